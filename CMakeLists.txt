@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(purlin VERSION 0.1.0 LANGUAGES C CXX)
+
+option(PURLIN_TESTS "Build the tests" ON)
+option(PURLIN_WERROR "Treat warnings as errors" OFF)
+option(PURLIN_PCH "Precompile third-party headers" ON)
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/library.cmake)
+include(cmake/embed.cmake)
+
+foreach(folder base proto gpu ingest worker gateway cli)
+  add_subdirectory(${folder})
+endforeach()
+
+if(PURLIN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

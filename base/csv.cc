@@ -1,0 +1,202 @@
+#include "base/csv.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/byte_stream.h"
+#include "base/numbers.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+
+namespace purlin {
+namespace {
+
+constexpr int kMostLinesAboveHeader = 20;
+
+bool SameName(std::string_view a, std::string_view b) {
+  const auto fold = [](char c) { return c == ' ' ? '_' : absl::ascii_tolower(c); };
+  return std::ranges::equal(a, b, {}, fold, fold);
+}
+
+std::string_view TakeLine(std::string_view& text) {
+  size_t end = 0;
+  while (end < text.size() && text[end] != '\n' && text[end] != '\r') ++end;
+  const std::string_view line = text.substr(0, end);
+  text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+  return line;
+}
+
+// Whether `mark` cuts the whole part of `number` into thousands.
+bool GroupsThousands(std::string_view number, char mark) {
+  const std::vector<std::string_view> groups =
+      Split(number.substr(0, number.find(mark == '.' ? ',' : '.')), mark);
+  const std::string_view first = groups[0].substr(groups[0].starts_with('-') ? 1 : 0);
+  if (groups.size() < 2 || first.empty() || first.size() > 3 || first[0] == '0') return false;
+  return std::all_of(groups.begin() + 1, groups.end(), [](std::string_view group) {
+    return group.size() == 3 && std::ranges::all_of(group, absl::ascii_isdigit);
+  });
+}
+
+}  // namespace
+
+std::optional<size_t> CsvHeader::Find(std::initializer_list<std::string_view> spellings) const {
+  for (const std::string_view spelling : spellings) {
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (SameName(names[i], spelling)) return i;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string CsvHeader::PlainNumber(std::string_view field, bool whole) const {
+  std::string text = absl::StrReplaceAll(
+      ToAbsl(Trim(field)), {{"\u00a0", " "}, {"\u202f", " "}, {"\u2019", "'"}, {"\u2212", "-"}});
+  for (const char mark : {' ', '\''}) {
+    std::string whole_part = text.substr(0, text.find_first_of(".,"));
+    if (GroupsThousands(whole_part, mark)) std::erase(text, mark);
+  }
+  for (const char mark : {',', '.'}) {
+    const char other = mark == ',' ? '.' : ',';
+    const bool settled = std::ranges::count(text, mark) > 1 || Contains(text, {&other, 1}) ||
+                         (delimiter == ',' ? mark == ',' : whole && !text.ends_with(".000"));
+    if (settled && GroupsThousands(text, mark)) std::erase(text, mark);
+  }
+  std::ranges::replace(text, ',', '.');
+  return text;
+}
+
+std::optional<double> CsvHeader::ParseNumber(std::string_view field) const {
+  if (const std::optional<double> value = ParseDouble(field)) return value;
+  return ParseDouble(PlainNumber(field, /*whole=*/false));
+}
+
+std::optional<int64_t> CsvHeader::ParseInteger(std::string_view field) const {
+  if (const std::optional<int64_t> value = ParseInt(field)) return value;
+  const std::string text = PlainNumber(field, /*whole=*/true);
+  const size_t point = std::min(text.find('.'), text.size());
+  if (text.find_first_not_of('0', point + 1) == std::string::npos) {
+    if (const std::optional<int64_t> value = ParseInt(text.substr(0, point))) return value;
+  }
+  const std::optional<double> value = ParseDouble(text);
+  if (!value || *value != std::floor(*value) || std::abs(*value) > 9e18) return std::nullopt;
+  return static_cast<int64_t>(*value);
+}
+
+std::optional<CsvHeader> FindCsvHeader(std::string_view text,
+                                       const std::function<bool(const CsvHeader&)>& accepts) {
+  std::vector<std::string_view> fields;
+  for (int number = 1; number <= kMostLinesAboveHeader + 1 && !text.empty(); ++number) {
+    const std::string_view line = TakeLine(text);
+    for (const char delimiter : {',', ';', '\t', '|'}) {
+      CsvSplitter splitter(delimiter);
+      if (!Contains(line, {&delimiter, 1}) || !splitter.Split(line, fields)) continue;
+      CsvHeader header = {.delimiter = delimiter, .line = number};
+      for (const std::string_view field : fields) header.names.push_back(ToValidUtf8(Trim(field)));
+      if (accepts(header)) return header;
+    }
+  }
+  return std::nullopt;
+}
+
+void CsvSplitter::Reset(size_t line_size) {
+  unescaped_.clear();
+  // Fields point into this, so it must never grow while a line is split.
+  if (unescaped_.capacity() < line_size) unescaped_.reserve(line_size);
+}
+
+std::optional<std::string_view> CsvSplitter::TakeField(std::string_view& rest, bool& more) {
+  size_t start = 0;
+  while (start < rest.size() && rest[start] == ' ') ++start;
+  std::string_view field;
+  size_t end = start;
+  if (start == rest.size() || rest[start] != '"') {
+    while (end < rest.size() && rest[end] != delimiter_) ++end;
+    field = rest.substr(start, end - start);
+    while (field.ends_with(' ')) field.remove_suffix(1);
+  } else {
+    const size_t first_unescaped = unescaped_.size();
+    for (++start;; start = end + 2) {
+      end = rest.find('"', start);
+      if (end == std::string_view::npos) return std::nullopt;
+      if (end + 1 == rest.size() || rest[end + 1] != '"') break;
+      unescaped_.append(rest.substr(start, end + 1 - start));
+    }
+    field = rest.substr(start, end - start);
+    if (unescaped_.size() > first_unescaped) {
+      field = std::string_view(unescaped_.append(field)).substr(first_unescaped);
+    }
+    for (++end; end < rest.size() && rest[end] == ' ';) ++end;
+    if (end < rest.size() && rest[end] != delimiter_) return std::nullopt;
+  }
+  more = end < rest.size();
+  rest.remove_prefix(more ? end + 1 : end);
+  return field;
+}
+
+bool CsvSplitter::Split(std::string_view line, std::vector<std::string_view>& fields) {
+  Reset(line.size());
+  fields.clear();
+  for (bool more = true; more;) {
+    const std::optional<std::string_view> field = TakeField(line, more);
+    if (!field) return false;
+    fields.push_back(*field);
+  }
+  return true;
+}
+
+bool IsBlankCsvLine(std::string_view line, char delimiter) {
+  return std::ranges::all_of(line, [&](char c) {
+    return c == delimiter || c == '"' || absl::ascii_isspace(c) || c == '\x1a';
+  });
+}
+
+absl::StatusOr<CsvDocument> ParseCsvDocument(std::string_view bytes,
+                                             const std::function<bool(const CsvHeader&)>& accepts) {
+  const std::string decoded = DecodeText(bytes);
+  std::optional<CsvHeader> header = FindCsvHeader(decoded, accepts);
+  if (!header) return InvalidArgument("no line near the top has the expected column names");
+  CsvDocument document = {.header = *std::move(header)};
+  const size_t columns = document.header.names.size();
+  const char delimiter = document.header.delimiter;
+  CsvSplitter splitter(delimiter);
+  std::vector<std::string_view> fields;
+  std::string_view text = decoded;
+  for (int64_t number = 1; !text.empty(); ++number) {
+    std::string record(TakeLine(text));
+    if (number <= document.header.line || IsBlankCsvLine(record, delimiter)) continue;
+    CsvDocument::Row row = {.line = number};
+    constexpr int kMostLinesInField = 1000;
+    for (; !splitter.Split(record, fields); ++number) {
+      if (text.empty() || number - row.line > kMostLinesInField) {
+        return InvalidArgument("line %d has a quote that is never closed", row.line);
+      }
+      StrAppend(&record, "\n", TakeLine(text));
+    }
+    while (fields.size() > columns && fields.back().empty()) fields.pop_back();
+    if (fields.size() > columns) {
+      return InvalidArgument("line %d has %d fields, but the header has %d", row.line,
+                             fields.size(), columns);
+    }
+    for (const std::string_view field : fields) row.fields.push_back(ToValidUtf8(Trim(field)));
+    row.fields.resize(columns);
+    if (row.fields != document.header.names) document.rows.push_back(std::move(row));
+  }
+  return document;
+}
+
+absl::StatusOr<CsvDocument> ParseCsvDocument(std::string_view bytes,
+                                             std::initializer_list<std::string_view> required) {
+  const auto has_all = [&](const CsvHeader& header) {
+    return std::ranges::all_of(required, [&](std::string_view name) { return header.Has(name); });
+  };
+  if (!FindCsvHeader(DecodeText(bytes), has_all)) {
+    return InvalidArgument("no header with the columns %s",
+                           Join(std::vector<std::string>(required.begin(), required.end()), ", "));
+  }
+  return ParseCsvDocument(bytes, has_all);
+}
+
+}  // namespace purlin

@@ -1,0 +1,142 @@
+#include "base/exact_quantiles.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/numbers.h"
+
+namespace purlin {
+namespace {
+
+constexpr uint64_t kSignBit = uint64_t{1} << 63;
+
+uint64_t KeyOf(double value) {
+  const auto bits = std::bit_cast<uint64_t>(value);
+  return (bits & kSignBit) != 0 ? ~bits : bits | kSignBit;
+}
+
+double ValueOf(uint64_t key) {
+  return std::bit_cast<double>((key & kSignBit) != 0 ? key & ~kSignBit : ~key);
+}
+
+uint64_t Select(std::vector<uint64_t>& keys, uint64_t position) {
+  const auto nth = keys.begin() + static_cast<ptrdiff_t>(std::min(position, keys.size() - 1));
+  std::nth_element(keys.begin(), nth, keys.end());
+  return *nth;
+}
+
+}  // namespace
+
+void ExactQuantiles::Add(size_t group, double value) { Add(group, {&value, 1}); }
+
+void ExactQuantiles::Add(size_t group_index, std::span<const double> values) {
+  if (group_index >= groups_.size()) groups_.resize(group_index + 1);
+  Group& group = groups_[group_index];
+  for (const double value : values) {
+    if (std::isnan(value)) continue;
+    const uint64_t key = KeyOf(value);
+    if (first_pass_) {
+      ++group.count;
+      group.low = std::min(group.low, key);
+      group.high = std::max(group.high, key);
+      if (overflowed_) continue;
+      group.keys.push_back(key);
+      overflowed_ = ++kept_ > budget_;
+      if (overflowed_) {
+        for (Group& each : groups_) each.keys = std::vector<uint64_t>();
+      }
+    }
+    for (Window& window : group.windows) {
+      if (key < window.low || key > window.high) continue;
+      window.lowest_seen = std::min(window.lowest_seen, key);
+      window.highest_seen = std::max(window.highest_seen, key);
+      if (window.histogram.empty()) {
+        window.keys.push_back(key);
+      } else {
+        ++window.histogram[(key - window.low) >> window.shift];
+      }
+    }
+  }
+}
+
+void ExactQuantiles::StartSearches(Group& group) const {
+  for (const double fraction : fractions_) {
+    const double position = fraction * static_cast<double>(group.count - 1);
+    for (const double whole : {std::floor(position), std::ceil(position)}) {
+      Search search = {static_cast<uint64_t>(whole), group.count, group.low, group.high};
+      if (!overflowed_) search.low = search.high = Select(group.keys, search.position);
+      group.searches.push_back(search);
+    }
+  }
+  group.keys = std::vector<uint64_t>();
+}
+
+void ExactQuantiles::Narrow(Search& search, Window& window) {
+  if (window.lowest_seen >= window.highest_seen) {
+    search.low = search.high = window.lowest_seen;
+  } else if (window.histogram.empty()) {
+    search.low = search.high = Select(window.keys, search.position);
+  } else {
+    size_t bucket = 0;
+    while (bucket + 1 < window.histogram.size() && search.position >= window.histogram[bucket]) {
+      search.position -= window.histogram[bucket++];
+    }
+    search.count = window.histogram[bucket];
+    search.low = window.low + (bucket << window.shift);
+    search.high =
+        search.low + std::min(window.high - search.low, (uint64_t{1} << window.shift) - 1);
+  }
+}
+
+bool ExactQuantiles::OpenWindows() {
+  size_t open = 0;
+  for (const Group& group : groups_) {
+    open += std::ranges::count_if(group.searches, [](const Search& s) { return s.low < s.high; });
+  }
+  if (open == 0) return false;
+  // The two searches of a fraction nearly always share a window.
+  const size_t share = std::max<size_t>(2 * budget_ / open, 16);
+  const int bits = std::min(static_cast<int>(std::bit_width(share)) - 1, 16);
+  for (Group& group : groups_) {
+    for (const Search& search : group.searches) {
+      const auto same = [&](const Window& w) {
+        return w.low == search.low && w.high == search.high;
+      };
+      if (search.low == search.high || std::ranges::any_of(group.windows, same)) continue;
+      Window& window = group.windows.emplace_back(Window{search.low, search.high});
+      if (search.count <= share) continue;
+      const uint64_t span = search.high - search.low;
+      window.shift = std::max(static_cast<int>(std::bit_width(span)) - bits, 0);
+      window.histogram.resize((span >> window.shift) + 1);
+    }
+  }
+  return true;
+}
+
+bool ExactQuantiles::NeedsAnotherPass() {
+  for (Group& group : groups_) {
+    if (first_pass_ && group.count > 0) StartSearches(group);
+    for (Search& search : group.searches) {
+      const auto window = std::ranges::find_if(group.windows, [&](const Window& w) {
+        return w.low == search.low && w.high == search.high;
+      });
+      if (window != group.windows.end()) Narrow(search, *window);
+    }
+    group.windows.clear();
+  }
+  first_pass_ = false;
+  return OpenWindows();
+}
+
+double ExactQuantiles::Get(size_t group_index, size_t fraction_index) const {
+  if (group_index >= groups_.size() || groups_[group_index].count == 0) return kNullDouble;
+  const Group& group = groups_[group_index];
+  const double below = ValueOf(group.searches[2 * fraction_index].low);
+  const double above = ValueOf(group.searches[2 * fraction_index + 1].low);
+  if (below == above) return below;
+  const double position = fractions_[fraction_index] * static_cast<double>(group.count - 1);
+  return below + (above - below) * (position - std::floor(position));
+}
+
+}  // namespace purlin

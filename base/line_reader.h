@@ -1,0 +1,57 @@
+// The lines of a stream, without copying them. Lines may end in LF, CRLF or, throughout a file, CR.
+//
+//   LineReader lines(*stream);
+//   for (std::string_view line; lines.Next(line);) ...
+//   RETURN_IF_ERROR(lines.status());
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "base/byte_stream.h"
+
+namespace purlin {
+
+inline constexpr size_t kMostLineBytes = 16 << 20;
+
+class LineReader {
+ public:
+  explicit LineReader(ByteStream& stream) : stream_(stream) {}
+
+  // `line` is valid until the next call. False at the end, or after an error.
+  bool Next(std::string_view& line) {
+    const char* start = buffer_.data() + position_;
+    const void* end = std::memchr(start, newline_, size_ - position_);
+    if (end == nullptr) return RefillAndNext(line);
+    line = {start, static_cast<const char*>(end)};
+    position_ += line.size() + 1;
+    Deliver(line);
+    return true;
+  }
+
+  // Of the latest line: its number, from 1, and whether the file ended before its line break.
+  int64_t number() const { return number_; }
+  bool unterminated() const { return unterminated_; }
+
+  const absl::Status& status() const { return status_; }
+
+ private:
+  bool RefillAndNext(std::string_view& line);
+  void Deliver(std::string_view& line) {
+    ++number_;
+    while (line.ends_with('\r')) line.remove_suffix(1);
+  }
+
+  ByteStream& stream_;
+  std::vector<char> buffer_ = std::vector<char>(128 << 10);  // stays in the L2 cache
+  size_t position_ = 0;
+  size_t size_ = 0;
+  char newline_ = '\n';
+  int64_t number_ = 0;
+  bool unterminated_ = false;
+  absl::Status status_;
+};
+
+}  // namespace purlin

@@ -1,0 +1,6 @@
+purlin_library(cli purlin_ingest purlin_worker purlin_gateway CLI11::CLI11)
+target_compile_definitions(purlin_cli PRIVATE PURLIN_VERSION="${PROJECT_VERSION}")
+
+add_executable(purlin main.cc)
+target_link_libraries(purlin PRIVATE purlin_cli)
+set_target_properties(purlin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

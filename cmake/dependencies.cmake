@@ -1,0 +1,18 @@
+# Third-party libraries. Every line works with both Debian's and conda-forge's packages.
+find_package(PkgConfig REQUIRED)
+
+# Debian's protobuf has no config file.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
+
+# gRPC's config also brings re2::re2.
+foreach(package gRPC absl RocksDB prometheus-cpp simdjson CLI11 yaml-cpp spdlog hwy FastFloat)
+  find_package(${package} CONFIG REQUIRED)
+endforeach()
+find_package(SQLite3 REQUIRED)
+foreach(package libzstd libdeflate libisal libxxhash)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+find_path(BEAST_INCLUDE_DIR boost/beast.hpp REQUIRED)

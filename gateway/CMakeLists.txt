@@ -1,0 +1,1 @@
+purlin_library(gateway purlin_proto purlin_gpu)

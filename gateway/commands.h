@@ -1,0 +1,19 @@
+// Answers a report command, in the server or in the client's own process.
+#pragma once
+
+#include "proto/query.h"
+#include "proto/report.h"
+#include "proto/worker_api.h"
+
+namespace purlin {
+
+// What one caller may reach.
+struct GatewayContext {
+  WorkerApi& worker;
+};
+
+// Validates the query against its specification (proto/command.h). A command without a handler of
+// its own in commands.cc goes to the worker's analysis of the same name.
+absl::StatusOr<Report> RunQuery(Query query, const GatewayContext& context);
+
+}  // namespace purlin

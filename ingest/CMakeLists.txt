@@ -1,0 +1,1 @@
+purlin_library(ingest purlin_proto purlin_gpu simdjson::simdjson SQLite::SQLite3 yaml-cpp)

@@ -1,0 +1,76 @@
+// What a reader of one file format provides. A new format is one reader and one line in formats.cc.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/byte_stream.h"
+#include "base/scratch.h"
+#include "proto/shard_writer.h"
+
+namespace purlin {
+
+struct InputFile {
+  std::string location;  // where to open it
+  std::string path;      // within the source, with '/' between folders
+  uint64_t size = 0;
+  // Its first kHeadBytes, after gzip and text encodings are undone. Held only while it is
+  // recognised and read.
+  std::string head;
+
+  static constexpr size_t kHeadBytes = 256 << 10;
+  std::string_view folder() const;  // of `path`, without a final '/'
+  std::string_view name() const;    // the last part of `path`, without a final .gz
+};
+
+// The state of reading one file.
+class ReadContext {
+ public:
+  ReadContext(const InputFile& file, std::shared_ptr<ScratchSpace> scratch, Progress* progress)
+      : file_(file), scratch_(std::move(scratch)), progress_(progress) {}
+
+  const InputFile& file() const { return file_; }
+
+  // The file from its start, inflated. OpenText also undoes text encodings. Damage to the gzip
+  // stream is reported for the reader. The stream lives as long as the context.
+  absl::StatusOr<ByteStream*> OpenBytes();
+  absl::StatusOr<ByteStream*> OpenText();
+
+  // Most files make one shard; one that holds several ranks or processes makes one for each. The
+  // reader fills it and leaves finishing it to the caller.
+  ShardWriter& NewShard(pb::ShardInfo::Role role);
+
+  // Finishes the shards, with `format` as their format.
+  absl::StatusOr<std::vector<std::shared_ptr<const ByteSource>>> Finish(std::string_view format);
+
+ private:
+  const InputFile& file_;
+  std::shared_ptr<ScratchSpace> scratch_;
+  Progress* progress_;
+  std::vector<std::unique_ptr<ByteStream>> streams_;
+  std::deque<ShardWriter> shards_;
+};
+
+struct Format {
+  std::string_view name;  // frozen: stored in shards
+
+  // By content. A name may help only where the content cannot tell.
+  bool (*recognises)(const InputFile& file);
+
+  // Damage to a record is counted in the shard's skips (proto/skips.h). An error leaves out the
+  // whole file, with a warning if others remain; its message need not name the file. Null for files
+  // that hold nothing new, such as another tool's results.
+  absl::Status (*read)(ReadContext& context);
+
+  // Optional: true if one of the names in the file's folder makes it a mere copy.
+  bool (*superseded)(const InputFile& file, std::span<const std::string> names_beside) = nullptr;
+};
+
+// The first format that recognises the file, or null.
+const Format* RecogniseFormat(const InputFile& file);
+
+}  // namespace purlin

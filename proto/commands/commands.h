@@ -1,0 +1,12 @@
+// The report commands, a file each. ReportCommands lists them.
+#pragma once
+
+#include "proto/command.h"
+
+namespace purlin {
+
+CommandSpec AnalyzeCommand();
+CommandSpec RooflineCommand();
+CommandSpec CompareCommand();
+
+}  // namespace purlin

@@ -1,0 +1,79 @@
+// A request for a report, the same from the command line, gRPC and HTTP.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace purlin {
+
+// A file that a flag names. The client reads it, since a server never opens a client's path.
+struct FlagFile {
+  std::string name;
+  std::string contents;
+};
+
+// Flags by their first long name, without the dashes. Errors name the flag and the value.
+class Flags {
+ public:
+  using Map = std::map<std::string, std::vector<std::string>, std::less<>>;
+
+  // Values are appended to any that the flag has. A switch has none.
+  Flags& Add(std::string_view name, const std::vector<std::string>& values = {});
+  Flags& AddFile(std::string_view name, const FlagFile& file);
+  void Remove(std::string_view name);
+  // These flags, with each flag of `other` taking the place of its namesake.
+  Flags OverriddenBy(const Flags& other) const;
+
+  bool Has(std::string_view name) const { return values_.contains(name); }
+  const std::vector<std::string>& Texts(std::string_view name) const;
+  std::vector<FlagFile> Files(std::string_view name) const;
+
+  // These read the last value.
+  std::string Text(std::string_view name, std::string_view fallback = "") const;
+  absl::StatusOr<int64_t> Int(std::string_view name, int64_t fallback, int64_t lowest = 0,
+                              int64_t highest = INT64_MAX) const;
+  // A trailing % is ignored.
+  absl::StatusOr<double> Number(std::string_view name, double fallback, double lowest = 0,
+                                double highest = 1e300) const;
+
+  const Map& all() const { return values_; }
+
+ private:
+  Map values_;
+};
+
+struct Source {
+  enum class Kind {
+    kPaths,         // files and folders that together are one job
+    kBundleFolder,  // -D: a job in each subfolder
+    kJob,
+    kBundle,
+    kLabel,  // jobs:LABEL=VALUE
+  };
+
+  // A path, job:NAME, bundle:NAME or jobs:LABEL=VALUE.
+  static Source Parse(std::string_view text);
+  std::string ToString() const;
+  bool is_stored() const { return kind != Kind::kPaths && kind != Kind::kBundleFolder; }
+
+  Kind kind = Kind::kPaths;
+  std::string name;                     // the first path, or what follows the colon
+  std::vector<std::string> more_paths;  // for kPaths
+  Flags flags;                          // for this source alone; they override the query's
+};
+
+struct Query {
+  std::string command;
+  std::vector<Source> sources;
+  Flags flags;
+
+  // The query for one of the sources alone, with that source's own flags folded in.
+  Query ForSource(size_t index) const;
+};
+
+}  // namespace purlin

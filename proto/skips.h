@@ -1,0 +1,78 @@
+// Every way in which a record can be left out or mended. Each becomes a warning that names its
+// file: "pmc_2/a.csv: 3 malformed lines were set aside (first at line 7)".
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/messages.h"
+
+namespace purlin {
+
+struct SkipKind {
+  std::string_view name;  // frozen: stored in shards and summaries
+  std::string_view one;   // the message for a count of 1
+  std::string_view many;  // follows the count; empty if the count means nothing
+};
+
+namespace skips {
+
+// One constant a kind; each also stands in the table in skips.cc.
+inline constexpr SkipKind kUnreadableFile = {"unreadable_file", "the file was left out", ""};
+inline constexpr SkipKind kDamagedFile = {"damaged_file",
+                                          "only the start of the file could be read", ""};
+inline constexpr SkipKind kMalformedLine = {"malformed_line", "1 malformed line was set aside",
+                                            "malformed lines were set aside"};
+inline constexpr SkipKind kCutRecord = {
+    "cut_record", "the file is cut short, and its last record was left out", ""};
+inline constexpr SkipKind kUnescapedName = {"unescaped_name",
+                                            "1 name with unescaped characters was recovered",
+                                            "names with unescaped characters were recovered"};
+inline constexpr SkipKind kBadCounterValue = {
+    "bad_counter_value", "1 counter value is not a number and counts as not measured",
+    "counter values are not numbers and count as not measured"};
+inline constexpr SkipKind kBadTimestamps = {"bad_timestamps",
+                                            "1 launch with an impossible timestamp was left out",
+                                            "launches with impossible timestamps were left out"};
+inline constexpr SkipKind kRoundedTimestamps = {
+    "rounded_timestamps",
+    "its timestamps were rounded, as a spreadsheet does, so timing is lost and rates are "
+    "unavailable",
+    ""};
+inline constexpr SkipKind kOverrun = {
+    "overrun", "1 kernel outlasted later kernels of its stream and was ended where the next starts",
+    "kernels outlasted later kernels of their stream and were ended where the next starts"};
+inline constexpr SkipKind kConcatenated = {
+    "concatenated",
+    "dispatch ids start again within the file, so it was read as several processes in turn", ""};
+inline constexpr SkipKind kPassLacksLaunches = {"pass_lacks_launches",
+                                                "1 launch has no counters from this pass",
+                                                "launches have no counters from this pass"};
+inline constexpr SkipKind kPassHasExtraLaunches = {
+    "pass_has_extra_launches", "1 launch of this pass matches no timed launch and was left out",
+    "launches of this pass match no timed launch and were left out"};
+inline constexpr SkipKind kInconsistentCounters = {
+    "inconsistent_counters", "1 launch was left out of the roofline because its passes disagree",
+    "launches were left out of the roofline because their passes disagree"};
+
+}  // namespace skips
+
+using Skips = google::protobuf::RepeatedPtrField<pb::Skip>;
+
+struct SkipPlace {
+  int64_t count = 1;
+  int64_t line = 0;
+  std::string_view detail;  // of the first
+  std::string_view file;    // left empty by readers
+};
+
+// Counts in the entry for that kind and file, which is added if it is new.
+void CountSkip(Skips& skips, const SkipKind& kind, const SkipPlace& place = {});
+void AddSkip(Skips& skips, const pb::Skip& skip);
+
+std::string DescribeSkip(const pb::Skip& skip);
+
+}  // namespace purlin

@@ -1,0 +1,52 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+# Tests spend their time in the product's code, so their own is not worth optimising.
+add_compile_options(-O0)
+purlin_precompile(purlin_test_pch ${PURLIN_COMMON_HEADERS} <random> <gmock/gmock.h> <gtest/gtest.h>)
+target_link_libraries(purlin_test_pch PRIVATE GTest::gmock)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cc)
+add_library(purlin_test_support STATIC ${support})
+target_link_libraries(purlin_test_support PUBLIC purlin_proto GTest::gmock GTest::gtest_main)
+target_precompile_headers(purlin_test_support REUSE_FROM purlin_test_pch)
+
+# purlin_unit_tests(FOLDER LIBRARY...) builds FOLDER_tests from tests/FOLDER.
+function(purlin_unit_tests folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE purlin_test_support purlin_${folder} ${ARGN})
+  target_precompile_headers(${folder}_tests REUSE_FROM purlin_test_pch)
+  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
+                       DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+include(GoogleTest)
+purlin_unit_tests(base)
+purlin_unit_tests(proto)
+purlin_unit_tests(gpu)
+purlin_unit_tests(ingest)
+purlin_unit_tests(worker)
+purlin_unit_tests(gateway)
+
+file(GLOB scripts CONFIGURE_DEPENDS e2e/*_test.py)
+foreach(script IN LISTS scripts)
+  cmake_path(GET script STEM name)
+  add_test(NAME e2e.${name} COMMAND Python3::Interpreter -B ${script} -v)
+  set_tests_properties(e2e.${name} PROPERTIES ENVIRONMENT PURLIN_BINARY=$<TARGET_FILE:purlin>
+                       SKIP_RETURN_CODE 77 TIMEOUT 900)
+endforeach()
+
+set(conformance_groups
+)
+foreach(group IN LISTS conformance_groups)
+  set(command Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/e2e/conformance.py
+      $<TARGET_FILE:purlin> ${group})
+  add_test(NAME conformance.${group} COMMAND ${command})
+  add_test(NAME conformance.${group}.via_server COMMAND ${command} --via-server)
+  set_tests_properties(conformance.${group} conformance.${group}.via_server
+                       PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+endforeach()

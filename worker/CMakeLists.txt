@@ -1,0 +1,1 @@
+purlin_library(worker purlin_proto purlin_gpu)

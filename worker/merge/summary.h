@@ -1,0 +1,46 @@
+// Folding a rank into its summary, and merging summaries into a job's (proto/summary.proto).
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "proto/summary.pb.h"
+#include "proto/workload.h"
+#include "worker/merge/rank.h"
+
+namespace purlin {
+
+// Raised whenever summaries gain or change content. A stored summary of another version is made
+// again from the shards.
+inline constexpr int kSummaryVersion = 1;
+
+absl::StatusOr<pb::Summary> FoldRank(const Rank& rank);
+
+// Add summaries in order of rank, and the result is the same wherever each was folded.
+class SummaryMerger {
+ public:
+  void Add(const pb::Summary& summary);
+  // `expected_ranks` is the job's own setting, or 0.
+  pb::Summary Finish(int expected_ranks) &&;
+
+ private:
+  void AddShape(const pb::ShapeSummary& shape, const std::vector<uint32_t>& counter_ids,
+                pb::ShapeSummary& total);
+
+  struct Kernel {
+    pb::KernelSummary totals;
+    std::map<Shape, pb::ShapeSummary> shapes;
+  };
+  pb::Summary merged_;
+  StringPool counters_;
+  std::map<std::string, Kernel> kernels_;
+};
+
+// Folds every rank of every job, and merges each job's.
+absl::StatusOr<pb::SourceSummary> SummarizeWorkload(const Workload& workload);
+
+// The warnings that an analysis of the job would give: skips and missing ranks.
+std::vector<std::string> WarningsOf(const pb::SourceSummary::Job& job);
+
+}  // namespace purlin
