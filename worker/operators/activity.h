@@ -1,0 +1,102 @@
+// What a rank did: its host spans, nested, and its GPU events, each with the call that launched it,
+// the operator that owns it and the range that it was launched in. Events are tied to spans by
+// correlation, never by the GPU's timestamps.
+//
+//   ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
+//   for (const GpuEvent& event : activity.events) {
+//     if (event.range != kNoSpan) activity.NameOf(activity.spans[event.range]);
+//   }
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/string_pool.h"
+#include "gpu/kernel_names.h"
+#include "proto/trace_schema.h"
+#include "worker/merge/rank.h"
+
+namespace purlin {
+
+inline constexpr int32_t kNoSpan = -1;
+
+// An index into Activity::texts. 0 is the empty text, and stands for null.
+using TextId = uint32_t;
+
+struct HostSpan {
+  SpanKind kind = SpanKind::kCall;
+  // A copy of a span from a graph's capture, made for one replay. It has no times or thread.
+  bool replayed = false;
+  TextId name = 0;
+  int64_t thread = kNullInt;
+  int64_t start = kNullInt;  // null, with `end`, for a span that has no host time
+  int64_t end = kNullInt;
+  int64_t correlation = kNullInt;
+  int64_t sequence = kNullInt;
+  // Operators and calls nest among themselves, and ranges among themselves. Both of these come
+  // before this span in Activity::spans.
+  int32_t parent = kNoSpan;  // the innermost operator or call around an operator or call
+  int32_t range = kNoSpan;   // the innermost kRange around any span
+  // As in proto/trace_schema.h.
+  TextId dims = 0;
+  TextId strides = 0;
+  TextId types = 0;
+  TextId values = 0;
+  TextId work = 0;
+  TextId kernel = 0;
+  int32_t collective = -1;  // into Activity::collectives
+};
+
+struct GpuEvent {
+  enum class Kind : uint8_t { kKernel, kCopy, kFill };
+
+  int64_t start = 0;
+  int64_t end = 0;
+  int64_t gpu = kNullInt;
+  int64_t stream = kNullInt;  // or the queue, where the format has no streams
+  int64_t correlation = kNullInt;
+  int64_t bytes = kNullInt;  // of a copy or fill
+  Kind kind = Kind::kKernel;
+  KernelWork work = KernelWork::kCompute;
+  // Its launch preceded the recording. Never set where the source has no calls to look in.
+  bool unlinked = false;
+  TextId name = 0;
+  int32_t launch = -1;  // into Rank::launches, for a kernel
+  // The span with its correlation: a call, or else an operator or a range.
+  int32_t cause = kNoSpan;
+  // The innermost operator around the cause, or in the capture if a graph was replayed; with no
+  // operator, the cause if that is a call.
+  int32_t owner = kNoSpan;
+  // The cause if that is a range of either kind, else the cause's `range`.
+  int32_t range = kNoSpan;
+  int32_t collective = -1;  // into Activity::collectives
+};
+
+struct CollectiveDetails {
+  TextId name = 0;
+  TextId element_type = 0;
+  TextId group = 0;
+  TextId group_ranks = 0;
+  int64_t elements_in = kNullInt;
+  int64_t elements_out = kNullInt;
+  int64_t group_size = kNullInt;
+};
+
+struct Activity {
+  static absl::StatusOr<Activity> Of(const Rank& rank);
+
+  const std::string& NameOf(const HostSpan& span) const { return texts[span.name]; }
+  const std::string& NameOf(const GpuEvent& event) const { return texts[event.name]; }
+
+  StringPool texts;
+  // Those with times by thread, then start, the longer first; then those without.
+  std::vector<HostSpan> spans;
+  // By start. Empty if the rank has no timing.
+  std::vector<GpuEvent> events;
+  std::vector<CollectiveDetails> collectives;
+  // What Rank::skips does not already hold.
+  Skips skips;
+};
+
+}  // namespace purlin
