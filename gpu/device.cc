@@ -1,0 +1,111 @@
+#include "gpu/device.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/strings.h"
+#include "gpu/device_json.h"
+
+namespace purlin {
+namespace {
+
+std::string LettersAndDigits(std::string_view name) {
+  std::string plain = Upper(name);
+  std::erase_if(plain, [](char c) { return !absl::ascii_isalnum(c); });
+  return plain;
+}
+
+// "NVIDIA A100-SXM4-40GB" has the words NVIDIA, A100, SXM4 and 40GB.
+std::string Spaced(std::string_view name) {
+  std::string words = Upper(name);
+  std::ranges::replace_if(words, [](char c) { return !absl::ascii_isalnum(c); }, ' ');
+  return words;
+}
+
+void Scale(Rate& rate, double factor) {
+  rate.peak *= factor;
+  rate.sustained *= factor;
+}
+
+}  // namespace
+
+std::optional<Precision> ParsePrecision(std::string_view name) {
+  std::string lower = Lower(Trim(name));
+  for (const std::string_view prefix : {"c10::", "torch."}) {
+    if (lower.starts_with(prefix)) lower.erase(0, prefix.size());
+  }
+  const auto exact = std::ranges::find(kPrecisionNames, lower);
+  if (exact != kPrecisionNames.end()) return Precision(exact - kPrecisionNames.begin());
+  constexpr std::pair<std::string_view, Precision> kAliases[] = {
+      {"double", kFp64},  {"float64", kFp64},      {"f64", kFp64},  {"float", kFp32},
+      {"float32", kFp32}, {"f32", kFp32},          {"xf32", kTf32}, {"half", kFp16},
+      {"float16", kFp16}, {"f16", kFp16},          {"bf8", kFp8},   {"bfloat16", kBf16},
+      {"i8", kInt8},      {"s8", kInt8},           {"f8", kFp8},    {"signed char", kInt8},
+      {"uint8", kInt8},   {"unsigned char", kInt8}};
+  for (const auto& [alias, precision] : kAliases) {
+    if (lower == alias) return precision;
+  }
+  for (const std::string_view family : {"float8", "fp8_", "f8e"}) {
+    if (lower.starts_with(family)) return kFp8;
+  }
+  if (lower.starts_with("float4") || lower.starts_with("f4e")) return kFp4;
+  return std::nullopt;
+}
+
+const Rate* Device::FindComputeSpec(std::string_view spec) const {
+  const size_t underscore = spec.find('_');
+  if (underscore == std::string_view::npos) return nullptr;
+  const std::string_view unit = spec.substr(0, underscore);
+  const std::optional<Precision> precision = ParsePrecision(spec.substr(underscore + 1));
+  if (!precision || (unit != "matrix" && unit != "vector")) return nullptr;
+  const Rate& rate = (unit == "matrix" ? matrix : vector)[*precision];
+  return rate.Achievable() > 0 ? &rate : nullptr;
+}
+
+Device Device::Partition(int units) const {
+  Device part = *this;
+  const double share = static_cast<double>(units) / compute_units;
+  part.compute_units = units;
+  part.memory_gb *= share;
+  part.cache_mb *= share;
+  Scale(part.bandwidth, share);
+  for (Rate& rate : part.matrix) Scale(rate, share);
+  for (Rate& rate : part.vector) Scale(rate, share);
+  return part;
+}
+
+std::span<const Device> Devices() {
+  // The files are part of the build, and a test checks every device that they yield.
+  static const std::vector<Device> devices = ParseBuiltInDevices().value();
+  return devices;
+}
+
+absl::StatusOr<Device> FindDevice(std::string_view name) {
+  const std::string plain = LettersAndDigits(name);
+  std::vector<std::string> known;
+  for (const Device& device : Devices()) {
+    if (LettersAndDigits(device.name) == plain) return device;
+    known.push_back(device.name);
+  }
+  if (const Device* device = DeviceInProductName(name)) return *device;
+  return InvalidArgument("unknown GPU '%s'; known are %s", name, Join(known, ", "));
+}
+
+const Device* DeviceInProductName(std::string_view product) {
+  const std::string spaced = Spaced(product);
+  const std::vector<std::string_view> words = SplitWords(spaced);
+  const auto is_mentioned = [&](std::string_view word) {
+    return std::ranges::find(words, word) != words.end();
+  };
+  const Device* best = nullptr;
+  for (const Device& device : Devices()) {
+    const std::string name = Spaced(device.name);
+    if (!std::ranges::all_of(SplitWords(name), is_mentioned)) continue;
+    if (best == nullptr || device.name.size() > best->name.size()) best = &device;
+  }
+  return best;
+}
+
+}  // namespace purlin

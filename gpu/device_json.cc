@@ -1,0 +1,319 @@
+#include "gpu/device_json.h"
+
+#include <absl/strings/ascii.h>
+#include <simdjson.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/numbers.h"
+#include "base/strings.h"
+#include "gpu/data_files.h"
+
+namespace purlin {
+namespace {
+
+using Element = simdjson::dom::element;
+using Object = simdjson::dom::object;
+
+constexpr int kFileVersion = 1;
+constexpr double kSmallestFigure = 1e-6;
+constexpr double kLargestFigure = 1e12;
+
+// Where the figures of one JSON object come from.
+struct Origins {
+  std::string peak;
+  std::string sustained;
+  std::string sustained_bandwidth;
+};
+
+// 0 stands for "the GPU lacks this", as in TraceLens' files.
+absl::StatusOr<double> FigureOf(std::string_view key, Element value) {
+  double number = 0;
+  if (value.get(number) != simdjson::SUCCESS) return InvalidArgument("\"%s\" is not a number", key);
+  if (number != 0 && !(number >= kSmallestFigure && number <= kLargestFigure)) {
+    return InvalidArgument("\"%s\" is %g, which is out of range", key, number);
+  }
+  return number;
+}
+
+// Leaves `figure` alone if the key is absent or null.
+absl::Status ReadPositive(Object object, std::string_view key, double& figure) {
+  Element value;
+  if (object[key].get(value) != simdjson::SUCCESS || value.is_null()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(figure, FigureOf(key, value));
+  return figure > 0 ? absl::OkStatus() : InvalidArgument("\"%s\" must be positive", key);
+}
+
+std::string TextOf(Object object, std::string_view key, std::string_view fallback = "") {
+  std::string_view text;
+  return std::string(object[key].get(text) == simdjson::SUCCESS ? text : fallback);
+}
+
+absl::Status ForEachMember(Object object, std::string_view key,
+                           const std::function<absl::Status(std::string_view, Element)>& visit) {
+  Element value;
+  if (object[key].get(value) != simdjson::SUCCESS || value.is_null()) return absl::OkStatus();
+  Object members;
+  if (value.get(members) != simdjson::SUCCESS) {
+    return InvalidArgument("\"%s\" is not an object", key);
+  }
+  for (const auto member : members) {
+    RETURN_IF_ERROR(WithContext(visit(member.key, member.value), key));
+  }
+  return absl::OkStatus();
+}
+
+// Null for a type that purlin has no model of. gpus.json files name matrix types without a prefix.
+Rate* RateNamed(std::string_view spec, Device& device) {
+  const bool vector = spec.starts_with("vector_");
+  if (vector || spec.starts_with("matrix_")) spec.remove_prefix(spec.find('_') + 1);
+  const std::optional<Precision> precision = ParsePrecision(spec);
+  return precision ? &(vector ? device.vector : device.matrix)[*precision] : nullptr;
+}
+
+// A new figure makes the inherited figure of the other kind stale if the two contradict each other.
+void SetSustained(double figure, const std::string& origin, Rate& rate) {
+  if (figure == rate.sustained && figure > 0) return;
+  if (figure == 0 || figure > rate.peak) rate = {};
+  rate.sustained = figure;
+  rate.sustained_origin = figure > 0 ? origin : "";
+}
+
+void SetPeak(double figure, const std::string& origin, bool keep_sustained, Rate& rate) {
+  if (figure == rate.peak) return;
+  if (!keep_sustained) rate = {};
+  rate.peak = figure;
+  rate.peak_origin = figure > 0 ? origin : "";
+}
+
+absl::Status ReadRates(Object object, const Origins& origins, Device& device) {
+  std::vector<const Rate*> stated;
+  RETURN_IF_ERROR(ForEachMember(object, "max_achievable_tflops",
+                                [&](std::string_view spec, Element value) -> absl::Status {
+                                  ASSIGN_OR_RETURN(const double figure, FigureOf(spec, value));
+                                  if (Rate* rate = RateNamed(spec, device)) {
+                                    SetSustained(figure, origins.sustained, *rate);
+                                    stated.push_back(rate);
+                                  }
+                                  return absl::OkStatus();
+                                }));
+  RETURN_IF_ERROR(ForEachMember(
+      object, "peak_tflops", [&](std::string_view spec, Element value) -> absl::Status {
+        ASSIGN_OR_RETURN(const double figure, FigureOf(spec, value));
+        if (Rate* rate = RateNamed(spec, device)) {
+          SetPeak(figure, origins.peak, std::ranges::count(stated, rate) > 0, *rate);
+        }
+        return absl::OkStatus();
+      }));
+
+  double peak = device.bandwidth.peak;
+  double sustained = 0;
+  RETURN_IF_ERROR(ReadPositive(object, "mem_bw_gbps", peak));
+  RETURN_IF_ERROR(ReadPositive(object, "sustained_mem_bw_gbps", sustained));
+  SetPeak(peak, origins.peak, false, device.bandwidth);
+  if (sustained > 0) SetSustained(sustained, origins.sustained_bandwidth, device.bandwidth);
+  return absl::OkStatus();
+}
+
+absl::Status ReadConstants(Object object, Device& device) {
+  return ForEachMember(object, "simulator", [&](std::string_view kind, Element value) {
+    Object members;
+    if (value.get(members) != simdjson::SUCCESS) {
+      return InvalidArgument("\"%s\" is not an object", kind);
+    }
+    NamedConstants& constants = device.simulator[std::string(kind)];
+    for (const auto member : members) {
+      const absl::StatusOr<double> figure = FigureOf(member.key, member.value);
+      if (!figure.ok()) return WithContext(figure.status(), kind);
+      constants[std::string(member.key)] = *figure;
+    }
+    return absl::OkStatus();
+  });
+}
+
+// Lays what `object` states over `device`.
+absl::Status ReadFigures(Object object, const Origins& origins, Device& device) {
+  device.vendor = TextOf(object, "vendor", device.vendor);
+  device.relative = TextOf(object, "relative", device.relative);
+  double units = device.compute_units;
+  for (const auto& [key, figure] : {std::pair{"compute_units", &units},
+                                    {"num_cus", &units},
+                                    {"peak_clock_mhz", &device.clock_mhz},
+                                    {"freq_mhz", &device.clock_mhz},
+                                    {"memory_gb", &device.memory_gb},
+                                    {"cache_mb", &device.cache_mb}}) {
+    RETURN_IF_ERROR(ReadPositive(object, key, *figure));
+  }
+  if (units != std::floor(units) || units > 1e6) {
+    return InvalidArgument("%g is not a possible number of compute units", units);
+  }
+  device.compute_units = static_cast<int>(units);
+  RETURN_IF_ERROR(ReadRates(object, origins, device));
+  return ReadConstants(object, device);
+}
+
+absl::StatusOr<Object> ParseObject(simdjson::dom::parser& parser, std::string_view contents) {
+  if (contents.starts_with("\xEF\xBB\xBF")) contents.remove_prefix(3);
+  Element root;
+  if (const simdjson::error_code error = parser.parse(contents.data(), contents.size()).get(root)) {
+    return InvalidArgument("not valid JSON: %s", simdjson::error_message(error));
+  }
+  Object object;
+  if (root.get(object) != simdjson::SUCCESS) return InvalidArgument("not a JSON object");
+  return object;
+}
+
+// For a GPU that is not built in: a measured one of its vendor, with the nearest bandwidth.
+const Device& NearestRelative(const Device& device) {
+  const Device* nearest = &Devices().front();
+  const auto distance = [&](const Device& other) {
+    return std::tuple(other.vendor != device.vendor, !other.relative.empty(),
+                      std::abs(std::log(other.bandwidth.peak / device.bandwidth.Nominal())));
+  };
+  for (const Device& other : Devices()) {
+    if (distance(other) < distance(*nearest)) nearest = &other;
+  }
+  return *nearest;
+}
+
+// NVIDIA's names are one or two letters and a number: B200, GH200, L40S.
+std::string VendorOfName(std::string_view name) {
+  const std::string upper = Upper(name);
+  const bool short_prefix = upper.find_first_of("0123456789") <= 2 && !upper.starts_with("MI");
+  return short_prefix || Contains(upper, "NVIDIA") ? "NVIDIA" : "AMD";
+}
+
+absl::Status CompleteFromRelative(Device& device) {
+  if (device.bandwidth.Nominal() == 0) return InvalidArgument("\"mem_bw_gbps\" is missing");
+  const auto is_known = [](const Rate& rate) { return rate.Achievable() > 0; };
+  if (std::ranges::none_of(device.matrix, is_known) &&
+      std::ranges::none_of(device.vector, is_known)) {
+    return InvalidArgument("\"max_achievable_tflops\" or \"peak_tflops\" is missing");
+  }
+  if (device.vendor.empty()) device.vendor = VendorOfName(device.name);
+  if (device.relative.empty()) device.relative = NearestRelative(device).name;
+  ASSIGN_OR_RETURN(const Device relative, FindDevice(device.relative));
+  if (device.compute_units == 0) device.compute_units = relative.compute_units;
+  if (device.clock_mhz == 0) device.clock_mhz = relative.clock_mhz;
+  if (device.cache_mb == 0) device.cache_mb = relative.cache_mb;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Device> ParseUsersDevice(const std::string& file_name, std::string_view contents) {
+  simdjson::dom::parser parser;
+  ASSIGN_OR_RETURN(const Object object, ParseObject(parser, contents));
+  double version = kFileVersion;
+  RETURN_IF_ERROR(ReadPositive(object, "version", version));
+  if (version != kFileVersion) {
+    return InvalidArgument("version %g is not known; this purlin reads %d", version, kFileVersion);
+  }
+  const std::string name = TextOf(object, "name", file_name.substr(0, file_name.rfind('.')));
+  absl::StatusOr<Device> known = FindDevice(name);
+  Device device = known.ok() ? *known : Device{};
+  if (!known.ok() || !EqualsIgnoringCase(name, known->name)) device.name = name;
+  device.from_file = true;
+  RETURN_IF_ERROR(ReadFigures(object, {file_name, file_name, file_name}, device));
+  if (!known.ok()) RETURN_IF_ERROR(CompleteFromRelative(device));
+  if (!device.relative.empty()) {
+    RETURN_IF_ERROR(WithContext(FindDevice(device.relative).status(), "relative"));
+  }
+  return device;
+}
+
+std::string Quoted(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\' || absl::ascii_iscntrl(c)) {
+      quoted += absl::StrFormat("\\u%04x", c);
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + '"';
+}
+
+std::string Member(std::string_view key, double figure) {
+  std::string text = Quoted(key) + ": ";
+  AppendDouble(figure, text);
+  return text;
+}
+
+std::string Braced(std::span<const std::string> members, size_t depth) {
+  const std::string indent(2 * depth, ' ');
+  return StrCat("{\n  ", indent, Join(members, ",\n  " + indent), "\n", indent, "}");
+}
+
+void AddFigures(const Device& device, std::vector<std::string>& members) {
+  members.push_back("\"vendor\": " + Quoted(device.vendor));
+  if (!device.relative.empty()) members.push_back("\"relative\": " + Quoted(device.relative));
+  for (const auto& [key, figure] : {std::pair<const char*, double>{"num_cus", device.compute_units},
+                                    {"freq_mhz", device.clock_mhz},
+                                    {"memory_gb", device.memory_gb},
+                                    {"cache_mb", device.cache_mb},
+                                    {"mem_bw_gbps", device.bandwidth.peak},
+                                    {"sustained_mem_bw_gbps", device.bandwidth.sustained}}) {
+    if (figure > 0) members.push_back(Member(key, figure));
+  }
+  for (const auto& [key, field] :
+       {std::pair{"peak_tflops", &Rate::peak}, {"max_achievable_tflops", &Rate::sustained}}) {
+    std::vector<std::string> rates;
+    for (const auto& [unit, all] :
+         {std::pair{"matrix_", &device.matrix}, {"vector_", &device.vector}}) {
+      for (size_t i = 0; i < kPrecisions; ++i) {
+        const double figure = (*all)[i].*field;
+        if (figure > 0) rates.push_back(Member(StrCat(unit, kPrecisionNames[i]), figure));
+      }
+    }
+    if (!rates.empty()) members.push_back(StrCat(Quoted(key), ": ", Braced(rates, 1)));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Device>> ParseBuiltInDevices() {
+  simdjson::dom::parser parser;
+  simdjson::dom::parser constants_parser;
+  ASSIGN_OR_RETURN(const Object root,
+                   ParseObject(parser, ContentsOf(GpuDataFiles(), "devices.json")));
+  std::vector<Device> devices;
+  for (const auto member : root) {
+    const Object object = member.value.get_object().value();
+    Device& device = devices.emplace_back();
+    device.name = member.key;
+    const Origins origins = {"data sheet", TextOf(object, "sustained_origin"),
+                             "Roofline Extractor's benchmark"};
+    RETURN_IF_ERROR(ReadFigures(object, origins, device));
+    const std::string_view constants =
+        ContentsOf(GpuDataFiles(), StrCat("simulator/", device.name, ".json"));
+    if (constants.empty()) continue;
+    ASSIGN_OR_RETURN(const Object calibrated, ParseObject(constants_parser, constants));
+    RETURN_IF_ERROR(ReadConstants(calibrated, device));
+  }
+  return devices;
+}
+
+absl::StatusOr<Device> ParseDeviceFile(std::string_view file_name, std::string_view contents) {
+  const std::string base_name(file_name.substr(file_name.rfind('/') + 1));
+  absl::StatusOr<Device> device = ParseUsersDevice(base_name, contents);
+  if (!device.ok()) return WithContext(device.status(), base_name);
+  return device;
+}
+
+std::string FormatDeviceFile(const Device& device) {
+  std::vector<std::string> members = {Member("version", kFileVersion),
+                                      "\"name\": " + Quoted(device.name)};
+  absl::StatusOr<Device> built_in = FindDevice(device.name);
+  if (built_in.ok()) built_in->simulator = device.simulator;
+  if (!built_in.ok() || *built_in != device) AddFigures(device, members);
+  std::vector<std::string> kinds;
+  for (const auto& [kind, constants] : device.simulator) {
+    std::vector<std::string> lines;
+    for (const auto& [name, figure] : constants) lines.push_back(Member(name, figure));
+    kinds.push_back(StrCat(Quoted(kind), ": ", Braced(lines, 2)));
+  }
+  if (!kinds.empty()) members.push_back("\"simulator\": " + Braced(kinds, 1));
+  return Braced(members, 0) + "\n";
+}
+
+}  // namespace purlin
