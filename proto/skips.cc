@@ -24,6 +24,10 @@ constexpr std::array kKinds = {
     skips::kPassLacksLaunches,
     skips::kPassHasExtraLaunches,
     skips::kInconsistentCounters,
+    skips::kMalformedRecord,
+    skips::kBadCopyTimestamps,
+    skips::kMisnestedSpan,
+    skips::kUnmatchedReplay,
 };
 // clang-format on
 

@@ -57,6 +57,17 @@ inline constexpr SkipKind kPassHasExtraLaunches = {
 inline constexpr SkipKind kInconsistentCounters = {
     "inconsistent_counters", "1 launch was left out of the roofline because its passes disagree",
     "launches were left out of the roofline because their passes disagree"};
+inline constexpr SkipKind kMalformedRecord = {
+    "malformed_record", "1 malformed record was set aside", "malformed records were set aside"};
+inline constexpr SkipKind kBadCopyTimestamps = {"bad_copy_timestamps",
+                                                "1 copy with an impossible timestamp was left out",
+                                                "copies with impossible timestamps were left out"};
+inline constexpr SkipKind kMisnestedSpan = {
+    "misnested_span", "1 operator or call overlaps another without nesting, and was cut to fit",
+    "operators or calls overlap others without nesting, and were cut to fit"};
+inline constexpr SkipKind kUnmatchedReplay = {
+    "unmatched_replay", "1 graph replay matches no captured graph, so its kernels have no shapes",
+    "graph replays match no captured graph, so their kernels have no shapes"};
 
 }  // namespace skips
 

@@ -1,0 +1,404 @@
+#include "ingest/formats/json_stream.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/strings.h"
+#include "ingest/formats/json_text.h"
+
+namespace purlin {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kBatchBytes = 128 << 10;  // with its parsed form, stays in the L2 cache
+constexpr size_t kLookAheadBytes = 256;
+constexpr size_t kMostValueBytes = 64 << 20;
+
+// The unread part of a stream, with a spare byte before it and simdjson's padding after.
+class Window {
+ public:
+  explicit Window(ByteStream& stream) : stream_(stream) {}
+
+  // At least `bytes`, unless the stream ends first.
+  std::string_view Peek(size_t bytes) {
+    if (end_ - start_ < bytes && !ended_) Refill(bytes);
+    return {data(), end_ - start_};
+  }
+  char* data() { return buffer_.data() + start_; }
+  void Consume(size_t bytes) {
+    line_ += std::count(data(), data() + bytes, '\n');
+    start_ += bytes;
+    offset_ += bytes;
+  }
+  // The next byte that is none of these, or EOF.
+  int NextAfter(std::string_view ignored) {
+    for (std::string_view text = Peek(1); !text.empty(); text = Peek(1)) {
+      const size_t at = text.find_first_not_of(ignored);
+      Consume(std::min(at, text.size()));
+      if (at != kNone) return static_cast<unsigned char>(text[at]);
+    }
+    return EOF;
+  }
+
+  uint64_t offset() const { return offset_; }
+  int64_t line() const { return line_; }
+  const absl::Status& status() const { return status_; }
+
+ private:
+  void Refill(size_t bytes) {
+    const size_t kept = end_ - start_;
+    const size_t room = std::max(bytes, kBatchBytes) - kept;
+    std::memmove(buffer_.data() + 1, data(), kept);
+    buffer_.resize(std::max(buffer_.size(), 1 + kept + room + simdjson::SIMDJSON_PADDING));
+    const absl::StatusOr<size_t> got = ReadFully(stream_, {buffer_.data() + 1 + kept, room});
+    status_ = got.status();
+    start_ = 1;
+    end_ = 1 + kept + got.value_or(0);
+    ended_ = got.value_or(0) < room;
+  }
+
+  ByteStream& stream_;
+  std::vector<char> buffer_ = std::vector<char>(1);
+  size_t start_ = 1;
+  size_t end_ = 1;
+  uint64_t offset_ = 0;
+  int64_t line_ = 1;
+  bool ended_ = false;
+  absl::Status status_;
+};
+
+// Each element of a valid run of elements in turn. Their texts are found only if asked for.
+class ElementOfRun : public JsonValue {
+ public:
+  explicit ElementOfRun(std::string_view run) : rest_(run) {}
+
+  void Visit(const JsonTarget& target, simdjson::dom::element element) {
+    element_ = element;
+    ++behind_;
+    target.visit(*this);
+  }
+  const simdjson::dom::element& dom() const override { return element_; }
+  std::string_view Text() const override {
+    for (; behind_ > 0; --behind_) {
+      rest_.remove_prefix(std::min(rest_.find_first_not_of(", \t\r\n"), rest_.size()));
+      text_ = rest_.substr(0, JsonScanner().Feed(rest_));
+      rest_.remove_prefix(text_.size());
+    }
+    return text_;
+  }
+
+ private:
+  simdjson::dom::element element_;
+  mutable std::string_view rest_;
+  mutable std::string_view text_;
+  mutable size_t behind_ = 0;
+};
+
+// The first key of the object that `text` starts with, in its quotes; else empty.
+std::string_view FirstKey(std::string_view text) {
+  const size_t open = SkipJsonSpace(text, 1);
+  if (!text.starts_with('{') || !text.substr(open).starts_with('"')) return {};
+  const size_t close = text.find('"', open + 1);
+  return close == kNone ? std::string_view() : text.substr(open, close + 1 - open);
+}
+
+// The position of the last byte before `at` that is not white space, if it is `expected`.
+size_t FindBefore(std::string_view text, size_t at, char expected) {
+  if (at == kNone || at == 0) return kNone;
+  const size_t found = text.find_last_not_of(kJsonSpace, at - 1);
+  return found != kNone && text[found] == expected ? found : kNone;
+}
+
+// Guesses the last comma between elements: the next one opens as the first does.
+size_t GuessLastSeparator(std::string_view text) {
+  const std::string_view key = FirstKey(text);
+  if (key.empty()) return kNone;
+  for (size_t at = text.rfind(key); at != kNone && at > 0; at = text.rfind(key, at - 1)) {
+    const size_t comma = FindBefore(text, FindBefore(text, at, '{'), ',');
+    if (comma != kNone) return comma;
+  }
+  return kNone;
+}
+
+// Whether an array can go on, or end, as `text` does after one of its elements.
+bool FollowsElement(std::string_view text) {
+  size_t at = SkipJsonSpace(text, 0);
+  if (at < text.size() && text[at] == ']') at = SkipJsonSpace(text, at + 1);
+  return at == text.size() || text[at] == ',' || text[at] == ']' ||
+         (text[at] == '}' && FindBefore(text, at, ']') != kNone);
+}
+
+// Where the damaged element that `text` starts with ends: before the next that opens with one of
+// `keys`, or failing that, before what looks like the end of the array.
+size_t FindEndOfDamage(std::string_view text, std::span<const std::string_view> keys) {
+  size_t array_end = kNone;
+  int64_t open_arrays = 0;
+  for (size_t at = 1; at < text.size(); ++at) {
+    if (text[at] == '{' && FindBefore(text, at, ':') == kNone) {
+      const std::string_view key = FirstKey(text.substr(at));
+      if (key.empty() || std::ranges::find(keys, key) == keys.end()) continue;
+      if (FindBefore(text, at, '[') == kNone) return at;
+      if (array_end != kNone) break;
+    } else if (text[at] == '[') {
+      ++open_arrays;
+    } else if (text[at] == ']' && open_arrays > 0) {
+      --open_arrays;
+    } else if (text[at] == ']' && array_end == kNone && FindBefore(text, at, '}') != kNone &&
+               FollowsElement(text.substr(at))) {
+      array_end = at;
+    }
+  }
+  return array_end;
+}
+
+class Streamer {
+ public:
+  Streamer(ByteStream& stream, std::span<const JsonTarget> targets, Skips& skips)
+      : window_(stream), targets_(targets), skips_(skips) {}
+
+  absl::Status Run() {
+    if (!ReadValue("")) ReportDamage();
+    if (cut_) CountSkip(skips_, skips::kCutRecord);
+    if (!abandoned_ && window_.NextAfter(kJsonSpace) != EOF) {
+      CountSkip(skips_, skips::kDamagedFile, {.line = window_.line()});
+    }
+    // Reading to the end lets a gzip stream check its sum.
+    while (!window_.Peek(1).empty()) window_.Consume(window_.Peek(1).size());
+    return window_.status();
+  }
+
+ private:
+  const JsonTarget* Find(std::string_view path) const {
+    const auto found = std::ranges::find(targets_, path, &JsonTarget::path);
+    return found == targets_.end() ? nullptr : &*found;
+  }
+  bool LeadsToTarget(std::string_view prefix) const {
+    return std::ranges::any_of(targets_, [&](const auto& t) { return t.path.starts_with(prefix); });
+  }
+  void ReportDamage() {
+    if (!cut_) CountSkip(skips_, skips::kMalformedRecord, {.line = window_.line()});
+  }
+
+  // The Read functions return false if they lost their place in the document.
+  bool ReadValue(const std::string& path) {
+    const int next = window_.NextAfter(kJsonSpace);
+    const JsonTarget* target = Find(path);
+    if (target != nullptr && target->visit) return ReadWhole(*target);
+    const std::string members = path.empty() ? "" : path + ".";
+    bool intact = false;
+    if (next == '{' && LeadsToTarget(members)) {
+      intact = ReadMembers(members);
+    } else if (next == '[' && LeadsToTarget(path + "[]")) {
+      intact = ReadElements(path + "[]");
+    } else {
+      intact = SkipValue();
+    }
+    if (target != nullptr && target->on_end) target->on_end();
+    return intact;
+  }
+
+  bool SkipValue() {
+    JsonScanner scanner;
+    while (scanner.state() == JsonScanner::State::kNeedsMore) {
+      const std::string_view text = window_.Peek(1);
+      if (text.empty()) {
+        cut_ = true;
+        return false;
+      }
+      window_.Consume(scanner.Feed(text));
+    }
+    return scanner.state() == JsonScanner::State::kDone;
+  }
+
+  bool GiveUpOnValue() {
+    SkipValue();
+    return false;
+  }
+
+  // The length of the value that comes next, or kNone if that cannot be told.
+  size_t MeasureValue() {
+    JsonScanner scanner;
+    size_t length = 0;
+    while (scanner.state() == JsonScanner::State::kNeedsMore) {
+      const std::string_view text = window_.Peek(2 * length + 1);
+      if (text.size() == length || length > kMostValueBytes) return kNone;
+      length += scanner.Feed(text.substr(length));
+    }
+    return scanner.state() == JsonScanner::State::kDone ? length : kNone;
+  }
+
+  bool Visit(const JsonTarget& target, std::string_view text, bool padded) {
+    simdjson::dom::element element;
+    if (parser_.parse(text.data(), text.size(), !padded).get(element) != simdjson::SUCCESS) {
+      return false;
+    }
+    ElementOfRun(text).Visit(target, element);
+    return true;
+  }
+
+  void VisitDamaged(const JsonTarget& target, size_t length) {
+    std::string_view text(window_.data(), length);
+    text = text.substr(0, text.find_last_not_of(", \t\r\n") + 1);
+    const bool mended =
+        MendJson(text, [&](const std::string& valid) { return Visit(target, valid, false); });
+    CountSkip(skips_, mended ? skips::kUnescapedName : skips::kMalformedRecord,
+              {.line = window_.line()});
+    window_.Consume(length);
+  }
+
+  bool ReadWhole(const JsonTarget& target) {
+    const size_t length = MeasureValue();
+    if (length == kNone) return GiveUpOnValue();
+    if (Visit(target, {window_.data(), length}, true)) {
+      window_.Consume(length);
+    } else {
+      VisitDamaged(target, length);
+    }
+    return true;
+  }
+
+  bool ReadMembers(const std::string& prefix) {
+    window_.Consume(1);
+    while (true) {
+      const int next = window_.NextAfter(", \t\r\n");
+      if (next == '}') {
+        window_.Consume(1);
+        return true;
+      }
+      cut_ = cut_ || next == EOF;
+      if (next == '"' && ReadMember(prefix)) continue;
+      if (cut_ || abandoned_) return false;
+      ReportDamage();
+      if (!SeekWantedKey(prefix)) {
+        abandoned_ = true;
+        return true;
+      }
+    }
+  }
+
+  bool ReadMember(const std::string& prefix) {
+    const size_t length = MeasureValue();
+    if (length == kNone) return GiveUpOnValue();
+    const std::string path = StrCat(prefix, std::string_view(window_.data() + 1, length - 2));
+    window_.Consume(length);
+    const int next = window_.NextAfter(kJsonSpace);
+    cut_ = cut_ || next == EOF;
+    if (next != ':') return false;
+    window_.Consume(1);
+    return ReadValue(path);
+  }
+
+  // Moves on to the next key that leads to a target, after damage among an object's members.
+  bool SeekWantedKey(const std::string& prefix) {
+    while (true) {
+      const std::string_view text = window_.Peek(kBatchBytes);
+      size_t first = kNone;
+      for (const JsonTarget& target : targets_) {
+        if (!target.path.starts_with(prefix)) continue;
+        const std::string_view rest = target.path.substr(prefix.size());
+        const std::string_view key = rest.substr(0, rest.find_first_of(".["));
+        if (!key.empty()) first = std::min(first, text.find(StrCat("\"", key, "\"")));
+      }
+      if (first == kNone && text.size() < kBatchBytes) return false;
+      window_.Consume(first == kNone ? text.size() - kLookAheadBytes : first);
+      if (first != kNone) return true;
+    }
+  }
+
+  bool ReadElements(const std::string& path) {
+    window_.Consume(1);
+    const JsonTarget* target = Find(path);
+    std::string usual_key;
+    uint64_t singly_until = 0;
+    while (true) {
+      const int next = window_.NextAfter(", \t\r\n");
+      if (next == ']' && FollowsElement(window_.Peek(kLookAheadBytes))) {
+        window_.Consume(1);
+        return true;
+      }
+      cut_ = cut_ || next == EOF;
+      if (cut_ || abandoned_) return abandoned_;
+      if (target == nullptr || !target->visit) {
+        if (!ReadValue(path)) return false;
+      } else if (window_.offset() >= singly_until) {
+        if (!ReadBatch(*target, usual_key)) singly_until = window_.offset() + kBatchBytes;
+      } else if (!ReadElement(*target, usual_key)) {
+        return false;
+      }
+    }
+  }
+
+  // If the bytes up to a guessed separator parse as an array, the guess was right.
+  bool ReadBatch(const JsonTarget& target, std::string& usual_key) {
+    const std::string_view text = window_.Peek(kBatchBytes).substr(0, kBatchBytes);
+    const size_t length = GuessLastSeparator(text);
+    if (length == kNone) return false;
+    char* open = window_.data() - 1;
+    open[0] = '[';
+    open[length + 1] = ']';
+    simdjson::dom::array elements;
+    const simdjson::error_code error = parser_.parse(open, length + 2, false).get(elements);
+    open[length + 1] = ',';
+    if (error != simdjson::SUCCESS) return false;
+    usual_key = FirstKey(text);
+    ElementOfRun run(text.substr(0, length));
+    for (const simdjson::dom::element element : elements) run.Visit(target, element);
+    window_.Consume(length);
+    return true;
+  }
+
+  bool ReadElement(const JsonTarget& target, std::string& usual_key) {
+    const size_t length = MeasureValue();
+    if (length != kNone) {
+      const std::string_view text = window_.Peek(length + kLookAheadBytes);
+      // Where a comma is lost, the next element starts at once.
+      const std::string_view rest = text.substr(SkipJsonSpace(text, length));
+      if (FollowsElement(rest) || !FirstKey(rest).empty()) {
+        if (Visit(target, text.substr(0, length), true)) {
+          usual_key = FirstKey(text);
+          window_.Consume(length);
+        } else {
+          VisitDamaged(target, length);
+        }
+        return true;
+      }
+    }
+    for (size_t bytes = 4096; bytes <= kMostValueBytes; bytes *= 4) {
+      const std::string_view text = window_.Peek(bytes).substr(0, bytes);
+      const std::array<std::string_view, 2> keys = {usual_key, FirstKey(text)};
+      const size_t end = FindEndOfDamage(text, keys);
+      const bool is_all = text.size() < bytes;
+      if (end != kNone && (is_all || end + kLookAheadBytes < text.size())) {
+        VisitDamaged(target, end);
+        return true;
+      }
+      if (is_all) {
+        window_.Consume(text.size());
+        cut_ = true;
+        break;
+      }
+    }
+    return false;
+  }
+
+  Window window_;
+  std::span<const JsonTarget> targets_;
+  Skips& skips_;
+  simdjson::dom::parser parser_;
+  bool cut_ = false;        // the stream ended within a value
+  bool abandoned_ = false;  // after damage, nothing that is wanted follows
+};
+
+}  // namespace
+
+absl::Status StreamJson(ByteStream& stream, std::span<const JsonTarget> targets, Skips& skips) {
+  return Streamer(stream, targets, skips).Run();
+}
+
+}  // namespace purlin

@@ -1,0 +1,120 @@
+#include "ingest/formats/json_stream.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <simdjson.h>
+
+#include <random>
+
+#include "base/strings.h"
+
+namespace purlin {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+struct Streamed {
+  std::vector<std::string> names;  // of the events, and "end" after each run
+  std::vector<std::string> texts;
+  std::vector<std::string> skips;
+};
+
+Streamed Stream(const std::string& json, size_t chunk = SIZE_MAX) {
+  Streamed result;
+  const auto visit = [&](const JsonValue& value) {
+    std::string_view name;
+    result.names.emplace_back(value.dom()["name"].get(name) == simdjson::SUCCESS ? name : "?");
+    if (result.names.size() % 3 == 1) result.texts.emplace_back(value.Text());
+  };
+  const std::vector<JsonTarget> targets = {
+      {"events[]", visit},
+      {"info", visit},
+      {"runs[].buffer.events[]", visit},
+      {.path = "runs[]", .on_end = [&] { result.names.emplace_back("end"); }}};
+  Skips skips;
+  EXPECT_TRUE(StreamJson(*StringStream(json, chunk), targets, skips).ok());
+  for (const pb::Skip& skip : skips) result.skips.push_back(StrCat(skip.kind(), skip.count()));
+  return result;
+}
+
+std::string Event(std::string_view name) {
+  return StrCat(R"({"ph": "X", "name": ")", name, R"(", "args": {"list": [{"a": 1}, {"a": 2}]}})");
+}
+
+std::string Document(const std::vector<std::string>& events) {
+  return StrCat(R"({"events": [)", Join(events, ",\n"), R"(], "info": {"name": "last"}})");
+}
+
+TEST(JsonStream, FindsTargetsAtAnyDepthInOneByteChunks) {
+  const Streamed got = Stream(
+      R"({"other": {"events": [{"name": "no"}], "s": "]}\""}, "n": -1.5, "runs": [
+          {"buffer": {"events": [{"name": "a"}, {"name": "b"}]}}, {"buffer": {"events": []}}],
+          "info": {"name": "c"}})",
+      1);
+  EXPECT_THAT(got.names, ElementsAre("a", "b", "end", "end", "c"));
+  EXPECT_THAT(got.skips, IsEmpty());
+}
+
+TEST(JsonStream, KeepsOrderAndTextAcrossBatches) {
+  std::vector<std::string> events(6000);
+  for (size_t i = 0; i < events.size(); ++i) {
+    events[i] = Event(StrCat(i, R"(}, {\"ph\": )", std::string(i == 100 ? 300000 : 0, 'x')));
+  }
+  const Streamed got = Stream(Document(events));
+  ASSERT_EQ(got.names.size(), events.size() + 1);
+  for (size_t i = 0; i < events.size(); i += 3) ASSERT_EQ(got.texts[i / 3], events[i]);
+  EXPECT_THAT(got.skips, IsEmpty());
+}
+
+TEST(JsonStream, RecoversUnescapedNames) {
+  for (const std::string name : {R"({"mode": "train", "layers": 4}(7): f)", "a \"b\", \"c\"\nd",
+                                 R"(C:\new\dir\)", R"(odd " quote)", R"(x"}] y)", R"(\ud800)"}) {
+    const Streamed got = Stream(Document({Event(name), Event("between"), Event(name)}));
+    EXPECT_THAT(got.names, ElementsAre(name, "between", name, "last"));
+    EXPECT_THAT(got.skips, ElementsAre("unescaped_name2"));
+  }
+}
+
+TEST(JsonStream, MendsBytesAndNumbers) {
+  const Streamed got = Stream(Document(
+      {Event("caf\xe9"), R"({"name": "n", "a": NaN, "b": -inf, "c": 123456789012345678901234,})"}));
+  EXPECT_THAT(got.names, ElementsAre("café", "n", "last"));
+}
+
+TEST(JsonStream, ABadElementCostsOnlyItself) {
+  for (const std::string bad : {R"({"ph": "X", "name": )", R"({"ph": 1 2})", "junk"}) {
+    const Streamed got = Stream(Document({Event("a"), bad, Event("b")}));
+    EXPECT_THAT(got.names, ElementsAre("a", "b", "last")) << bad;
+    EXPECT_THAT(got.skips, ElementsAre("malformed_record1")) << bad;
+  }
+}
+
+TEST(JsonStream, BadMetadataCostsNoEvents) {
+  const Streamed got = Stream(StrCat(R"({"note": "say "hi" now", "events": [)", Event("a"), "]}"));
+  EXPECT_THAT(got.names, ElementsAre("a"));
+  EXPECT_THAT(got.skips, ElementsAre("malformed_record1"));
+}
+
+TEST(JsonStream, EveryCutIsReportedAndKeepsWholeElements) {
+  const std::string whole = Document({Event("a"), Event("b")});
+  const size_t first_end = whole.find(",\n");
+  for (size_t size = 1; size < whole.size(); ++size) {
+    const Streamed got = Stream(whole.substr(0, size));
+    EXPECT_THAT(got.skips, ElementsAre("cut_record1")) << size;
+    EXPECT_EQ(got.names.empty(), size < first_end) << size;
+  }
+}
+
+TEST(JsonStream, OneChangedByteCostsAtMostTwoElements) {
+  const std::string whole = Document(std::vector<std::string>(12, Event("a")));
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  for (int trial = 0; trial < 1000; ++trial) {
+    std::string json = whole;
+    json[100 + random() % 600] = "\"{}[],:\\x\n"[random() % 10];
+    ASSERT_GE(std::ranges::count(Stream(json).names, "a"), 10) << json;
+  }
+}
+
+}  // namespace
+}  // namespace purlin
