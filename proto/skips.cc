@@ -13,6 +13,8 @@ namespace {
 constexpr std::array kKinds = {
     skips::kUnreadableFile,
     skips::kDamagedFile,
+    skips::kDamagedParts,
+    skips::kFullBuffer,
     skips::kMalformedLine,
     skips::kCutRecord,
     skips::kUnescapedName,

@@ -24,6 +24,10 @@ namespace skips {
 inline constexpr SkipKind kUnreadableFile = {"unreadable_file", "the file was left out", ""};
 inline constexpr SkipKind kDamagedFile = {"damaged_file",
                                           "only the start of the file could be read", ""};
+inline constexpr SkipKind kDamagedParts = {
+    "damaged_parts", "the database is damaged, and only its intact rows were read", ""};
+inline constexpr SkipKind kFullBuffer = {
+    "full_buffer", "the profiler's buffer was full, so some records were never saved", ""};
 inline constexpr SkipKind kMalformedLine = {"malformed_line", "1 malformed line was set aside",
                                             "malformed lines were set aside"};
 inline constexpr SkipKind kCutRecord = {
