@@ -5,8 +5,9 @@
 //   absl::StatusOr<MetricCatalogue> chosen = all->Select({"sol", "17.2.1"});
 //   chosen->Counters();  // What a profiler must collect for them.
 
-#ifndef PURLIN_GPU_METRICS_CATALOGUE_H_
-#define PURLIN_GPU_METRICS_CATALOGUE_H_
+#pragma once
+
+#include <absl/status/statusor.h>
 
 #include <cstdint>
 #include <optional>
@@ -14,7 +15,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "gpu/metrics/formula.h"
 
 namespace purlin {
@@ -109,5 +109,3 @@ std::vector<std::string> MetricArchitectures();
 absl::StatusOr<MetricCatalogue> BuiltInMetrics(const MetricOptions& options);
 
 }  // namespace purlin
-
-#endif  // PURLIN_GPU_METRICS_CATALOGUE_H_

@@ -4,8 +4,9 @@
 //   absl::StatusOr<Formula> rate = ParseFormula("100 * SUM(TCC_HIT_sum) / SUM(TCC_REQ_sum)");
 //   rate->Counters();  // {"TCC_HIT_sum", "TCC_REQ_sum"}
 
-#ifndef PURLIN_GPU_METRICS_FORMULA_H_
-#define PURLIN_GPU_METRICS_FORMULA_H_
+#pragma once
+
+#include <absl/status/statusor.h>
 
 #include <array>
 #include <cstdint>
@@ -14,8 +15,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "absl/status/statusor.h"
 
 namespace purlin {
 
@@ -110,5 +109,3 @@ using FormulaTerms = std::map<std::string, Formula, std::less<>>;
 absl::StatusOr<Formula> ParseFormula(std::string_view text, const FormulaTerms& terms = {});
 
 }  // namespace purlin
-
-#endif  // PURLIN_GPU_METRICS_FORMULA_H_

@@ -1,13 +1,13 @@
 // Users' metric panels in rocprof-compute's YAML, as `--config-dir` takes them. The caller reads
 // the files, since a server never opens a path that a client names.
 
-#ifndef PURLIN_GPU_METRICS_PANEL_YAML_H_
-#define PURLIN_GPU_METRICS_PANEL_YAML_H_
+#pragma once
+
+#include <absl/status/statusor.h>
 
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "gpu/metrics/catalogue.h"
 
 namespace purlin {
@@ -28,5 +28,3 @@ absl::StatusOr<std::vector<std::string>> AddPanels(
     const std::vector<std::string>& measured_counters, MetricCatalogue& catalogue);
 
 }  // namespace purlin
-
-#endif  // PURLIN_GPU_METRICS_PANEL_YAML_H_

@@ -11,8 +11,10 @@
 // shape's job-wide mean of each counter is used, and extremes, deviations and quantiles are null.
 // Threads and vector width never change a digit.
 
-#ifndef PURLIN_WORKER_METRICS_EVALUATOR_H_
-#define PURLIN_WORKER_METRICS_EVALUATOR_H_
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -24,8 +26,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "gpu/metrics/formula.h"
 
 namespace purlin {
@@ -105,5 +105,3 @@ absl::StatusOr<std::vector<QueryResult>> EvaluateFormulas(const LaunchSource& so
                                                           const EvaluatorLimits& limits = {});
 
 }  // namespace purlin
-
-#endif  // PURLIN_WORKER_METRICS_EVALUATOR_H_
