@@ -26,6 +26,8 @@ constexpr std::array kKinds = {
     skips::kPassLacksLaunches,
     skips::kPassHasExtraLaunches,
     skips::kInconsistentCounters,
+    skips::kTooFewToMultiplex,
+    skips::kBadFigure,
     skips::kMalformedRecord,
     skips::kBadCopyTimestamps,
     skips::kMisnestedSpan,

@@ -61,6 +61,13 @@ inline constexpr SkipKind kPassHasExtraLaunches = {
 inline constexpr SkipKind kInconsistentCounters = {
     "inconsistent_counters", "1 launch was left out of the roofline because its passes disagree",
     "launches were left out of the roofline because their passes disagree"};
+inline constexpr SkipKind kTooFewToMultiplex = {
+    "too_few_to_multiplex",
+    "1 launch has no counters, since its kernel ran fewer times than there are counter sets",
+    "launches have no counters, since their kernels ran fewer times than there are counter sets"};
+inline constexpr SkipKind kBadFigure = {"bad_figure",
+                                        "1 figure is not a valid number and counts as not stated",
+                                        "figures are not valid numbers and count as not stated"};
 inline constexpr SkipKind kMalformedRecord = {
     "malformed_record", "1 malformed record was set aside", "malformed records were set aside"};
 inline constexpr SkipKind kBadCopyTimestamps = {"bad_copy_timestamps",
