@@ -24,11 +24,6 @@ std::string Spaced(std::string_view name) {
   return words;
 }
 
-void Scale(Rate& rate, double factor) {
-  rate.peak *= factor;
-  rate.sustained *= factor;
-}
-
 }  // namespace
 
 std::optional<Precision> ParsePrecision(std::string_view name) {
@@ -70,9 +65,9 @@ Device Device::Partition(int units) const {
   part.compute_units = units;
   part.memory_gb *= share;
   part.cache_mb *= share;
-  Scale(part.bandwidth, share);
-  for (Rate& rate : part.matrix) Scale(rate, share);
-  for (Rate& rate : part.vector) Scale(rate, share);
+  part.bandwidth.Scale(share);
+  for (Rate& rate : part.matrix) rate.Scale(share);
+  for (Rate& rate : part.vector) rate.Scale(share);
   return part;
 }
 

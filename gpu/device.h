@@ -37,6 +37,10 @@ struct Rate {
     return sustained > 0 ? sustained_origin : peak_origin;
   }
   const std::string& NominalOrigin() const { return peak > 0 ? peak_origin : sustained_origin; }
+  void Scale(double factor) {
+    peak *= factor;
+    sustained *= factor;
+  }
   bool operator==(const Rate&) const = default;
 };
 

@@ -285,7 +285,7 @@ absl::StatusOr<std::vector<Device>> ParseBuiltInDevices() {
                              "Roofline Extractor's benchmark"};
     RETURN_IF_ERROR(ReadFigures(object, origins, device));
     const std::string_view constants =
-        ContentsOf(GpuDataFiles(), StrCat("simulator/", device.name, ".json"));
+        ContentsOf(GpuDataFiles(), StrCat("simulator/", device.name, ".calibrated.json"));
     if (constants.empty()) continue;
     ASSIGN_OR_RETURN(const Object calibrated, ParseObject(constants_parser, constants));
     RETURN_IF_ERROR(ReadConstants(calibrated, device));

@@ -1,0 +1,100 @@
+"""purlin simulate: one shape, sheets, calibration, and the error on models left out of the fit."""
+
+import json
+import unittest
+
+from harness import ROOT, SHARED, PurlinTest, needs_shared
+
+GEMM = ("--M", 4096, "--N", 4096, "--K", 4096)
+MEASURED = (SHARED / "data/simulator/gemm.csv", SHARED / "data/simulator/sdpa.csv")
+# The median and the 90th percentile of the absolute error, in percent.
+LIMITS = {
+    ("MI300X", "gemm"): (12, 35),
+    ("MI355X", "gemm"): (12, 42),
+    ("H100", "gemm"): (12, 35),
+    ("MI300X", "attention"): (8, 20),
+    ("MI355X", "attention"): (8, 20),
+}
+
+
+class SimulateTest(PurlinTest):
+    def one(self, *args):
+        (row,) = self.report("simulate", *args).tables["simulated"]
+        return row
+
+    def test_one_gemm_has_a_time_a_range_rates_a_bound_and_a_tile(self):
+        row = self.one("--op", "gemm", *GEMM, "--arch_name", "mi355x", "--enable_origami")
+        self.assertEqual((row["simulated_gpu"], row["bound"]), ("MI355X", "compute"))
+        self.assertTrue(row["low_us"] < row["simulated_us"] < row["high_us"])
+        self.assertAlmostEqual(row["tflops"], 2 * 4096**3 / row["simulated_us"] / 1e6)
+        self.assertRegex(row["tile"], r"^\d+x\d+$")
+
+    def test_flags_and_a_sheet_agree(self):
+        flags = ("--op", "sdpa", "--H_Q", 32, "--H_KV", 8, "--N_Q", 2048, "--d_h", 128, "--causal")
+        self.write("a.csv", "heads_q,heads_kv,seq_q,head_dim_qk,causal,direction\n32,8,2048,128,1,bwd")
+        backward = self.one(*flags, "--backward")["simulated_us"]
+        self.assertEqual(self.one("--shapes", "a.csv")["simulated_us"], backward)
+        self.assertLess(self.one(*flags)["simulated_us"], backward / 2)
+
+    def test_overrides_change_the_hardware(self):
+        time = self.one(*GEMM)["simulated_us"]
+        self.assertAlmostEqual(self.one(*GEMM, "--freq_mhz", 1050)["simulated_us"] / time, 2, 0)
+        self.assertGreater(self.one(*GEMM, "--num_cus", 38)["simulated_us"], 6 * time)
+        self.assertEqual(self.one(*GEMM, "--mem_bw_gbps", 100)["bound"], "memory")
+
+    def test_rows_that_cannot_be_simulated_keep_their_place_and_warn(self):
+        rows = ["H100,fp16,007", "H100,complex64,b", "A100,fp8,c", "Z1,fp16,d", "gfx942,fp8,e"]
+        self.write("s.csv", "gpu,dtype,note,m,n,k\n" + "".join(f"{r},64,64,64\n" for r in rows))
+        report = self.report("simulate", "--shapes", "s.csv")
+        got = [(r["note"], r["simulated_us"] is None) for r in report.tables["simulated"]]
+        self.assertEqual(got, [("007", False), ("b", True), ("c", True), ("d", True), ("e", False)])
+        self.assertEqual(len(report.warnings), 3)
+        self.assertRegex("\n".join(report.warnings), "s.csv: .*line 3: .*complex64")
+
+    def test_impossible_input_is_refused(self):
+        for size in ("0", "-4", "99999999999999999999", "4611686018427387904"):
+            self.assert_refused(["simulate", f"--M={size}", "--N", 8, "--K", 8], size)
+            self.write("s.csv", f"m,n,k\n8,8,8\n{size},8,8\n")
+            self.assert_refused(["simulate", "--shapes", "s.csv"], "s.csv: line 3", size)
+        self.write("s.csv", "m,n\n8,8\n")
+        self.assert_refused(["simulate", "--shapes", "s.csv"], "s.csv", "m, n and k")
+        self.assert_refused(["simulate", "--M", 8], "--N is missing")
+        self.assert_refused(["simulate", *GEMM, "--gpu", "Z1"], "Z1", "MI300X")
+
+    def test_a_calibrated_file_reproduces_a_slower_site(self):
+        shapes = [(16 << i % 9, 256 << i % 5, 128 << i % 7) for i in range(40)]
+        self.write("s.csv", "m,n,k\n" + "".join(f"{m},{n},{k}\n" for m, n, k in shapes))
+        rows = self.report("simulate", "--shapes", "s.csv", "--gpu", "A100").tables["simulated"]
+        lines = [f"{r['m']},{r['n']},{r['k']},{1.5 * r['simulated_us']}\n" for r in rows]
+        self.write("site.csv", "m,n,k,measured_us\n" + "".join(lines))
+        self.assert_refused(["simulate", "--calibrate", "site.csv"], "--arch")
+        self.purlin("simulate", "--calibrate", "site.csv", "--arch", "A100")
+        again = ("--shapes", "site.csv", "--gpu_arch_json_path", "A100.calibrated.json")
+        for row in self.report("simulate", *again).tables["simulated"]:
+            self.assertEqual(row["basis"], "calibrated")
+            self.assertAlmostEqual(row["simulated_us"] / row["measured_us"], 1, delta=0.1)
+
+    @needs_shared
+    def test_the_limits_hold_on_models_left_out_of_the_fit(self):
+        errors = self.report("simulate", "--cross-validate", *MEASURED).tables["errors"]
+        rows = {(r["gpu"], r["operation"]): r for r in errors if r["rows"] == "all"}
+        for key, (median, p90) in LIMITS.items():
+            self.assertLessEqual(rows[key]["held_out_median"], median, key)
+            self.assertLessEqual(rows[key]["held_out_p90"], p90, key)
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    @needs_shared
+    def test_the_shipped_constants_are_what_calibration_writes(self):
+        self.purlin("simulate", "--calibrate", *MEASURED, "--from-scratch")
+        shipped = sorted((ROOT / "gpu/data/simulator").iterdir())
+        self.assertEqual([p.name for p in shipped], sorted(p.name for p in self.folder.iterdir()))
+        for path in shipped:
+            fresh = json.loads((self.folder / path.name).read_text())["simulator"]
+            for kind, constants in json.loads(path.read_text())["simulator"].items():
+                for name, value in constants.items():
+                    # Another mathematics library may end the fit a step sooner or later.
+                    self.assertAlmostEqual(fresh[kind][name] / value, 1, delta=0.05, msg=name)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,71 @@
+// Times GEMM and attention shapes on one GPU, with the constants measured on it or, failing that,
+// on its nearest relative. Const, and safe to use from many threads.
+//
+//   const Simulator simulator(device);
+//   ASSIGN_OR_RETURN(const Estimate estimate, simulator.Simulate(GemmShape{kBf16, m, n, k}));
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+
+#include "base/status.h"
+#include "gpu/device.h"
+#include "worker/simulate/model.h"
+#include "worker/simulate/shapes.h"
+
+namespace purlin {
+
+// A kind of kernel has its own constants: GEMM, and attention by direction and library.
+inline constexpr size_t kKernelKinds = 1 + 2 * kAttentionLibraryNames.size();
+size_t KindOf(const SimulatedShape& shape);
+std::string KindName(size_t kind);  // frozen: a key of GPU files
+std::span<const ConstantSpec> ConstantSpecsOf(size_t kind);
+
+// Stored beside a kind's constants: nine in ten measured times were within exp(spread) of the
+// model.
+inline constexpr std::string_view kSpreadKey = "spread";
+inline constexpr double kTypicalSpread = 0.35;
+
+// The model's time with given constants, held to what the hardware can do.
+Timing TimeShape(const SimulatedShape& shape, const Machine& machine, const Constants& constants,
+                 const Tile* tile = nullptr);
+
+// Refuses constants in a GPU file that are unknown or outside their bounds.
+absl::Status ValidateConstants(const Device& device);
+
+struct Estimate {
+  Timing timing;
+  double spread = 0;
+  double low_us = 0;
+  double high_us = 0;
+  std::string basis;  // "calibrated", or what was borrowed
+};
+
+class Simulator {
+ public:
+  explicit Simulator(Device device);
+
+  // InvalidArgument for impossible sizes; Unimplemented for a type that the model or GPU lacks.
+  absl::StatusOr<Estimate> Simulate(const SimulatedShape& shape) const;
+
+  const Device& device() const { return device_; }
+  const Machine& machine() const { return machine_; }
+  const Constants& constants(size_t kind) const { return kinds_[kind].constants; }
+  bool Supports(Precision type) const { return type <= kInt8 && machine_.flops[type] > 0; }
+
+ private:
+  struct Kind {
+    Constants constants;
+    double spread = kTypicalSpread;
+    std::string borrowed;  // empty if measured on this GPU
+    std::array<bool, kPrecisions> measured_types{};
+  };
+  Kind Resolve(size_t kind) const;
+
+  Device device_;
+  Machine machine_;
+  std::array<Kind, kKernelKinds> kinds_;
+};
+
+}  // namespace purlin
