@@ -69,6 +69,13 @@ inline constexpr std::string_view kGroupRanks = "group_ranks";  // text: "[0, 1,
 // part of the job, and only lend their operators to the graphs' replays.
 inline constexpr std::string_view kCaptureProperty = "graph_capture";
 
+// A property of a shard that holds every launch call made while it was recorded, so that a GPU
+// event without one was launched earlier.
+inline constexpr std::string_view kEveryLaunchCallProperty = "every_launch_call";
+
+// A property of a GPU. It tells apart models that differ only in their memory.
+inline constexpr std::string_view kMemoryBytesProperty = "memory_bytes";
+
 // One row per capture file: name (the file's), batch_size, and mode (text, FULL or PIECEWISE).
 inline constexpr std::string_view kCaptures = "captures";
 inline constexpr std::string_view kBatchSize = "batch_size";

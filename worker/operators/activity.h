@@ -90,7 +90,8 @@ struct Activity {
   const std::string& NameOf(const GpuEvent& event) const { return texts[event.name]; }
 
   StringPool texts;
-  // Those with times by thread, then start, the longer first; then those without.
+  // Process by process: those with times by thread, then start, the longer first; then those
+  // without. Replayed spans come last.
   std::vector<HostSpan> spans;
   // By start. Empty if the rank has no timing.
   std::vector<GpuEvent> events;

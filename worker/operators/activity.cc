@@ -1,0 +1,225 @@
+#include "worker/operators/activity.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "worker/operators/graph_replay.h"
+#include "worker/operators/span_loader.h"
+
+namespace purlin {
+namespace {
+
+// A shard whose launches the rank uses, with the shards that hold the rest of that process.
+struct Process {
+  std::vector<uint32_t> launches;  // into Rank::launches
+  std::vector<const OpenShard*> with_spans;
+  std::vector<const OpenShard*> with_copies;
+};
+
+size_t CommonPrefix(std::string_view a, std::string_view b) {
+  return std::ranges::mismatch(a, b).in1 - a.begin();
+}
+
+// The shard with launches that was most likely written with `context`. It may be a counter pass
+// whose launches are not used.
+size_t CompanionOf(const Rank& rank, const OpenShard& context,
+                   const std::map<size_t, Process>& processes) {
+  size_t best = rank.shards.size();
+  std::tuple<bool, size_t, bool> best_score;
+  for (size_t i = 0; i < rank.shards.size(); ++i) {
+    const OpenShard& shard = rank.shards[i];
+    if (shard.shard->info().role() == pb::ShardInfo::CONTEXT) continue;
+    const std::tuple score(shard.epoch == context.epoch, CommonPrefix(shard.path, context.path),
+                           processes.contains(i));
+    if (best == rank.shards.size() || score > best_score) {
+      best = i;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+std::map<size_t, Process> FindProcesses(const Rank& rank) {
+  std::map<size_t, Process> processes;
+  for (size_t i = 0; i < rank.launches.size(); ++i) {
+    processes[rank.launches[i].shard].launches.push_back(i);
+  }
+  for (size_t i = 0; i < rank.shards.size(); ++i) {
+    if (rank.shards[i].shard->info().role() == pb::ShardInfo::LAUNCHES) processes[i];
+  }
+  for (auto& [shard, process] : processes) {
+    process.with_spans = process.with_copies = {&rank.shards[shard]};
+  }
+  for (const OpenShard& context : rank.shards) {
+    const Shard& shard = *context.shard;
+    if (shard.info().role() != pb::ShardInfo::CONTEXT ||
+        HasProperty(shard, schema::kCaptureProperty)) {
+      continue;
+    }
+    const auto found = processes.find(CompanionOf(rank, context, processes));
+    if (found == processes.end()) continue;
+    // What the launches' own file holds is not taken again from a copy in another format.
+    const auto lends = [&](std::string_view table) {
+      return shard.FindTable(table) != nullptr &&
+             rank.shards[found->first].shard->FindTable(table) == nullptr;
+    };
+    if (lends(schema::kSpans)) found->second.with_spans.push_back(&context);
+    if (lends(schema::kCopies)) found->second.with_copies.push_back(&context);
+  }
+  return processes;
+}
+
+class Builder {
+ public:
+  Builder(const Rank& rank, Activity& activity) : rank_(rank), activity_(activity) {
+    for (size_t i = 0; i < rank.kernels.size(); ++i) {
+      kernels_.emplace_back(activity.texts.Intern(rank.kernels[i]), WorkOfKernel(rank.kernels[i]));
+    }
+  }
+
+  absl::Status AddProcess(const OpenShard& shard, const Process& process) {
+    const size_t first_span = activity_.spans.size();
+    const size_t first_event = activity_.events.size();
+    std::vector<int32_t> collectives;
+    for (const OpenShard* source : process.with_spans) {
+      ASSIGN_OR_RETURN(auto of_launches, LoadSpans(*source->shard, activity_, activity_.spans));
+      if (source == &shard) collectives = std::move(of_launches);
+    }
+    CountSkip(activity_.skips, skips::kMisnestedSpan,
+              {.count = NestSpans(activity_.spans, first_span), .file = shard.path});
+    RETURN_IF_ERROR(AddKernels(*shard.shard, process.launches, collectives));
+    for (const OpenShard* source : process.with_copies) RETURN_IF_ERROR(AddCopies(*source));
+
+    const std::span<GpuEvent> events = std::span(activity_.events).subspan(first_event);
+    Link(first_span, events);
+    const auto is_linked = [](const GpuEvent& event) { return event.cause != kNoSpan; };
+    if (HasProperty(*shard.shard, schema::kEveryLaunchCallProperty) &&
+        std::ranges::any_of(events, is_linked)) {
+      for (GpuEvent& event : events) event.unlinked = !is_linked(event);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status AddKernels(const Shard& shard, std::span<const uint32_t> launches,
+                          std::span<const int32_t> collectives) {
+    const ShardTable* table = shard.FindTable(schema::kLaunches);
+    if (table == nullptr) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const auto streams, table->ReadIntegers(schema::kStream));
+    ASSIGN_OR_RETURN(const auto queues, table->ReadIntegers(schema::kQueue));
+    ASSIGN_OR_RETURN(const auto correlations, table->ReadIntegers(schema::kCorrelation));
+    for (const uint32_t index : launches) {
+      const Launch& launch = rank_.launches[index];
+      const auto [name, work] = kernels_[rank_.shapes[launch.shape].kernel];
+      activity_.events.push_back({
+          .start = launch.start,
+          .end = launch.start + launch.duration,
+          .gpu = launch.gpu,
+          .stream = streams[launch.row] != kNullInt ? streams[launch.row] : queues[launch.row],
+          .correlation = correlations[launch.row],
+          .work = work,
+          .name = name,
+          .launch = static_cast<int32_t>(index),
+          .collective = launch.row < collectives.size() ? collectives[launch.row] : -1,
+      });
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddCopies(const OpenShard& source) {
+    const ShardTable* table = source.shard->FindTable(schema::kCopies);
+    if (table == nullptr) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const auto kinds, table->ReadIntegers(schema::kKind));
+    ASSIGN_OR_RETURN(const auto names, table->ReadIntegers(schema::kName));
+    ASSIGN_OR_RETURN(const auto starts, table->ReadIntegers(schema::kStart));
+    ASSIGN_OR_RETURN(const auto ends, table->ReadIntegers(schema::kEnd));
+    ASSIGN_OR_RETURN(const auto gpus, table->ReadIntegers(schema::kGpu));
+    ASSIGN_OR_RETURN(const auto streams, table->ReadIntegers(schema::kStream));
+    ASSIGN_OR_RETURN(const auto correlations, table->ReadIntegers(schema::kCorrelation));
+    ASSIGN_OR_RETURN(const auto bytes, table->ReadIntegers(schema::kBytes));
+    TextMapper text(*source.shard, activity_.texts);
+    for (size_t row = 0; row < table->rows(); ++row) {
+      if (starts[row] <= 0 || ends[row] < starts[row]) {
+        CountSkip(activity_.skips, skips::kBadCopyTimestamps, {.file = source.path});
+        continue;
+      }
+      const bool fills = kinds[row] == static_cast<int64_t>(CopyKind::kFill);
+      activity_.events.push_back({.start = starts[row],
+                                  .end = ends[row],
+                                  .gpu = gpus[row],
+                                  .stream = streams[row],
+                                  .correlation = correlations[row],
+                                  .bytes = bytes[row],
+                                  .kind = fills ? GpuEvent::Kind::kFill : GpuEvent::Kind::kCopy,
+                                  .work = fills ? KernelWork::kCompute : KernelWork::kCopy,
+                                  .name = text(names[row])});
+    }
+    return absl::OkStatus();
+  }
+
+  void Link(size_t first_span, std::span<GpuEvent> events) {
+    const std::vector<HostSpan>& spans = activity_.spans;
+    absl::flat_hash_map<int64_t, int32_t> causes;
+    for (size_t i = first_span; i < spans.size(); ++i) {
+      if (spans[i].correlation == kNullInt) continue;
+      int32_t& cause = causes.try_emplace(spans[i].correlation, i).first->second;
+      // A call says more than a range or an operator with the same number.
+      if (spans[i].kind == SpanKind::kCall && spans[cause].kind != SpanKind::kCall) {
+        cause = static_cast<int32_t>(i);
+      }
+    }
+    for (GpuEvent& event : events) {
+      const auto found = causes.find(event.correlation);
+      if (found == causes.end()) continue;
+      event.cause = found->second;
+      const HostSpan& cause = spans[event.cause];
+      if (cause.kind == SpanKind::kRange || cause.kind == SpanKind::kFreeRange) {
+        event.range = event.cause;
+        continue;
+      }
+      event.range = cause.range;
+      event.owner = InnermostOperator(activity_.texts, spans, event.cause);
+      if (event.owner == kNoSpan) event.owner = event.cause;
+    }
+  }
+
+  const Rank& rank_;
+  Activity& activity_;
+  std::vector<std::pair<TextId, KernelWork>> kernels_;
+};
+
+void InheritCollectives(Activity& activity) {
+  for (GpuEvent& event : activity.events) {
+    if (event.work != KernelWork::kCommunication) continue;
+    for (int32_t span : {event.cause, event.owner}) {
+      for (; span != kNoSpan && event.collective < 0; span = activity.spans[span].parent) {
+        event.collective = activity.spans[span].collective;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Activity> Activity::Of(const Rank& rank) {
+  Activity activity;
+  activity.texts.Intern("");
+  if (rank.timing == Rank::Timing::kNone) return activity;
+  Builder builder(rank, activity);
+  activity.events.reserve(rank.launches.size());
+  for (const auto& [index, process] : FindProcesses(rank)) {
+    const OpenShard& shard = rank.shards[index];
+    RETURN_IF_ERROR(WithContext(builder.AddProcess(shard, process), shard.path));
+  }
+  if (!std::ranges::is_sorted(activity.events, {}, &GpuEvent::start)) {
+    std::ranges::stable_sort(activity.events, {}, &GpuEvent::start);
+  }
+  RETURN_IF_ERROR(AttributeGraphReplays(rank, activity));
+  InheritCollectives(activity);
+  return activity;
+}
+
+}  // namespace purlin
