@@ -53,6 +53,9 @@ struct CommandSpec {
   std::vector<FlagSpec> flags;
   std::vector<std::string_view> examples;
   bool needs_server = false;  // even with no stored source
+  // For scripts written for another tool: an unknown flag and its values are skipped with a
+  // warning.
+  bool warns_of_unknown_flags = false;
 
   CommandSpec&& With(std::span<const FlagSpec> more) &&;
   // By any of its names, without dashes.

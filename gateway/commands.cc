@@ -1,0 +1,29 @@
+#include "gateway/commands.h"
+
+#include <map>
+
+#include "proto/command.h"
+
+namespace purlin {
+namespace {
+
+using Handler = absl::StatusOr<Report> (*)(const Query& query, const GatewayContext& context);
+
+Handler FindHandler(std::string_view command) {
+  static const std::map<std::string_view, Handler> handlers = {};
+  const auto found = handlers.find(command);
+  return found == handlers.end() ? nullptr : found->second;
+}
+
+}  // namespace
+
+absl::StatusOr<Report> RunQuery(Query query, const GatewayContext& context) {
+  const CommandSpec* spec = FindReportCommand(query.command);
+  if (spec == nullptr) return NotFound("there is no command '%s'", query.command);
+  RETURN_IF_ERROR(ValidateQuery(*spec, query));
+  if (query.sources.size() == 1) query = query.ForSource(0);
+  if (const Handler handler = FindHandler(query.command)) return handler(query, context);
+  return context.worker.Analyze(query);
+}
+
+}  // namespace purlin
