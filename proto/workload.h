@@ -34,6 +34,7 @@ struct JobShards {
   std::string arch;               // given with --arch when it was pushed
   int expected_ranks = 0;         // 0 if nobody said
   std::vector<RankShards> ranks;  // in order of rank
+  bool one_rank_chosen = false;   // by --rank, so that the others are not missing
 };
 
 struct Workload {
