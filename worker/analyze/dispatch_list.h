@@ -1,0 +1,12 @@
+// Table 0.2: a row for each launch, rank by rank.
+#pragma once
+
+#include "worker/analyze/top_kernels.h"
+
+namespace purlin {
+
+// The table is streamed, and keeps copies of `workload` and `keeps`: the latter must own what it
+// reads. `launches` is how many it keeps (TopKernels::launches).
+Table& AddDispatchList(Workload workload, KeepsLaunch keeps, int64_t launches, Report& report);
+
+}  // namespace purlin
