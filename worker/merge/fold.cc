@@ -1,0 +1,179 @@
+// FoldRank: one rank reduced to its summary.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/parallel.h"
+#include "proto/column_chunk.h"
+#include "worker/merge/counter_block.h"
+#include "worker/merge/pairing.h"
+#include "worker/merge/summary.h"
+#include "worker/merge/timeline.h"
+
+namespace purlin {
+namespace {
+
+pb::LaunchShape ToMessage(const Shape& shape) {
+  pb::LaunchShape message;
+  if (shape.grid != kNullInt) message.set_grid(shape.grid);
+  if (shape.workgroup != kNullInt) message.set_workgroup(shape.workgroup);
+  if (shape.lds != kNullInt) message.set_lds_bytes(shape.lds);
+  if (shape.scratch != kNullInt) message.set_scratch_bytes(shape.scratch);
+  if (shape.vgprs != kNullInt) message.set_vgprs(shape.vgprs);
+  if (shape.accum_vgprs != kNullInt) message.set_accum_vgprs(shape.accum_vgprs);
+  if (shape.sgprs != kNullInt) message.set_sgprs(shape.sgprs);
+  return message;
+}
+
+std::vector<pb::ShapeSummary> FoldTimes(const Rank& rank) {
+  std::vector<std::vector<int64_t>> durations(rank.shapes.size());
+  for (const Launch& launch : rank.launches) durations[launch.shape].push_back(launch.duration);
+  std::vector<pb::ShapeSummary> shapes(rank.shapes.size());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    std::vector<int64_t>& times = durations[i];
+    if (times.empty()) continue;
+    std::ranges::sort(times);
+    const double median = std::midpoint(static_cast<double>(times[(times.size() - 1) / 2]),
+                                        static_cast<double>(times[times.size() / 2]));
+    *shapes[i].mutable_shape() = ToMessage(rank.shapes[i]);
+    shapes[i].set_count(std::ssize(times));
+    shapes[i].set_total_ns(std::accumulate(times.begin(), times.end(), int64_t{0}));
+    shapes[i].set_min_ns(times.front());
+    shapes[i].set_max_ns(times.back());
+    shapes[i].set_typical_total_ns(median * static_cast<double>(times.size()));
+  }
+  return shapes;
+}
+
+absl::Status FoldCounters(const Rank& rank, std::vector<pb::ShapeSummary>& shapes,
+                          pb::Summary& summary) {
+  std::vector<uint32_t> counters;
+  for (uint32_t i = 0; i < rank.counters.size(); ++i) {
+    if (!rank.counters[i].ends_with(']')) counters.push_back(i);
+  }
+  if (counters.empty()) return absl::OkStatus();
+  std::ranges::sort(counters, {},
+                    [&](uint32_t i) -> const std::string& { return rank.counters[i]; });
+  for (const uint32_t counter : counters) summary.add_counter_names(rank.counters[counter]);
+  for (pb::ShapeSummary& shape : shapes) {
+    shape.mutable_counter_sums()->Resize(summary.counter_names_size(), 0);
+    shape.mutable_counter_launches()->Resize(summary.counter_names_size(), 0);
+  }
+
+  constexpr size_t kCountersPerTask = 32;
+  const size_t tasks = (counters.size() + kCountersPerTask - 1) / kCountersPerTask;
+  for (const std::vector<uint32_t>& batch : LaunchBatches(rank)) {
+    const CounterBlock block(rank, batch);
+    RETURN_IF_ERROR(ParallelFor(tasks, [&](size_t task) -> absl::Status {
+      std::vector<double> values(kRowsPerGroup);
+      const size_t end = std::min(counters.size(), (task + 1) * kCountersPerTask);
+      for (size_t column = task * kCountersPerTask; column < end; ++column) {
+        RETURN_IF_ERROR(block.Read(counters[column], values));
+        for (size_t i = 0; i < batch.size(); ++i) {
+          if (std::isnan(values[i])) continue;
+          pb::ShapeSummary& shape = shapes[rank.launches[batch[i]].shape];
+          shape.mutable_counter_sums()->mutable_data()[column] += values[i];
+          ++shape.mutable_counter_launches()->mutable_data()[column];
+        }
+      }
+      return absl::OkStatus();
+    }));
+  }
+  return absl::OkStatus();
+}
+
+void AddKernels(const Rank& rank, std::vector<pb::ShapeSummary> shapes, pb::Summary& summary) {
+  std::vector<int> position(rank.kernels.size(), -1);
+  int next_position = 0;
+  for (const Launch& launch : rank.launches) {
+    int& known = position[rank.shapes[launch.shape].kernel];
+    if (known < 0) known = next_position++;
+  }
+  std::vector<uint32_t> order(shapes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](uint32_t i) {
+    return std::tie(rank.kernels[rank.shapes[i].kernel], rank.shapes[i]);
+  });
+  pb::KernelSummary* kernel = nullptr;
+  for (const uint32_t i : order) {
+    if (shapes[i].count() == 0) continue;
+    const std::string& name = rank.kernels[rank.shapes[i].kernel];
+    if (kernel == nullptr || kernel->name() != name) {
+      kernel = summary.add_kernels();
+      kernel->set_name(name);
+      kernel->set_ranks(1);
+      kernel->set_position(position[rank.shapes[i].kernel]);
+    }
+    kernel->set_count(kernel->count() + shapes[i].count());
+    kernel->set_total_ns(kernel->total_ns() + shapes[i].total_ns());
+    *kernel->add_shapes() = std::move(shapes[i]);
+  }
+}
+
+// Files that overlap in time are one stretch. The time between stretches, such as separate passes
+// or capture windows, was not observed, and is not idleness.
+pb::Timeline TimelineOf(const Rank& rank) {
+  struct Stretch {
+    Interval time = {INT64_MAX, INT64_MIN};
+    std::vector<GpuInterval> intervals;
+  };
+  std::vector<KernelWork> work;
+  work.reserve(rank.kernels.size());
+  for (size_t i = 0; i < rank.kernels.size(); ++i) work.push_back(WorkOfKernel(rank.kernels[i]));
+  std::vector<Stretch> stretches(rank.shards.size());
+  for (const Launch& launch : rank.launches) {
+    Stretch& stretch = stretches[launch.shard];
+    const Interval time = {launch.start, launch.start + launch.duration};
+    stretch.time = {std::min(stretch.time.start, time.start), std::max(stretch.time.end, time.end)};
+    stretch.intervals.push_back({time, work[rank.shapes[launch.shape].kernel]});
+  }
+  std::ranges::sort(stretches, {}, [](const Stretch& s) { return s.time.start; });
+
+  pb::Timeline timeline;
+  Stretch open;
+  for (const Stretch& stretch : stretches) {
+    if (stretch.time.start > open.time.end) {
+      AddTimeline(MeasureTimeline(std::exchange(open.intervals, {})), timeline);
+    }
+    open.time.end = std::max(open.time.end, stretch.time.end);
+    open.intervals.insert(open.intervals.end(), stretch.intervals.begin(), stretch.intervals.end());
+  }
+  AddTimeline(MeasureTimeline(open.intervals), timeline);
+  return timeline;
+}
+
+pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
+  pb::RankRow row;
+  row.set_rank(rank.number);
+  row.set_host(rank.host);
+  *row.mutable_gpu() = rank.gpu;
+  row.mutable_gpu()->clear_properties();
+  row.set_launches(std::ssize(rank.launches));
+  for (const pb::KernelSummary& kernel : summary.kernels()) {
+    row.set_kernel_ns(row.kernel_ns() + kernel.total_ns());
+  }
+  *row.mutable_timeline() = summary.timeline();
+  if (rank.timing != Rank::Timing::kNone) {
+    row.set_timing(rank.timing == Rank::Timing::kTraced ? pb::RankRow::TRACED
+                                                        : pb::RankRow::UNDER_COUNTERS);
+  }
+  row.set_gpus_used(static_cast<int>(GpusOf(rank.launches).size()));
+  return row;
+}
+
+}  // namespace
+
+absl::StatusOr<pb::Summary> FoldRank(const Rank& rank) {
+  pb::Summary summary;
+  summary.set_version(kSummaryVersion);
+  summary.set_expected_ranks(rank.world_size);
+  *summary.mutable_skips() = rank.skips;
+  std::vector<pb::ShapeSummary> shapes = FoldTimes(rank);
+  RETURN_IF_ERROR(FoldCounters(rank, shapes, summary));
+  AddKernels(rank, std::move(shapes), summary);
+  *summary.mutable_timeline() = TimelineOf(rank);
+  *summary.add_ranks() = RowOf(rank, summary);
+  return summary;
+}
+
+}  // namespace purlin

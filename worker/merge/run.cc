@@ -1,0 +1,162 @@
+#include "worker/merge/run.h"
+
+#include <absl/hash/hash.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <tuple>
+
+#include "proto/shard_schema.h"
+
+namespace purlin {
+namespace {
+
+constexpr int64_t kLongestLaunchNs = int64_t{30} * 24 * 3600 * 1'000'000'000;
+// Some formats keep only microseconds.
+constexpr int64_t kCoarsestClockNs = 1000;
+
+enum Field { kKernel, kId, kStart, kEnd, kGpu, kGrid, kGroup, kLds, kScratch, kV, kAccumV, kS };
+constexpr std::array kFieldNames = {schema::kKernel,    schema::kDispatch,   schema::kStart,
+                                    schema::kEnd,       schema::kGpu,        schema::kGrid,
+                                    schema::kWorkgroup, schema::kLds,        schema::kScratch,
+                                    schema::kVgprs,     schema::kAccumVgprs, schema::kSgprs};
+using Fields = std::array<std::vector<int64_t>, kFieldNames.size()>;
+
+absl::Status ReadFields(const ShardTable& table, size_t group, Fields& fields) {
+  for (size_t i = 0; i < fields.size(); ++i) {
+    fields[i].assign(table.group_rows(group), kNullInt);
+    if (const std::optional<size_t> column = table.FindColumn(kFieldNames[i])) {
+      RETURN_IF_ERROR(table.ReadGroup(group, *column, std::span(fields[i])));
+    }
+  }
+  return absl::OkStatus();
+}
+
+int64_t DurationOf(int64_t start, int64_t end) {
+  return start > 0 && end >= start && end - start <= kLongestLaunchNs ? end - start : kBadDuration;
+}
+
+int64_t WorkItems(int64_t workgroups, int64_t size) {
+  int64_t items = 0;
+  return workgroups < 0 || size < 0 || __builtin_mul_overflow(workgroups, size, &items) ? kNullInt
+                                                                                        : items;
+}
+
+bool HasRoundedTimestamps(const Shard& shard) {
+  return std::ranges::any_of(shard.info().skips(), [](const pb::Skip& skip) {
+    return skip.kind() == skips::kRoundedTimestamps.name;
+  });
+}
+
+void PutInOrderOfId(Run& run) {
+  const auto order = run.has_ids ? &Launch::id : &Launch::start;
+  if (!std::ranges::is_sorted(run.launches, {}, order)) {
+    std::ranges::stable_sort(run.launches, {}, order);
+  }
+  if (run.has_ids) return;
+  int64_t id = 0;
+  for (Launch& launch : run.launches) launch.id = ++id;
+}
+
+}  // namespace
+
+size_t ShapePool::Hash::operator()(const Shape& s) const {
+  return absl::HashOf(s.kernel, s.grid, s.workgroup, s.lds, s.scratch, s.vgprs);
+}
+
+uint32_t ShapePool::Intern(const Shape& shape) {
+  const auto [entry, added] = ids_.try_emplace(shape, shapes_.size());
+  if (added) shapes_.push_back(shape);
+  return entry->second;
+}
+
+absl::StatusOr<Run> Run::Load(const Shard& shard, uint32_t shard_index, ShapePool& shapes) {
+  const ShardTable& table = *shard.FindTable(schema::kLaunches);
+  const bool rounded = HasRoundedTimestamps(shard);
+  absl::flat_hash_map<int64_t, uint32_t> kernel_of_text;
+  Run run{.shard = shard_index, .has_ids = true};
+  run.launches.reserve(table.rows());
+  Fields f;
+  for (size_t group = 0; group < table.groups(); ++group) {
+    RETURN_IF_ERROR(ReadFields(table, group, f));
+    for (size_t i = 0; i < table.group_rows(group); ++i) {
+      const auto [kernel, is_new] = kernel_of_text.try_emplace(f[kKernel][i]);
+      if (is_new) kernel->second = shapes.kernels.Intern(shard.Text(f[kKernel][i]));
+      const int64_t grid =
+          shard.info().grid_in_workgroups() ? WorkItems(f[kGrid][i], f[kGroup][i]) : f[kGrid][i];
+      const uint32_t shape = shapes.Intern({kernel->second, grid, f[kGroup][i], f[kLds][i],
+                                            f[kScratch][i], f[kV][i], f[kAccumV][i], f[kS][i]});
+      const int64_t duration = rounded ? kBadDuration : DurationOf(f[kStart][i], f[kEnd][i]);
+      run.launches.push_back({f[kId][i], f[kStart][i], duration, f[kGpu][i], shape, shard_index,
+                              static_cast<uint32_t>(table.group_start(group) + i)});
+      run.has_ids &= f[kId][i] != kNullInt;
+      run.has_times |= !rounded && f[kStart][i] != kNullInt;
+      run.timed_launches += static_cast<size_t>(duration != kBadDuration);
+    }
+  }
+  PutInOrderOfId(run);
+  return run;
+}
+
+bool IsSameExecution(const Run& a, const Run& b, const ShapePool& shapes) {
+  const auto& [few, many] = a.timed_launches <= b.timed_launches ? std::tie(a, b) : std::tie(b, a);
+  std::vector<const Launch*> by_start;
+  for (const Launch& launch : many.launches) {
+    if (launch.duration != kBadDuration) by_start.push_back(&launch);
+  }
+  std::ranges::sort(by_start, {}, &Launch::start);
+
+  size_t shared = 0;
+  for (const Launch& launch : few.launches) {
+    if (launch.duration == kBadDuration) continue;
+    auto near =
+        std::ranges::lower_bound(by_start, launch.start - kCoarsestClockNs, {}, &Launch::start);
+    // A bounded look, so that launches with one start cannot make this quadratic.
+    const auto last = near + std::min<ptrdiff_t>(by_start.end() - near, 64);
+    shared += static_cast<size_t>(std::any_of(near, last, [&](const Launch* other) {
+      // One format may rename a kernel that another does not.
+      if (other->start == launch.start && other->duration == launch.duration) return true;
+      return shapes[other->shape].kernel == shapes[launch.shape].kernel &&
+             std::abs(other->start - launch.start) <= kCoarsestClockNs &&
+             std::abs(other->duration - launch.duration) <= 2 * kCoarsestClockNs;
+    }));
+  }
+  // Not all: a .pftrace trims the launches that overlap.
+  return shared > 0 && 2 * shared > few.timed_launches;
+}
+
+absl::StatusOr<int64_t> EndOverruns(const Shard& shard, Run& run) {
+  const ShardTable& table = *shard.FindTable(schema::kLaunches);
+  ASSIGN_OR_RETURN(const std::vector<int64_t> streams, table.ReadIntegers(schema::kStream));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> queues, table.ReadIntegers(schema::kQueue));
+  const auto lane = [&](const Launch* l) {
+    return std::tuple(l->gpu, queues[l->row], streams[l->row]);
+  };
+  std::vector<Launch*> order;
+  for (Launch& launch : run.launches) {
+    if (launch.duration != kBadDuration && streams[launch.row] != kNullInt)
+      order.push_back(&launch);
+  }
+  std::ranges::sort(order, {}, [&](const Launch* l) {
+    return std::tuple(lane(l), l->start, l->duration, l->row);
+  });
+
+  int64_t ended = 0;
+  std::array<int64_t, 2> earliest_ends{};  // among the later launches of the lane
+  for (size_t i = order.size(); i-- > 0;) {
+    Launch& launch = *order[i];
+    if (i + 1 == order.size() || lane(order[i + 1]) != lane(&launch)) {
+      earliest_ends = {INT64_MAX, INT64_MAX};
+    }
+    if (earliest_ends[1] < launch.start + launch.duration) {
+      launch.duration = order[i + 1]->start - launch.start;
+      ++ended;
+    }
+    earliest_ends[1] = std::min(earliest_ends[1], launch.start + launch.duration);
+    if (earliest_ends[1] < earliest_ends[0]) std::swap(earliest_ends[0], earliest_ends[1]);
+  }
+  return ended;
+}
+
+}  // namespace purlin

@@ -1,0 +1,144 @@
+#include "worker/merge/summary.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "worker/merge/scan.h"
+#include "worker/merge/timeline.h"
+
+namespace purlin {
+namespace {
+
+Shape KeyOf(const pb::LaunchShape& s) {
+  const auto field = [](bool has, int64_t value) { return has ? value : kNullInt; };
+  return {.grid = field(s.has_grid(), s.grid()),
+          .workgroup = field(s.has_workgroup(), s.workgroup()),
+          .lds = field(s.has_lds_bytes(), s.lds_bytes()),
+          .scratch = field(s.has_scratch_bytes(), s.scratch_bytes()),
+          .vgprs = field(s.has_vgprs(), s.vgprs()),
+          .accum_vgprs = field(s.has_accum_vgprs(), s.accum_vgprs()),
+          .sgprs = field(s.has_sgprs(), s.sgprs())};
+}
+
+// `order` lists the merger's counters by name. A shape without counters stores none.
+void ReorderCounters(const std::vector<uint32_t>& order, pb::ShapeSummary& shape) {
+  google::protobuf::RepeatedField<double> sums;
+  google::protobuf::RepeatedField<int64_t> launches;
+  sums.Swap(shape.mutable_counter_sums());
+  launches.Swap(shape.mutable_counter_launches());
+  if (std::ranges::all_of(launches, [](int64_t count) { return count == 0; })) return;
+  for (const int id : order) {
+    shape.add_counter_sums(id < sums.size() ? sums[id] : 0);
+    shape.add_counter_launches(id < launches.size() ? launches[id] : 0);
+  }
+}
+
+}  // namespace
+
+void SummaryMerger::Add(const pb::Summary& summary) {
+  merged_.mutable_ranks()->MergeFrom(summary.ranks());
+  merged_.mutable_skips()->MergeFrom(summary.skips());
+  merged_.set_expected_ranks(std::max(merged_.expected_ranks(), summary.expected_ranks()));
+  AddTimeline(summary.timeline(), *merged_.mutable_timeline());
+
+  std::vector<uint32_t> counter_ids;
+  for (const std::string& name : summary.counter_names()) {
+    counter_ids.push_back(counters_.Intern(name));
+  }
+  for (const pb::KernelSummary& part : summary.kernels()) {
+    const auto [entry, added] = kernels_.try_emplace(part.name());
+    pb::KernelSummary& totals = entry->second.totals;
+    if (added) {
+      totals.set_name(part.name());
+      totals.set_position(part.position());
+    }
+    totals.set_count(totals.count() + part.count());
+    totals.set_total_ns(totals.total_ns() + part.total_ns());
+    totals.set_ranks(totals.ranks() + part.ranks());
+    for (const pb::ShapeSummary& shape : part.shapes()) {
+      AddShape(shape, counter_ids, entry->second.shapes[KeyOf(shape.shape())]);
+    }
+  }
+}
+
+void SummaryMerger::AddShape(const pb::ShapeSummary& shape,
+                             const std::vector<uint32_t>& counter_ids, pb::ShapeSummary& total) {
+  if (total.count() == 0) {
+    *total.mutable_shape() = shape.shape();
+    total.set_min_ns(shape.min_ns());
+  }
+  total.set_count(total.count() + shape.count());
+  total.set_total_ns(total.total_ns() + shape.total_ns());
+  total.set_min_ns(std::min(total.min_ns(), shape.min_ns()));
+  total.set_max_ns(std::max(total.max_ns(), shape.max_ns()));
+  total.set_typical_total_ns(total.typical_total_ns() + shape.typical_total_ns());
+  if (shape.counter_sums().empty()) return;
+  total.mutable_counter_sums()->Resize(static_cast<int>(counters_.size()), 0);
+  total.mutable_counter_launches()->Resize(static_cast<int>(counters_.size()), 0);
+  for (int i = 0; i < shape.counter_sums_size(); ++i) {
+    total.mutable_counter_sums()->mutable_data()[counter_ids[i]] += shape.counter_sums(i);
+    total.mutable_counter_launches()->mutable_data()[counter_ids[i]] += shape.counter_launches(i);
+  }
+}
+
+pb::Summary SummaryMerger::Finish(int expected_ranks) && {
+  merged_.set_version(kSummaryVersion);
+  if (expected_ranks > 0) merged_.set_expected_ranks(expected_ranks);
+  std::vector<uint32_t> order(counters_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](uint32_t id) -> const std::string& { return counters_[id]; });
+  for (const uint32_t id : order) merged_.add_counter_names(counters_[id]);
+  for (auto& [name, kernel] : kernels_) {
+    pb::KernelSummary& out = *merged_.add_kernels() = std::move(kernel.totals);
+    for (auto& [key, shape] : kernel.shapes) {
+      ReorderCounters(order, shape);
+      *out.add_shapes() = std::move(shape);
+    }
+  }
+  return std::move(merged_);
+}
+
+absl::StatusOr<pb::SourceSummary> SummarizeWorkload(const Workload& workload) {
+  struct Folded {
+    size_t job;
+    pb::Summary summary;
+  };
+  std::vector<SummaryMerger> mergers(workload.jobs.size());
+  RETURN_IF_ERROR(ScanRanks<Folded>(
+      workload, nullptr,
+      [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Folded> {
+        ASSIGN_OR_RETURN(pb::Summary summary, FoldRank(rank));
+        return Folded{static_cast<size_t>(&job - workload.jobs.data()), std::move(summary)};
+      },
+      [&](const Folded& folded) {
+        mergers[folded.job].Add(folded.summary);
+        return absl::OkStatus();
+      }));
+
+  pb::SourceSummary source;
+  for (const std::string& warning : workload.warnings) source.add_warnings(warning);
+  for (size_t i = 0; i < mergers.size(); ++i) {
+    const JobShards& shards = workload.jobs[i];
+    pb::SourceSummary::Job& job = *source.add_jobs();
+    job.set_name(shards.name);
+    job.set_weight(shards.weight);
+    job.set_arch(shards.arch);
+    job.set_one_rank_chosen(shards.one_rank_chosen);
+    *job.mutable_summary() = std::move(mergers[i]).Finish(shards.expected_ranks);
+  }
+  return source;
+}
+
+std::vector<std::string> WarningsOf(const pb::SourceSummary::Job& job) {
+  Diagnostics diagnostics;
+  const JobShards place = {.name = job.name()};
+  for (const pb::Skip& skip : job.summary().skips()) diagnostics.Add(place, skip);
+  if (!job.one_rank_chosen()) {
+    std::vector<int64_t> present;
+    for (const pb::RankRow& row : job.summary().ranks()) present.push_back(row.rank());
+    diagnostics.CheckRanks(job.name(), present, job.summary().expected_ranks());
+  }
+  return diagnostics.Warnings();
+}
+
+}  // namespace purlin
