@@ -1,0 +1,252 @@
+#include "ingest/formats/jax/xspace.h"
+
+#include <optional>
+
+#include "base/utf8.h"
+#include "base/wire.h"
+#include "ingest/formats/wire_damage.h"
+#include "proto/skips.h"
+
+namespace purlin {
+namespace {
+
+// Field numbers of xplane.proto.
+enum { kSpacePlane = 1, kSpaceHost = 4 };
+enum { kPlaneId = 1, kPlaneName = 2, kPlaneLine, kPlaneEventNames, kPlaneStatNames, kPlaneStat };
+enum { kLineId = 1, kLineName = 2, kLineStart = 3, kLineEvent = 4 };
+enum { kEventMetadata = 1, kEventOffset = 2, kEventDuration = 3, kEventStat = 4 };
+enum { kStatMetadata = 1, kStatUnsigned = 3, kStatSigned, kStatText, kStatBytes, kStatReference };
+enum { kEntryKey = 1, kEntryValue = 2, kMetadataName = 2, kMetadataStat = 5 };
+
+constexpr std::string_view kGpuPlane = "/device:GPU:";
+constexpr std::string_view kHostPlane = "/host:CPU";
+constexpr std::string_view kProgramPlane = "/host:metadata";
+
+struct Plane {
+  std::string name;
+  absl::flat_hash_map<uint64_t, std::string> event_names;
+  absl::flat_hash_map<uint64_t, std::string> stat_names;
+  std::vector<std::string> stats;
+  bool complete = false;
+
+  std::optional<int64_t> Gpu() const {
+    return name.starts_with(kGpuPlane) ? ParseInt(name.substr(kGpuPlane.size())) : std::nullopt;
+  }
+  std::string_view StatName(uint64_t id) const {
+    const auto found = stat_names.find(id);
+    return found == stat_names.end() ? std::string_view() : found->second;
+  }
+};
+
+struct Stat {
+  Stat(const Plane& plane, std::string_view bytes) {
+    for (const WireField& field : WireFields(bytes)) {
+      if (field.number == kStatMetadata) name = plane.StatName(field.value);
+      if (field.number == kStatUnsigned || field.number == kStatSigned) number = field.integer();
+      if (field.number == kStatText) text = field.bytes;
+      if (field.number == kStatReference) text = plane.StatName(field.value);
+    }
+  }
+  int64_t Integer() const { return text.empty() ? number : ParseInt(text).value_or(kNullInt); }
+
+  std::string_view name;
+  std::string_view text;
+  int64_t number = 0;
+};
+
+// The file has no product name. AMD's "compute capability" is the start of the gfx name.
+pb::Gpu GpuOf(const Plane& plane) {
+  StringMap<int64_t> numbers;
+  std::string vendor;
+  for (const std::string& bytes : plane.stats) {
+    const Stat stat(plane, bytes);
+    numbers[std::string(stat.name)] = stat.number;
+    if (stat.name == "device_vendor") vendor = stat.text;
+  }
+  pb::Gpu gpu;
+  gpu.set_id(*plane.Gpu());
+  gpu.set_compute_units(numbers["core_count"]);
+  const int64_t major = numbers["compute_cap_major"];
+  const int64_t minor = numbers["compute_cap_minor"];
+  if (vendor == "AMD" && major == 9 && minor == 4) gpu.set_gfx("gfx942");
+  if (vendor == "AMD" && major == 9 && minor == 5) gpu.set_gfx("gfx950");
+  if (vendor == "AMD" && major == 9 && minor == 0 && gpu.compute_units() != 120) {
+    if (gpu.compute_units() > 64) gpu.set_gfx("gfx90a");
+  }
+  const auto add = [&](const char* name, int64_t value) {
+    if (value <= 0) return;
+    pb::Property& property = *gpu.add_properties();
+    property.set_name(name);
+    property.set_value(StrCat(value));
+  };
+  add("max_sclk", numbers["clock_rate"] / 1000);
+  add("memory_bytes", numbers["memory_size"]);
+  return gpu;
+}
+
+// A plane's names follow its events, so the file is read twice.
+class Reader {
+ public:
+  explicit Reader(XSpace& space) : space_(space) { space_.texts.Intern(""); }
+
+  void ReadNames(WireStream& in) {
+    for (WireField field; in.Next(field);) {
+      if (field.number == kSpacePlane && field.type == WireType::kBytes) {
+        ReadPlaneNames(in, in.EndOf(field), planes_.emplace_back());
+      } else if (field.number != kSpaceHost || !space_.info.host().empty()) {
+        in.Skip(field);
+      } else if (in.Take(field)) {
+        space_.info.set_host(ToValidUtf8(field.bytes));
+      }
+    }
+  }
+
+  void ReadEvents(WireStream& in) {
+    size_t next_plane = 0;
+    for (WireField field; next_plane < planes_.size() && in.Next(field);) {
+      const bool is_plane = field.number == kSpacePlane && field.type == WireType::kBytes;
+      const Plane* plane = is_plane ? &planes_[next_plane++] : nullptr;
+      if (plane == nullptr || !plane->complete || (!plane->Gpu() && plane->name != kHostPlane)) {
+        in.Skip(field);
+        continue;
+      }
+      if (plane->Gpu()) *space_.info.add_gpus() = GpuOf(*plane);
+      for (const uint64_t end = in.EndOf(field); in.Next(field, end);) {
+        if (field.number == kPlaneLine && field.type == WireType::kBytes) {
+          ReadLine(in, in.EndOf(field), *plane);
+        } else {
+          in.Skip(field);
+        }
+      }
+    }
+  }
+
+ private:
+  void CountMalformed() { CountSkip(*space_.info.mutable_skips(), skips::kMalformedRecord); }
+
+  void ReadPlaneNames(WireStream& in, uint64_t end, Plane& plane) {
+    for (WireField field; in.Next(field, end);) {
+      if (field.number == kPlaneLine) {
+        in.Skip(field);
+        continue;
+      }
+      if (!in.Take(field)) return;
+      if (field.number == kPlaneName) plane.name = field.bytes;
+      if (field.number == kPlaneStat && plane.Gpu()) plane.stats.emplace_back(field.bytes);
+      if (field.number != kPlaneEventNames && field.number != kPlaneStatNames) continue;
+      const uint64_t id = FindWireField(field.bytes, kEntryKey).value;
+      const std::string_view entry = FindWireField(field.bytes, kEntryValue).bytes;
+      auto& names = field.number == kPlaneEventNames ? plane.event_names : plane.stat_names;
+      names[id] = FindWireField(entry, kMetadataName).bytes;
+      if (plane.name == kProgramPlane && field.number == kPlaneEventNames) ReadProgram(id, entry);
+    }
+    plane.complete = in.fault() == WireStream::Fault::kNone;
+  }
+
+  void ReadProgram(int64_t id, std::string_view metadata) {
+    for (const WireField& field : WireFields(metadata)) {
+      if (field.number != kMetadataStat) continue;
+      const HloModule module = HloModule::Decode(FindWireField(field.bytes, kStatBytes).bytes);
+      if (module.damaged) CountMalformed();
+      space_.programs[id].merge(DescribeOperators(module));
+    }
+  }
+
+  void ReadLine(WireStream& in, uint64_t end, const Plane& plane) {
+    XEvent line = {.start = 0, .gpu = static_cast<int32_t>(plane.Gpu().value_or(0))};
+    const bool on_gpu = plane.Gpu().has_value();
+    bool wanted = !on_gpu;
+    for (WireField field; in.Next(field, end) && in.Take(field);) {
+      if (field.number == kLineId) line.line = field.integer();
+      if (field.number == kLineStart) line.start = field.integer();
+      // A GPU's other lines repeat its streams' work by module and scope.
+      if (field.number == kLineName && on_gpu) wanted = field.bytes.starts_with("Stream #");
+      if (field.number == kLineEvent && wanted) ReadEvent(field.bytes, plane, on_gpu, line);
+    }
+  }
+
+  void ReadEvent(std::string_view bytes, const Plane& plane, bool on_gpu, XEvent event) {
+    uint64_t metadata = 0;
+    int64_t offset_ps = 0;
+    int64_t duration_ps = 0;
+    std::optional<int64_t> step;
+    bool damaged = false;
+    for (const WireField& field : WireFields(bytes, &damaged)) {
+      if (field.number == kEventMetadata) metadata = field.value;
+      if (field.number == kEventOffset) offset_ps = field.integer();
+      if (field.number == kEventDuration) duration_ps = field.integer();
+      if (field.number != kEventStat) continue;
+      const Stat stat(plane, field.bytes);
+      if (stat.name == "correlation_id") event.correlation = stat.Integer();
+      if (stat.name == "step_num") step = stat.Integer();
+      if (on_gpu) ApplyGpuStat(stat, event);
+    }
+    if (!on_gpu && !step && event.correlation == kNullInt && !damaged) return;
+    const auto name = plane.event_names.find(metadata);
+    if (damaged || name == plane.event_names.end() ||
+        __builtin_add_overflow(event.start, offset_ps / 1000, &event.start) ||
+        __builtin_add_overflow(event.start, std::llround(duration_ps / 1000.0), &event.end)) {
+      return CountMalformed();
+    }
+    const bool is_step = step && !on_gpu;
+    event.name = space_.texts.Intern(is_step ? StrCat("ProfilerStep#", *step) : name->second);
+    if (on_gpu) {
+      space_.gpu_events.push_back(event);
+    } else if (is_step) {
+      space_.steps.push_back(event);
+    } else {
+      space_.calls.emplace(event.correlation, event);
+    }
+  }
+
+  void ApplyGpuStat(const Stat& stat, XEvent& event) {
+    if (stat.name == "program_id") event.program = stat.Integer();
+    if (stat.name == "hlo_op") event.instruction = space_.texts.Intern(stat.text);
+    if (stat.name == "memcpy_details") {
+      event.kind = XEvent::Kind::kCopy;
+    } else if (stat.name == "memset_details") {
+      event.kind = XEvent::Kind::kFill;
+    } else if (stat.name != "kernel_details") {
+      return;
+    }
+    event.details = space_.texts.Intern(stat.text);
+  }
+
+  XSpace& space_;
+  std::vector<Plane> planes_;
+};
+
+}  // namespace
+
+absl::StatusOr<XSpace> XSpace::Read(ReadContext& context) {
+  XSpace space;
+  Reader reader(space);
+  ASSIGN_OR_RETURN(ByteStream* const first, context.OpenBytes());
+  WireStream names(*first);
+  reader.ReadNames(names);
+  RETURN_IF_ERROR(names.status());
+
+  ASSIGN_OR_RETURN(ByteStream* const second, context.OpenBytes());
+  WireStream events(*second);
+  reader.ReadEvents(events);
+  RETURN_IF_ERROR(events.status());
+  const bool events_intact = events.fault() == WireStream::Fault::kNone;
+  CountWireDamage(events_intact ? names : events, *first, *space.info.mutable_skips());
+  return space;
+}
+
+bool IsXSpace(const InputFile& file) {
+  std::string_view rest = file.head;
+  WireField field;
+  if (!TakeWireHead(rest, field) || field.number != kSpacePlane || field.type != WireType::kBytes) {
+    return false;
+  }
+  if (!TakeWireHead(rest, field) || (field.number == kPlaneId && !TakeWireHead(rest, field))) {
+    return false;
+  }
+  return field.number == kPlaneName && field.type == WireType::kBytes &&
+         (rest.starts_with("/host:") || rest.starts_with("/device:") ||
+          rest.starts_with("Task Environment"));
+}
+
+}  // namespace purlin
