@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# Installs the packages listed in tools/packages/. Sourced by ./dev, from the project's root.
+
+readonly CONDA_ENVIRONMENT=$PWD/.toolchain
+
+fail() {
+  echo "dev: $*" >&2
+  exit 2
+}
+
+# packages COLUMN LIST...
+packages() {
+  local column=$1 list
+  shift
+  for list in "$@"; do
+    awk -v column="$column" '!/^#/ && NF && $column != "-" { print $column }' \
+      "tools/packages/$list.txt"
+  done
+}
+
+missing_debian_packages() {
+  local installed line
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+  for line in $(packages 1 "$@"); do
+    grep -qxF "${line//|/$'\n'}" <<<"$installed" || echo "$line"
+  done
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+first_available() {
+  local name
+  for name in ${1//|/ }; do
+    if [[ $(apt-cache show "$name" 2>/dev/null) ]]; then
+      echo "$name"
+      return
+    fi
+  done
+  fail "apt has no package $1; with micromamba on the PATH, try PURLIN_TOOLCHAIN=conda"
+}
+
+install_with_apt() {
+  local missing line name names=()
+  missing=$(missing_debian_packages "$@")
+  [[ $missing ]] || return 0
+  as_root apt-get update -qq
+  for line in $missing; do
+    name=$(first_available "$line")
+    names+=("$name")
+  done
+  echo "dev: installing ${names[*]}" >&2
+  # Tests start their own servers, so none of these may start as a service.
+  as_root env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 \
+    apt-get install -y -qq --no-install-recommends "${names[@]}" >&2
+}
+
+conda_program() {
+  type -P micromamba mamba conda | head -n 1 | grep .
+}
+
+install_with_conda() {
+  local record=$CONDA_ENVIRONMENT/purlin-packages program verb=install names
+  mapfile -t names < <(packages 2 "$@" | grep -vxFf <(cat "$record" 2>/dev/null))
+  if ((${#names[@]})); then
+    program=$(conda_program) || fail "micromamba, mamba or conda must be on the PATH"
+    [[ -d $CONDA_ENVIRONMENT/conda-meta ]] || verb=create
+    echo "dev: installing ${names[*]} into .toolchain" >&2
+    "$program" "$verb" -y -q -p "$CONDA_ENVIRONMENT" --override-channels -c conda-forge \
+      "${names[@]}" >&2
+    printf '%s\n' "${names[@]}" >>"$record"
+  fi
+  export CONDA_PREFIX=$CONDA_ENVIRONMENT PATH=$CONDA_ENVIRONMENT/bin:$PATH
+  # The compilers' scripts set their flags, and read variables that may be unset.
+  local script
+  set +u
+  for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do
+    # shellcheck source=/dev/null
+    source "$script" >/dev/null
+  done
+  set -u
+}
+
+# choose_toolchain LIST...
+choose_toolchain() {
+  local has_apt=''
+  if command -v apt-get >/dev/null; then has_apt=yes; fi
+  if [[ ${PURLIN_TOOLCHAIN:-} ]]; then
+    echo "$PURLIN_TOOLCHAIN"
+  elif [[ -d $CONDA_ENVIRONMENT ]]; then
+    echo conda
+  elif [[ $has_apt && (! $(missing_debian_packages "$@") || $EUID == 0) ]]; then
+    echo apt
+  elif [[ $has_apt ]] && sudo -n true 2>/dev/null; then
+    echo apt
+  elif conda_program >/dev/null; then
+    echo conda
+  elif [[ $has_apt && -t 0 ]] && command -v sudo >/dev/null; then
+    echo apt
+  else
+    fail "cannot install packages: apt needs root, and micromamba, mamba and conda are not on" \
+      "the PATH. Install what tools/packages/ lists, then set PURLIN_TOOLCHAIN=system."
+  fi
+}
+
+# set_up LIST... makes the packages available and sets PRESET, the CMake preset that finds them.
+set_up() {
+  local toolchain
+  toolchain=$(choose_toolchain "$@")
+  export PRESET=default
+  case $toolchain in
+    apt) install_with_apt "$@" ;;
+    conda)
+      install_with_conda "$@"
+      PRESET=conda
+      ;;
+    system) ;;
+    *) fail "PURLIN_TOOLCHAIN is apt, conda or system, not '$toolchain'" ;;
+  esac
+}
