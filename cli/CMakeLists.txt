@@ -3,4 +3,5 @@ target_compile_definitions(purlin_cli PRIVATE PURLIN_VERSION="${PROJECT_VERSION}
 
 add_executable(purlin main.cc)
 target_link_libraries(purlin PRIVATE purlin_cli)
+target_compile_definitions(purlin PRIVATE PURLIN_VERSION="${PROJECT_VERSION}")
 set_target_properties(purlin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,1 +1,72 @@
-int main() { return 0; }
+#include <unistd.h>
+
+#include <algorithm>
+#include <new>
+
+#include "base/strings.h"
+#include "cli/console.h"
+#include "cli/help.h"
+#include "cli/invocation.h"
+#include "cli/parse.h"
+#include "cli/print_report.h"
+
+namespace purlin {
+namespace {
+
+absl::StatusOr<int> Print(const std::string& text) {
+  RETURN_IF_ERROR(WriteToStandardOutput(text));
+  return kExitDone;
+}
+
+absl::StatusOr<const Command*> FindCommand(const std::vector<Command>& commands,
+                                           std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Command& command : commands) {
+    if (command.spec.name == name) return &command;
+    names.push_back(command.spec.name);
+  }
+  const std::string suggestion = Suggestion(name, names);
+  return InvalidArgument("there is no command '%s'%s", name,
+                         suggestion.empty() ? "; purlin --help lists them" : suggestion);
+}
+
+bool IsHelpFlag(std::string_view word) { return word == "--help" || word == "-h"; }
+
+absl::StatusOr<int> Run(std::span<const std::string> arguments) {
+  if (arguments.empty()) return InvalidArgument("name a command; purlin --help lists them");
+  const std::string& first = arguments[0];
+  if (first == "--version" || first == "-v") return Print("purlin " PURLIN_VERSION "\n");
+
+  const std::vector<Command> commands = AllCommands();
+  const Terminal terminal = TerminalAt(STDOUT_FILENO);
+  const TextOptions options = {.width = static_cast<size_t>(terminal.width),
+                               .colour = terminal.colour};
+  const bool help_first = first == "help" || IsHelpFlag(first);
+  if (help_first && arguments.size() == 1) return Print(ProgramHelp(commands, options));
+
+  ASSIGN_OR_RETURN(const Command* command, FindCommand(commands, arguments[help_first ? 1 : 0]));
+  if (help_first ||
+      std::any_of(arguments.begin(), std::ranges::find(arguments, "--"), IsHelpFlag)) {
+    return Print(CommandHelp(command->spec, options));
+  }
+  const absl::StatusOr<Invocation> invocation =
+      ParseInvocation(command->spec, arguments.subspan(1));
+  if (invocation.ok()) return command->run(*invocation);
+  PrintError(MessageOf(invocation.status()));
+  PrintNote(StrCat("purlin ", first, " --help shows the flags, with examples"));
+  return kExitError;
+}
+
+}  // namespace
+}  // namespace purlin
+
+int main(int argc, char** argv) {
+  try {
+    const absl::StatusOr<int> status = purlin::Run(std::vector<std::string>(argv + 1, argv + argc));
+    if (status.ok()) return *status;
+    purlin::PrintError(purlin::MessageOf(status.status()));
+  } catch (const std::bad_alloc&) {
+    purlin::PrintError("out of memory");
+  }
+  return purlin::kExitError;
+}

@@ -10,10 +10,25 @@
 
 namespace purlin {
 
+// Finds a mistake in the output flags before the work, not after it.
+absl::Status CheckOutputFlags(const Invocation& invocation);
+
 absl::Status PrintReport(const Report& report, const Invocation& invocation);
 
+// --output-name, or purlin_COMMAND_TIME, ending in `extension` (such as ".txt") once.
+std::string OutputPath(const Invocation& invocation, std::string_view extension);
+
 // Writes a file whole or not at all: what `render` gives its sink takes the name only at the end.
+// Folders on the way are made.
 absl::Status WriteOutputFile(const std::string& path,
                              const std::function<absl::Status(const Output::Sink&)>& render);
+
+// A file for each table.
+absl::Status WriteCsvFolder(const Report& report, const std::string& folder);
+
+// Says on standard error what was written, unless --quiet.
+void NoteWritten(const std::string& path, const Invocation& invocation);
+
+absl::Status WriteToStandardOutput(std::string_view text);
 
 }  // namespace purlin

@@ -22,21 +22,6 @@ absl::StatusOr<std::string> CheckChoice(const FlagSpec& flag, const std::string&
       Join(std::vector<std::string>(flag.choices.begin(), flag.choices.end()), ", "), value);
 }
 
-absl::Status ValidateFlags(const CommandSpec& command, Flags& flags) {
-  Flags checked;
-  for (const auto& [name, values] : flags.all()) {
-    const FlagSpec* flag = command.FindFlag(name);
-    if (flag == nullptr) return InvalidArgument("%s has no flag --%s", command.name, name);
-    checked.Add(flag->key());
-    for (const std::string& value : values) {
-      ASSIGN_OR_RETURN(std::string spelt, CheckChoice(*flag, value));
-      checked.Add(flag->key(), {std::move(spelt)});
-    }
-  }
-  flags = std::move(checked);
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 std::string_view FlagSpec::key() const {
@@ -108,6 +93,21 @@ const CommandSpec* FindReportCommand(std::string_view name) {
   const std::span<const CommandSpec> commands = ReportCommands();
   const auto found = std::ranges::find(commands, name, &CommandSpec::name);
   return found == commands.end() ? nullptr : &*found;
+}
+
+absl::Status ValidateFlags(const CommandSpec& command, Flags& flags) {
+  Flags checked;
+  for (const auto& [name, values] : flags.all()) {
+    const FlagSpec* flag = command.FindFlag(name);
+    if (flag == nullptr) return InvalidArgument("%s has no flag --%s", command.name, name);
+    checked.Add(flag->key());
+    for (const std::string& value : values) {
+      ASSIGN_OR_RETURN(std::string spelt, CheckChoice(*flag, value));
+      checked.Add(flag->key(), {std::move(spelt)});
+    }
+  }
+  flags = std::move(checked);
+  return absl::OkStatus();
 }
 
 absl::Status ValidateQuery(const CommandSpec& command, Query& query) {

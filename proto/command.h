@@ -74,5 +74,6 @@ const CommandSpec* FindReportCommand(std::string_view name);
 // Checks the number of sources, the flags' names and their choices, which it spells as the
 // specification does.
 absl::Status ValidateQuery(const CommandSpec& command, Query& query);
+absl::Status ValidateFlags(const CommandSpec& command, Flags& flags);
 
 }  // namespace purlin

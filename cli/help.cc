@@ -1,0 +1,100 @@
+#include "cli/help.h"
+
+#include <algorithm>
+
+#include "base/strings.h"
+
+namespace purlin {
+namespace {
+
+constexpr std::string_view kAboutSources =
+    "A source is a profiler's file or folder or, with a server, job:NAME, bundle:NAME or "
+    "jobs:LABEL=VALUE. Name sources before flags.";
+
+std::string Heading(std::string_view text, const TextOptions& options) {
+  return StrCat("\n", Paint(text, Ink::kBold, options), "\n");
+}
+
+std::string Paragraph(std::string_view text, const TextOptions& options) {
+  return Join(Wrap(text, options.ParagraphWidth()), "\n") + "\n";
+}
+
+// A term, with its meaning beside it from column `indent`, or below it if the term is too long.
+std::string Entry(const std::string& term, std::string_view meaning, size_t indent,
+                  const TextOptions& options) {
+  std::string out = StrCat("  ", Paint(term, Ink::kCyan, options));
+  const std::string margin = "\n" + std::string(indent, ' ');
+  out += term.size() + 4 > indent ? margin : std::string(indent - term.size() - 2, ' ');
+  const size_t width = std::max(options.ParagraphWidth(), indent + 20) - indent;
+  return StrCat(out, Join(Wrap(meaning, width), margin), "\n");
+}
+
+std::string FlagEntry(const FlagSpec& flag, const TextOptions& options) {
+  const auto joined = [](const std::vector<std::string_view>& words) {
+    return Join(std::vector<std::string>(words.begin(), words.end()), ", ");
+  };
+  std::string term = joined(Split(flag.names, ','));
+  if (flag.takes == FlagSpec::Takes::kOptional) {
+    StrAppend(&term, " [", flag.value_name, "]");
+  } else if (flag.takes != FlagSpec::Takes::kNothing) {
+    StrAppend(&term, " ", flag.value_name, flag.takes == FlagSpec::Takes::kMany ? "..." : "");
+  }
+  std::string meaning(flag.help);
+  if (flag.takes == FlagSpec::Takes::kRepeated) meaning += ". May be repeated";
+  if (!flag.choices.empty()) StrAppend(&meaning, ". One of: ", joined(flag.choices));
+  return Entry(term, meaning, 30, options);
+}
+
+std::string_view GroupOf(const FlagSpec& flag) {
+  const auto among = [&](std::span<const FlagSpec> group) {
+    return std::ranges::count(group, flag.names, &FlagSpec::names) > 0;
+  };
+  if (among(OutputFlags())) return "Output";
+  return among(ServerFlags()) ? "Server" : "Flags";
+}
+
+std::string ArgumentsOf(const CommandSpec& command) {
+  if (!command.arguments_help.empty()) return StrCat(" ", command.arguments_help);
+  if (command.arguments != CommandSpec::Arguments::kSources || command.most_sources == 0) return "";
+  std::string text;
+  for (size_t i = 0; i < command.fewest_sources; ++i) text += " SOURCE";
+  if (command.most_sources == command.fewest_sources) return text;
+  if (command.fewest_sources == 0) return command.most_sources == 1 ? " [SOURCE]" : " [SOURCE...]";
+  return text + "...";
+}
+
+}  // namespace
+
+std::string ProgramHelp(std::span<const Command> commands, const TextOptions& options) {
+  std::string out = Paragraph("purlin turns GPU profiles into answers about whole jobs.", options);
+  StrAppend(&out, Heading("Usage", options), "  purlin COMMAND [SOURCE...] [FLAG...]\n",
+            "  purlin COMMAND --help\n  purlin --version\n", Heading("Commands", options));
+  for (const Command& command : commands) {
+    out += Entry(std::string(command.spec.name), command.spec.summary, 16, options);
+  }
+  return StrCat(out, "\n", Paragraph(kAboutSources, options), "\n",
+                Paragraph("Exit status: 0 done, 1 check found a regression, 2 error, 3 check "
+                          "cannot judge.",
+                          options));
+}
+
+std::string CommandHelp(const CommandSpec& command, const TextOptions& options) {
+  std::string out = Paragraph(StrCat(command.summary, "."), options);
+  StrAppend(&out, Heading("Usage", options), "  purlin ", command.name, ArgumentsOf(command),
+            " [FLAG...]\n");
+  if (command.arguments == CommandSpec::Arguments::kSources && command.most_sources > 0) {
+    StrAppend(&out, "\n", Paragraph(kAboutSources, options));
+  }
+  for (const std::string_view group : {"Flags", "Output", "Server"}) {
+    std::string entries;
+    for (const FlagSpec& flag : command.flags) {
+      if (GroupOf(flag) == group && !flag.help.empty()) entries += FlagEntry(flag, options);
+    }
+    if (!entries.empty()) StrAppend(&out, Heading(group, options), entries);
+  }
+  if (!command.examples.empty()) out += Heading("Examples", options);
+  for (const std::string_view example : command.examples) StrAppend(&out, "  ", example, "\n");
+  return out;
+}
+
+}  // namespace purlin

@@ -1,0 +1,80 @@
+#include "cli/report_command.h"
+
+#include <map>
+
+#include "cli/console.h"
+#include "cli/print_report.h"
+#include "gateway/commands.h"
+#include "ingest/read_source.h"
+#include "worker/analyses.h"
+
+namespace purlin {
+namespace {
+
+// What a command does on this machine around its query. Either may be null.
+struct ClientSteps {
+  // Before the query: may ask it for the tables that a client's flag needs.
+  absl::Status (*prepare)(Invocation& invocation) = nullptr;
+  // Before printing: writes the command's own files, and may take their tables out of the report.
+  absl::Status (*write_files)(Report& report, const Invocation& invocation) = nullptr;
+};
+
+ClientSteps ClientStepsOf(std::string_view command) {
+  static const std::map<std::string_view, ClientSteps> steps = {};
+  const auto found = steps.find(command);
+  return found == steps.end() ? ClientSteps() : found->second;
+}
+
+// Reads local sources. The latest is kept, since a command may ask about one source many times.
+class LocalSources {
+ public:
+  LocalSources(Progress* progress, bool quiet) : progress_(progress), quiet_(quiet) {}
+
+  absl::StatusOr<Workload> Load(const Source& source) {
+    if (source.is_stored()) {
+      return FailedPrecondition("%s is a stored source, and no server is set", source.ToString());
+    }
+    if (!workload_ || source.kind != source_.kind || source.name != source_.name ||
+        source.more_paths != source_.more_paths) {
+      workload_.reset();
+      ASSIGN_OR_RETURN(LocalWorkload local, ReadSource(source, progress_));
+      for (const std::string& note : local.notes) {
+        if (!quiet_) PrintNote(note);
+      }
+      local.workload.progress = progress_;
+      workload_ = std::move(local.workload);
+      source_ = source;
+    }
+    return *workload_;
+  }
+
+ private:
+  Progress* progress_;
+  bool quiet_;
+  Source source_;
+  std::optional<Workload> workload_;
+};
+
+}  // namespace
+
+absl::StatusOr<Report> AnswerQuery(const Invocation& invocation, Progress* progress) {
+  LocalSources local(progress, invocation.client.Has("quiet"));
+  ComputingWorker worker([&](const Source& source) { return local.Load(source); });
+  return RunQuery(invocation.query, {.worker = worker});
+}
+
+absl::StatusOr<int> RunReportCommand(const Invocation& invocation) {
+  const ClientSteps steps = ClientStepsOf(invocation.query.command);
+  Invocation prepared = invocation;
+  if (steps.prepare != nullptr) RETURN_IF_ERROR(steps.prepare(prepared));
+  RETURN_IF_ERROR(CheckOutputFlags(prepared));
+
+  ProgressBar bar(prepared.client.Has("quiet"));
+  ASSIGN_OR_RETURN(Report report, AnswerQuery(prepared, bar.progress()));
+  if (steps.write_files != nullptr) RETURN_IF_ERROR(steps.write_files(report, prepared));
+  bar.Stop();
+  RETURN_IF_ERROR(PrintReport(report, prepared));
+  return report.exit_status;
+}
+
+}  // namespace purlin
