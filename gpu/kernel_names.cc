@@ -1,12 +1,8 @@
 #include "gpu/kernel_names.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 #include <map>
-#include <memory>
 #include <set>
 
 #include "base/strings.h"
@@ -19,42 +15,6 @@ constexpr std::string_view kEllipsis = "…";
 
 bool IsWordCharacter(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
-}
-
-std::string Demangled(std::string_view name) {
-  std::string text(name);
-  // The demangler recurses, so very long names stay as they are.
-  if (!name.starts_with("_Z") || name.size() > 2000) return text;
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr), &std::free);
-  return plain ? plain.get() : text;
-}
-
-std::string_view WithoutArguments(std::string_view name) {
-  if (!name.ends_with(')')) return name;
-  int depth = 0;
-  for (size_t i = name.size() - 1; i > 0; --i) {
-    depth += static_cast<int>(name[i] == ')') - static_cast<int>(name[i] == '(');
-    if (depth == 0) return name[i - 1] == ' ' ? name : name.substr(0, i);
-  }
-  return name;
-}
-
-std::string WithoutNamespaces(std::string_view name) {
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  std::string out;
-  while (!name.empty()) {
-    if (name.starts_with(kAnonymous)) {
-      name.remove_prefix(kAnonymous.size());
-    } else if (name.starts_with("::") && !out.empty() && IsWordCharacter(out.back())) {
-      while (!out.empty() && IsWordCharacter(out.back())) out.pop_back();
-      name.remove_prefix(2);
-    } else {
-      out += name.front();
-      name.remove_prefix(1);
-    }
-  }
-  return out;
 }
 
 std::string CutEnd(std::string_view text, size_t width) {
@@ -87,6 +47,19 @@ void TellApart(const std::vector<std::string>& spellings, std::vector<size_t> cl
   }
 }
 
+// Names that share a short form go on from the word at which they first differ.
+void AppendDifference(const std::vector<std::string>& whole, const std::vector<size_t>& sharers,
+                      std::vector<std::string>& spellings) {
+  std::string_view common = whole[sharers.front()];
+  for (const size_t i : sharers) {
+    common = common.substr(0, std::ranges::mismatch(common, whole[i]).in1 - common.begin());
+  }
+  const size_t word = common.find_last_of(" _:<(") + 1;
+  for (const size_t i : sharers) {
+    if (spellings[i] != whole[i]) StrAppend(&spellings[i], " ", kEllipsis, whole[i].substr(word));
+  }
+}
+
 }  // namespace
 
 std::string_view WithoutDescriptorSuffix(std::string_view name) {
@@ -96,32 +69,26 @@ std::string_view WithoutDescriptorSuffix(std::string_view name) {
   return name;
 }
 
-std::string ShortKernelName(std::string_view name) {
-  const std::string demangled = Demangled(WithoutDescriptorSuffix(name));
-  std::string_view text = WithoutArguments(Trim(demangled));
-  if (text.starts_with("void ")) text.remove_prefix(5);
-  const std::string short_name = WithoutNamespaces(text);
-  return short_name.empty() ? std::string(name) : short_name;
-}
-
 std::vector<std::string> FitKernelNames(std::span<const std::string> names, size_t width) {
   width = std::max<size_t>(width, 8);
   std::map<std::string_view, size_t> number_of;
   std::vector<std::string> whole;
   std::vector<std::string> spellings;
-  std::map<std::string, int> uses;
+  std::map<std::string, std::vector<size_t>> uses;
   for (const std::string& name : names) {
     if (!number_of.try_emplace(name, whole.size()).second) continue;
     whole.push_back(Printable(name));
     const bool fits = DisplayWidth(whole.back()) <= width;
     spellings.push_back(fits ? whole.back() : Printable(ShortKernelName(name)));
-    ++uses[spellings.back()];
+    uses[spellings.back()].push_back(whole.size() - 1);
+  }
+  for (const auto& [text, sharers] : uses) {
+    if (sharers.size() > 1) AppendDifference(whole, sharers, spellings);
   }
 
   std::vector<std::string> fitted;
   std::map<std::string, std::vector<size_t>> clashes;
   for (size_t i = 0; i < whole.size(); ++i) {
-    if (uses[spellings[i]] > 1) spellings[i] = whole[i];
     fitted.push_back(CutEnd(spellings[i], width));
     if (fitted[i] != spellings[i]) clashes[fitted[i]].push_back(i);
   }
