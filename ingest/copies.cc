@@ -1,0 +1,215 @@
+#include "ingest/copies.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <bit>
+#include <set>
+#include <tuple>
+
+#include "base/parallel.h"
+#include "ingest/paths.h"
+#include "proto/shard.h"
+#include "proto/shard_schema.h"
+
+namespace purlin {
+namespace {
+
+using Interval = std::pair<int64_t, int64_t>;
+
+constexpr size_t kSamples = 64;  // one bit each
+
+absl::StatusOr<std::vector<Interval>> ReadIntervals(const ReadShard& read) {
+  ASSIGN_OR_RETURN(const auto shard, Shard::Open(read.bytes));
+  const ShardTable& launches = *shard->FindTable(schema::kLaunches);
+  ASSIGN_OR_RETURN(const std::vector<int64_t> starts, launches.ReadIntegers(schema::kStart));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> ends, launches.ReadIntegers(schema::kEnd));
+  std::vector<Interval> intervals;
+  for (size_t i = 0; i < starts.size(); ++i) {
+    if (starts[i] > 0 && ends[i] >= starts[i]) intervals.emplace_back(starts[i], ends[i]);
+  }
+  return intervals;
+}
+
+std::optional<int> StatedRank(const ReadShard& shard) {
+  return shard.rank ? shard.rank : RankInPath(shard.path);
+}
+
+template <typename T>
+bool Differ(const std::optional<T>& a, const std::optional<T>& b) {
+  return a && b && a != b;
+}
+
+// Whether nothing but their launches could tell that the two are different processes.
+bool MayRepeat(const ReadShard& copy, const ReadShard& source) {
+  if (copy.location == source.location || Differ(StatedRank(copy), StatedRank(source)) ||
+      Differ(RankInPath(copy.path), RankInPath(source.path)) ||
+      Differ(copy.process_id, source.process_id) ||
+      Differ(NumberNamed(copy.prefix), NumberNamed(source.prefix)) ||
+      (!copy.host.empty() && !source.host.empty() && copy.host != source.host)) {
+    return false;
+  }
+  if (copy.format != source.format) {
+    return IsWithin(source.folder, copy.folder) || IsWithin(copy.folder, source.folder);
+  }
+  if (StatedRank(copy)) return StatedRank(source).has_value();
+  return !NumberNamed(copy.prefix) && IsWithin(source.folder, copy.folder);
+}
+
+struct Trace {
+  size_t shard;
+  std::vector<Interval> samples;
+  // Other traces that it may repeat, each with a bit for every sample that it holds.
+  std::vector<std::pair<size_t, uint64_t>> sources;
+};
+
+// Samples keep the work linear in the number of launches, however many traces there are.
+absl::Status FindSources(const std::vector<ReadShard>& shards, std::vector<Trace>& traces) {
+  RETURN_IF_ERROR(ParallelFor(traces.size(), [&](size_t t) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<Interval> all, ReadIntervals(shards[traces[t].shard]));
+    const size_t count = std::min(kSamples, all.size());
+    for (size_t i = 0; i < count; ++i) {
+      traces[t].samples.push_back(all[i * (all.size() - 1) / std::max<size_t>(count - 1, 1)]);
+    }
+    return absl::OkStatus();
+  }));
+  absl::flat_hash_map<Interval, std::vector<std::pair<size_t, uint64_t>>> owners;
+  for (size_t t = 0; t < traces.size(); ++t) {
+    for (size_t i = 0; i < traces[t].samples.size(); ++i) {
+      auto& list = owners[traces[t].samples[i]];
+      if (list.empty() || list.back().first != t) list.emplace_back(t, 0);
+      list.back().second |= uint64_t{1} << i;
+    }
+  }
+  const auto find_held = [&](size_t t) -> absl::StatusOr<std::vector<uint64_t>> {
+    ASSIGN_OR_RETURN(const std::vector<Interval> all, ReadIntervals(shards[traces[t].shard]));
+    std::vector<uint64_t> held(traces.size());
+    for (const Interval& interval : all) {
+      const auto found = owners.find(interval);
+      if (found == owners.end()) continue;
+      for (const auto& [owner, bits] : found->second) held[owner] |= bits;
+    }
+    for (size_t owner = 0; owner < held.size(); ++owner) {
+      if (held[owner] != 0 && !MayRepeat(shards[traces[owner].shard], shards[traces[t].shard])) {
+        held[owner] = 0;
+      }
+    }
+    return held;
+  };
+  return ParallelMap<std::vector<uint64_t>>(
+      traces.size(), find_held, [&](size_t t, const std::vector<uint64_t>& held) {
+        for (size_t owner = 0; owner < held.size(); ++owner) {
+          if (held[owner] != 0) traces[owner].sources.emplace_back(traces[t].shard, held[owner]);
+        }
+        return absl::OkStatus();
+      });
+}
+
+// The host calls and ranges written beside a trace go with it, if its source has its own.
+void DropCompanions(const std::vector<ReadShard>& shards, const ReadShard& copy,
+                    std::vector<bool>& dropped) {
+  for (size_t i = 0; i < shards.size(); ++i) {
+    const ReadShard& shard = shards[i];
+    if (shard.role == pb::ShardInfo::CONTEXT && shard.has_host_activity &&
+        shard.folder == copy.folder && shard.prefix == copy.prefix) {
+      dropped[i] = true;
+    }
+  }
+}
+
+absl::Status MarkRepeatedTraces(const std::vector<ReadShard>& shards, std::vector<bool>& dropped) {
+  std::vector<Trace> traces;
+  for (size_t i = 0; i < shards.size(); ++i) {
+    const ReadShard& shard = shards[i];
+    if (shard.role == pb::ShardInfo::LAUNCHES && shard.first_start > 0 && !shard.in_workload) {
+      traces.push_back({.shard = i});
+    }
+  }
+  if (traces.size() < 2) return absl::OkStatus();
+  RETURN_IF_ERROR(FindSources(shards, traces));
+  // Of two that repeat each other, the first in this order goes.
+  std::ranges::sort(traces, {}, [&](const Trace& trace) {
+    const ReadShard& shard = shards[trace.shard];
+    return std::tuple(shard.precedence, RankInPath(shard.path).has_value(), -shard.launches,
+                      std::ranges::count(shard.path, '/'), -std::ssize(shard.path), ~trace.shard);
+  });
+  // A lossy format moves some timestamps, so the second round asks for less.
+  for (const double share : {1.0, 0.9}) {
+    for (const Trace& trace : traces) {
+      const ReadShard& copy = shards[trace.shard];
+      uint64_t held = 0;
+      int64_t launches = 0;
+      bool has_host_activity = false;
+      for (const auto& [source, bits] : trace.sources) {
+        if (dropped[source] || (share < 1 && shards[source].precedence < copy.precedence)) continue;
+        held |= bits;
+        launches += shards[source].launches;
+        has_host_activity |= shards[source].has_host_activity;
+      }
+      if (std::popcount(held) < share * trace.samples.size() || launches < share * copy.launches) {
+        continue;
+      }
+      dropped[trace.shard] = true;
+      if (has_host_activity) DropCompanions(shards, copy, dropped);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::set<std::string>> CountersOf(const ReadShard& read) {
+  ASSIGN_OR_RETURN(const auto shard, Shard::Open(read.bytes));
+  const ShardTable& counters = *shard->FindTable(schema::kCounters);
+  std::set<std::string> names;
+  for (size_t i = 0; i < counters.columns(); ++i) names.insert(counters.column_name(i));
+  return names;
+}
+
+// A merged counters.csv has no timestamps, so it is known by its counters.
+absl::Status MarkMergedCounters(const std::vector<ReadShard>& shards, std::vector<bool>& dropped) {
+  std::vector<std::pair<const ReadShard*, std::optional<int>>> passes;
+  for (const ReadShard& shard : shards) {
+    if (shard.counter_set != 0 && shard.precedence >= schema::kPrimary) {
+      passes.emplace_back(&shard, StatedRank(shard));
+    }
+  }
+  for (size_t i = 0; i < shards.size(); ++i) {
+    const ReadShard& merged = shards[i];
+    if (merged.counter_set == 0 || merged.precedence != schema::kSecondary || merged.in_workload) {
+      continue;
+    }
+    ASSIGN_OR_RETURN(std::set<std::string> own, CountersOf(merged));
+    const std::optional<int> rank = StatedRank(merged);
+    std::set<uint64_t> sets_seen;
+    for (const auto& [pass, pass_rank] : passes) {
+      if (Differ(rank, pass_rank) || !IsWithin(pass->folder, merged.folder) ||
+          !sets_seen.insert(pass->counter_set).second) {
+        continue;
+      }
+      ASSIGN_OR_RETURN(const std::set<std::string> names, CountersOf(*pass));
+      for (const std::string& name : names) own.erase(name);
+    }
+    if (own.empty()) dropped[i] = true;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> DropCopies(std::vector<ReadShard>& shards) {
+  std::vector<bool> dropped(shards.size());
+  RETURN_IF_ERROR(MarkRepeatedTraces(shards, dropped));
+  RETURN_IF_ERROR(MarkMergedCounters(shards, dropped));
+  std::vector<std::string> paths;
+  std::vector<ReadShard> kept;
+  for (size_t i = 0; i < shards.size(); ++i) {
+    if (dropped[i]) {
+      paths.push_back(shards[i].path);
+    } else {
+      kept.push_back(std::move(shards[i]));
+    }
+  }
+  shards = std::move(kept);
+  return paths;
+}
+
+}  // namespace purlin

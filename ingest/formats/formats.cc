@@ -1,0 +1,33 @@
+// Every format that can be read, in the order in which they are tried.
+#include "ingest/formats/format.h"
+#include "ingest/formats/jax/xplane.h"
+#include "ingest/formats/rocprof/whole_run_formats.h"
+
+namespace purlin {
+
+const Format* RecogniseFormat(const InputFile& file) {
+  // clang-format off
+  static const std::vector<Format> formats = {
+      // Binary files.
+      kRocpdFormat,
+      kRocprofV1DatabaseFormat,
+      kPerfettoFormat,
+      kXPlaneFormat,
+
+      // JSON.
+      kRocprofJsonFormat,
+      kRocprofV1JsonFormat,
+      kXPlaneCopyFormat,
+
+      // CSV files that look like the general ones below.
+
+      // CSV.
+  };
+  // clang-format on
+  for (const Format& format : formats) {
+    if (format.recognises(file)) return &format;
+  }
+  return nullptr;
+}
+
+}  // namespace purlin

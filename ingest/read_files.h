@@ -1,0 +1,57 @@
+// Reads a job's files into shards, on all cores, and notes what decides each shard's rank.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/progress.h"
+#include "base/scratch.h"
+#include "ingest/find_files.h"
+#include "proto/messages.h"
+
+namespace purlin {
+
+struct ReadShard {
+  std::string path;  // the file's; its second shard has "#2" after it, and so on
+  std::string location;
+  std::shared_ptr<const ByteSource> bytes;
+
+  std::string folder;
+  std::string prefix;
+  int part = 0;              // among the shards of its file
+  bool in_workload = false;  // its folder is one of rocprof-compute's
+  bool unreadable = false;   // it only carries the warning about its file
+
+  std::string format;
+  pb::ShardInfo::Role role = pb::ShardInfo::CONTEXT;
+  int precedence = 0;
+  std::optional<int> rank;  // as the file states it
+  std::optional<int64_t> process_id;
+  std::string host;
+  std::string application;  // a merged file's name for the process
+  bool is_capture = false;
+  bool has_host_activity = false;
+  bool has_skips = false;
+
+  int64_t launches = 0;
+  int64_t first_start = 0;  // both 0 if no launch is timed
+  int64_t last_end = 0;
+  uint64_t counter_set = 0;  // a checksum of the counters' names; 0 if there are none
+};
+
+struct ReadFilesResult {
+  std::vector<ReadShard> shards;      // in the order of the files
+  std::vector<std::string> problems;  // files that should have been readable, with the cause
+  std::vector<std::string> unknown;   // paths of files that no profiler wrote
+  std::vector<std::string> derived;   // paths of files that only repeat others
+};
+
+// Fails only if a file that the user named is of no use, or shards cannot be kept.
+absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
+                                          const std::shared_ptr<ScratchSpace>& scratch,
+                                          Progress* progress);
+
+}  // namespace purlin

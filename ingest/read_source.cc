@@ -1,0 +1,143 @@
+#include "ingest/read_source.h"
+
+#include <algorithm>
+
+#include "base/parallel.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "ingest/copies.h"
+#include "ingest/find_files.h"
+#include "ingest/ranks.h"
+#include "ingest/read_files.h"
+
+namespace purlin {
+namespace {
+
+constexpr size_t kMostListed = 3;
+
+struct LocalJob {
+  JobShards shards;
+  std::map<std::string, std::string> files;
+  std::vector<std::string> notes;
+  std::string lack;  // why it has no launches
+  bool timed = false;
+};
+
+void AddNote(LocalJob& job, const std::vector<std::string>& paths, std::string_view reason) {
+  if (paths.empty()) return;
+  job.notes.push_back(StrCat("passed over ", ListSome(paths, kMostListed), ": ", reason));
+}
+
+std::string WhyNoLaunches(const FoundFiles& found, const ReadFilesResult& read) {
+  if (found.files.empty()) return "the folder is empty: it holds no profiler files";
+  std::vector<std::string> causes(
+      read.problems.begin(), read.problems.begin() + std::min(read.problems.size(), kMostListed));
+  std::vector<std::string> without_launches;
+  for (const ReadShard& shard : read.shards) {
+    if (!shard.unreadable && shard.part == 0) without_launches.push_back(shard.path);
+  }
+  const auto add = [&](const std::vector<std::string>& paths, std::string_view cause) {
+    if (!paths.empty()) causes.push_back(StrCat(ListSome(paths, kMostListed), ": ", cause));
+  };
+  add(without_launches, "no kernel is recorded there");
+  add(read.derived, "derived from a profiler's files, which are needed instead");
+  add(read.unknown, "not in a profiler format that purlin reads");
+  return StrCat("no kernel launches found (", Join(causes, "; "), ")");
+}
+
+absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found,
+                                 const std::shared_ptr<ScratchSpace>& scratch, Progress* progress) {
+  ASSIGN_OR_RETURN(ReadFilesResult read, ReadFiles(found, scratch, progress));
+  LocalJob job;
+  if (std::ranges::none_of(read.shards, &ReadShard::launches)) {
+    job.lack = WhyNoLaunches(found, read);
+    return job;
+  }
+  ASSIGN_OR_RETURN(const std::vector<std::string> copies, DropCopies(read.shards));
+  RankedShards ranked = AssignRanks(read.shards, found.root);
+  job.shards.ranks = std::move(ranked.ranks);
+  for (const ReadShard& shard : read.shards) {
+    job.files[shard.path] = shard.location;
+    job.timed |= shard.first_start > 0;
+  }
+  AddNote(job, read.unknown, "not profiler data");
+  AddNote(job, read.derived, "derived from other files");
+  AddNote(job, copies, "the same launches are in other files");
+  AddNote(job, ranked.unused, "of no process that launched a kernel");
+  return job;
+}
+
+void BeginReading(std::span<const FoundFiles> jobs, Progress* progress) {
+  int64_t bytes = 0;
+  for (const FoundFiles& found : jobs) {
+    for (const FoundFile& file : found.files) bytes += static_cast<int64_t>(file.input.size);
+  }
+  if (progress != nullptr) progress->Begin("Reading", bytes);
+}
+
+void Append(LocalJob job, LocalWorkload& local) {
+  for (const std::string& note : job.notes) {
+    local.notes.push_back(job.shards.name.empty() ? note : StrCat(job.shards.name, ": ", note));
+  }
+  local.workload.jobs.push_back(std::move(job.shards));
+  local.files.push_back(std::move(job.files));
+}
+
+absl::Status ReadPaths(const Source& source, LocalWorkload& local) {
+  std::vector<std::string> paths = {source.name};
+  paths.insert(paths.end(), source.more_paths.begin(), source.more_paths.end());
+  ASSIGN_OR_RETURN(const FoundFiles found, FindFiles(paths));
+  BeginReading({&found, 1}, local.workload.progress);
+  ASSIGN_OR_RETURN(LocalJob job,
+                   ReadJob(found, std::make_shared<ScratchSpace>(), local.workload.progress));
+  if (!job.lack.empty()) return InvalidArgument("%s: %s", Join(paths, ", "), job.lack);
+  Append(std::move(job), local);
+  return absl::OkStatus();
+}
+
+absl::Status ReadBundle(const std::string& folder, LocalWorkload& local) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListSubfolders(folder));
+  if (names.empty()) {
+    return InvalidArgument("%s has no subfolders, and -D reads each subfolder as a job", folder);
+  }
+  std::vector<FoundFiles> members;
+  std::vector<std::string> unlisted;
+  for (const std::string& name : names) {
+    const std::string path = StrCat(folder, "/", name);
+    absl::StatusOr<FoundFiles> found = FindFiles({&path, 1});
+    unlisted.push_back(found.ok() ? "" : "it cannot be listed");
+    members.push_back(std::move(found).value_or(FoundFiles()));
+  }
+  BeginReading(members, local.workload.progress);
+  const auto scratch = std::make_shared<ScratchSpace>();
+  RETURN_IF_ERROR(ParallelMap<LocalJob>(
+      members.size(),
+      [&](size_t i) { return ReadJob(members[i], scratch, local.workload.progress); },
+      [&](size_t i, LocalJob job) {
+        job.shards.name = ToValidUtf8(names[i]);
+        if (!unlisted[i].empty()) job.lack = unlisted[i];
+        if (job.timed) {
+          Append(std::move(job), local);
+        } else {
+          local.workload.warnings.push_back(
+              StrCat(job.shards.name, ": the subfolder was skipped: ",
+                     job.lack.empty() ? "it has no timings, such as a kernel trace" : job.lack));
+        }
+        return absl::OkStatus();
+      }));
+  if (!local.workload.jobs.empty()) return absl::OkStatus();
+  return InvalidArgument("%s: no subfolder holds timed kernels (%s)", folder,
+                         ListSome(local.workload.warnings, kMostListed));
+}
+
+}  // namespace
+
+absl::StatusOr<LocalWorkload> ReadSource(const Source& source, Progress* progress) {
+  LocalWorkload local;
+  local.workload.progress = progress;
+  RETURN_IF_ERROR(source.kind == Source::Kind::kBundleFolder ? ReadBundle(source.name, local)
+                                                             : ReadPaths(source, local));
+  return local;
+}
+
+}  // namespace purlin
