@@ -8,16 +8,28 @@ namespace purlin {
 namespace {
 
 constexpr ConstantSpec kSpecs[] = {
-    {"launch_us", 3.5, 0.2, 50, 0.5},          {"unit_efficiency", 0.8, 0.05, 1, 0.2},
-    {"sustained_share", 0.75, 0.05, 1, 0.2},   {"memory_efficiency", 0.75, 0.05, 1, 0.2},
-    {"cache_speedup", 1.2, 1, 4, 0.3},         {"cold_start_us", 1, 0.01, 20, 0.7},
-    {"load_bytes_per_cycle", 24, 1, 512, 0.5}, {"store_bytes_per_cycle", 14, 1, 512, 0.7},
-    {"step_latency_us", 0.05, 0.001, 2, 0.7},  {"tile_start_us", 0.5, 0.01, 20, 0.7},
-    {"split_k_us", 2, 0.1, 50, 0.7},           {"wave_tail", 0.5, 0.01, 1, 0.5},
-    {"misalignment", 0.2, 0.01, 1, 0.5},       {"fp64_efficiency", 1, 0.05, 4, 0.3},
-    {"fp32_efficiency", 1, 0.05, 4, 0.3},      {"tf32_efficiency", 1, 0.05, 4, 0.3},
-    {"fp16_efficiency", 1, 0.05, 4, 0.3},      {"bf16_efficiency", 1, 0.05, 4, 0.3},
-    {"fp8_efficiency", 1, 0.05, 4, 0.3},       {"int8_efficiency", 1, 0.05, 4, 0.3},
+    {"launch_us", 3.5, 0.2, 50, 0.5},
+    {"unit_efficiency", 0.8, 0.05, 1, 0.2},
+    {"sustained_share", 0.75, 0.05, 1, 0.2},
+    {"memory_efficiency", 0.75, 0.05, 1, 0.2},
+    {"cache_speedup", 1.2, 1, 4, 0.3},
+    {"cold_start_us", 1, 0.01, 20, 0.7},
+    {"load_bytes_per_cycle", 24, 1, 512, 0.5},
+    {"store_bytes_per_cycle", 14, 1, 512, 0.7},
+    {"step_latency_us", 0.05, 0.001, 2, 0.7},
+    {"tile_start_us", 0.5, 0.01, 20, 0.7},
+    {"split_k_us", 2, 0.1, 50, 0.7},
+    {"wave_tail", 0.5, 0.01, 1, 0.5},
+    {"misalignment", 0.2, 0.01, 1, 0.5},
+    {"misaligned_loads", 0.2, 0.01, 1, 0.7},
+    {"bias_us", 0.3, 0.01, 10, 1},
+    {"fp64_efficiency", 1, 0.05, 4, 0.3},
+    {"fp32_efficiency", 1, 0.05, 4, 0.3},
+    {"tf32_efficiency", 1, 0.05, 4, 0.3},
+    {"fp16_efficiency", 1, 0.05, 4, 0.3},
+    {"bf16_efficiency", 1, 0.05, 4, 0.3},
+    {"fp8_efficiency", 1, 0.05, 4, 0.3},
+    {"int8_efficiency", 1, 0.05, 4, 0.3},
 };
 static_assert(std::size(kSpecs) == size_t{kGemmTypeEfficiency} + kInt8 + 1);
 
@@ -40,6 +52,24 @@ double MisalignedFactor(int64_t row_elements, double element_bytes, double penal
   return factor;
 }
 
+// The bytes of each matrix, with a misaligned one counting as more.
+struct Traffic {
+  Traffic(const GemmShape& shape, double penalty) {
+    const double element = kPrecisionBytes[shape.type];
+    const auto bytes = [&](double rows, int64_t row_elements, double each) {
+      return shape.batch * rows * row_elements * each *
+             MisalignedFactor(row_elements, each, penalty);
+    };
+    a = shape.trans_a ? bytes(shape.k, shape.m, element) : bytes(shape.m, shape.k, element);
+    b = shape.trans_b ? bytes(shape.n, shape.k, element) : bytes(shape.k, shape.n, element);
+    c = bytes(shape.m, shape.n, OutputBytes(shape.type));
+  }
+
+  double a;
+  double b;
+  double c;
+};
+
 struct TilingCost {
   Tile tile;
   double waves = 0;
@@ -57,7 +87,8 @@ class GemmPricer {
         c_(constants),
         element_(kPrecisionBytes[shape.type]),
         output_(OutputBytes(shape.type)),
-        unit_flops_(Flops(1) / machine.compute_units) {}
+        unit_flops_(Flops(1) / machine.compute_units),
+        loaded_(shape, constants[kGemmMisalignedLoads]) {}
 
   double Workgroups(const Tile& tile) const {
     return std::ceil(static_cast<double>(shape_.m) / tile.rows) *
@@ -70,7 +101,12 @@ class GemmPricer {
     const double steps = std::ceil(shape_.k * element_ / (kStepBytes * tile.splits));
     const double area = tile.rows * tile.columns;
     cost.compute = waves * 2 * area * steps * kStepBytes / (element_ * unit_flops_);
-    cost.loads = waves * (tile.rows + tile.columns) * steps * kStepBytes /
+    // Padding and misalignment both slow the loads, but only the worse of them shows.
+    const double narrow_loads =
+        loaded_.a * std::ceil(static_cast<double>(shape_.n) / tile.columns) +
+        loaded_.b * std::ceil(static_cast<double>(shape_.m) / tile.rows);
+    cost.loads = std::max(waves * (tile.rows + tile.columns) * steps * kStepBytes,
+                          narrow_loads / machine_.compute_units) /
                  (c_[kGemmLoadBytesPerCycle] * machine_.cycles);
     const double stores = waves * area * output_ / (c_[kGemmStoreBytesPerCycle] * machine_.cycles);
     cost.latency = waves * c_[kGemmTileStart] + steps * c_[kGemmStepLatency];
@@ -103,14 +139,9 @@ class GemmPricer {
   double SustainedTime() const { return FlopsOf(shape_) / Flops(c_[kGemmSustainedShare]); }
 
   double MemoryTime() const {
-    const double m = shape_.m;
-    const double n = shape_.n;
-    const double penalty = c_[kGemmMisalignment];
-    const double a = m * MisalignedFactor(shape_.trans_a ? shape_.m : shape_.k, element_, penalty);
-    const double b = n * MisalignedFactor(shape_.trans_b ? shape_.k : shape_.n, element_, penalty);
-    const double outputs = m * n * MisalignedFactor(shape_.n, output_, penalty);
-    const double bytes = shape_.batch * (element_ * shape_.k * (a + b) +
-                                         output_ * (outputs + (shape_.bias ? n : 0)));
+    const Traffic traffic(shape_, c_[kGemmMisalignment]);
+    const double bias = shape_.bias ? output_ * shape_.n * shape_.batch : 0;
+    const double bytes = traffic.a + traffic.b + traffic.c + bias;
     const double cached = std::min(bytes, machine_.cache_bytes);
     return (cached / c_[kGemmCacheSpeedup] + bytes - cached) /
                (machine_.bandwidth * c_[kGemmMemoryEfficiency]) +
@@ -130,6 +161,7 @@ class GemmPricer {
   double element_;
   double output_;
   double unit_flops_;
+  Traffic loaded_;
 };
 
 }  // namespace
@@ -142,7 +174,8 @@ Timing TimeGemm(const GemmShape& shape, const Machine& machine, const Constants&
   const TilingCost cost = tile != nullptr ? pricer.Price(*tile) : pricer.Fastest();
   const double sustained = pricer.SustainedTime();
   const double memory = pricer.MemoryTime();
-  const double launch = constants[kGemmLaunch];
+  // The bias is fetched only once the sums are done, so nothing hides its latency.
+  const double launch = constants[kGemmLaunch] + (shape.bias ? constants[kGemmBias] : 0);
   return {.microseconds = launch + Overlapped(std::max(cost.total, sustained), memory),
           .bound = LongestOf(
               {launch + cost.latency, std::max(cost.compute, sustained), cost.loads, memory}),

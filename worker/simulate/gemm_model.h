@@ -23,6 +23,8 @@ enum GemmConstant {
   kGemmSplitCost,
   kGemmWaveTail,
   kGemmMisalignment,
+  kGemmMisalignedLoads,
+  kGemmBias,
   kGemmTypeEfficiency,  // the first of one for each Precision, relative to 16-bit types
 };
 
