@@ -4,6 +4,7 @@
 
 #include "cli/console.h"
 #include "cli/print_report.h"
+#include "cli/simulate_steps.h"
 #include "gateway/commands.h"
 #include "ingest/read_source.h"
 #include "worker/analyses.h"
@@ -20,7 +21,9 @@ struct ClientSteps {
 };
 
 ClientSteps ClientStepsOf(std::string_view command) {
-  static const std::map<std::string_view, ClientSteps> steps = {};
+  static const std::map<std::string_view, ClientSteps> steps = {
+      {"simulate", {PrepareSimulate, WriteGpuFiles}},
+  };
   const auto found = steps.find(command);
   return found == steps.end() ? ClientSteps() : found->second;
 }

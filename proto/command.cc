@@ -84,6 +84,7 @@ std::span<const CommandSpec> ReportCommands() {
   static const std::vector<CommandSpec> commands = {
       AnalyzeCommand(),
       RooflineCommand(),
+      SimulateCommand(),
       CompareCommand(),
   };
   return commands;

@@ -6,6 +6,7 @@
 
 #include "base/strings.h"
 #include "worker/merge/summary.h"
+#include "worker/simulate/simulate.h"
 
 namespace purlin {
 namespace {
@@ -15,6 +16,7 @@ using Analysis = absl::StatusOr<Report> (*)(const Workload&, const Flags&);
 Analysis FindAnalysis(std::string_view name) {
   static const std::map<std::string_view, Analysis> analyses = {
       // One line each, in order of name.
+      {"simulate", SimulateAnalysis},
   };
   const auto found = analyses.find(name);
   return found == analyses.end() ? nullptr : found->second;

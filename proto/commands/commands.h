@@ -7,6 +7,7 @@ namespace purlin {
 
 CommandSpec AnalyzeCommand();
 CommandSpec RooflineCommand();
+CommandSpec SimulateCommand();
 CommandSpec CompareCommand();
 
 }  // namespace purlin

@@ -1,11 +1,51 @@
 #include "worker/simulate/chosen_device.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "base/strings.h"
+#include "gpu/specs.h"
 #include "worker/simulate/simulator.h"
 
 namespace purlin {
+namespace {
+
+// Partitions are equal, and a GPU has at most eight.
+bool FitsUnits(const Device& device, int units) {
+  return units <= 0 || (device.compute_units % units == 0 && device.compute_units / units <= 8);
+}
+
+absl::StatusOr<RankDevice> DeviceInFiles(const pb::Gpu& gpu) {
+  if (const Device* named = DeviceInProductName(gpu.product())) return RankDevice{*named};
+  const std::string gfx = gpu.gfx().substr(0, gpu.gfx().find(':'));
+  std::vector<std::string> fitting;
+  if (const Device* typical = TypicalDeviceOf(gfx);
+      typical != nullptr && FitsUnits(*typical, gpu.compute_units())) {
+    fitting.push_back(typical->name);
+  }
+  for (const GpuModel& model : GpuModels()) {
+    const Device* device = DeviceInProductName(model.name);
+    if (model.gfx == gfx && device != nullptr && FitsUnits(*device, gpu.compute_units()) &&
+        std::ranges::count(fitting, model.name) == 0) {
+      fitting.push_back(model.name);
+    }
+  }
+  if (fitting.empty()) {
+    const std::string stated = gpu.product().empty() ? gfx : gpu.product();
+    return FailedPrecondition("%s; give --arch or --gpu_arch_json_path",
+                              stated.empty() ? "the files do not name the GPU"
+                                             : StrCat("'", stated, "' is not a known GPU"));
+  }
+  RankDevice found{*DeviceInProductName(fitting.front())};
+  if (fitting.size() > 1) {
+    found.doubt = StrCat("the files fit each of ", Join(fitting, ", "), "; the model assumes ",
+                         fitting.front(), " unless --arch says otherwise");
+  }
+  return found;
+}
+
+}  // namespace
 
 absl::StatusOr<Device> ReadGpuFile(const FlagFile& file) {
   ASSIGN_OR_RETURN(Device device, ParseDeviceFile(file.name, file.contents));
@@ -23,6 +63,29 @@ absl::StatusOr<std::optional<Device>> DeviceNamedByFlags(const Flags& flags) {
     return FindDevice(flags.Text(flag));
   }
   return std::nullopt;
+}
+
+absl::StatusOr<RankDevice> DeviceOfRank(const std::optional<Device>& named,
+                                        std::string_view job_arch, const pb::Gpu& gpu) {
+  RankDevice found;
+  if (named) {
+    found.device = *named;
+  } else if (!job_arch.empty()) {
+    ASSIGN_OR_RETURN(found.device, FindDevice(job_arch));
+  } else {
+    ASSIGN_OR_RETURN(found, DeviceInFiles(gpu));
+  }
+  // A user's file, or another GPU than the files name, is meant as it stands.
+  const Device* stated = DeviceInProductName(gpu.product());
+  if (found.device.from_file || (stated != nullptr && stated->name != found.device.name)) {
+    return found;
+  }
+  const int units = gpu.compute_units();
+  if (units > 0 && units < found.device.compute_units &&
+      (stated != nullptr || FitsUnits(found.device, units))) {
+    found.device = found.device.Partition(units);
+  }
+  return found;
 }
 
 const Device* TypicalDeviceOf(std::string_view gfx) {

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/status.h"
 #include "gpu/device.h"
+#include "proto/messages.h"
 #include "proto/query.h"
 
 namespace purlin {
@@ -15,6 +17,15 @@ absl::StatusOr<Device> ReadGpuFile(const FlagFile& file);
 
 // By --gpu_arch_json_path, --gpu_arch_platform or --arch. Empty if none is given.
 absl::StatusOr<std::optional<Device>> DeviceNamedByFlags(const Flags& flags);
+
+struct RankDevice {
+  Device device;      // cut down, if the rank had a partition
+  std::string doubt;  // a warning, if the files fit several models
+};
+
+// The GPU that a rank ran on: `named` if there is one, else by the job's --arch, else by its files.
+absl::StatusOr<RankDevice> DeviceOfRank(const std::optional<Device>& named,
+                                        std::string_view job_arch, const pb::Gpu& gpu);
 
 // The model that stands for an architecture such as gfx942, which several share. Null for any other
 // name.

@@ -6,14 +6,26 @@
 #pragma once
 
 #include <array>
-#include <optional>
-#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "gpu/device.h"
 
 namespace purlin {
+
+inline constexpr double kTeraPerMicrosecond = 1e6;
+inline constexpr double kGigaPerMicrosecond = 1e3;
+
+// GB/s or TFLOP/s on the scale of a data sheet, so that two GPUs compare. 0 if the GPU lacks it.
+struct StatedRate {
+  double value = 0;
+  std::string origin;
+};
+StatedRate ModelledBandwidth(const Device& device);
+// The vector rate, for a type that has no matrix instructions.
+StatedRate ModelledMatrixRate(const Device& device, Precision type);
+StatedRate ModelledVectorRate(const Device& device, Precision type);
 
 struct Machine {
   static Machine Of(const Device& device);

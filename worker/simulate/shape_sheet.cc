@@ -19,6 +19,10 @@ bool HasAttentionColumns(const CsvHeader& header) {
          header.Find({"head_dim_qk", "head_dim", "d_h"});
 }
 
+bool HasShapeColumns(const CsvHeader& header) {
+  return HasGemmColumns(header) || HasAttentionColumns(header);
+}
+
 // Reads the fields of one row, and keeps the first error.
 class RowReader {
  public:
@@ -151,16 +155,20 @@ void SkippedRows::AddWarnings(std::string_view sheet_name,
   }
 }
 
+bool HasShapeHeader(std::string_view head) {
+  bool found = false;
+  ParseCsvDocument(head, [&](const CsvHeader& header) {
+    found |= HasShapeColumns(header);
+    return HasShapeColumns(header);
+  }).IgnoreError();
+  return found;
+}
+
 absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::string_view contents,
                                            std::string_view default_type) {
   ShapeSheet sheet{.name = std::string(file_name.substr(file_name.rfind('/') + 1))};
-  bool has_header = false;
-  const absl::StatusOr<CsvDocument> document = ParseCsvDocument(contents, [&](const CsvHeader& h) {
-    const bool accepted = HasGemmColumns(h) || HasAttentionColumns(h);
-    has_header |= accepted;
-    return accepted;
-  });
-  if (!has_header) {
+  const absl::StatusOr<CsvDocument> document = ParseCsvDocument(contents, HasShapeColumns);
+  if (!document.ok() && !HasShapeHeader(contents)) {
     return InvalidArgument("%s: no header with m, n and k, or with heads_q, seq_q and head_dim_qk",
                            sheet.name);
   }

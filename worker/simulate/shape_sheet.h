@@ -32,6 +32,9 @@ struct ShapeSheet {
   std::vector<SheetRow> rows;
 };
 
+// Whether a file that starts with `head` is a sheet of shapes.
+bool HasShapeHeader(std::string_view head);
+
 // `default_type` serves rows that name none. A row with an impossible size is an error.
 absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::string_view contents,
                                            std::string_view default_type);

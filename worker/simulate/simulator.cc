@@ -191,7 +191,8 @@ absl::StatusOr<Estimate> Simulator::Simulate(const SimulatedShape& shape) const 
   const SimulatedShape run = WithType(shape, type);
   estimate.timing = TimeShape(run, machine_, kind.constants);
   const double factor = std::exp(estimate.spread);
-  estimate.low_us = std::max(estimate.timing.microseconds / factor, HardwareTime(run, machine_));
+  estimate.hardware_us = HardwareTime(run, machine_);
+  estimate.low_us = std::max(estimate.timing.microseconds / factor, estimate.hardware_us);
   estimate.high_us = estimate.timing.microseconds * factor;
   return estimate;
 }

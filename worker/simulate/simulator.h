@@ -39,7 +39,8 @@ struct Estimate {
   double spread = 0;
   double low_us = 0;
   double high_us = 0;
-  std::string basis;  // "calibrated", or what was borrowed
+  double hardware_us = 0;  // at the GPU's peak rates
+  std::string basis;       // "calibrated", or what was borrowed
 };
 
 class Simulator {
@@ -52,6 +53,10 @@ class Simulator {
   const Device& device() const { return device_; }
   const Machine& machine() const { return machine_; }
   const Constants& constants(size_t kind) const { return kinds_[kind].constants; }
+  // "calibrated", or whose constants a kind of kernel borrows.
+  std::string BasisOf(size_t kind) const {
+    return kinds_[kind].borrowed.empty() ? "calibrated" : kinds_[kind].borrowed;
+  }
   bool Supports(Precision type) const { return type <= kInt8 && machine_.flops[type] > 0; }
 
  private:
