@@ -1,0 +1,31 @@
+// Which GPU's ceilings apply: the model that the user names, checked against the data, or else the
+// one that the data settles. A partition gets its share of every ceiling.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "gpu/specs.h"
+
+namespace purlin {
+
+// What the profiler's files say. Empty and 0 mean not stated.
+struct GpuEvidence {
+  std::string_view gfx;
+  std::string_view product;
+  int compute_units = 0;
+  std::span<const std::string> counters;
+};
+
+struct RooflineGpu {
+  GpuModel model;     // cut down, if it is a partition
+  std::string label;  // "MI300X", or "MI300X (38 of 304 CUs)"
+  std::string doubt;  // a warning, if the files suggest another model of the same architecture
+};
+
+// `arch` is the value of --arch, or empty. InvalidArgument means that it is unknown or of another
+// architecture than the data, and FailedPrecondition that the data settles no model with ceilings.
+absl::StatusOr<RooflineGpu> ChooseRooflineGpu(std::string_view arch, const GpuEvidence& evidence);
+
+}  // namespace purlin
