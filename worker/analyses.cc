@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/strings.h"
+#include "worker/analyze/analyze.h"
 #include "worker/merge/summary.h"
 #include "worker/simulate/simulate.h"
 
@@ -16,6 +17,7 @@ using Analysis = absl::StatusOr<Report> (*)(const Workload&, const Flags&);
 Analysis FindAnalysis(std::string_view name) {
   static const std::map<std::string_view, Analysis> analyses = {
       // One line each, in order of name.
+      {"analyze", Analyze},
       {"simulate", SimulateAnalysis},
   };
   const auto found = analyses.find(name);
