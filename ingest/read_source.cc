@@ -1,12 +1,14 @@
 #include "ingest/read_source.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/parallel.h"
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "ingest/copies.h"
 #include "ingest/find_files.h"
+#include "ingest/paths.h"
 #include "ingest/ranks.h"
 #include "ingest/read_files.h"
 
@@ -26,6 +28,12 @@ struct LocalJob {
 void AddNote(LocalJob& job, const std::vector<std::string>& paths, std::string_view reason) {
   if (paths.empty()) return;
   job.notes.push_back(StrCat("passed over ", ListSome(paths, kMostListed), ": ", reason));
+}
+
+// Nobody needs to be told that a log or a list of counters was not analysed.
+bool IsPlainlyNotData(std::string_view path) {
+  constexpr std::array kData = {".csv", ".json", ".db", ".pb", ".zip", ".tar", ".tgz", ".otf2"};
+  return std::ranges::none_of(kData, [&](const char* end) { return NameOf(path).ends_with(end); });
 }
 
 std::string WhyNoLaunches(const FoundFiles& found, const ReadFilesResult& read) {
@@ -60,6 +68,7 @@ absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found,
     job.files[shard.path] = shard.location;
     job.timed |= shard.first_start > 0;
   }
+  std::erase_if(read.unknown, IsPlainlyNotData);
   AddNote(job, read.unknown, "not profiler data");
   AddNote(job, read.derived, "derived from other files");
   AddNote(job, copies, "the same launches are in other files");

@@ -1,4 +1,5 @@
 // Every format that can be read, in the order in which they are tried.
+#include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/format.h"
 #include "ingest/formats/jax/xplane.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
@@ -22,6 +23,10 @@ const Format* RecogniseFormat(const InputFile& file) {
       // CSV files that look like the general ones below.
 
       // CSV.
+      DerivedCsvFormat(),
+      LongCountersFormat(),
+      LaunchRowsFormat(),
+      AgentInfoFormat(),
   };
   // clang-format on
   for (const Format& format : formats) {

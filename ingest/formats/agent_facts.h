@@ -1,0 +1,16 @@
+// A GPU from what rocprofv3 says of an agent, whether in CSV, JSON or a database.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+#include "proto/messages.h"
+
+namespace purlin {
+
+// `figure` gives the number under a name such as "cu_count", or 0 if there is none.
+pb::Gpu GpuOfAgent(int64_t id, std::string_view gfx, std::string_view product,
+                   const std::function<int64_t(std::string_view)>& figure);
+
+}  // namespace purlin

@@ -1,0 +1,36 @@
+#include "ingest/formats/csv/counter_table.h"
+
+#include <algorithm>
+
+#include "proto/shard_schema.h"
+
+namespace purlin {
+
+void CounterTable::Grow(size_t row, uint32_t counter) {
+  if (counter >= columns_.size()) columns_.resize(counter + 1);
+  constexpr size_t kMostAhead = 256;
+  columns_[counter].resize(row + 1 + std::min(row, kMostAhead), kNullDouble);
+}
+
+void CounterTable::Write(const StringPool& names, size_t rows, ShardWriter& shard) {
+  std::vector<ColumnSpec> specs;
+  std::vector<std::span<const double>> columns;
+  for (size_t counter = 0; counter < columns_.size(); ++counter) {
+    if (columns_[counter].empty() || names[counter].empty()) continue;
+    columns_[counter].resize(rows, kNullDouble);
+    specs.push_back({names[counter], ColumnType::kNumber});
+    columns.emplace_back(columns_[counter]);
+  }
+  if (specs.empty()) return;
+  TableWriter& table = shard.AddTable(schema::kCounters, specs);
+  for (size_t first = 0; first < rows; first += kRowsPerGroup) {
+    EncodedGroup group;
+    for (const std::span<const double> column : columns) {
+      group.AddColumn(column.subspan(first, std::min(kRowsPerGroup, rows - first)));
+    }
+    table.AddGroup(group);
+  }
+  columns_.clear();
+}
+
+}  // namespace purlin

@@ -1,0 +1,26 @@
+#include <algorithm>
+
+#include "base/csv.h"
+#include "ingest/formats/csv/csv_formats.h"
+
+namespace purlin {
+namespace {
+
+bool IsDerivedHeader(const CsvHeader& header) {
+  const bool roofline_dump = header.Has("TOTAL_OPS") && header.Find({"LIMITER", "PEAK"});
+  const bool statistics = header.Has("Calls") && header.Find({"TotalDurationNs", "AverageNs"});
+  const bool top_kernels =
+      header.Has("Count") && header.Find({"Sum(ns)", "Sum(us)", "Sum(ms)", "Sum(s)"});
+  const bool operators = header.Has("Operator_Name") && header.Has("Context_Id");
+  return roofline_dump || statistics || top_kernels || operators;
+}
+
+bool IsDerived(const InputFile& file) {
+  return file.name() == "pmc_dispatch_info.csv" || FindCsvHeader(file.head, IsDerivedHeader);
+}
+
+}  // namespace
+
+Format DerivedCsvFormat() { return {"derived_csv", IsDerived, nullptr}; }
+
+}  // namespace purlin

@@ -1,0 +1,91 @@
+#include "ingest/formats/csv/file_processes.h"
+
+#include "ingest/formats/application.h"
+#include "ingest/paths.h"
+
+namespace purlin {
+namespace {
+
+// Each costs memory. A file whose ids repeat more often than this has no ids to speak of.
+constexpr size_t kMostProcesses = 1 << 14;
+
+}  // namespace
+
+bool FileProcesses::Process::Has(int64_t id) const {
+  const auto word = ids.find(id >> 6);
+  return word != ids.end() && (word->second >> (id & 63) & 1) != 0;
+}
+
+size_t FileProcesses::Start(const LaunchRow& launch) {
+  if (processes_.size() == kMostProcesses) return kMostProcesses - 1;
+  ShardWriter& shard = context_.NewShard(info_.role());
+  pb::ShardInfo& info = shard.info();
+  info = info_;
+  info.set_gpu_ordinals(launch.gpu_is_ordinal);
+  if (launch.process_id != kNullInt) info.set_process_id(launch.process_id);
+  if (const std::optional<int> rank = RankInPath(launch.application)) {
+    info.set_rank(*rank);
+  } else if (!launch.application.empty()) {
+    SetProperty(*info.mutable_properties(), kApplicationProperty, launch.application);
+  }
+  processes_.emplace_back(shard);
+  return processes_.size() - 1;
+}
+
+size_t FileProcesses::ProcessOf(const LaunchRow& launch, int64_t section) {
+  auto found = names_.find(std::tuple(launch.application, launch.guid, launch.process_id));
+  if (found == names_.end()) {
+    found = names_
+                .emplace(Name(launch.application, launch.guid, launch.process_id),
+                         Namesakes{.latest = Start(launch), .section = section})
+                .first;
+  }
+  Namesakes& namesakes = found->second;
+  if (!may_be_joined_) return namesakes.latest;
+
+  const int64_t id = launch.record.dispatch;
+  const int64_t thread = launch.record.thread;
+  size_t& choice = namesakes.by_thread.try_emplace(thread, namesakes.latest).first->second;
+  const Process& known = processes_[choice];
+  // With no ids, only a second header shows where another file began.
+  const bool restarts = id == kNullInt
+                            ? section != namesakes.section
+                            : known.Has(id) && (id != known.last_id || thread != known.last_thread);
+  namesakes.section = section;
+  if (restarts) {
+    if (id == kNullInt || processes_[namesakes.latest].Has(id)) namesakes.latest = Start(launch);
+    choice = namesakes.latest;
+    joined_ = true;
+  }
+  Process& process = processes_[choice];
+  if (id != kNullInt) process.ids[id >> 6] |= uint64_t{1} << (id & 63);
+  process.last_id = id;
+  process.last_thread = thread;
+  return choice;
+}
+
+FileProcesses::Place FileProcesses::Add(const LaunchRow& launch, int64_t section) {
+  const size_t index = ProcessOf(launch, section);
+  Process& process = processes_[index];
+  LaunchRecord record = launch.record;
+  record.kernel = process.launches.InternKernel(launch.kernel);
+  process.launches.Add(record);
+  process.rounded |= launch.rounded;
+  return {index, process.rows++};
+}
+
+void FileProcesses::Finish(const Skips& skips) {
+  ShardWriter& first = processes_.empty() ? context_.NewShard(pb::ShardInfo::CONTEXT) : shard(0);
+  Skips& kept = *first.info().mutable_skips();
+  for (const pb::Skip& skip : skips) AddSkip(kept, skip);
+  if (joined_) CountSkip(kept, skips::kConcatenated);
+  if (processes_.empty() && skips.empty()) {
+    CountSkip(kept, skips::kUnreadableFile, {.detail = "it has a header but no rows"});
+  }
+  for (const Process& process : processes_) {
+    if (process.rounded)
+      CountSkip(*process.shard.info().mutable_skips(), skips::kRoundedTimestamps);
+  }
+}
+
+}  // namespace purlin

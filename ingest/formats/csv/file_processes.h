@@ -1,0 +1,71 @@
+// Sorts the launches of one CSV file into a shard for each process. A merged file names its
+// processes; in files that were simply joined, dispatch ids start again.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "ingest/formats/csv/launch_columns.h"
+#include "ingest/formats/format.h"
+
+namespace purlin {
+
+class FileProcesses {
+ public:
+  // `info` starts the info of every shard. Without `may_be_joined`, ids may repeat in a process.
+  FileProcesses(ReadContext& context, pb::ShardInfo info, bool may_be_joined)
+      : context_(context), info_(std::move(info)), may_be_joined_(may_be_joined) {}
+
+  struct Place {
+    size_t process;
+    size_t row;
+  };
+  // `section` counts the times that the header has come again.
+  Place Add(const LaunchRow& launch, int64_t section);
+
+  size_t size() const { return processes_.size(); }
+  ShardWriter& shard(size_t process) { return processes_[process].shard; }
+  size_t rows(size_t process) const { return processes_[process].rows; }
+
+  // Gives the file's skips to its first shard.
+  void Finish(const Skips& skips);
+
+ private:
+  struct Process {
+    explicit Process(ShardWriter& writer) : shard(writer), launches(writer) {}
+    bool Has(int64_t id) const;
+
+    ShardWriter& shard;
+    LaunchWriter launches;
+    size_t rows = 0;
+    bool rounded = false;
+    absl::flat_hash_map<int64_t, uint64_t> ids;  // a bit each, in words of 64
+    int64_t last_id = kNullInt;
+    int64_t last_thread = kNullInt;
+  };
+  // Application, GUID and process id.
+  using Name = std::tuple<std::string, std::string, int64_t>;
+  // The processes that the file does not tell apart by name.
+  struct Namesakes {
+    size_t latest;
+    int64_t section;
+    absl::flat_hash_map<int64_t, size_t> by_thread;
+  };
+
+  size_t ProcessOf(const LaunchRow& launch, int64_t section);
+  size_t Start(const LaunchRow& launch);
+
+  ReadContext& context_;
+  pb::ShardInfo info_;
+  bool may_be_joined_;
+  bool joined_ = false;
+  std::deque<Process> processes_;
+  std::map<Name, Namesakes, std::less<>> names_;
+};
+
+}  // namespace purlin

@@ -1,0 +1,68 @@
+// Up to one row group of a file with one row for each launch. One thread adds its lines, any thread
+// parses them, and its buffers serve again for a later group.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ingest/formats/csv/row_layout.h"
+
+namespace purlin {
+
+class RowBatch {
+ public:
+  explicit RowBatch(const RowLayout& layout);
+
+  void Clear(int64_t first_line);
+  bool full() const;
+  bool empty() const { return line_ends_.empty(); }
+  void AddLine(std::string_view line);
+  // The latest line ends the file without a line break; `cut` if the file is known to go on.
+  void MarkUnterminated(bool cut);
+
+  void Parse();
+
+  struct Row {
+    LaunchRow launch;
+    int64_t headers_before;  // within the batch
+  };
+  std::span<const Row> rows() const { return rows_; }
+  // Of layout.counters[counter], row by row.
+  std::span<const double> values(size_t counter) const {
+    return {&columns_[counter * stride_], rows_.size()};
+  }
+  int64_t headers() const { return headers_; }
+  const Skips& skips() const { return skips_; }
+
+ private:
+  void ParseLine(std::string_view line, int64_t number, bool unterminated);
+  bool SplitQuickly(std::string_view line, double* values);
+  void ParseValues(int64_t line, double* values);
+  void KeepTexts(std::string_view line, LaunchRow& launch);
+  void MoveTileToColumns();
+
+  const RowLayout& layout_;
+  RowSplitter row_splitter_;
+  CsvSplitter field_splitter_;
+  CsvFields fields_;
+
+  std::string text_;  // each line has a line feed after it
+  std::vector<size_t> line_ends_;
+  int64_t first_line_ = 0;
+  bool unterminated_ = false;
+  bool cut_ = false;
+
+  std::vector<Row> rows_;
+  std::deque<std::string> unescaped_;
+  int64_t headers_ = 0;
+  Skips skips_;
+  std::vector<double> tile_;  // the latest few rows, which stay in the cache
+  size_t tile_rows_ = 0;
+  std::vector<double> columns_;
+  size_t stride_ = 0;
+};
+
+}  // namespace purlin
