@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "worker/analyze/analyze.h"
 #include "worker/merge/summary.h"
+#include "worker/roofline/roofline.h"
 #include "worker/simulate/simulate.h"
 
 namespace purlin {
@@ -18,6 +19,7 @@ Analysis FindAnalysis(std::string_view name) {
   static const std::map<std::string_view, Analysis> analyses = {
       // One line each, in order of name.
       {"analyze", Analyze},
+      {"roofline", AnalyzeRoofline},
       {"simulate", SimulateAnalysis},
   };
   const auto found = analyses.find(name);

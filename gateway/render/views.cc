@@ -9,6 +9,7 @@ namespace purlin {
 
 View FindView(std::string_view name) {
   static const std::map<std::string_view, View> views = {
+      {"cards", DrawCards},
       {"prose", DrawProse},
   };
   const auto found = views.find(name);

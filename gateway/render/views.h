@@ -20,6 +20,9 @@ using View = bool (*)(const Table& table, const TextOptions& options, std::strin
 // Null if there is none of that name.
 View FindView(std::string_view name);
 
+// "cards": each row is a name, and below it the other columns as labelled paragraphs.
+bool DrawCards(const Table& table, const TextOptions& options, std::string& out);
+
 // "prose": each row is a paragraph. The first column is its heading, and the second its text.
 bool DrawProse(const Table& table, const TextOptions& options, std::string& out);
 

@@ -1,0 +1,132 @@
+#include "cli/roofline_files.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/strings.h"
+#include "cli/console.h"
+#include "cli/print_report.h"
+#include "gateway/render/csv.h"
+
+namespace purlin {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The last part of the path, even if it is written "." or ends in a slash.
+fs::path NameOf(const std::string& path) {
+  std::error_code ignored;
+  const fs::path whole = fs::absolute(path, ignored).lexically_normal();
+  return whole.has_filename() ? whole.filename() : whole.parent_path().filename();
+}
+
+fs::path WithoutExtension(fs::path path) {
+  if (path.extension() == ".gz") path.replace_extension();
+  return path.replace_extension();
+}
+
+absl::Status WriteTable(const Table& table, const std::string& path, const Invocation& invocation) {
+  RETURN_IF_ERROR(
+      WriteOutputFile(path, [&](const Output::Sink& sink) { return RenderCsv(table, sink); }));
+  NoteWritten(path, invocation);
+  return absl::OkStatus();
+}
+
+// Roofline Extractor's columns, and of ours those that a row cannot be understood without.
+Table KernelDump(const Table& roofline) {
+  const size_t last = roofline.FindColumn("PercentAchieved_LINEAR").value_or(0);
+  Table dump = {.rows = std::vector<Row>(roofline.rows.size())};
+  for (size_t c = 0; c < roofline.columns.size(); ++c) {
+    const Column& column = roofline.columns[c];
+    const bool needed = !column.hidden && (column.name == "GPU" || column.name == "Estimated");
+    if (c > last && !needed) continue;
+    dump.columns.push_back(column);
+    for (size_t r = 0; r < dump.rows.size(); ++r) dump.rows[r].push_back(roofline.rows[r][c]);
+  }
+  return dump;
+}
+
+// With an unnamed first column that numbers the rows.
+Table DispatchDump(const Table& dispatches) {
+  Table dump = {.columns = dispatches.columns};
+  dump.columns.insert(dump.columns.begin(), Column());
+  dump.stream = [&dispatches](const RowSink& sink) {
+    int64_t number = 0;
+    Row numbered;
+    return dispatches.ForEachRow([&](const Row& row) {
+      numbered.assign(1, number++);
+      numbered.insert(numbered.end(), row.begin(), row.end());
+      return sink(numbered);
+    });
+  };
+  return dump;
+}
+
+bool IsInput(const std::string& path, const Query& query) {
+  const auto same = [&](const std::string& input) {
+    std::error_code ignored;
+    return fs::equivalent(path, input, ignored);
+  };
+  return std::ranges::any_of(query.sources, [&](const Source& source) {
+    return !source.is_stored() &&
+           (same(source.name) || std::ranges::any_of(source.more_paths, same));
+  });
+}
+
+}  // namespace
+
+std::string RooflineFileStem(const Invocation& invocation) {
+  const Source& source = invocation.query.sources.at(0);
+  if (source.kind == Source::Kind::kBundleFolder) return source.name / NameOf(source.name);
+  if (source.is_stored()) {
+    std::string name = source.name;
+    std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
+    return name;
+  }
+  if (invocation.client.Has("counter")) return WithoutExtension(invocation.client.Text("counter"));
+  std::error_code ignored;
+  const fs::path name = NameOf(source.name);
+  return fs::is_directory(source.name, ignored) ? name : WithoutExtension(name);
+}
+
+absl::Status PrepareRoofline(Invocation& invocation) {
+  Query& query = invocation.query;
+  if (invocation.client.Has("directory") &&
+      (invocation.client.Has("counter") || invocation.client.Has("results"))) {
+    PrintNote("-D is given, so -c and -r are ignored");
+    std::erase_if(query.sources, [](const Source& s) { return s.kind == Source::Kind::kPaths; });
+  }
+  const bool pages = query.flags.Has("offset") || query.flags.Has("limit");
+  if (pages && (query.flags.Has("dump") || invocation.client.Has("counters-csv"))) {
+    PrintNote("--offset and --limit also shorten the files that have a row per dispatch");
+  }
+  if (!invocation.client.Has("counters-csv")) return absl::OkStatus();
+  const std::string path = invocation.client.Text("counters-csv");
+  if (IsInput(path, query))
+    return InvalidArgument("--counters-csv %s would overwrite an input", path);
+  if (query.flags.Has("merged-counters")) invocation.client.Add("merged-counters");
+  query.flags.Add("merged-counters");
+  return absl::OkStatus();
+}
+
+absl::Status WriteRooflineFiles(Report& report, const Invocation& invocation) {
+  const Table* counters = report.FindTable("counters");
+  if (counters != nullptr && invocation.client.Has("counters-csv")) {
+    RETURN_IF_ERROR(WriteTable(*counters, invocation.client.Text("counters-csv"), invocation));
+    if (!invocation.client.Has("merged-counters")) {
+      std::erase_if(report.tables, [](const Table& table) { return table.id == "counters"; });
+    }
+  }
+  const Table* kernels = report.FindTable("roofline");
+  const Table* dispatches = report.FindTable("roofline_dispatches");
+  if (!invocation.query.flags.Has("dump") || kernels == nullptr || dispatches == nullptr) {
+    return absl::OkStatus();
+  }
+  const std::string stem = RooflineFileStem(invocation);
+  RETURN_IF_ERROR(WriteTable(DispatchDump(*dispatches), stem + "_EXTRACTED.csv", invocation));
+  return WriteTable(KernelDump(*kernels), stem + "_EXTRACTED_AGG.csv", invocation);
+}
+
+}  // namespace purlin

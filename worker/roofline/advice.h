@@ -1,0 +1,17 @@
+// What to try on a kernel. Each suggestion rests on something that was measured, and says what.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "worker/roofline/measure.h"
+
+namespace purlin {
+
+// First what keeps the kernel below its roof, then what would raise the roof. `counters` names the
+// kernel's mean counters.
+std::vector<std::string> AdviceFor(const KernelRoofline& kernel, const GpuModel& model,
+                                   std::span<const std::string> counters);
+
+}  // namespace purlin
