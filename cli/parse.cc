@@ -140,6 +140,9 @@ class FlagDealer {
   }
 
   void AddSources(const GivenFlag& flag) {
+    // -D wins over -c and -r, as in Roofline Extractor.
+    const auto names_bundle = [](const GivenFlag& f) { return f.spec->use == kBundleFolder; };
+    if (flag.spec->use == kPartOfSource && std::ranges::any_of(flags_, names_bundle)) return;
     const size_t before = sources_.size();
     for (const std::string& value : flag.values) {
       const Source source = Source::Parse(value);

@@ -4,6 +4,7 @@
 
 #include "cli/console.h"
 #include "cli/print_report.h"
+#include "cli/roofline_files.h"
 #include "cli/simulate_steps.h"
 #include "gateway/commands.h"
 #include "ingest/read_source.h"
@@ -22,6 +23,7 @@ struct ClientSteps {
 
 ClientSteps ClientStepsOf(std::string_view command) {
   static const std::map<std::string_view, ClientSteps> steps = {
+      {"roofline", {PrepareRoofline, WriteRooflineFiles}},
       {"simulate", {PrepareSimulate, WriteGpuFiles}},
   };
   const auto found = steps.find(command);

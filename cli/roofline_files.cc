@@ -96,7 +96,6 @@ absl::Status PrepareRoofline(Invocation& invocation) {
   if (invocation.client.Has("directory") &&
       (invocation.client.Has("counter") || invocation.client.Has("results"))) {
     PrintNote("-D is given, so -c and -r are ignored");
-    std::erase_if(query.sources, [](const Source& s) { return s.kind == Source::Kind::kPaths; });
   }
   const bool pages = query.flags.Has("offset") || query.flags.Has("limit");
   if (pages && (query.flags.Has("dump") || invocation.client.Has("counters-csv"))) {
