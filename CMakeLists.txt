@@ -10,7 +10,7 @@ include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 include(cmake/embed.cmake)
 
-foreach(folder base proto gpu ingest worker gateway cli)
+foreach(folder base proto gpu ingest store worker gateway cli)
   add_subdirectory(${folder})
 endforeach()
 

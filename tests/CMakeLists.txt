@@ -29,6 +29,7 @@ purlin_unit_tests(base)
 purlin_unit_tests(proto)
 purlin_unit_tests(gpu)
 purlin_unit_tests(ingest)
+purlin_unit_tests(store)
 purlin_unit_tests(worker)
 purlin_unit_tests(gateway)
 

@@ -1,0 +1,1 @@
+purlin_library(store purlin_proto RocksDB::rocksdb-shared)

@@ -1,0 +1,68 @@
+#include "store/catalogue.h"
+
+#include <utility>
+
+namespace purlin {
+
+Transaction& Transaction::Expect(const Entry& entry) {
+  // Of two readings of one key the earlier counts, since the later cannot vouch for it.
+  expected.emplace(entry.key, entry.version);
+  return *this;
+}
+
+Transaction& Transaction::Put(std::string key, std::string value) {
+  writes[std::move(key)] = std::move(value);
+  return *this;
+}
+
+Transaction& Transaction::Delete(std::string key) {
+  writes[std::move(key)] = std::nullopt;
+  return *this;
+}
+
+Transaction& Transaction::DeletePrefix(std::string prefix) {
+  deleted_prefixes.push_back(std::move(prefix));
+  return *this;
+}
+
+absl::Status Transaction::CheckLimits() const {
+  size_t bytes = 0;
+  for (const auto& [key, value] : writes) {
+    bytes += key.size() + (value ? value->size() : 0);
+    for (const std::string& prefix : deleted_prefixes) {
+      if (value && key.starts_with(prefix)) {
+        return InvalidArgument("one transaction both puts and deletes %s", key);
+      }
+    }
+  }
+  if (expected.size() > kMostOperations ||
+      writes.size() + deleted_prefixes.size() > kMostOperations || bytes > kMostTransactionBytes) {
+    return InvalidArgument("the change is too large for the catalogue: %d keys and %d bytes",
+                           writes.size(), bytes);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Catalogue::ForEach(const std::string& prefix,
+                                const std::function<absl::Status(const Entry&)>& visit) {
+  constexpr size_t kPage = 1000;
+  for (std::string after;;) {
+    ASSIGN_OR_RETURN(const std::vector<Entry> page, List(prefix, after, kPage));
+    for (const Entry& entry : page) RETURN_IF_ERROR(visit(entry));
+    if (page.size() < kPage) return absl::OkStatus();
+    after = page.back().key;
+  }
+}
+
+absl::Status Catalogue::Update(const std::function<absl::Status(Transaction&)>& prepare) {
+  // Each lost race is another writer's progress, so only a storm of them reaches the limit.
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    Transaction transaction;
+    RETURN_IF_ERROR(prepare(transaction));
+    ASSIGN_OR_RETURN(const bool committed, Commit(transaction));
+    if (committed) return absl::OkStatus();
+  }
+  return absl::UnavailableError("too many changes to the same record at once; try again");
+}
+
+}  // namespace purlin

@@ -1,0 +1,151 @@
+#include "store/job_files.h"
+
+#include <cstring>
+#include <optional>
+#include <vector>
+
+#include "base/numbers.h"
+#include "base/random_id.h"
+#include "base/strings.h"
+#include "proto/column_chunk.h"
+
+namespace purlin {
+namespace {
+
+// Frozen: how a manifest or summary file starts, and the version that this build writes.
+constexpr std::string_view kRecordMagic = "PRLNRCRD";
+constexpr uint32_t kRecordVersion = 1;
+constexpr const char* kManifestSuffix = ".manifest";
+constexpr const char* kSummarySuffix = ".summary";
+
+absl::Status ParseRecord(std::string_view bytes, google::protobuf::MessageLite& message) {
+  uint32_t version = 0;
+  const size_t head = kRecordMagic.size() + sizeof(version);
+  if (bytes.size() < head || !bytes.starts_with(kRecordMagic)) return DataLoss("not a record file");
+  std::memcpy(&version, &bytes[kRecordMagic.size()], sizeof(version));
+  if (version != kRecordVersion) {
+    return FailedPrecondition("the file has format version %d, and this build reads version %d",
+                              version, kRecordVersion);
+  }
+  ASSIGN_OR_RETURN(const std::string body, Unpack(bytes.substr(head), INT32_MAX));
+  return message.ParseFromString(body) ? absl::OkStatus() : DataLoss("the record is malformed");
+}
+
+}  // namespace
+
+std::string JobFiles::NewStem(int64_t epoch) { return StrCat(epoch, "-", RandomId()); }
+
+// The first two digits spread jobs over 256 folders.
+std::string JobFiles::Folder(const std::string& id) const {
+  return StrCat(root_, "/", id.substr(0, 2), "/", id);
+}
+
+absl::Status JobFiles::Write(const std::string& id, const std::string& name,
+                             const NextBytes& next) {
+  const std::string folder = Folder(id);
+  RETURN_IF_ERROR(MakeDurableFolder(files_, folder.substr(0, folder.rfind('/'))));
+  RETURN_IF_ERROR(MakeDurableFolder(files_, folder));
+  ASSIGN_OR_RETURN(const std::unique_ptr<NewFile> file, files_.Create(StrCat(folder, "/", name)));
+  const auto fill = [&]() -> absl::Status {
+    for (;;) {
+      ASSIGN_OR_RETURN(const std::string_view bytes, next());
+      if (bytes.empty()) break;
+      RETURN_IF_ERROR(file->Append(bytes));
+    }
+    RETURN_IF_ERROR(file->SyncAndClose());
+    return files_.SyncFolder(folder);
+  };
+  const absl::Status status = fill();
+  if (!status.ok()) Remove(id, name).IgnoreError();  // a sweep would find it
+  return status;
+}
+
+absl::StatusOr<std::shared_ptr<const ByteSource>> JobFiles::Open(const std::string& id,
+                                                                 const std::string& name) const {
+  auto bytes = BytesInFile(StrCat(Folder(id), "/", name));
+  if (absl::IsNotFound(bytes.status())) {
+    return DataLoss("the stored file %s/%s is missing", id, name);
+  }
+  return bytes;
+}
+
+absl::Status JobFiles::Remove(const std::string& id, const std::string& name) {
+  return files_.Remove(StrCat(Folder(id), "/", name));
+}
+
+absl::Status JobFiles::WriteMessage(const std::string& id, const std::string& name,
+                                    const google::protobuf::MessageLite& message) {
+  std::string bytes(kRecordMagic);
+  bytes.append(reinterpret_cast<const char*>(&kRecordVersion), sizeof(kRecordVersion));
+  AppendPacked(message.SerializeAsString(), bytes);
+  std::string_view rest = bytes;
+  return Write(id, name, [&] { return std::exchange(rest, {}); });
+}
+
+absl::Status JobFiles::ReadMessage(const std::string& id, const std::string& name,
+                                   google::protobuf::MessageLite& message) const {
+  ASSIGN_OR_RETURN(const auto file, Open(id, name));
+  std::string bytes(file->size(), '\0');
+  RETURN_IF_ERROR(file->Read(0, bytes));
+  return WithContext(ParseRecord(bytes, message), StrCat("the stored file ", id, "/", name));
+}
+
+absl::Status JobFiles::WriteRevision(const std::string& id, const std::string& stem,
+                                     const pb::Manifest& manifest, const pb::Summary& summary) {
+  RETURN_IF_ERROR(WriteMessage(id, stem + kManifestSuffix, manifest));
+  return WriteMessage(id, stem + kSummarySuffix, summary);
+}
+
+absl::StatusOr<pb::Manifest> JobFiles::ReadManifest(const pb::JobRecord& job) const {
+  pb::Manifest manifest;
+  if (!job.has_revision()) return manifest;
+  RETURN_IF_ERROR(ReadMessage(job.id(), job.revision().stem() + kManifestSuffix, manifest));
+  return manifest;
+}
+
+absl::StatusOr<pb::Summary> JobFiles::ReadSummary(const pb::JobRecord& job) const {
+  pb::Summary summary;
+  RETURN_IF_ERROR(ReadMessage(job.id(), job.revision().stem() + kSummarySuffix, summary));
+  return summary;
+}
+
+JobFiles::Pin JobFiles::PinJob(const std::string& id) {
+  std::unique_lock lock(mutex_);
+  const auto pin = pins_.insert(id);
+  lock.unlock();
+  return {this, [pin](JobFiles* self) {
+            const std::lock_guard guard(self->mutex_);
+            self->pins_.erase(pin);
+          }};
+}
+
+bool JobFiles::IsPinned(const std::string& id) const {
+  const std::lock_guard lock(mutex_);
+  return pins_.contains(id);
+}
+
+absl::Status JobFiles::SweepMerged(const pb::JobRecord& job) {
+  ASSIGN_OR_RETURN(const pb::Manifest manifest, ReadManifest(job));
+  const std::string& stem = job.revision().stem();
+  std::set<std::string> named = {stem + kManifestSuffix, stem + kSummarySuffix};
+  for (const pb::ShardRecord& shard : manifest.shards()) named.insert(shard.file());
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(Folder(job.id())));
+  for (const std::string& name : names) {
+    const std::optional<int64_t> epoch = ParseInt(Split(name, '-')[0]);
+    if (epoch && *epoch <= job.revision().number() && !named.contains(name)) {
+      RETURN_IF_ERROR(Remove(job.id(), name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status JobFiles::RemoveAll(const std::string& id) {
+  const std::string folder = Folder(id);
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(folder));
+  for (const std::string& name : names) RETURN_IF_ERROR(Remove(id, name));
+  RETURN_IF_ERROR(files_.Remove(folder));
+  // The task is deleted next, so the folder must not come back.
+  return names.empty() ? absl::OkStatus() : files_.SyncFolder(folder.substr(0, folder.rfind('/')));
+}
+
+}  // namespace purlin

@@ -1,0 +1,67 @@
+// The immutable files of jobs: shards, manifests and summaries, in a folder for each job id. A
+// file's name holds its epoch and is unique to the attempt that wrote it. No user's text is in it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/byte_source.h"
+#include "base/file_system.h"
+#include "proto/messages.h"
+#include "proto/records.pb.h"
+#include "proto/summary.pb.h"
+
+namespace purlin {
+
+// Any thread may call it.
+class JobFiles {
+ public:
+  JobFiles(FileSystem& files, std::string root) : files_(files), root_(std::move(root)) {}
+
+  static std::string NewStem(int64_t epoch);
+
+  // Writes what `next` gives until it is empty. The file and its name survive a crash of the
+  // machine once this returns OK; otherwise the file is removed.
+  using NextBytes = std::function<absl::StatusOr<std::string_view>()>;
+  absl::Status Write(const std::string& id, const std::string& name, const NextBytes& next);
+  absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const std::string& id,
+                                                         const std::string& name) const;
+  absl::Status Remove(const std::string& id, const std::string& name);
+
+  absl::Status WriteRevision(const std::string& id, const std::string& stem,
+                             const pb::Manifest& manifest, const pb::Summary& summary);
+  // Of the job's revision. The manifest of a job that has none is empty.
+  absl::StatusOr<pb::Manifest> ReadManifest(const pb::JobRecord& job) const;
+  absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) const;
+
+  // While a pin lives, no file of the job is swept. Take it first, and then read the job's record:
+  // that revision stays whole. It must not outlive this object.
+  using Pin = std::shared_ptr<void>;
+  Pin PinJob(const std::string& id);
+  bool IsPinned(const std::string& id) const;
+
+  // Removes the files of merged epochs that the job's revision does not name.
+  absl::Status SweepMerged(const pb::JobRecord& job);
+  absl::Status RemoveAll(const std::string& id);
+
+ private:
+  std::string Folder(const std::string& id) const;
+  absl::Status WriteMessage(const std::string& id, const std::string& name,
+                            const google::protobuf::MessageLite& message);
+  absl::Status ReadMessage(const std::string& id, const std::string& name,
+                           google::protobuf::MessageLite& message) const;
+
+  FileSystem& files_;
+  const std::string root_;
+
+  mutable std::mutex mutex_;  // guards `pins_`
+  std::multiset<std::string> pins_;
+};
+
+}  // namespace purlin

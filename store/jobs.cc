@@ -1,0 +1,137 @@
+#include "store/jobs.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "store/keys.h"
+
+namespace purlin {
+namespace {
+
+void SortByTime(std::vector<pb::JobRecord>& jobs) {
+  std::ranges::sort(jobs, {}, [](const pb::JobRecord& job) {
+    return std::tuple<int64_t, const std::string&, const std::string&>(job.settings().time(),
+                                                                       job.name(), job.team());
+  });
+}
+
+absl::StatusOr<std::vector<pb::JobRecord>> ListBelow(Catalogue& catalogue,
+                                                     const std::string& prefix) {
+  std::vector<pb::JobRecord> jobs;
+  RETURN_IF_ERROR(catalogue.ForEach(prefix, [&](const Entry& entry) -> absl::Status {
+    ASSIGN_OR_RETURN(pb::JobRecord job, ParseEntry<pb::JobRecord>(entry));
+    if (!job.replacement()) jobs.push_back(std::move(job));
+    return absl::OkStatus();
+  }));
+  SortByTime(jobs);
+  return jobs;
+}
+
+absl::Status NoSuchJob(const std::string& name) {
+  return NotFound("there is no job named '%s'; `purlin jobs` lists them", name);
+}
+
+}  // namespace
+
+std::string_view StateOf(const pb::JobRecord& job) {
+  if (!job.error().empty()) return "failed";
+  if (job.sealed_epoch() > job.revision().number()) return "merging";
+  return job.open() ? "open" : "done";
+}
+
+absl::StatusOr<StoredJob> TeamJobs::Find(const std::string& name) const {
+  // A replacement may move the name between the two reads.
+  for (int64_t tried = 0;;) {
+    ASSIGN_OR_RETURN(const Entry pointer, catalogue_.Get(keys::Name(team_, name)));
+    if (!pointer.exists()) return NoSuchJob(name);
+    if (pointer.version == tried) return DataLoss("the record of job '%s' is missing", name);
+    tried = pointer.version;
+    absl::StatusOr<StoredJob> job = FindById(pointer.value);
+    if (!absl::IsNotFound(job.status())) return job;
+  }
+}
+
+absl::StatusOr<StoredJob> TeamJobs::FindById(const std::string& id) const {
+  ASSIGN_OR_RETURN(Entry entry, catalogue_.Get(keys::Job(team_, id)));
+  if (!entry.exists()) return NotFound("the job has been removed or replaced");
+  ASSIGN_OR_RETURN(pb::JobRecord record, ParseEntry<pb::JobRecord>(entry));
+  return StoredJob{std::move(entry), std::move(record)};
+}
+
+absl::StatusOr<std::vector<pb::JobRecord>> TeamJobs::List() const {
+  return ListBelow(catalogue_, keys::Job(team_, ""));
+}
+
+absl::StatusOr<std::vector<pb::JobRecord>> TeamJobs::WithLabel(const std::string& name,
+                                                               const std::string& value) const {
+  pb::Property label;
+  label.set_name(name);
+  label.set_value(value);
+  const std::string prefix = keys::Label(team_, label, "");
+  std::vector<pb::JobRecord> jobs;
+  RETURN_IF_ERROR(catalogue_.ForEach(prefix, [&](const Entry& entry) -> absl::Status {
+    absl::StatusOr<StoredJob> job = FindById(entry.key.substr(prefix.size()));
+    // The entry holds the job's name, which may have just passed to a replacement.
+    if (absl::IsNotFound(job.status())) job = Find(entry.value);
+    if (!job.ok()) return absl::IsNotFound(job.status()) ? absl::OkStatus() : job.status();
+    if (!job->record.replacement() &&
+        FindProperty(job->record.settings().labels(), name) == value) {
+      jobs.push_back(std::move(job->record));
+    }
+    return absl::OkStatus();
+  }));
+  SortByTime(jobs);
+  std::set<std::string> names;
+  std::erase_if(jobs, [&](const pb::JobRecord& job) { return !names.insert(job.name()).second; });
+  return jobs;
+}
+
+absl::StatusOr<int64_t> TeamJobs::ChangeMark() const {
+  ASSIGN_OR_RETURN(const Entry entry, catalogue_.Get(keys::Changed(team_)));
+  return entry.version;
+}
+
+absl::Status TeamJobs::Remove(const std::string& name) const {
+  return catalogue_.Update([&](Transaction& transaction) -> absl::Status {
+    for (const std::string& key : {keys::Name(team_, name), keys::Replacement(team_, name)}) {
+      ASSIGN_OR_RETURN(const Entry pointer, catalogue_.Get(key));
+      transaction.Expect(pointer).Delete(key);
+      if (pointer.exists()) {
+        RETURN_IF_ERROR(Drop(pointer.value, transaction));
+      } else if (key == keys::Name(team_, name)) {
+        return NoSuchJob(name);
+      }
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::Status TeamJobs::Drop(const std::string& id, Transaction& transaction) const {
+  const absl::StatusOr<StoredJob> job = FindById(id);
+  if (!job.ok()) return absl::IsNotFound(job.status()) ? absl::OkStatus() : job.status();
+  for (const pb::Property& label : job->record.settings().labels()) {
+    transaction.Delete(keys::Label(team_, label, id));
+  }
+  transaction.Expect(job->entry)
+      .Delete(job->entry.key)
+      .Delete(keys::kMerges + id)
+      .DeletePrefix(keys::Shards(id))
+      .Put(keys::kSweeps + id, TaskFor(job->record))
+      .Put(keys::Changed(team_), "");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<pb::JobRecord>> ListJobsOfAllTeams(Catalogue& catalogue) {
+  return ListBelow(catalogue, keys::kJobs);
+}
+
+std::string TaskFor(const pb::JobRecord& job, int attempts) {
+  pb::Task task;
+  task.set_team(job.team());
+  task.set_job_id(job.id());
+  task.set_attempts(attempts);
+  return task.SerializeAsString();
+}
+
+}  // namespace purlin

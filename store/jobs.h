@@ -1,0 +1,66 @@
+// One team's jobs in the catalogue: finding, listing and removing them. The worker makes and
+// changes them (worker/service/), and serves their summaries (proto/worker_api.h).
+//
+//   const TeamJobs jobs(catalogue, "default");
+//   ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> runs, jobs.WithLabel("series", "nightly"));
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "proto/messages.h"
+#include "proto/records.pb.h"
+#include "store/catalogue.h"
+
+namespace purlin {
+
+// "open", "merging", "done" or "failed". Whatever it is, a job can be read if it has a revision.
+std::string_view StateOf(const pb::JobRecord& job);
+
+// A record, with the entry to expect when changing it.
+struct StoredJob {
+  Entry entry;
+  pb::JobRecord record;
+};
+
+class TeamJobs {
+ public:
+  TeamJobs(Catalogue& catalogue, std::string team)
+      : catalogue_(catalogue), team_(std::move(team)) {}
+
+  Catalogue& catalogue() const { return catalogue_; }
+  const std::string& team() const { return team_; }
+
+  // NotFound if there is none.
+  absl::StatusOr<StoredJob> Find(const std::string& name) const;
+  absl::StatusOr<StoredJob> FindById(const std::string& id) const;
+
+  // Both are in order of time, then name. The second reads only the jobs that it returns.
+  absl::StatusOr<std::vector<pb::JobRecord>> List() const;
+  absl::StatusOr<std::vector<pb::JobRecord>> WithLabel(const std::string& name,
+                                                       const std::string& value) const;
+
+  // Differs whenever a job of the team has been merged or removed, or its settings have changed:
+  // what was derived from the jobs under one mark holds until the next.
+  absl::StatusOr<int64_t> ChangeMark() const;
+
+  // The name goes at once; the files go when nobody reads them.
+  absl::Status Remove(const std::string& name) const;
+  // Adds to `transaction` the removal of the job with this id, but not of the name pointing to it.
+  absl::Status Drop(const std::string& id, Transaction& transaction) const;
+
+ private:
+  Catalogue& catalogue_;
+  std::string team_;
+};
+
+// For the admin.
+absl::StatusOr<std::vector<pb::JobRecord>> ListJobsOfAllTeams(Catalogue& catalogue);
+
+// The value of a key in keys::kMerges or keys::kSweeps.
+std::string TaskFor(const pb::JobRecord& job, int attempts = 0);
+
+}  // namespace purlin

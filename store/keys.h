@@ -1,0 +1,47 @@
+// The catalogue's keys. Frozen: they are on disk, and docs/storage.md lists them. A team's name has
+// no slash, and a user's text comes last or as a digest, so no key can pass for another.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/digest.h"
+#include "base/strings.h"
+#include "proto/messages.h"
+#include "proto/records.pb.h"
+
+namespace purlin::keys {
+
+inline constexpr const char* kFormat = "format";
+inline constexpr const char* kJobs = "job/";
+inline constexpr const char* kMerges = "merge/";
+inline constexpr const char* kSweeps = "sweep/";
+
+// With an empty last argument, each is the prefix of all of its kind.
+inline std::string Job(const std::string& team, const std::string& id) {
+  return StrCat(kJobs, team, "/", id);
+}
+inline std::string Name(const std::string& team, const std::string& name) {
+  return StrCat("name/", team, "/", name);
+}
+inline std::string Replacement(const std::string& team, const std::string& name) {
+  return StrCat("next/", team, "/", name);
+}
+inline std::string Label(const std::string& team, const pb::Property& label,
+                         const std::string& id) {
+  return StrCat("label/", team, "/", Digest(StrCat(label.name(), "=", label.value())), "/", id);
+}
+inline std::string Bundle(const std::string& team, const std::string& name) {
+  return StrCat("bundle/", team, "/", name);
+}
+inline std::string Changed(const std::string& team) { return StrCat("changed/", team); }
+
+inline std::string Shards(const std::string& id) { return StrCat("shard/", id, "/"); }
+inline std::string Shards(const std::string& id, int64_t epoch) {
+  return absl::StrFormat("%s%010d/", Shards(id), epoch);
+}
+inline std::string Shard(const std::string& id, int64_t epoch, const pb::SourceFile& source) {
+  return absl::StrFormat("%s%07d/%s", Shards(id, epoch), source.rank(), source.path());
+}
+
+}  // namespace purlin::keys

@@ -1,0 +1,19 @@
+// The catalogue of an embedded server. A commit has reached the disk when it returns.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "store/catalogue.h"
+
+namespace rocksdb {
+class Env;
+}
+
+namespace purlin {
+
+// Only one process can have `folder` open. A test may supply RocksDB's seam to the system, `env`.
+absl::StatusOr<std::unique_ptr<Catalogue>> OpenRocksCatalogue(const std::string& folder,
+                                                              rocksdb::Env* env = nullptr);
+
+}  // namespace purlin
