@@ -1,6 +1,7 @@
 // Answers a report command, in the server or in the client's own process.
 #pragma once
 
+#include "proto/job_directory.h"
 #include "proto/query.h"
 #include "proto/report.h"
 #include "proto/worker_api.h"
@@ -10,6 +11,7 @@ namespace purlin {
 // What one caller may reach.
 struct GatewayContext {
   WorkerApi& worker;
+  JobDirectory* jobs = nullptr;  // null if no source is stored and the command needs no server
 };
 
 // Validates the query against its specification (proto/command.h). A command without a handler of

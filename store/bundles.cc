@@ -53,13 +53,7 @@ void AddMembers(const pb::BundleRecord& more, pb::BundleRecord& bundle) {
 }
 
 absl::Status AddMember(std::string name, double weight, pb::JobRecord job, ResolvedSource& source) {
-  if (!job.has_revision()) {
-    if (!job.error().empty()) {
-      return FailedPrecondition("job '%s' could not be merged: %s", job.name(), job.error());
-    }
-    return FailedPrecondition("job '%s' is still %s; `purlin push --wait` returns when it is ready",
-                              job.name(), StateOf(job));
-  }
+  RETURN_IF_ERROR(CheckMerged(job));
   for (const std::string& warning : job.revision().settings().warnings()) {
     source.warnings.push_back(name.empty() ? warning : StrCat(name, ": ", warning));
   }

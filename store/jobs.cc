@@ -40,6 +40,15 @@ std::string_view StateOf(const pb::JobRecord& job) {
   return job.open() ? "open" : "done";
 }
 
+absl::Status CheckMerged(const pb::JobRecord& job) {
+  if (job.has_revision()) return absl::OkStatus();
+  if (!job.error().empty()) {
+    return FailedPrecondition("job '%s' could not be merged: %s", job.name(), job.error());
+  }
+  return FailedPrecondition("job '%s' is still %s; `purlin push --wait` returns when it is ready",
+                            job.name(), StateOf(job));
+}
+
 absl::StatusOr<StoredJob> TeamJobs::Find(const std::string& name) const {
   // A replacement may move the name between the two reads.
   for (int64_t tried = 0;;) {
@@ -57,10 +66,6 @@ absl::StatusOr<StoredJob> TeamJobs::FindById(const std::string& id) const {
   if (!entry.exists()) return NotFound("the job has been removed or replaced");
   ASSIGN_OR_RETURN(pb::JobRecord record, ParseEntry<pb::JobRecord>(entry));
   return StoredJob{std::move(entry), std::move(record)};
-}
-
-absl::StatusOr<std::vector<pb::JobRecord>> TeamJobs::List() const {
-  return ListBelow(catalogue_, keys::Job(team_, ""));
 }
 
 absl::StatusOr<std::vector<pb::JobRecord>> TeamJobs::WithLabel(const std::string& name,
@@ -87,9 +92,35 @@ absl::StatusOr<std::vector<pb::JobRecord>> TeamJobs::WithLabel(const std::string
   return jobs;
 }
 
-absl::StatusOr<int64_t> TeamJobs::ChangeMark() const {
-  ASSIGN_OR_RETURN(const Entry entry, catalogue_.Get(keys::Changed(team_)));
-  return entry.version;
+absl::StatusOr<std::vector<pb::JobRecord>> TeamJobs::Matching(const pb::JobFilter& filter) const {
+  std::vector<pb::JobRecord> jobs;
+  if (filter.all_teams()) {
+    ASSIGN_OR_RETURN(jobs, ListBelow(catalogue_, keys::kJobs));
+  } else if (filter.has_name()) {
+    absl::StatusOr<StoredJob> job = Find(filter.name());
+    if (!absl::IsNotFound(job.status())) RETURN_IF_ERROR(job.status());
+    if (job.ok()) jobs.push_back(std::move(job->record));
+  } else if (!filter.labels().empty()) {
+    ASSIGN_OR_RETURN(jobs, WithLabel(filter.labels(0).name(), filter.labels(0).value()));
+  } else {
+    ASSIGN_OR_RETURN(jobs, ListBelow(catalogue_, keys::Job(team_, "")));
+  }
+  std::erase_if(jobs, [&](const pb::JobRecord& job) {
+    return (filter.has_name() && job.name() != filter.name()) ||
+           std::ranges::any_of(filter.labels(), [&](const pb::Property& label) {
+             return FindProperty(job.settings().labels(), label.name()) != label.value();
+           });
+  });
+  return jobs;
+}
+
+absl::Status TeamJobs::Accept(const std::string& name, bool accepted) const {
+  return catalogue_.Update([&](Transaction& transaction) -> absl::Status {
+    ASSIGN_OR_RETURN(StoredJob job, Find(name));
+    job.record.set_accepted(accepted);
+    transaction.Expect(job.entry).Put(job.entry.key, job.record.SerializeAsString());
+    return absl::OkStatus();
+  });
 }
 
 absl::Status TeamJobs::Remove(const std::string& name) const {
@@ -117,13 +148,8 @@ absl::Status TeamJobs::Drop(const std::string& id, Transaction& transaction) con
       .Delete(job->entry.key)
       .Delete(keys::kMerges + id)
       .DeletePrefix(keys::Shards(id))
-      .Put(keys::kSweeps + id, TaskFor(job->record))
-      .Put(keys::Changed(team_), "");
+      .Put(keys::kSweeps + id, TaskFor(job->record));
   return absl::OkStatus();
-}
-
-absl::StatusOr<std::vector<pb::JobRecord>> ListJobsOfAllTeams(Catalogue& catalogue) {
-  return ListBelow(catalogue, keys::kJobs);
 }
 
 std::string TaskFor(const pb::JobRecord& job, int attempts) {

@@ -12,13 +12,15 @@
 #include <vector>
 
 #include "proto/messages.h"
-#include "proto/records.pb.h"
+#include "proto/wire.pb.h"
 #include "store/catalogue.h"
 
 namespace purlin {
 
 // "open", "merging", "done" or "failed". Whatever it is, a job can be read if it has a revision.
 std::string_view StateOf(const pb::JobRecord& job);
+// FailedPrecondition, with the reason, unless the job has a revision.
+absl::Status CheckMerged(const pb::JobRecord& job);
 
 // A record, with the entry to expect when changing it.
 struct StoredJob {
@@ -38,14 +40,13 @@ class TeamJobs {
   absl::StatusOr<StoredJob> Find(const std::string& name) const;
   absl::StatusOr<StoredJob> FindById(const std::string& id) const;
 
-  // Both are in order of time, then name. The second reads only the jobs that it returns.
-  absl::StatusOr<std::vector<pb::JobRecord>> List() const;
+  // In order of time, then name. Within a team, a label costs only the jobs that have it.
   absl::StatusOr<std::vector<pb::JobRecord>> WithLabel(const std::string& name,
                                                        const std::string& value) const;
+  // Whoever passes on a filter with `all_teams` has checked that the caller is the admin.
+  absl::StatusOr<std::vector<pb::JobRecord>> Matching(const pb::JobFilter& filter) const;
 
-  // Differs whenever a job of the team has been merged or removed, or its settings have changed:
-  // what was derived from the jobs under one mark holds until the next.
-  absl::StatusOr<int64_t> ChangeMark() const;
+  absl::Status Accept(const std::string& name, bool accepted) const;
 
   // The name goes at once; the files go when nobody reads them.
   absl::Status Remove(const std::string& name) const;
@@ -56,9 +57,6 @@ class TeamJobs {
   Catalogue& catalogue_;
   std::string team_;
 };
-
-// For the admin.
-absl::StatusOr<std::vector<pb::JobRecord>> ListJobsOfAllTeams(Catalogue& catalogue);
 
 // The value of a key in keys::kMerges or keys::kSweeps.
 std::string TaskFor(const pb::JobRecord& job, int attempts = 0);

@@ -34,7 +34,6 @@ inline std::string Label(const std::string& team, const pb::Property& label,
 inline std::string Bundle(const std::string& team, const std::string& name) {
   return StrCat("bundle/", team, "/", name);
 }
-inline std::string Changed(const std::string& team) { return StrCat("changed/", team); }
 
 inline std::string Shards(const std::string& id) { return StrCat("shard/", id, "/"); }
 inline std::string Shards(const std::string& id, int64_t epoch) {

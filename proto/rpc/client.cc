@@ -1,0 +1,272 @@
+#include "proto/rpc/client.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "base/address.h"
+#include "base/strings.h"
+#include "proto/service.grpc.pb.h"
+#include "proto/wire.h"
+
+namespace purlin {
+namespace {
+
+// For each address. A closed port fails at once; this is for a host that says nothing.
+constexpr std::chrono::seconds kConnectTime(4);
+// Analyses take as long as they take, so a dead server is told by pings and not by a deadline.
+constexpr int kPingMilliseconds = 20'000;
+
+struct Link {
+  std::string address;
+  std::unique_ptr<pb::Worker::Stub> worker;
+  std::unique_ptr<pb::Gateway::Stub> gateway;
+};
+
+// Null if nothing answers. Each try has a new channel, since an old one waits out its back-off.
+std::shared_ptr<Link> Dial(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMilliseconds);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingMilliseconds);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  const auto channel =
+      grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(), arguments);
+  const auto deadline = std::chrono::system_clock::now() + kConnectTime;
+  for (auto state = channel->GetState(true); state != GRPC_CHANNEL_READY;
+       state = channel->GetState(true)) {
+    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE || !channel->WaitForStateChange(state, deadline)) {
+      return nullptr;
+    }
+  }
+  return std::make_shared<Link>(
+      Link{address, pb::Worker::NewStub(channel), pb::Gateway::NewStub(channel)});
+}
+
+class Links {
+ public:
+  explicit Links(std::vector<std::string> addresses) : addresses_(std::move(addresses)) {}
+
+  absl::StatusOr<std::shared_ptr<Link>> Current() {
+    const std::lock_guard lock(mutex_);
+    for (size_t i = 0; current_ == nullptr && i < addresses_.size(); ++i) {
+      current_ = Dial(addresses_[next_++ % addresses_.size()]);
+    }
+    if (current_ != nullptr) return current_;
+    return absl::UnavailableError(StrCat("cannot reach a server at ", Join(addresses_, " or "),
+                                         "; is `purlin serve` running, with that --grpc address?"));
+  }
+
+  void Drop(const std::shared_ptr<Link>& link) {
+    const std::lock_guard lock(mutex_);
+    if (current_ == link) current_ = nullptr;
+  }
+
+ private:
+  const std::vector<std::string> addresses_;
+  std::mutex mutex_;  // guards all below
+  std::shared_ptr<Link> current_;
+  size_t next_ = 0;
+};
+
+struct Call {
+  Call(std::shared_ptr<Links> all, std::shared_ptr<Link> one, const Credentials& credentials)
+      : links(std::move(all)), link(std::move(one)) {
+    context.AddMetadata(kAuthorizationHeader, credentials.authorization);
+    if (!credentials.team.empty()) context.AddMetadata(kTeamHeader, credentials.team);
+  }
+
+  absl::Status Ended(const grpc::Status& status) const {
+    const auto code = static_cast<absl::StatusCode>(status.error_code());
+    if (code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kCancelled) {
+      links->Drop(link);
+      return absl::UnavailableError(
+          StrCat("lost the server at ", link->address, ": ", status.error_message()));
+    }
+    if (code == absl::StatusCode::kUnimplemented) {
+      return absl::UnimplementedError(
+          StrCat("what listens at ", link->address, " is not a purlin server, or an older one"));
+    }
+    return {code, status.error_message()};
+  }
+
+  template <typename Message, typename Visit>
+  absl::Status ReadAll(grpc::ClientReader<Message>& reader, Visit visit) {
+    for (Message message; reader.Read(&message);) {
+      if (absl::Status status = visit(message); !status.ok()) {
+        context.TryCancel();
+        reader.Finish();
+        return status;
+      }
+    }
+    return Ended(reader.Finish());
+  }
+
+  std::shared_ptr<Links> links;
+  std::shared_ptr<Link> link;
+  grpc::ClientContext context;
+};
+
+// The server keeps a report for as long as the call that made it is open.
+struct HeldReport {
+  ~HeldReport() {
+    if (reader == nullptr) return;
+    call->context.TryCancel();
+    reader->Finish();
+  }
+
+  std::unique_ptr<Call> call;
+  std::unique_ptr<grpc::ClientReader<pb::ReportPart>> reader;
+  std::string handle;
+};
+
+class RemoteServer : public ServerApi {
+ public:
+  RemoteServer(std::vector<std::string> addresses, Credentials credentials)
+      : links_(std::make_shared<Links>(std::move(addresses))),
+        credentials_(std::move(credentials)) {}
+
+  absl::StatusOr<Report> Answer(const Query& query) override { return Ask(query, true); }
+  absl::StatusOr<Report> Analyze(const Query& query) override { return Ask(query, false); }
+
+  absl::StatusOr<pb::SourceSummary> Summarize(const Source& source, const Flags& flags) override {
+    Query query = {.sources = {{source.kind, source.name}}};
+    if (flags.Has("rank")) query.flags.Add("rank", flags.Texts("rank"));
+    ASSIGN_OR_RETURN(const pb::QueryRequest request, ToWire(query));
+    ASSIGN_OR_RETURN(const auto call, Begin());
+    pb::SourceSummary summary;
+    RETURN_IF_ERROR(call->ReadAll(*call->link->worker->Summarize(&call->context, request),
+                                  [&](const pb::SourceSummary& part) {
+                                    summary.MergeFrom(part);
+                                    return absl::OkStatus();
+                                  }));
+    return summary;
+  }
+
+  absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
+    return Unary(&Link::worker, &pb::Worker::Stub::OpenJob, request);
+  }
+  absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
+    ASSIGN_OR_RETURN(const auto call, Begin());
+    pb::Done done;
+    const auto writer = call->link->worker->PutShard(&call->context, &done);
+    pb::ShardPart part;
+    *part.mutable_header() = header;
+    // A write fails if the server has answered early; Finish tells what it said.
+    while (writer->Write(part)) {
+      const absl::StatusOr<std::string_view> bytes = next();
+      if (!bytes.ok()) {
+        call->context.TryCancel();
+        writer->Finish();
+        return bytes.status();
+      }
+      if (bytes->empty()) break;
+      part.mutable_data()->assign(*bytes);
+    }
+    writer->WritesDone();
+    return call->Ended(writer->Finish());
+  }
+  absl::Status SealJob(const pb::JobEpoch& target) override {
+    return Unary(&Link::worker, &pb::Worker::Stub::SealJob, target).status();
+  }
+  absl::StatusOr<pb::WaitJobResponse> WaitJob(const pb::JobEpoch& target) override {
+    return Unary(&Link::worker, &pb::Worker::Stub::WaitJob, target);
+  }
+
+  absl::StatusOr<std::vector<pb::JobRecord>> ListJobs(const pb::JobFilter& filter) override {
+    ASSIGN_OR_RETURN(const auto call, Begin());
+    std::vector<pb::JobRecord> jobs;
+    RETURN_IF_ERROR(call->ReadAll(*call->link->gateway->ListJobs(&call->context, filter),
+                                  [&](const pb::JobRecord& job) {
+                                    jobs.push_back(job);
+                                    return absl::OkStatus();
+                                  }));
+    return jobs;
+  }
+  absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) override {
+    return Unary(&Link::gateway, &pb::Gateway::Stub::ReadSummary, job);
+  }
+  absl::Status AcceptJob(const pb::AcceptJobRequest& request) override {
+    return Unary(&Link::gateway, &pb::Gateway::Stub::AcceptJob, request).status();
+  }
+  absl::Status RemoveJob(const pb::RemoveJobRequest& request) override {
+    return Unary(&Link::gateway, &pb::Gateway::Stub::RemoveJob, request).status();
+  }
+  absl::Status PutBundle(const pb::PutBundleRequest& request) override {
+    return Unary(&Link::gateway, &pb::Gateway::Stub::PutBundle, request).status();
+  }
+  absl::Status RemoveBundle(const pb::RemoveBundleRequest& request) override {
+    return Unary(&Link::gateway, &pb::Gateway::Stub::RemoveBundle, request).status();
+  }
+
+ private:
+  absl::StatusOr<std::unique_ptr<Call>> Begin() {
+    ASSIGN_OR_RETURN(std::shared_ptr<Link> link, links_->Current());
+    return std::make_unique<Call>(links_, std::move(link), credentials_);
+  }
+
+  template <typename Stub, typename Request, typename Response>
+  absl::StatusOr<Response> Unary(std::unique_ptr<Stub> Link::* stub,
+                                 grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                              Response*),
+                                 const Request& request) {
+    ASSIGN_OR_RETURN(const auto call, Begin());
+    Response response;
+    Stub& target = *((*call->link).*stub);
+    RETURN_IF_ERROR(call->Ended((target.*method)(&call->context, request, &response)));
+    return response;
+  }
+
+  absl::StatusOr<Report> Ask(const Query& query, bool of_gateway) {
+    ASSIGN_OR_RETURN(pb::QueryRequest request, ToWire(query));
+    request.set_defer(true);
+    const auto held = std::make_shared<HeldReport>();
+    ASSIGN_OR_RETURN(held->call, Begin());
+    Call& call = *held->call;
+    held->reader = of_gateway ? call.link->gateway->Query(&call.context, request)
+                              : call.link->worker->Analyze(&call.context, request);
+    ReportReceiver receiver(
+        [held, credentials = credentials_](pb::DeferredRequest wanted, const PartSink& sink) {
+          Call rest(held->call->links, held->call->link, credentials);
+          wanted.set_handle(held->handle);
+          return rest.ReadAll(*rest.link->gateway->ReadDeferred(&rest.context, wanted), sink);
+        });
+    pb::ReportPart part;
+    while (!receiver.ended() && held->reader->Read(&part)) RETURN_IF_ERROR(receiver.Add(part));
+    held->handle = part.end().handle();
+    if (held->handle.empty()) {
+      RETURN_IF_ERROR(call.Ended(std::exchange(held->reader, nullptr)->Finish()));
+    }
+    return std::move(receiver).Finish();
+  }
+
+  const std::shared_ptr<Links> links_;
+  const Credentials credentials_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ServerApi>> ConnectToServer(std::string_view addresses,
+                                                           Credentials credentials) {
+  // gRPC ends the process over anything else in metadata.
+  const auto printable = [](char c) { return c >= ' ' && c <= '~'; };
+  if (!std::ranges::all_of(credentials.authorization + credentials.team, printable)) {
+    return InvalidArgument("a token or team is one line of plain ASCII, and this one is not");
+  }
+  std::vector<std::string> parsed;
+  for (const std::string_view text : Split(addresses, ',')) {
+    ASSIGN_OR_RETURN(const Address address, Address::Parse(Trim(text)));
+    parsed.push_back(address.ToString());
+  }
+  return std::make_unique<RemoteServer>(std::move(parsed), std::move(credentials));
+}
+
+}  // namespace purlin

@@ -1,0 +1,279 @@
+#include "proto/rpc/server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "base/random_id.h"
+#include "base/utf8.h"
+#include "proto/rpc/reflection_guard.h"
+#include "proto/service.grpc.pb.h"
+#include "proto/wire.h"
+
+namespace purlin {
+namespace {
+
+using Context = grpc::ServerContext;
+using PartWriter = grpc::ServerWriter<pb::ReportPart>;
+
+// Enough to list 400,000 files in one push.
+constexpr int kMostRequestBytes = 64 << 20;
+constexpr int kMostThreads = 512;
+// A status travels in a header, where a byte may take three and 8 kB is the limit.
+constexpr size_t kMostMessageBytes = 2000;
+
+Credentials CredentialsIn(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata) {
+  const auto value = [&](const char* name) {
+    const auto found = metadata.find(name);
+    return found == metadata.end() ? "" : std::string(found->second.data(), found->second.size());
+  };
+  return {value(kAuthorizationHeader), value(kTeamHeader)};
+}
+
+template <typename Message>
+absl::Status Send(grpc::ServerWriter<Message>* writer, const Message& message) {
+  return writer->Write(message) ? absl::OkStatus() : absl::CancelledError("the client has gone");
+}
+
+// What the two services share.
+class Calls {
+ public:
+  Calls(Admit admit, CallObserver observe)
+      : admit_(std::move(admit)), observe_(std::move(observe)) {}
+
+  bool Admits(const Credentials& credentials) const { return admit_(credentials).ok(); }
+
+  grpc::Status Run(std::string_view name, Context* context,
+                   const std::function<absl::Status(ServerApi&)>& run) const {
+    const auto start = std::chrono::steady_clock::now();
+    const auto api = admit_(CredentialsIn(context->client_metadata()));
+    const absl::Status status = api.ok() ? run(**api) : api.status();
+    observe_(name, status,
+             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    return {static_cast<grpc::StatusCode>(status.code()),
+            ToValidUtf8(MessageOf(status).substr(0, kMostMessageBytes))};
+  }
+
+  template <typename Request, typename Response>
+  grpc::Status Unary(std::string_view name, Context* context, auto method, const Request* request,
+                     Response* response) const {
+    return Run(name, context, [&](ServerApi& api) -> absl::Status {
+      if constexpr (std::is_same_v<Response, pb::Done>) {
+        return (api.*method)(*request);
+      } else {
+        ASSIGN_OR_RETURN(*response, (api.*method)(*request));
+        return absl::OkStatus();
+      }
+    });
+  }
+
+  grpc::Status Ask(std::string_view name, Context* context,
+                   absl::StatusOr<Report> (ServerApi::*method)(const Query&),
+                   const pb::QueryRequest& request, PartWriter* writer) {
+    std::string handle;
+    const grpc::Status status = Run(name, context, [&](ServerApi& api) -> absl::Status {
+      ASSIGN_OR_RETURN(const Query query, FromWire(request));
+      const auto held = std::make_shared<Held>();
+      ASSIGN_OR_RETURN(held->report, (api.*method)(query));
+      if (request.defer() && HasStreams(held->report)) {
+        const std::lock_guard lock(mutex_);
+        held_[handle = RandomId()] = held;
+      }
+      return SendReport(held->report, handle, [&](const auto& part) { return Send(writer, part); });
+    });
+    if (handle.empty()) return status;
+    // gRPC's synchronous interface has no way to wait for this.
+    while (status.ok() && !context->IsCancelled()) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+    const std::lock_guard lock(mutex_);
+    held_.erase(handle);
+    return status;
+  }
+
+  absl::Status SendHeld(const pb::DeferredRequest& request, PartWriter* writer) {
+    std::unique_lock lock(mutex_);
+    const auto found = held_.find(request.handle());
+    if (found == held_.end()) return NotFound("the call that made the report has ended");
+    const std::shared_ptr<Held> held = found->second;
+    lock.unlock();
+    const std::lock_guard turn(held->mutex);
+    return SendDeferred(held->report, request,
+                        [&](const pb::ReportPart& part) { return Send(writer, part); });
+  }
+
+ private:
+  struct Held {
+    std::mutex mutex;  // a report's streams are for one thread at a time
+    Report report;
+  };
+
+  const Admit admit_;
+  const CallObserver observe_;
+  std::mutex mutex_;  // guards `held_`
+  std::map<std::string, std::shared_ptr<Held>> held_;
+};
+
+class WorkerCalls : public pb::Worker::Service {
+ public:
+  explicit WorkerCalls(Calls& calls) : calls_(calls) {}
+
+  grpc::Status OpenJob(Context* context, const pb::OpenJobRequest* request,
+                       pb::OpenJobResponse* response) override {
+    return calls_.Unary("OpenJob", context, &ServerApi::OpenJob, request, response);
+  }
+  grpc::Status PutShard(Context* context, grpc::ServerReader<pb::ShardPart>* reader,
+                        pb::Done* /*done*/) override {
+    return calls_.Run("PutShard", context, [&](ServerApi& api) {
+      pb::ShardPart first;
+      if (!reader->Read(&first) || !first.has_header()) {
+        return InvalidArgument("a shard starts with its header");
+      }
+      pb::ShardPart part;
+      return api.PutShard(first.header(), [&]() -> std::string_view {
+        while (reader->Read(&part)) {
+          if (!part.data().empty()) return part.data();
+        }
+        return {};
+      });
+    });
+  }
+  grpc::Status SealJob(Context* context, const pb::JobEpoch* target, pb::Done* done) override {
+    return calls_.Unary("SealJob", context, &ServerApi::SealJob, target, done);
+  }
+  grpc::Status WaitJob(Context* context, const pb::JobEpoch* target,
+                       pb::WaitJobResponse* response) override {
+    return calls_.Unary("WaitJob", context, &ServerApi::WaitJob, target, response);
+  }
+  grpc::Status Analyze(Context* context, const pb::QueryRequest* request,
+                       PartWriter* writer) override {
+    return calls_.Ask("Analyze", context, &ServerApi::Analyze, *request, writer);
+  }
+  grpc::Status Summarize(Context* context, const pb::QueryRequest* request,
+                         grpc::ServerWriter<pb::SourceSummary>* writer) override {
+    return calls_.Run("Summarize", context, [&](ServerApi& api) -> absl::Status {
+      ASSIGN_OR_RETURN(const Query query, FromWire(*request));
+      if (query.sources.size() != 1) return InvalidArgument("a summary is of one source");
+      ASSIGN_OR_RETURN(pb::SourceSummary rest, api.Summarize(query.sources[0], query.flags));
+      for (pb::SourceSummary::Job& job : *rest.mutable_jobs()) {
+        pb::SourceSummary part;
+        part.add_jobs()->Swap(&job);
+        RETURN_IF_ERROR(Send(writer, part));
+      }
+      rest.clear_jobs();
+      return Send(writer, rest);
+    });
+  }
+
+ private:
+  Calls& calls_;
+};
+
+class GatewayCalls : public pb::Gateway::Service {
+ public:
+  explicit GatewayCalls(Calls& calls) : calls_(calls) {}
+
+  grpc::Status Query(Context* context, const pb::QueryRequest* request,
+                     PartWriter* writer) override {
+    return calls_.Ask("Query", context, &ServerApi::Answer, *request, writer);
+  }
+  grpc::Status ReadDeferred(Context* context, const pb::DeferredRequest* request,
+                            PartWriter* writer) override {
+    return calls_.Run("ReadDeferred", context,
+                      [&](ServerApi&) { return calls_.SendHeld(*request, writer); });
+  }
+  grpc::Status ListJobs(Context* context, const pb::JobFilter* filter,
+                        grpc::ServerWriter<pb::JobRecord>* writer) override {
+    return calls_.Run("ListJobs", context, [&](ServerApi& api) -> absl::Status {
+      ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs, api.ListJobs(*filter));
+      for (const pb::JobRecord& job : jobs) RETURN_IF_ERROR(Send(writer, job));
+      return absl::OkStatus();
+    });
+  }
+  grpc::Status ReadSummary(Context* context, const pb::JobRecord* job,
+                           pb::Summary* summary) override {
+    return calls_.Unary("ReadSummary", context, &ServerApi::ReadSummary, job, summary);
+  }
+  grpc::Status AcceptJob(Context* context, const pb::AcceptJobRequest* request,
+                         pb::Done* done) override {
+    return calls_.Unary("AcceptJob", context, &ServerApi::AcceptJob, request, done);
+  }
+  grpc::Status RemoveJob(Context* context, const pb::RemoveJobRequest* request,
+                         pb::Done* done) override {
+    return calls_.Unary("RemoveJob", context, &ServerApi::RemoveJob, request, done);
+  }
+  grpc::Status PutBundle(Context* context, const pb::PutBundleRequest* request,
+                         pb::Done* done) override {
+    return calls_.Unary("PutBundle", context, &ServerApi::PutBundle, request, done);
+  }
+  grpc::Status RemoveBundle(Context* context, const pb::RemoveBundleRequest* request,
+                            pb::Done* done) override {
+    return calls_.Unary("RemoveBundle", context, &ServerApi::RemoveBundle, request, done);
+  }
+
+ private:
+  Calls& calls_;
+};
+
+class Running : public RpcServer {
+ public:
+  Running(Admit admit, CallObserver observe) : calls_(std::move(admit), std::move(observe)) {}
+  ~Running() override {
+    if (server_ == nullptr) return;
+    server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(5));
+  }
+  int port() const override { return port_; }
+
+  bool Listen(const std::string& address) {
+    static std::once_flag once;
+    std::call_once(once, [] {
+      grpc::EnableDefaultHealthCheckService(true);
+      grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    });
+    grpc::ServerBuilder builder;
+    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
+    // Otherwise a second server binds the same port in silence, and takes some of the calls.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+    builder.SetMaxReceiveMessageSize(kMostRequestBytes);
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
+    std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
+    guards.push_back(std::make_unique<ReflectionGuard>([this](const auto& metadata) {
+      return calls_.Admits(CredentialsIn(metadata));
+    }));
+    builder.experimental().SetInterceptorCreators(std::move(guards));
+    server_ = builder.RegisterService(&worker_).RegisterService(&gateway_).BuildAndStart();
+    return server_ != nullptr;
+  }
+
+ private:
+  Calls calls_;
+  WorkerCalls worker_{calls_};
+  GatewayCalls gateway_{calls_};
+  int port_ = 0;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address, Admit admit,
+                                                            CallObserver observe) {
+  auto server = std::make_unique<Running>(std::move(admit), std::move(observe));
+  if (server->Listen(address)) return server;
+  return FailedPrecondition(
+      "cannot listen for gRPC on %s: the port is in use, or the address is not this machine's",
+      address);
+}
+
+}  // namespace purlin

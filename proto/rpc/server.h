@@ -1,0 +1,22 @@
+// The services of service.proto, with gRPC's health and reflection services, in front of a
+// ServerApi.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "proto/server_api.h"
+
+namespace purlin {
+
+// Destroying it lets calls finish for a few seconds, and then cancels them.
+class RpcServer {
+ public:
+  // Port 0 takes a free one.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address, Admit admit,
+                                                          CallObserver observe);
+  virtual ~RpcServer() = default;
+  virtual int port() const = 0;
+};
+
+}  // namespace purlin

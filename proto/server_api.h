@@ -1,0 +1,40 @@
+// All that a server does for one caller: the calls of service.proto. The gRPC client implements it,
+// and the gRPC and HTTP servers pass their requests on to it. Any thread may call it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "proto/job_directory.h"
+#include "proto/push_api.h"
+
+namespace purlin {
+
+class ServerApi : public TeamWorker, public JobDirectory {
+ public:
+  // A report command on stored sources, or `jobs` or `bundles`.
+  virtual absl::StatusOr<Report> Answer(const Query& query) = 0;
+
+  virtual absl::Status RemoveJob(const pb::RemoveJobRequest& request) = 0;
+  virtual absl::Status PutBundle(const pb::PutBundleRequest& request) = 0;
+  virtual absl::Status RemoveBundle(const pb::RemoveBundleRequest& request) = 0;
+};
+
+// The names of the gRPC metadata and HTTP headers that say who calls.
+inline constexpr const char* kAuthorizationHeader = "authorization";
+inline constexpr const char* kTeamHeader = "purlin-team";
+
+struct Credentials {
+  std::string authorization;  // "Bearer TOKEN"
+  std::string team;           // empty for the token's own
+};
+
+// Unauthenticated unless the token is valid.
+using Admit = std::function<absl::StatusOr<std::unique_ptr<ServerApi>>(const Credentials&)>;
+
+// Told of each call that has ended. `call` is one of a fixed set of names.
+using CallObserver = std::function<void(std::string_view call, const absl::Status&, double seconds)>;
+
+}  // namespace purlin

@@ -1,0 +1,19 @@
+// What a worker has done since it started, for /metrics.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace purlin {
+
+struct WorkerCounters {
+  std::atomic<int64_t> shards_kept = 0;
+  std::atomic<int64_t> shard_bytes = 0;
+  std::atomic<int64_t> merges_done = 0;
+  std::atomic<int64_t> merges_failed = 0;
+  std::atomic<int64_t> merge_microseconds = 0;
+  std::atomic<int64_t> report_hits = 0;
+  std::atomic<int64_t> report_misses = 0;
+};
+
+}  // namespace purlin

@@ -1,0 +1,295 @@
+#include "worker/service/intake.h"
+
+#include <absl/time/clock.h>
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "base/random_id.h"
+#include "base/utf8.h"
+#include "proto/shard.h"
+#include "store/keys.h"
+#include "store/names.h"
+#include "worker/service/push_plan.h"
+#include "worker/service/stored_shards.h"
+
+namespace purlin {
+namespace {
+
+constexpr int64_t kMostShardBytes = int64_t{64} << 30;
+
+bool Same(const pb::JobSettings& a, const pb::JobSettings& b) {
+  return a.SerializeAsString() == b.SerializeAsString();
+}
+
+void CloseEpoch(pb::JobRecord& job, Transaction& transaction) {
+  job.set_sealed_epoch(job.sealed_epoch() + 1);
+  job.set_open(false);
+  job.clear_error();
+  transaction.Put(keys::kMerges + job.id(), TaskFor(job));
+}
+
+// One attempt at opening a job.
+class Opening {
+ public:
+  Opening(const Store& store, const TeamJobs& jobs, const pb::OpenJobRequest& request,
+          Transaction& transaction)
+      : store_(store), jobs_(jobs), request_(request), transaction_(transaction) {}
+
+  absl::StatusOr<pb::OpenJobResponse> Run() {
+    const std::string name_key = keys::Name(jobs_.team(), request_.name());
+    ASSIGN_OR_RETURN(std::optional<Known> job, Read(name_key));
+    if (!job) return Create(name_key);
+    if (request_.existing() == pb::REPLACE) return Replace(*job);
+
+    const bool adding = request_.existing() == pb::ADD;
+    ASSIGN_OR_RETURN(const PushPlan plan, PlanPush(request_, job->shards, adding));
+    const pb::JobSettings settings = MergeSettings(job->record.settings(), request_.settings());
+    if (adding) return Continue(*job, plan, settings);
+    if (job->record.first_push() != digest_ && (plan.job_has_more || !plan.wanted.empty())) {
+      return Taken("other data; give --add to add ranks or passes to it, or --replace");
+    }
+    if (!Same(settings, job->record.settings())) {
+      return Taken("other labels or settings; give --add to change them, or --replace");
+    }
+    return Continue(*job, plan, settings);
+  }
+
+ private:
+  struct Known {
+    pb::JobRecord record;
+    std::vector<pb::ShardRecord> shards;
+  };
+
+  absl::Status Taken(std::string_view what) const {
+    return absl::AlreadyExistsError(StrCat("job '", request_.name(), "' exists with ", what));
+  }
+
+  // The job whose id is the value of `key`.
+  absl::StatusOr<std::optional<Known>> Read(const std::string& key) {
+    for (int64_t tried = 0;;) {
+      ASSIGN_OR_RETURN(const Entry pointer, jobs_.catalogue().Get(key));
+      if (!pointer.exists()) {
+        transaction_.Expect(pointer);
+        return std::nullopt;
+      }
+      const JobFiles::Pin pin = store_.files->PinJob(pointer.value);
+      absl::StatusOr<StoredJob> job = jobs_.FindById(pointer.value);
+      if (absl::IsNotFound(job.status()) && std::exchange(tried, pointer.version) != pointer.version) {
+        continue;
+      }
+      RETURN_IF_ERROR(job.status());
+      auto shards = ReadShards(store_, job->record, job->record.sealed_epoch() + 1);
+      // A damaged job must not stand in the way of its own replacement.
+      if (absl::IsDataLoss(shards.status()) && request_.existing() == pb::REPLACE) {
+        shards = std::vector<pb::ShardRecord>();
+      }
+      RETURN_IF_ERROR(shards.status());
+      // A merge that took shard keys away meanwhile has changed the record, so a push never acts on
+      // what it missed.
+      transaction_.Expect(pointer).Expect(job->entry);
+      return Known{std::move(job->record), *std::move(shards)};
+    }
+  }
+
+  absl::Status SetSettings(const pb::JobSettings& settings, pb::JobRecord& job) {
+    RETURN_IF_ERROR(CheckSettings(settings));
+    for (const pb::Property& label : job.settings().labels()) {
+      transaction_.Delete(keys::Label(job.team(), label, job.id()));
+    }
+    for (const pb::Property& label : settings.labels()) {
+      transaction_.Put(keys::Label(job.team(), label, job.id()), job.name());
+    }
+    *job.mutable_settings() = settings;
+    job.set_settings_epoch(job.sealed_epoch() + 1);
+    return absl::OkStatus();
+  }
+
+  pb::JobSettings FreshSettings(int64_t default_time) const {
+    pb::JobSettings settings;
+    settings.set_time(default_time);
+    return MergeSettings(settings, request_.settings());
+  }
+
+  absl::StatusOr<pb::OpenJobResponse> Create(const std::string& key) {
+    if (request_.files().empty()) return InvalidArgument("a new job needs at least one file");
+    pb::JobRecord job;
+    job.set_id(RandomId());
+    job.set_team(jobs_.team());
+    job.set_name(request_.name());
+    job.set_created(absl::ToUnixMicros(absl::Now()));
+    job.set_replacement(key != keys::Name(job.team(), job.name()));
+    job.set_first_push(digest_);
+    RETURN_IF_ERROR(SetSettings(FreshSettings(job.created()), job));
+    transaction_.Put(key, job.id());
+    std::vector<uint32_t> all(request_.files_size());
+    std::iota(all.begin(), all.end(), 0);
+    return OpenEpoch(job, all);
+  }
+
+  pb::OpenJobResponse OpenEpoch(pb::JobRecord& job, std::span<const uint32_t> wanted) {
+    job.set_open(true);
+    transaction_.Put(keys::Job(job.team(), job.id()), job.SerializeAsString());
+    pb::OpenJobResponse response;
+    response.mutable_target()->set_job_id(job.id());
+    response.mutable_target()->set_epoch(job.sealed_epoch() + 1);
+    response.mutable_wanted()->Add(wanted.begin(), wanted.end());
+    response.set_changed(true);
+    return response;
+  }
+
+  absl::StatusOr<pb::OpenJobResponse> Continue(Known& known, const PushPlan& plan,
+                                               const pb::JobSettings& settings) {
+    pb::JobRecord& job = known.record;
+    const bool same_settings = Same(settings, job.settings());
+    if (plan.wanted.empty() && same_settings) {
+      pb::OpenJobResponse response;
+      response.mutable_target()->set_job_id(job.id());
+      response.mutable_target()->set_epoch(std::max(plan.last_epoch, job.settings_epoch()));
+      response.set_changed(response.target().epoch() > job.sealed_epoch());
+      return response;
+    }
+    // An epoch has one shard under each name.
+    if (plan.clashing_epoch > job.sealed_epoch()) CloseEpoch(job, transaction_);
+    if (!same_settings) RETURN_IF_ERROR(SetSettings(settings, job));
+    return OpenEpoch(job, plan.wanted);
+  }
+
+  // The plan that finishes the job, if this same push began it and nothing else has touched it.
+  std::optional<PushPlan> PlanToFinish(const Known& known) const {
+    const pb::JobRecord& job = known.record;
+    const absl::StatusOr<PushPlan> plan = PlanPush(request_, known.shards, false);
+    if (!plan.ok() || job.first_push() != digest_ || plan->job_has_more || plan->last_epoch > 1 ||
+        (!plan->wanted.empty() && job.sealed_epoch() > 0) ||
+        !Same(FreshSettings(job.settings().time()), job.settings()) ||
+        !ShardsAreIntact(store_, job, known.shards)) {
+      return std::nullopt;
+    }
+    return *plan;
+  }
+
+  absl::StatusOr<pb::OpenJobResponse> Replace(Known& current) {
+    const std::string key = keys::Replacement(jobs_.team(), request_.name());
+    ASSIGN_OR_RETURN(std::optional<Known> begun, Read(key));
+    if (begun) {
+      if (const std::optional<PushPlan> plan = PlanToFinish(*begun)) {
+        return Continue(*begun, *plan, begun->record.settings());
+      }
+      RETURN_IF_ERROR(jobs_.Drop(begun->record.id(), transaction_.Delete(key)));
+    }
+    const std::optional<PushPlan> plan = PlanToFinish(current);
+    return plan ? Continue(current, *plan, current.record.settings()) : Create(key);
+  }
+
+  const Store& store_;
+  const TeamJobs& jobs_;
+  const pb::OpenJobRequest& request_;
+  Transaction& transaction_;
+  const std::string digest_ = DigestOfPush(request_);
+};
+
+// False if the shard is there already.
+absl::StatusOr<bool> ExpectRoom(const TeamJobs& jobs, const pb::ShardHeader& header,
+                                const std::string& key, Transaction& transaction) {
+  ASSIGN_OR_RETURN(const StoredJob job, jobs.FindById(header.target().job_id()));
+  if (!job.record.open() || header.target().epoch() != job.record.sealed_epoch() + 1) {
+    return absl::AbortedError("the job has been sealed meanwhile; open it again");
+  }
+  ASSIGN_OR_RETURN(const Entry entry, jobs.catalogue().Get(key));
+  transaction.Expect(job.entry).Expect(entry);
+  if (!entry.exists()) return true;
+  ASSIGN_OR_RETURN(const pb::ShardRecord kept, ParseEntry<pb::ShardRecord>(entry));
+  if (kept.source().digest() == header.source().digest()) return false;
+  return absl::AbortedError("another push has sent a file of that name; open the job again");
+}
+
+absl::Status Receive(const Store& store, const pb::ShardHeader& header, const std::string& file,
+                     const PushApi::NextBytes& next) {
+  const std::string& id = header.target().job_id();
+  int64_t left = header.bytes();
+  RETURN_IF_ERROR(store.files->Write(id, file, [&]() -> absl::StatusOr<std::string_view> {
+    ASSIGN_OR_RETURN(const std::string_view bytes, next());
+    left -= std::ssize(bytes);
+    if (left < 0 || (bytes.empty() && left > 0)) {
+      return InvalidArgument("the shard does not have the %d bytes announced", header.bytes());
+    }
+    return bytes;
+  }));
+  const auto verify = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(auto bytes, store.files->Open(id, file));
+    ASSIGN_OR_RETURN(const auto shard, Shard::Open(std::move(bytes)));
+    return shard->Verify();
+  };
+  const absl::Status verified = verify();
+  if (!verified.ok()) store.files->Remove(id, file).IgnoreError();
+  return verified;
+}
+
+}  // namespace
+
+absl::StatusOr<pb::OpenJobResponse> OpenStoredJob(const Store& store, const TeamJobs& jobs,
+                                                  const pb::OpenJobRequest& request) {
+  RETURN_IF_ERROR(CheckPush(request));
+  absl::StatusOr<pb::OpenJobResponse> response;
+  RETURN_IF_ERROR(jobs.catalogue().Update([&](Transaction& transaction) {
+    response = Opening(store, jobs, request, transaction).Run();
+    // A refusal, too, holds only if what it rests on has not changed.
+    if (!response.ok()) transaction = {.expected = std::move(transaction.expected)};
+    return absl::OkStatus();
+  }));
+  return response;
+}
+
+absl::StatusOr<bool> KeepShard(const Store& store, const TeamJobs& jobs,
+                               const pb::ShardHeader& header, const PushApi::NextBytes& next) {
+  RETURN_IF_ERROR(CheckFile(header.source()));
+  if (header.bytes() <= 0 || header.bytes() > kMostShardBytes) {
+    return InvalidArgument("a shard has 1 to %d bytes, not %d", kMostShardBytes, header.bytes());
+  }
+  const std::string& id = header.target().job_id();
+  const std::string key = keys::Shard(id, header.target().epoch(), header.source());
+  const JobFiles::Pin pin = store.files->PinJob(id);
+  Transaction trial;
+  // This also shows that the id is one of ours, before it becomes a path.
+  absl::StatusOr<bool> room = ExpectRoom(jobs, header, key, trial);
+  if (!room.ok() || !*room) return room;
+
+  pb::ShardRecord record;
+  *record.mutable_source() = header.source();
+  record.set_epoch(header.target().epoch());
+  record.set_file(JobFiles::NewStem(record.epoch()) + ".shard");
+  record.set_bytes(header.bytes());
+  RETURN_IF_ERROR(
+      WithContext(Receive(store, header, record.file(), next), Printable(header.source().path())));
+  // If the commit fails it may have happened all the same, so the file stays for a sweep to judge.
+  RETURN_IF_ERROR(jobs.catalogue().Update([&](Transaction& transaction) {
+    room = ExpectRoom(jobs, header, key, transaction);
+    if (room.ok() && *room) transaction.Put(key, record.SerializeAsString());
+    return absl::OkStatus();
+  }));
+  if (!room.ok() || !*room) store.files->Remove(id, record.file()).IgnoreError();
+  return room;
+}
+
+absl::Status SealEpoch(const TeamJobs& jobs, const pb::JobEpoch& target) {
+  return jobs.catalogue().Update([&](Transaction& transaction) -> absl::Status {
+    ASSIGN_OR_RETURN(StoredJob stored, jobs.FindById(target.job_id()));
+    pb::JobRecord& job = stored.record;
+    if (job.open() && target.epoch() == job.sealed_epoch() + 1) {
+      CloseEpoch(job, transaction);
+    } else if (target.epoch() < 1 || target.epoch() > job.sealed_epoch()) {
+      return InvalidArgument("job '%s' has no epoch %d", job.name(), target.epoch());
+    } else if (!job.error().empty()) {
+      job.clear_error();
+      transaction.Put(keys::kMerges + job.id(), TaskFor(job));
+    } else {
+      return absl::OkStatus();
+    }
+    transaction.Expect(stored.entry).Put(stored.entry.key, job.SerializeAsString());
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace purlin

@@ -1,0 +1,64 @@
+#include "worker/service/stored_shards.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "proto/shard.h"
+#include "store/keys.h"
+
+namespace purlin {
+
+absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(const Store& store,
+                                                        const pb::JobRecord& job,
+                                                        int64_t last_epoch) {
+  ASSIGN_OR_RETURN(const pb::Manifest manifest, store.files->ReadManifest(job));
+  std::vector<pb::ShardRecord> shards(manifest.shards().begin(), manifest.shards().end());
+  const auto keep = [&](const Entry& entry) -> absl::Status {
+    ASSIGN_OR_RETURN(pb::ShardRecord shard, ParseEntry<pb::ShardRecord>(entry));
+    if (shard.epoch() > job.revision().number() && shard.epoch() <= last_epoch) {
+      shards.push_back(std::move(shard));
+    }
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id()), keep));
+  std::ranges::sort(shards, {}, [](const pb::ShardRecord& shard) {
+    return std::tuple<int, int64_t, const std::string&>(shard.source().rank(), shard.epoch(),
+                                                        shard.source().path());
+  });
+  return shards;
+}
+
+bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,
+                     std::span<const pb::ShardRecord> shards) {
+  if (job.has_revision() && !store.files->ReadSummary(job).ok()) return false;
+  return std::ranges::all_of(shards, [&](const pb::ShardRecord& record) {
+    const auto bytes = store.files->Open(job.id(), record.file());
+    if (!bytes.ok()) return false;
+    const auto shard = Shard::Open(*bytes);
+    return shard.ok() && (*shard)->Verify().ok();
+  });
+}
+
+JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const pb::Manifest& manifest,
+                   const std::shared_ptr<ShardAccess>& access) {
+  const pb::JobSettings& settings = job.revision().settings();
+  JobShards shards = {.arch = settings.arch(), .expected_ranks = settings.expected_ranks()};
+  for (const pb::ShardRecord& shard : manifest.shards()) {
+    const pb::SourceFile& source = shard.source();
+    if (shards.ranks.empty() || shards.ranks.back().rank != source.rank()) {
+      shards.ranks.push_back({.rank = source.rank()});
+    }
+    RankShards& rank = shards.ranks.back();
+    if (rank.host.empty()) rank.host = source.host();
+    const auto open = [files = store.files.get(), access, id = job.id(), file = shard.file()] {
+      auto bytes = files->Open(id, file);
+      if (!bytes.ok()) access->failed = true;
+      return bytes;
+    };
+    rank.shards.push_back({shard.epoch(), source.path(), open});
+  }
+  return shards;
+}
+
+}  // namespace purlin
