@@ -13,6 +13,8 @@
 namespace purlin {
 namespace {
 
+constexpr const char* kVersionLine = "purlin " PURLIN_VERSION "\n";
+
 absl::StatusOr<int> Print(const std::string& text) {
   RETURN_IF_ERROR(WriteToStandardOutput(text));
   return kExitDone;
@@ -35,7 +37,7 @@ bool IsHelpFlag(std::string_view word) { return word == "--help" || word == "-h"
 absl::StatusOr<int> Run(std::span<const std::string> arguments) {
   if (arguments.empty()) return InvalidArgument("name a command; purlin --help lists them");
   const std::string& first = arguments[0];
-  if (first == "--version" || first == "-v") return Print("purlin " PURLIN_VERSION "\n");
+  if (first == "--version" || first == "-v") return Print(kVersionLine);
 
   const std::vector<Command> commands = AllCommands();
   const Terminal terminal = TerminalAt(STDOUT_FILENO);
@@ -51,6 +53,7 @@ absl::StatusOr<int> Run(std::span<const std::string> arguments) {
   }
   const absl::StatusOr<Invocation> invocation =
       ParseInvocation(command->spec, arguments.subspan(1));
+  if (invocation.ok() && invocation->client.Has("version")) return Print(kVersionLine);
   if (invocation.ok()) return command->run(*invocation);
   PrintError(MessageOf(invocation.status()));
   PrintNote(StrCat("purlin ", first, " --help shows the flags, with examples"));

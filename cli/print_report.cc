@@ -12,6 +12,7 @@
 
 #include "base/file_descriptor.h"
 #include "base/strings.h"
+#include "cli/analyze_files.h"
 #include "cli/console.h"
 #include "gateway/render/csv.h"
 #include "gateway/render/json.h"
@@ -74,6 +75,7 @@ absl::StatusOr<Format> FormatOf(const Invocation& invocation) {
       {"md", {PrintMarkdown, /*prints=*/true}},
       {"txt", {WriteText}},
       {"csv", {WriteCsv}},
+      {"db", {WriteDatabase}},
   };
   const std::string name = invocation.client.Text("output-format", "stdout");
   const auto found = formats.find(name);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "cli/analyze_files.h"
 #include "cli/console.h"
 #include "cli/print_report.h"
 #include "cli/roofline_files.h"
@@ -24,6 +25,7 @@ struct ClientSteps {
 ClientSteps ClientStepsOf(std::string_view command) {
   static const std::map<std::string_view, ClientSteps> steps = {
       {"roofline", {PrepareRoofline, WriteRooflineFiles}},
+      {"analyze", {PrepareAnalyze, WriteAnalyzeFiles}},
       {"simulate", {PrepareSimulate, WriteGpuFiles}},
   };
   const auto found = steps.find(command);

@@ -32,6 +32,20 @@ absl::Status NeedsValue(const FlagSpec& flag) {
   return InvalidArgument("--%s needs a value: %s", flag.key(), flag.value_name);
 }
 
+std::vector<std::string> WithImpliedValues(const CommandSpec& command,
+                                           std::span<const std::string> given) {
+  std::vector<std::string> arguments;
+  for (size_t i = 0; i < given.size(); ++i) {
+    arguments.push_back(given[i]);
+    const FlagSpec* flag =
+        given[i].starts_with("--") ? command.FindFlag(given[i].substr(2)) : nullptr;
+    const bool has_value = i + 1 < given.size() && !given[i + 1].starts_with('-');
+    if (flag != nullptr && !flag->implied.empty() && !has_value)
+      arguments.emplace_back(flag->implied);
+  }
+  return arguments;
+}
+
 // CLI11 takes whatever follows a flag as its value, even the next flag.
 absl::Status CheckValuesPresent(const CommandSpec& command,
                                 std::span<const std::string> arguments) {
@@ -83,7 +97,8 @@ std::vector<GivenFlag> InOrder(const CLI::App& app,
 }  // namespace
 
 absl::StatusOr<SplitArguments> SplitFlags(const CommandSpec& command,
-                                          std::span<const std::string> arguments) {
+                                          std::span<const std::string> given) {
+  const std::vector<std::string> arguments = WithImpliedValues(command, given);
   RETURN_IF_ERROR(CheckValuesPresent(command, arguments));
   try {
     CLI::App app;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "gateway/analyze/analyze_sources.h"
 #include "proto/command.h"
 
 namespace purlin {
@@ -10,7 +11,9 @@ namespace {
 using Handler = absl::StatusOr<Report> (*)(const Query& query, const GatewayContext& context);
 
 Handler FindHandler(std::string_view command) {
-  static const std::map<std::string_view, Handler> handlers = {};
+  static const std::map<std::string_view, Handler> handlers = {
+      {"analyze", AnalyzeSources},
+  };
   const auto found = handlers.find(command);
   return found == handlers.end() ? nullptr : found->second;
 }

@@ -36,6 +36,7 @@ struct FlagSpec {
   std::string_view value_name;
   Use use = Use::kQuery;
   std::vector<std::string_view> choices;  // if not empty, the allowed values, in any case
+  std::string_view implied;  // if not empty, the value of a flag that is given without one
 
   // The first long name without its dashes, as Flags knows it.
   std::string_view key() const;

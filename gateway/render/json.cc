@@ -13,21 +13,6 @@ bool NeedsEscape(char c) {
   return c == '"' || c == '\\' || static_cast<unsigned char>(c) < 0x20 || c == 0x7f;
 }
 
-void AppendValue(const Cell& cell, std::string& out) {
-  const Cell::Value& value = cell.value();
-  if (const auto* text = std::get_if<std::string>(&value)) {
-    AppendJsonString(*text, out);
-  } else if (const auto* real = std::get_if<double>(&value)) {
-    AppendDouble(*real, out);
-  } else if (const auto* integer = std::get_if<int64_t>(&value)) {
-    StrAppend(&out, *integer);
-  } else if (const auto* truth = std::get_if<bool>(&value)) {
-    out += *truth ? "true" : "false";
-  } else {
-    out += "null";
-  }
-}
-
 absl::Status AppendTable(const Table& table, Output& output) {
   std::string& out = output.text();
   out += "{\"id\": ";
@@ -47,7 +32,7 @@ absl::Status AppendTable(const Table& table, Output& output) {
     out += std::exchange(separator, ",\n  {");
     for (size_t i = 0; i < keys.size(); ++i) {
       out += keys[i];
-      AppendValue(i < row.size() ? row[i] : Cell(), out);
+      AppendJsonCell(i < row.size() ? row[i] : Cell(), out);
     }
     out += '}';
     return output.Pause();
@@ -80,6 +65,21 @@ void AppendJsonString(std::string_view text, std::string& out) {
   }
   out += text.substr(copied);
   out += '"';
+}
+
+void AppendJsonCell(const Cell& cell, std::string& out) {
+  const Cell::Value& value = cell.value();
+  if (const auto* text = std::get_if<std::string>(&value)) {
+    AppendJsonString(*text, out);
+  } else if (const auto* real = std::get_if<double>(&value)) {
+    AppendDouble(*real, out);
+  } else if (const auto* integer = std::get_if<int64_t>(&value)) {
+    StrAppend(&out, *integer);
+  } else if (const auto* truth = std::get_if<bool>(&value)) {
+    out += *truth ? "true" : "false";
+  } else {
+    out += "null";
+  }
 }
 
 absl::Status RenderJson(const Report& report, const Output::Sink& sink) {

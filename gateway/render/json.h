@@ -13,5 +13,6 @@ absl::Status RenderJson(const Report& report, const Output::Sink& sink);
 
 // With its quotes. Safe inside an HTML script element too.
 void AppendJsonString(std::string_view text, std::string& out);
+void AppendJsonCell(const Cell& cell, std::string& out);
 
 }  // namespace purlin

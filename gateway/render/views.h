@@ -25,5 +25,12 @@ bool DrawCards(const Table& table, const TextOptions& options, std::string& out)
 
 // "prose": each row is a paragraph. The first column is its heading, and the second its text.
 bool DrawProse(const Table& table, const TextOptions& options, std::string& out);
+// "labelled": the same in fewer lines, with short headings in the margin.
+bool DrawLabelled(const Table& table, const TextOptions& options, std::string& out);
+
+// The drawings of `analyze`: "memory_chart", "counter_roofline" and "channels".
+bool DrawMemoryChart(const Table& table, const TextOptions& options, std::string& out);
+bool DrawCounterRoofline(const Table& table, const TextOptions& options, std::string& out);
+bool DrawChannels(const Table& table, const TextOptions& options, std::string& out);
 
 }  // namespace purlin

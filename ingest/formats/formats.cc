@@ -1,5 +1,7 @@
 // Every format that can be read, in the order in which they are tried.
 #include "ingest/formats/csv/csv_formats.h"
+#include "ingest/formats/workload/formats.h"
+
 #include "ingest/formats/format.h"
 #include "ingest/formats/jax/xplane.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
@@ -21,6 +23,11 @@ const Format* RecogniseFormat(const InputFile& file) {
       kXPlaneCopyFormat,
 
       // CSV files that look like the general ones below.
+      OperatorMarkersFormat(),
+      OperatorLaunchesFormat(),
+      SystemInfoFormat(),
+      EmpiricalPeaksFormat(),
+      ProfilingConfigFormat(),
 
       // CSV.
       DerivedCsvFormat(),

@@ -7,6 +7,7 @@ namespace purlin {
 
 // The table is streamed, and keeps copies of `workload` and `keeps`: the latter must own what it
 // reads. `launches` is how many it keeps (TopKernels::launches).
-Table& AddDispatchList(Workload workload, KeepsLaunch keeps, int64_t launches, Report& report);
+Table& AddDispatchList(Workload workload, KeepsLaunch keeps, int64_t launches, bool with_timestamps,
+                       Report& report);
 
 }  // namespace purlin

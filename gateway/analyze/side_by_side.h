@@ -1,0 +1,28 @@
+// Several sources' analyses as one report. The first is the baseline. Metrics are paired by their
+// stable names, so the sources may come from different GPUs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proto/report.h"
+
+namespace purlin {
+
+struct ComparedSource {
+  std::string name;
+  std::string filters;
+  Report report;
+};
+
+// Columns and tables of the second source end in "#2", and so on. People see each table's main
+// column, or with `all_columns` those that the sources' own tables show.
+Report SideBySide(std::vector<ComparedSource> sources, bool all_columns);
+
+// Adds `differences_summary` and `differences`: what most sets each source apart from the first.
+void AddLargestDifferences(const std::vector<ComparedSource>& sources, Report& report);
+
+// In percent of `before`; NaN from 0 to anything else.
+double PercentChange(double before, double after);
+
+}  // namespace purlin

@@ -1,0 +1,95 @@
+#include "gpu/chips.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "base/numbers.h"
+#include "base/strings.h"
+#include "gpu/data_files.h"
+
+namespace purlin {
+namespace {
+
+// The file is part of the build, and a test checks every chip that it yields.
+std::vector<Chip> ParseChips(std::string_view text) {
+  constexpr size_t kFirstFigure = 4;
+  std::vector<Chip> chips;
+  std::vector<std::string_view> heads;
+  for (const std::string_view line : Split(text, '\n')) {
+    const std::vector<std::string_view> words = SplitWords(line.substr(0, line.find('#')));
+    if (words.empty()) continue;
+    if (heads.empty()) {
+      heads = words;
+      continue;
+    }
+    Chip& chip = chips.emplace_back(Chip{std::string(words.at(0)), std::string(words.at(1))});
+    if (words.at(2) != "-") chip.peaks = words[2];
+    for (const std::string_view id : Split(words.at(3), ','))
+      chip.ids.push_back(ParseInt(id).value());
+    for (size_t i = kFirstFigure; i < heads.size(); ++i) {
+      if (words.at(i) != "-") chip.figures[std::string(heads[i])] = ParseDouble(words[i]).value();
+    }
+  }
+  return chips;
+}
+
+// Keeps the chips that `fits`, unless none does. Returns whether any did.
+template <typename Fits>
+bool Prefer(std::vector<const Chip*>& chips, Fits fits) {
+  if (std::ranges::none_of(chips, fits)) return false;
+  std::erase_if(chips, [&](const Chip* chip) { return !fits(chip); });
+  return true;
+}
+
+}  // namespace
+
+GpuFigures Chip::FiguresOfDies(int dies) const {
+  GpuFigures part = figures;
+  const double all_dies = figures.at("num_xcd");
+  if (dies <= 0 || dies >= all_dies) return part;
+  for (const char* name : {"cu_per_gpu", "se_per_gpu", "num_xcd", "sqc_per_gpu", "total_l2_chan"}) {
+    if (part.contains(name)) part[name] = part[name] * dies / all_dies;
+  }
+  return part;
+}
+
+std::span<const Chip> Chips() {
+  static const std::vector<Chip> chips = ParseChips(ContentsOf(GpuDataFiles(), "chips.txt"));
+  return chips;
+}
+
+const Chip* FindChip(std::string_view name) {
+  std::string plain = Upper(name);
+  std::erase_if(plain, [](char c) { return !absl::ascii_isalnum(c); });
+  const auto found = std::ranges::find(Chips(), plain, &Chip::name);
+  return found == Chips().end() ? nullptr : &*found;
+}
+
+std::vector<const Chip*> IdentifyChip(const ChipClues& clues) {
+  std::vector<const Chip*> chips;
+  for (const Chip& chip : Chips()) {
+    if (clues.gfx.empty() || chip.gfx == clues.gfx) chips.push_back(&chip);
+  }
+  std::string words = Upper(StrCat(" ", clues.product, " "));
+  std::ranges::replace_if(words, [](char c) { return !absl::ascii_isalnum(c); }, ' ');
+  const bool by_id =
+      Prefer(chips, [&](const Chip* chip) { return std::ranges::count(chip->ids, clues.id) > 0; });
+  const bool by_name = Prefer(
+      chips, [&](const Chip* chip) { return Contains(words, StrCat(" ", chip->name, " ")); });
+  if (clues.gfx.empty() && !by_id && !by_name) return {};
+  const auto whole = [&](const Chip* chip) {
+    return chip->figures.at("cu_per_gpu") == clues.compute_units;
+  };
+  const auto partition = [&](const Chip* chip) {
+    const auto per_die =
+        static_cast<int>(chip->figures.at("cu_per_gpu") / chip->figures.at("num_xcd"));
+    return clues.compute_units % per_die == 0 &&
+           clues.compute_units < chip->figures.at("cu_per_gpu");
+  };
+  const bool by_size = clues.compute_units == 0 || Prefer(chips, whole) || Prefer(chips, partition);
+  if (!by_id && !by_name && !by_size) return {};
+  return chips;
+}
+
+}  // namespace purlin

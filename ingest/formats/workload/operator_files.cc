@@ -1,0 +1,217 @@
+// ml_api_trace_* and torch_trace_*: for each pass, the operator calls and the launches they made.
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/csv.h"
+#include "base/line_reader.h"
+#include "gpu/kernel_names.h"
+#include "ingest/formats/workload/formats.h"
+#include "proto/skips.h"
+#include "proto/workload_schema.h"
+
+namespace purlin {
+namespace {
+
+using Fields = std::vector<std::string_view>;
+
+constexpr std::string_view kMarkersEnding = "_marker_api_trace.csv";
+constexpr std::string_view kLaunchesEnding = "_counter_collection.csv";
+
+bool HasAll(const CsvHeader& header, std::initializer_list<std::string_view> names) {
+  return std::ranges::all_of(names, [&](std::string_view name) { return header.Has(name); });
+}
+
+bool IsMarkersHeader(const CsvHeader& header) {
+  return HasAll(header, {"Function", "Correlation_Id", "Start_Timestamp", "End_Timestamp"});
+}
+
+bool IsLaunchesHeader(const CsvHeader& header) {
+  return HasAll(header, {"Kernel_Name", "Correlation_Id", "Start_Timestamp", "End_Timestamp"});
+}
+
+// Only its name tells such a file from rocprofv3's own.
+bool IsOperatorFile(const InputFile& file, std::string_view ending) {
+  const std::string_view name = file.name();
+  return (name.starts_with("ml_api_trace") || name.starts_with("torch_trace")) &&
+         name.ends_with(ending);
+}
+
+ShardWriter& NewPassShard(ReadContext& context, std::string_view ending) {
+  ShardWriter& shard = context.NewShard(pb::ShardInfo::CONTEXT);
+  std::string_view pass = context.file().name();
+  pass.remove_suffix(ending.size());
+  SetProperty(*shard.info().mutable_properties(), schema::kOperatorPass, pass);
+  return shard;
+}
+
+// Calls `take` for each row. One that is malformed, or that it refuses, is counted.
+absl::Status ForEachRow(ReadContext& context, const CsvHeader& header, ShardWriter& shard,
+                        const std::function<bool(const Fields&)>& take) {
+  ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenText());
+  LineReader lines(*stream);
+  CsvSplitter splitter(header.delimiter);
+  Fields fields;
+  for (std::string_view line; lines.Next(line);) {
+    if (lines.number() <= header.line || IsBlankCsvLine(line, header.delimiter)) continue;
+    if (splitter.Split(line, fields) && fields.size() >= header.names.size() && take(fields)) {
+      continue;
+    }
+    CountSkip(*shard.info().mutable_skips(),
+              lines.unterminated() ? skips::kCutRecord : skips::kMalformedLine,
+              {.line = lines.number()});
+  }
+  return lines.status();
+}
+
+std::string_view FieldOr(const Fields& fields, std::optional<size_t> column,
+                         std::string_view fallback) {
+  const std::string_view field = column ? Trim(fields[*column]) : "";
+  return field.empty() ? fallback : field;
+}
+
+struct Marker {
+  std::string path;
+  std::string context;
+  std::string backend;
+  std::string process;
+  int64_t correlation = 0;
+  // For a flat marker, which has yet to find its callers.
+  int64_t thread = 0;
+  int64_t start = 0;
+  int64_t end = 0;
+};
+
+// "name:file:line|key=value|...|backend". The values describe arguments, and are not kept.
+void ParseFlatMarker(std::string_view text, Marker& marker) {
+  const std::vector<std::string_view> parts = Split(text, '|');
+  if (parts.size() > 1 && !Contains(parts.back(), "=")) marker.backend = parts.back();
+  std::string_view name = parts.front();
+  const size_t line = name.rfind(':');
+  if (line != std::string_view::npos && line > 0 && ParseInt(name.substr(line + 1))) {
+    if (const size_t file = name.rfind(':', line - 1); file != std::string_view::npos) {
+      marker.context = absl::StrReplaceAll(ToAbsl(name.substr(file + 1)), {{"/", "%2F"}});
+      name = name.substr(0, file);
+    }
+  }
+  marker.path = absl::StrReplaceAll(ToAbsl(name), {{"/", "%2F"}});
+}
+
+// Gives each flat marker the path of the markers that enclose it on its thread.
+void Nest(std::vector<Marker>& markers) {
+  std::ranges::stable_sort(markers, [](const Marker& a, const Marker& b) {
+    return std::tie(a.process, a.thread, a.start, b.end) <
+           std::tie(b.process, b.thread, b.start, a.end);
+  });
+  constexpr size_t kDeepest = 256;  // paths repeat their callers, so depth costs its square
+  std::vector<const Marker*> open;
+  for (Marker& marker : markers) {
+    while (!open.empty() &&
+           (open.back()->process != marker.process || open.back()->thread != marker.thread ||
+            open.back()->end < marker.end)) {
+      open.pop_back();
+    }
+    marker.context = StrCat(marker.correlation, "@", marker.context);
+    if (!open.empty()) {
+      marker.path = StrCat(open.back()->path, "/", marker.path);
+      marker.context = StrCat(open.back()->context, "/#", marker.context);
+    }
+    if (open.size() < kDeepest) open.push_back(&marker);
+  }
+}
+
+absl::Status ReadMarkers(ReadContext& context) {
+  const std::optional<CsvHeader> header = FindCsvHeader(context.file().head, IsMarkersHeader);
+  if (!header) return InvalidArgument("it lacks the columns Function and Correlation_Id");
+  ShardWriter& shard = NewPassShard(context, kMarkersEnding);
+  TableWriter& table =
+      shard.AddTable(schema::kOperatorMarkers, {{schema::kOperatorPath, ColumnType::kText},
+                                                {schema::kOperatorContext, ColumnType::kText},
+                                                {schema::kBackend, ColumnType::kText},
+                                                {schema::kProcess, ColumnType::kText},
+                                                {schema::kCorrelation}});
+  const auto write = [&](const Marker& marker) {
+    table.AddRow({shard.Intern(marker.path), shard.Intern(marker.context),
+                  shard.Intern(marker.backend), shard.Intern(marker.process), marker.correlation});
+  };
+  const auto function = header->Find({"Function"});
+  const auto correlation = header->Find({"Correlation_Id"});
+  const auto backend = header->Find({"Backend"});
+  const auto process = header->Find({"GUID"});
+  const auto thread = header->Find({"Thread_Id"});
+  const auto start = header->Find({"Start_Timestamp"});
+  const auto end = header->Find({"End_Timestamp"});
+  std::vector<Marker> flat;
+  RETURN_IF_ERROR(ForEachRow(context, *header, shard, [&](const Fields& fields) {
+    const auto integer = [&](auto column) {
+      return header->ParseInteger(FieldOr(fields, column, ""));
+    };
+    const std::string_view text = Trim(fields[*function]);
+    if (text.empty() || !integer(correlation)) return false;
+    Marker marker{.backend = Lower(FieldOr(fields, backend, "torch")),
+                  .process = std::string(FieldOr(fields, process, "")),
+                  .correlation = *integer(correlation)};
+    if (const size_t split = text.find(":#"); split != std::string_view::npos) {
+      marker.path = text.substr(0, split);
+      marker.context = text.substr(split + 2);
+      write(marker);
+      return true;
+    }
+    if (!integer(start) || !integer(end)) return false;
+    marker.thread = integer(thread).value_or(0);
+    marker.start = *integer(start);
+    marker.end = *integer(end);
+    ParseFlatMarker(text, marker);
+    flat.push_back(std::move(marker));
+    return true;
+  }));
+  Nest(flat);
+  std::ranges::for_each(flat, write);
+  return absl::OkStatus();
+}
+
+absl::Status ReadLaunches(ReadContext& context) {
+  const std::optional<CsvHeader> header = FindCsvHeader(context.file().head, IsLaunchesHeader);
+  if (!header) return InvalidArgument("it lacks the columns Kernel_Name and Correlation_Id");
+  ShardWriter& shard = NewPassShard(context, kLaunchesEnding);
+  TableWriter& table =
+      shard.AddTable(schema::kOperatorLaunches, {{schema::kKernel, ColumnType::kText},
+                                                 {schema::kProcess, ColumnType::kText},
+                                                 {schema::kCorrelation},
+                                                 {schema::kStart},
+                                                 {schema::kEnd}});
+  const size_t kernel = *header->Find({"Kernel_Name"});
+  const size_t correlation = *header->Find({"Correlation_Id"});
+  const size_t start = *header->Find({"Start_Timestamp"});
+  const size_t end = *header->Find({"End_Timestamp"});
+  const auto process = header->Find({"GUID"});
+  absl::flat_hash_set<std::array<int64_t, 5>> seen;  // the file has a row for each counter
+  return ForEachRow(context, *header, shard, [&](const Fields& fields) {
+    const auto integer = [&](size_t column) {
+      return header->ParseInteger(Trim(fields[column])).value_or(kNullInt);
+    };
+    const std::array<int64_t, 5> row = {shard.Intern(WithoutDescriptorSuffix(Trim(fields[kernel]))),
+                                        shard.Intern(FieldOr(fields, process, "")),
+                                        integer(correlation), integer(start), integer(end)};
+    if (row[2] == kNullInt || row[3] < 0 || row[4] < row[3]) return false;
+    if (seen.insert(row).second) table.AddRow(row);
+    return true;
+  });
+}
+
+}  // namespace
+
+Format OperatorMarkersFormat() {
+  return {"operator_markers",
+          [](const InputFile& file) { return IsOperatorFile(file, kMarkersEnding); }, ReadMarkers};
+}
+
+Format OperatorLaunchesFormat() {
+  return {"operator_launches",
+          [](const InputFile& file) { return IsOperatorFile(file, kLaunchesEnding); },
+          ReadLaunches};
+}
+
+}  // namespace purlin

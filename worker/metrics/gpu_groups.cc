@@ -1,0 +1,111 @@
+#include "worker/metrics/gpu_groups.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "proto/workload_schema.h"
+
+namespace purlin {
+namespace {
+
+// Each push of counters brings its own configuration, and one without any may hold any block.
+std::optional<std::set<std::string>> ProfiledBlocks(const Rank& rank) {
+  std::map<int64_t, std::string> filters;
+  for (const CounterPass& pass : rank.passes) filters[rank.shards[pass.shard].epoch];
+  for (const OpenShard& open : rank.shards) {
+    const auto filter = FindProperty(open.shard->info().properties(), schema::kFilterBlocks);
+    if (filter) StrAppend(&filters[open.epoch], ",", *filter);
+  }
+  std::set<std::string> blocks;
+  for (const auto& [epoch, filter] : filters) {
+    if (filter.empty()) return std::nullopt;
+    for (const std::string_view block : Split(filter, ',')) {
+      if (!Trim(block).empty()) blocks.emplace(Trim(block.substr(0, block.find('.'))));
+    }
+  }
+  return blocks;
+}
+
+void Warn(GpuProfile& gpu, std::string warning) {
+  if (std::ranges::count(gpu.warnings, warning) == 0) gpu.warnings.push_back(std::move(warning));
+}
+
+// The first rank's figures stand for all, so the user must hear of a rank that has others.
+void CompareFigures(GpuGroup& group, const GpuProfile& other) {
+  for (const char* name :
+       {"max_sclk", "max_mclk", "num_xcd", "total_l2_chan", "num_memory_channels"}) {
+    const auto ours = group.gpu.figures.find(name);
+    const auto theirs = other.figures.find(name);
+    if (ours == group.gpu.figures.end() || theirs == other.figures.end() ||
+        ours->second == theirs->second)
+      continue;
+    Warn(group.gpu,
+         absl::StrFormat("some ranks have a %s of %g; the first rank's %g is used for all. "
+                         "--rank analyses one with its own",
+                         name, theirs->second, ours->second));
+  }
+}
+
+void Absorb(GpuGroup& group, GpuGroup other) {
+  if (!other.gpu.arch.empty()) {
+    CompareFigures(group, other.gpu);
+    if (!group.gpu.peaks_note.empty() && other.gpu.peaks_note.empty()) {
+      group.gpu.peaks = other.gpu.peaks;
+      group.gpu.peaks_note.clear();
+    }
+  }
+  group.ranks.insert(group.ranks.end(), other.ranks.begin(), other.ranks.end());
+  for (auto& [kernel, sizes] : other.shapes) group.shapes[kernel].merge(sizes);
+  group.counters.merge(other.counters);
+  if (group.profiled_blocks && other.profiled_blocks) {
+    group.profiled_blocks->merge(*other.profiled_blocks);
+  } else {
+    group.profiled_blocks.reset();
+  }
+  group.timed |= other.timed;
+}
+
+}  // namespace
+
+absl::StatusOr<GpuGroup> GroupOfRank(const JobShards& job, const Rank& rank,
+                                     const std::function<bool(const Launch&)>& keeps,
+                                     std::string_view arch, const NamedTexts& corrections) {
+  GpuGroup group;
+  ASSIGN_OR_RETURN(group.gpu, ProfileGpu(rank, arch.empty() ? job.arch : arch, corrections));
+  group.ranks = {{&job, &*std::ranges::lower_bound(job.ranks, rank.number, {}, &RankShards::rank)}};
+  std::vector<bool> used(rank.shapes.size());
+  for (const Launch& launch : rank.launches) {
+    if (!used[launch.shape] && keeps(launch)) {
+      used[launch.shape] = true;
+      group.shapes[rank.KernelOf(launch)].insert(SizesOf(rank.shapes[launch.shape]));
+    }
+  }
+  for (size_t i = 0; i < rank.counters.size(); ++i) group.counters.insert(rank.counters[i]);
+  group.profiled_blocks = ProfiledBlocks(rank);
+  group.timed = rank.timing != Rank::Timing::kNone;
+  return group;
+}
+
+void GpuGroups::Add(GpuGroup rank) {
+  const auto group = std::ranges::find(groups_, rank.gpu.ModelKey(),
+                                       [](const GpuGroup& known) { return known.gpu.ModelKey(); });
+  if (group == groups_.end()) {
+    groups_.push_back(std::move(rank));
+  } else {
+    Absorb(*group, std::move(rank));
+  }
+}
+
+std::vector<GpuGroup> GpuGroups::Finish() && {
+  if (groups_.size() == 2 && (groups_[0].gpu.arch.empty() || groups_[1].gpu.arch.empty())) {
+    if (groups_[0].gpu.arch.empty()) std::swap(groups_[0], groups_[1]);
+    Absorb(groups_[0], std::move(groups_[1]));
+    groups_.pop_back();
+    std::ranges::sort(groups_[0].ranks, {}, [](const PlacedRank& rank) {
+      return std::tuple(rank.job, rank.shards->rank);
+    });
+  }
+  return std::move(groups_);
+}
+
+}  // namespace purlin

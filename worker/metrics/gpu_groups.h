@@ -1,0 +1,29 @@
+// Sorts a workload's ranks by GPU model, since each model has its own metrics and peaks.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "worker/metrics/metric_run.h"
+
+namespace purlin {
+
+// A group of one rank. `job` must outlive it.
+absl::StatusOr<GpuGroup> GroupOfRank(const JobShards& job, const Rank& rank,
+                                     const std::function<bool(const Launch&)>& keeps,
+                                     std::string_view arch, const NamedTexts& corrections);
+
+class GpuGroups {
+ public:
+  // In order of job and rank.
+  void Add(GpuGroup rank);
+
+  // In order of first appearance. Ranks whose GPU no file names go with the only model there is.
+  std::vector<GpuGroup> Finish() &&;
+
+ private:
+  std::vector<GpuGroup> groups_;
+};
+
+}  // namespace purlin
