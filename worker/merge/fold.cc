@@ -9,6 +9,7 @@
 #include "worker/merge/pairing.h"
 #include "worker/merge/summary.h"
 #include "worker/merge/timeline.h"
+#include "worker/operators/fold_activity.h"
 
 namespace purlin {
 namespace {
@@ -110,36 +111,15 @@ void AddKernels(const Rank& rank, std::vector<pb::ShapeSummary> shapes, pb::Summ
   }
 }
 
-// Files that overlap in time are one stretch. The time between stretches, such as separate passes
-// or capture windows, was not observed, and is not idleness.
 pb::Timeline TimelineOf(const Rank& rank) {
-  struct Stretch {
-    Interval time = {INT64_MAX, INT64_MIN};
-    std::vector<GpuInterval> intervals;
-  };
   std::vector<KernelWork> work;
   work.reserve(rank.kernels.size());
   for (size_t i = 0; i < rank.kernels.size(); ++i) work.push_back(WorkOfKernel(rank.kernels[i]));
-  std::vector<Stretch> stretches(rank.shards.size());
+  std::vector<std::vector<GpuInterval>> files(rank.shards.size());
   for (const Launch& launch : rank.launches) {
-    Stretch& stretch = stretches[launch.shard];
-    const Interval time = {launch.start, launch.start + launch.duration};
-    stretch.time = {std::min(stretch.time.start, time.start), std::max(stretch.time.end, time.end)};
-    stretch.intervals.push_back({time, work[rank.shapes[launch.shape].kernel]});
+    files[launch.shard].push_back({{launch.start, launch.start + launch.duration}, work[rank.shapes[launch.shape].kernel]});
   }
-  std::ranges::sort(stretches, {}, [](const Stretch& s) { return s.time.start; });
-
-  pb::Timeline timeline;
-  Stretch open;
-  for (const Stretch& stretch : stretches) {
-    if (stretch.time.start > open.time.end) {
-      AddTimeline(MeasureTimeline(std::exchange(open.intervals, {})), timeline);
-    }
-    open.time.end = std::max(open.time.end, stretch.time.end);
-    open.intervals.insert(open.intervals.end(), stretch.intervals.begin(), stretch.intervals.end());
-  }
-  AddTimeline(MeasureTimeline(open.intervals), timeline);
-  return timeline;
+  return MeasureFiles(std::move(files));
 }
 
 pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
@@ -153,6 +133,7 @@ pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
     row.set_kernel_ns(row.kernel_ns() + kernel.total_ns());
   }
   *row.mutable_timeline() = summary.timeline();
+  if (summary.has_steady_steps()) *row.mutable_steady_steps() = summary.steady_steps();
   if (rank.timing != Rank::Timing::kNone) {
     row.set_timing(rank.timing == Rank::Timing::kTraced ? pb::RankRow::TRACED
                                                         : pb::RankRow::UNDER_COUNTERS);
@@ -171,7 +152,11 @@ absl::StatusOr<pb::Summary> FoldRank(const Rank& rank) {
   std::vector<pb::ShapeSummary> shapes = FoldTimes(rank);
   RETURN_IF_ERROR(FoldCounters(rank, shapes, summary));
   AddKernels(rank, std::move(shapes), summary);
-  *summary.mutable_timeline() = TimelineOf(rank);
+  if (HasActivityBeyondLaunches(rank)) {
+    RETURN_IF_ERROR(FoldActivity(rank, summary));
+  } else {
+    *summary.mutable_timeline() = TimelineOf(rank);
+  }
   *summary.add_ranks() = RowOf(rank, summary);
   return summary;
 }

@@ -5,6 +5,7 @@
 
 #include "worker/merge/scan.h"
 #include "worker/merge/timeline.h"
+#include "worker/operators/steps.h"
 
 namespace purlin {
 namespace {
@@ -40,6 +41,7 @@ void SummaryMerger::Add(const pb::Summary& summary) {
   merged_.mutable_skips()->MergeFrom(summary.skips());
   merged_.set_expected_ranks(std::max(merged_.expected_ranks(), summary.expected_ranks()));
   AddTimeline(summary.timeline(), *merged_.mutable_timeline());
+  AddSteps(summary);
 
   std::vector<uint32_t> counter_ids;
   for (const std::string& name : summary.counter_names()) {
@@ -58,6 +60,26 @@ void SummaryMerger::Add(const pb::Summary& summary) {
     for (const pb::ShapeSummary& shape : part.shapes()) {
       AddShape(shape, counter_ids, entry->second.shapes[KeyOf(shape.shape())]);
     }
+    totals.set_step_launches(totals.step_launches() + part.step_launches());
+    totals.set_step_total_ns(totals.step_total_ns() + part.step_total_ns());
+    for (const pb::OperatorUse& use : part.operators()) {
+      const auto [known, is_new] = entry->second.operators.try_emplace({use.name(), use.shape()}, use);
+      if (is_new) continue;
+      known->second.set_count(known->second.count() + use.count());
+      known->second.set_total_ns(known->second.total_ns() + use.total_ns());
+    }
+  }
+}
+
+void SummaryMerger::AddSteps(const pb::Summary& summary) {
+  if (!summary.has_steady_steps()) return;
+  AddStepTotals(summary.steady_steps(), *merged_.mutable_steady_steps());
+  for (const pb::StepSummary& step : summary.steps()) {
+    const auto [entry, added] = steps_.try_emplace(step.name(), merged_.steps_size());
+    if (added) merged_.add_steps()->set_name(step.name());
+    pb::StepSummary& total = *merged_.mutable_steps(entry->second);
+    AddStepTotals(step.totals(), *total.mutable_totals());
+    total.set_warm_up_ranks(total.warm_up_ranks() + step.warm_up_ranks());
   }
 }
 
@@ -94,7 +116,9 @@ pb::Summary SummaryMerger::Finish(int expected_ranks) && {
       ReorderCounters(order, shape);
       *out.add_shapes() = std::move(shape);
     }
+    for (auto& [key, use] : kernel.operators) *out.add_operators() = std::move(use);
   }
+  std::ranges::sort(*merged_.mutable_steps(), NaturalLess, &pb::StepSummary::name);
   return std::move(merged_);
 }
 

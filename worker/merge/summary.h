@@ -25,16 +25,19 @@ class SummaryMerger {
   pb::Summary Finish(int expected_ranks) &&;
 
  private:
+  void AddSteps(const pb::Summary& summary);
   void AddShape(const pb::ShapeSummary& shape, const std::vector<uint32_t>& counter_ids,
                 pb::ShapeSummary& total);
 
   struct Kernel {
     pb::KernelSummary totals;
     std::map<Shape, pb::ShapeSummary> shapes;
+    std::map<std::pair<std::string, std::string>, pb::OperatorUse> operators;
   };
   pb::Summary merged_;
   StringPool counters_;
   std::map<std::string, Kernel> kernels_;
+  std::map<std::string, int> steps_;  // into merged_.steps
 };
 
 // Folds every rank of every job, and merges each job's.

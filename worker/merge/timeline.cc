@@ -1,11 +1,25 @@
 #include "worker/merge/timeline.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace purlin {
+namespace {
+
+Interval ExtentOf(const std::vector<GpuInterval>& intervals) {
+  Interval extent = {INT64_MAX, INT64_MIN};
+  for (const auto& [time, work] : intervals) {
+    extent = {std::min(extent.start, time.start), std::max(extent.end, time.end)};
+  }
+  return extent;
+}
+
+}  // namespace
 
 int64_t UnionLength(std::vector<Interval> intervals) {
-  std::ranges::sort(intervals, {}, &Interval::start);
+  if (!std::ranges::is_sorted(intervals, {}, &Interval::start)) {
+    std::ranges::sort(intervals, {}, &Interval::start);
+  }
   int64_t length = 0;
   int64_t covered_to = INT64_MIN;
   for (const Interval& interval : intervals) {
@@ -19,12 +33,7 @@ int64_t UnionLength(std::vector<Interval> intervals) {
 pb::Timeline MeasureTimeline(const std::vector<GpuInterval>& intervals) {
   pb::Timeline timeline;
   if (intervals.empty()) return timeline;
-  int64_t first = INT64_MAX;
-  int64_t last = INT64_MIN;
-  for (const GpuInterval& interval : intervals) {
-    first = std::min(first, interval.time.start);
-    last = std::max(last, interval.time.end);
-  }
+  const auto [first, last] = ExtentOf(intervals);
   const auto length_of = [&](std::initializer_list<KernelWork> kinds) {
     std::vector<Interval> chosen;
     for (const auto& [time, work] : intervals) {
@@ -41,6 +50,27 @@ pb::Timeline MeasureTimeline(const std::vector<GpuInterval>& intervals) {
   timeline.set_copy_ns(length_of({kCopy}));
   timeline.set_exposed_communication_ns(without_copies - timeline.compute_ns());
   timeline.set_exposed_copy_ns(timeline.busy_ns() - without_copies);
+  return timeline;
+}
+
+pb::Timeline MeasureFiles(std::vector<std::vector<GpuInterval>> files) {
+  std::erase_if(files, [](const auto& file) { return file.empty(); });
+  std::vector<std::pair<Interval, size_t>> extents;
+  for (size_t file = 0; file < files.size(); ++file) extents.emplace_back(ExtentOf(files[file]), file);
+  std::ranges::sort(extents, {}, [](const auto& extent) { return extent.first.start; });
+
+  pb::Timeline timeline;
+  std::vector<GpuInterval> stretch;
+  int64_t end = INT64_MIN;
+  for (const auto& [extent, file] : extents) {
+    if (extent.start > end) {
+      AddTimeline(MeasureTimeline(std::exchange(stretch, std::move(files[file]))), timeline);
+    } else {
+      stretch.insert(stretch.end(), files[file].begin(), files[file].end());
+    }
+    end = std::max(end, extent.end);
+  }
+  AddTimeline(MeasureTimeline(stretch), timeline);
   return timeline;
 }
 

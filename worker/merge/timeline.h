@@ -23,6 +23,10 @@ struct GpuInterval {
 };
 
 pb::Timeline MeasureTimeline(const std::vector<GpuInterval>& intervals);
+// Each element holds one file's intervals. Files that overlap in time are one stretch. The time
+// between stretches, such as separate passes or capture windows, was not observed, and is not
+// idleness.
+pb::Timeline MeasureFiles(std::vector<std::vector<GpuInterval>> files);
 void AddTimeline(const pb::Timeline& part, pb::Timeline& total);
 
 }  // namespace purlin

@@ -94,6 +94,7 @@ class Builder {
     for (const OpenShard* source : process.with_copies) RETURN_IF_ERROR(AddCopies(*source));
 
     const std::span<GpuEvent> events = std::span(activity_.events).subspan(first_event);
+    for (GpuEvent& event : events) event.shard = &shard - rank_.shards.data();
     Link(first_span, events);
     const auto is_linked = [](const GpuEvent& event) { return event.cause != kNoSpan; };
     if (HasProperty(*shard.shard, schema::kEveryLaunchCallProperty) &&

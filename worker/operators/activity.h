@@ -62,6 +62,7 @@ struct GpuEvent {
   // Its launch preceded the recording. Never set where the source has no calls to look in.
   bool unlinked = false;
   TextId name = 0;
+  uint32_t shard = 0;   // into Rank::shards: the one with its process's launches
   int32_t launch = -1;  // into Rank::launches, for a kernel
   // The span with its correlation: a call, or else an operator or a range.
   int32_t cause = kNoSpan;

@@ -1,0 +1,330 @@
+#include "ingest/formats/pytorch_events.h"
+
+#include <absl/strings/ascii.h>
+#include <simdjson.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "gpu/kernel_names.h"
+#include "ingest/formats/json_text.h"
+
+namespace purlin {
+namespace {
+
+using Element = simdjson::dom::element;
+using Field = std::optional<Element>;
+
+enum class Category { kIgnored, kOperator, kCall, kRange, kKernel, kCopy, kFill };
+
+// The capitalised names are those of PyTorch 1.
+constexpr std::array<std::pair<std::string_view, Category>, 12> kCategories = {{
+    {"cpu_op", Category::kOperator},
+    {"cuda_runtime", Category::kCall},
+    {"cuda_driver", Category::kCall},
+    {"user_annotation", Category::kRange},
+    {"kernel", Category::kKernel},
+    {"gpu_memcpy", Category::kCopy},
+    {"gpu_memset", Category::kFill},
+    {"Operator", Category::kOperator},
+    {"Runtime", Category::kCall},
+    {"Kernel", Category::kKernel},
+    {"Memcpy", Category::kCopy},
+    {"Memset", Category::kFill},
+}};
+
+// The only arguments that are kept.
+struct Arguments {
+  Field correlation, external_id, sequence, dims, strides, types, values, kernel;
+  Field device, stream, grid, block, registers, shared_memory, bytes;
+  Field collective, element_type, elements_in, elements_out, group, group_size, group_ranks;
+};
+
+constexpr std::array<std::pair<std::string_view, Field Arguments::*>, 24> kArguments = {{
+    {"External id", &Arguments::external_id},
+    {"correlation", &Arguments::correlation},
+    {"Sequence number", &Arguments::sequence},
+    {"Input Dims", &Arguments::dims},
+    {"Input Strides", &Arguments::strides},
+    {"Input type", &Arguments::types},
+    {"Concrete Inputs", &Arguments::values},
+    {"kernel", &Arguments::kernel},
+    {"device", &Arguments::device},
+    {"stream", &Arguments::stream},
+    {"grid", &Arguments::grid},
+    {"block", &Arguments::block},
+    {"registers per thread", &Arguments::registers},
+    {"shared memory", &Arguments::shared_memory},
+    {"bytes", &Arguments::bytes},
+    {"Collective name", &Arguments::collective},
+    {"dtype", &Arguments::element_type},
+    {"In msg nelems", &Arguments::elements_in},
+    {"Out msg nelems", &Arguments::elements_out},
+    {"Process Group Name", &Arguments::group},
+    {"Group size", &Arguments::group_size},
+    {"Process Group Ranks", &Arguments::group_ranks},
+    {"external id", &Arguments::external_id},
+    {"Input dims", &Arguments::dims},
+}};
+
+template <typename Table>
+auto LookUp(const Table& table, std::string_view key) {
+  const auto found = std::ranges::find(table, key, &Table::value_type::first);
+  return found == table.end() ? typename Table::value_type::second_type() : found->second;
+}
+
+std::string_view TextOf(const Field& field) {
+  std::string_view text;
+  return field && field->get(text) == simdjson::SUCCESS ? text : std::string_view();
+}
+
+// Some versions write numbers as strings, and "stream 7" for a stream.
+int64_t IntegerOf(const Field& field) {
+  int64_t value = 0;
+  if (field && field->get(value) == simdjson::SUCCESS) return value;
+  const std::string_view text = TextOf(field);
+  return ParseInt(text.substr(text.rfind(' ') + 1)).value_or(kNullInt);
+}
+
+int64_t FirstKnown(int64_t first, int64_t second) { return first != kNullInt ? first : second; }
+
+int64_t Nanoseconds(int64_t whole_microseconds, double fraction) {
+  constexpr int64_t kMost = INT64_MAX / 2000;
+  if (whole_microseconds > kMost || whole_microseconds < -kMost) return kNullInt;
+  return whole_microseconds * 1000 + std::llround(fraction * 1000);
+}
+
+int64_t ParseMicroseconds(std::string_view text) {
+  const size_t point = std::min(text.find('.'), text.size());
+  const std::optional<int64_t> whole = ParseInt(text.substr(0, point));
+  const std::optional<double> fraction = ParseDouble(StrCat("0", text.substr(point)));
+  if (!whole || !fraction || *fraction >= 1) return kNullInt;
+  return Nanoseconds(*whole, text.starts_with('-') ? -*fraction : *fraction);
+}
+
+// The digits of a member's number, as they were written.
+std::string_view NumberText(std::string_view object, std::string_view key) {
+  const size_t at = object.find(':', object.find(StrCat("\"", key, "\"")));
+  if (at == std::string_view::npos) return {};
+  const std::string_view rest = object.substr(SkipJsonSpace(object, at + 1));
+  return rest.substr(0, rest.find_first_of(",} \t\r\n"));
+}
+
+int64_t TimeOf(const Field& field, const JsonValue& event, std::string_view key) {
+  // Below 2^43 microseconds, a double still tells nanoseconds apart.
+  constexpr double kExactBelow = 8.7e12;
+  int64_t whole = 0;
+  double value = 0;
+  if (!field) return kNullInt;
+  if (field->get(whole) == simdjson::SUCCESS) return Nanoseconds(whole, 0);
+  if (field->get(value) != simdjson::SUCCESS) return ParseMicroseconds(TextOf(field));
+  if (std::abs(value) >= kExactBelow) {
+    const int64_t exact = ParseMicroseconds(NumberText(event.Text(), key));
+    if (exact != kNullInt || std::abs(value) > 1e17) return exact;
+  }
+  whole = static_cast<int64_t>(value);
+  return Nanoseconds(whole, value - static_cast<double>(whole));
+}
+
+std::array<int64_t, 3> ExtentsOf(const Field& field) {
+  std::array<int64_t, 3> extents = {kNullInt, kNullInt, kNullInt};
+  simdjson::dom::array list;
+  if (!field || field->get(list) != simdjson::SUCCESS || list.size() != 3) return extents;
+  size_t axis = 0;
+  for (const Element element : list) {
+    const int64_t extent = IntegerOf(element);
+    extents[axis++] = extent > 0 ? extent : kNullInt;
+  }
+  return extents;
+}
+
+int64_t Times(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return a < 0 || b < 0 || __builtin_mul_overflow(a, b, &product) ? kNullInt : product;
+}
+
+int64_t InternField(ShardWriter& shard, const Field& field) {
+  if (!field || field->is_null()) return kNullInt;
+  return field->is_string() ? shard.Intern(TextOf(field)) : shard.Intern(simdjson::minify(*field));
+}
+
+bool IsCaptureLabel(std::string_view name) {
+  return name.starts_with("capture_") && name.size() > 8 && absl::ascii_isdigit(name[8]);
+}
+
+}  // namespace
+
+struct PytorchEvents::Event {
+  std::string_view name;
+  Field process;
+  Field thread;
+  int64_t start = kNullInt;
+  int64_t end = kNullInt;
+  Arguments args;
+
+  int64_t Correlation() const {
+    return FirstKnown(IntegerOf(args.correlation), IntegerOf(args.external_id));
+  }
+  int64_t Device() const { return FirstKnown(IntegerOf(args.device), IntegerOf(process)); }
+  int64_t Stream() const { return FirstKnown(IntegerOf(args.stream), IntegerOf(thread)); }
+};
+
+void PytorchEvents::Add(const JsonValue& value) {
+  simdjson::dom::object members;
+  std::string_view category_name;
+  if (value.dom().get(members) != simdjson::SUCCESS) {
+    CountSkip(*shard_.info().mutable_skips(), skips::kMalformedRecord);
+    return;
+  }
+  if (members["cat"].get(category_name) != simdjson::SUCCESS) return;
+  const Category category = LookUp(kCategories, category_name);
+  if (category == Category::kIgnored) return;
+
+  Event event;
+  Field phase, start, duration;  // NOLINT(readability-isolate-declaration)
+  simdjson::dom::object arguments;
+  for (const auto [key, member] : members) {
+    if (key == "ph") phase = member;
+    if (key == "name") event.name = TextOf(member);
+    if (key == "pid") event.process = member;
+    if (key == "tid") event.thread = member;
+    if (key == "ts") start = member;
+    if (key == "dur") duration = member;
+    if (key != "args" || member.get(arguments) != simdjson::SUCCESS) continue;
+    for (const auto [name, argument] : arguments) {
+      if (const auto field = LookUp(kArguments, name)) event.args.*field = argument;
+    }
+  }
+  if (phase && TextOf(phase) != "X") return;
+  event.start = TimeOf(start, value, "ts");
+  const int64_t length = TimeOf(duration, value, "dur");
+  if (event.start != kNullInt && length != kNullInt) event.end = event.start + length;
+
+  if (event.name.empty()) {
+    CountSkip(*shard_.info().mutable_skips(), skips::kMalformedRecord);
+  } else if (category == Category::kKernel) {
+    AddKernel(event);
+  } else if (category == Category::kCopy || category == Category::kFill) {
+    AddCopy(event, category == Category::kCopy ? CopyKind::kCopy : CopyKind::kFill);
+  } else if (category == Category::kCall) {
+    AddSpan(event, SpanKind::kCall);
+  } else {
+    // PyTorch 1 files annotations with the operators.
+    const bool is_range = category == Category::kRange || event.name.starts_with("ProfilerStep#");
+    AddSpan(event, is_range ? SpanKind::kRange : SpanKind::kOperator);
+  }
+}
+
+// The thread's own number, unless it has none or another process has a thread of that number.
+int64_t PytorchEvents::ThreadOf(const Event& event) {
+  const auto number_of = [&](const Field& field) {
+    const int64_t number = IntegerOf(field);
+    return number != kNullInt ? number : -1 - shard_.Intern(TextOf(field));
+  };
+  const int64_t thread = number_of(event.thread);
+  const auto [entry, is_new] = threads_.try_emplace({number_of(event.process), thread}, thread);
+  if (is_new) entry->second ^= processes_with_thread_[thread]++ << 40;
+  if (process_ == kNullInt) process_ = IntegerOf(event.process);
+  return entry->second;
+}
+
+CollectiveRecord PytorchEvents::CollectiveOf(const Event& event) {
+  const Arguments& args = event.args;
+  return {.name = InternField(shard_, args.collective),
+          .element_type = InternField(shard_, args.element_type),
+          .elements_in = IntegerOf(args.elements_in),
+          .elements_out = IntegerOf(args.elements_out),
+          .group = InternField(shard_, args.group),
+          .group_size = IntegerOf(args.group_size),
+          .group_ranks = InternField(shard_, args.group_ranks)};
+}
+
+void PytorchEvents::AddSpan(const Event& event, SpanKind kind) {
+  if (event.end == kNullInt || event.end < event.start) {
+    CountSkip(*shard_.info().mutable_skips(), skips::kMalformedRecord, {.detail = event.name});
+    return;
+  }
+  const Arguments& args = event.args;
+  const bool is_call = kind == SpanKind::kCall;
+  const int64_t row = trace_.AddSpan({
+      .kind = kind,
+      .name = shard_.Intern(event.name),
+      .thread = ThreadOf(event),
+      .start = event.start,
+      .end = event.end,
+      .correlation = is_call ? event.Correlation() : kNullInt,
+      .sequence = IntegerOf(args.sequence),
+      .dims = InternField(shard_, args.dims),
+      .strides = InternField(shard_, args.strides),
+      .types = InternField(shard_, args.types),
+      .values = InternField(shard_, args.values),
+      .kernel = is_call && args.kernel ? shard_.Intern(WithoutDescriptorSuffix(TextOf(args.kernel)))
+                                       : kNullInt,
+  });
+  if (args.collective) {
+    CollectiveRecord collective = CollectiveOf(event);
+    collective.span_row = row;
+    trace_.AddCollective(collective);
+  }
+  if (is_call) {
+    captures_ = captures_ || Contains(event.name, "StreamBeginCapture");
+    replays_ = replays_ || Contains(event.name, "GraphLaunch");
+    if (event.name == "hipExtModuleLaunchKernel" || event.name == "hipHccModuleLaunchKernel") {
+      grids_in_work_items_.insert(event.Correlation());
+    }
+  }
+  if (kind == SpanKind::kRange && IsCaptureLabel(event.name)) has_capture_label_ = true;
+}
+
+void PytorchEvents::AddKernel(const Event& event) {
+  if (event.args.collective) {
+    collectives_.push_back(CollectiveOf(event));
+    collectives_.back().launch_row = static_cast<int64_t>(launches_.size());
+  }
+  const auto [grid_x, grid_y, grid_z] = ExtentsOf(event.args.grid);
+  const auto [block_x, block_y, block_z] = ExtentsOf(event.args.block);
+  launches_.push_back({.kernel = shard_.Intern(WithoutDescriptorSuffix(event.name)),
+                       .start = event.start,
+                       .end = event.end,
+                       .gpu = event.Device(),
+                       .stream = event.Stream(),
+                       .correlation = event.Correlation(),
+                       .grid_x = grid_x,
+                       .grid_y = grid_y,
+                       .grid_z = grid_z,
+                       .workgroup_x = block_x,
+                       .workgroup_y = block_y,
+                       .workgroup_z = block_z,
+                       .lds = IntegerOf(event.args.shared_memory),
+                       .vgprs = IntegerOf(event.args.registers)});
+  if (event.Device() != kNullInt) devices_.insert(event.Device());
+}
+
+void PytorchEvents::AddCopy(const Event& event, CopyKind kind) {
+  copies_.push_back({.kind = kind,
+                     .name = shard_.Intern(event.name),
+                     .start = event.start,
+                     .end = event.end,
+                     .gpu = event.Device(),
+                     .stream = event.Stream(),
+                     .correlation = event.Correlation(),
+                     .bytes = IntegerOf(event.args.bytes)});
+}
+
+void PytorchEvents::WriteGpuEvents() {
+  LaunchWriter writer(shard_);
+  for (LaunchRecord& launch : launches_) {
+    if (!grids_in_work_items_.contains(launch.correlation)) {
+      launch.grid_x = Times(launch.grid_x, launch.workgroup_x);
+      launch.grid_y = Times(launch.grid_y, launch.workgroup_y);
+      launch.grid_z = Times(launch.grid_z, launch.workgroup_z);
+    }
+    writer.Add(launch);
+  }
+  for (const CopyRecord& copy : copies_) trace_.AddCopy(copy);
+  for (const CollectiveRecord& collective : collectives_) trace_.AddCollective(collective);
+}
+
+}  // namespace purlin

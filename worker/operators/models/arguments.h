@@ -1,0 +1,64 @@
+// The arguments of one operator call, from the four arrays that PyTorch records.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace purlin {
+
+using Sizes = std::vector<int64_t>;
+
+// The arrays as JSON, each empty if it was not recorded.
+struct RecordedArguments {
+  std::string_view dims;
+  std::string_view strides;
+  std::string_view types;
+  std::string_view values;
+};
+
+struct Argument {
+  Sizes dims;  // none is negative, and their product fits
+  Sizes strides;
+  std::string type;
+  std::string value;
+
+  bool is_tensor() const;
+  int64_t Elements() const;
+  double Bytes() const;  // 0 unless it is a tensor, and NaN if its type is unknown
+  std::optional<bool> Flag() const;
+  // "[1, 2]" or "3". Empty if no value was recorded.
+  std::optional<Sizes> Integers() const;
+};
+
+class Arguments {
+ public:
+  explicit Arguments(const RecordedArguments& recorded);
+
+  // A slot that is not there, such as kNoSlot, is empty.
+  const Argument& operator[](int slot) const;
+  std::span<const Argument> all() const { return slots_; }
+
+ private:
+  std::vector<Argument> slots_;
+};
+
+inline constexpr int kNoSlot = -1;
+
+// By any of PyTorch's spellings ("c10::Half", "long int", "Long"). NaN if unknown.
+double ElementBytes(std::string_view type);
+
+// Null if a size is negative or the product overflows.
+std::optional<int64_t> Product(std::span<const int64_t> sizes);
+
+// As Python prints them, which is what scripts written for TraceLens parse: "(8, 64)", "(8,)".
+std::string PythonTuple(std::span<const int64_t> sizes);
+std::string PythonTupleOfJson(std::string_view array);
+
+// The tensors alone, for people: "bf16[8,64] bf16[64,32]".
+std::string DescribeTensors(const Arguments& arguments);
+
+}  // namespace purlin
