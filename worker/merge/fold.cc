@@ -7,6 +7,7 @@
 #include "proto/column_chunk.h"
 #include "worker/merge/counter_block.h"
 #include "worker/merge/pairing.h"
+#include "worker/merge/rank_shapes.h"
 #include "worker/merge/summary.h"
 #include "worker/merge/timeline.h"
 #include "worker/operators/fold_activity.h"
@@ -26,6 +27,13 @@ pb::LaunchShape ToMessage(const Shape& shape) {
   return message;
 }
 
+double CappedTotal(const std::vector<int64_t>& sorted) {
+  const int64_t cap = sorted[sorted.size() - 1 - sorted.size() / 20];
+  int64_t total = 0;
+  for (const int64_t time : sorted) total += std::min(time, cap);
+  return static_cast<double>(total);
+}
+
 std::vector<pb::ShapeSummary> FoldTimes(const Rank& rank) {
   std::vector<std::vector<int64_t>> durations(rank.shapes.size());
   for (const Launch& launch : rank.launches) durations[launch.shape].push_back(launch.duration);
@@ -42,6 +50,8 @@ std::vector<pb::ShapeSummary> FoldTimes(const Rank& rank) {
     shapes[i].set_min_ns(times.front());
     shapes[i].set_max_ns(times.back());
     shapes[i].set_typical_total_ns(median * static_cast<double>(times.size()));
+    shapes[i].set_capped_total_ns(times.size() < 20 ? shapes[i].typical_total_ns()
+                                                    : CappedTotal(times));
   }
   return shapes;
 }
@@ -132,6 +142,7 @@ pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
   for (const pb::KernelSummary& kernel : summary.kernels()) {
     row.set_kernel_ns(row.kernel_ns() + kernel.total_ns());
   }
+  *row.mutable_shapes() = CostliestShapes(summary);
   *row.mutable_timeline() = summary.timeline();
   if (summary.has_steady_steps()) *row.mutable_steady_steps() = summary.steady_steps();
   if (rank.timing != Rank::Timing::kNone) {

@@ -94,6 +94,7 @@ void SummaryMerger::AddShape(const pb::ShapeSummary& shape,
   total.set_min_ns(std::min(total.min_ns(), shape.min_ns()));
   total.set_max_ns(std::max(total.max_ns(), shape.max_ns()));
   total.set_typical_total_ns(total.typical_total_ns() + shape.typical_total_ns());
+  total.set_capped_total_ns(total.capped_total_ns() + shape.capped_total_ns());
   if (shape.counter_sums().empty()) return;
   total.mutable_counter_sums()->Resize(static_cast<int>(counters_.size()), 0);
   total.mutable_counter_launches()->Resize(static_cast<int>(counters_.size()), 0);
