@@ -32,7 +32,7 @@ constexpr auto kColumns = std::to_array<std::string_view>(
 // Any other column of KERN is a counter.
 constexpr auto kOtherColumns =
     std::to_array<std::string_view>({"queue-index", "wave_size", "fbar", "sig", "obj", "DispatchNs",
-                                     "CompleteNs", "DurationNs", "args", "Data"});
+                                     "CompleteNs", "DurationNs", "args", "Data", "__section", "__lane"});
 
 class Record {
  public:
