@@ -208,7 +208,8 @@ absl::StatusOr<Device> ParseUsersDevice(const std::string& file_name, std::strin
   if (version != kFileVersion) {
     return InvalidArgument("version %g is not known; this purlin reads %d", version, kFileVersion);
   }
-  const std::string name = TextOf(object, "name", file_name.substr(0, file_name.rfind('.')));
+  std::string name(Trim(TextOf(object, "name")));
+  if (name.empty()) name = file_name.substr(0, file_name.rfind('.'));
   absl::StatusOr<Device> known = FindDevice(name);
   Device device = known.ok() ? *known : Device{};
   if (!known.ok() || !EqualsIgnoringCase(name, known->name)) device.name = name;

@@ -51,6 +51,14 @@ class SimulateTest(PurlinTest):
         self.assertEqual(len(report.warnings), 3)
         self.assertRegex("\n".join(report.warnings), "s.csv: .*line 3: .*complex64")
 
+    def test_a_sheet_from_a_spreadsheet_and_a_nameless_gpu_file(self):
+        self.write("s.csv", "\ufeffShapes\r\nM;N;K;measured_us\r\n64;64;64;NaN\r\n;;;\r\n")
+        gpu = {"name": " ", "mem_bw_gbps": 900, "max_achievable_tflops": {"matrix_bf16": 99}}
+        self.write("next.json", json.dumps(gpu))
+        row = self.one("s.csv", "--gpu_arch_json_path", "next.json")
+        self.assertEqual((row["simulated_gpu"], row["K"]), ("next", 64))
+        self.assertIn("borrows", row["basis"])
+
     def test_impossible_input_is_refused(self):
         for size in ("0", "-4", "99999999999999999999", "4611686018427387904"):
             self.assert_refused(["simulate", f"--M={size}", "--N", 8, "--K", 8], size)

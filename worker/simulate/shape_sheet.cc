@@ -56,7 +56,8 @@ class RowReader {
 
   double Time(Spellings names) {
     const std::string_view text = Text(names);
-    if (text.empty()) return kNullDouble;
+    const Spellings missing = {"", "-", "nan", "na", "n/a", "#n/a", "none", "null"};
+    if (std::ranges::count(missing, Lower(text)) > 0) return kNullDouble;
     const std::optional<double> time = header_.ParseNumber(text);
     if (!time || *time <= 0) Refuse(names, text, "a positive number");
     return time.value_or(kNullDouble);

@@ -170,6 +170,7 @@ absl::StatusOr<Report> SimulateSheets(std::span<const ShapeSheet> sheets, const 
       }
     }
     skipped.AddWarnings(sheet.name, report.warnings);
+    if (sheet.rows.empty()) report.warnings.push_back(StrCat(sheet.name, ": has no rows"));
   }
   return report;
 }
