@@ -35,6 +35,7 @@ struct Credentials {
 using Admit = std::function<absl::StatusOr<std::unique_ptr<ServerApi>>(const Credentials&)>;
 
 // Told of each call that has ended. `call` is one of a fixed set of names.
-using CallObserver = std::function<void(std::string_view call, const absl::Status&, double seconds)>;
+using CallObserver =
+    std::function<void(std::string_view call, const absl::Status&, double seconds)>;
 
 }  // namespace purlin

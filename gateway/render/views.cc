@@ -10,8 +10,10 @@ namespace purlin {
 View FindView(std::string_view name) {
   static const std::map<std::string_view, View> views = {
       {"cards", DrawCards},
-      {"channels", DrawChannels}, {"counter_roofline", DrawCounterRoofline},
-      {"labelled", DrawLabelled}, {"memory_chart", DrawMemoryChart},
+      {"channels", DrawChannels},
+      {"counter_roofline", DrawCounterRoofline},
+      {"labelled", DrawLabelled},
+      {"memory_chart", DrawMemoryChart},
       {"prose", DrawProse},
   };
   const auto found = views.find(name);

@@ -1,7 +1,7 @@
 // Every format that can be read, in the order in which they are tried.
-#include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/workload/formats.h"
 
+#include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/format.h"
 #include "ingest/formats/jax/xplane.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"

@@ -249,9 +249,8 @@ class Running : public RpcServer {
     builder.SetMaxReceiveMessageSize(kMostRequestBytes);
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
     std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
-    guards.push_back(std::make_unique<ReflectionGuard>([this](const auto& metadata) {
-      return calls_.Admits(CredentialsIn(metadata));
-    }));
+    guards.push_back(std::make_unique<ReflectionGuard>(
+        [this](const auto& metadata) { return calls_.Admits(CredentialsIn(metadata)); }));
     builder.experimental().SetInterceptorCreators(std::move(guards));
     server_ = builder.RegisterService(&worker_).RegisterService(&gateway_).BuildAndStart();
     return server_ != nullptr;

@@ -127,7 +127,8 @@ pb::Timeline TimelineOf(const Rank& rank) {
   for (size_t i = 0; i < rank.kernels.size(); ++i) work.push_back(WorkOfKernel(rank.kernels[i]));
   std::vector<std::vector<GpuInterval>> files(rank.shards.size());
   for (const Launch& launch : rank.launches) {
-    files[launch.shard].push_back({{launch.start, launch.start + launch.duration}, work[rank.shapes[launch.shape].kernel]});
+    files[launch.shard].push_back(
+        {{launch.start, launch.start + launch.duration}, work[rank.shapes[launch.shape].kernel]});
   }
   return MeasureFiles(std::move(files));
 }

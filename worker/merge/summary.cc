@@ -63,7 +63,8 @@ void SummaryMerger::Add(const pb::Summary& summary) {
     totals.set_step_launches(totals.step_launches() + part.step_launches());
     totals.set_step_total_ns(totals.step_total_ns() + part.step_total_ns());
     for (const pb::OperatorUse& use : part.operators()) {
-      const auto [known, is_new] = entry->second.operators.try_emplace({use.name(), use.shape()}, use);
+      const auto [known, is_new] =
+          entry->second.operators.try_emplace({use.name(), use.shape()}, use);
       if (is_new) continue;
       known->second.set_count(known->second.count() + use.count());
       known->second.set_total_ns(known->second.total_ns() + use.total_ns());

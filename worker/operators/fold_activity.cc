@@ -40,7 +40,8 @@ void FoldOperators(const Activity& activity, std::span<pb::KernelSummary* const>
     const auto [kernel, name, dims, types, work] = key;
     const StringPool& texts = activity.texts;
     const std::string shape =
-        work != 0 ? texts[work] : DescribeTensors(Arguments({.dims = texts[dims], .types = texts[types]}));
+        work != 0 ? texts[work]
+                  : DescribeTensors(Arguments({.dims = texts[dims], .types = texts[types]}));
     Tally& total = shapes[{kernel, texts[name], shape}];
     total.count += tally.count;
     total.nanoseconds += tally.nanoseconds;
@@ -77,9 +78,11 @@ void FoldSteps(const Activity& activity, std::span<pb::KernelSummary* const> ker
 }  // namespace
 
 bool HasActivityBeyondLaunches(const Rank& rank) {
-  return rank.timing != Rank::Timing::kNone && std::ranges::any_of(rank.shards, [](const OpenShard& open) {
-    return open.shard->FindTable(schema::kSpans) != nullptr || open.shard->FindTable(schema::kCopies) != nullptr;
-  });
+  return rank.timing != Rank::Timing::kNone &&
+         std::ranges::any_of(rank.shards, [](const OpenShard& open) {
+           return open.shard->FindTable(schema::kSpans) != nullptr ||
+                  open.shard->FindTable(schema::kCopies) != nullptr;
+         });
 }
 
 absl::Status FoldActivity(const Rank& rank, pb::Summary& summary) {

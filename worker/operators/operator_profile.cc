@@ -9,7 +9,9 @@
 namespace purlin {
 namespace {
 
-std::string NameOf(const std::shared_ptr<const Device>& device) { return device ? device->name : ""; }
+std::string NameOf(const std::shared_ptr<const Device>& device) {
+  return device ? device->name : "";
+}
 
 // Calls share a row if their scalars differ but their work does not.
 std::string KeyOf(const ModelledOperator& op) {
@@ -99,7 +101,8 @@ absl::Status OperatorProfiler::Add(RankOperators rank) {
     RETURN_IF_ERROR(samples_.Add(entry->second.groups[1], subtree, rank.weight));
   }
   for (const UnmodelledKernel& kernel : rank.unmodelled) {
-    const auto [entry, is_new] = unmodelled_.try_emplace({kernel.name, NameOf(kernel.device)}, profile_.unmodelled.size());
+    const auto [entry, is_new] =
+        unmodelled_.try_emplace({kernel.name, NameOf(kernel.device)}, profile_.unmodelled.size());
     if (is_new) profile_.unmodelled.push_back({kernel.name, kernel.kernel_class, kernel.device});
     profile_.unmodelled[entry->second].time.AddRank(kernel.time, rank.time.rank, rank.weight);
   }
@@ -124,9 +127,12 @@ absl::StatusOr<OperatorProfile> OperatorProfiler::Finish() && {
     profile_.owners[row.index].subtree = samples_.Get(row.groups[1]);
   }
   const std::greater most_first;
-  std::ranges::stable_sort(profile_.modelled, most_first, [](const auto& op) { return op.time.total; });
-  std::ranges::stable_sort(profile_.unmodelled, most_first, [](const auto& k) { return k.time.total; });
-  std::ranges::stable_sort(profile_.owners, most_first, [](const auto& op) { return op.direct.total; });
+  std::ranges::stable_sort(profile_.modelled, most_first,
+                           [](const auto& op) { return op.time.total; });
+  std::ranges::stable_sort(profile_.unmodelled, most_first,
+                           [](const auto& k) { return k.time.total; });
+  std::ranges::stable_sort(profile_.owners, most_first,
+                           [](const auto& op) { return op.direct.total; });
   return std::move(profile_);
 }
 
@@ -135,9 +141,11 @@ absl::StatusOr<OperatorProfile> ProfileOperators(const Workload& workload,
                                                  Diagnostics* diagnostics) {
   OperatorProfiler profiler;
   RETURN_IF_ERROR(ScanRankSteps(
-      workload, diagnostics, [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<MergeStep> {
+      workload, diagnostics,
+      [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<MergeStep> {
         ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
-        auto part = std::make_shared<RankOperators>(RankOperators::Of(job, rank, activity, options));
+        auto part =
+            std::make_shared<RankOperators>(RankOperators::Of(job, rank, activity, options));
         return [&profiler, &job, diagnostics, part, skips = activity.skips] {
           if (diagnostics != nullptr) {
             for (const pb::Skip& skip : skips) diagnostics->Add(job, skip);

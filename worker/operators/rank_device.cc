@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/numbers.h"
+#include "base/strings.h"
 #include "proto/trace_schema.h"
 #include "worker/simulate/chosen_device.h"
 
@@ -29,7 +31,9 @@ const Device* ByFigures(const pb::Gpu& gpu) {
     }
   }
   if (fitting.size() > 1) {
-    std::erase_if(fitting, [&](const Device* device) { return !Agrees(gpu, "max_sclk", device->clock_mhz, 0.02); });
+    std::erase_if(fitting, [&](const Device* device) {
+      return !Agrees(gpu, "max_sclk", device->clock_mhz, 0.02);
+    });
   }
   return fitting.size() == 1 ? fitting.front() : nullptr;
 }
@@ -43,7 +47,8 @@ std::optional<Device> DeviceOfRank(const JobShards& job, const pb::Gpu& gpu) {
   if (device == nullptr) device = TypicalDeviceOf(job.arch);
   if (device == nullptr) return std::nullopt;
   const int units = gpu.compute_units();
-  const bool is_partition = units > 0 && units < device->compute_units && device->compute_units % units == 0;
+  const bool is_partition =
+      units > 0 && units < device->compute_units && device->compute_units % units == 0;
   if (!is_partition) return *device;
   Device part = device->Partition(units);
   StrAppend(&part.name, " (", units, " CUs)");

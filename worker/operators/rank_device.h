@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "gpu/device.h"
-#include "proto/workload.h"
 #include "proto/messages.h"
+#include "proto/workload.h"
 
 namespace purlin {
 

@@ -45,8 +45,12 @@ class Reducer {
  public:
   Reducer(const Activity& activity, const ProfileOptions& options,
           std::shared_ptr<const Device> device, RankOperators& out)
-      : activity_(activity), options_(options), device_(std::move(device)), out_(out),
-        call_of_span_(activity.spans.size(), -1), classes_(activity.texts.size()) {}
+      : activity_(activity),
+        options_(options),
+        device_(std::move(device)),
+        out_(out),
+        call_of_span_(activity.spans.size(), -1),
+        classes_(activity.texts.size()) {}
 
   void Run() {
     for (const GpuEvent& event : activity_.events) {
@@ -70,7 +74,8 @@ class Reducer {
   }
 
   std::string_view ClassOf(const GpuEvent& event) {
-    if (event.kind != GpuEvent::Kind::kKernel) return event.kind == GpuEvent::Kind::kCopy ? kCopyClass : kFillClass;
+    if (event.kind != GpuEvent::Kind::kKernel)
+      return event.kind == GpuEvent::Kind::kCopy ? kCopyClass : kFillClass;
     std::string_view& known = classes_[event.name];
     if (known.empty()) known = ClassOfKernel(activity_.NameOf(event));
     return known;
@@ -80,7 +85,8 @@ class Reducer {
     if (event.owner == kNoSpan) return;
     Call& owner = CallOf(event.owner);
     owner.direct.Add(event);
-    if (owner.longest == nullptr || event.end - event.start > owner.longest->end - owner.longest->start) {
+    if (owner.longest == nullptr ||
+        event.end - event.start > owner.longest->end - owner.longest->start) {
       owner.longest = &event;
     }
     for (int32_t span = event.owner; span != kNoSpan; span = activity_.spans[span].parent) {
@@ -90,7 +96,8 @@ class Reducer {
 
   OperatorSignature SignatureOf(const HostSpan& span) const {
     const StringPool& texts = activity_.texts;
-    return {texts[span.name], texts[span.dims], texts[span.strides], texts[span.types], texts[span.values]};
+    return {texts[span.name], texts[span.dims], texts[span.strides], texts[span.types],
+            texts[span.values]};
   }
 
   const Understanding& Understand(int32_t index) {
@@ -110,8 +117,10 @@ class Reducer {
     if (span.work != 0) {
       understanding.work = ParseStatedWork(texts[span.work]);
     } else if (known != nullptr && known->model) {
-      const Arguments arguments({texts[span.dims], texts[span.strides], texts[span.types], texts[span.values]});
-      understanding.work = known->model({texts[span.name], arguments, ParseServingStep(texts[step]).value_or(ServingStep())});
+      const Arguments arguments(
+          {texts[span.dims], texts[span.strides], texts[span.types], texts[span.values]});
+      understanding.work = known->model(
+          {texts[span.name], arguments, ParseServingStep(texts[step]).value_or(ServingStep())});
     }
     return understanding;
   }
@@ -140,11 +149,14 @@ class Reducer {
     AddOwner(span, call);
   }
 
-  void AddModelled(const HostSpan& span, const Understanding& understanding, int32_t around, const Call& call) {
+  void AddModelled(const HostSpan& span, const Understanding& understanding, int32_t around,
+                   const Call& call) {
     const TextId inside = around == kNoSpan ? 0 : activity_.spans[around].name;
-    const auto [entry, is_new] = modelled_.try_emplace({&understanding, inside}, out_.modelled.size());
+    const auto [entry, is_new] =
+        modelled_.try_emplace({&understanding, inside}, out_.modelled.size());
     if (is_new) {
-      out_.modelled.push_back({{SignatureOf(span), activity_.texts[inside], device_, understanding.work.value_or(OperatorWork())}});
+      out_.modelled.push_back({{SignatureOf(span), activity_.texts[inside], device_,
+                                understanding.work.value_or(OperatorWork())}});
     }
     RankOperators::Modelled& row = out_.modelled[entry->second];
     row.op.launches += call.subtree.launches;
@@ -158,7 +170,8 @@ class Reducer {
     out_.owners[entry->second].direct.push_back(static_cast<double>(call.direct.length));
     out_.owners[entry->second].subtree.push_back(static_cast<double>(call.subtree.length));
     out_.totals.operators[activity_.NameOf(span)].AddLaunch(call.direct.length);
-    if (span.kind == SpanKind::kOperator) out_.totals.categories[call.category].AddLaunch(call.direct.length);
+    if (span.kind == SpanKind::kOperator)
+      out_.totals.categories[call.category].AddLaunch(call.direct.length);
   }
 
   Coverage CoverageOf(const GpuEvent& event) {
@@ -185,10 +198,13 @@ class Reducer {
     for (const GpuEvent& event : activity_.events) {
       const HostSpan* owner = event.owner == kNoSpan ? nullptr : &activity_.spans[event.owner];
       const Coverage coverage = CoverageOf(event);
-      const bool has_operator = owner != nullptr && owner->kind == SpanKind::kOperator && coverage != kCollective;
-      const std::string_view category = has_operator ? CallOf(event.owner).category : std::string_view();
+      const bool has_operator =
+          owner != nullptr && owner->kind == SpanKind::kOperator && coverage != kCollective;
+      const std::string_view category =
+          has_operator ? CallOf(event.owner).category : std::string_view();
       const auto [entry, is_new] = index.try_emplace(
-          {event.name, owner == nullptr ? 0 : owner->name, event.stream, coverage, category.data()}, groups.size());
+          {event.name, owner == nullptr ? 0 : owner->name, event.stream, coverage, category.data()},
+          groups.size());
       if (is_new) groups.push_back({&event, coverage, category});
       const int64_t time = event.end - event.start;
       groups[entry->second].all.AddLaunch(time);
@@ -206,7 +222,8 @@ class Reducer {
       if (coverage == kLeftOut) continue;
       if (short_ones.count > 0) out_.totals.short_kernels[place].AddPart(short_ones);
       out_.totals.kernel_classes[place.kernel_class].AddPart(all);
-      if (category.empty() && coverage != kCollective) out_.totals.categories[place.category].AddPart(all);
+      if (category.empty() && coverage != kCollective)
+        out_.totals.categories[place.category].AddPart(all);
       if (coverage != kModelled) AddUnmodelled(*first, all);
     }
   }
@@ -232,9 +249,13 @@ class Reducer {
   absl::flat_hash_map<TextId, size_t> unmodelled_;
 };
 
-RankTime TimeOf(const JobShards& job, const Rank& rank, const Activity& activity, bool include_unlinked) {
+RankTime TimeOf(const JobShards& job, const Rank& rank, const Activity& activity,
+                bool include_unlinked) {
   const auto counts = [&](const GpuEvent& event) { return include_unlinked || !event.unlinked; };
-  RankTime time = {.job = job.name, .rank = rank.number, .host = rank.host, .timing = rank.timing,
+  RankTime time = {.job = job.name,
+                   .rank = rank.number,
+                   .host = rank.host,
+                   .timing = rank.timing,
                    .timeline = TimelineOfEvents(activity, counts)};
   std::set<int64_t> gpus;
   for (const GpuEvent& event : activity.events) {
@@ -244,7 +265,8 @@ RankTime TimeOf(const JobShards& job, const Rank& rank, const Activity& activity
   }
   if (gpus.size() < 2) return time;
   for (const int64_t gpu : gpus) {
-    time.by_gpu[gpu] = TimelineOfEvents(activity, [&](const GpuEvent& event) { return event.gpu == gpu && counts(event); });
+    time.by_gpu[gpu] = TimelineOfEvents(
+        activity, [&](const GpuEvent& event) { return event.gpu == gpu && counts(event); });
   }
   return time;
 }
@@ -253,10 +275,12 @@ RankTime TimeOf(const JobShards& job, const Rank& rank, const Activity& activity
 
 RankOperators RankOperators::Of(const JobShards& job, const Rank& rank, const Activity& activity,
                                 const ProfileOptions& options) {
-  RankOperators out = {.weight = job.weight, .time = TimeOf(job, rank, activity, options.include_unlinked)};
+  RankOperators out = {.weight = job.weight,
+                       .time = TimeOf(job, rank, activity, options.include_unlinked)};
   std::shared_ptr<const Device> device = options.device;
   if (device == nullptr) {
-    if (auto found = DeviceOfRank(job, rank.gpu)) device = std::make_shared<Device>(*std::move(found));
+    if (auto found = DeviceOfRank(job, rank.gpu))
+      device = std::make_shared<Device>(*std::move(found));
   }
   Reducer(activity, options, std::move(device), out).Run();
   return out;

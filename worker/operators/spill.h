@@ -29,7 +29,8 @@ class Spill {
     std::vector<Record> batch;
     for (size_t first = 0; first < count; first += kBatch) {
       batch.resize(std::min(kBatch, count - first));
-      const std::span<char> bytes(reinterpret_cast<char*>(batch.data()), batch.size() * sizeof(Record));
+      const std::span<char> bytes(reinterpret_cast<char*>(batch.data()),
+                                  batch.size() * sizeof(Record));
       RETURN_IF_ERROR(blob_->Read(first * sizeof(Record), bytes));
       for (const Record& record : batch) visit(record);
     }
@@ -37,7 +38,8 @@ class Spill {
   }
 
  private:
-  std::shared_ptr<ScratchBlob> blob_ = std::make_shared<ScratchBlob>(std::make_shared<ScratchSpace>());
+  std::shared_ptr<ScratchBlob> blob_ =
+      std::make_shared<ScratchBlob>(std::make_shared<ScratchSpace>());
 };
 
 }  // namespace purlin

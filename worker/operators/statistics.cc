@@ -7,7 +7,8 @@
 namespace purlin {
 
 Statistics Statistics::Times(double factor) const {
-  return {count, total * factor, mean * factor, median * factor, deviation * factor, min * factor, max * factor};
+  return {count,        total * factor, mean * factor, median * factor, deviation * factor,
+          min * factor, max * factor};
 }
 
 size_t Samples::AddGroup() {
@@ -36,12 +37,14 @@ absl::Status Samples::Finish() {
   RETURN_IF_ERROR(samples_.Seal());
   ExactQuantiles medians({0.5});
   do {
-    RETURN_IF_ERROR(samples_.ForEach([&](const Sample& sample) { medians.Add(sample.group, sample.value); }));
+    RETURN_IF_ERROR(
+        samples_.ForEach([&](const Sample& sample) { medians.Add(sample.group, sample.value); }));
   } while (medians.NeedsAnotherPass());
   for (size_t group = 0; group < groups_.size(); ++group) {
     auto& [statistics, squares] = groups_[group];
     if (statistics.count > 0) statistics.median = medians.Get(group, 0);
-    if (statistics.count > 1) statistics.deviation = std::sqrt(squares / static_cast<double>(statistics.count - 1));
+    if (statistics.count > 1)
+      statistics.deviation = std::sqrt(squares / static_cast<double>(statistics.count - 1));
   }
   return absl::OkStatus();
 }

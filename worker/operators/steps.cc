@@ -37,7 +37,8 @@ std::vector<Marked> FindMarks(const Activity& activity, std::span<const std::str
       ranges.push_back(&span);
     }
   }
-  std::ranges::stable_sort(ranges, {}, [](const HostSpan* span) { return std::pair(span->start, -span->end); });
+  std::ranges::stable_sort(ranges, {},
+                           [](const HostSpan* span) { return std::pair(span->start, -span->end); });
   std::vector<Marked> marks;
   for (const HostSpan* range : ranges) {
     if (!marks.empty() && range->end <= marks.back().host.end) continue;
@@ -59,7 +60,8 @@ void AssignEvents(const Activity& activity, std::vector<Marked>& marks, RankStep
     if (event.unlinked) continue;
     const bool has_call = event.cause != kNoSpan && activity.spans[event.cause].start != kNullInt;
     const int64_t launched = has_call ? activity.spans[event.cause].start : event.start;
-    auto mark = std::ranges::upper_bound(marks, launched, {}, [](const Marked& m) { return m.host.start; });
+    auto mark =
+        std::ranges::upper_bound(marks, launched, {}, [](const Marked& m) { return m.host.start; });
     if (mark == marks.begin() || launched >= (--mark)->host.end) continue;
     steps.of_event[i] = static_cast<int32_t>(mark - marks.begin());
     steps.placed_by_gpu_time = steps.placed_by_gpu_time || !has_call;
@@ -91,7 +93,8 @@ int64_t Median(std::vector<int64_t> values) {
 std::vector<Interval> WindowsOf(const std::vector<Marked>& marks) {
   const auto runs_on = [&](size_t i) {
     const Interval& host = marks[i].host;
-    return i + 1 < marks.size() && marks[i + 1].host.start - host.end <= (host.end - host.start) / 10;
+    return i + 1 < marks.size() &&
+           marks[i + 1].host.start - host.end <= (host.end - host.start) / 10;
   };
   std::vector<int64_t> gaps;
   for (size_t i = 0; i < marks.size(); ++i) {
@@ -100,7 +103,8 @@ std::vector<Interval> WindowsOf(const std::vector<Marked>& marks) {
   const int64_t usual_gap = Median(std::move(gaps));
   std::vector<Interval> windows;
   for (size_t i = 0; i < marks.size(); ++i) {
-    const int64_t start = std::max(marks[i].gpu.start, windows.empty() ? INT64_MIN : windows.back().end);
+    const int64_t start =
+        std::max(marks[i].gpu.start, windows.empty() ? INT64_MIN : windows.back().end);
     const int64_t next = i + 1 < marks.size() ? marks[i + 1].gpu.start : INT64_MAX;
     const int64_t end = runs_on(i) ? next : std::min(next, marks[i].gpu.end + usual_gap);
     windows.push_back({start, std::max(start, end)});
@@ -117,7 +121,8 @@ void MeasureWindows(const Activity& activity, std::vector<Marked>& marks) {
     for (; event != activity.events.end() && event->start < end; ++event) {
       running.push_back({{event->start, event->end}, event->work});
     }
-    std::erase_if(running, [&](const GpuInterval& work) { return work.time.end <= windows[i].start; });
+    std::erase_if(running,
+                  [&](const GpuInterval& work) { return work.time.end <= windows[i].start; });
     std::vector<GpuInterval> within = running;
     for (auto& [time, work] : within) time = {std::max(time.start, start), std::min(time.end, end)};
     pb::StepTotals& totals = marks[i].totals;
@@ -131,9 +136,11 @@ void MeasureWindows(const Activity& activity, std::vector<Marked>& marks) {
 void MarkWarmUp(std::vector<Step>& steps) {
   const size_t half = steps.size() / 2;
   std::vector<int64_t> later;
-  for (const Step& step : std::span(steps).subspan(half)) later.push_back(step.totals.timeline().elapsed_ns());
+  for (const Step& step : std::span(steps).subspan(half))
+    later.push_back(step.totals.timeline().elapsed_ns());
   const double limit = kWarmUpFactor * static_cast<double>(Median(std::move(later)));
-  for (size_t i = 0; i < half && static_cast<double>(steps[i].totals.timeline().elapsed_ns()) > limit; ++i) {
+  for (size_t i = 0; i<half&& static_cast<double>(steps[i].totals.timeline().elapsed_ns())> limit;
+       ++i) {
     steps[i].warm_up = true;
   }
 }

@@ -77,7 +77,8 @@ class Opening {
       }
       const JobFiles::Pin pin = store_.files->PinJob(pointer.value);
       absl::StatusOr<StoredJob> job = jobs_.FindById(pointer.value);
-      if (absl::IsNotFound(job.status()) && std::exchange(tried, pointer.version) != pointer.version) {
+      if (absl::IsNotFound(job.status()) &&
+          std::exchange(tried, pointer.version) != pointer.version) {
         continue;
       }
       RETURN_IF_ERROR(job.status());

@@ -84,7 +84,8 @@ absl::Status CheckFile(const pb::SourceFile& file) {
   if (file.path().empty() || file.path().size() > kMostPathBytes) {
     return InvalidArgument("a path has 1 to %d bytes, not %d", kMostPathBytes, file.path().size());
   }
-  if (file.digest().empty() || std::max(file.digest().size(), file.host().size()) > kMostWordBytes) {
+  if (file.digest().empty() ||
+      std::max(file.digest().size(), file.host().size()) > kMostWordBytes) {
     return InvalidArgument("%s needs a digest, and neither that nor its host may exceed %d bytes",
                            Printable(file.path()), kMostWordBytes);
   }

@@ -65,7 +65,8 @@ absl::StatusOr<Workload> StoredAnswers::Load(const Pinned& pinned, size_t source
   Workload workload = {.warnings = pinned.sources[source].warnings};
   for (const ResolvedSource::Member& member : pinned.sources[source].members) {
     ASSIGN_OR_RETURN(const pb::Manifest manifest, store_.files->ReadManifest(member.job));
-    JobShards& job = workload.jobs.emplace_back(ShardsOf(store_, member.job, manifest, pinned.access));
+    JobShards& job =
+        workload.jobs.emplace_back(ShardsOf(store_, member.job, manifest, pinned.access));
     job.name = member.name;
     job.weight = member.weight;
   }
@@ -144,7 +145,8 @@ absl::StatusOr<pb::Summary> StoredAnswers::SummaryOf(const pb::JobRecord& job) {
   return summary;
 }
 
-absl::StatusOr<pb::Summary> StoredAnswers::ReadSummary(const TeamJobs& jobs, const std::string& id) {
+absl::StatusOr<pb::Summary> StoredAnswers::ReadSummary(const TeamJobs& jobs,
+                                                       const std::string& id) {
   const JobFiles::Pin pin = store_.files->PinJob(id);
   ASSIGN_OR_RETURN(const StoredJob job, jobs.FindById(id));
   RETURN_IF_ERROR(CheckMerged(job.record));

@@ -30,9 +30,9 @@ constexpr auto kColumns = std::to_array<std::string_view>(
      "wgr",  "lds",        "scr",     "vgpr",     "arch_vgpr", "accum_vgpr",  "sgpr"});
 
 // Any other column of KERN is a counter.
-constexpr auto kOtherColumns =
-    std::to_array<std::string_view>({"queue-index", "wave_size", "fbar", "sig", "obj", "DispatchNs",
-                                     "CompleteNs", "DurationNs", "args", "Data", "__section", "__lane"});
+constexpr auto kOtherColumns = std::to_array<std::string_view>(
+    {"queue-index", "wave_size", "fbar", "sig", "obj", "DispatchNs", "CompleteNs", "DurationNs",
+     "args", "Data", "__section", "__lane"});
 
 class Record {
  public:

@@ -7,7 +7,8 @@ namespace purlin::models {
 namespace {
 
 void SetParameter(OperatorWork& work, std::string_view name, const Cell& value) {
-  const auto found = std::ranges::find(work.parameters, name, &std::pair<std::string_view, Cell>::first);
+  const auto found =
+      std::ranges::find(work.parameters, name, &std::pair<std::string_view, Cell>::first);
   if (found == work.parameters.end()) {
     work.parameters.emplace_back(name, value);
   } else {
@@ -45,7 +46,9 @@ std::optional<OperatorWork> VariableLength(AttentionShape shape, const Attention
   const double first_kv = std::clamp<int64_t>(*longest_kv, 0, shape.seq_kv);
   const double other_q = (shape.seq_q - first_q) / (sequences - 1);
   const double other_kv = (shape.seq_kv - first_kv) / (sequences - 1);
-  const auto scores = [&](double q, double kv) { return shape.causal ? UnmaskedScores(q, kv) : q * kv; };
+  const auto scores = [&](double q, double kv) {
+    return shape.causal ? UnmaskedScores(q, kv) : q * kv;
+  };
   work->flops += FlopsPerScore(shape) * shape.heads_q *
                  (scores(first_q, first_kv) + (sequences - 1) * scores(other_q, other_kv) -
                   scores(shape.seq_q, shape.seq_kv));
@@ -101,7 +104,8 @@ std::optional<OperatorWork> ModelPagedAttention(int slot, const OperatorCall& ca
   const double width = static_cast<double>(shape->head_dim_qk) + shape->head_dim_v;
   const double queries = static_cast<double>(prefill.queries) + decode.queries;
   const double keys = static_cast<double>(prefill.keys) + decode.keys;
-  const double scores = prefill.queries_by_keys - prefill.queries_squared / 2.0 + decode.queries_by_keys;
+  const double scores =
+      prefill.queries_by_keys - prefill.queries_squared / 2.0 + decode.queries_by_keys;
   return OperatorWork{
       .sheet = "InferenceAttention_fwd",
       .shape = StrCat(DescribeSizes(query.type, query.dims), " prefill ", prefill.queries, "/",

@@ -10,7 +10,18 @@ namespace purlin::models {
 namespace {
 
 // The slots of aten::convolution. Its backward has the output's gradient before them.
-enum Slot { kInput, kWeight, kBias, kStride, kPadding, kDilation, kTransposed, kOutputPadding, kGroups, kMask };
+enum Slot {
+  kInput,
+  kWeight,
+  kBias,
+  kStride,
+  kPadding,
+  kDilation,
+  kTransposed,
+  kOutputPadding,
+  kGroups,
+  kMask
+};
 
 // One value may stand for every axis.
 double AlongAxis(const Argument& list, size_t axis) {
@@ -31,8 +42,9 @@ Sizes OutputOf(const Arguments& arguments, bool transposed) {
     const double stride = AlongAxis(arguments[kStride], axis);
     const double reach = AlongAxis(arguments[kDilation], axis) * (weight[axis + 2] - 1) + 1 -
                          2 * AlongAxis(arguments[kPadding], axis);
-    const double result = transposed ? (size - 1) * stride + reach + AlongAxis(arguments[kOutputPadding], axis)
-                                     : std::floor((size - reach) / stride) + 1;
+    const double result =
+        transposed ? (size - 1) * stride + reach + AlongAxis(arguments[kOutputPadding], axis)
+                   : std::floor((size - reach) / stride) + 1;
     if (std::isnan(result) || result < 1 || result > 0x1p53) return {};
     output.push_back(static_cast<int64_t>(result));
   }
@@ -41,7 +53,9 @@ Sizes OutputOf(const Arguments& arguments, bool transposed) {
 
 std::optional<OperatorWork> ModelConvolution(Pass pass, const Arguments& arguments) {
   const bool backward = pass == Pass::kBackward;
-  const auto at = [&](Slot slot) -> const Argument& { return arguments[slot + (backward ? 1 : 0)]; };
+  const auto at = [&](Slot slot) -> const Argument& {
+    return arguments[slot + (backward ? 1 : 0)];
+  };
   const std::optional<bool> transposed = at(kTransposed).Flag();
   // "[True, False, True]": the gradients of the input, the weight and the bias.
   const std::vector<std::string_view> mask = Split(at(kMask).value, ',');
@@ -58,20 +72,22 @@ std::optional<OperatorWork> ModelConvolution(Pass pass, const Arguments& argumen
                        .gradients = static_cast<int>(wanted(0)) + static_cast<int>(wanted(1))});
   if (!work) return work;
   const auto list = [&](Slot slot) { return TupleOrNull(at(slot).Integers().value_or(Sizes())); };
-  work->parameters.insert(work->parameters.end(), {{"input_stride", TupleOrNull(at(kInput).strides)},
-                                                   {"weight_stride", TupleOrNull(at(kWeight).strides)},
-                                                   {"stride", list(kStride)},
-                                                   {"padding", list(kPadding)},
-                                                   {"dilation", list(kDilation)},
-                                                   {"output_padding", list(kOutputPadding)},
-                                                   {"groups", ParseInt(at(kGroups).value)}});
+  work->parameters.insert(work->parameters.end(),
+                          {{"input_stride", TupleOrNull(at(kInput).strides)},
+                           {"weight_stride", TupleOrNull(at(kWeight).strides)},
+                           {"stride", list(kStride)},
+                           {"padding", list(kPadding)},
+                           {"dilation", list(kDilation)},
+                           {"output_padding", list(kOutputPadding)},
+                           {"groups", ParseInt(at(kGroups).value)}});
   return work;
 }
 
 }  // namespace
 
 std::optional<OperatorWork> ConvolutionWork(const ConvolutionSizes& sizes) {
-  if (sizes.input.size() < 3 || sizes.weight.size() < 2 || sizes.output.empty()) return std::nullopt;
+  if (sizes.input.size() < 3 || sizes.weight.size() < 2 || sizes.output.empty())
+    return std::nullopt;
   const auto elements = [](std::span<const int64_t> dims) {
     return static_cast<double>(Product(dims).value_or(0));
   };
@@ -84,20 +100,21 @@ std::optional<OperatorWork> ConvolutionWork(const ConvolutionSizes& sizes) {
   const double taps = elements(std::span(sizes.weight).subspan(1));
   const double bias = sizes.bias && sizes.output.size() > 1 ? sizes.output[1] : 0;
   const double moved = products > 0 ? products * (input + weight + output) : output;
-  OperatorWork work = {
-      .sheet = backward ? "CONV_bwd" : "CONV_fwd",
-      .shape = StrCat(DescribeSizes(sizes.type, sizes.input), " * ", absl::StrJoin(sizes.weight, "x")),
-      .parameters = {{"convNd", StrCat("conv", sizes.input.size() - 2, "d")},
-                     {"input_shape", PythonTuple(sizes.input)},
-                     {"filter_shape", PythonTuple(sizes.weight)},
-                     {"output_shape", PythonTuple(sizes.output)},
-                     {"dtype_input_weight", TypeTuple({sizes.type, sizes.type})},
-                     {"bias", sizes.bias},
-                     {"transposed_conv", sizes.transposed}},
-      .flops = products * 2 * (sizes.transposed ? input : output) * taps + (sizes.bias ? output : 0),
-      .bytes = (moved + bias) * ElementBytes(sizes.type),
-      .precision = ParsePrecision(sizes.type),
-      .on_matrix_units = true};
+  OperatorWork work = {.sheet = backward ? "CONV_bwd" : "CONV_fwd",
+                       .shape = StrCat(DescribeSizes(sizes.type, sizes.input), " * ",
+                                       absl::StrJoin(sizes.weight, "x")),
+                       .parameters = {{"convNd", StrCat("conv", sizes.input.size() - 2, "d")},
+                                      {"input_shape", PythonTuple(sizes.input)},
+                                      {"filter_shape", PythonTuple(sizes.weight)},
+                                      {"output_shape", PythonTuple(sizes.output)},
+                                      {"dtype_input_weight", TypeTuple({sizes.type, sizes.type})},
+                                      {"bias", sizes.bias},
+                                      {"transposed_conv", sizes.transposed}},
+                       .flops = products * 2 * (sizes.transposed ? input : output) * taps +
+                                (sizes.bias ? output : 0),
+                       .bytes = (moved + bias) * ElementBytes(sizes.type),
+                       .precision = ParsePrecision(sizes.type),
+                       .on_matrix_units = true};
   if (backward) work.parameters.emplace_back("gradients", sizes.gradients);
   return work;
 }

@@ -57,7 +57,8 @@ std::optional<OperatorWork> ModelElementwise(const Pointwise& pointwise, const O
   }
   const std::optional<int64_t> elements = Product(result);
   if (!elements) return std::nullopt;
-  const std::string_view type = pointwise.gives_bool && !in_place ? std::string_view("bool") : widest->type;
+  const std::string_view type =
+      pointwise.gives_bool && !in_place ? std::string_view("bool") : widest->type;
   OperatorWork work = OnOneTensor("UnaryElementwise", first, first.type);
   if (pointwise.inputs > 1) {
     work.sheet = "BinaryElementwise";

@@ -46,7 +46,8 @@ std::optional<OperatorWork> ModelGemm(const GemmSlots& slots, const Arguments& a
   if (slots.right_is_weight || arguments[slots.right_transposed].Flag() == true) b.Transpose();
   // One matrix for a whole stack makes one tall GEMM.
   if (b.count == 1) a.rows *= std::exchange(a.count, 1);
-  const std::optional<int64_t> k = Product(std::array<int64_t, 2>{a.columns, HoldsPairs(left.type) ? 2 : 1});
+  const std::optional<int64_t> k =
+      Product(std::array<int64_t, 2>{a.columns, HoldsPairs(left.type) ? 2 : 1});
   const bool packed_weight = HoldsPairs(right.type) && k && *k / 2 == b.rows;
   if (!k || a.count != b.count || (a.columns != b.rows && !packed_weight)) return std::nullopt;
 
@@ -72,7 +73,8 @@ std::optional<OperatorWork> ModelGemm(const GemmSlots& slots, const Arguments& a
 }  // namespace
 
 std::optional<OperatorWork> GemmWork(GemmShape shape, const GemmTypes& types) {
-  OperatorWork work = {.sheet = "GEMM", .precision = ParsePrecision(types.left), .on_matrix_units = true};
+  OperatorWork work = {
+      .sheet = "GEMM", .precision = ParsePrecision(types.left), .on_matrix_units = true};
   shape.type = work.precision.value_or(kFp32);
   if (!ValidateShape(shape).ok()) return std::nullopt;
   if (work.precision) work.simulated = shape;
@@ -83,8 +85,9 @@ std::optional<OperatorWork> GemmWork(GemmShape shape, const GemmTypes& types) {
                         : work.precision      ? OutputBytes(*work.precision)
                                               : ElementBytes(types.left);
   work.flops = FlopsOf(shape) * (ContainsIgnoringCase(types.left, "complex") ? 4 : 1);
-  work.bytes = shape.batch * ((m * OperandBytes(types.left) + n * OperandBytes(types.right)) * shape.k +
-                              (m * n + (shape.bias ? n : 0)) * result);
+  work.bytes =
+      shape.batch * ((m * OperandBytes(types.left) + n * OperandBytes(types.right)) * shape.k +
+                     (m * n + (shape.bias ? n : 0)) * result);
   Sizes sizes = {shape.m, shape.n, shape.k};
   if (shape.batch > 1) sizes.insert(sizes.begin(), shape.batch);
   work.shape = StrCat(DescribeSizes(types.left, sizes), " ", shape.trans_a ? "T" : "N",

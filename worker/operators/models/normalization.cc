@@ -29,23 +29,23 @@ std::optional<Normalized> Describe(const NormSlots& slots, const OperatorCall& c
       slots.training == kNoSlot ? !is_rms : call.arguments[slots.training].Flag();
   if (!channels || *channels == 0 || !training) return std::nullopt;
   const bool biased = call.arguments[slots.bias].is_tensor();
-  return Normalized{
-      .elements = static_cast<double>(input.Elements()),
-      .channels = static_cast<double>(*channels),
-      .element_bytes = ElementBytes(input.type),
-      .affine = weight.is_tensor(),
-      .biased = biased,
-      .training = *training,
-      .work = {.sheet = is_rms && !call.name.starts_with("aten::") ? "RMSNorm_fwd" : "Normalization",
-               .shape = DescribeSizes(input.type, input.dims),
-               .parameters = {{"op_shape", PythonTuple(input.dims)},
-                              {"dtype_in_out", TypeTuple({input.type, ""})},
-                              {"stride_input", TupleOrNull(input.strides)},
-                              {"num_channels", channels},
-                              {"has_bias", biased},
-                              {"is_affine", weight.is_tensor()},
-                              {"is_training", training}},
-               .precision = ParsePrecision(input.type)}};
+  return Normalized{.elements = static_cast<double>(input.Elements()),
+                    .channels = static_cast<double>(*channels),
+                    .element_bytes = ElementBytes(input.type),
+                    .affine = weight.is_tensor(),
+                    .biased = biased,
+                    .training = *training,
+                    .work = {.sheet = is_rms && !call.name.starts_with("aten::") ? "RMSNorm_fwd"
+                                                                                 : "Normalization",
+                             .shape = DescribeSizes(input.type, input.dims),
+                             .parameters = {{"op_shape", PythonTuple(input.dims)},
+                                            {"dtype_in_out", TypeTuple({input.type, ""})},
+                                            {"stride_input", TupleOrNull(input.strides)},
+                                            {"num_channels", channels},
+                                            {"has_bias", biased},
+                                            {"is_affine", weight.is_tensor()},
+                                            {"is_training", training}},
+                             .precision = ParsePrecision(input.type)}};
 }
 
 double OneIf(bool condition) { return condition ? 1 : 0; }

@@ -49,32 +49,45 @@ Rows AttentionRows() {
     return KnownOperator{names, "SDPA_bwd", Attention(kBackward, slots), is_inner};
   };
   return {
-      forward("aten::_scaled_dot_product_flash_attention", {.dropout = 3, .causal = 4, .heads_first = true}),
-      forward("aten::_scaled_dot_product_efficient_attention aten::_scaled_dot_product_cudnn_attention",
-              {.dropout = 5, .causal = 6, .heads_first = true}),
-      forward("aten::_flash_attention_forward", {.dropout = 7, .causal = 8, .offsets = 3, .longest = 5}, kInner),
+      forward("aten::_scaled_dot_product_flash_attention",
+              {.dropout = 3, .causal = 4, .heads_first = true}),
+      forward(
+          "aten::_scaled_dot_product_efficient_attention aten::_scaled_dot_product_cudnn_attention",
+          {.dropout = 5, .causal = 6, .heads_first = true}),
+      forward("aten::_flash_attention_forward",
+              {.dropout = 7, .causal = 8, .offsets = 3, .longest = 5}, kInner),
       forward("FlashAttnFunc flash_attn::_flash_attn_forward aiter::_flash_attn_forward "
               "aiter::mha_fwd aiter::fmha_v3_fwd",
               {.dropout = 3, .causal = 5}),
       forward("aiter::wrapper_fmha_v3_fwd", {.query = 1, .dropout = 4, .causal = 6}),
       forward("flash_attn_3::fwd", {.causal = 24}),
-      forward("flash_attn::_flash_attn_varlen_forward", {.dropout = 7, .causal = 9, .offsets = 3, .longest = 5}),
-      forward("aiter::mha_varlen_fwd aiter::fmha_v3_varlen_fwd", {.dropout = 8, .causal = 12, .offsets = 3, .longest = 5}),
+      forward("flash_attn::_flash_attn_varlen_forward",
+              {.dropout = 7, .causal = 9, .offsets = 3, .longest = 5}),
+      forward("aiter::mha_varlen_fwd aiter::fmha_v3_varlen_fwd",
+              {.dropout = 8, .causal = 12, .offsets = 3, .longest = 5}),
       {"aten::_efficient_attention_forward aten::_cudnn_attention_forward", "SDPA_fwd"},
 
-      backward("aten::_scaled_dot_product_flash_attention_backward", {.dropout = 10, .causal = 11, .heads_first = true}),
-      backward("aten::_scaled_dot_product_efficient_attention_backward", {.dropout = 9, .causal = 11, .heads_first = true}),
-      backward("aten::_scaled_dot_product_cudnn_attention_backward", {.dropout = 13, .causal = 14, .heads_first = true}),
-      backward("aten::_flash_attention_backward", {.dropout = 10, .causal = 11, .offsets = 6, .longest = 8}, kInner),
+      backward("aten::_scaled_dot_product_flash_attention_backward",
+               {.dropout = 10, .causal = 11, .heads_first = true}),
+      backward("aten::_scaled_dot_product_efficient_attention_backward",
+               {.dropout = 9, .causal = 11, .heads_first = true}),
+      backward("aten::_scaled_dot_product_cudnn_attention_backward",
+               {.dropout = 13, .causal = 14, .heads_first = true}),
+      backward("aten::_flash_attention_backward",
+               {.dropout = 10, .causal = 11, .offsets = 6, .longest = 8}, kInner),
       backward("flash_attn::_flash_attn_backward", {.dropout = 8, .causal = 10}),
-      backward("flash_attn::_flash_attn_varlen_backward", {.dropout = 13, .causal = 15, .offsets = 9, .longest = 11}),
+      backward("flash_attn::_flash_attn_varlen_backward",
+               {.dropout = 13, .causal = 15, .offsets = 9, .longest = 11}),
       backward("aiter::_flash_attn_backward", {.dropout = 10, .causal = 12}),
       backward("aiter::mha_bwd aiter::fmha_v3_bwd", {.dropout = 6, .causal = 8}),
       backward("aiter::wrapper_fmha_v3_bwd", {.dropout = 7, .causal = 9}),
-      backward("aiter::mha_varlen_bwd aiter::fmha_v3_varlen_bwd", {.dropout = 10, .causal = 13, .offsets = 6, .longest = 8}),
-      {"aten::_efficient_attention_backward aten::_cudnn_attention_backward FlashAttnFuncBackward", "SDPA_bwd"},
+      backward("aiter::mha_varlen_bwd aiter::fmha_v3_varlen_bwd",
+               {.dropout = 10, .causal = 13, .offsets = 6, .longest = 8}),
+      {"aten::_efficient_attention_backward aten::_cudnn_attention_backward FlashAttnFuncBackward",
+       "SDPA_bwd"},
 
-      {"vllm::unified_attention_with_output aiter::mha_batch_prefill", "InferenceAttention", PagedAttention(0)},
+      {"vllm::unified_attention_with_output aiter::mha_batch_prefill", "InferenceAttention",
+       PagedAttention(0)},
       {"aiter::paged_attention_ragged sglang_profiler::attention_paged_attention_ragged",
        "InferenceAttention", PagedAttention(2)},
       {"sglang::store_cache _C_cache_ops::reshape_and_cache _C_cache_ops::reshape_and_cache_flash",
@@ -91,23 +104,32 @@ Rows ConvolutionAndNormRows() {
        "aten::cudnn_convolution_transpose aten::_conv_depthwise2d",
        "CONV_fwd"},
 
-      {"aten::batch_norm aten::native_batch_norm aten::miopen_batch_norm aten::cudnn_batch_norm aten::instance_norm",
+      {"aten::batch_norm aten::native_batch_norm aten::miopen_batch_norm aten::cudnn_batch_norm "
+       "aten::instance_norm",
        "NORM_fwd", Norm(kForward, {.weight = 1, .bias = 2, .training = 5})},
-      {"aten::layer_norm aten::native_layer_norm", "NORM_fwd", Norm(kForward, {.weight = 2, .bias = 3, .normalized_shape = 1})},
+      {"aten::layer_norm aten::native_layer_norm", "NORM_fwd",
+       Norm(kForward, {.weight = 2, .bias = 3, .normalized_shape = 1})},
       {"aten::group_norm", "NORM_fwd", Norm(kForward, {.weight = 2, .bias = 3})},
       {"aten::native_group_norm", "NORM_fwd", Norm(kForward, {.weight = 1, .bias = 2})},
-      {"aten::_fused_rms_norm", "NORM_fwd", RmsNorm(kForward, {.weight = 2, .normalized_shape = 1})},
-      {"aten::native_batch_norm_backward", "NORM_bwd", Norm(kBackward, {.weight = 2, .training = 7})},
-      {"aten::miopen_batch_norm_backward aten::cudnn_batch_norm_backward", "NORM_bwd", Norm(kBackward, {.weight = 2})},
-      {"aten::native_layer_norm_backward", "NORM_bwd", Norm(kBackward, {.weight = 5, .bias = 6, .normalized_shape = 2})},
+      {"aten::_fused_rms_norm", "NORM_fwd",
+       RmsNorm(kForward, {.weight = 2, .normalized_shape = 1})},
+      {"aten::native_batch_norm_backward", "NORM_bwd",
+       Norm(kBackward, {.weight = 2, .training = 7})},
+      {"aten::miopen_batch_norm_backward aten::cudnn_batch_norm_backward", "NORM_bwd",
+       Norm(kBackward, {.weight = 2})},
+      {"aten::native_layer_norm_backward", "NORM_bwd",
+       Norm(kBackward, {.weight = 5, .bias = 6, .normalized_shape = 2})},
       {"aten::native_group_norm_backward", "NORM_bwd", Norm(kBackward, {.weight = 4})},
-      {"aten::_fused_rms_norm_backward", "NORM_bwd", RmsNorm(kBackward, {.weight = 4, .normalized_shape = 2})},
+      {"aten::_fused_rms_norm_backward", "NORM_bwd",
+       RmsNorm(kBackward, {.weight = 4, .normalized_shape = 2})},
 
       {"aiter::rms_norm aiter::rmsnorm2d_fwd_ck", "RMSNorm", RmsNorm(kForward, {.weight = 1})},
-      {"aiter::rmsnorm _C::rms_norm sgl_kernel::rmsnorm", "RMSNorm", RmsNorm(kForward, {.input = 1, .weight = 2})},
+      {"aiter::rmsnorm _C::rms_norm sgl_kernel::rmsnorm", "RMSNorm",
+       RmsNorm(kForward, {.input = 1, .weight = 2})},
       {"aiter::add_rmsnorm aiter::rmsnorm2d_fwd_with_add_ck", "RMSNorm",
        RmsNorm(kForward, {.input = 1, .weight = 4, .adds_residual = true})},
-      {"_C::fused_add_rms_norm sgl_kernel::fused_add_rmsnorm", "RMSNorm", RmsNorm(kForward, {.weight = 2, .adds_residual = true})},
+      {"_C::fused_add_rms_norm sgl_kernel::fused_add_rmsnorm", "RMSNorm",
+       RmsNorm(kForward, {.weight = 2, .adds_residual = true})},
   };
 }
 
@@ -127,13 +149,15 @@ Rows ElementwiseRows() {
       {"aten::eq aten::ne aten::lt aten::le aten::gt aten::ge aten::logical_and aten::logical_or",
        "elementwise", Elementwise({.inputs = 2, .gives_bool = true})},
       {"aten::where", "elementwise", Elementwise({.inputs = 3})},
-      {"aten::addcmul aten::addcdiv aten::lerp", "elementwise", Elementwise({.inputs = 3, .flops = 3})},
+      {"aten::addcmul aten::addcdiv aten::lerp", "elementwise",
+       Elementwise({.inputs = 3, .flops = 3})},
       {"aten::copy", "elementwise", Copy()},
       {"aten::fill", "elementwise", Fill()},
       {"aiter::silu_and_mul aiter::gelu_and_mul aiter::gelu_tanh_and_mul _C::silu_and_mul "
        "_C::gelu_and_mul sgl_kernel::silu_and_mul sgl_kernel::gelu_and_mul",
        "elementwise", Streaming("UnaryElementwise", {1}, {0}, 5)},
-      {"sgl_kernel::rotary_embedding _C::rotary_embedding", "RoPE_fwd", Streaming("RoPE_fwd", {1, 2}, {1, 2}, 3)},
+      {"sgl_kernel::rotary_embedding _C::rotary_embedding", "RoPE_fwd",
+       Streaming("RoPE_fwd", {1, 2}, {1, 2}, 3)},
       {"triton_poi triton_red triton_per", "triton", FusedKernel()},
 
       {"aten::sum aten::mean aten::prod aten::max aten::min aten::amax aten::amin aten::argmax "
@@ -147,7 +171,8 @@ Rows ElementwiseRows() {
 
 StringMap<KnownOperator> IndexRows() {
   StringMap<KnownOperator> index;
-  for (const Rows& rows : {GemmRows(), AttentionRows(), ConvolutionAndNormRows(), ElementwiseRows()}) {
+  for (const Rows& rows :
+       {GemmRows(), AttentionRows(), ConvolutionAndNormRows(), ElementwiseRows()}) {
     for (const KnownOperator& row : rows) {
       for (const std::string_view name : SplitWords(row.names)) index.emplace(name, row);
     }
@@ -161,7 +186,8 @@ StringMap<KnownOperator> IndexRows() {
 const KnownOperator* FindOperator(std::string_view name) {
   static const StringMap<KnownOperator> index = models::IndexRows();
   // SGLang numbers its wrappers, and Inductor appends what it fused.
-  if (name.starts_with("sglang_profiler::")) name = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  if (name.starts_with("sglang_profiler::"))
+    name = name.substr(0, name.find_last_not_of("0123456789") + 1);
   if (name.starts_with("triton_")) name = name.substr(0, name.find("_fused"));
   if (name.ends_with('_')) name.remove_suffix(1);
   const auto found = index.find(name);

@@ -13,7 +13,8 @@ class Statement {
   explicit Statement(std::span<const std::string_view> words) {
     for (const std::string_view word : words) {
       const size_t equals = word.find('=');
-      if (equals != std::string_view::npos) values_[word.substr(0, equals)] = word.substr(equals + 1);
+      if (equals != std::string_view::npos)
+        values_[word.substr(0, equals)] = word.substr(equals + 1);
     }
   }
 
@@ -27,7 +28,8 @@ class Statement {
   bool Flag(std::string_view key) const { return Size(key) != 0; }
   Sizes Dims(std::string_view key) const {
     Sizes dims;
-    for (const std::string_view size : Split(Text(key), 'x')) dims.push_back(ParseInt(size).value_or(0));
+    for (const std::string_view size : Split(Text(key), 'x'))
+      dims.push_back(ParseInt(size).value_or(0));
     return dims;
   }
 
@@ -67,12 +69,13 @@ std::optional<OperatorWork> ParseStatedWork(std::string_view text) {
   }
   if (words[0] != "convolution") return std::nullopt;
   const bool backward = !stated.Text("gradient").empty();
-  return models::ConvolutionWork({.input = stated.Dims("input"),
-                                  .weight = stated.Dims("weight"),
-                                  .output = stated.Dims("output"),
-                                  .type = type,
-                                  .pass = backward ? models::Pass::kBackward : models::Pass::kForward,
-                                  .gradients = 1});
+  return models::ConvolutionWork(
+      {.input = stated.Dims("input"),
+       .weight = stated.Dims("weight"),
+       .output = stated.Dims("output"),
+       .type = type,
+       .pass = backward ? models::Pass::kBackward : models::Pass::kForward,
+       .gradients = 1});
 }
 
 }  // namespace purlin
