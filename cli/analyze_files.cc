@@ -27,7 +27,7 @@ WorkloadName NameOf(const Source& source) {
   return {path.parent_path().filename().string(), path.filename().string()};
 }
 
-absl::Status Fill(const Report& report, const Query& query, Database& database) {
+absl::Status Fill(const Report& report, const Query& query, OutputDatabase& database) {
   std::vector<WorkloadName> names;
   names.reserve(query.sources.size());
   for (const Source& source : query.sources) names.push_back(NameOf(source));
@@ -78,7 +78,7 @@ absl::Status WriteAnalyzeFiles(Report& report, const Invocation& invocation) {
   if (invocation.client.Text("output-format") != "csv" || report.FindTable("0.2") == nullptr)
     return absl::OkStatus();
   const std::string folder = OutputPath(invocation, "");
-  Database database("");
+  OutputDatabase database("");
   RETURN_IF_ERROR(Fill(report, invocation.query, database));
   for (const std::string_view view : kComputeViews) {
     RETURN_IF_ERROR(WriteCsvFile(StrCat(folder, "/", view, ".csv"),
@@ -106,7 +106,7 @@ absl::Status WriteDatabase(const Report& report, const Invocation& invocation) {
   RETURN_IF_ERROR(WriteOutputFile(partial, [](const Output::Sink&) { return absl::OkStatus(); }));
   absl::Status status;
   {
-    Database database(partial);
+    OutputDatabase database(partial);
     status = Fill(report, invocation.query, database);
   }
   std::error_code error;

@@ -108,7 +108,7 @@ Cell StallReasons(std::string_view text) {
 
 class WorkloadWriter {
  public:
-  WorkloadWriter(const Report& report, size_t source, Database& database)
+  WorkloadWriter(const Report& report, size_t source, OutputDatabase& database)
       : report_(report), mark_(SourceMark(source, "")), database_(database) {}
 
   absl::Status Write(const WorkloadName& name) {
@@ -212,7 +212,7 @@ class WorkloadWriter {
 
   const Report& report_;
   std::string mark_;
-  Database& database_;
+  OutputDatabase& database_;
   int64_t id_ = 0;
   StringMap<int64_t> kernels_;
 };
@@ -220,7 +220,7 @@ class WorkloadWriter {
 }  // namespace
 
 absl::Status WriteComputeDatabase(const Report& report, const std::vector<WorkloadName>& workloads,
-                                  std::string_view version, Database& database) {
+                                  std::string_view version, OutputDatabase& database) {
   database.Execute(std::string(kSchema));
   database.Insert("compute_metadata", {Cell(), version, Cell(), kSchemaVersion});
   for (size_t i = 0; i < workloads.size(); ++i) {

@@ -21,6 +21,6 @@ struct WorkloadName {
 
 // `report` is that of `analyze --per-kernel`, and `workloads` names its sources.
 absl::Status WriteComputeDatabase(const Report& report, const std::vector<WorkloadName>& workloads,
-                                  std::string_view version, Database& database);
+                                  std::string_view version, OutputDatabase& database);
 
 }  // namespace purlin

@@ -53,7 +53,7 @@ Cell CellAt(sqlite3_stmt* statement, int column) {
 
 }  // namespace
 
-Database::Database(const std::string& path) {
+OutputDatabase::OutputDatabase(const std::string& path) {
   // A name that starts with "file:" or ":" would mean something else to SQLite.
   const std::string plain = path.empty() || path.starts_with('/') ? path : "./" + path;
   Check(sqlite3_open_v2(plain.c_str(), &handle_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
@@ -61,29 +61,29 @@ Database::Database(const std::string& path) {
   Execute("PRAGMA journal_mode = OFF; BEGIN");
 }
 
-Database::~Database() {
+OutputDatabase::~OutputDatabase() {
   inserts_.clear();
   sqlite3_close_v2(handle_);
 }
 
-bool Database::Check(int code) {
+bool OutputDatabase::Check(int code) {
   if (status_.ok() && code != SQLITE_OK && code != SQLITE_DONE && code != SQLITE_ROW) {
     status_ = FailedPrecondition("SQLite: %s", sqlite3_errmsg(handle_));
   }
   return status_.ok();
 }
 
-Database::Statement Database::Prepare(const std::string& sql) {
+OutputDatabase::Statement OutputDatabase::Prepare(const std::string& sql) {
   sqlite3_stmt* statement = nullptr;
   if (status_.ok()) Check(sqlite3_prepare_v2(handle_, sql.c_str(), -1, &statement, nullptr));
   return {statement, sqlite3_finalize};
 }
 
-void Database::Execute(const std::string& sql) {
+void OutputDatabase::Execute(const std::string& sql) {
   if (status_.ok()) Check(sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr));
 }
 
-int64_t Database::Insert(const std::string& table, const Row& row) {
+int64_t OutputDatabase::Insert(const std::string& table, const Row& row) {
   Statement& insert = inserts_[table];
   if (insert == nullptr) {
     insert = Prepare(StrCat("INSERT INTO ", Quoted(table), " VALUES (",
@@ -96,7 +96,7 @@ int64_t Database::Insert(const std::string& table, const Row& row) {
   return sqlite3_last_insert_rowid(handle_);
 }
 
-Table Database::Select(const std::string& sql) {
+Table OutputDatabase::Select(const std::string& sql) {
   const Statement select = Prepare(sql);
   Table table;
   const int columns = sqlite3_column_count(select.get());
@@ -115,12 +115,12 @@ Table Database::Select(const std::string& sql) {
   return table;
 }
 
-absl::Status Database::Commit() {
+absl::Status OutputDatabase::Commit() {
   Execute("COMMIT");
   return status_;
 }
 
-absl::Status WriteTables(const Report& report, Database& database) {
+absl::Status WriteTables(const Report& report, OutputDatabase& database) {
   std::set<std::string> table_names;
   for (const Table& table : report.tables) {
     if (table.columns.empty()) continue;

@@ -15,12 +15,12 @@ struct sqlite3_stmt;
 namespace purlin {
 
 // The first failure is kept, and later calls do nothing. All writes are one transaction.
-class Database {
+class OutputDatabase {
  public:
   // An empty path gives a temporary database.
-  explicit Database(const std::string& path);
-  ~Database();
-  Database(const Database&) = delete;
+  explicit OutputDatabase(const std::string& path);
+  ~OutputDatabase();
+  OutputDatabase(const OutputDatabase&) = delete;
 
   void Execute(const std::string& sql);
   // `row` has a cell for each column, and null lets an integer key count up. Returns that key.
@@ -41,6 +41,6 @@ class Database {
 };
 
 // A table for each of the report's, named by its ID.
-absl::Status WriteTables(const Report& report, Database& database);
+absl::Status WriteTables(const Report& report, OutputDatabase& database);
 
 }  // namespace purlin

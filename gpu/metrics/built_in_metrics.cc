@@ -91,7 +91,7 @@ class TableBuilder {
 
  private:
   absl::Status AddRows(MetricTable& table) const {
-    for (const RowLayout& row : layout_.rows) {
+    for (const MetricRowLayout& row : layout_.rows) {
       ASSIGN_OR_RETURN(Metric metric, MakeRow(row, table.heads, -1));
       const auto repeats = std::ranges::count(table.metrics, row.quantity, &Metric::quantity);
       if (repeats > 0) StrAppend(&metric.name, "_", repeats + 1);
@@ -106,7 +106,7 @@ class TableBuilder {
     const std::vector<std::string> heads =
         layout_.heads.empty() ? std::vector<std::string>{"Avg"} : layout_.heads;
     if (layout_.heads.empty()) {
-      for (const RowLayout& row : layout_.rows) table.heads.emplace_back(row.labels[0]);
+      for (const MetricRowLayout& row : layout_.rows) table.heads.emplace_back(row.labels[0]);
     }
     for (int channel = 0; channel < options_.l2_channels; ++channel) {
       ASSIGN_OR_RETURN(Metric metric, MakeRow(layout_.rows[0], heads, channel));
@@ -123,7 +123,7 @@ class TableBuilder {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Metric> MakeRow(const RowLayout& row, const std::vector<std::string>& heads,
+  absl::StatusOr<Metric> MakeRow(const MetricRowLayout& row, const std::vector<std::string>& heads,
                                  int channel) const {
     const auto found = definitions_.quantities.find(row.quantity);
     if (found == definitions_.quantities.end()) return NotFound("%s is undefined", row.quantity);

@@ -152,7 +152,7 @@ class DefinitionReader {
     return added ? absl::OkStatus() : InvalidArgument("%s is defined twice", name);
   }
 
-  void List(RowLayout row) {
+  void List(MetricRowLayout row) {
     if (in_table_) result_.blocks.back().tables.back().rows.push_back(std::move(row));
   }
 

@@ -22,7 +22,7 @@ struct QuantityDefinition {
   std::string roof = "None";  // from roofline.csv
 };
 
-struct RowLayout {
+struct MetricRowLayout {
   std::vector<std::string_view> labels;  // the title, then the text columns
   std::string quantity;
   bool blank = false;  // listed, though this architecture cannot measure it
@@ -34,7 +34,7 @@ struct TableLayout {
   std::string_view title;
   std::vector<std::string> heads;
   std::vector<std::string_view> flags;
-  std::vector<RowLayout> rows;
+  std::vector<MetricRowLayout> rows;
 };
 
 struct BlockLayout {

@@ -131,7 +131,7 @@ class Evaluation {
     const auto wants = [](const Task& task) { return task.batch.wants_launches(); };
     for (size_t rank = 0; rank < source_.ranks; ++rank) {
       if (!by_rank && std::ranges::none_of(tasks, wants)) break;
-      ASSIGN_OR_RETURN(const std::shared_ptr<const LaunchColumns> launches, source_.open(rank));
+      ASSIGN_OR_RETURN(const std::shared_ptr<const LaunchValues> launches, source_.open(rank));
       RETURN_IF_ERROR(
           ParallelFor(tasks.size(), [&](size_t i) { return tasks[i].batch.Scan(*launches); }));
       if (by_rank) RETURN_IF_ERROR(AnswerFromRank(*launches, rank));
@@ -140,7 +140,7 @@ class Evaluation {
   }
 
   // With all its launches at hand, a batch runs to its end and frees its state for the next.
-  absl::Status AnswerFromRank(const LaunchColumns& launches, size_t rank) {
+  absl::Status AnswerFromRank(const LaunchValues& launches, size_t rank) {
     std::vector<std::pair<size_t, size_t>> work;
     for (size_t query = 0; query < queries_.size(); ++query) {
       for (size_t i = 0; NeedsOneRank(query) && i < batches_[query].size(); ++i) {

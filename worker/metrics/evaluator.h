@@ -32,9 +32,9 @@ namespace purlin {
 
 // The selected launches of one rank, in row groups of up to about 2,048. Several threads call it
 // at once.
-class LaunchColumns {
+class LaunchValues {
  public:
-  virtual ~LaunchColumns() = default;
+  virtual ~LaunchValues() = default;
 
   virtual size_t RowGroups() const = 0;
 
@@ -57,7 +57,7 @@ class LaunchColumns {
 // rank is opened once whatever the passes.
 struct LaunchSource {
   size_t ranks = 0;
-  std::function<absl::StatusOr<std::shared_ptr<const LaunchColumns>>(size_t rank)> open;
+  std::function<absl::StatusOr<std::shared_ptr<const LaunchValues>>(size_t rank)> open;
 };
 
 struct FormulaQuery {

@@ -13,7 +13,7 @@ namespace {
 constexpr double kNotableClamp = 0.01;
 
 // One row for each shape, holding its mean of each column.
-class MeanRows : public LaunchColumns {
+class MeanRows : public LaunchValues {
  public:
   MeanRows(const std::map<std::string, std::vector<double>>& means, size_t shapes)
       : shapes_(shapes) {
@@ -135,7 +135,7 @@ bool FormulaBatch::wants_launches() const {
   return !done() && !(stage_ == Stage::kEven && run_->uneven());
 }
 
-absl::Status FormulaBatch::Scan(const LaunchColumns& launches) {
+absl::Status FormulaBatch::Scan(const LaunchValues& launches) {
   return wants_launches() ? run_->Scan(launches, launch_weights_) : absl::OkStatus();
 }
 

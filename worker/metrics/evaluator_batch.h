@@ -27,7 +27,7 @@ class FormulaBatch {
   bool done() const { return stage_ == Stage::kDone; }
   // False once the rest of this pass is of no use.
   bool wants_launches() const;
-  absl::Status Scan(const LaunchColumns& launches);
+  absl::Status Scan(const LaunchValues& launches);
   // After the last pass, fills in this batch's formulas in each of `groups`.
   absl::Status EndPass(std::span<GroupResult> groups);
 

@@ -10,7 +10,7 @@ namespace purlin {
 // buffer is reused after its last use, so the work stays in the processor's cache.
 class GraphRun::RowGroupScan {
  public:
-  RowGroupScan(GraphRun& run, const std::vector<int>& reducers, const LaunchColumns& launches,
+  RowGroupScan(GraphRun& run, const std::vector<int>& reducers, const LaunchValues& launches,
                const ShapeTables& tables)
       : run_(run),
         nodes_(run.graph_.nodes()),
@@ -174,7 +174,7 @@ class GraphRun::RowGroupScan {
 
   GraphRun& run_;
   const std::vector<GraphNode>& nodes_;
-  const LaunchColumns& launches_;
+  const LaunchValues& launches_;
   const ShapeTables& tables_;
   std::vector<Step> steps_;
   std::vector<int> buffer_of_;  // by node
@@ -215,7 +215,7 @@ void GraphRun::StartRound() {
   }
 }
 
-absl::Status GraphRun::ScanFor(const std::vector<int>& reducers, const LaunchColumns& launches,
+absl::Status GraphRun::ScanFor(const std::vector<int>& reducers, const LaunchValues& launches,
                                const ShapeTables& tables, bool stand_ins) {
   RowGroupScan scan(*this, reducers, launches, tables);
   for (size_t row_group = 0; row_group < launches.RowGroups(); ++row_group) {
@@ -224,11 +224,11 @@ absl::Status GraphRun::ScanFor(const std::vector<int>& reducers, const LaunchCol
   return absl::OkStatus();
 }
 
-absl::Status GraphRun::Scan(const LaunchColumns& launches, const ShapeTables& tables) {
+absl::Status GraphRun::Scan(const LaunchValues& launches, const ShapeTables& tables) {
   return ScanFor(pending_, launches, tables, /*stand_ins=*/false);
 }
 
-absl::Status GraphRun::ScanStandIns(const LaunchColumns& rows, const ShapeTables& tables) {
+absl::Status GraphRun::ScanStandIns(const LaunchValues& rows, const ShapeTables& tables) {
   std::vector<int> sums = pending_;
   std::erase_if(sums, [&](int node) { return !graph_.nodes()[node].by_shape; });
   return ScanFor(sums, rows, tables, /*stand_ins=*/true);

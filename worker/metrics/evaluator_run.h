@@ -36,9 +36,9 @@ class GraphRun {
   GraphRun(FormulaGraph graph, Options options);
 
   bool done() const { return round_ > last_round_; }
-  absl::Status Scan(const LaunchColumns& launches, const ShapeTables& tables);
+  absl::Status Scan(const LaunchValues& launches, const ShapeTables& tables);
   // The same for rows that stand in for launches: only sums weighted by shape take them.
-  absl::Status ScanStandIns(const LaunchColumns& rows, const ShapeTables& tables);
+  absl::Status ScanStandIns(const LaunchValues& rows, const ShapeTables& tables);
   void EndPass();
 
   // Whether some column has been seen both measured and not.
@@ -65,7 +65,7 @@ class GraphRun {
     bool gaps = false;
   };
 
-  absl::Status ScanFor(const std::vector<int>& reducers, const LaunchColumns& launches,
+  absl::Status ScanFor(const std::vector<int>& reducers, const LaunchValues& launches,
                        const ShapeTables& tables, bool stand_ins);
   void StartRound();
   void ComputeGroupValues();

@@ -16,7 +16,7 @@ constexpr std::array kShapeFields = {&Shape::grid,    &Shape::workgroup, &Shape:
 static_assert(kShapeFields.size() + 1 == kLaunchColumns.size());
 constexpr int kFirstCounter = kLaunchColumns.size();
 
-class RankColumns : public LaunchColumns {
+class RankColumns : public LaunchValues {
  public:
   RankColumns(std::shared_ptr<const Rank> rank, const std::vector<int32_t>& shapes, double weight,
               double untimed)
@@ -86,7 +86,7 @@ absl::StatusOr<std::shared_ptr<const Rank>> RankCache::Open(size_t index) {
 LaunchSource LaunchSourceOf(RankCache& cache, NumberShapes number_shapes, double untimed) {
   return {.ranks = cache.ranks().size(),
           .open = [&cache, number_shapes = std::move(number_shapes),
-                   untimed](size_t index) -> absl::StatusOr<std::shared_ptr<const LaunchColumns>> {
+                   untimed](size_t index) -> absl::StatusOr<std::shared_ptr<const LaunchValues>> {
             ASSIGN_OR_RETURN(const std::shared_ptr<const Rank> rank, cache.Open(index));
             return std::make_shared<const RankColumns>(rank, number_shapes(index, *rank),
                                                        cache.ranks()[index].job->weight, untimed);

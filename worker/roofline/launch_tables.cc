@@ -199,7 +199,7 @@ void AddDispatchRooflines(Workload workload, RooflinePlan plan, const RooflineRe
   table.stream = [rows](const RowSink& sink) { return rows->Stream(sink); };
 }
 
-void AddMergedCounters(Workload workload, const Survey& survey, Report& report) {
+void AddMergedCounters(Workload workload, const RooflineSurvey& survey, Report& report) {
   const std::vector<std::string> counters = survey.AllCounters();
   const auto write = [counters, applications = Applications(workload),
                       rocm6 = survey.has_rocm6_trace](const JobShards& job, int rank,

@@ -10,6 +10,6 @@ void AddDispatchRooflines(Workload workload, RooflinePlan plan, const RooflineRe
                           Report& report);
 
 // `counters`: every pass side by side, as in the counters.csv of Roofline Extractor's converter.
-void AddMergedCounters(Workload workload, const Survey& survey, Report& report);
+void AddMergedCounters(Workload workload, const RooflineSurvey& survey, Report& report);
 
 }  // namespace purlin

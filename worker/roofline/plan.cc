@@ -24,7 +24,7 @@ size_t IndexOfGpu(RooflineGpu gpu, RooflinePlan& plan) {
 
 class JobPlanner {
  public:
-  JobPlanner(const Survey::Job& job, std::string_view arch, RooflinePlan& plan)
+  JobPlanner(const RooflineSurvey::Job& job, std::string_view arch, RooflinePlan& plan)
       : job_(job), arch_(arch), plan_(plan), counters_(job.counters.begin(), job.counters.end()) {}
 
   absl::Status PlaceRanks(size_t job_index, std::set<std::string>& doubts) {
@@ -33,13 +33,14 @@ class JobPlanner {
           "the source has no hardware counters, which a roofline needs. `purlin profile` collects "
           "them; `purlin analyze` shows the timings");
     }
-    const auto knows_gpu = [](const Survey::RankFacts& rank) {
+    const auto knows_gpu = [](const RooflineSurvey::RankFacts& rank) {
       return !rank.gfx.empty() || !rank.product.empty();
     };
     const auto known = std::ranges::find_if(job_.ranks, knows_gpu);
     std::map<std::tuple<std::string, std::string, int>, RooflinePlan::Place> places;
-    for (const Survey::RankFacts& rank : job_.ranks) {
-      const Survey::RankFacts& facts = knows_gpu(rank) || known == job_.ranks.end() ? rank : *known;
+    for (const RooflineSurvey::RankFacts& rank : job_.ranks) {
+      const RooflineSurvey::RankFacts& facts =
+          knows_gpu(rank) || known == job_.ranks.end() ? rank : *known;
       const auto [place, is_new] =
           places.try_emplace({facts.gfx, facts.product, facts.compute_units});
       if (is_new) {
@@ -51,7 +52,7 @@ class JobPlanner {
   }
 
  private:
-  absl::StatusOr<RooflinePlan::Place> PlaceOf(const Survey::RankFacts& facts,
+  absl::StatusOr<RooflinePlan::Place> PlaceOf(const RooflineSurvey::RankFacts& facts,
                                               std::set<std::string>& doubts) {
     ASSIGN_OR_RETURN(RooflineGpu gpu, ChooseRooflineGpu(arch_, {facts.gfx, facts.product,
                                                                 facts.compute_units, counters_}));
@@ -65,16 +66,16 @@ class JobPlanner {
     return RooflinePlan::Place{IndexOfGpu(std::move(gpu), plan_), plan_.recipes.size() - 1};
   }
 
-  const Survey::Job& job_;
+  const RooflineSurvey::Job& job_;
   std::string_view arch_;
   RooflinePlan& plan_;
   std::vector<std::string> counters_;
 };
 
-void WarnOfRanksWithoutCounters(const Survey::Job& job, const std::string& name,
+void WarnOfRanksWithoutCounters(const RooflineSurvey::Job& job, const std::string& name,
                                 Diagnostics& diagnostics) {
   std::vector<int64_t> ranks;
-  for (const Survey::RankFacts& rank : job.ranks) {
+  for (const RooflineSurvey::RankFacts& rank : job.ranks) {
     if (!rank.has_counters) ranks.push_back(rank.number);
   }
   if (ranks.empty()) return;
@@ -84,7 +85,8 @@ void WarnOfRanksWithoutCounters(const Survey::Job& job, const std::string& name,
 
 }  // namespace
 
-absl::StatusOr<Survey> Survey::Of(const Workload& workload, Diagnostics& diagnostics) {
+absl::StatusOr<RooflineSurvey> RooflineSurvey::Of(const Workload& workload,
+                                                  Diagnostics& diagnostics) {
   struct Part {
     size_t job;
     RankFacts facts;
@@ -101,7 +103,7 @@ absl::StatusOr<Survey> Survey::Of(const Workload& workload, Diagnostics& diagnos
     for (size_t i = 0; i < rank.counters.size(); ++i) part.counters.push_back(rank.counters[i]);
     return part;
   };
-  Survey survey = {.jobs = std::vector<Job>(workload.jobs.size())};
+  RooflineSurvey survey = {.jobs = std::vector<Job>(workload.jobs.size())};
   RETURN_IF_ERROR(ScanRanks<Part>(workload, &diagnostics, reduce, [&](Part part) {
     survey.jobs[part.job].ranks.push_back(std::move(part.facts));
     survey.jobs[part.job].counters.insert(part.counters.begin(), part.counters.end());
@@ -112,15 +114,15 @@ absl::StatusOr<Survey> Survey::Of(const Workload& workload, Diagnostics& diagnos
   return survey;
 }
 
-std::vector<std::string> Survey::AllCounters() const {
+std::vector<std::string> RooflineSurvey::AllCounters() const {
   std::set<std::string> all;
   for (const Job& job : jobs) all.insert(job.counters.begin(), job.counters.end());
   return {all.begin(), all.end()};
 }
 
-absl::StatusOr<RooflinePlan> RooflinePlan::Make(const Workload& workload, const Survey& survey,
-                                                std::string_view arch, bool all_counters,
-                                                Diagnostics& diagnostics) {
+absl::StatusOr<RooflinePlan> RooflinePlan::Make(const Workload& workload,
+                                                const RooflineSurvey& survey, std::string_view arch,
+                                                bool all_counters, Diagnostics& diagnostics) {
   if (!arch.empty()) RETURN_IF_ERROR(FindGpuModel(arch).status());
   RooflinePlan plan = {.counters = survey.AllCounters(),
                        .has_rocm6_trace = survey.has_rocm6_trace,

@@ -14,7 +14,7 @@
 namespace purlin {
 
 // What the ranks hold, job by job.
-struct Survey {
+struct RooflineSurvey {
   struct RankFacts {
     int number = 0;
     std::string gfx;
@@ -27,7 +27,7 @@ struct Survey {
     std::set<std::string> counters;
   };
 
-  static absl::StatusOr<Survey> Of(const Workload& workload, Diagnostics& diagnostics);
+  static absl::StatusOr<RooflineSurvey> Of(const Workload& workload, Diagnostics& diagnostics);
   std::vector<std::string> AllCounters() const;
 
   std::vector<Job> jobs;
@@ -44,7 +44,7 @@ struct RooflinePlan {
 
   // With `all_counters`, those that no recipe uses are read too. A job of a bundle that cannot have
   // a roofline is left out with a warning, unless none can.
-  static absl::StatusOr<RooflinePlan> Make(const Workload& workload, const Survey& survey,
+  static absl::StatusOr<RooflinePlan> Make(const Workload& workload, const RooflineSurvey& survey,
                                            std::string_view arch, bool all_counters,
                                            Diagnostics& diagnostics);
 

@@ -124,7 +124,7 @@ void AddCeilings(const RooflinePlan& plan, Report& report) {
   }
 }
 
-absl::Status AddRoofline(const Workload& workload, const Survey& survey, const Flags& flags,
+absl::Status AddRoofline(const Workload& workload, const RooflineSurvey& survey, const Flags& flags,
                          Diagnostics& diagnostics, Report& report) {
   constexpr int64_t kLargestFew = 3;
   ASSIGN_OR_RETURN(const double threshold, flags.Number("sig-runtime", 10, 0, 100));
@@ -160,7 +160,7 @@ absl::Status AddRoofline(const Workload& workload, const Survey& survey, const F
 
 absl::StatusOr<Report> AnalyzeRoofline(const Workload& workload, const Flags& flags) {
   Diagnostics diagnostics;
-  ASSIGN_OR_RETURN(const Survey survey, Survey::Of(workload, diagnostics));
+  ASSIGN_OR_RETURN(const RooflineSurvey survey, RooflineSurvey::Of(workload, diagnostics));
   Report report;
   const absl::Status status = AddRoofline(workload, survey, flags, diagnostics, report);
   // Merging passes needs neither a known GPU nor the roofline's counters.
