@@ -16,6 +16,7 @@ struct RankKernel {
   int64_t covered = 0;
   std::vector<double> durations;  // empty if the rank has no timing
   long double total = 0;
+  bool timing_lost = false;
 };
 
 // Counters that come from the same passes are there, or missing, together.
@@ -32,7 +33,10 @@ std::set<std::vector<uint32_t>> AlternativePasses(const Rank& rank) {
 
 std::vector<RankKernel> KernelsOfRank(const Rank& rank, const KeepsLaunch& keeps) {
   const std::set<std::vector<uint32_t>> alternatives = AlternativePasses(rank);
-  std::vector<RankKernel> kernels(rank.kernels.size());
+  const bool timing_lost = std::ranges::any_of(rank.skips, [](const pb::Skip& skip) {
+    return skip.kind() == skips::kRoundedTimestamps.name;
+  });
+  std::vector<RankKernel> kernels(rank.kernels.size(), {.timing_lost = timing_lost});
   for (size_t i = 0; i < rank.launches.size(); ++i) {
     const Launch& launch = rank.launches[i];
     if (keeps && !keeps(launch)) continue;
@@ -65,6 +69,7 @@ class KernelTotals {
       total.count += kernel.count;
       total.timed += std::ssize(kernel.durations);
       ++total.ranks;
+      total.timing_lost |= kernel.timing_lost;
       total.plain += kernel.total;
       total.weighted += kernel.total * job.weight;
       total.covered[{&job, counters.size()}] += kernel.covered;
@@ -91,14 +96,18 @@ class KernelTotals {
     kernels.reserve(totals_.size());
     for (size_t id = 0; id < totals_.size(); ++id) {
       const Total& total = totals_[id];
-      const long double sum = total.timed > 0 ? total.weighted : kNullDouble;
+      // Rounded timestamps say that a launch ends as it starts. Absent ones say nothing.
+      const double untimed = total.timing_lost ? 0 : kNullDouble;
+      const long double sum = total.timed > 0 ? total.weighted : untimed;
       kernels.push_back({
           .name = names_[id],
           .count = total.count,
           .ranks = total.ranks,
           .total = sum,
-          .mean = static_cast<double>(total.plain) / static_cast<double>(total.timed),
-          .median = medians_.Get(id, 0),
+          .mean = total.timed > 0
+                      ? static_cast<double>(total.plain) / static_cast<double>(total.timed)
+                      : untimed,
+          .median = total.timed > 0 ? medians_.Get(id, 0) : untimed,
           .shortest = total.shortest,
           .longest = total.longest,
           .percent = 100 * static_cast<double>(sum) / static_cast<double>(whole),
@@ -117,6 +126,7 @@ class KernelTotals {
     int64_t count = 0;
     int64_t timed = 0;
     int64_t ranks = 0;
+    bool timing_lost = false;
     long double plain = 0;
     long double weighted = 0;
     double shortest = kNullDouble;

@@ -132,7 +132,7 @@ void FormulaBatch::SurveySet(size_t index) {
 }
 
 bool FormulaBatch::wants_launches() const {
-  return !done() && !(stage_ == Stage::kEven && run_->uneven());
+  return !done() && (stage_ != Stage::kEven || !run_->uneven());
 }
 
 absl::Status FormulaBatch::Scan(const LaunchValues& launches) {

@@ -9,10 +9,13 @@ namespace purlin {
 namespace {
 
 // Whether the file that gave the rank's first launch has the column.
-bool TraceHas(const Rank& rank, std::string_view column) {
+absl::StatusOr<bool> TraceHas(const Rank& rank, std::string_view column) {
   if (rank.launches.empty()) return false;
-  const Shard& shard = *rank.shards[rank.launches.front().shard].shard;
-  return shard.FindTable(schema::kLaunches)->FindColumn(column).has_value();
+  const Launch& first = rank.launches.front();
+  ASSIGN_OR_RETURN(
+      const std::vector<int64_t> values,
+      rank.shards[first.shard].shard->FindTable(schema::kLaunches)->ReadIntegers(column));
+  return values[first.row] != kNullInt;
 }
 
 size_t IndexOfGpu(RooflineGpu gpu, RooflinePlan& plan) {
@@ -94,12 +97,14 @@ absl::StatusOr<RooflineSurvey> RooflineSurvey::Of(const Workload& workload,
     bool has_streams;
     std::vector<std::string> counters;
   };
-  const auto reduce = [&](const JobShards& job, const Rank& rank) {
+  const auto reduce = [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Part> {
+    ASSIGN_OR_RETURN(const bool has_registers, TraceHas(rank, schema::kVgprs));
+    ASSIGN_OR_RETURN(const bool has_streams, TraceHas(rank, schema::kStream));
     Part part = {IndexOfJob(workload, job),
                  {rank.number, rank.gpu.gfx(), rank.gpu.product(), rank.gpu.compute_units(),
                   rank.counters.size() > 0 || rank.launches.empty()},
-                 !rank.launches.empty() && !TraceHas(rank, schema::kVgprs),
-                 TraceHas(rank, schema::kStream)};
+                 !rank.launches.empty() && !has_registers,
+                 has_streams};
     for (size_t i = 0; i < rank.counters.size(); ++i) part.counters.push_back(rank.counters[i]);
     return part;
   };

@@ -41,15 +41,16 @@ constexpr auto kIntegers = std::to_array<IntegerColumn>({
     {&LaunchRecord::lds, {"LDS_Block_Size", "LDS_Per_Workgroup", "lds", "Group_Segment_Size"}},
     {&LaunchRecord::scratch,
      {"Scratch_Size", "Scratch_Per_Workitem", "scr", "Private_Segment_Size"}},
-    {&LaunchRecord::vgprs, {"VGPR_Count", "Arch_VGPR", "vgpr"}},
+    {&LaunchRecord::vgprs, {"VGPR_Count", "Arch_VGPR"}},
     {&LaunchRecord::accum_vgprs, {"Accum_VGPR_Count", "Accum_VGPR"}},
     {&LaunchRecord::sgprs, {"SGPR_Count", "sgpr"}},
 });
 
+// The single `vgpr` of ROCm 5.2 and before is neither of the later two kinds of register.
 constexpr auto kBookkeeping = std::to_array<std::string_view>(
-    {"Application", "Guid", "Process_Id", "pid", "Kind", "Wave_Size", "XCC_Index", "queue-index",
-     "Queue_Index", "sig", "obj", "fbar", "DispatchNs", "CompleteNs", "DurationNs", "Duration",
-     "Node", "Rank", "Count"});
+    {"Application", "Guid",        "Process_Id", "pid",  "Kind", "Wave_Size", "XCC_Index",
+     "queue-index", "Queue_Index", "sig",        "obj",  "fbar", "vgpr",      "DispatchNs",
+     "CompleteNs",  "DurationNs",  "Duration",   "Node", "Rank", "Count"});
 
 std::optional<size_t> Find(const CsvHeader& header, const Spellings& spellings) {
   for (const std::string_view spelling : spellings) {
