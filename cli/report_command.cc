@@ -7,6 +7,7 @@
 #include "cli/print_report.h"
 #include "cli/roofline_files.h"
 #include "cli/simulate_steps.h"
+#include "cli/trace_report_files.h"
 #include "gateway/commands.h"
 #include "ingest/read_source.h"
 #include "worker/analyses.h"
@@ -26,6 +27,8 @@ ClientSteps ClientStepsOf(std::string_view command) {
   static const std::map<std::string_view, ClientSteps> steps = {
       {"roofline", {PrepareRoofline, WriteRooflineFiles}},
       {"analyze", {PrepareAnalyze, WriteAnalyzeFiles}},
+      {"report", {PrepareTraceReport, WriteTraceReportFiles}},
+      {"forecast", {PrepareForecast}},
       {"simulate", {PrepareSimulate, WriteGpuFiles}},
   };
   const auto found = steps.find(command);

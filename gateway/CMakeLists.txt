@@ -1,2 +1,9 @@
 purlin_library(gateway purlin_proto purlin_gpu purlin_store prometheus-cpp::core SQLite::SQLite3)
 set_source_files_properties(http/server.cc PROPERTIES INCLUDE_DIRECTORIES ${BEAST_INCLUDE_DIR})
+
+# conda-forge has no libxlsxwriter, so it is optional.
+pkg_check_modules(xlsxwriter IMPORTED_TARGET xlsxwriter)
+if(xlsxwriter_FOUND)
+  target_link_libraries(purlin_gateway PRIVATE PkgConfig::xlsxwriter)
+  set_source_files_properties(render/xlsx.cc PROPERTIES COMPILE_DEFINITIONS PURLIN_HAS_XLSX)
+endif()

@@ -1,5 +1,7 @@
 #include "ingest/read_source.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
 
@@ -53,13 +55,43 @@ std::string WhyNoLaunches(const FoundFiles& found, const ReadFilesResult& read) 
   return StrCat("no kernel launches found (", Join(causes, "; "), ")");
 }
 
-absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found,
+// --rank_regex: its group `rank`, or else its first, overrides what the files state.
+absl::Status TakeRanksFromPattern(const std::string& pattern, const std::string& root,
+                                  std::vector<ReadShard>& shards) {
+  const RE2 regex(pattern, RE2::Quiet);
+  if (!regex.ok() || regex.NumberOfCapturingGroups() == 0) {
+    return InvalidArgument("--rank_regex '%s': %s", pattern,
+                           regex.ok() ? "it needs a group, such as (?P<rank>\\d+)" : regex.error());
+  }
+  const auto named = regex.NamedCapturingGroups().find("rank");
+  const int group = named == regex.NamedCapturingGroups().end() ? 1 : named->second;
+  std::vector<re2::StringPiece> groups(group + 1);
+  const auto rank_in = [&](const std::string& text) -> std::optional<int64_t> {
+    if (!regex.Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(), group + 1)) return {};
+    return NumberNamed({groups[group].data(), groups[group].size()});
+  };
+  for (ReadShard& shard : shards) {
+    std::optional<int64_t> rank = rank_in(shard.path);
+    if (!rank) rank = rank_in(StrCat(root, "/", shard.path));
+    if (rank && *rank < kMostRanks) {
+      shard.rank = static_cast<int>(*rank);
+    } else if (shard.launches > 0) {
+      return InvalidArgument("--rank_regex '%s' finds no rank in %s", pattern, shard.path);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const Flags& flags,
                                  const std::shared_ptr<ScratchSpace>& scratch, Progress* progress) {
   ASSIGN_OR_RETURN(ReadFilesResult read, ReadFiles(found, scratch, progress));
   LocalJob job;
   if (std::ranges::none_of(read.shards, &ReadShard::launches)) {
     job.lack = WhyNoLaunches(found, read);
     return job;
+  }
+  if (flags.Has("rank_regex")) {
+    RETURN_IF_ERROR(TakeRanksFromPattern(flags.Text("rank_regex"), found.root, read.shards));
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> copies, DropCopies(read.shards));
   RankedShards ranked = AssignRanks(read.shards, found.root);
@@ -97,14 +129,15 @@ absl::Status ReadPaths(const Source& source, LocalWorkload& local) {
   paths.insert(paths.end(), source.more_paths.begin(), source.more_paths.end());
   ASSIGN_OR_RETURN(const FoundFiles found, FindFiles(paths));
   BeginReading({&found, 1}, local.workload.progress);
-  ASSIGN_OR_RETURN(LocalJob job,
-                   ReadJob(found, std::make_shared<ScratchSpace>(), local.workload.progress));
+  ASSIGN_OR_RETURN(LocalJob job, ReadJob(found, source.flags, std::make_shared<ScratchSpace>(),
+                                         local.workload.progress));
   if (!job.lack.empty()) return InvalidArgument("%s: %s", Join(paths, ", "), job.lack);
   Append(std::move(job), local);
   return absl::OkStatus();
 }
 
-absl::Status ReadBundle(const std::string& folder, LocalWorkload& local) {
+absl::Status ReadBundle(const Source& source, LocalWorkload& local) {
+  const std::string& folder = source.name;
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListSubfolders(folder));
   if (names.empty()) {
     return InvalidArgument("%s has no subfolders, and -D reads each subfolder as a job", folder);
@@ -121,7 +154,7 @@ absl::Status ReadBundle(const std::string& folder, LocalWorkload& local) {
   const auto scratch = std::make_shared<ScratchSpace>();
   RETURN_IF_ERROR(ParallelMap<LocalJob>(
       members.size(),
-      [&](size_t i) { return ReadJob(members[i], scratch, local.workload.progress); },
+      [&](size_t i) { return ReadJob(members[i], source.flags, scratch, local.workload.progress); },
       [&](size_t i, LocalJob job) {
         job.shards.name = ToValidUtf8(names[i]);
         if (!unlisted[i].empty()) job.lack = unlisted[i];
@@ -144,7 +177,7 @@ absl::Status ReadBundle(const std::string& folder, LocalWorkload& local) {
 absl::StatusOr<LocalWorkload> ReadSource(const Source& source, Progress* progress) {
   LocalWorkload local;
   local.workload.progress = progress;
-  RETURN_IF_ERROR(source.kind == Source::Kind::kBundleFolder ? ReadBundle(source.name, local)
+  RETURN_IF_ERROR(source.kind == Source::Kind::kBundleFolder ? ReadBundle(source, local)
                                                              : ReadPaths(source, local));
   return local;
 }

@@ -82,10 +82,8 @@ std::span<const FlagSpec> ServerFlags() {
 
 std::span<const CommandSpec> ReportCommands() {
   static const std::vector<CommandSpec> commands = {
-      AnalyzeCommand(),
-      RooflineCommand(),
-      SimulateCommand(),
-      CompareCommand(),
+      AnalyzeCommand(),  RooflineCommand(), ReportCommand(),
+      SimulateCommand(), ForecastCommand(), CompareCommand(),
   };
   return commands;
 }

@@ -6,7 +6,9 @@
 
 #include "base/strings.h"
 #include "worker/analyze/analyze.h"
+#include "worker/forecast/forecast.h"
 #include "worker/merge/summary.h"
+#include "worker/report/report.h"
 #include "worker/roofline/roofline.h"
 #include "worker/simulate/simulate.h"
 
@@ -18,9 +20,8 @@ using Analysis = absl::StatusOr<Report> (*)(const Workload&, const Flags&);
 Analysis FindAnalysis(std::string_view name) {
   static const std::map<std::string_view, Analysis> analyses = {
       // One line each, in order of name.
-      {"analyze", Analyze},
-      {"roofline", AnalyzeRoofline},
-      {"simulate", SimulateAnalysis},
+      {"analyze", Analyze},          {"forecast", ForecastAnalysis}, {"report", ReportAnalysis},
+      {"roofline", AnalyzeRoofline}, {"simulate", SimulateAnalysis},
   };
   const auto found = analyses.find(name);
   return found == analyses.end() ? nullptr : found->second;
@@ -63,7 +64,10 @@ absl::Status SelectRank(const Flags& flags, Workload& workload) {
 
 absl::StatusOr<Report> ComputingWorker::Analyze(const Query& query) {
   Workload all;
-  for (const Source& source : query.sources) {
+  for (Source source : query.sources) {
+    // The one flag that reading needs.
+    if (query.flags.Has("rank_regex"))
+      source.flags.Add("rank_regex", query.flags.Texts("rank_regex"));
     ASSIGN_OR_RETURN(Workload part, load_(source));
     for (JobShards& job : part.jobs) {
       if (query.sources.size() > 1 && job.name.empty()) job.name = source.ToString();

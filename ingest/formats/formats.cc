@@ -4,6 +4,7 @@
 #include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/format.h"
 #include "ingest/formats/jax/xplane.h"
+#include "ingest/formats/pytorch.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
 
 namespace purlin {
@@ -14,6 +15,7 @@ const Format* RecogniseFormat(const InputFile& file) {
       // Binary files.
       kRocpdFormat,
       kRocprofV1DatabaseFormat,
+      kPerfettoExportFormat,
       kPerfettoFormat,
       kXPlaneFormat,
 
@@ -21,6 +23,8 @@ const Format* RecogniseFormat(const InputFile& file) {
       kRocprofJsonFormat,
       kRocprofV1JsonFormat,
       kXPlaneCopyFormat,
+      kPytorchTrace,
+      kPytorchCaptureList,
 
       // CSV files that look like the general ones below.
       OperatorMarkersFormat(),
@@ -31,9 +35,12 @@ const Format* RecogniseFormat(const InputFile& file) {
 
       // CSV.
       DerivedCsvFormat(),
+      GpuOperationsFormat(),
       LongCountersFormat(),
       LaunchRowsFormat(),
       AgentInfoFormat(),
+      HostCallsFormat(),
+      MemoryCopiesFormat(),
   };
   // clang-format on
   for (const Format& format : formats) {

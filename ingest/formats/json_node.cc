@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include <bit>
+#include <cmath>
 
 #include "base/numbers.h"
 

@@ -193,7 +193,8 @@ bool MendJson(std::string_view text, const std::function<bool(const std::string&
         close = NextClosingQuote(text, close + 1);
       }
       if (close == kNone) break;
-      if ((spent += text.size()) > kMostMendedBytes) return false;
+      spent += text.size();
+      if (spent > kMostMendedBytes) return false;
       std::string mended(text.substr(0, open + 1));
       AppendEscaped(text.substr(open + 1, close - open - 1), mended);
       mended += text.substr(close);

@@ -7,7 +7,9 @@ namespace purlin {
 
 CommandSpec AnalyzeCommand();
 CommandSpec RooflineCommand();
+CommandSpec ReportCommand();
 CommandSpec SimulateCommand();
+CommandSpec ForecastCommand();
 CommandSpec CompareCommand();
 
 }  // namespace purlin

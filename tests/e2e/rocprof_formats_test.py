@@ -103,7 +103,7 @@ class SameRun(FormatTest):
         self.assert_kernels(self.write("app_results.json", text), SOLVER_KERNELS)
 
     def test_counter_instances_add_up_and_a_second_format_adds_nothing(self):
-        counted = Run(kernels=[Kernel("step", 1, 100, 900, {"SQ_WAVES": [10, 20, 12]})])
+        counted = Run(kernels=[Kernel("step", 1, 100, 900, {"SQ_WAVES_SAVED": [10, 20, 12]})])
         for mix in ([as_rocpd], [as_json], [as_pftrace], [as_rocpd, as_json, as_pftrace]):
             name = "-".join(files.__name__ for files in mix)
             with self.subTest(name):
@@ -111,7 +111,7 @@ class SameRun(FormatTest):
                 self.save(name, Run(pid=9, kernels=[Kernel("step", 1, 5000, 5300)]), as_rocpd)
                 report = self.report("analyze", name, "-b", "0", "7.1", "-n", "per_kernel")
                 self.assertEqual(kernels_of(report), {"step": (1, 300)})
-                self.assertEqual(report.by("7.1", "Metric")["Total Wavefronts"]["Avg"], 42)
+                self.assertEqual(report.by("7.1", "Metric")["Saved Wavefronts"]["Avg"], 42)
 
 
 class Databases(FormatTest):

@@ -5,12 +5,13 @@
 
 #include "worker/merge/timeline.h"
 #include "worker/operators/rank_operators.h"
+#include "worker/simulate/chosen_device.h"
 
 namespace purlin {
 namespace {
 
 std::string NameOf(const std::shared_ptr<const Device>& device) {
-  return device ? device->name : "";
+  return device ? LabelOfDevice(*device) : "";
 }
 
 // Calls share a row if their scalars differ but their work does not.
@@ -46,7 +47,7 @@ void AddTotals(const RankOperators& rank, LaunchTotals& totals) {
   };
   add(rank.totals.operators, totals.operators);
   add(rank.totals.categories, totals.categories);
-  add(rank.totals.kernel_classes, totals.kernel_classes);
+  add(rank.totals.kernel_names, totals.kernel_names);
   add(rank.totals.kernels, totals.kernels);
   add(rank.totals.short_kernels, totals.short_kernels);
   for (size_t i = 0; i < kCoverages; ++i) {
@@ -100,12 +101,6 @@ absl::Status OperatorProfiler::Add(RankOperators rank) {
     RETURN_IF_ERROR(samples_.Add(entry->second.groups[0], direct, rank.weight));
     RETURN_IF_ERROR(samples_.Add(entry->second.groups[1], subtree, rank.weight));
   }
-  for (const UnmodelledKernel& kernel : rank.unmodelled) {
-    const auto [entry, is_new] =
-        unmodelled_.try_emplace({kernel.name, NameOf(kernel.device)}, profile_.unmodelled.size());
-    if (is_new) profile_.unmodelled.push_back({kernel.name, kernel.kernel_class, kernel.device});
-    profile_.unmodelled[entry->second].time.AddRank(kernel.time, rank.time.rank, rank.weight);
-  }
   AddTotals(rank, profile_.totals);
   AddTimeline(Weighted(rank.time.timeline, rank.weight), profile_.timeline);
   profile_.ranks.push_back(std::move(rank.time));
@@ -113,10 +108,6 @@ absl::Status OperatorProfiler::Add(RankOperators rank) {
 }
 
 absl::StatusOr<OperatorProfile> OperatorProfiler::Finish() && {
-  const auto is_timed = [](const RankTime& rank) { return rank.timing != Rank::Timing::kNone; };
-  if (std::ranges::none_of(profile_.ranks, is_timed)) {
-    return FailedPrecondition("the source has no kernel times; record a kernel trace");
-  }
   RETURN_IF_ERROR(samples_.Finish());
   for (const auto& [key, row] : modelled_) {
     profile_.modelled[row.index].time = samples_.Get(row.groups[0]);
@@ -129,8 +120,6 @@ absl::StatusOr<OperatorProfile> OperatorProfiler::Finish() && {
   const std::greater most_first;
   std::ranges::stable_sort(profile_.modelled, most_first,
                            [](const auto& op) { return op.time.total; });
-  std::ranges::stable_sort(profile_.unmodelled, most_first,
-                           [](const auto& k) { return k.time.total; });
   std::ranges::stable_sort(profile_.owners, most_first,
                            [](const auto& op) { return op.direct.total; });
   return std::move(profile_);

@@ -10,6 +10,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -25,7 +26,7 @@ struct ProfileOptions {
   // Also count GPU work whose launch preceded the recording.
   bool include_unlinked = false;
   // Takes the place of the GPU that each rank's files name.
-  std::shared_ptr<const Device> device;
+  std::optional<Device> device;
   // Kernels below this are also tallied apart.
   int64_t short_kernel_ns = 10'000;
 };
@@ -45,7 +46,7 @@ struct OperatorSignature {
 struct ModelledOperator {
   OperatorSignature first_call;
   // The modelled operator that these calls are part of, whose time includes theirs. Those for which
-  // this is empty, together with `unmodelled`, hold every launch once.
+  // this is empty hold no launch twice.
   std::string inside;
   std::shared_ptr<const Device> device;  // null if unknown
   OperatorWork work;
@@ -58,6 +59,7 @@ struct ModelledOperator {
 struct OwningOperator {
   OperatorSignature signature;
   std::string_view category;
+  bool modelled = false;  // it is a modelled operator, or lies within one
   Statistics direct;
   Statistics subtree;  // with the work of the operators that it calls
 };
@@ -73,14 +75,6 @@ struct LaunchTotal {
   void AddLaunch(int64_t nanoseconds);
   void AddPart(const LaunchTotal& part);
   void AddRank(const LaunchTotal& part, int rank, double weight);
-};
-
-// A kernel, copy or fill that ran outside every modelled operator.
-struct UnmodelledKernel {
-  std::string name;
-  std::string_view kernel_class;         // gpu/kernel_classes.h
-  std::shared_ptr<const Device> device;  // null if unknown
-  LaunchTotal time;
 };
 
 struct KernelPlace {
@@ -100,6 +94,8 @@ struct RankTime {
   std::string job;
   int rank = 0;
   std::string host;
+  std::string gpu;        // empty if unknown
+  std::string gpu_doubt;  // why it is unknown, or was assumed
   int64_t launches = 0;
   Rank::Timing timing = Rank::Timing::kNone;
   pb::Timeline timeline;
@@ -110,7 +106,7 @@ struct RankTime {
 struct LaunchTotals {
   std::map<std::string, LaunchTotal> operators;        // direct time of each call
   std::map<std::string_view, LaunchTotal> categories;  // the same, and kernels with no operator
-  std::map<std::string_view, LaunchTotal> kernel_classes;
+  std::map<std::pair<std::string, std::string_view>, LaunchTotal> kernel_names;  // and class
   std::map<KernelPlace, LaunchTotal> kernels;  // even those that are otherwise left out
   std::map<KernelPlace, LaunchTotal> short_kernels;
   std::array<LaunchTotal, kCoverages> coverage;
@@ -119,9 +115,8 @@ struct LaunchTotals {
 struct OperatorProfile {
   pb::Timeline timeline;
   std::vector<RankTime> ranks;
-  // These three are in order of time, the most first.
+  // These two are in order of time, the most first.
   std::vector<ModelledOperator> modelled;
-  std::vector<UnmodelledKernel> unmodelled;
   std::vector<OwningOperator> owners;
   LaunchTotals totals;
 };
@@ -145,7 +140,6 @@ class OperatorProfiler {
   Samples samples_;
   std::map<std::string, Row> modelled_;
   std::map<std::pair<OperatorSignature, std::string_view>, Row> owners_;
-  std::map<std::pair<std::string, std::string>, size_t> unmodelled_;
 };
 
 // `diagnostics` may be null.

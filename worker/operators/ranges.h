@@ -15,7 +15,7 @@
 
 #include "base/string_pool.h"
 #include "proto/report.h"
-#include "worker/operators/activity.h"
+#include "worker/operators/span_tree.h"
 
 namespace purlin {
 
@@ -32,32 +32,13 @@ class RangeTotals {
   void AddTables(Report& report) const;
 
  private:
-  struct Time {
-    int64_t count = 0;
-    double plain = 0;
-    double weighted = 0;
-
-    void Add(int64_t nanoseconds);
-    void Add(const Time& other, double weight);
-  };
-  // Node 0 stands for no range. A parent comes before its children.
-  struct Node {
-    uint32_t parent = 0;
-    uint32_t name = 0;
-    uint32_t depth = 0;
-    Time host;
-    Time kernels;  // those for which it is the innermost range
-  };
   using Pair = std::pair<uint32_t, uint32_t>;
 
-  uint32_t Child(uint32_t parent, uint32_t name);
-  void AddTree(Report& report) const;
   void AddKernelsByRange(Report& report) const;
 
-  StringPool names_;  // of ranges and kernels; 0 is no range
-  std::vector<Node> nodes_ = {Node()};
-  absl::flat_hash_map<Pair, uint32_t> children_;  // by parent and name
-  absl::flat_hash_map<Pair, Time> kernels_;       // by the names of range and kernel
+  SpanTree tree_;
+  StringPool names_;                                 // of ranges and kernels; 0 is no range
+  absl::flat_hash_map<Pair, WeightedTime> kernels_;  // by the names of range and kernel
 };
 
 }  // namespace purlin

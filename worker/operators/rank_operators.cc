@@ -8,7 +8,7 @@
 #include "worker/merge/timeline.h"
 #include "worker/operators/models/operator_table.h"
 #include "worker/operators/models/stated_work.h"
-#include "worker/operators/rank_device.h"
+#include "worker/simulate/chosen_device.h"
 
 namespace purlin {
 namespace {
@@ -34,6 +34,7 @@ struct Call {
   const GpuEvent* longest = nullptr;  // of its own
   std::string_view category;
   int32_t modelled = kNoSpan;  // the innermost modelled span around it, or itself
+  int32_t outermost_row = -1;  // of RankOperators::modelled
 };
 
 struct Understanding {
@@ -131,6 +132,7 @@ class Reducer {
     const int32_t around = span.parent == kNoSpan ? kNoSpan : CallOf(span.parent).modelled;
     Call& call = CallOf(index);
     call.modelled = around;
+    if (around != kNoSpan) call.outermost_row = CallOf(around).outermost_row;
     if (span.kind == SpanKind::kOperator) {
       const Understanding& understanding = Understand(index);
       const auto& [known, work] = understanding;
@@ -150,7 +152,7 @@ class Reducer {
   }
 
   void AddModelled(const HostSpan& span, const Understanding& understanding, int32_t around,
-                   const Call& call) {
+                   Call& call) {
     const TextId inside = around == kNoSpan ? 0 : activity_.spans[around].name;
     const auto [entry, is_new] =
         modelled_.try_emplace({&understanding, inside}, out_.modelled.size());
@@ -158,6 +160,7 @@ class Reducer {
       out_.modelled.push_back({{SignatureOf(span), activity_.texts[inside], device_,
                                 understanding.work.value_or(OperatorWork())}});
     }
+    if (around == kNoSpan) call.outermost_row = static_cast<int32_t>(entry->second);
     RankOperators::Modelled& row = out_.modelled[entry->second];
     row.op.launches += call.subtree.launches;
     row.times.push_back(static_cast<double>(call.subtree.length));
@@ -166,7 +169,8 @@ class Reducer {
   void AddOwner(const HostSpan& span, const Call& call) {
     const SignatureIds ids = {span.name, span.dims, span.strides, span.types, span.values};
     const auto [entry, is_new] = owners_.try_emplace({ids, call.category}, out_.owners.size());
-    if (is_new) out_.owners.push_back({{SignatureOf(span), call.category}});
+    if (is_new)
+      out_.owners.push_back({{SignatureOf(span), call.category, call.modelled != kNoSpan}});
     out_.owners[entry->second].direct.push_back(static_cast<double>(call.direct.length));
     out_.owners[entry->second].subtree.push_back(static_cast<double>(call.subtree.length));
     out_.totals.operators[activity_.NameOf(span)].AddLaunch(call.direct.length);
@@ -198,6 +202,8 @@ class Reducer {
     for (const GpuEvent& event : activity_.events) {
       const HostSpan* owner = event.owner == kNoSpan ? nullptr : &activity_.spans[event.owner];
       const Coverage coverage = CoverageOf(event);
+      out_.modelled_of_event.push_back(coverage == kModelled ? CallOf(event.owner).outermost_row
+                                                             : -1);
       const bool has_operator =
           owner != nullptr && owner->kind == SpanKind::kOperator && coverage != kCollective;
       const std::string_view category =
@@ -220,18 +226,11 @@ class Reducer {
       out_.totals.kernels[place].AddPart(all);
       out_.totals.coverage[coverage].AddPart(all);
       if (coverage == kLeftOut) continue;
+      out_.totals.kernel_names[{place.kernel, place.kernel_class}].AddPart(all);
       if (short_ones.count > 0) out_.totals.short_kernels[place].AddPart(short_ones);
-      out_.totals.kernel_classes[place.kernel_class].AddPart(all);
       if (category.empty() && coverage != kCollective)
         out_.totals.categories[place.category].AddPart(all);
-      if (coverage != kModelled) AddUnmodelled(*first, all);
     }
-  }
-
-  void AddUnmodelled(const GpuEvent& event, const LaunchTotal& time) {
-    const auto [entry, is_new] = unmodelled_.try_emplace(event.name, out_.unmodelled.size());
-    if (is_new) out_.unmodelled.push_back({activity_.NameOf(event), ClassOf(event), device_});
-    out_.unmodelled[entry->second].time.AddPart(time);
   }
 
   const Activity& activity_;
@@ -246,7 +245,6 @@ class Reducer {
   // These hold positions in `out_`.
   absl::flat_hash_map<std::pair<const Understanding*, TextId>, size_t> modelled_;
   std::map<std::pair<SignatureIds, std::string_view>, size_t> owners_;
-  absl::flat_hash_map<TextId, size_t> unmodelled_;
 };
 
 RankTime TimeOf(const JobShards& job, const Rank& rank, const Activity& activity,
@@ -277,10 +275,13 @@ RankOperators RankOperators::Of(const JobShards& job, const Rank& rank, const Ac
                                 const ProfileOptions& options) {
   RankOperators out = {.weight = job.weight,
                        .time = TimeOf(job, rank, activity, options.include_unlinked)};
-  std::shared_ptr<const Device> device = options.device;
-  if (device == nullptr) {
-    if (auto found = DeviceOfRank(job, rank.gpu))
-      device = std::make_shared<Device>(*std::move(found));
+  std::shared_ptr<const Device> device;
+  if (auto found = DeviceOfRank(options.device, job.arch, rank.gpu); found.ok()) {
+    device = std::make_shared<Device>(std::move(found->device));
+    out.time.gpu = LabelOfDevice(*device);
+    out.time.gpu_doubt = std::move(found->doubt);
+  } else {
+    out.time.gpu_doubt = MessageOf(found.status());
   }
   Reducer(activity, options, std::move(device), out).Run();
   return out;

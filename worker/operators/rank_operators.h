@@ -28,7 +28,8 @@ struct RankOperators {
   RankTime time;
   std::vector<Modelled> modelled;
   std::vector<Owner> owners;
-  std::vector<UnmodelledKernel> unmodelled;
+  // For each GPU event, the outermost of `modelled` around it, or -1.
+  std::vector<int32_t> modelled_of_event;
   LaunchTotals totals;
 };
 

@@ -139,9 +139,9 @@ void MarkWarmUp(std::vector<Step>& steps) {
   for (const Step& step : std::span(steps).subspan(half))
     later.push_back(step.totals.timeline().elapsed_ns());
   const double limit = kWarmUpFactor * static_cast<double>(Median(std::move(later)));
-  for (size_t i = 0; i<half&& static_cast<double>(steps[i].totals.timeline().elapsed_ns())> limit;
-       ++i) {
-    steps[i].warm_up = true;
+  for (Step& step : std::span(steps).first(half)) {
+    if (static_cast<double>(step.totals.timeline().elapsed_ns()) <= limit) break;
+    step.warm_up = true;
   }
 }
 

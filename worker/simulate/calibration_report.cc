@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/strings.h"
+#include "worker/operators/operator_profile.h"
 #include "worker/simulate/calibration.h"
 #include "worker/simulate/chosen_device.h"
 #include "worker/simulate/simulator.h"
@@ -57,6 +58,33 @@ class MeasuredGpus {
   std::optional<Device> chosen_;
   std::map<std::string, MeasuredGpu> gpus_;
 };
+
+// Each shape's median time is one measurement, and the job is its model.
+absl::Status AddJob(const Workload& one_job, const std::optional<Device>& chosen,
+                    MeasuredGpus& gpus, Diagnostics& diagnostics) {
+  const std::string& name = one_job.jobs.front().name;
+  ASSIGN_OR_RETURN(const OperatorProfile profile,
+                   ProfileOperators(one_job, {.device = chosen}, &diagnostics));
+  std::map<std::string, int64_t> left_out;  // by cause
+  bool has_shapes = false;
+  for (const ModelledOperator& op : profile.modelled) {
+    if (!op.inside.empty() || !op.work.simulated || op.time.median <= 0) continue;
+    has_shapes = true;
+    absl::Status added = InvalidArgument("the files do not name a known GPU; give --arch");
+    if (op.device != nullptr && LabelOfDevice(*op.device) != op.device->name) {
+      added = InvalidArgument("they ran on a part of the GPU, %s", LabelOfDevice(*op.device));
+    } else if (op.device != nullptr) {
+      added = gpus.Add(*op.device, {*op.work.simulated, op.time.median / 1e3, name, true});
+    }
+    if (!added.ok()) ++left_out[MessageOf(added)];
+  }
+  const std::string prefix = name.empty() ? "" : name + ": ";
+  if (!has_shapes) diagnostics.AddWarning(prefix + "no GEMM or attention has shapes");
+  for (const auto& [cause, count] : left_out) {
+    diagnostics.AddWarning(StrCat(prefix, "left out ", Counted(count, "shape"), ": ", cause));
+  }
+  return absl::OkStatus();
+}
 
 double RooflineMicroseconds(const SimulatedShape& shape, const Device& device) {
   return std::max(FlopsOf(shape) / (device.matrix[TypeOf(shape)].Nominal() * 1e6),
@@ -128,7 +156,12 @@ absl::StatusOr<Report> CalibrationReport(std::span<const ShapeSheet> sheets,
     }
     skipped.AddWarnings(sheet.name, report.warnings);
   }
-  (void)workload;  // JOBS
+  Diagnostics diagnostics;
+  for (const std::string& warning : workload.warnings) diagnostics.AddWarning(warning);
+  for (const JobShards& job : workload.jobs) {
+    RETURN_IF_ERROR(AddJob({{job}, {}, workload.progress}, chosen, gpus, diagnostics));
+  }
+  diagnostics.AddTo(report);
   const auto has_rows = [](const auto& entry) { return !entry.second.measurements.empty(); };
   if (std::ranges::none_of(gpus.all(), has_rows)) {
     return FailedPrecondition(

@@ -1,11 +1,14 @@
 #include "worker/simulate/chosen_device.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
+#include "base/numbers.h"
 #include "base/strings.h"
 #include "gpu/specs.h"
+#include "proto/trace_schema.h"
 #include "worker/simulate/simulator.h"
 
 namespace purlin {
@@ -14,6 +17,18 @@ namespace {
 // Partitions are equal, and a GPU has at most eight.
 bool FitsUnits(const Device& device, int units) {
   return units <= 0 || (device.compute_units % units == 0 && device.compute_units / units <= 8);
+}
+
+// Keeps the models whose figure is near the GPU's property, if it states one and any is.
+void NarrowBy(const pb::Gpu& gpu, std::string_view name, double Device::* figure, double unit,
+              double tolerance, std::vector<std::string>& models) {
+  const auto property = std::ranges::find(gpu.properties(), name, &pb::Property::name);
+  if (property == gpu.properties().end()) return;
+  const double stated = ParseDouble(property->value()).value_or(0) / unit;
+  const auto differs = [&](const std::string& model) {
+    return std::abs(stated / DeviceInProductName(model)->*figure - 1) > tolerance;
+  };
+  if (!std::ranges::all_of(models, differs)) std::erase_if(models, differs);
 }
 
 absl::StatusOr<RankDevice> DeviceInFiles(const pb::Gpu& gpu) {
@@ -37,6 +52,9 @@ absl::StatusOr<RankDevice> DeviceInFiles(const pb::Gpu& gpu) {
                               stated.empty() ? "the files do not name the GPU"
                                              : StrCat("'", stated, "' is not a known GPU"));
   }
+  // Runtimes report somewhat less memory than is fitted.
+  NarrowBy(gpu, schema::kMemoryBytesProperty, &Device::memory_gb, 0x1p30, 0.1, fitting);
+  NarrowBy(gpu, "max_sclk", &Device::clock_mhz, 1, 0.02, fitting);
   RankDevice found{*DeviceInProductName(fitting.front())};
   if (fitting.size() > 1) {
     found.doubt = StrCat("the files fit each of ", Join(fitting, ", "), "; the model assumes ",
@@ -71,7 +89,8 @@ absl::StatusOr<RankDevice> DeviceOfRank(const std::optional<Device>& named,
   if (named) {
     found.device = *named;
   } else if (!job_arch.empty()) {
-    ASSIGN_OR_RETURN(found.device, FindDevice(job_arch));
+    const Device* typical = TypicalDeviceOf(job_arch);
+    ASSIGN_OR_RETURN(found.device, FindDevice(typical != nullptr ? typical->name : job_arch));
   } else {
     ASSIGN_OR_RETURN(found, DeviceInFiles(gpu));
   }
@@ -86,6 +105,14 @@ absl::StatusOr<RankDevice> DeviceOfRank(const std::optional<Device>& named,
     found.device = found.device.Partition(units);
   }
   return found;
+}
+
+std::string LabelOfDevice(const Device& device) {
+  const Device* whole = DeviceInProductName(device.name);
+  if (device.from_file || whole == nullptr || whole->compute_units == device.compute_units) {
+    return device.name;
+  }
+  return StrCat(device.name, " (", device.compute_units, " of ", whole->compute_units, " CUs)");
 }
 
 const Device* TypicalDeviceOf(std::string_view gfx) {

@@ -27,6 +27,9 @@ struct RankDevice {
 absl::StatusOr<RankDevice> DeviceOfRank(const std::optional<Device>& named,
                                         std::string_view job_arch, const pb::Gpu& gpu);
 
+// Its name, and for a partition how much of the whole it is.
+std::string LabelOfDevice(const Device& device);
+
 // The model that stands for an architecture such as gfx942, which several share. Null for any other
 // name.
 const Device* TypicalDeviceOf(std::string_view gfx);

@@ -18,4 +18,11 @@ Format LaunchRowsFormat();
 
 Format AgentInfoFormat();
 
+// The API and marker traces of rocprofv3, and its trace of memory copies.
+Format HostCallsFormat();
+Format MemoryCopiesFormat();
+
+// rocprofv2's trace of kernels and copies together. List it before the launches' rows.
+Format GpuOperationsFormat();
+
 }  // namespace purlin

@@ -148,14 +148,22 @@ bool LaunchColumns::ParseGpu(std::string_view field, LaunchRow& row) const {
   return ParseInteger(field, row.record.gpu);
 }
 
-bool LaunchColumns::ParseTimes(const CsvFields& fields, LaunchRow& row) const {
-  const std::optional<Timestamp> start = ParseTimestamp(fields[*start_], header_);
-  const std::optional<Timestamp> end = ParseTimestamp(fields[*end_], header_);
-  if (!start || !end) return false;
+std::optional<RowTimes> ParseRowTimes(std::string_view start_field, std::string_view end_field,
+                                      const CsvHeader& header) {
+  const std::optional<Timestamp> start = ParseTimestamp(start_field, header);
+  const std::optional<Timestamp> end = ParseTimestamp(end_field, header);
+  if (!start || !end) return std::nullopt;
   constexpr double kCoarsestUsefulStep = 1000;
-  row.rounded = std::min(start->step, end->step) > kCoarsestUsefulStep;
-  row.record.start = start->value;
-  row.record.end = row.rounded ? start->value : end->value;
+  const bool rounded = std::min(start->step, end->step) > kCoarsestUsefulStep;
+  return RowTimes{start->value, rounded ? start->value : end->value, rounded};
+}
+
+bool LaunchColumns::ParseTimes(const CsvFields& fields, LaunchRow& row) const {
+  const std::optional<RowTimes> times = ParseRowTimes(fields[*start_], fields[*end_], header_);
+  if (!times) return false;
+  row.rounded = times->rounded;
+  row.record.start = times->start;
+  row.record.end = times->end;
   return true;
 }
 

@@ -61,6 +61,15 @@ class LaunchColumns {
   std::optional<size_t> gpu_, start_, end_, application_, guid_, process_id_;
 };
 
+struct RowTimes {
+  int64_t start;  // either is kNullInt if it is not stated
+  int64_t end;
+  bool rounded;  // as in LaunchRow
+};
+// Empty if a field is not a number.
+std::optional<RowTimes> ParseRowTimes(std::string_view start_field, std::string_view end_field,
+                                      const CsvHeader& header);
+
 // Empty, or a program's word for no value, such as NaN.
 bool IsUnstatedField(std::string_view field);
 

@@ -278,7 +278,6 @@ bool IsPerfetto(const InputFile& file) {
   bool damaged = false;
   bool known = false;
   for (const WireField& field : WireFields(rest.substr(0, packet.value), &damaged)) {
-    if (field.number == pf::kPacketSequence && field.value == pf::kExportSequence) return false;
     known = known || field.number == pf::kPacketCompressed || field.number == pf::kPacketTrack ||
             (field.number == pf::kPacketSequence && field.type == WireType::kVarint);
   }
@@ -286,8 +285,20 @@ bool IsPerfetto(const InputFile& file) {
   return known && !damaged && (rest.empty() || rest.front() == file.head.front());
 }
 
+bool IsOwnExport(const InputFile& file) {
+  std::string_view rest = file.head;
+  WireField packet;
+  if (!IsPerfetto(file) || !TakeWireHead(rest, packet)) return false;
+  bool damaged = false;
+  for (const WireField& field : WireFields(rest.substr(0, packet.value), &damaged)) {
+    if (field.number == pf::kPacketSequence) return field.value == pf::kExportSequence;
+  }
+  return false;
+}
+
 }  // namespace
 
+const Format kPerfettoExportFormat = {"pftrace_export", IsOwnExport, nullptr};
 const Format kPerfettoFormat = {"pftrace", IsPerfetto, ReadPerfetto};
 
 }  // namespace purlin

@@ -9,6 +9,8 @@ namespace purlin {
 extern const Format kRocprofJsonFormat;  // rocprofv3's PREFIX_results.json
 extern const Format kRocpdFormat;        // rocprofv3's PREFIX_results.db
 extern const Format kPerfettoFormat;     // rocprofv3's PREFIX_results.pftrace
+// What `report --perfetto` writes, which holds nothing new. List it before kPerfettoFormat.
+extern const Format kPerfettoExportFormat;
 
 // rocprof v1's results.db and results.json. List the first after kRocpdFormat, and the second
 // before any other reader of "traceEvents".

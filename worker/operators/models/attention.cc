@@ -94,6 +94,23 @@ std::optional<OperatorWork> ModelAttention(Pass pass, const AttentionSlots& slot
   return work;
 }
 
+// A step that only decodes, or fills in one prompt, is like a batch of its mean request.
+std::optional<SimulatedShape> BatchOfStep(AttentionShape shape, const ServingStep& step,
+                                          std::string_view type) {
+  const bool decodes = step.prefill.queries == 0;
+  const RequestSums& phase = decodes ? step.decode : step.prefill;
+  const std::optional<Precision> precision = ParsePrecision(type);
+  const bool is_uniform = decodes || (step.decode.queries == 0 && phase.requests == 1);
+  if (!is_uniform || phase.requests < 1 || !precision) return std::nullopt;
+  shape.type = *precision;
+  shape.batch = phase.requests;
+  shape.seq_q = phase.queries / phase.requests;
+  shape.seq_kv = phase.keys / phase.requests;
+  shape.causal = !decodes;
+  if (!ValidateShape(shape).ok()) return std::nullopt;
+  return shape;
+}
+
 std::optional<OperatorWork> ModelPagedAttention(int slot, const OperatorCall& call) {
   const std::optional<AttentionShape> shape = HeadsOf(call.arguments, slot, false);
   const RequestSums& prefill = call.step.prefill;
@@ -129,7 +146,8 @@ std::optional<OperatorWork> ModelPagedAttention(int slot, const OperatorCall& ca
       .bytes = width * (queries * shape->heads_q * ElementBytes(query.type) +
                         keys * shape->heads_kv * ElementBytes(key.type)),
       .precision = ParsePrecision(query.type),
-      .on_matrix_units = true};
+      .on_matrix_units = true,
+      .simulated = BatchOfStep(*shape, call.step, key.type)};
 }
 
 }  // namespace

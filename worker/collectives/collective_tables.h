@@ -1,0 +1,13 @@
+// The tables on collectives, under TraceLens' names. Bandwidths are decimal GB/s.
+#pragma once
+
+#include "proto/report.h"
+#include "worker/collectives/matcher.h"
+
+namespace purlin {
+
+// nccl_summary_implicit_sync, straggler_summary, coll_analysis and nccl_implicit_sync, and with
+// `every_part` also nccl_long. None if nothing communicated.
+absl::Status AddCollectiveTables(MatchedCollectives matched, bool every_part, Report& report);
+
+}  // namespace purlin

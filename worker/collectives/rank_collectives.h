@@ -1,0 +1,60 @@
+// A rank's communication kernels, in the sequences that are matched with other ranks'.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "worker/operators/activity.h"
+
+namespace purlin {
+
+// What one rank knows about a collective. Empty and kNullInt mean not recorded.
+struct CollectiveKind {
+  std::string group;
+  std::string group_ranks;
+  std::string name;  // "allreduce"
+  std::string element_type;
+  int64_t group_size = kNullInt;
+  int64_t elements_in = kNullInt;
+  int64_t elements_out = kNullInt;
+
+  double BytesIn() const;  // NaN if unknown, like the two below
+  double BytesOut() const;
+  // The size that bandwidths are stated for: an all-gather's output, and otherwise the input.
+  double FullBytes() const;
+  // From algorithm bandwidth to bus bandwidth, as NCCL's tests define them.
+  double BusFactor() const;
+  // Sends and receives involve two ranks, and not their whole group.
+  bool IsPointToPoint() const;
+
+  auto operator<=>(const CollectiveKind&) const = default;
+};
+
+struct CollectiveCall {
+  uint32_t kind = 0;  // into RankCollectives::kinds
+  int64_t stream = kNullInt;
+  int64_t start = 0;
+  int64_t end = 0;
+};
+
+// The calls that every member of a group makes in the same order.
+struct CollectiveSequence {
+  // The group's name and members. Without those, which of the rank's streams it is.
+  std::string key;
+  std::vector<CollectiveCall> calls;
+};
+
+struct RankCollectives {
+  static RankCollectives Of(const JobShards& job, const Rank& rank, const Activity& activity);
+
+  std::string job;
+  double weight = 1;
+  int rank = 0;
+  std::string host;
+  std::vector<CollectiveKind> kinds;
+  std::vector<CollectiveSequence> sequences;
+};
+
+}  // namespace purlin
