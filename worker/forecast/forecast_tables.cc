@@ -28,6 +28,7 @@ Row WithTimes(Row row, const Times& times) {
 
 void AddTotal(const Forecast& forecast, const Times& total, Report& report) {
   std::vector<std::string> from;
+  from.reserve(forecast.grounds.size());
   for (const auto& [gpu, grounds] : forecast.grounds) from.push_back(gpu);
   Table& table = report.AddTable("forecast", "GPU busy time", WithTimeColumns({{"From"}, {"To"}}));
   Row& row = table.rows.emplace_back(WithTimes({Join(from, ", "), forecast.to}, total));

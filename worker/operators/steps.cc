@@ -62,7 +62,9 @@ void AssignEvents(const Activity& activity, std::vector<Marked>& marks, RankStep
     const int64_t launched = has_call ? activity.spans[event.cause].start : event.start;
     auto mark =
         std::ranges::upper_bound(marks, launched, {}, [](const Marked& m) { return m.host.start; });
-    if (mark == marks.begin() || launched >= (--mark)->host.end) continue;
+    if (mark == marks.begin()) continue;
+    --mark;
+    if (launched >= mark->host.end) continue;
     steps.of_event[i] = static_cast<int32_t>(mark - marks.begin());
     steps.placed_by_gpu_time = steps.placed_by_gpu_time || !has_call;
     mark->gpu = {std::min(mark->gpu.start, event.start), std::max(mark->gpu.end, event.end)};

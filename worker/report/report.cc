@@ -120,6 +120,7 @@ absl::Status KeepTables(std::span<const std::string> ids, Report& report) {
     const auto found = std::ranges::find_if(report.tables, is_named);
     if (found == report.tables.end()) {
       std::vector<std::string> known;
+      known.reserve(report.tables.size());
       for (const Table& table : report.tables) known.push_back(table.id);
       return NotFound("this report has no table '%s'; it has %s", id, Join(known, ", "));
     }

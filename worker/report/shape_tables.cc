@@ -118,7 +118,7 @@ class ShapeTables {
       const ModelledOperator& op = *row->op;
       const double simulated = row->simulated_ns();
       ShowName(rows.Next(), op)
-          .Show("Calls", op.time.count)
+          .Keep("Calls", op.time.count)
           .ShowTime("Mean(ns)", op.time.mean)
           .ShowTime("Simulated(ns)", simulated)
           .Keep("Low(ns)", 1e3 * row->estimate->low_us)
