@@ -122,7 +122,7 @@ bool IsWorkloadFileName(std::string_view name) {
 bool IsProfilerFileName(std::string_view name) {
   constexpr auto kEndings = std::to_array<std::string_view>(
       {"kernel_trace.csv", "counter_collection.csv", "agent_info.csv", "_results.db", ".pftrace",
-       ".pt.trace.json", ".xplane.pb"});
+       ".pt.trace.json", ".xplane.pb", "api_trace.csv", "memory_copy_trace.csv"});
   return IsWorkloadFileName(name) || name == "counters.csv" ||
          (name.ends_with("_results.json") && NumberNamed(PrefixOf(name))) ||
          (name.ends_with("trace.json") && RankInPath(name)) ||

@@ -35,7 +35,9 @@ std::string CellText(std::string_view text) {
     }
   }
   if (shown.size() <= kMostCellBytes) return shown;
-  return ToValidUtf8(shown.substr(0, kMostCellBytes - 8)) + "…";
+  size_t end = kMostCellBytes - 3;
+  while ((shown[end] & 0xc0) == 0x80) --end;  // within a character
+  return shown.substr(0, end) + "…";
 }
 
 lxw_error WriteCell(lxw_worksheet* sheet, lxw_row_t row, lxw_col_t column, const Cell& cell) {

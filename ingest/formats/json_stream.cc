@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/parallel.h"
 #include "base/strings.h"
 #include "ingest/formats/json_text.h"
 
@@ -19,8 +23,20 @@ constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kBatchBytes = 128 << 10;  // with its parsed form, stays in the L2 cache
 constexpr size_t kLookAheadBytes = 256;
 constexpr size_t kMostValueBytes = 64 << 20;
+constexpr size_t kMostBatchesAtOnce = 8;
 
-// The unread part of a stream, with a spare byte before it and simdjson's padding after.
+// Counts in bytes, which the compiler can do a vector at a time.
+int64_t CountLines(std::string_view text) {
+  int64_t lines = 0;
+  for (size_t at = 0; at < text.size(); at += 224) {
+    uint8_t some = 0;
+    for (const char c : text.substr(at, 224)) some += c == '\n' ? 1 : 0;
+    lines += some;
+  }
+  return lines;
+}
+
+// The unread part of a stream, with simdjson's padding after it.
 class Window {
  public:
   explicit Window(ByteStream& stream) : stream_(stream) {}
@@ -32,9 +48,19 @@ class Window {
   }
   char* data() { return buffer_.data() + start_; }
   void Consume(size_t bytes) {
-    line_ += std::count(data(), data() + bytes, '\n');
+    AddLines(CountLines({data(), bytes}));
+    Take(bytes);
+  }
+  // The caller counts the lines of what it takes, or puts it back.
+  void Take(size_t bytes) {
     start_ += bytes;
     offset_ += bytes;
+  }
+  void AddLines(int64_t lines) { line_ += lines; }
+  void PutBack(std::string_view text) {
+    buffer_.insert(buffer_.begin() + start_, text.begin(), text.end());
+    end_ += text.size();
+    offset_ -= text.size();
   }
   // The next byte that is none of these, or EOF.
   int NextAfter(std::string_view ignored) {
@@ -54,24 +80,28 @@ class Window {
   void Refill(size_t bytes) {
     const size_t kept = end_ - start_;
     const size_t room = std::max(bytes, kBatchBytes) - kept;
-    std::memmove(buffer_.data() + 1, data(), kept);
-    buffer_.resize(std::max(buffer_.size(), 1 + kept + room + simdjson::SIMDJSON_PADDING));
-    const absl::StatusOr<size_t> got = ReadFully(stream_, {buffer_.data() + 1 + kept, room});
+    std::memmove(buffer_.data(), data(), kept);
+    buffer_.resize(std::max(buffer_.size(), kept + room + simdjson::SIMDJSON_PADDING));
+    const absl::StatusOr<size_t> got = ReadFully(stream_, {buffer_.data() + kept, room});
     status_ = got.status();
-    start_ = 1;
-    end_ = 1 + kept + got.value_or(0);
+    start_ = 0;
+    end_ = kept + got.value_or(0);
     ended_ = got.value_or(0) < room;
   }
 
   ByteStream& stream_;
   std::vector<char> buffer_ = std::vector<char>(1);
-  size_t start_ = 1;
-  size_t end_ = 1;
+  size_t start_ = 0;
+  size_t end_ = 0;
   uint64_t offset_ = 0;
   int64_t line_ = 1;
   bool ended_ = false;
   absl::Status status_;
 };
+
+std::string_view WithoutSeparators(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(", \t\r\n"), text.size()));
+}
 
 // Each element of a valid run of elements in turn. Their texts are found only if asked for.
 class ElementOfRun : public JsonValue {
@@ -86,7 +116,7 @@ class ElementOfRun : public JsonValue {
   const simdjson::dom::element& dom() const override { return element_; }
   std::string_view Text() const override {
     for (; behind_ > 0; --behind_) {
-      rest_.remove_prefix(std::min(rest_.find_first_not_of(", \t\r\n"), rest_.size()));
+      rest_ = WithoutSeparators(rest_);
       text_ = rest_.substr(0, JsonScanner().Feed(rest_));
       rest_.remove_prefix(text_.size());
     }
@@ -156,6 +186,44 @@ size_t FindEndOfDamage(std::string_view text, std::span<const std::string_view> 
   }
   return array_end;
 }
+
+// A run of an array's elements, up to a guessed separator. If it parses, the guess was right.
+struct Batch {
+  void Fill(std::string_view elements) {
+    size = elements.size();
+    text.resize(kBatchBytes + 2 + simdjson::SIMDJSON_PADDING);
+    elements.copy(&text[1], size);
+    text[size + 1] = ']';
+  }
+  std::string_view run() const { return {&text[1], size}; }
+
+  std::vector<char> text;  // a spare byte, the run, a closing bracket and padding
+  size_t size = 0;
+  simdjson::dom::parser parser;
+  simdjson::dom::array elements;
+  bool valid = false;
+  int64_t lines = 0;
+};
+
+// Hands out the batch that came back last, so that one thread alone keeps reusing a warm one.
+class BatchPool {
+ public:
+  std::unique_ptr<Batch> Get() {
+    const std::scoped_lock lock(mutex_);
+    if (free_.empty()) return std::make_unique<Batch>();
+    std::unique_ptr<Batch> batch = std::move(free_.back());
+    free_.pop_back();
+    return batch;
+  }
+  void Return(std::unique_ptr<Batch> batch) {
+    const std::scoped_lock lock(mutex_);
+    free_.push_back(std::move(batch));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Batch>> free_;
+};
 
 class Streamer {
  public:
@@ -327,30 +395,60 @@ class Streamer {
       if (target == nullptr || !target->visit) {
         if (!ReadValue(path)) return false;
       } else if (window_.offset() >= singly_until) {
-        if (!ReadBatch(*target, usual_key)) singly_until = window_.offset() + kBatchBytes;
+        ReadBatches(*target, usual_key);
+        singly_until = window_.offset() + kBatchBytes;
       } else if (!ReadElement(*target, usual_key)) {
         return false;
       }
     }
   }
 
-  // If the bytes up to a guessed separator parse as an array, the guess was right.
-  bool ReadBatch(const JsonTarget& target, std::string& usual_key) {
-    const std::string_view text = window_.Peek(kBatchBytes).substr(0, kBatchBytes);
-    const size_t length = GuessLastSeparator(text);
-    if (length == kNone) return false;
-    char* open = window_.data() - 1;
-    open[0] = '[';
-    open[length + 1] = ']';
-    simdjson::dom::array elements;
-    const simdjson::error_code error = parser_.parse(open, length + 2, false).get(elements);
-    open[length + 1] = ',';
-    if (error != simdjson::SUCCESS) return false;
-    usual_key = FirstKey(text);
-    ElementOfRun run(text.substr(0, length));
-    for (const simdjson::dom::element element : elements) run.Visit(target, element);
-    window_.Consume(length);
-    return true;
+  // Parses batches on all cores and visits them in order, up to the first that is not valid: at
+  // damage, or at the array's end. That one and those cut after it go back to the window.
+  void ReadBatches(const JsonTarget& target, std::string& usual_key) {
+    Pipeline pipeline = {.window = std::min(2 * ThreadCount(), kMostBatchesAtOnce)};
+    std::vector<std::unique_ptr<Batch>> slots(pipeline.window);
+    std::atomic<bool> failed = false;
+    std::string unused;
+    pipeline.take = [&](size_t item) {
+      if (failed) return false;
+      const std::string_view text = window_.Peek(kBatchBytes).substr(0, kBatchBytes);
+      const size_t length = GuessLastSeparator(WithoutSeparators(text));
+      if (length == kNone) return false;
+      const size_t end = text.size() - WithoutSeparators(text).size() + length;
+      (slots[item % slots.size()] = batches_.Get())->Fill(text.substr(0, end));
+      window_.Take(end);
+      return true;
+    };
+    pipeline.work = [&](size_t item) {
+      Batch& batch = *slots[item % slots.size()];
+      // Every batch but the first starts with the comma that ended the one before.
+      const size_t skipped = batch.size - WithoutSeparators(batch.run()).size();
+      const char replaced = std::exchange(batch.text[skipped], '[');
+      batch.valid = batch.parser.parse(&batch.text[skipped], batch.size + 2 - skipped, false)
+                        .get(batch.elements) == simdjson::SUCCESS;
+      batch.text[skipped] = replaced;
+      batch.lines = CountLines(batch.run());
+      return absl::OkStatus();
+    };
+    int64_t lines = 0;
+    pipeline.finish = [&](size_t item) {
+      std::unique_ptr<Batch> batch = std::move(slots[item % slots.size()]);
+      if (failed || !batch->valid) {
+        failed = true;
+        unused += batch->run();
+      } else {
+        usual_key = FirstKey(WithoutSeparators(batch->run()));
+        ElementOfRun run(batch->run());
+        for (const simdjson::dom::element element : batch->elements) run.Visit(target, element);
+        lines += batch->lines;
+      }
+      batches_.Return(std::move(batch));
+      return absl::OkStatus();
+    };
+    RunPipeline(pipeline).IgnoreError();  // no step fails
+    window_.AddLines(lines);
+    window_.PutBack(unused);
   }
 
   bool ReadElement(const JsonTarget& target, std::string& usual_key) {
@@ -391,6 +489,7 @@ class Streamer {
   std::span<const JsonTarget> targets_;
   Skips& skips_;
   simdjson::dom::parser parser_;
+  BatchPool batches_;
   bool cut_ = false;        // the stream ended within a value
   bool abandoned_ = false;  // after damage, nothing that is wanted follows
 };

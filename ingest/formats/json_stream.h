@@ -41,7 +41,7 @@ struct JsonTarget {
   std::function<void()> on_end;
 };
 
-// Calls the targets in the order of the document, on the calling thread, and passes over all else.
+// Calls the targets in the order of the document, one at a time, and passes over all else.
 // Damage is counted in `skips`. A file that is cut short keeps what came before the cut.
 absl::Status StreamJson(ByteStream& stream, std::span<const JsonTarget> targets, Skips& skips);
 

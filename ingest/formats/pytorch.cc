@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "ingest/formats/json_text.h"
 #include "ingest/formats/pytorch_events.h"
@@ -17,8 +18,9 @@ using Element = simdjson::dom::element;
 constexpr std::string_view kCaptureListName = "execution_details.json";
 
 int64_t Integer(Element object, std::string_view key, int64_t fallback = kNullInt) {
-  int64_t value = 0;
-  return object[key].get(value) == simdjson::SUCCESS ? value : fallback;
+  double value = 0;  // which also takes 8.0
+  const bool fits = object[key].get(value) == simdjson::SUCCESS && std::abs(value) <= 0x1p53;
+  return fits ? static_cast<int64_t>(value) : fallback;
 }
 
 std::string_view Text(Element object, std::string_view key) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <optional>
 
@@ -80,10 +81,22 @@ std::string_view TextOf(const Field& field) {
   return field && field->get(text) == simdjson::SUCCESS ? text : std::string_view();
 }
 
+// A script that rewrote the trace may have turned 8 into 8.0.
+std::optional<int64_t> WholeNumber(Element element) {
+  int64_t integer = 0;
+  double real = 0;
+  if (element.get(integer) == simdjson::SUCCESS) return integer;
+  if (element.get(real) != simdjson::SUCCESS || std::abs(real) > 0x1p53 ||
+      real != std::floor(real)) {
+    return std::nullopt;
+  }
+  return static_cast<int64_t>(real);
+}
+
 // Some versions write numbers as strings, and "stream 7" for a stream.
 int64_t IntegerOf(const Field& field) {
-  int64_t value = 0;
-  if (field && field->get(value) == simdjson::SUCCESS) return value;
+  if (!field) return kNullInt;
+  if (const std::optional<int64_t> whole = WholeNumber(*field)) return *whole;
   const std::string_view text = TextOf(field);
   return ParseInt(text.substr(text.rfind(' ') + 1)).value_or(kNullInt);
 }
@@ -145,9 +158,38 @@ int64_t Times(int64_t a, int64_t b) {
   return a < 0 || b < 0 || __builtin_mul_overflow(a, b, &product) ? kNullInt : product;
 }
 
+// As simdjson::minify, but without allocating for lists of sizes and plain names.
+void AppendCompact(Element value, std::string& out) {
+  std::string_view text;
+  simdjson::dom::array list;
+  const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
+  if (value.get(list) == simdjson::SUCCESS) {
+    out += '[';
+    for (const Element element : list) {
+      if (out.back() != '[') out += ',';
+      AppendCompact(element, out);
+    }
+    out += ']';
+  } else if (const std::optional<int64_t> whole = WholeNumber(value)) {
+    std::array<char, 24> digits;
+    out.append(digits.data(),
+               std::to_chars(digits.begin(), digits.end(), *whole).ptr - digits.data());
+  } else if (value.get(text) == simdjson::SUCCESS && std::ranges::none_of(text, needs_escape)) {
+    out += '"';
+    out += text;
+    out += '"';
+  } else {
+    out += simdjson::minify(value);
+  }
+}
+
 int64_t InternField(ShardWriter& shard, const Field& field) {
   if (!field || field->is_null()) return kNullInt;
-  return field->is_string() ? shard.Intern(TextOf(field)) : shard.Intern(simdjson::minify(*field));
+  if (field->is_string()) return shard.Intern(TextOf(field));
+  thread_local std::string text;
+  text.clear();
+  AppendCompact(*field, text);
+  return shard.Intern(text);
 }
 
 bool IsCaptureLabel(std::string_view name) {

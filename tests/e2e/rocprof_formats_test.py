@@ -1,5 +1,6 @@
 """ROCm's profilers save a run in many formats. Each must give the same answers, or say why not."""
 
+import csv
 import gzip
 import itertools
 import random
@@ -207,6 +208,16 @@ class ActivityCsv(FormatTest):
         markers.write_text(markers.read_text().replace("sweep, x", 'copy "a", "b"'))
         ranges = self.report("report", "run").by("ranges", "Range")
         self.assertEqual(ranges['copy "a", "b"']["Sum(ns)"], 60_003)
+
+    def test_files_saved_by_a_spreadsheet_read_the_same_and_an_empty_one_warns(self):
+        expected = self.report("report", self.save("run", solver_run(), as_csv)).tables
+        for name, text in as_csv(solver_run()).items():
+            rows = "".join(";".join(row) + "\r\n" for row in csv.reader(text.splitlines()))
+            self.write(f"saved/{name}", f"Run 7\r\n{rows};;;\r\n".encode("utf-16"))
+        saved = self.report("report", "saved")
+        self.assertEqual((saved.tables, saved.warnings), (expected, []))
+        self.write("saved/app_marker_api_trace.csv", "")
+        self.assertIn("app_marker_api_trace.csv", self.report("report", "saved").warnings[0])
 
     def test_a_cut_or_malformed_line_costs_only_itself(self):
         self.save("run", solver_run(), as_csv)

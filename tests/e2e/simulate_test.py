@@ -4,6 +4,7 @@ import json
 import unittest
 
 from harness import ROOT, SHARED, PurlinTest, needs_shared
+from pytorch_files import Trace
 
 GEMM = ("--M", 4096, "--N", 4096, "--K", 4096)
 MEASURED = (SHARED / "data/simulator/gemm.csv", SHARED / "data/simulator/sdpa.csv")
@@ -81,6 +82,35 @@ class SimulateTest(PurlinTest):
         for row in self.report("simulate", *again).tables["simulated"]:
             self.assertEqual(row["basis"], "calibrated")
             self.assertAlmostEqual(row["simulated_us"] / row["measured_us"], 1, delta=0.1)
+
+    def test_a_sites_jobs_calibrate_like_a_sheet(self):
+        for job in range(2):
+            trace = Trace(gpu="NVIDIA A100-SXM4-80GB")
+            for i in range(job, 24, 2):
+                m, n, k = 16 << i % 9, 256 << i % 5, 128 << i % 7
+                time = self.one("--M", m, "--N", n, "--K", k, "--gpu", "A100")["simulated_us"]
+                trace.gemm(m, n, k, round(1.5 * time, 3))
+            self.write(f"job{job}/t.json", trace.text())
+        self.write("bare/t.json", Trace().text().replace("[]", json.dumps(trace.events[1:2])))
+        report = self.report("simulate", "--calibrate", "job0", "job1", "bare")
+        errors = report.tables["errors"][0]
+        self.assertEqual((errors["gpu"], errors["shapes"], errors["models"]), ("A100", 24, 2))
+        self.assertLess(errors["held_out_median"], errors["before_median"] / 3)
+        self.assertEqual(report.warnings, ["bare: no GEMM or attention has shapes"])
+        again = self.report("report", "job0", "--gpu_arch_json_path", "A100.calibrated.json")
+        for row in again.tables["simulated"]:
+            self.assertAlmostEqual(row["Percent"], 100, delta=15)
+
+    def test_a_gpu_file_saved_on_windows_reads_the_same(self):
+        text = json.dumps({"name": "MI300X", "mem_bw_gbps": 100}, indent=2).replace("\n", "\r\n")
+        for encoding in ("utf-8-sig", "utf-16"):
+            path = self.write("gpu.json", text.encode(encoding))
+            self.assertEqual(self.one(*GEMM, "--gpu_arch_json_path", path)["bound"], "memory")
+
+    def test_grouped_digits_are_thousands(self):
+        for sheet in ("m;n;k\n1.000;4.096;2.048,0\n", 'm,n,k\n"1,000","4,096",2048.0\n'):
+            row = self.one("--shapes", self.write("s.csv", sheet))
+            self.assertEqual(row["simulated_us"], self.one("--M", 1000, "--N", 4096, "--K", 2048)["simulated_us"])
 
     @needs_shared
     def test_the_limits_hold_on_models_left_out_of_the_fit(self):

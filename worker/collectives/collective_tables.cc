@@ -231,13 +231,13 @@ void AddEachCollective(const std::shared_ptr<const MatchedCollectives>& matched,
   table.total_rows = std::ssize(matched->collectives);
   table.stream = [matched](const RowSink& sink) {
     const RowMaker maker(*matched);
-    for (size_t id = 0; id < matched->collectives.size(); ++id) {
-      const Collective& one = matched->collectives[id];
+    for (const int32_t index : matched->order) {
+      const Collective& one = matched->collectives[index];
       const CollectiveKind& kind = matched->kinds[one.kind];
       const auto compared = [&](Cell cell) { return one.members > 1 ? std::move(cell) : Cell(); };
       const double bandwidth = kind.FullBytes() / static_cast<double>(one.shortest);
       const Row row = maker.Make(
-          id, one.last, one.kind,
+          one.id, one.last, one.kind,
           {one.members, Microseconds(one.shortest),
            compared(Microseconds(one.longest - one.shortest)),
            compared(Microseconds(one.total) / one.members - Microseconds(one.shortest)),
@@ -261,7 +261,7 @@ void AddEachPart(const std::shared_ptr<const MatchedCollectives>& matched, Repor
           part.collective == kUnmatched ? nullptr : &matched->collectives[part.collective];
       const int64_t duration = part.call.end - part.call.start;
       wanted = sink(maker.Make(
-          all != nullptr ? Cell(part.collective) : Cell(), part.member, part.call.kind,
+          all != nullptr ? Cell(all->id) : Cell(), part.member, part.call.kind,
           {matched->members[part.member].rank, part.call.stream, Microseconds(part.call.start),
            Microseconds(duration),
            all != nullptr && all->members > 1 ? Cell(Microseconds(duration - all->shortest))

@@ -125,6 +125,10 @@ absl::StatusOr<MatchedCollectives> CollectiveMatcher::Finish() && {
   RETURN_IF_ERROR(out_.parts.Seal());
   std::vector<std::string>& warnings = out_.warnings;
   for (const auto& [place, group] : groups_) {
+    for (const int32_t collective : group.collectives) {
+      out_.collectives[collective].id = static_cast<uint32_t>(out_.order.size());
+      out_.order.push_back(collective);
+    }
     const auto& [job, key] = place;
     const std::string where = StrCat(job, job.empty() ? "" : ": ", "in the collectives of ", key);
     if (group.fewest_calls != group.most_calls) {

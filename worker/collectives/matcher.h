@@ -29,6 +29,7 @@ struct MatchedCollectives {
   struct Collective {
     uint32_t kind = 0;  // the largest member's, where sizes differ
     uint32_t members = 0;
+    uint32_t id = 0;  // its position in `order`
     // Into `members`: those with the shortest and the longest duration.
     uint32_t last = 0;
     uint32_t first = 0;
@@ -47,7 +48,8 @@ struct MatchedCollectives {
   std::vector<Member> members;
   std::vector<CollectiveKind> kinds;
   std::vector<Collective> collectives;
-  Spill<Part> parts;  // by member
+  std::vector<int32_t> order;  // of `collectives`: group by group, as they ran
+  Spill<Part> parts;           // by member
   bool matched_without_groups = false;
   std::vector<std::string> warnings;
 };

@@ -49,7 +49,7 @@ class TimedRows {
     return false;
   }
 
-  std::string_view name() const { return rows_.fields()[name_]; }
+  std::string_view name() const { return Text(name_); }
   const RowTimes& times() const { return times_; }
   std::string_view Text(std::optional<size_t> column) const {
     return column ? Trim(rows_.fields()[*column]) : std::string_view();
@@ -64,6 +64,7 @@ class TimedRows {
     if (ContainsIgnoringCase(text, "CPU")) return kNullInt;
     return header_.ParseInteger(text.substr(text.find_last_of(" -") + 1)).value_or(kNullInt);
   }
+  void Reject() { rows_.Reject(); }
   const absl::Status& status() const { return rows_.status(); }
 
  private:
@@ -103,7 +104,7 @@ absl::Status ReadCalls(ReadContext& context) {
     if (ContainsIgnoringCase(kind, "MARKER") || ContainsIgnoringCase(kind, "ROCTX")) {
       writer.AddMarker(rows.name(), span);
     } else {
-      span.name = writer.Text(Trim(rows.name()));
+      span.name = writer.Text(rows.name());
       writer.trace().AddSpan(span);
     }
   }
@@ -121,8 +122,12 @@ absl::Status ReadCopies(ReadContext& context) {
   ProcessWriter writer(context, schema::kPrimary);
   TimedRows rows(*stream, header, "Direction", *writer.shard().info().mutable_skips());
   while (rows.Next()) {
+    if (rows.name().empty()) {  // such as a spreadsheet's row of totals
+      rows.Reject();
+      continue;
+    }
     writer.trace().AddCopy(
-        {.name = writer.Text(Trim(rows.name())),
+        {.name = writer.Text(rows.name()),
          .start = rows.times().start,
          .end = rows.times().end,
          .gpu = rows.Agent(ContainsIgnoringCase(rows.name(), "TO_HOST") ? source : destination),
@@ -150,8 +155,8 @@ absl::Status ReadOperations(ReadContext& context) {
                               .start = start,
                               .end = end,
                               .correlation = correlation});
-    } else if (kind == "KernelExecution" || !Trim(rows.name()).empty()) {  // not a barrier
-      writer.AddLaunch({.kernel = writer.InternKernel(Trim(rows.name())),
+    } else if (kind == "KernelExecution" || !rows.name().empty()) {  // not a barrier
+      writer.AddLaunch({.kernel = writer.InternKernel(rows.name()),
                         .start = start,
                         .end = end,
                         .correlation = correlation});

@@ -18,6 +18,7 @@ struct Streamed {
   std::vector<std::string> names;  // of the events, and "end" after each run
   std::vector<std::string> texts;
   std::vector<std::string> skips;
+  int64_t first_line = 0;  // of the first skip
 };
 
 Streamed Stream(const std::string& json, size_t chunk = SIZE_MAX) {
@@ -35,6 +36,7 @@ Streamed Stream(const std::string& json, size_t chunk = SIZE_MAX) {
   Skips skips;
   EXPECT_TRUE(StreamJson(*StringStream(json, chunk), targets, skips).ok());
   for (const pb::Skip& skip : skips) result.skips.push_back(StrCat(skip.kind(), skip.count()));
+  if (!skips.empty()) result.first_line = skips[0].first_line();
   return result;
 }
 
@@ -88,6 +90,21 @@ TEST(JsonStream, ABadElementCostsOnlyItself) {
     EXPECT_THAT(got.names, ElementsAre("a", "b", "last")) << bad;
     EXPECT_THAT(got.skips, ElementsAre("malformed_record1")) << bad;
   }
+}
+
+TEST(JsonStream, BatchesThatWereParsedPastDamageAreReadAgain) {
+  std::vector<std::string> events;
+  std::vector<std::string> names;
+  for (int i = 1; i <= 30000; ++i) {
+    const bool bad = i % 7001 == 0;
+    events.push_back(bad ? R"({"ph": 1 2})" : Event(StrCat(i)));
+    if (!bad) names.push_back(StrCat(i));
+  }
+  names.emplace_back("last");
+  const Streamed got = Stream(Document(events));
+  EXPECT_EQ(got.names, names);
+  EXPECT_THAT(got.skips, ElementsAre("malformed_record4"));
+  EXPECT_EQ(got.first_line, 7001);
 }
 
 TEST(JsonStream, BadMetadataCostsNoEvents) {
