@@ -60,8 +60,9 @@ std::string CsvHeader::PlainNumber(std::string_view field, bool whole) const {
   }
   for (const char mark : {',', '.'}) {
     const char other = mark == ',' ? '.' : ',';
-    const bool settled = std::ranges::count(text, mark) > 1 || Contains(text, {&other, 1}) ||
-                         (delimiter == ',' ? mark == ',' : whole && !text.ends_with(".000"));
+    const bool settled =
+        std::ranges::count(text, mark) > 1 || Contains(text, {&other, 1}) ||
+        (delimiter == ',' ? mark == ',' : whole && (delimiter == ';' || !text.ends_with(".000")));
     if (settled && GroupsThousands(text, mark)) std::erase(text, mark);
   }
   std::ranges::replace(text, ',', '.');

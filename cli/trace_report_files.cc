@@ -67,6 +67,23 @@ std::string RankRegexOf(const std::string& pattern) {
   return StrCat("(?:^|/)", regex.substr(slash + 1), "$");
 }
 
+// Several files, as a shell's * gives them, are the ranks of one job.
+absl::Status JoinFiles(std::vector<Source>& sources) {
+  if (sources.size() == 1) return absl::OkStatus();
+  std::vector<std::string> paths;
+  for (const Source& source : sources) {
+    std::error_code error;
+    if (source.kind != Source::Kind::kPaths || fs::is_directory(source.name, error) ||
+        !source.flags.all().empty()) {
+      return InvalidArgument("report takes one source, or the files of one job; see also compare");
+    }
+    paths.push_back(source.name);
+    paths.insert(paths.end(), source.more_paths.begin(), source.more_paths.end());
+  }
+  sources = {{.name = paths.front(), .more_paths = {paths.begin() + 1, paths.end()}}};
+  return absl::OkStatus();
+}
+
 absl::Status ExpandPatterns(Invocation& invocation) {
   Source& source = invocation.query.sources.front();
   std::vector<std::string> given = std::exchange(source.more_paths, {});
@@ -97,6 +114,7 @@ absl::Status ExpandPatterns(Invocation& invocation) {
 absl::Status PrepareTraceReport(Invocation& invocation) {
   const Flags& client = invocation.client;
   Flags& flags = invocation.query.flags;
+  RETURN_IF_ERROR(JoinFiles(invocation.query.sources));
   if (client.Has("perfetto")) {
     flags.Add("perfetto-trace");
   } else if (flags.Has("perfetto-ranks") || flags.Has("perfetto-trace")) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/byte_stream.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "gpu/data_files.h"
@@ -154,7 +155,6 @@ absl::Status ReadFigures(Object object, const Origins& origins, Device& device) 
 }
 
 absl::StatusOr<Object> ParseObject(simdjson::dom::parser& parser, std::string_view contents) {
-  if (contents.starts_with("\xEF\xBB\xBF")) contents.remove_prefix(3);
   Element root;
   if (const simdjson::error_code error = parser.parse(contents.data(), contents.size()).get(root)) {
     return InvalidArgument("not valid JSON: %s", simdjson::error_message(error));
@@ -296,7 +296,7 @@ absl::StatusOr<std::vector<Device>> ParseBuiltInDevices() {
 
 absl::StatusOr<Device> ParseDeviceFile(std::string_view file_name, std::string_view contents) {
   const std::string base_name(file_name.substr(file_name.rfind('/') + 1));
-  absl::StatusOr<Device> device = ParseUsersDevice(base_name, contents);
+  absl::StatusOr<Device> device = ParseUsersDevice(base_name, DecodeText(contents));
   if (!device.ok()) return WithContext(device.status(), base_name);
   return device;
 }

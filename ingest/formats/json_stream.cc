@@ -22,7 +22,7 @@ namespace {
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kBatchBytes = 128 << 10;  // with its parsed form, stays in the L2 cache
 constexpr size_t kLookAheadBytes = 256;
-constexpr size_t kMostValueBytes = 64 << 20;
+constexpr size_t kMostValueBytes = 16 << 20;
 constexpr size_t kMostBatchesAtOnce = 8;
 
 // Counts in bytes, which the compiler can do a vector at a time.
@@ -294,8 +294,9 @@ class Streamer {
     JsonScanner scanner;
     size_t length = 0;
     while (scanner.state() == JsonScanner::State::kNeedsMore) {
-      const std::string_view text = window_.Peek(2 * length + 1);
-      if (text.size() == length || length > kMostValueBytes) return kNone;
+      const std::string_view text =
+          window_.Peek(std::min(2 * length + 1, kMostValueBytes)).substr(0, kMostValueBytes);
+      if (text.size() == length) return kNone;
       length += scanner.Feed(text.substr(length));
     }
     return scanner.state() == JsonScanner::State::kDone ? length : kNone;

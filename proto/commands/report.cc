@@ -9,7 +9,6 @@ CommandSpec ReportCommand() {
       .name = "report",
       .summary = "Where a trace's GPU time goes: operators, shapes, ranges, steps and collectives",
       .fewest_sources = 1,
-      .most_sources = 1,
       .flags =
           {
               {"--table", "Keep only these tables, and show all their rows", kMany, "ID"},
@@ -48,7 +47,7 @@ CommandSpec ReportCommand() {
               {"--topk_short_kernels", "Keep this many rows of the short kernels", kOne, "N"},
           },
       .examples = {"purlin report trace.json.gz",
-                   "purlin report ./traces --rank 3 --table GEMM operator_tree",
+                   "purlin report traces/*.json.gz --rank 3 --table GEMM operator_tree",
                    "purlin report app_results.db --step-range timestep",
                    "purlin report job:nightly-412 --perfetto view.pftrace --perfetto-ranks 0-3"},
       .warns_of_unknown_flags = true,

@@ -1,6 +1,7 @@
 """purlin forecast: from shapes, from counters and from names, and against runs on both GPUs."""
 
 import json
+import re
 import unittest
 
 import roofline_test
@@ -8,6 +9,7 @@ from harness import SHARED, PurlinTest, needs_shared
 from pytorch_files import COMM_KERNEL, Trace
 
 V = roofline_test.V
+MODELS = ("bert_small", "qwen1.5_0.5b")
 
 
 def mixed(gpu="AMD Instinct MI300X"):
@@ -89,15 +91,32 @@ class ForecastTest(PurlinTest):
         self.assert_refused(["forecast", "t.json", "--to", "H100"], "--arch")
         self.assertEqual(self.forecast("t.json", "--to", "H100", "--arch", "A100")[0]["From"], "A100")
 
+    def assert_pair_holds(self, model, limit, gpus):
+        """`gpus` gives the flags that name each GPU as the origin, and its name as the target."""
+        for ran_on, target in (("mi300x", "h100"), ("h100", "mi300x")):
+            source, truth = (SHARED / f"cases/traces/{g}_{model}/input" for g in (ran_on, target))
+            total, _ = self.forecast(source, *gpus[ran_on][0], "--to", gpus[target][1])
+            measured = self.report("report", truth).by("gpu_timeline", "type")["busy_time"]
+            self.assertAlmostEqual(total["Forecast(ms)"] / measured["time ms"], 1, delta=limit)
+            self.assertTrue(total["Low(ms)"] < measured["time ms"] < total["High(ms)"], model)
+
     @needs_shared
     def test_forecasts_between_two_gpus_meet_the_measured_times(self):
-        for model in ("bert_small", "qwen1.5_0.5b"):
-            for ran_on, target in (("mi300x", "h100"), ("h100", "mi300x")):
-                source, truth = (SHARED / f"cases/traces/{gpu}_{model}/input" for gpu in (ran_on, target))
-                total, _ = self.forecast(source, "--to", target)
-                measured = self.report("report", truth).by("gpu_timeline", "type")["busy_time"]["time ms"]
-                self.assertAlmostEqual(total["Forecast(ms)"] / measured, 1, delta=0.15)
-                self.assertTrue(total["Low(ms)"] < measured < total["High(ms)"], (model, target))
+        for model in MODELS:
+            self.assert_pair_holds(model, 0.15, {gpu: ((), gpu) for gpu in ("mi300x", "h100")})
+
+    @needs_shared
+    def test_they_still_do_with_constants_that_never_saw_those_models(self):
+        for sheet in ("gemm.csv", "sdpa.csv"):
+            lines = (SHARED / "data/simulator" / sheet).read_text().splitlines(keepends=True)
+            kept = [line for line in lines if not re.search("bert-small|qwen1.5-0.5b", line)]
+            self.assertLess(len(kept), len(lines))
+            self.write(sheet, "".join(kept))
+        self.purlin("simulate", "--calibrate", "gemm.csv", "sdpa.csv", "--from-scratch")
+        files = {gpu: f"{gpu.upper()}.calibrated.json" for gpu in ("mi300x", "h100")}
+        gpus = {gpu: (("--gpu_arch_json_path", file), file) for gpu, file in files.items()}
+        for model in MODELS:
+            self.assert_pair_holds(model, 0.2, gpus)
 
 
 if __name__ == "__main__":

@@ -73,6 +73,8 @@ class Timeline(ReportTest):
         row = whole.by("ops_summary", "name")["aten::mm"]
         self.assertEqual((row["Rank_Min(ns)"], row["Rank_Max(ns)"], row["Max_Rank"]), (1e4, 5e4, 1))
         self.assertEqual(whole.tables["GEMM"][0]["Kernel Time (µs)_median"], 30)
+        self.assertEqual(self.report("report", *(self.folder / "job").iterdir()).tables, whole.tables)
+        self.assert_refused(["report", "job", "job"], "one source")
         one = self.report("report", "job", "--rank", 1)
         self.assertEqual((self.timeline(one)["total_time"], one.warnings), (50, []))
 
@@ -274,7 +276,7 @@ class Files(ReportTest):
         self.assertRegex(report.warnings[0], "cut.json.*cut short")
 
     def test_deep_nesting_and_huge_values_cost_only_their_event(self):
-        for junk in ("[" * 200_000 + "]" * 200_000, '"' + "x" * (70 << 20) + '"'):
+        for junk in ("[" * 200_000 + "]" * 200_000, '"' + "x" * (17 << 20) + '"'):
             text = model().text().replace('"custom_kernel"', junk)
             report = self.report("report", self.write("t.json.gz", gzip.compress(text.encode(), 1)))
             self.assertEqual(self.timeline(report)["busy_time"], 410)

@@ -111,6 +111,7 @@ class SimulateTest(PurlinTest):
         for sheet in ("m;n;k\n1.000;4.096;2.048,0\n", 'm,n,k\n"1,000","4,096",2048.0\n'):
             row = self.one("--shapes", self.write("s.csv", sheet))
             self.assertEqual(row["simulated_us"], self.one("--M", 1000, "--N", 4096, "--K", 2048)["simulated_us"])
+        self.assert_refused(["simulate", self.write("s.csv", "m\tn\tk\n8\t1.000\t8\n")], "line 2", "1 or 1000")
 
     @needs_shared
     def test_the_limits_hold_on_models_left_out_of_the_fit(self):

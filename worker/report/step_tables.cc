@@ -67,7 +67,7 @@ void StepTables::AddTo(Report& report) const {
   const auto steady = static_cast<double>(steady_.count());
   std::string& note = rows.table().note;
   if (steps_.size() > 1) {
-    note = absl::StrFormat("Warm-up aside, a step takes %s and launches %.6g kernels. ",
+    note = absl::StrFormat("Warm-up aside, time per step: %s; kernels per step: %.6g. ",
                            HumanDuration(steady_.timeline().elapsed_ns() / steady),
                            steady_.launches() / steady);
   }

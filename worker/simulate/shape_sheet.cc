@@ -37,6 +37,9 @@ class RowReader {
     const std::string_view text = Text(names);
     const std::optional<int64_t> size = text.empty() ? fallback : header_.ParseInteger(text);
     if (!size) Refuse(names, text, "a whole number that fits 64 bits");
+    if (header_.delimiter != ',' && size > 0 && size < 1000 && text.ends_with(".000")) {
+      Refuse(names, text, StrCat("clear: write ", *size, " or ", *size, "000"));
+    }
     return size.value_or(0);
   }
 
