@@ -32,7 +32,7 @@ struct Origins {
 absl::StatusOr<double> FigureOf(std::string_view key, Element value) {
   double number = 0;
   if (value.get(number) != simdjson::SUCCESS) return InvalidArgument("\"%s\" is not a number", key);
-  if (number != 0 && !(number >= kSmallestFigure && number <= kLargestFigure)) {
+  if (number != 0 && (number < kSmallestFigure || number > kLargestFigure)) {
     return InvalidArgument("\"%s\" is %g, which is out of range", key, number);
   }
   return number;
