@@ -71,6 +71,10 @@ class SniffingStream : public ByteStream {
   Choose choose_;
 };
 
+// Deflate reaches 1,000 only on one short run repeated, which no profiler writes.
+constexpr uint64_t kMostInflation = 500;
+constexpr uint64_t kFreeInflatedBytes = 64 << 20;
+
 class GzipStream : public ByteStream {
  public:
   explicit GzipStream(std::unique_ptr<ByteStream> packed) : packed_(std::move(packed)) {
@@ -83,7 +87,13 @@ class GzipStream : public ByteStream {
     state_.next_out = reinterpret_cast<uint8_t*>(out.data());
     state_.avail_out = wanted;
     while (!ended_ && state_.avail_out == wanted) RETURN_IF_ERROR(Inflate());
-    return wanted - state_.avail_out;
+    const size_t size = wanted - state_.avail_out;
+    inflated_ += size;
+    if (inflated_ > kFreeInflatedBytes + kMostInflation * packed_bytes_) {
+      return InvalidArgument("it inflates to more than the limit of %d times its size",
+                             kMostInflation);
+    }
+    return size;
   }
   std::string damage() const override { return damage_; }
 
@@ -92,6 +102,7 @@ class GzipStream : public ByteStream {
     if (state_.avail_in == 0) {
       ASSIGN_OR_RETURN(state_.avail_in, ReadFully(*packed_, input_));
       state_.next_in = reinterpret_cast<uint8_t*>(input_.data());
+      packed_bytes_ += state_.avail_in;
     }
     const bool starved = state_.avail_in == 0;
     if (state_.block_state == ISAL_BLOCK_FINISH) {
@@ -119,6 +130,8 @@ class GzipStream : public ByteStream {
   std::unique_ptr<ByteStream> packed_;
   std::string input_ = std::string(64 << 10, '\0');
   inflate_state state_{};
+  uint64_t packed_bytes_ = 0;
+  uint64_t inflated_ = 0;
   bool ended_ = false;
   std::string damage_;
 };

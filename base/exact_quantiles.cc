@@ -26,6 +26,22 @@ uint64_t Select(std::vector<uint64_t>& keys, uint64_t position) {
   return *nth;
 }
 
+// Gives each of the sorted `positions` its key of the sorted order. They lie in [begin, end).
+void PutInPlace(std::vector<uint64_t>& keys, size_t begin, size_t end,
+                std::span<const uint64_t> positions) {
+  if (positions.empty()) return;
+  const uint64_t middle = positions[(positions.size() - 1) / 2];
+  uint64_t* const all = keys.data();
+  if (middle == begin) {
+    std::iter_swap(all + begin, std::min_element(all + begin, all + end));
+  } else {
+    std::nth_element(all + begin, all + middle, all + end);
+  }
+  const auto same = std::ranges::equal_range(positions, middle);
+  PutInPlace(keys, begin, middle, {positions.begin(), same.begin()});
+  PutInPlace(keys, middle + 1, end, {same.end(), positions.end()});
+}
+
 }  // namespace
 
 void ExactQuantiles::Add(size_t group, double value) { Add(group, {&value, 1}); }
@@ -33,20 +49,10 @@ void ExactQuantiles::Add(size_t group, double value) { Add(group, {&value, 1}); 
 void ExactQuantiles::Add(size_t group_index, std::span<const double> values) {
   if (group_index >= groups_.size()) groups_.resize(group_index + 1);
   Group& group = groups_[group_index];
+  if (first_pass_) return AddFirst(group, values);
   for (const double value : values) {
     if (std::isnan(value)) continue;
     const uint64_t key = KeyOf(value);
-    if (first_pass_) {
-      ++group.count;
-      group.low = std::min(group.low, key);
-      group.high = std::max(group.high, key);
-      if (overflowed_) continue;
-      group.keys.push_back(key);
-      overflowed_ = ++kept_ > budget_;
-      if (overflowed_) {
-        for (Group& each : groups_) each.keys = std::vector<uint64_t>();
-      }
-    }
     for (Window& window : group.windows) {
       if (key < window.low || key > window.high) continue;
       window.lowest_seen = std::min(window.lowest_seen, key);
@@ -60,14 +66,43 @@ void ExactQuantiles::Add(size_t group_index, std::span<const double> values) {
   }
 }
 
+void ExactQuantiles::AddFirst(Group& group, std::span<const double> values) {
+  const size_t before = group.keys.size();
+  group.keys.resize(before + values.size());
+  uint64_t* const first = group.keys.data() + before;
+  uint64_t* end = first;
+  uint64_t low = group.low;
+  uint64_t high = group.high;
+  for (const double value : values) {
+    if (std::isnan(value)) continue;
+    const uint64_t key = *end++ = KeyOf(value);
+    low = std::min(low, key);
+    high = std::max(high, key);
+  }
+  group.low = low;
+  group.high = high;
+  group.count += end - first;
+  kept_ += end - first;
+  if (!overflowed_ && kept_ > budget_) {
+    overflowed_ = true;
+    for (Group& each : groups_) each.keys = std::vector<uint64_t>();
+  }
+  group.keys.resize(overflowed_ ? 0 : group.count);
+}
+
 void ExactQuantiles::StartSearches(Group& group) const {
+  std::vector<uint64_t> positions;
   for (const double fraction : fractions_) {
     const double position = fraction * static_cast<double>(group.count - 1);
     for (const double whole : {std::floor(position), std::ceil(position)}) {
-      Search search = {static_cast<uint64_t>(whole), group.count, group.low, group.high};
-      if (!overflowed_) search.low = search.high = Select(group.keys, search.position);
-      group.searches.push_back(search);
+      positions.push_back(static_cast<uint64_t>(whole));
+      group.searches.push_back({positions.back(), group.count, group.low, group.high});
     }
+  }
+  if (!overflowed_ && group.low < group.high) {
+    std::ranges::sort(positions);
+    PutInPlace(group.keys, 0, group.keys.size(), positions);
+    for (Search& search : group.searches) search.low = search.high = group.keys[search.position];
   }
   group.keys = std::vector<uint64_t>();
 }

@@ -61,6 +61,7 @@ class ExactQuantiles {
     std::vector<Window> windows;
   };
 
+  void AddFirst(Group& group, std::span<const double> values);
   void StartSearches(Group& group) const;
   static void Narrow(Search& search, Window& window);
   bool OpenWindows();

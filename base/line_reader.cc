@@ -1,6 +1,48 @@
 #include "base/line_reader.h"
 
+#include <algorithm>
+
 namespace purlin {
+
+namespace {
+
+absl::Status TooLong(int64_t line) {
+  return InvalidArgument("line %d is longer than the limit of %d MiB", line, kMostLineBytes >> 20);
+}
+
+}  // namespace
+
+bool LineReader::NextBlock(LineBlock& block) {
+  constexpr size_t kBlockBytes = 128 << 10;
+  std::vector<char>& storage = block.storage;
+  size_t size = size_ - position_;
+  if (storage.size() < size) storage.resize(size);
+  std::copy_n(buffer_.begin() + static_cast<ptrdiff_t>(position_), size, storage.begin());
+  position_ = size_ = 0;
+  block.newline = newline_;
+  while (status_.ok() && !too_long_) {
+    if (storage.size() < size + kBlockBytes / 2) storage.resize(std::max(2 * size, kBlockBytes));
+    const absl::StatusOr<size_t> got = ReadFully(stream_, std::span(storage).subspan(size));
+    status_ = got.status();
+    if (!got.ok()) break;
+    size += *got;
+    const std::string_view text(storage.data(), size);
+    const size_t whole = *got == 0 ? size : text.rfind(newline_) + 1;
+    if (whole > 0 || *got == 0) {
+      size_ = size - whole;
+      if (buffer_.size() < size_) buffer_.resize(size_);
+      text.copy(buffer_.data(), size_, whole);
+      block.text = text.substr(0, whole);
+      return whole > 0;
+    }
+    too_long_ = size > kMostLineBytes;
+  }
+  return false;
+}
+
+absl::Status LineReader::StatusAfter(int64_t lines) const {
+  return too_long_ ? TooLong(lines + 1) : status_;
+}
 
 bool LineReader::RefillAndNext(std::string_view& line) {
   if (!status_.ok()) return false;
@@ -8,8 +50,7 @@ bool LineReader::RefillAndNext(std::string_view& line) {
   size_ -= position_;
   position_ = 0;
   if (size_ > kMostLineBytes) {
-    status_ = InvalidArgument("line %d is longer than the limit of %d MiB", number_ + 1,
-                              kMostLineBytes >> 20);
+    status_ = TooLong(number_ + 1);
     return false;
   }
   if (size_ > buffer_.size() / 2) buffer_.resize(2 * buffer_.size());

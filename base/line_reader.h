@@ -16,6 +16,13 @@ namespace purlin {
 
 inline constexpr size_t kMostLineBytes = 16 << 20;
 
+// Whole lines with their breaks; only the last line of a file may lack one.
+struct LineBlock {
+  std::string_view text;
+  char newline = '\n';
+  std::vector<char> storage;
+};
+
 class LineReader {
  public:
   explicit LineReader(ByteStream& stream) : stream_(stream) {}
@@ -37,6 +44,11 @@ class LineReader {
 
   const absl::Status& status() const { return status_; }
 
+  // For parsing on several threads: reads straight into the block, and counts no lines. So the
+  // caller says how many there were, for the message about one that is too long.
+  bool NextBlock(LineBlock& block);
+  absl::Status StatusAfter(int64_t lines) const;
+
  private:
   bool RefillAndNext(std::string_view& line);
   void Deliver(std::string_view& line) {
@@ -51,6 +63,7 @@ class LineReader {
   char newline_ = '\n';
   int64_t number_ = 0;
   bool unterminated_ = false;
+  bool too_long_ = false;
   absl::Status status_;
 };
 

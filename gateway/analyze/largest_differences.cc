@@ -115,7 +115,7 @@ std::pair<double, double> TimeAndLaunches(const Report& report) {
 std::string CompareTimes(const Report& baseline, const Report& other, std::string_view mark) {
   const auto [before, launches_before] = TimeAndLaunches(baseline);
   const auto [after, launches_after] = TimeAndLaunches(other);
-  if (!(before > 0 && after > 0)) return "";
+  if (std::isnan(before + after) || before <= 0 || after <= 0) return "";
   const auto launches = [](double count) {
     return Counted(static_cast<int64_t>(count), "launch", "launches");
   };

@@ -111,18 +111,14 @@ bool LostItsEnd(std::string_view line, std::string_view head, const CsvHeader& h
 }
 
 bool CsvRows::Next() {
-  for (std::string_view line; NextLine(line);) {
-    if (Split(line)) return true;
+  for (std::string_view line; lines_.Next(line);) {
+    if (lines_.number() <= header_line_) continue;
+    RowKind kind = splitter_.Split(line, fields_);
+    if (unterminated() && !stream_.damage().empty()) kind = RowKind::kMalformed;
+    CountRow(kind, lines_.number(), unterminated(), skips_);
+    if (kind == RowKind::kWhole || kind == RowKind::kRecovered) return true;
   }
   return false;
-}
-
-bool CsvRows::Split(std::string_view line) {
-  RowKind kind = splitter_.Split(line, fields_);
-  if (unterminated() && !stream_.damage().empty()) kind = RowKind::kMalformed;
-  CountRow(kind, lines_.number(), unterminated(), skips_);
-  if (kind == RowKind::kHeader) ++repeated_headers_;
-  return kind == RowKind::kWhole || kind == RowKind::kRecovered;
 }
 
 }  // namespace purlin

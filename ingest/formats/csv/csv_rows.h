@@ -57,15 +57,6 @@ class CsvRows {
   // Moves to the next row. False at the end.
   bool Next();
 
-  // The same in two steps, for a reader that can do without splitting most lines.
-  bool NextLine(std::string_view& line) {
-    while (lines_.Next(line)) {
-      if (lines_.number() > header_line_) return true;
-    }
-    return false;
-  }
-  bool Split(std::string_view line);
-
   // Counts the current row as malformed.
   void Reject() { CountRow(RowKind::kMalformed, line(), unterminated(), skips_); }
 
@@ -73,8 +64,6 @@ class CsvRows {
   int64_t line() const { return lines_.number(); }
   // Whether the file ends within this line, so that its last field may be cut short.
   bool unterminated() const { return lines_.unterminated(); }
-  // How often the header has come again, as it does in files that were joined.
-  int64_t repeated_headers() const { return repeated_headers_; }
   const absl::Status& status() const { return lines_.status(); }
 
  private:
@@ -84,7 +73,6 @@ class CsvRows {
   RowSplitter splitter_;
   Skips& skips_;
   CsvFields fields_;
-  int64_t repeated_headers_ = 0;
 };
 
 }  // namespace purlin

@@ -84,6 +84,14 @@ std::optional<Timestamp> ParseTimestamp(std::string_view field, const CsvHeader&
 
 }  // namespace
 
+void LaunchRow::KeepTexts(std::string_view line, std::deque<std::string>& kept) {
+  for (std::string_view* text : {&kernel, &application, &guid}) {
+    const bool in_line = std::less_equal()(line.data(), text->data()) &&
+                         std::less()(text->data(), line.data() + line.size());
+    if (!text->empty() && !in_line) *text = kept.emplace_back(*text);
+  }
+}
+
 bool IsUnstatedField(std::string_view field) {
   field = Trim(field);
   return std::ranges::any_of(std::array{"", "nan", "N/A", "NA", "<NA>", "None", "null"},

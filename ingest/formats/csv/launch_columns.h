@@ -1,6 +1,7 @@
 // The columns that describe a launch, under the names of every generation of AMD's profilers.
 #pragma once
 
+#include <deque>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -20,6 +21,9 @@ struct LaunchRow {
   int64_t process_id = kNullInt;
   bool gpu_is_ordinal = false;
   bool rounded = false;  // its timestamps lost their last digits, and it now ends as it starts
+
+  // A field that had its quotes unescaped lies in a splitter, which the next line overwrites.
+  void KeepTexts(std::string_view line, std::deque<std::string>& kept);
 
   // How a last line that is cut inside a timestamp looks.
   bool EndsBeforeItStarts() const { return record.end != kNullInt && record.end < record.start; }

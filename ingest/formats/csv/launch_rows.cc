@@ -42,7 +42,7 @@ class LaunchRowsReader {
         one_process_(!layout.launch.from_rocprofv3() && !layout.header.Has("Application")) {}
 
   absl::Status Read() {
-    // A batch of the widest files takes 70 MB.
+    // A batch of the widest files takes 60 MB.
     constexpr size_t kMostAtOnce = 8;
     const size_t window = std::min(ThreadCount() + 1, kMostAtOnce);
     std::deque<RowBatch> batches;
@@ -53,8 +53,9 @@ class LaunchRowsReader {
         .take = [&](size_t item) { return Fill(batches[item % window]); },
         .work =
             [&](size_t item) {
-              batches[item % window].Parse();
-              if (one_process_) groups[item % window] = Encode(batches[item % window]);
+              RowBatch& batch = batches[item % window];
+              batch.Parse();
+              if (one_process_) groups[item % window] = batch.cells().Encode(batch.rows().size());
               return absl::OkStatus();
             },
         .finish =
@@ -79,12 +80,6 @@ class LaunchRowsReader {
     return !batch.empty();
   }
 
-  EncodedGroup Encode(const RowBatch& batch) const {
-    EncodedGroup group;
-    for (size_t i = 0; i < layout_.counters.size(); ++i) group.AddColumn(batch.values(i));
-    return group;
-  }
-
   TableWriter& CountersOf(size_t process) {
     if (process == tables_.size()) {
       std::vector<ColumnSpec> columns;
@@ -98,12 +93,17 @@ class LaunchRowsReader {
 
   void Write(const RowBatch& batch, const EncodedGroup& group) {
     std::vector<int64_t> values(layout_.counters.size());
+    std::vector<std::vector<double>> columns(one_process_ ? 0 : values.size());
+    for (size_t counter = 0; counter < columns.size(); ++counter) {
+      columns[counter].resize(batch.rows().size());
+      batch.cells().Read(counter, columns[counter]);
+    }
     for (size_t i = 0; i < batch.rows().size(); ++i) {
       const RowBatch::Row& row = batch.rows()[i];
       const size_t process = processes_.Add(row.launch, headers_ + row.headers_before).process;
       if (one_process_ || values.empty()) continue;
       for (size_t counter = 0; counter < values.size(); ++counter) {
-        values[counter] = TableWriter::NumberBits(batch.values(counter)[i]);
+        values[counter] = TableWriter::NumberBits(columns[counter][i]);
       }
       CountersOf(process).AddRow(values);
     }

@@ -1,14 +1,16 @@
-// Counter files with a row for each launch and counter. A launch's rows differ only in the
-// counter's name and value, so most lines are compared with the one before instead of parsed.
+// Counter files with a row for each launch and counter. Blocks of lines are parsed on all cores,
+// and then sorted into launches in order.
 #include <absl/container/flat_hash_map.h>
 
 #include <cmath>
 
+#include "base/parallel.h"
 #include "base/strings.h"
 #include "ingest/formats/csv/counter_fields.h"
 #include "ingest/formats/csv/counter_table.h"
 #include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/csv/file_processes.h"
+#include "ingest/formats/csv/long_batch.h"
 #include "ingest/formats/csv/workload_files.h"
 
 namespace purlin {
@@ -19,28 +21,10 @@ bool IsLongHeader(const CsvHeader& header) {
          LaunchColumns::HasKernelName(header) && header.Find({"Dispatch_Id", "Correlation_Id"});
 }
 
-// Knows the two ways in which rocprofv3 writes whole numbers.
-bool ParseQuickly(std::string_view text, double& value) {
-  constexpr size_t kExactDigits = 15;
-  uint64_t whole = 0;
-  size_t digits = 0;
-  for (; digits < text.size() && static_cast<unsigned>(text[digits] - '0') < 10; ++digits) {
-    whole = whole * 10 + (text[digits] - '0');
-  }
-  const std::string_view rest = text.substr(digits);
-  if (digits > 0 && digits <= kExactDigits &&
-      (rest == ".000000" || rest == ".00000000e+00" || rest == ".0" || rest.empty())) {
-    value = static_cast<double>(whole);
-    return true;
-  }
-  value = ParseDouble(text).value_or(kNullDouble);
-  return !std::isnan(value);
-}
-
-pb::ShardInfo InfoFor(const LaunchColumns& columns) {
+pb::ShardInfo InfoFor(bool from_rocprofv3) {
   pb::ShardInfo info;
   info.set_role(pb::ShardInfo::RERUN);
-  info.set_long_workload(!columns.from_rocprofv3());
+  info.set_long_workload(!from_rocprofv3);
   return info;
 }
 
@@ -49,17 +33,33 @@ class LongReader {
   LongReader(ReadContext& context, ByteStream& stream, const CsvHeader& header)
       : file_(context.file()),
         header_(header),
-        columns_(header),
-        name_column_(*header.Find({"Counter_Name"})),
-        value_column_(*header.Find({"Counter_Value"})),
-        rows_(stream, header, columns_.kernel(), skips_),
-        processes_(context, InfoFor(columns_), /*may_be_joined=*/columns_.from_rocprofv3()) {}
+        from_rocprofv3_(LaunchColumns(header).from_rocprofv3()),
+        stream_(stream),
+        processes_(context, InfoFor(from_rocprofv3_), /*may_be_joined=*/from_rocprofv3_) {}
 
   absl::Status Read() {
-    for (std::string_view line; rows_.NextLine(line);) {
-      if (!ReadRepeat(line) && rows_.Split(line) && !ReadRow(line)) rows_.Reject();
-    }
-    RETURN_IF_ERROR(rows_.status());
+    LineReader reader(stream_);
+    for (std::string_view line; reader.number() < header_.line && reader.Next(line);) ++lines_;
+
+    // Reading and sorting are in order, and so more threads than this would only wait.
+    constexpr size_t kMostAtOnce = 6;
+    const size_t window = std::min(ThreadCount() + 1, kMostAtOnce);
+    std::deque<Slot> slots;
+    for (size_t i = 0; i < window; ++i) slots.emplace_back(file_, header_);
+    const auto take = [&](size_t item) {
+      Slot& slot = slots[item % window];
+      const bool more = reader.NextBlock(slot.batch.block());
+      slot.cut = !stream_.damage().empty();
+      return more;
+    };
+    const auto work = [&](size_t item) {
+      slots[item % window].batch.Parse(slots[item % window].cut);
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(RunPipeline(
+        {window, take, work, [&](size_t item) { return Store(slots[item % window]); }}));
+    RETURN_IF_ERROR(reader.StatusAfter(lines_));
+
     for (size_t process = 0; process < tables_.size(); ++process) {
       tables_[process].Write(counters_, processes_.rows(process), processes_.shard(process));
     }
@@ -68,126 +68,91 @@ class LongReader {
   }
 
  private:
-  // A counter's field as it is written, with its delimiter.
-  struct Token {
-    std::string text;
-    uint32_t counter;
-    uint32_t next;  // the token that followed it last time
+  struct Slot {
+    Slot(const InputFile& file, const CsvHeader& header) : batch(file, header) {}
+    LongBatch batch;
+    bool cut = false;
+    std::vector<uint32_t> counters;  // the file's id for each of the batch's
   };
   using LaunchKey = std::array<int64_t, 7>;
 
-  bool ReadRepeat(std::string_view line) {
-    if (before_.empty() || line.size() < before_.size() + after_.size() ||
-        !line.starts_with(before_) || !line.ends_with(after_) || rows_.unterminated()) {
-      return false;
+  absl::Status Store(Slot& slot) {
+    const LongBatch& batch = slot.batch;
+    while (slot.counters.size() < batch.counters().size()) {
+      const std::string& name = batch.counters()[slot.counters.size()];
+      slot.counters.push_back(counters_.Intern(CounterName(name, file_.name())));
     }
-    const std::string_view middle =
-        line.substr(before_.size(), line.size() - before_.size() - after_.size());
-    uint32_t token = tokens_[last_token_].next;
-    if (!middle.starts_with(tokens_[token].text)) {
-      const auto found = token_ids_.find(middle.substr(0, middle.find(header_.delimiter) + 1));
-      if (found == token_ids_.end()) return false;
-      token = tokens_[last_token_].next = found->second;
+    values_ += batch.values().size();
+    size_t next = 0;
+    for (const LongBatch::Rows& rows : batch.rows()) {
+      const FileProcesses::Place place = Find(rows.launch, headers_ + rows.headers_before);
+      RETURN_IF_ERROR(CheckSize());
+      if (place.process == tables_.size()) tables_.emplace_back();
+      CounterTable& table = tables_[place.process];
+      for (; next < rows.values_end; ++next) {
+        // A counter that comes again is a second measurement, and is never added.
+        const auto [counter, value] = batch.values()[next];
+        double& cell = table.At(place.row, slot.counters[counter]);
+        if (std::isnan(cell) || (!from_rocprofv3_ && !std::isnan(value))) cell = value;
+      }
     }
-    double value = 0;
-    if (!ParseQuickly(middle.substr(tokens_[token].text.size()), value)) return false;
-    last_token_ = token;
-    Store(tokens_[token].counter, value);
-    return true;
+    for (pb::Skip skip : batch.skips()) {
+      skip.set_first_line(skip.first_line() + lines_);
+      AddSkip(skips_, skip);
+    }
+    lines_ += batch.lines();
+    headers_ += batch.headers();
+    return absl::OkStatus();
   }
 
-  bool ReadRow(std::string_view line) {
-    const CsvFields& fields = rows_.fields();
-    LaunchRow launch;
-    const std::string_view name = fields[name_column_];
-    if (!columns_.Parse(fields, launch) || Trim(name).empty()) return false;
-    if (rows_.unterminated() &&
-        (launch.EndsBeforeItStarts() || LostItsEnd(line, file_.head, header_))) {
-      return false;
+  // The tables have a cell for each launch and counter, whether or not the file fills it.
+  absl::Status CheckSize() const {
+    constexpr size_t kFreeCells = 16 << 20;
+    constexpr size_t kMostCellsPerValue = 200;
+    if (counters_.size() > kMostCounters) {
+      return InvalidArgument("it names more counters than the limit of %d", kMostCounters);
     }
-    auto known = counter_ids_.find(name);
-    if (known == counter_ids_.end()) {
-      known = counter_ids_.emplace(name, counters_.Intern(CounterName(name, file_.name()))).first;
+    if (launches_.size() * counters_.size() > kFreeCells + kMostCellsPerValue * values_) {
+      return InvalidArgument("it names %d counters, but its launches have fewer than 1 in %d each, "
+                             "which is the limit", counters_.size(), kMostCellsPerValue);
     }
-    FindLaunch(launch);
-    const std::optional<double> value = ParseCounterValue(fields[value_column_], header_);
-    if (!value) CountSkip(skips_, skips::kBadCounterValue, {.line = rows_.line(), .detail = name});
-    Store(known->second, value.value_or(kNullDouble));
-    Remember(line, known->second);
-    return true;
+    return absl::OkStatus();
   }
 
   // Rows of one launch need not be adjacent. In a workload, each pass has its own timestamps.
-  void FindLaunch(const LaunchRow& launch) {
+  FileProcesses::Place Find(const LaunchRow& launch, int64_t section) {
+    const auto id_of = [&](std::string_view text) -> int64_t {
+      return text.empty() ? 0 : texts_.Intern(text) + 1;
+    };
     const LaunchRecord& r = launch.record;
-    const int64_t kernel = texts_.Intern(launch.kernel);
-    const int64_t owner =
-        int64_t{texts_.Intern(launch.application)} << 32 | texts_.Intern(launch.guid);
+    const int64_t kernel = id_of(launch.kernel);
+    const int64_t owner = id_of(launch.application) << 32 | id_of(launch.guid);
+    const int64_t stand_in_id = r.dispatch == kNullInt ? r.correlation : 0;
     const LaunchKey key =
-        columns_.from_rocprofv3()
+        from_rocprofv3_
             ? LaunchKey{owner, kernel, r.dispatch, launch.process_id, r.correlation, r.gpu, r.start}
-            : LaunchKey{owner,  kernel,      r.dispatch, r.dispatch == kNullInt ? r.correlation : 0,
-                        r.grid, r.workgroup, r.lds};
+            : LaunchKey{owner, kernel, r.dispatch, stand_in_id, r.grid, r.workgroup, r.lds};
     const auto [entry, added] = launches_.try_emplace(key);
-    if (added) entry->second = processes_.Add(launch, rows_.repeated_headers());
-    place_ = entry->second;
-    if (place_.process == tables_.size()) tables_.emplace_back();
-  }
-
-  // A counter that comes again is a second measurement, and is never added.
-  void Store(uint32_t counter, double value) {
-    double& cell = tables_[place_.process].At(place_.row, counter);
-    if (std::isnan(cell) || (!columns_.from_rocprofv3() && !std::isnan(value))) cell = value;
-  }
-
-  // Keeps the text on both sides of the counter's name and value.
-  void Remember(std::string_view line, uint32_t counter) {
-    before_.clear();
-    if (value_column_ != name_column_ + 1 || name_column_ < columns_.kernel()) return;
-    size_t end = line.size();
-    size_t value_start = 0;
-    size_t value_end = line.size();
-    for (size_t column = header_.names.size(); column-- > name_column_;) {
-      if (Contains(rows_.fields()[column], {&header_.delimiter, 1})) return;
-      if (column == value_column_) value_end = end;
-      end = end == 0 ? std::string_view::npos : line.rfind(header_.delimiter, end - 1);
-      if (end == std::string_view::npos) return;
-      if (column == value_column_) value_start = end + 1;
-    }
-    const std::string_view token = line.substr(end + 1, value_start - end - 1);
-    if (!Contains(token, rows_.fields()[name_column_])) return;
-    auto known = token_ids_.find(token);
-    if (known == token_ids_.end()) {
-      known = token_ids_.emplace(token, tokens_.size()).first;
-      tokens_.push_back({std::string(token), counter, known->second});
-    }
-    last_token_ = known->second;
-    before_ = line.substr(0, end + 1);
-    after_ = line.substr(value_end);
+    if (added) entry->second = processes_.Add(launch, section);
+    return entry->second;
   }
 
   const InputFile& file_;
   const CsvHeader& header_;
-  const LaunchColumns columns_;
-  const size_t name_column_;
-  const size_t value_column_;
-  Skips skips_;
-  CsvRows rows_;
-
+  const bool from_rocprofv3_;
+  ByteStream& stream_;
   FileProcesses processes_;
   std::vector<CounterTable> tables_;  // one a process
+
   StringPool texts_;
   absl::flat_hash_map<LaunchKey, FileProcesses::Place> launches_;
   StringPool counters_;
-  StringMap<uint32_t> counter_ids_;  // by the file's spelling
 
-  // Of the latest row.
-  FileProcesses::Place place_{};
-  std::string before_;
-  std::string after_;
-  uint32_t last_token_ = 0;
-  std::vector<Token> tokens_;
-  StringMap<uint32_t> token_ids_;
+  // Of the batches that have been stored.
+  int64_t lines_ = 0;
+  int64_t headers_ = 0;
+  size_t values_ = 0;
+  Skips skips_;
 };
 
 bool IsLong(const InputFile& file) { return FindCsvHeader(file.head, IsLongHeader).has_value(); }

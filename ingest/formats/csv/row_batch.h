@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "ingest/formats/csv/counter_cells.h"
 #include "ingest/formats/csv/row_layout.h"
 
 namespace purlin {
@@ -30,24 +31,20 @@ class RowBatch {
     int64_t headers_before;  // within the batch
   };
   std::span<const Row> rows() const { return rows_; }
-  // Of layout.counters[counter], row by row.
-  std::span<const double> values(size_t counter) const {
-    return {&columns_[counter * stride_], rows_.size()};
-  }
+  const CounterCells& cells() const { return cells_; }
   int64_t headers() const { return headers_; }
   const Skips& skips() const { return skips_; }
 
  private:
   void ParseLine(std::string_view line, int64_t number, bool unterminated);
-  bool SplitQuickly(std::string_view line, double* values);
-  void ParseValues(int64_t line, double* values);
-  void KeepTexts(std::string_view line, LaunchRow& launch);
-  void MoveTileToColumns();
+  bool SplitQuickly(std::string_view line);
+  void ParseValues(int64_t line);
 
   const RowLayout& layout_;
   RowSplitter row_splitter_;
   CsvSplitter field_splitter_;
   CsvFields fields_;
+  std::vector<uint32_t> delimiters_;
 
   std::string text_;  // each line has a line feed after it
   std::vector<size_t> line_ends_;
@@ -59,10 +56,7 @@ class RowBatch {
   std::deque<std::string> unescaped_;
   int64_t headers_ = 0;
   Skips skips_;
-  std::vector<double> tile_;  // the latest few rows, which stay in the cache
-  size_t tile_rows_ = 0;
-  std::vector<double> columns_;
-  size_t stride_ = 0;
+  CounterCells cells_;
 };
 
 }  // namespace purlin
