@@ -137,7 +137,8 @@ std::optional<std::string_view> CsvSplitter::TakeField(std::string_view& rest, b
   return field;
 }
 
-bool CsvSplitter::Split(std::string_view line, std::vector<std::string_view>& fields) {
+[[gnu::flatten]] bool CsvSplitter::Split(std::string_view line,
+                                         std::vector<std::string_view>& fields) {
   Reset(line.size());
   fields.clear();
   for (bool more = true; more;) {

@@ -44,6 +44,7 @@ std::vector<Process> GroupByWriter(std::span<const ReadShard> shards) {
     process.rank = rank;
   }
   std::vector<Process> list;
+  list.reserve(processes.size());
   for (auto& [key, process] : processes) list.push_back(std::move(process));
   return list;
 }

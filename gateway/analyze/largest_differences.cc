@@ -176,7 +176,10 @@ void AddLargestDifferences(const std::vector<ComparedSource>& sources, Report& r
     const Row& own = *base.row;
     // Outside block 2 a title such as "Utilization" needs its table's.
     const std::string& name = base.table->At(own, "Name").text();
-    const std::string place = base.table->title.substr(0, base.table->title.find(':'));
+    std::string place = base.table->title.substr(0, base.table->title.find(':'));
+    if (const size_t open = place.find('('); open != std::string::npos && place.ends_with(')')) {
+      place = place.substr(open + 1, place.size() - open - 2);  // its abbreviation
+    }
     Row row = {own[0], name.starts_with("sol.") ? own[1] : Cell(StrCat(place, ": ", own[1].text())),
                base.value};
     double weight = 0;

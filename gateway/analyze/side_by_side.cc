@@ -227,9 +227,7 @@ Report SideBySide(std::vector<ComparedSource> sources, bool all_columns) {
         if (own == nullptr) continue;
         Table& copy = report.tables.emplace_back(*own);
         copy.id += SourceMark(source, "");
-        // A heading shows an ID that is a number, and with it the mark.
-        if (source == 0 || !ParseInt(copy.id.substr(0, 1)))
-          StrAppend(&copy.title, " #", source + 1);
+        StrAppend(&copy.title, " #", source + 1);
         copy.hidden |= table.id.starts_with("verdict");  // the summary of differences quotes it
       }
     }

@@ -23,7 +23,8 @@ absl::StatusOr<Table> ShownPartOf(const Table& table) {
   }));
   int64_t total = table.total_rows;
   if (total == kAllRows && !table.stream) total = std::ssize(table.rows);
-  if (has_more || total > std::ssize(shown.rows)) {
+  const bool says_so_itself = table.note.starts_with("Showing ");
+  if (!says_so_itself && (has_more || total > std::ssize(shown.rows))) {
     const std::string count = GroupDigits(StrCat(shown.rows.size()));
     const std::string part = total == kAllRows
                                  ? StrCat("More rows follow these ", count)

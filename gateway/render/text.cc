@@ -80,7 +80,8 @@ std::string HeadOf(const Column& column) {
 std::string HeadingOf(const Table& table) {
   if (table.title.empty()) return Printable(table.id);
   const bool numbered = !table.id.empty() && table.id[0] >= '0' && table.id[0] <= '9';
-  return Printable(numbered ? StrCat(table.id, " ", table.title) : table.title);
+  return Printable(numbered ? StrCat(table.id.substr(0, table.id.find('#')), " ", table.title)
+                            : table.title);
 }
 
 std::string AlignLeft(std::string_view text, size_t width) {

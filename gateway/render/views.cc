@@ -12,6 +12,7 @@ View FindView(std::string_view name) {
       {"cards", DrawCards},
       {"channels", DrawChannels},
       {"counter_roofline", DrawCounterRoofline},
+      {"histogram", DrawHistogram},
       {"labelled", DrawLabelled},
       {"memory_chart", DrawMemoryChart},
       {"prose", DrawProse},

@@ -28,9 +28,10 @@ bool DrawProse(const Table& table, const TextOptions& options, std::string& out)
 // "labelled": the same in fewer lines, with short headings in the margin.
 bool DrawLabelled(const Table& table, const TextOptions& options, std::string& out);
 
-// The drawings of `analyze`: "memory_chart", "counter_roofline" and "channels".
+// The drawings of `analyze`: "memory_chart", "counter_roofline", "channels" and "histogram".
 bool DrawMemoryChart(const Table& table, const TextOptions& options, std::string& out);
 bool DrawCounterRoofline(const Table& table, const TextOptions& options, std::string& out);
+bool DrawHistogram(const Table& table, const TextOptions& options, std::string& out);
 bool DrawChannels(const Table& table, const TextOptions& options, std::string& out);
 
 }  // namespace purlin

@@ -26,6 +26,8 @@ std::vector<FlagSpec> MetricFlags() {
       {"--config-dir", "A folder of YAML panels, which add or replace blocks", kOne, "DIR", kFolderOfFiles},
       {"--explain", "A metric's meaning, formula, counter values and passes", kMany, "METRIC"},
       {"-g,--debug", "Explain every metric that is shown"},
+      {"--definitions", "Add each metric's meaning and formula: the table definitions"},
+      {"--histogram", "Add a histogram of the chosen launches' durations"},
       {"--spread", "Show each metric's range over the ranks"},
       {"--per-kernel", "Evaluate each kernel apart as well, for JSON; csv and db always do"},
       {"--membw-analysis", "Show block 30, the bandwidth analysis of gfx950"},

@@ -101,6 +101,18 @@ class Bench:
         self.check(f"{label}, memory", cost.megabytes, most_megabytes, "MB")
         return cost
 
+    def scales(self, label, command, tenth):
+        """Ten times the input may take at most twelve times as long."""
+        whole, part = self.measure(command, tenth)
+        self.check(f"{label}, ten times the size", whole.seconds / part.seconds, 12, "times the time")
+
+    def scales_with_ranks(self, label, command, tenth):
+        """Ten times the ranks may take at most twice the memory."""
+        whole, part = self.measure(command, tenth)
+        print(f"  {label}: {whole.megabytes:.0f} MB; a tenth of the ranks: {part.megabytes:.0f} MB")
+        ratio = whole.megabytes / part.megabytes
+        self.check(f"{label}, ten times the ranks", ratio, 2, "times the memory")
+
     def check(self, label, value, most=None, unit=""):
         """Reports any figure, and fails the run if it is above `most`."""
         verdict = "" if most is None else f" (limit {most}: {'ok' if value <= most else 'MISSED'})"

@@ -3,15 +3,18 @@
 from bench import files_in
 
 
+def job(bench, ranks, dispatches):
+    return bench.generate(
+        f"job-{ranks}x{dispatches}",
+        lambda out: bench.shared_tool("make_job.py", out, "--ranks", ranks, "--dispatches", dispatches),
+    )
+
+
 def run(bench):
-    job = bench.generate(
-        "job-8x10000",
-        lambda out: bench.shared_tool("make_job.py", out, "--ranks", 8, "--dispatches", 10000),
-    )
-    bench.against(
-        "roofline",
-        [bench.purlin, "roofline", job],
-        ["wc", "-l", *files_in(job, "*.csv")],
-        most_ratio=10,
-        most_megabytes=300,
-    )
+    def roofline(ranks, dispatches):
+        return [bench.purlin, "roofline", job(bench, ranks, dispatches)]
+
+    count_lines = ["wc", "-l", *files_in(job(bench, 8, 10000), "*.csv")]
+    bench.against("roofline", roofline(8, 10000), count_lines, most_ratio=5, most_megabytes=300)
+    bench.scales("roofline", roofline(8, 10000), tenth=roofline(8, 1000))
+    bench.scales_with_ranks("roofline", roofline(80, 1000), tenth=roofline(8, 1000))

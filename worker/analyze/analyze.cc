@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "worker/analyze/dispatch_list.h"
+#include "worker/analyze/duration_histogram.h"
 #include "worker/analyze/kernel_choice.h"
 #include "worker/analyze/survey.h"
 #include "worker/metrics/counter_report.h"
@@ -118,6 +119,9 @@ absl::StatusOr<Report> Analyze(const Workload& workload, const Flags& flags) {
   if (wanted.dispatches) {
     AddDispatchList(workload, survey.keeps, survey.top.launches, flags.Has("per-kernel"), report)
         .shown_rows = shown_rows;
+  }
+  if (flags.Has("histogram")) {
+    RETURN_IF_ERROR(AddDurationHistogram(workload, survey.top, choice, report));
   }
   AddSystemInfo(survey.groups, wanted.system, flags, report);
   if (operators) survey.operators.AddTables(survey.KernelNames(), report);

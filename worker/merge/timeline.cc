@@ -56,6 +56,7 @@ pb::Timeline MeasureTimeline(const std::vector<GpuInterval>& intervals) {
 pb::Timeline MeasureFiles(std::vector<std::vector<GpuInterval>> files) {
   std::erase_if(files, [](const auto& file) { return file.empty(); });
   std::vector<std::pair<Interval, size_t>> extents;
+  extents.reserve(files.size());
   for (size_t file = 0; file < files.size(); ++file)
     extents.emplace_back(ExtentOf(files[file]), file);
   std::ranges::sort(extents, {}, [](const auto& extent) { return extent.first.start; });

@@ -163,6 +163,7 @@ absl::Status AddMetrics(const std::shared_ptr<MetricRun>& run, Report& report) {
     for (size_t i = before; i < report.tables.size(); ++i) report.tables[i].hidden = true;
   }
   if (only_explains || run->flags.Has("debug")) RETURN_IF_ERROR(AddExplanations(*run, report));
+  if (run->flags.Has("definitions")) AddDefinitions(*run, report);
   if (run->flags.Has("per-kernel")) AddKernelMetrics(run, report);
   return absl::OkStatus();
 }

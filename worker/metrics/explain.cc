@@ -72,8 +72,9 @@ void Describe(const MetricRun& run, const MetricTable& table, const Metric& metr
     const std::optional<Formula>& formula = metric.cells[i].formula;
     if (!formula || formula->ToString() == "None") continue;
     std::ranges::copy(formula->Variables(), std::inserter(variables, variables.end()));
-    add(table.heads[i],
-        StrCat(Shown(run.job.Of(0, metric.cells[i]).value), " = ", formula->ToString()));
+    const std::string value = Shown(run.job.Of(0, metric.cells[i]).value);
+    const std::string text = formula->ToString();
+    add(table.heads[i], value == text ? value : StrCat(value, " = ", text));
   }
   const GpuFigures known = run.group.gpu.Variables();
   std::vector<std::string> figures;

@@ -226,6 +226,24 @@ void AddSpread(const MetricRun& run, Report& report) {
       "every table.";
 }
 
+void AddDefinitions(const MetricRun& run, Report& report) {
+  Table& out = run.AddTable(report, "definitions", "Definitions",
+                            {{"Metric_ID"},
+                             {"Metric"},
+                             {"Name", Style::kPlain, kHidden},
+                             {"Unit", Style::kPlain, kHidden},
+                             {"Description", Style::kProse},
+                             {"Formula", Style::kProse}});
+  ForEachMetric(run.chosen, [&](const MetricBlock&, const MetricTable& table,
+                                const Metric& metric) {
+    if (metric.channel > 0) return;  // the other channels differ only in their number
+    const std::optional<Formula>& formula = metric.cells[MainColumn(table)].formula;
+    const std::string text = formula ? formula->ToString() : "None";
+    out.rows.push_back({metric.id, metric.channel == 0 ? table.title : metric.title, metric.name,
+                        metric.unit, metric.meaning, text == "None" ? Cell() : Cell(text)});
+  });
+}
+
 void AddKernelMetrics(const std::shared_ptr<const MetricRun>& run, Report& report) {
   Table& definitions = run->AddTable(
       report, "metric_definitions", "Metric Definitions",

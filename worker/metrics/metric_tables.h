@@ -19,6 +19,9 @@ void AddMemoryChart(const MetricRun& run, const MetricBlock& block, Report& repo
 // The table `spread`: the utilisations and times on which ranks differ most.
 void AddSpread(const MetricRun& run, Report& report);
 
+// The table `definitions`: each chosen metric's meaning and the formula of its main column.
+void AddDefinitions(const MetricRun& run, Report& report);
+
 // For --per-kernel: `metric_definitions`, and `kernel_metrics` with a row for each cell.
 void AddKernelMetrics(const std::shared_ptr<const MetricRun>& run, Report& report);
 

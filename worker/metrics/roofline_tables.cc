@@ -16,12 +16,14 @@ struct Level {
   std::string_view name;  // as --mem-level has it
   std::string_view peak;
   std::string_view intensity;
+  std::string_view bandwidth;
 };
-constexpr auto kLevels = std::to_array<Level>({{"HBM", "HBMBw", "intensity_hbm"},
-                                               {"L2", "L2Bw", "intensity_l2"},
-                                               {"vL1D", "L1Bw", "intensity_l1"},
-                                               {"L0", "L0Bw", "intensity_l0"},
-                                               {"LDS", "LDSBw", "intensity_lds"}});
+constexpr auto kLevels =
+    std::to_array<Level>({{"HBM", "HBMBw", "intensity_hbm", "roof_hbm_bandwidth"},
+                          {"L2", "L2Bw", "intensity_l2", "roof_l2_bandwidth"},
+                          {"vL1D", "L1Bw", "intensity_l1", "roof_l1_bandwidth"},
+                          {"L0", "L0Bw", "intensity_l0", ""},
+                          {"LDS", "LDSBw", "intensity_lds", "lds_bandwidth"}});
 
 // A kernel or a single dispatch: one group of the values.
 struct Subject {
@@ -144,6 +146,29 @@ class RooflineTables {
     }
   }
 
+  // Table 4.2 is null if one precision was not counted, as F8 is not in older workloads. A point
+  // then rests on the others, and `left_out` gains that precision.
+  double Flops(size_t subject, std::set<std::string>* left_out = nullptr) const {
+    double flops = Value(subject, "total_flops");
+    if (!std::isnan(flops) || std::isnan(Value(subject, "valu_flops_f32"))) return flops;
+    flops = 0;
+    ForEachRate(subject, [&](const Metric& metric, double value, double /*peak*/) {
+      if (metric.unit != "GFLOP/s" || metric.quantity == "total_flops") return;
+      if (!std::isnan(value)) {
+        flops += value;
+      } else if (left_out != nullptr) {
+        left_out->insert(metric.title);
+      }
+    });
+    return flops;
+  }
+
+  double Intensity(size_t subject, const Level& level) const {
+    if (!std::isnan(Value(subject, "total_flops"))) return Value(subject, level.intensity);
+    const double intensity = Flops(subject) / Value(subject, level.bandwidth);
+    return std::isfinite(intensity) ? intensity : kNullDouble;
+  }
+
   void AddCeilings(Table& plot) const;
 
   const MetricRun& run_;
@@ -165,16 +190,25 @@ void RooflineTables::AddRates(Report& report) const {
   Table& table = run_.AddTable(
       report, "roofline_kernels",
       ByDispatch() ? "Roofline Rates by Dispatch" : "Roofline Rates by Kernel", columns);
+  // For people, the same without idle units and without what the points repeat.
+  Table& busy = run_.AddTable(report, "roofline_rates", "", columns);
+  busy.title = table.title;
+  busy.columns[*busy.FindColumn("Metric_ID")].hidden = true;
+  busy.note = "Rates of 0 are left out; --view table shows them.";
   for (size_t i = 0; i < subjects_.size(); ++i) {
     ForEachRate(i, [&](const Metric& metric, double value, double peak) {
       Row& row = table.rows.emplace_back(SubjectCells(i));
       row.insert(row.end(),
                  {metric.id, metric.title, value, metric.unit, peak, 100 * value / peak});
+      if (i < shown_ && value > 0 && !metric.name.starts_with("roof_points."))
+        busy.rows.push_back(row);
     });
     if (i < shown_) table.shown_rows = std::ssize(table.rows);
   }
   // One kernel's rates are those of tables 4.1 and 4.2, and a full report is long enough.
-  table.hidden = (subjects_.size() == 1 && !ByDispatch()) || !run_.flags.Has("block");
+  const bool wanted = (subjects_.size() > 1 || ByDispatch()) && run_.flags.Has("block");
+  table.hidden = !wanted || run_.ShowsCharts();
+  busy.hidden = !wanted || !run_.ShowsCharts() || busy.rows.empty();
 }
 
 void RooflineTables::AddPoints(Report& report) const {
@@ -185,10 +219,11 @@ void RooflineTables::AddPoints(Report& report) const {
   Table& table = run_.AddTable(
       report, "roofline_points",
       ByDispatch() ? "Roofline Points by Dispatch" : "Roofline Points by Kernel", columns);
+  std::set<std::string> left_out;
   for (size_t i = 0; i < subjects_.size(); ++i) {
     Row& row = table.rows.emplace_back(SubjectCells(i));
-    row.emplace_back(Value(i, "total_flops"));
-    for (const Level& level : levels_) row.emplace_back(Value(i, level.intensity));
+    row.emplace_back(Flops(i, &left_out));
+    for (const Level& level : levels_) row.emplace_back(Intensity(i, level));
     Cell nearest;
     double share = 0;
     ForEachRate(i, [&](const Metric& metric, double value, double peak) {
@@ -200,6 +235,11 @@ void RooflineTables::AddPoints(Report& report) const {
     row.insert(row.end(), {nearest, nearest.is_null() ? Cell() : Cell(share)});
   }
   table.shown_rows = static_cast<int64_t>(shown_);
+  if (!left_out.empty()) {
+    table.note =
+        StrCat("Not counted, and so left out of the points: ",
+               Join(std::vector<std::string>(left_out.begin(), left_out.end()), ", "), ".");
+  }
   table.hidden =
       std::ranges::all_of(table.rows, [](const Row& row) { return row.back().is_null(); });
 }
@@ -244,8 +284,8 @@ void RooflineTables::AddPlot(Report& report) const {
     const int64_t label =
         ByDispatch() ? static_cast<int64_t>(subjects_[i].dispatch.number()) : subjects_[i].index;
     for (const Level& level : levels_) {
-      const double intensity = Value(i, level.intensity);
-      const double rate = Value(i, "total_flops");
+      const double intensity = Intensity(i, level);
+      const double rate = Flops(i);
       if (intensity > 0 && rate > 0)
         plot.rows.push_back({"point", StrCat(label), level.name, intensity, rate, Cell()});
     }

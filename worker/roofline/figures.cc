@@ -48,7 +48,7 @@ void Figures::SetWork(const LaunchWork& work, double compute_peak, const Counter
   values[figure::kComputePeak] = compute_peak;
   for (int kind = 0; kind < kOperationClasses; ++kind) {
     const bool known = recipe.Measures(static_cast<OperationClass>(kind)) &&
-                       !(kind == kOtherVector && work.lacks_other);
+                       (kind != kOtherVector || !work.lacks_other);
     values[figure::kOperations + kind] = known ? work.operations[kind] : kNullDouble;
   }
   for (size_t type = 0; type < kOperationTypes.size(); ++type) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "worker/roofline/columns.h"
+#include "worker/roofline/dispatch_points.h"
 #include "worker/roofline/launch_tables.h"
 #include "worker/roofline/measure.h"
 #include "worker/roofline/reading.h"
@@ -145,13 +146,18 @@ absl::Status AddRoofline(const Workload& workload, const RooflineSurvey& survey,
 
   AddSummary(result, plan, report);
   Table& table = AddKernels(result, plan, report);
-  table.shown_rows = shown;
+  Table& reading = AddReading(result, plan, report);
+  table.shown_rows = reading.shown_rows = shown;
   if (shown < kernels) {
     table.note = absl::StrFormat(
-        "Kernels below %g%% of the time are hidden; --sig-runtime 0 shows all.", threshold);
+        "Showing %d of %d kernels: the rest take under %g%% of the time each. "
+        "--sig-runtime 0 shows all.",
+        shown, kernels, threshold);
+    reading.note = StrCat("Showing the same ", shown == 1 ? "kernel." : "kernels.");
   }
-  AddReading(result, plan, report).shown_rows = shown;
+  reading.hidden = shown == 0;
   AddCeilings(plan, report);
+  if (flags.Has("per-dispatch")) AddDispatchPoints(workload, plan, report);
   if (flags.Has("dump")) AddDispatchRooflines(workload, std::move(plan), result, report);
   return absl::OkStatus();
 }

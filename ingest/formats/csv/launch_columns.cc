@@ -137,8 +137,18 @@ bool LaunchColumns::has_shape() const {
 }
 
 bool LaunchColumns::ParseInteger(std::string_view field, int64_t& value) const {
-  std::optional<int64_t> parsed = ParseInt(field);
-  if (!parsed) parsed = header_.ParseInteger(field);
+  // Most fields are a few digits, for which the call below is most of the cost.
+  if (field.size() - 1 < 9) {
+    uint32_t whole = 0;
+    bool plain = true;
+    for (const char c : field) {
+      plain &= static_cast<unsigned>(c - '0') < 10;
+      whole = whole * 10 + (c - '0');
+    }
+    value = whole;
+    if (plain) return true;
+  }
+  const std::optional<int64_t> parsed = header_.ParseInteger(field);
   value = parsed.value_or(kNullInt);
   // Handles may be written in hexadecimal, or need all 64 bits.
   return parsed || IsUnstatedField(field) || field.starts_with("0x") || ParseDouble(field) > 9e18;

@@ -1,8 +1,8 @@
 // The columns that describe a launch, under the names of every generation of AMD's profilers.
 #pragma once
 
-#include <deque>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string_view>
 #include <vector>

@@ -113,8 +113,10 @@ class LongReader {
       return InvalidArgument("it names more counters than the limit of %d", kMostCounters);
     }
     if (launches_.size() * counters_.size() > kFreeCells + kMostCellsPerValue * values_) {
-      return InvalidArgument("it names %d counters, but its launches have fewer than 1 in %d each, "
-                             "which is the limit", counters_.size(), kMostCellsPerValue);
+      return InvalidArgument(
+          "it names %d counters, but its launches have fewer than 1 in %d each, "
+          "which is the limit",
+          counters_.size(), kMostCellsPerValue);
     }
     return absl::OkStatus();
   }

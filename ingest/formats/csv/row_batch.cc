@@ -75,7 +75,8 @@ void RowBatch::ParseLine(std::string_view line, int64_t number, bool unterminate
   rows_.push_back({launch, headers_});
 }
 
-// Counters go to the next row of `cells_`, and other fields to `fields_`. False if anything is amiss.
+// Counters go to the next row of `cells_`, and other fields to `fields_`. False if anything is
+// amiss.
 bool RowBatch::SplitQuickly(const std::string_view line) {
   fields_.resize(layout_.header.names.size());
   field_splitter_.Reset(line.size());
@@ -92,8 +93,9 @@ bool RowBatch::SplitQuickly(const std::string_view line) {
         const size_t start = line.size() - rest.size();
         while (ends.front() < start) ends = ends.subspan(1);
         // The last field of the line is left for below.
-        const size_t taken = cells_.SetWholeNumbers(rows_.size(), counter, line.data(), start,
-                                                    ends.first(std::min(stretch.count - i, ends.size() - 1)));
+        const size_t taken =
+            cells_.SetWholeNumbers(rows_.size(), counter, line.data(), start,
+                                   ends.first(std::min(stretch.count - i, ends.size() - 1)));
         if (taken > 0) rest = line.substr(ends[taken - 1] + 1);
         ends = ends.subspan(taken);
         counter += taken;
