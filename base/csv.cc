@@ -17,8 +17,19 @@ namespace {
 constexpr int kMostLinesAboveHeader = 20;
 
 bool SameName(std::string_view a, std::string_view b) {
-  const auto fold = [](char c) { return c == ' ' ? '_' : absl::ascii_tolower(c); };
-  return std::ranges::equal(a, b, {}, fold, fold);
+  const auto next_letter = [](std::string_view& name) -> int {
+    while (!name.empty() && (name[0] == ' ' || name[0] == '_' || name[0] == '-'))
+      name.remove_prefix(1);
+    if (name.empty()) return -1;
+    const auto letter = static_cast<unsigned char>(absl::ascii_tolower(name[0]));
+    name.remove_prefix(1);
+    return letter;
+  };
+  for (int letter = 0; letter >= 0;) {
+    letter = next_letter(a);
+    if (letter != next_letter(b)) return false;
+  }
+  return true;
 }
 
 std::string_view TakeLine(std::string_view& text) {
@@ -38,6 +49,35 @@ bool GroupsThousands(std::string_view number, char mark) {
   return std::all_of(groups.begin() + 1, groups.end(), [](std::string_view group) {
     return group.size() == 3 && std::ranges::all_of(group, absl::ascii_isdigit);
   });
+}
+
+// Whether the number is such as 1.234 or 1,234, which is a fraction or a thousand.
+bool IsAmbiguous(std::string_view number, char mark) {
+  return number.size() > 4 && number.find_first_of(".,") == number.size() - 4 &&
+         GroupsThousands(number, mark);
+}
+
+// The decimal mark of the first number in `rows` that shows it, or 0.
+char FindDecimalMark(std::string_view rows, char delimiter) {
+  constexpr size_t kMostSearched = 256 << 10;
+  rows = rows.substr(0, kMostSearched);
+  CsvSplitter splitter(delimiter);
+  std::vector<std::string_view> fields;
+  while (!rows.empty()) {
+    const std::string_view line = TakeLine(rows);
+    if (!splitter.Split(line, fields)) continue;
+    if (rows.empty()) fields.pop_back();  // it may be cut
+    for (const std::string_view field : fields) {
+      const size_t last = field.find_last_of(".,");
+      if (last == std::string_view::npos ||
+          field.find_first_not_of("0123456789.,+-eE") < field.size())
+        continue;
+      const char mark = field[last];
+      if (field.find(mark) == last && !IsAmbiguous(field, mark)) return mark;
+      if (field.find(mark) != last && GroupsThousands(field, mark)) return mark == '.' ? ',' : '.';
+    }
+  }
+  return 0;
 }
 
 }  // namespace
@@ -62,7 +102,8 @@ std::string CsvHeader::PlainNumber(std::string_view field, bool whole) const {
     const char other = mark == ',' ? '.' : ',';
     const bool settled =
         std::ranges::count(text, mark) > 1 || Contains(text, {&other, 1}) ||
-        (delimiter == ',' ? mark == ',' : whole && (delimiter == ';' || !text.ends_with(".000")));
+        (decimal_mark != 0 ? mark != decimal_mark
+                           : whole && (delimiter == ';' || !text.ends_with(".000")));
     if (settled && GroupsThousands(text, mark)) std::erase(text, mark);
   }
   std::ranges::replace(text, ',', '.');
@@ -70,7 +111,12 @@ std::string CsvHeader::PlainNumber(std::string_view field, bool whole) const {
 }
 
 std::optional<double> CsvHeader::ParseNumber(std::string_view field) const {
-  if (const std::optional<double> value = ParseDouble(field)) return value;
+  if (decimal_mark == '.') {
+    if (const std::optional<double> value = ParseDouble(field)) return value;
+  }
+  // Semicolons go with decimal commas, and other delimiters with points.
+  if (decimal_mark == 0 && IsAmbiguous(Trim(field), delimiter == ';' ? '.' : ','))
+    return std::nullopt;
   return ParseDouble(PlainNumber(field, /*whole=*/false));
 }
 
@@ -96,7 +142,9 @@ std::optional<CsvHeader> FindCsvHeader(std::string_view text,
       if (!Contains(line, {&delimiter, 1}) || !splitter.Split(line, fields)) continue;
       CsvHeader header = {.delimiter = delimiter, .line = number};
       for (const std::string_view field : fields) header.names.push_back(ToValidUtf8(Trim(field)));
-      if (accepts(header)) return header;
+      if (!accepts(header)) continue;
+      if (delimiter != ',') header.decimal_mark = FindDecimalMark(text, delimiter);
+      return header;
     }
   }
   return std::nullopt;

@@ -21,14 +21,16 @@ namespace purlin {
 struct CsvHeader {
   std::vector<std::string> names;  // trimmed
   char delimiter = ',';
-  int64_t line = 1;  // counted from 1; a title may stand above the header
+  char decimal_mark = '.';  // 0 if the first rows do not show it
+  int64_t line = 1;         // counted from 1; a title may stand above the header
 
-  // The first column with one of the names. Case is ignored, and a blank matches an underscore.
+  // The first column with one of the names. Case, blanks, dashes and underscores are ignored.
   std::optional<size_t> Find(std::initializer_list<std::string_view> spellings) const;
   bool Has(std::string_view name) const { return Find({name}).has_value(); }
 
   // These accept digit grouping, and a decimal comma where the delimiter is not a comma.
-  // ParseInteger also accepts 12.0 and 1.2E+3, but no fraction.
+  // ParseInteger also accepts 12.0 and 1.2E+3, but no fraction. ParseNumber refuses 1.234 where
+  // it could as well be a thousand.
   std::optional<double> ParseNumber(std::string_view field) const;
   std::optional<int64_t> ParseInteger(std::string_view field) const;
 

@@ -12,6 +12,12 @@ absl::Status TooLong(int64_t line) {
 
 }  // namespace
 
+std::string WithLineFeeds(std::string text) {
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  std::erase(text, '\r');
+  return text;
+}
+
 bool LineReader::NextBlock(LineBlock& block) {
   constexpr size_t kBlockBytes = 128 << 10;
   std::vector<char>& storage = block.storage;

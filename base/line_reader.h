@@ -16,6 +16,9 @@ namespace purlin {
 
 inline constexpr size_t kMostLineBytes = 16 << 20;
 
+// A small text with the same line endings turned into LF, for parsers that know no other.
+std::string WithLineFeeds(std::string text);
+
 // Whole lines with their breaks; only the last line of a file may lack one.
 struct LineBlock {
   std::string_view text;

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "base/line_reader.h"
 #include "base/numbers.h"
 #include "base/status.h"
 #include "base/strings.h"
@@ -57,7 +58,7 @@ class PanelReader {
       return InvalidArgument("%s: too large for a panel", file_.name);
     }
     try {
-      return ReadBlock(YAML::Load(file_.contents));
+      return ReadBlock(YAML::Load(WithLineFeeds(DecodeText(file_.contents))));
     } catch (const YAML::Exception& error) {
       return InvalidArgument("%s:%d: %s", file_.name, std::max(error.mark.line + 1, 1), error.msg);
     }

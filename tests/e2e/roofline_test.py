@@ -219,6 +219,16 @@ class RooflineTest(PurlinTest):
         (row,) = read_csv(self.folder / "merged.csv")
         self.assertEqual((row["Kernel_Name"], row["TCC_REQ_sum"]), ("k", "1000000"))
 
+    def test_per_dispatch_gives_a_short_row_for_each_launch(self):
+        for rank in (0, 1):
+            self.write_rank(f"job/rank_{rank}", [launch("fma", 4000, FMA), launch("s", 16000, STREAM)])
+        self.assertNotIn("dispatch_points", self.report("roofline", "job").tables)
+        rows = self.report("roofline", "job", "--per-dispatch").tables["dispatch_points"]
+        self.assertEqual([(r["Rank"], r["Dispatch_ID"]) for r in rows], [(0, 1), (0, 2), (1, 1), (1, 2)])
+        self.assertEqual((rows[3]["LIMITER"], rows[3]["AI_HBM_TOT"]), ("L2_BW", None))
+        percent = 100 * 8000 / L2_BANDWIDTH
+        self.assert_cells(rows[3], RuntimeNs=16000, Throughput=8, AI_L2_TOT=0.001, PercentAchieved=percent)
+
     def test_threads_change_no_digit(self):
         for rank in range(5):
             self.write_rank(f"job/rank_{rank}", [launch("k", 7001 + 13 * rank, STREAM)] * 3)

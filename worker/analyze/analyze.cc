@@ -81,7 +81,10 @@ absl::Status AddMetricsOfGroups(const Survey& survey, const LaunchChoice& choice
                 Counted(std::ssize(group.ranks), "rank"), ": ", why, ".");
     }
   }
-  if (groups.empty() && by_name) return FailedPrecondition("there are no metrics: %s", reason);
+  if (groups.empty() && by_name) {
+    return FailedPrecondition("there are no metrics: %s%s%s", reason,
+                              report.warnings.empty() ? "" : "; ", ListSome(report.warnings, 3));
+  }
 
   std::set<std::string> suffixes;
   for (const GpuGroup* group : groups) {

@@ -169,6 +169,7 @@ class RooflineTables {
     return std::isfinite(intensity) ? intensity : kNullDouble;
   }
 
+  std::vector<std::string> UsualTypes() const;
   void AddCeilings(Table& plot) const;
 
   const MetricRun& run_;
@@ -244,9 +245,25 @@ void RooflineTables::AddPoints(Report& report) const {
       std::ranges::all_of(table.rows, [](const Row& row) { return row.back().is_null(); });
 }
 
+// FP32, and the precision that the first point works in most, lest it float above every roof.
+std::vector<std::string> RooflineTables::UsualTypes() const {
+  std::string type = "FP32";
+  double most = 0;
+  ForEachRate(0, [&](const Metric& metric, double value, double peak) {
+    const size_t mark = metric.quantity.find("_flops_");
+    if (mark == std::string::npos || std::isnan(value + peak) || value <= most) return;
+    most = value;
+    const std::string precision = Upper(metric.quantity.substr(mark + 7));
+    type = precision == "F6F4"   ? "FP4"
+           : precision == "BF16" ? precision
+                                 : "FP" + precision.substr(1);
+  });
+  return type == "FP32" ? std::vector{type} : std::vector<std::string>{"FP32", type};
+}
+
 void RooflineTables::AddCeilings(Table& plot) const {
   std::vector<std::string> types = run_.flags.Texts("roofline-data-type");
-  if (types.empty()) types = {"FP32"};
+  if (types.empty()) types = UsualTypes();
   std::vector<std::string> unknown;
   for (const std::string& type : types) {
     const std::string rate = type.starts_with('I') ? "Ops" : "Flops";

@@ -16,7 +16,7 @@ bool Take(std::string_view& text, std::string_view prefix) {
 }
 
 // Takes a number that `end` follows. It is quick on the ways in which profilers write whole ones.
-std::optional<double> TakeNumber(std::string_view& text, char end) {
+std::optional<double> TakeNumber(std::string_view& text, char end, const CsvHeader& header) {
   constexpr size_t kExactDigits = 15;
   constexpr size_t kLongestNumber = 64;
   uint64_t whole = 0;
@@ -36,7 +36,7 @@ std::optional<double> TakeNumber(std::string_view& text, char end) {
   }
   const std::string_view field = text.substr(0, text.substr(0, kLongestNumber).find(end));
   text.remove_prefix(field.size());
-  return ParseDouble(field);
+  return header.decimal_mark == '.' ? ParseDouble(field) : std::nullopt;
 }
 
 }  // namespace
@@ -74,7 +74,7 @@ bool LongBatch::TakeRepeat(std::string_view& text) {
     token = tokens_[last_token_].next = found->second;
     rest.remove_prefix(size);
   }
-  const std::optional<double> value = TakeNumber(rest, after_.front());
+  const std::optional<double> value = TakeNumber(rest, after_.front(), header_);
   if (!value || !Take(rest, after_)) return false;
   last_token_ = token;
   values_.push_back({tokens_[token].counter, *value});

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/line_reader.h"
 #include "base/strings.h"
 #include "ingest/formats/workload/formats.h"
 #include "proto/workload_schema.h"
@@ -61,7 +62,7 @@ absl::Status Read(ReadContext& context) {
   ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*stream, kMostBytes));
   Properties properties;
   try {
-    const YAML::Node config = YAML::Load(text);
+    const YAML::Node config = YAML::Load(WithLineFeeds(text));
     if (!config.IsMap()) return InvalidArgument("it is not a YAML map of settings");
     KeepSettings(config, properties);
   } catch (const YAML::Exception& error) {

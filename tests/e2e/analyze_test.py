@@ -1,0 +1,215 @@
+"""purlin analyze on small workloads whose answers are worked out by hand."""
+
+import csv
+import math
+import random
+import sqlite3
+import unittest
+
+from harness import SHARED, PurlinTest, needs_shared
+from workloads import counters_of, dense_launches, launch, long, metric_cells, wide, write_workload
+
+PANEL = """Panel Config:
+  id: 4000
+  title: Site checks
+  data source:
+  - metric_table:
+      id: 4001
+      title: Scalar work
+      header: {metric: Metric, avg: Avg, max: Max, unit: Unit}
+      metric:
+        Hits:
+          avg: %s
+          max: MAX(TCC_HIT_sum / $denom)
+          unit: (Hits + $normUnit)
+"""
+
+
+def hits(hit, miss, **more):
+    return {"TCC_HIT_sum": hit, "TCC_MISS_sum": miss, "SQ_WAVES": 10, "GRBM_GUI_ACTIVE": 800} | more
+
+
+LAUNCHES = [
+    launch(0, "gemm<1, 2>", 4000, hits(90, 10)),
+    launch(1, "copy", 1000, hits(0, 100), gpu=3),
+    launch(2, "gemm<1, 2>", 6000, hits(150, 150)),
+    launch(3, "copy", 1000, hits(25, 75), gpu=3),
+]
+
+
+class AnalyzeTest(PurlinTest):
+    def setUp(self):
+        super().setUp()
+        write_workload(self, "job", LAUNCHES)
+
+    def row(self, name, *args):
+        tables = self.report("analyze", *args).tables
+        (row,) = [r for id, rows in tables.items() for r in rows if id[0].isdigit() and r.get("Name") == name]
+        return row
+
+    def hit_rate(self, *args):
+        return self.row("sol.l2_hit_rate", *args)["Avg"]
+
+    def test_avg_is_a_ratio_of_sums_and_extremes_are_per_launch(self):
+        row = self.row("l2.l2_hit_rate", "job")
+        self.assertEqual((row["Avg"], row["Min"], row["Max"]), (100 * 265 / 600, 0, 90))
+
+    def test_filters(self):
+        for flags, want in {
+            "-k 0": 60,
+            "-k gemm": 60,
+            "-k c*y": 12.5,
+            "-k 0 1": 100 * 265 / 600,
+            "-d 0": 90,
+            "-d 2-3": 43.75,
+            "-d >2": 25,
+            "-d [01]": 45,
+            "--gpu-id 3": 12.5,
+            "-k 0 -d 2": 50,
+        }.items():
+            self.assertEqual(self.hit_rate("job", *flags.split()), want, flags)
+        kernels = self.report("analyze", "job", "-k", 1).tables["0.1"]
+        self.assertEqual([kernel["Selected"] for kernel in kernels], ["", "*"])
+        for flags in (["-k", 7], ["-k", "absent"], ["-d", 9], ["--gpu-id", 5], ["-b", "99"]):
+            self.assert_refused(["analyze", "job", *flags], str(flags[1]) if flags[0] != "--gpu-id" else "2-3")
+
+    def test_normalisations(self):
+        for unit, want in dict(per_kernel=265 / 4, per_wave=265 / 40, per_cycle=265 / 400, per_second=265 / 12e-6).items():
+            row = self.row("l2.l2_hits", "job", "-n", unit)
+            self.assertAlmostEqual(row["Avg"] / want, 1, msg=unit)
+            self.assertTrue(row["Unit"].endswith(unit.replace("_", " ")))
+
+    def test_a_missing_counter_is_null(self):
+        self.assertIsNone(self.row("sol.valu_flops", "job")["Avg"])
+
+    def test_long_files_give_the_same_metrics(self):
+        write_workload(self, "long", LAUNCHES, long)
+        self.assertEqual(*(metric_cells(self.report("analyze", name)) for name in ("job", "long")))
+
+    def test_a_contradiction_in_sysinfo_names_its_correction(self):
+        write_workload(self, "wrong", LAUNCHES, num_xcd=1)
+        (warning,) = self.report("analyze", "wrong").warnings
+        self.assertIn("--specs-correction num_xcd:8", warning)
+        mended = self.report("analyze", "wrong", "--specs-correction", "num_xcd:8")
+        self.assertEqual(mended.warnings, [])
+        self.assertEqual(metric_cells(mended), metric_cells(self.report("analyze", "job")))
+
+    def test_explain_and_definitions(self):
+        report = self.report("analyze", "job", "--explain", "l2_hit_rate")
+        self.assertIn("SUM(TCC_HIT_sum)", report.by("explain", "Topic")["Avg"]["Text"])
+        counter = report.by("explain_counters", "Counter")["TCC_HIT_sum"]
+        self.assertEqual((counter["Pass"], counter["Sum"]), ("pmc_perf.csv", 265))
+        row = self.report("analyze", "job", "--definitions").by("definitions", "Metric_ID")["2.1.20"]
+        self.assertEqual(row["Formula"], "100 * SUM(TCC_HIT_sum) / SUM(TCC_HIT_sum + TCC_MISS_sum)")
+        self.assertIn("look-ups", row["Description"])
+
+    def test_histogram_holds_each_chosen_launch_once(self):
+        for flags, durations in {"": [1000, 1000, 4000, 6000], "-k 1": [1000, 1000], "-d 2": [6000]}.items():
+            bins = self.report("analyze", "job", "--histogram", *flags.split()).tables["duration_histogram"]
+            for row in bins:
+                inside = [d for d in durations if row["From(ns)"] <= d < row["To(ns)"]]
+                self.assertEqual((row["Count"], row["Sum(ns)"]), (len(inside), sum(inside)))
+            self.assertEqual(sum(row["Count"] for row in bins), len(durations))
+
+    def test_panels_are_evaluated_and_never_executed(self):
+        self.write("panels/4000_site.yaml", PANEL % "SUM(TCC_HIT_sum) / SUM($denom)")
+        command = ["analyze", "job", "--config-dir", "panels"]
+        (row,) = self.report(*command).tables["40.1"]
+        self.assertEqual((row["Avg"], row["Max"], row["Unit"]), (66.25, 150, "Hits per kernel"))
+        self.write("panels/4000_site.yaml", (PANEL % "SUM(TCC_HITZ)").replace("\n", "\r").encode("utf-16"))
+        self.assertRegex(self.report(*command).warnings[0], "4000_site.yaml:11.*TCC_HITZ")
+        for formula in ("__import__('os').system('touch ran')", "(" * 5000 + "1" + ")" * 5000):
+            self.write("panels/4000_site.yaml", PANEL % formula)
+            self.assert_refused(command, "4000_site.yaml:11")
+        self.assertFalse((self.folder / "ran").exists())
+
+    def test_comparison_goes_by_name_and_leads_with_new_hardware(self):
+        write_workload(self, "a", [launch(0, "naive", 9000, hits(50, 50, SQ_INSTS_MFMA=0, SQ_INSTS_LDS=0))])
+        tuned = [launch(0, "other", 10, hits(1, 1)), launch(1, "tuned", 900, hits(75, 25, SQ_INSTS_MFMA=9, SQ_INSTS_LDS=9))]
+        write_workload(self, "b", tuned, gpu_arch="gfx90a", gpu_model="MI250X")
+        report = self.report("analyze", "-p", "a", "-k", "naive", "-p", "b", "-k", "tuned")
+        row = report.by("2.1", "Metric")["L2 Cache Hit Rate"]
+        self.assertEqual((row["Avg"], row["Avg #2"], row["Change(%)"], row["Abs Diff"]), (50, 75, 50, 25))
+        self.assertIn("MFMA) and LDS", report.by("differences_summary", "Topic")["Hardware"]["Text"])
+
+    def test_a_point_is_drawn_without_a_precision_that_was_not_counted(self):
+        counters = dict.fromkeys(counters_of(self, "gfx942"), 0) | {"SQ_INSTS_VALU_MFMA_MOPS_BF16": 1000, "TCC_EA0_RDREQ_sum": 100}
+        del counters["SQ_INSTS_VALU_MFMA_MOPS_F8"]
+        report = self.report("analyze", write_workload(self, "old", [launch(0, "k", 100, counters)]), "-b", 4)
+        self.assertIsNone(metric_cells(report)["4.2.4", "Value"])
+        (point,) = report.tables["roofline_points"]
+        self.assertEqual((point["GFLOP/s"], point["AI HBM"]), (5120, 80))
+        self.assertIn("MFMA BF16", report.by("roofline_plot", "Label"))
+
+    def test_drawings_fit_120_columns(self):
+        for arch in ("gfx942", "gfx1151"):
+            launches = dense_launches(random.Random(2), counters_of(self, arch), 4)
+            folder = write_workload(self, arch, launches, gpu_arch=arch)
+            text = self.purlin("analyze", folder, "--histogram", env={"COLUMNS": "120"}).stdout
+            self.assertLessEqual(max(map(len, text.splitlines())), 120)
+            self.assertIn("┌", text)
+            self.assertNotIn("┌", self.purlin("analyze", folder, "--view", "table").stdout)
+
+    def test_database_and_csv_hold_several_workloads(self):
+        write_workload(self, "other", LAUNCHES[:1])
+        for form in ("db", "csv"):
+            self.purlin("analyze", "job", "other", "-b", 2, "--output-format", form, "--output-name", "out")
+        database = sqlite3.connect(self.folder / "out.db")
+        self.addCleanup(database.close)
+        query = """SELECT workload_id, kernel_name, value FROM compute_kernel_metric_view
+                   WHERE metric_id = '2.1.20' AND value_name = 'Avg' ORDER BY 1, 2"""
+        want = [(1, "copy", 12.5), (1, "gemm<1, 2>", 60), (2, "gemm<1, 2>", 90)]
+        self.assertEqual(database.execute(query).fetchall(), want)
+        with open(self.folder / "out/kernel.csv", newline="", encoding="utf-8") as file:
+            self.assertEqual(sorted(row["dispatch_count"] for row in csv.DictReader(file)), ["1", "2", "2"])
+
+    @needs_shared
+    def test_csv_views_have_the_heads_of_the_reference(self):
+        case = SHARED / "cases/counters"
+        self.purlin("analyze", case / "mi300x-torch/input", "--output-format", "csv", "--output-name", "out")
+        for view in (case / "mi300x-torch-export/expected/views").glob("*.csv"):
+            heads = [path.read_text().splitlines()[0] for path in (view, self.folder / "out" / view.name)]
+            self.assertEqual(*heads)
+
+    def test_ranks_with_different_passes_give_a_marked_estimate(self):
+        write_workload(self, "ranks/0", [launch(0, "k", 100, {"TCC_HIT_sum": 30})])
+        write_workload(self, "ranks/1", [launch(0, "k", 100, {"TCC_MISS_sum": 10})])
+        row = self.row("l2.l2_hit_rate", "ranks")
+        self.assertEqual((row["Avg"], row["Max"], row["Estimated"], row["Coverage(%)"]), (75, None, True, 0))
+
+    def test_spread_names_the_ranks(self):
+        for rank in range(3):
+            write_workload(self, f"ranks/{rank}", LAUNCHES[rank : rank + 1])
+        row = self.row("sol.l2_hit_rate", "ranks")
+        self.assertEqual([row[head] for head in ("Rank Min", "Min At", "Rank Max", "Max At")], [0, 1, 90, 0])
+
+    def test_a_workload_split_into_ranks_in_any_order_gives_the_same_metrics(self):
+        for seed, arch in enumerate(("gfx90a", "gfx942", "gfx950", "gfx1151")):
+            with self.subTest(arch):
+                chance = random.Random(seed)
+                launches = dense_launches(chance, counters_of(self, arch), 30)
+                system = dict(gpu_arch=arch, total_l2_chan=32)
+                flags = ["-n", chance.choice(("per_kernel", "per_wave", "per_cycle", "per_second"))]
+                whole = self.report("analyze", write_workload(self, f"whole{seed}", launches, **system), *flags)
+                chance.shuffle(launches)
+                cuts = [0, *sorted(chance.sample(range(1, 30), chance.randint(1, 6))), 30]
+                for rank, (first, last) in enumerate(zip(cuts, cuts[1:])):
+                    shape = chance.choice((wide, long))
+                    write_workload(self, f"split{seed}/{rank}", launches[first:last], shape, **system)
+                want, got = metric_cells(whole), metric_cells(self.report("analyze", f"split{seed}", *flags))
+                self.assertEqual(got.keys(), want.keys())
+                self.assertGreater(sum(value is not None for value in want.values()), 190)
+                for cell, value in want.items():
+                    same = got[cell] == value or math.isclose(got[cell], value, rel_tol=1e-9)
+                    self.assertTrue(same, (cell, got[cell], value))
+
+    def test_threads_change_no_digit(self):
+        chance = random.Random(5)
+        launches = [launch(i, f"k{i % 7}", chance.randrange(1, 10**6), hits(chance.random(), i)) for i in range(5000)]
+        for shape in (wide, long):
+            command = ["analyze", write_workload(self, shape.__name__, launches, shape), "--output-format", "json"]
+            self.assertEqual(len({self.purlin(*command, env={"PURLIN_THREADS": n}).stdout for n in "15"}), 1)
+
+
+if __name__ == "__main__":
+    unittest.main()
