@@ -49,12 +49,12 @@ void CounterCells::Set(size_t row, size_t counter, double value) {
   }
 }
 
-size_t CounterCells::SetWholeNumbers(size_t row, size_t counter, const char* line, uint32_t start,
-                                     std::span<const uint32_t> ends) {
+size_t CounterCells::SetWholeNumbers(size_t row, size_t counter, std::string_view line,
+                                     uint32_t start, std::span<const uint32_t> ends) {
   Tile* const tiles = &TileOf(row, counter);
   size_t i = 0;
   for (; i < ends.size(); start = ends[i++] + 1) {
-    const char* const field = line + start;
+    const char* const field = line.data() + start;
     size_t size = ends[i] - start;
     const size_t tail = std::max<size_t>(size, 3) - 2;
     size -= 2 * static_cast<size_t>((size > 2) & (std::memcmp(field + tail, ".0", 2) == 0));

@@ -24,7 +24,7 @@ class CounterCells {
   // Sets the cells from `counter` on, while fields are empty or such as "123" and "123.0". The
   // first field starts at `start` in `line`, and each ends at its entry of `ends`. Returns how many
   // it took. Reads up to kPadding bytes past the line.
-  size_t SetWholeNumbers(size_t row, size_t counter, const char* line, uint32_t start,
+  size_t SetWholeNumbers(size_t row, size_t counter, std::string_view line, uint32_t start,
                          std::span<const uint32_t> ends);
   static constexpr size_t kPadding = 16;
 

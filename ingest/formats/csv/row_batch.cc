@@ -94,7 +94,7 @@ bool RowBatch::SplitQuickly(const std::string_view line) {
         while (ends.front() < start) ends = ends.subspan(1);
         // The last field of the line is left for below.
         const size_t taken =
-            cells_.SetWholeNumbers(rows_.size(), counter, line.data(), start,
+            cells_.SetWholeNumbers(rows_.size(), counter, line, start,
                                    ends.first(std::min(stretch.count - i, ends.size() - 1)));
         if (taken > 0) rest = line.substr(ends[taken - 1] + 1);
         ends = ends.subspan(taken);
