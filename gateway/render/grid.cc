@@ -165,7 +165,12 @@ Piece PieceOf(const GridColumn& column, const Cell& cell, const TextOptions& opt
   if (const auto name = column.names.find(cell.text()); name != column.names.end()) {
     return {{name->second}};
   }
-  return {Wrap(cell.text(), column.width)};
+  // A row of a tree keeps its indentation on every line.
+  const size_t indent = std::min(cell.text().find_first_not_of(' '), column.width / 2);
+  if (indent >= cell.text().size()) return {{""}};
+  Piece piece = {Wrap(std::string_view(cell.text()).substr(indent), column.width - indent)};
+  for (std::string& line : piece.lines) line.insert(0, indent, ' ');
+  return piece;
 }
 
 // Heads sit on the rule below them, and cells hang from the top of their row.

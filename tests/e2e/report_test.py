@@ -58,7 +58,10 @@ class Timeline(ReportTest):
         trace = Trace()
         trace.work("early", 70, correlation=999)
         trace.launch("own", 30)
-        self.assertEqual(self.timeline(self.report_on(trace))["busy_time"], 30)
+        report = self.report_on(trace)
+        self.assertEqual(self.timeline(report)["busy_time"], 30)
+        for table in ("kernels", "ranges"):
+            self.assertEqual(list(report.by(table, "Kernel_Name")), ["own"])
         self.assertIn("1 GPU event of 70.0 us", self.purlin("report", "trace.json").stdout)
         everything = self.report_on(trace, "--include_unlinked_kernels")
         self.assertEqual(self.timeline(everything)["busy_time"], 100)
@@ -107,6 +110,24 @@ class Operators(ReportTest):
                 (1, "aten::add", 1, 10_000, 10_000),
             ],
         )
+
+    def test_a_long_name_keeps_its_place_in_the_tree(self):
+        trace = Trace()
+        with trace.operator("outer"), trace.operator("a_long_name_" * 6 + "END"):
+            trace.launch("k", 5)
+        command = ("report", self.write("t.json", trace.text()), "--table", "operator_tree")
+        self.assertRegex(self.purlin(*command, env={"COLUMNS": "90"}).stdout, r"\n {4}\w*END\n")
+
+    def test_a_bundle_adds_its_jobs_and_matches_collectives_within_each(self):
+        for job, length in (("a", 10), ("b", 30)):
+            trace = model()
+            trace.collective("allreduce", 8, 9000, length, [0, 1])
+            self.write(f"all/{job}/t.json", trace.text())
+        report = self.report("report", "-D", "all")
+        self.assertEqual(report.tables["GEMM"][0]["name_count"], 4)
+        self.assertNotIn("Max_Rank", report.tables["ops_summary"][0])
+        latencies = [(r["Job"], r["comm_latency"]) for r in report.tables["nccl_implicit_sync"]]
+        self.assertEqual(latencies, [("a", 10), ("b", 30)])
 
     def test_kernels_without_operators_are_classed_by_name(self):
         trace = Trace()

@@ -11,9 +11,9 @@ constexpr int64_t kShownRows = 15;
 
 }  // namespace
 
-RangeTotals RangeTotals::Of(const Activity& activity) {
+RangeTotals RangeTotals::Of(const Activity& activity, bool include_unlinked) {
   RangeTotals totals;
-  totals.tree_ = SpanTree::OfRanges(activity);
+  totals.tree_ = SpanTree::OfRanges(activity, include_unlinked);
   std::vector<uint32_t> kernel_of_text(activity.texts.size());
   std::vector<uint32_t> label_of_text(activity.texts.size());
   const auto label_of = [&](const HostSpan& range) {
@@ -22,7 +22,7 @@ RangeTotals RangeTotals::Of(const Activity& activity) {
     return label;
   };
   for (const GpuEvent& event : activity.events) {
-    if (event.kind != GpuEvent::Kind::kKernel) continue;
+    if (event.kind != GpuEvent::Kind::kKernel || (event.unlinked && !include_unlinked)) continue;
     uint32_t& kernel = kernel_of_text[event.name];
     if (kernel == 0) kernel = totals.names_.Intern(activity.NameOf(event));
     const uint32_t label = event.range == kNoSpan ? 0 : label_of(activity.spans[event.range]);

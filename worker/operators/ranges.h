@@ -2,7 +2,7 @@
 // PyTorch's annotations.
 //
 //   RangeTotals job;
-//   job.Merge(RangeTotals::Of(activity), weight);  // for each rank, in order
+//   job.Merge(RangeTotals::Of(activity, false), weight);  // for each rank, in order
 //   job.AddTables(report);
 #pragma once
 
@@ -22,7 +22,7 @@ namespace purlin {
 class RangeTotals {
  public:
   RangeTotals() { names_.Intern(""); }
-  static RangeTotals Of(const Activity& activity);
+  static RangeTotals Of(const Activity& activity, bool include_unlinked);
 
   // `weight` scales times, not counts.
   void Merge(const RangeTotals& other, double weight = 1);

@@ -49,7 +49,7 @@ uint32_t SpanTree::AddCall(uint32_t parent, std::string_view name, const HostSpa
   return child;
 }
 
-SpanTree SpanTree::OfRanges(const Activity& activity) {
+SpanTree SpanTree::OfRanges(const Activity& activity, bool include_unlinked) {
   SpanTree tree;
   std::vector<uint32_t> node_of_span(activity.spans.size());
   const auto node_of = [&](int32_t span) { return span == kNoSpan ? 0 : node_of_span[span]; };
@@ -59,7 +59,7 @@ SpanTree SpanTree::OfRanges(const Activity& activity) {
     node_of_span[i] = tree.AddCall(node_of(span.range), LabelOfRange(activity.NameOf(span)), span);
   }
   for (const GpuEvent& event : activity.events) {
-    if (event.kind != GpuEvent::Kind::kKernel) continue;
+    if (event.kind != GpuEvent::Kind::kKernel || (event.unlinked && !include_unlinked)) continue;
     tree.nodes_[node_of(event.range)].kernels.Add(event.end - event.start);
   }
   return tree;

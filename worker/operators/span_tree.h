@@ -27,7 +27,7 @@ struct WeightedTime {
 class SpanTree {
  public:
   // Of every range, with the kernels that were launched in it.
-  static SpanTree OfRanges(const Activity& activity);
+  static SpanTree OfRanges(const Activity& activity, bool include_unlinked);
   // Of the operators that launched something, with their kernels, copies and fills.
   static SpanTree OfOperators(const Activity& activity, bool include_unlinked);
 

@@ -60,12 +60,13 @@ std::string NoteOnShapes(const OperatorProfile& profile) {
 void AddCategories(const OperatorProfile& profile, Report& report) {
   NamedRows rows(report, "ops_summary_by_category", "Time by Category");
   rows.table().note = NoteOnShapes(profile);
+  const int64_t ranks = ComparableRanks(profile);
   const Ranking ranking(profile.totals.categories);
   for (const auto* entry : ranking.rows) {
     const auto& [category, total] = *entry;
     rows.Next().Show("op category", category);
     ShowTotal(rows, total, ranking.whole)
-        .ShowSpread(total.spread, std::ssize(profile.ranks))
+        .ShowSpread(total.spread, ranks)
         .Keep("total_direct_kernel_time_ms", total.total / 1e6)
         .KeepShares(total.total, ranking.whole);
   }
@@ -84,13 +85,14 @@ void AddNames(const OperatorProfile& profile, Report& report) {
   NamedRows rows(report, "ops_summary", "Time by Operator");
   rows.table().hidden = ShareWithOperators(profile) == 0;
   rows.table().shown_rows = kShownRows;
+  const int64_t ranks = ComparableRanks(profile);
   const Ranking ranking(profile.totals.operators);
   for (const auto* entry : ranking.rows) {
     const auto& [name, total] = *entry;
     const auto& [subtree, categories] = details[name];
     rows.Next().Show("name", name, Style::kName);
     ShowTotal(rows, total, ranking.whole)
-        .ShowSpread(total.spread, std::ssize(profile.ranks))
+        .ShowSpread(total.spread, ranks)
         .Keep("total_direct_kernel_time_sum", total.total / 1e3)
         .Keep("total_subtree_kernel_time_sum", subtree / 1e3)
         .Keep("total_direct_kernel_time_ms", total.total / 1e6)
@@ -151,11 +153,12 @@ void AddKernelsByName(const OperatorProfile& profile, Report& report) {
   // Where operators own most of the time, they say more.
   rows.table().hidden = ShareWithOperators(profile) > 0.5;
   rows.table().shown_rows = kShownRows;
+  const int64_t ranks = ComparableRanks(profile);
   const Ranking ranking(profile.totals.kernel_names);
   for (const auto* entry : ranking.rows) {
     const auto& [key, total] = *entry;
     rows.Next().Show("Kernel_Name", key.first, Style::kName).Show("Class", key.second);
-    ShowTotal(rows, total, ranking.whole).ShowSpread(total.spread, std::ssize(profile.ranks));
+    ShowTotal(rows, total, ranking.whole).ShowSpread(total.spread, ranks);
   }
 }
 

@@ -29,6 +29,9 @@ void AddKernelTables(const OperatorProfile& profile, const TableOptions& options
 // shapes, simulated, unified_perf_summary, and a sheet for each model: GEMM, SDPA_fwd...
 void AddShapeTables(const OperatorProfile& profile, const TableOptions& options, Report& report);
 
+// How many ranks a spread is taken over: the timed ones of a job, and none of a bundle's.
+int64_t ComparableRanks(const OperatorProfile& profile);
+
 // The share of the GPU time, communication aside, that a framework's operators launched.
 double ShareWithOperators(const OperatorProfile& profile);
 

@@ -60,7 +60,7 @@ absl::StatusOr<RankPart> Reduce(const Request& request, const JobShards& job, co
       &job,
       RankOperators::Of(job, rank, activity, request.profile),
       SpanTree::OfOperators(activity, request.profile.include_unlinked),
-      RangeTotals::Of(activity),
+      RangeTotals::Of(activity, request.profile.include_unlinked),
       StepsOfRank::Of(activity, request.step_ranges),
       request.collectives ? RankCollectives::Of(job, rank, activity) : RankCollectives(),
       activity.skips};

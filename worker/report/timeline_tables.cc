@@ -69,7 +69,7 @@ void AddWhole(const OperatorProfile& profile, Report& report) {
     for (const RankTime& rank : profile.ranks) {
       if (rank.timing != Rank::Timing::kNone) spread.Add(rank.rank, part.of(rank.timeline));
     }
-    AddPart(rows.Next(), part, profile.timeline).ShowSpread(spread, spread.ranks);
+    AddPart(rows.Next(), part, profile.timeline).ShowSpread(spread, ComparableRanks(profile));
   }
 }
 
@@ -134,6 +134,12 @@ void AddCoverage(const OperatorProfile& profile, Report& report) {
 }
 
 }  // namespace
+
+int64_t ComparableRanks(const OperatorProfile& profile) {
+  if (profile.ranks.front().job != profile.ranks.back().job) return 0;
+  return std::ssize(profile.ranks) -
+         std::ranges::count(profile.ranks, Rank::Timing::kNone, &RankTime::timing);
+}
 
 double ShareWithOperators(const OperatorProfile& profile) {
   const auto& coverage = profile.totals.coverage;
