@@ -41,6 +41,8 @@ foreach(script IN LISTS scripts)
                        SKIP_RETURN_CODE 77 TIMEOUT 900)
 endforeach()
 
+add_subdirectory(fuzz)
+
 set(conformance_groups
 )
 foreach(group IN LISTS conformance_groups)

@@ -1,0 +1,3 @@
+"""For each fuzz target, the smallest form of the inputs that once broke it."""
+
+FOUND = {}

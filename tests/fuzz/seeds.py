@@ -1,0 +1,172 @@
+"""Writes a folder for each fuzz target, with synthetic seeds: seeds.py FOLDER
+
+A reader's folder also holds a job, the name of the file in it that is fuzzed, and the commands to
+run on it. An input that once broke a target is in found.py.
+"""
+
+import gzip
+import json
+import shutil
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
+import rocprof_files as rocprof
+from analyze_test import LAUNCHES, PANEL
+from found import FOUND
+from jax_test import attention, convolution, profile, two_gemms
+from pytorch_files import Trace
+from roofline_test import PASSES
+from workloads import SYSTEM, as_csv, long, wide
+
+TRACE = "analyze block=0 histogram\nreport\n"
+ROOFLINE = "roofline arch=MI300X dump per-dispatch\n"
+METRICS = "analyze block=0 block=2 block=4\n"
+
+
+def pytorch_trace():
+    trace = Trace(rank=0, world_size=1)
+    with trace.label("ProfilerStep#1"):
+        with trace.operator("aten::linear"):
+            trace.gemm(64, 32, 16, 100)
+        with trace.operator("aten::add", (8, 8), (8,), None):
+            trace.launch("add_kernel", 10)
+        with trace.operator("aten::_scaled_dot_product_flash_attention", *[(1, 2, 8, 4)] * 3):
+            trace.launch("attn_fwd", 10)
+        with trace.operator("aten::convolution", (1, 3, 8, 8), (4, 3, 3, 3)):
+            trace.launch("conv", 10)
+        trace.launch("Memcpy HtoD", 5, category="gpu_memcpy")
+        trace.collective("allreduce", 1024, 5000, 50, [0])
+    return trace.text()
+
+
+def rocprofv3_job():
+    keys = ["Dispatch_Id", "Agent_Id", "Queue_Id", "Grid_Size", "Kernel_Name", "Workgroup_Size"]
+    launches = [[id, "Agent 2", 1, 4096, "f<1, 2>(int)", 256] for id in (1, 2)]
+    names = [name for names in PASSES for name in names]
+    values = [10**6 if name == "SQ_INSTS_VALU" else 100 for name in names]
+    counted = [[*key, name, f"{value}.000000"] for key in launches for name, value in zip(names, values)]
+    timed = [[*key, 1000 * key[0], 1000 * key[0] + 500] for key in launches]
+    agent = [2, "GPU", "gfx942", "AMD Instinct MI300X", 304, 8]
+    merged = as_csv([[*keys, *names], *([*key, *values] for key in launches)])
+    return merged, {
+        "a_kernel_trace.csv": as_csv([[*keys, "Start_Timestamp", "End_Timestamp"], *timed]),
+        "a_counter_collection.csv": as_csv([[*keys, "Counter_Name", "Counter_Value"], *counted]),
+        "a_agent_info.csv": as_csv([["Node_Id", "Agent_Type", "Name", "Product_Name", "Cu_Count", "Num_Xcc"], agent]),
+    }
+
+
+def workload():
+    marker = ["MARKER_CORE_RANGE_API", "net/aten::mm:#1@net.py:5/#2@net.py:9", 1, 1, 7, "g", 10, 90, "torch"]
+    heads = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,GUID,Start_Timestamp,End_Timestamp,Backend"
+    head, *rows = long(LAUNCHES[:1]).splitlines()
+    operators = "\n".join([f"GUID,Correlation_Id,{head}", *(f"g,7,{row}" for row in rows), ""])
+    return {
+        "sysinfo.csv": as_csv([SYSTEM, SYSTEM.values()]),
+        "roofline.csv": "device,HBMBw,HBMBwLow,L2Bw,FP32Flops\n0,4000.5,3900,20000,100000\n",
+        "profiling_config.yaml": "format_rocprof_output: csv\nfilter_blocks: ['2', roof]\niteration_multiplexing: kernel\n",
+        "results_pmc_perf_0.csv": long(LAUNCHES),
+        "ml_api_trace_pmc_perf_0_marker_api_trace.csv": as_csv([heads.split(","), marker]),
+        "ml_api_trace_pmc_perf_0_counter_collection.csv": operators,
+    }
+
+
+def sampled(run):
+    process = rocprof.json_process(run)
+    record = {
+        "pc": {"code_object_id": 1, "code_object_offset": 28},
+        "dispatch_id": 1,
+        "wave_issued": 0,
+        "snapshot": {"stall_reason": "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_WAITCNT"},
+    }
+    process["buffer_records"]["pc_sample_stochastic"] = [{"inst_index": 0, "record": record}]
+    process["strings"] |= {"pc_sample_instructions": ["s_waitcnt"], "pc_sample_comments": ["a.hip:3"]}
+    return rocprof.json_text(process)
+
+
+def readers():
+    """Each target's name, commands, job, fuzzed file, and any seeds besides that file."""
+    run = rocprof.solver_run()
+    for save in (rocprof.as_csv, rocprof.as_rocpd, rocprof.as_json, rocprof.as_pftrace, rocprof.as_v1_database, rocprof.as_v1_json, rocprof.as_v2_csv):
+        job, name = save(run), save.__name__.removeprefix("as_")
+        for file in job:
+            kind = Path(file).stem.replace("app", "").strip("_")
+            yield f"{name}_{kind}" if len(job) > 1 else name, TRACE, job, file
+    yield "pc_samples", "analyze block=21\n", {"1_results.json": sampled(run)}, "1_results.json"
+
+    merged, job = rocprofv3_job()
+    yield "long_counters", ROOFLINE, job, "a_counter_collection.csv"
+    yield "agent_info", ROOFLINE, job, "a_agent_info.csv"
+    yield "merged_counters", ROOFLINE, {"counters.csv": merged, "t_kernel_trace.csv": job["a_kernel_trace.csv"]}, "counters.csv"
+
+    job, text = workload(), wide(LAUNCHES)
+    saved_again = [text.encode("utf-16"), text.replace(",", ";").replace("\n", "\r"), gzip.compress(text.encode(), mtime=0)]
+    yield "wide_workload", "analyze block=0\nroofline merged-counters\n", {"pmc_perf.csv": text}, "pmc_perf.csv", *saved_again
+    yield "long_workload", "analyze block=0\n", job, "results_pmc_perf_0.csv"
+    yield "sysinfo", METRICS, job, "sysinfo.csv"
+    yield "empirical_peaks", METRICS, job, "roofline.csv"
+    yield "profiling_config", "analyze block=0\n", job, "profiling_config.yaml"
+    for name, kind in dict(operator_markers="marker_api_trace", operator_launches="counter_collection").items():
+        yield name, "analyze list-torch-operators\n", job, f"ml_api_trace_pmc_perf_0_{kind}.csv"
+
+    job = {"trace.json": pytorch_trace()}
+    yield "pytorch", TRACE, job, "trace.json"
+    captures = json.dumps([{"file": "graph.json", "batch_size": 8, "mode": "FULL"}])
+    yield "capture_list", TRACE, job | {"execution_details.json": captures}, "execution_details.json"
+    others = profile({1: attention(), 2: convolution()}, [("attn", 1, 9), ("conv", 2, 5)])
+    yield "xplane", TRACE, {"host.xplane.pb": two_gemms()}, "host.xplane.pb", others
+
+
+GPUS = Path(__file__).resolve().parents[2] / "gpu/data/simulator"
+PARSERS = {
+    "formula": [
+        "100 * SUM(TCC_HIT[3]) / SUM(TCC_HIT_sum + 2 ** -1e3) if $x != 0 and not 1 < 2 else None",
+        "CONCAT(ROUND(QUANTILE(NOISE_CLAMP(A - B, A) // 2 % 3, 0.25), 1), ' x')",
+        "MAX(TO_INT(MOD(End_Timestamp - Start_Timestamp, 4)), STD(A), MEDIAN(B))",
+    ],
+    "panel": [
+        PANEL % "SUM(SQ_WAVES) / SUM($denom)",
+        PANEL.replace("Hits:", '"::_1":') % "AVG(TCC_HIT[::_1])" + '        placeholder_range: {"::_1": $total_l2_chan}\n',
+    ],
+    "shapes": [
+        "gpu,dtype,m,n,k,trans_a,measured_us\nMI300X,bf16,64,128,256,1,9.5\n",
+        "Shapes\r\nheads_q;heads_kv;seq_q;head_dim_qk;causal;direction\r\n32;8;2.048;128;1;bwd\r\n",
+    ],
+    "gpu_file": [
+        (GPUS / "H100.calibrated.json").read_text(),
+        json.dumps({"name": "next", "mem_bw_gbps": 8000, "num_cus": 256, "freq_mhz": 2000, "max_achievable_tflops": {"matrix_bf16": 2000}}),
+    ],
+    "kernel_name": [
+        "void Kokkos::Impl::hip_parallel_launch_local_memory<Kokkos::Impl::ParallelFor<f()::{lambda(int)#2}, P<1>>>(int) [clone .kd]",
+        "Cijk_Alik_Bljk_BBS_BH_MT128x128x64_MI32",
+        "_ZN2at6native18elementwise_kernelILi4EEEvi",
+        "__omp_offloading_fd00_1a2b_main_l7",
+    ],
+}
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def main(root):
+    for kind in ("seeds", "found", "job"):
+        for stale in root.glob(f"*/{kind}"):
+            shutil.rmtree(stale)
+    seeds = dict(PARSERS)
+    for name, commands, job, file, *more in readers():
+        write(root / name / "commands", commands)
+        write(root / name / "file", file)
+        for path, content in job.items():
+            write(root / name / "job" / path, content)
+        seeds[name] = [job[file], *more]
+    for kind, inputs in dict(seeds=seeds, found=FOUND).items():
+        for name, contents in inputs.items():
+            for number, content in enumerate(contents):
+                write(root / name / kind / str(number), content)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,233 @@
+#include "tests/fuzz/targets.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <map>
+
+#include "base/digest.h"
+#include "base/file_descriptor.h"
+#include "base/random_id.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "gateway/render/json.h"
+#include "gateway/render/markdown.h"
+#include "gateway/render/terminal.h"
+#include "gpu/device.h"
+#include "gpu/kernel_names.h"
+#include "gpu/metrics/panel_yaml.h"
+#include "ingest/read_source.h"
+#include "proto/shard.h"
+#include "proto/shard_writer.h"
+#include "worker/analyses.h"
+
+namespace purlin {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMostFileBytes = 1 << 20;
+constexpr size_t kWord = sizeof(uint32_t);
+
+void Require(bool holds, std::string_view what) {
+  if (holds) return;
+  std::cerr << "fuzz: " << what << '\n';
+  std::abort();
+}
+
+void WriteFile(const fs::path& path, std::string_view bytes) {
+  fs::create_directories(path.parent_path());
+  std::ofstream file(path, std::ios::binary);
+  Require(static_cast<bool>(file << bytes << std::flush), "cannot write " + path.string());
+}
+
+std::string Word(uint32_t word) { return {reinterpret_cast<const char*>(&word), kWord}; }
+
+uint32_t WordAt(std::string_view bytes, size_t offset) {
+  uint32_t word = 0;
+  std::memcpy(&word, &bytes[offset], kWord);
+  return word;
+}
+
+absl::Status RunAndRender(std::string_view command, const Workload& workload, const Flags& flags) {
+  ASSIGN_OR_RETURN(const Report report, RunAnalysis(command, workload, flags));
+  const Output::Sink check = [](std::string_view text) {
+    Require(IsValidUtf8(text), "the output is not UTF-8");
+    Require(!Contains(text, "\x1b"), "the output holds an escape code");
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(RenderJson(report, check));
+  RETURN_IF_ERROR(RenderMarkdown(report, {}, check));
+  return RenderText(report, {.width = 100}, check);
+}
+
+// Each line of `commands` is such as "analyze block=0 histogram". OK if all succeed.
+absl::Status RunCommands(std::string_view commands, const Workload& workload) {
+  absl::Status status;
+  for (const std::string_view line : Split(Trim(commands), '\n')) {
+    const std::vector<std::string_view> words = SplitWords(line);
+    Flags flags;
+    for (const std::string_view word : std::span(words).subspan(1)) {
+      const std::vector<std::string_view> parts = Split(word, '=');
+      flags.Add(parts[0], {parts.begin() + 1, parts.end()});
+    }
+    status.Update(RunAndRender(words[0], workload, flags));
+  }
+  return status;
+}
+
+// A copy of a target's job, so that several fuzzers can share the target.
+class JobTarget {
+ public:
+  JobTarget(const fs::path& job, std::string file, std::string commands)
+      : copy_(fs::temp_directory_path() / ("purlin-fuzz-" + RandomId())),
+        file_(std::move(file)),
+        commands_(std::move(commands)) {
+    fs::copy(job, copy_, fs::copy_options::recursive);
+  }
+  JobTarget(const JobTarget&) = delete;
+  ~JobTarget() { fs::remove_all(copy_); }
+
+  absl::Status Run(std::string_view input) const {
+    WriteFile(copy_ / file_, input);
+    ASSIGN_OR_RETURN(const LocalWorkload local, ReadSource(Source::Parse(copy_.string())));
+    RETURN_IF_ERROR(RunCommands(commands_, local.workload));
+    // A job goes on without a file that it cannot read, and says so.
+    for (const auto& [path, location] : local.files.front()) {
+      if (path == file_) return absl::OkStatus();
+    }
+    return InvalidArgument("%s was passed over", file_);
+  }
+
+ private:
+  fs::path copy_;
+  std::string file_;
+  std::string commands_;
+};
+
+absl::Status FuzzShard(std::string_view input) {
+  const std::shared_ptr<const ByteSource> bytes = BytesInMemory(std::string(input));
+  ASSIGN_OR_RETURN(const auto shard, Shard::Open(bytes));
+  RETURN_IF_ERROR(shard->Verify());
+  const Workload workload = {
+      .jobs = {{.ranks = {{.shards = {{.path = "shard", .open = [bytes] { return bytes; }}}}}}}};
+  // Not every shard can answer these.
+  RunCommands(
+      "analyze block=0 block=21 histogram\nanalyze list-torch-operators\n"
+      "roofline arch=MI300X dump\nreport\n",
+      workload)
+      .IgnoreError();
+  return absl::OkStatus();
+}
+
+// Checksums and compression stop nearly every change to a shard. An open one is the size of its
+// footer, the plain footer, and all that comes before it; this closes it again.
+absl::Status FuzzOpenShard(std::string_view input) {
+  if (input.size() < kWord || WordAt(input, 0) > input.size() - kWord) return DataLoss("no footer");
+  const std::string footer(input.substr(kWord, WordAt(input, 0)));
+  std::string bytes(input.substr(kWord + footer.size()));
+  pb::ShardFooter index;
+  if (!index.ParseFromString(footer)) return DataLoss("no index");
+  for (const pb::ShardTableIndex& table : index.tables()) {
+    int chunk = 0;
+    for (uint64_t offset : table.group_offsets()) {
+      for (int i = 0; i < table.column_names_size() && chunk < table.chunk_sizes_size(); ++i) {
+        const size_t size = table.chunk_sizes(chunk++);
+        if (size < kWord || offset > bytes.size() || size > bytes.size() - offset) break;
+        const uint64_t sum = Checksum(std::string_view(bytes).substr(offset, size - kWord));
+        offset += size;
+        bytes.replace(offset - kWord, kWord, Word(static_cast<uint32_t>(sum)));
+      }
+    }
+  }
+  std::string packed;
+  AppendPacked(footer, packed);
+  return FuzzShard(StrCat(bytes, packed, Word(packed.size()), kShardMagic));
+}
+
+absl::StatusOr<std::string> Opened(std::string_view shard) {
+  const size_t size_at = shard.size() - kShardMagic.size() - kWord;
+  const size_t packed = WordAt(shard, size_at);
+  ASSIGN_OR_RETURN(const std::string footer,
+                   Unpack(shard.substr(size_at - packed, packed), kMostFileBytes));
+  return StrCat(Word(footer.size()), footer, shard.substr(0, size_at - packed));
+}
+
+absl::Status FuzzFormula(std::string_view input) {
+  ASSIGN_OR_RETURN(const Formula formula, ParseFormula(input));
+  const std::string text = formula.ToString();
+  // Brackets may take the printed form past a limit.
+  if (const absl::StatusOr<Formula> again = ParseFormula(text); again.ok()) {
+    Require(again->Columns() == formula.Columns(), "printing changed the formula: " + text);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FuzzPanel(std::string_view input) {
+  static const MetricOptions options = {.arch = "gfx908", .l2_channels = 2};
+  static const MetricCatalogue built_in = *BuiltInMetrics(options)->Select({"2.1"});
+  MetricCatalogue catalogue = built_in;
+  return AddPanels({{"4000_site.yaml", std::string(input)}}, options, {}, catalogue).status();
+}
+
+absl::Status FuzzShapes(std::string_view input) {
+  Flags flags;
+  flags.AddFile("shapes", {"shapes.csv", std::string(input)}).Add("gpu_arch_platform", {"MI300X"});
+  return RunAndRender("simulate", {}, flags);
+}
+
+absl::Status FuzzGpuFile(std::string_view input) {
+  Flags flags;
+  flags.AddFile("gpu_arch_json_path", {"gpu.json", std::string(input)});
+  flags.Add("M", {"512"}).Add("N", {"512"}).Add("K", {"512"});
+  return RunAndRender("simulate", {}, flags);
+}
+
+absl::Status FuzzKernelName(std::string_view input) {
+  constexpr size_t kWidth = 30;
+  const std::string name = ToValidUtf8(input);
+  WorkOfKernel(name);
+  for (const std::string& fitted : FitKernelNames(std::array{name, name + "x"}, kWidth)) {
+    Require(IsValidUtf8(fitted) && DisplayWidth(fitted) <= kWidth, "a name does not fit");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder) {
+  static const std::map<std::string, FuzzTarget> parsers = {
+      {"formula", FuzzFormula},      {"gpu_file", FuzzGpuFile}, {"kernel_name", FuzzKernelName},
+      {"open_shard", FuzzOpenShard}, {"panel", FuzzPanel},      {"shapes", FuzzShapes},
+      {"shard", FuzzShard}};
+  if (const auto parser = parsers.find(fs::path(folder).filename()); parser != parsers.end()) {
+    return parser->second;
+  }
+  ASSIGN_OR_RETURN(std::string file, ReadWholeFile(folder + "/file", kMostFileBytes));
+  ASSIGN_OR_RETURN(std::string commands, ReadWholeFile(folder + "/commands", kMostFileBytes));
+  auto job = std::make_shared<JobTarget>(folder + "/job", std::move(file), std::move(commands));
+  return [job](std::string_view input) { return job->Run(input); };
+}
+
+absl::Status WriteShardSeeds(const std::string& root) {
+  std::vector<fs::path> jobs;
+  for (const fs::directory_entry& target : fs::directory_iterator(root)) {
+    if (fs::exists(target.path() / "job")) jobs.push_back(target.path() / "job");
+  }
+  for (const fs::path& job : jobs) {
+    ASSIGN_OR_RETURN(const LocalWorkload local, ReadSource(Source::Parse(job.string())));
+    for (const ShardRef& ref : local.workload.jobs.front().ranks.front().shards) {
+      ASSIGN_OR_RETURN(const auto source, ref.open());
+      std::string bytes(source->size(), '\0');
+      RETURN_IF_ERROR(source->Read(0, bytes));
+      ASSIGN_OR_RETURN(const std::string opened, Opened(bytes));
+      WriteFile(fs::path(root) / "shard/seeds" / Digest(bytes), bytes);
+      WriteFile(fs::path(root) / "open_shard/seeds" / Digest(bytes), opened);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace purlin

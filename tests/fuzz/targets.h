@@ -1,0 +1,22 @@
+// The fuzz targets. Any input may be refused, but none may crash, hang or garble the output.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+
+namespace purlin {
+
+// OK if the input was accepted.
+using FuzzTarget = std::function<absl::Status(std::string_view input)>;
+
+// `folder` is one that seeds.py made. Its name picks a parser, unless it holds a job in which the
+// input takes the place of one file.
+absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder);
+
+// Writes the shards of the jobs below `root` as the seeds of `shard` and `open_shard`.
+absl::Status WriteShardSeeds(const std::string& root);
+
+}  // namespace purlin
