@@ -327,7 +327,7 @@ std::vector<const PanelFile*> FilesFor(const std::vector<PanelFile>& files,
     for (const PanelFile& file : files) {
       if (file.name.starts_with(folder) &&
           file.name.find('/', folder.size()) == std::string::npos &&
-          (file.name.ends_with(".yaml") || file.name.ends_with(".yml")) &&
+          (Lower(file.name).ends_with(".yaml") || Lower(file.name).ends_with(".yml")) &&
           !file.name.ends_with("_template.yaml")) {
         chosen.push_back(&file);
       }

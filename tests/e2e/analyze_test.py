@@ -7,6 +7,7 @@ import sqlite3
 import unittest
 
 from harness import SHARED, PurlinTest, needs_shared
+from rocprof_files import solver_run, with_pc_samples
 from workloads import counters_of, dense_launches, launch, long, metric_cells, wide, write_workload
 
 PANEL = """Panel Config:
@@ -202,6 +203,47 @@ class AnalyzeTest(PurlinTest):
                 for cell, value in want.items():
                     same = got[cell] == value or math.isclose(got[cell], value, rel_tol=1e-9)
                     self.assertTrue(same, (cell, got[cell], value))
+
+    def test_quartiles_over_many_ranks_are_exact(self):
+        chance = random.Random(4)
+        rates = [chance.randrange(1, 1000) for _ in range(40001)]
+        launches = [launch(i, "k", 9, {"TCC_HIT[0]": n, "TCC_MISS[0]": 1000 - n}) for i, n in enumerate(rates)]
+        for rank in range(3):
+            write_workload(self, f"ranks/{rank}", launches[rank::3])
+        row = self.report("analyze", "ranks", "-b", 18).tables["18.2"][0]
+        for head, rate in zip(("Min", "Q1", "Median", "Q3", "Max"), sorted(rates)[::10000]):
+            self.assertAlmostEqual(row[head], rate / 10, msg=head)
+
+    def test_multiplexed_sets_fill_one_another(self):
+        sets = [{"TCC_HIT_sum": 30}, {"TCC_MISS_sum": 10}, {"TCC_HIT_sum": 10}, {"TCC_MISS_sum": 10}]
+        write_workload(self, "turns", [launch(i, "k", 100, counters) for i, counters in enumerate(sets)], long)
+        self.write("turns/profiling_config.yaml", "format_rocprof_output: rocpd\niteration_multiplexing: kernel\n")
+        row = self.row("l2.l2_hit_rate", "turns")
+        self.assertEqual((row["Min"], row["Max"]), (50, 75))
+
+    def test_a_side_file_names_its_level_counter(self):
+        self.write("job/SQ_LEVEL_WAVES.csv", wide([(fields, {"SQ_ACCUM_PREV_HIRES": 700}) for fields, _ in LAUNCHES]))
+        self.assertEqual(self.row("sol.wavefront_occupancy", "job")["Avg"], 7)
+
+    def test_operators_list_and_pick_kernels(self):
+        heads = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,GUID,Start_Timestamp,End_Timestamp"
+        calls = {7: "net/aten::mm:#1@net.py:5/#1@net.py:9", 8: "net/aten::copy_:#1@net.py:5/#1@net.py:10"}
+        markers = [f"MARKER_CORE_RANGE_API,{call},1,1,{id},g,10,90" for id, call in calls.items()]
+        head, *rows = long([(fields, {"SQ_WAVES": 1}) for fields, _ in LAUNCHES[:2]]).splitlines()
+        counted = [f"GUID,Correlation_Id,{head}", *(f"g,{id},{row}" for id, row in zip(calls, rows)), ""]
+        self.write("job/ml_api_trace_pmc_perf_0_marker_api_trace.csv", "\n".join([heads, *markers, ""]))
+        self.write("job/ml_api_trace_pmc_perf_0_counter_collection.csv", "\n".join(counted))
+        listed = self.report("analyze", "job", "--list-torch-operators").by("operators", "Operator")
+        self.assertEqual((listed["net"]["Dispatches"], listed["net/aten::mm"]["Total_GPU"]), (2, 0.004))
+        self.assertEqual(self.hit_rate("job", "--torch-operator", "*copy*"), 12.5)
+
+    def test_pc_samples_are_counted_and_saved_by_kernel(self):
+        self.write("sampled/ps_file_results.json", with_pc_samples(solver_run(), [28, 32, 28]))
+        rows = self.report("analyze", "sampled", "-b", 21).tables["21.1"]
+        self.assertEqual([(row["offset"], row["count"]) for row in rows], [("0x1c", 2), ("0x20", 1)])
+        self.purlin("analyze", "sampled", "--output-format", "csv", "--output-name", "out")
+        (file,) = (self.folder / "out/per_kernel_pc_sampling").iterdir()
+        self.assertIn("WAITCNT", file.read_text())
 
     def test_threads_change_no_digit(self):
         chance = random.Random(5)

@@ -250,6 +250,19 @@ def as_json(run):
     return {"app_results.json": json_text(json_process(run))}
 
 
+def with_pc_samples(run, offsets):
+    """The run as JSON, with a stalled sample at each offset of its first dispatch."""
+    process = json_process(run)
+    stall = {"stall_reason": "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_WAITCNT"}
+    record = {"dispatch_id": 1, "wave_issued": 0, "snapshot": stall}
+    process["buffer_records"]["pc_sample_stochastic"] = [
+        {"inst_index": 0, "record": record | {"pc": {"code_object_id": 1, "code_object_offset": offset}}}
+        for offset in offsets
+    ]
+    process["strings"] |= {"pc_sample_instructions": ["s_waitcnt"], "pc_sample_comments": ["a.hip:3"]}
+    return json_text(process)
+
+
 def as_pftrace(run):
     interned = {1: {}, 2: {}, 3: {}}
     track = message((1, 1), (3, message((1, run.pid), (2, SECRET))))

@@ -72,19 +72,6 @@ def workload():
     }
 
 
-def sampled(run):
-    process = rocprof.json_process(run)
-    record = {
-        "pc": {"code_object_id": 1, "code_object_offset": 28},
-        "dispatch_id": 1,
-        "wave_issued": 0,
-        "snapshot": {"stall_reason": "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_WAITCNT"},
-    }
-    process["buffer_records"]["pc_sample_stochastic"] = [{"inst_index": 0, "record": record}]
-    process["strings"] |= {"pc_sample_instructions": ["s_waitcnt"], "pc_sample_comments": ["a.hip:3"]}
-    return rocprof.json_text(process)
-
-
 def readers():
     """Each target's name, commands, job, fuzzed file, and any seeds besides that file."""
     run = rocprof.solver_run()
@@ -93,7 +80,7 @@ def readers():
         for file in job:
             kind = Path(file).stem.replace("app", "").strip("_")
             yield f"{name}_{kind}" if len(job) > 1 else name, TRACE, job, file
-    yield "pc_samples", "analyze block=21\n", {"1_results.json": sampled(run)}, "1_results.json"
+    yield "pc_samples", "analyze block=21\n", {"1_results.json": rocprof.with_pc_samples(run, [28])}, "1_results.json"
 
     merged, job = rocprofv3_job()
     yield "long_counters", ROOFLINE, job, "a_counter_collection.csv"

@@ -94,9 +94,12 @@ class JobTarget {
     WriteFile(copy_ / file_, input);
     ASSIGN_OR_RETURN(const LocalWorkload local, ReadSource(Source::Parse(copy_.string())));
     RETURN_IF_ERROR(RunCommands(commands_, local.workload));
-    // A job goes on without a file that it cannot read, and says so.
-    for (const auto& [path, location] : local.files.front()) {
-      if (path == file_) return absl::OkStatus();
+    // A job goes on without a file that it cannot read.
+    for (const ShardRef& ref : local.workload.jobs.front().ranks.front().shards) {
+      if (ref.path != file_) continue;
+      ASSIGN_OR_RETURN(const auto bytes, ref.open());
+      ASSIGN_OR_RETURN(const auto shard, Shard::Open(bytes));
+      if (shard->info().format() != "unreadable") return absl::OkStatus();
     }
     return InvalidArgument("%s was passed over", file_);
   }

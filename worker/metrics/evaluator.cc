@@ -58,7 +58,8 @@ size_t QuantileShare(const std::vector<FormulaQuery>& queries, const EvaluatorLi
   }
   if (!all_at_once) quantiles = std::min(quantiles, ThreadCount() * kBatchFormulas);
   // Quartiles come three to a series, and a growing vector may be half empty.
-  return limits.quantile_bytes / (2 * sizeof(double)) / (quantiles / 3 + 1);
+  return (all_at_once ? limits.job_quantile_bytes : limits.quantile_bytes) / (2 * sizeof(double)) /
+         (quantiles / 3 + 1);
 }
 
 struct Task {

@@ -97,6 +97,8 @@ using QueryResult = std::vector<GroupResult>;
 struct EvaluatorLimits {
   // Past this, quantiles take further passes in place of more memory.
   size_t quantile_bytes = size_t{512} << 20;
+  // The same over several ranks, where memory must not grow with their number.
+  size_t job_quantile_bytes = size_t{64} << 20;
 };
 
 // Answers all the queries in the same passes over `source`.
