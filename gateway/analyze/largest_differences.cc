@@ -40,8 +40,9 @@ Readings ReadingsOf(const Report& report) {
     for (const Row& row : table.rows) {
       const std::string& name = table.At(row, "Name").text();
       const double value = row[MainMetricColumn(table)].number();
-      // The memory chart repeats other tables, rounded.
-      if (std::isnan(value) || name.starts_with("memchart.")) continue;
+      // The memory chart repeats other tables, rounded, and Active CUs is only a guess.
+      if (std::isnan(value) || name.starts_with("memchart.") || name.ends_with(".active_cus"))
+        continue;
       double share =
           table.At(row, "Unit").text() == "%" ? value : table.At(row, "Percent of Peak").number();
       if (std::isnan(share)) share = 100 * value / table.At(row, "Peak (Empirical)").number();
@@ -163,10 +164,9 @@ void AddLargestDifferences(const std::vector<ComparedSource>& sources, Report& r
       report.AddTable("differences", "Largest Differences", {{"Metric_ID"}, {"Metric"}, {"Value"}});
   for (size_t i = 1; i < sources.size(); ++i) {
     const std::string mark = sources.size() > 2 ? SourceMark(i) : "";
-    table.columns.insert(table.columns.end(),
-                         {{"Value" + SourceMark(i)},
-                          {"Change(%)" + mark},
-                          {"Abs Diff" + mark, Style::kPlain, sources.size() > 2}});
+    table.columns.insert(table.columns.end(), {{"Value" + SourceMark(i)},
+                                               {"Change(%)" + mark},
+                                               {"Abs Diff" + mark, Style::kPlain, true}});
   }
   table.columns.insert(table.columns.end(), {{"Unit"}, {"Name", Style::kPlain, true}});
 
@@ -177,6 +177,7 @@ void AddLargestDifferences(const std::vector<ComparedSource>& sources, Report& r
     // Outside block 2 a title such as "Utilization" needs its table's.
     const std::string& name = base.table->At(own, "Name").text();
     std::string place = base.table->title.substr(0, base.table->title.find(':'));
+    if (const size_t dash = place.find(" - "); dash != std::string::npos) place.erase(0, dash + 3);
     if (const size_t open = place.find('('); open != std::string::npos && place.ends_with(')')) {
       place = place.substr(open + 1, place.size() - open - 2);  // its abbreviation
     }

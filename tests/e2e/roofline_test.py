@@ -126,6 +126,13 @@ class RooflineTest(PurlinTest):
         self.write_rank("short", [launch("fma", 4000, FMA)], passes=(0, 1, 3))
         self.assert_refused(["roofline", "timed"], "no hardware counters")
         self.assert_refused(["roofline", "short"], "TCC_BUBBLE_sum")
+        self.write_rank("other", [launch("fma", 4000, FMA)], gpu=None, passes=[2])
+        self.assert_refused(["roofline", "other"], "SQ_INSTS_VALU_*")
+
+    def test_a_chip_id_settles_the_model(self):
+        self.write_rank("job", [launch("fma", 4000, FMA)], gpu=None)
+        self.write("job/sysinfo.csv", "gpu_model,gpu_arch,cu_per_gpu,chip_id\nMI300,gfx942,304,29861\n")
+        self.assertEqual(self.kernels("job")["fma"]["GPU"], "MI325X")
 
     def test_a_job_without_counters_does_not_cost_its_bundle(self):
         self.write_rank("all/counted", [launch("fma", 4000, FMA)])

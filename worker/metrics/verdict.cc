@@ -125,7 +125,7 @@ Finding Judge(const Readings& readings, const std::vector<Load>& loads) {
     return std::ranges::any_of(loads, [&](const Load& load) { return load.unit->name == name; });
   };
   if (!measured("memory bandwidth") || !measured("vector ALUs")) {
-    return {StrCat("None among what is known; the busiest is ", busiest, "."),
+    return {StrCat("Not known. Of the units that were measured, the busiest is ", busiest, "."),
             "A verdict needs the counters of block 2, timing, and the GPU's clocks."};
   }
   if (const double time = readings("runtime.kernel_time"); time < kShortLaunchNs) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "gpu/chips.h"
+#include "proto/messages.h"
 #include "proto/shard_schema.h"
 
 namespace purlin {
@@ -16,6 +18,15 @@ absl::StatusOr<bool> TraceHas(const Rank& rank, std::string_view column) {
       const std::vector<int64_t> values,
       rank.shards[first.shard].shard->FindTable(schema::kLaunches)->ReadIntegers(column));
   return values[first.row] != kNullInt;
+}
+
+// Some profilers say only "MI300", beside a chip ID that tells the model.
+std::string ProductOf(const pb::Gpu& gpu) {
+  const auto id = ParseInt(FindProperty(gpu.properties(), "gpu_chip_id").value_or(""));
+  if (!id || GpuModelInProductName(gpu.product()) != nullptr) return gpu.product();
+  const std::vector<const Chip*> chips = IdentifyChip({gpu.gfx(), "", *id, gpu.compute_units()});
+  const bool settled = chips.size() == 1 && std::ranges::count(chips[0]->ids, *id) > 0;
+  return settled ? chips[0]->name : gpu.product();
 }
 
 size_t IndexOfGpu(RooflineGpu gpu, RooflinePlan& plan) {
@@ -35,6 +46,15 @@ class JobPlanner {
       return FailedPrecondition(
           "the source has no hardware counters, which a roofline needs. `purlin profile` collects "
           "them; `purlin analyze` shows the timings");
+    }
+    // Said first, so that nobody looks up their GPU model in vain.
+    if (std::ranges::none_of(counters_, [](const std::string& name) {
+          return name.starts_with("SQ_INSTS_VALU_");
+        })) {
+      return FailedPrecondition(
+          "the source has the counters %s, but none of the SQ_INSTS_VALU_* that a roofline needs. "
+          "`purlin profile` collects them",
+          ListSome(counters_, 3));
     }
     const auto knows_gpu = [](const RooflineSurvey::RankFacts& rank) {
       return !rank.gfx.empty() || !rank.product.empty();
@@ -101,7 +121,7 @@ absl::StatusOr<RooflineSurvey> RooflineSurvey::Of(const Workload& workload,
     ASSIGN_OR_RETURN(const bool has_registers, TraceHas(rank, schema::kVgprs));
     ASSIGN_OR_RETURN(const bool has_streams, TraceHas(rank, schema::kStream));
     Part part = {IndexOfJob(workload, job),
-                 {rank.number, rank.gpu.gfx(), rank.gpu.product(), rank.gpu.compute_units(),
+                 {rank.number, rank.gpu.gfx(), ProductOf(rank.gpu), rank.gpu.compute_units(),
                   rank.counters.size() > 0 || rank.launches.empty()},
                  !rank.launches.empty() && !has_registers,
                  has_streams};

@@ -41,7 +41,7 @@ void AddSummary(const RooflineResult& result, const RooflinePlan& plan, Report& 
     row.Show(if_timed(gpu.active_time), "Active_Time", Style::kNanoseconds, overlaps);
     row.Show(100 * (gpu.time - gpu.active_time) / gpu.time, "Overlap(%)", Style::kPlain, overlaps);
     row.Show(gpu.curved_percent_time / gpu.rated_time, "Achieved(%)", Style::kPercentOfPeak);
-    row.Show(gpu.linear_percent_time / gpu.rated_time, "Linear(%)");
+    row.Add(gpu.linear_percent_time / gpu.rated_time, "Linear(%)");
     row.Show(if_timed(at_stake), "At_Stake", Style::kNanoseconds);
     table.rows.push_back(row.Take());
   }
@@ -72,19 +72,27 @@ void WriteKernel(const KernelRoofline& kernel, const RooflinePlan& plan, bool an
   row.Add(roofline.linear.rate, "PEAK_LINEAR");
   row.Show(WholeIfExact(kernel.total_time), "RuntimeNs", Style::kNanoseconds);
   row.Add(kernel.mean_time, "AverageNs");
-  row.Show(kernel.time_share, "Percentage");
-  row.Show(kernel.count, "Count");
+  row.Add(kernel.time_share, "Percentage");
+  row.Add(kernel.count, "Count");
   row.Add(kernel.operations, "TOTAL_OPS");
   for (int level = 0; level < kMemoryLevels; ++level) {
     row.Add(kernel.bytes[level], "BW_", kMemoryLevelNames[level]);
   }
-  row.Show(LimiterLabel(roofline.curved, model), "LIMITER");
+  row.Add(LimiterLabel(roofline.curved, model), "LIMITER");
   row.Add(LimiterLabel(roofline.linear, model), "LIMITER_LINEAR");
   row.Add(kernel.operations / kernel.mean_time, "Throughput");
-  row.Show(kernel.percent, "PercentAchieved", Style::kPercentOfPeak);
+  row.Add(kernel.percent, "PercentAchieved");
   row.Add(roofline.linear.PercentReached(kernel.operations, kernel.mean_time),
           "PercentAchieved_LINEAR");
-  // Roofline Extractor's columns end here.
+  // Roofline Extractor's columns end here. The next three repeat some in a form that fits 80
+  // columns.
+  const int limiter = roofline.curved.limiter;
+  row.Show(kernel.time_share, "Time(%)");
+  row.Show(limiter == kNoLimiter        ? Cell()
+           : limiter == kComputeLimiter ? Cell("compute")
+                                        : Cell(kMemoryLevelNames[limiter]),
+           "Limit");
+  row.Show(kernel.percent, "Roof(%)", Style::kPercentOfPeak);
   row.Show(kernel.TimeAtStake(), "At_Stake", Style::kNanoseconds);
   row.Show(plan.gpus[kernel.gpu].label, "GPU", Style::kPlain, plan.gpus.size() > 1);
   row.Show(kernel.estimated > 0, "Estimated", Style::kPlain, any_estimate);
