@@ -2,7 +2,17 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "tests/fuzz/extreme_number.h"
 #include "tests/fuzz/targets.h"
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
+  std::mt19937 random(seed);
+  if (random() % 2 == 0) return LLVMFuzzerMutate(data, size, most);
+  char* const text = reinterpret_cast<char*>(data);
+  return purlin::WithExtremeNumber({text, size}, random).copy(text, most);
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const absl::StatusOr<purlin::FuzzTarget> target = [] {

@@ -9,6 +9,7 @@
 
 #include "base/file_descriptor.h"
 #include "base/numbers.h"
+#include "tests/fuzz/extreme_number.h"
 #include "tests/fuzz/targets.h"
 
 namespace purlin {
@@ -23,7 +24,10 @@ std::set<fs::path> List(const fs::path& folder) {
 
 std::string Changed(std::string bytes, std::mt19937& random) {
   const size_t at = random() % bytes.size();
-  switch (random() % 4) {
+  switch (random() % 6) {
+    case 4:
+    case 5:
+      return WithExtremeNumber(std::move(bytes), random);
     case 0:
       return bytes.substr(0, at);
     case 1:

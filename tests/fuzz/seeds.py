@@ -62,8 +62,9 @@ def workload():
     heads = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,GUID,Start_Timestamp,End_Timestamp,Backend"
     head, *rows = long(LAUNCHES[:1]).splitlines()
     operators = "\n".join([f"GUID,Correlation_Id,{head}", *(f"g,7,{row}" for row in rows), ""])
+    system = SYSTEM | {"total_l2_chan": 1}  # each channel costs time
     return {
-        "sysinfo.csv": as_csv([SYSTEM, SYSTEM.values()]),
+        "sysinfo.csv": as_csv([system, system.values()]),
         "roofline.csv": "device,HBMBw,HBMBwLow,L2Bw,FP32Flops\n0,4000.5,3900,20000,100000\n",
         "profiling_config.yaml": "format_rocprof_output: csv\nfilter_blocks: ['2', roof]\niteration_multiplexing: kernel\n",
         "results_pmc_perf_0.csv": long(LAUNCHES),
