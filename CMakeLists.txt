@@ -9,6 +9,7 @@ include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 include(cmake/embed.cmake)
+include(cmake/generate.cmake)
 
 foreach(folder base proto gpu ingest store worker gateway cli)
   add_subdirectory(${folder})

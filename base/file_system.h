@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/byte_source.h"
 #include "base/status.h"
 
 namespace purlin {
@@ -29,6 +30,9 @@ class FileSystem {
 
   // Fails if the file exists. Only its owner can read it.
   virtual absl::StatusOr<std::unique_ptr<NewFile>> Create(const std::string& path);
+  virtual absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const std::string& path) {
+    return BytesInFile(path);
+  }
   // A folder that exists already is no error.
   virtual absl::Status MakeFolder(const std::string& path);
   virtual absl::Status SyncFolder(const std::string& path);

@@ -1,4 +1,4 @@
-purlin_library(cli purlin_ingest purlin_worker purlin_gateway CLI11::CLI11)
+purlin_library(cli purlin_ingest purlin_worker purlin_gateway CLI11::CLI11 spdlog::spdlog yaml-cpp)
 target_compile_definitions(purlin_cli PRIVATE PURLIN_VERSION="${PROJECT_VERSION}")
 
 add_executable(purlin main.cc)

@@ -7,6 +7,7 @@
 #include "base/file_descriptor.h"
 #include "base/numbers.h"
 #include "base/strings.h"
+#include "cli/config_file.h"
 #include "cli/console.h"
 #include "cli/split_flags.h"
 
@@ -129,6 +130,7 @@ class FlagDealer {
         }
         break;
       case kSource:
+      case kMarkedSource:
       case kBundleFolder:
       case kPartOfSource:
         AddSources(flag);
@@ -153,6 +155,7 @@ class FlagDealer {
         sources_.back().more_paths.push_back(value);
       } else {
         sources_.push_back(source);
+        if (flag.spec->use == kMarkedSource) sources_.back().flags.Add(flag.spec->key());
       }
     }
     if (sources_.size() > before) latest_sources_ = before;
@@ -200,6 +203,10 @@ absl::StatusOr<Invocation> ParseInvocation(const CommandSpec& command,
   RETURN_IF_ERROR(FlagDealer(split.flags, invocation).DealAll());
   RETURN_IF_ERROR(ValidateQuery(command, invocation.query));
   RETURN_IF_ERROR(ValidateFlags(command, invocation.client));
+  if (invocation.client.Has("config")) {
+    ASSIGN_OR_RETURN(const Flags filed, ReadConfigFile(command, invocation.client.Text("config")));
+    invocation.client = filed.OverriddenBy(invocation.client);
+  }
   return invocation;
 }
 

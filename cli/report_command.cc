@@ -3,12 +3,16 @@
 #include <map>
 
 #include "cli/analyze_files.h"
+#include "cli/check_steps.h"
+#include "cli/connect.h"
 #include "cli/console.h"
+#include "cli/mixed_worker.h"
 #include "cli/print_report.h"
 #include "cli/roofline_files.h"
 #include "cli/simulate_steps.h"
 #include "cli/trace_report_files.h"
 #include "gateway/commands.h"
+#include "gateway/compare/compare.h"
 #include "ingest/read_source.h"
 #include "worker/analyses.h"
 
@@ -29,6 +33,7 @@ ClientSteps ClientStepsOf(std::string_view command) {
       {"analyze", {PrepareAnalyze, WriteAnalyzeFiles}},
       {"report", {PrepareTraceReport, WriteTraceReportFiles}},
       {"forecast", {PrepareForecast}},
+      {"check", {AwaitCandidate}},
       {"simulate", {PrepareSimulate, WriteGpuFiles}},
   };
   const auto found = steps.find(command);
@@ -41,9 +46,6 @@ class LocalSources {
   LocalSources(Progress* progress, bool quiet) : progress_(progress), quiet_(quiet) {}
 
   absl::StatusOr<Workload> Load(const Source& source) {
-    if (source.is_stored()) {
-      return FailedPrecondition("%s is a stored source, and no server is set", source.ToString());
-    }
     if (!workload_ || source.kind != source_.kind || source.name != source_.name ||
         source.more_paths != source_.more_paths) {
       workload_.reset();
@@ -68,15 +70,29 @@ class LocalSources {
 }  // namespace
 
 absl::StatusOr<Report> AnswerQuery(const Invocation& invocation, Progress* progress) {
+  const Query& query = invocation.query;
+  const size_t stored = std::ranges::count_if(query.sources, &Source::is_stored);
+  std::unique_ptr<ServerApi> server;
+  if (stored > 0 || (query.sources.empty() && query.flags.Has("host")) ||
+      FindQueryCommand(query.command)->needs_server) {
+    ASSIGN_OR_RETURN(server, Connect(invocation.client));
+    if (stored == query.sources.size()) return server->Answer(query);
+  }
   LocalSources local(progress, invocation.client.Has("quiet"));
-  ComputingWorker worker([&](const Source& source) { return local.Load(source); });
-  return RunQuery(invocation.query, {.worker = worker});
+  ComputingWorker computing([&](const Source& source) { return local.Load(source); });
+  MixedWorker worker(computing, server.get());
+  return RunQuery(query, {.worker = worker, .jobs = server.get()});
 }
 
 absl::StatusOr<int> RunReportCommand(const Invocation& invocation) {
   const ClientSteps steps = ClientStepsOf(invocation.query.command);
   Invocation prepared = invocation;
-  if (steps.prepare != nullptr) RETURN_IF_ERROR(steps.prepare(prepared));
+  const absl::Status ready = steps.prepare != nullptr ? steps.prepare(prepared) : absl::OkStatus();
+  if (absl::IsDeadlineExceeded(ready)) {
+    RETURN_IF_ERROR(PrintReport(CannotJudge(MessageOf(ready)), prepared));
+    return kCannotJudge;
+  }
+  RETURN_IF_ERROR(ready);
   RETURN_IF_ERROR(CheckOutputFlags(prepared));
 
   ProgressBar bar(prepared.client.Has("quiet"));

@@ -12,6 +12,7 @@ foreach(package gRPC absl RocksDB prometheus-cpp simdjson CLI11 yaml-cpp spdlog 
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(SQLite3 REQUIRED)
+find_package(OpenSSL REQUIRED)
 foreach(package libzstd libdeflate libisal libxxhash)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()

@@ -3,6 +3,9 @@
 #include <map>
 
 #include "gateway/analyze/analyze_sources.h"
+#include "gateway/compare/compare.h"
+#include "gateway/fleet/fleet.h"
+#include "gateway/ranks/ranks.h"
 #include "proto/command.h"
 
 namespace purlin {
@@ -12,7 +15,9 @@ using Handler = absl::StatusOr<Report> (*)(const Query& query, const GatewayCont
 
 Handler FindHandler(std::string_view command) {
   static const std::map<std::string_view, Handler> handlers = {
-      {"analyze", AnalyzeSources},
+      {"analyze", AnalyzeSources},        {"check", CheckSource},
+      {"compare", CompareSources},        {"ranks", ReportRanks},
+      {"regressions", ReportRegressions}, {"top", ReportTop},
   };
   const auto found = handlers.find(command);
   return found == handlers.end() ? nullptr : found->second;

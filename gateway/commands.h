@@ -8,10 +8,15 @@
 
 namespace purlin {
 
+class FleetIndex;
+
 // What one caller may reach.
 struct GatewayContext {
   WorkerApi& worker;
   JobDirectory* jobs = nullptr;  // null if no source is stored and the command needs no server
+  // Only a server has these. The second shows every team's jobs, which a report must not name.
+  FleetIndex* fleet = nullptr;
+  JobDirectory* site_jobs = nullptr;
 };
 
 // Validates the query against its specification (proto/command.h). A command without a handler of

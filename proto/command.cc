@@ -76,14 +76,18 @@ std::span<const FlagSpec> ServerFlags() {
        kClient},
       {"--token-file", "A file that holds the token (default: the value of $PURLIN_TOKEN)", kOne,
        "FILE", kClient},
+      {"--team", "The team to act for, with an admin's or agent's token (default $PURLIN_TEAM)",
+       kOne, "TEAM", kClient},
+      {"--tls-ca", "Use TLS, and trust this authority, or `system` (default $PURLIN_TLS_CA)", kOne,
+       "FILE", kClient},
   };
   return flags;
 }
 
 std::span<const CommandSpec> ReportCommands() {
   static const std::vector<CommandSpec> commands = {
-      AnalyzeCommand(),  RooflineCommand(), ReportCommand(),
-      SimulateCommand(), ForecastCommand(), CompareCommand(),
+      AnalyzeCommand(), RooflineCommand(), ReportCommand(), SimulateCommand(),    ForecastCommand(),
+      CompareCommand(), CheckCommand(),    RanksCommand(),  RegressionsCommand(), TopCommand(),
   };
   return commands;
 }
@@ -92,6 +96,12 @@ const CommandSpec* FindReportCommand(std::string_view name) {
   const std::span<const CommandSpec> commands = ReportCommands();
   const auto found = std::ranges::find(commands, name, &CommandSpec::name);
   return found == commands.end() ? nullptr : &*found;
+}
+
+const CommandSpec* FindQueryCommand(std::string_view name) {
+  const std::span<const CommandSpec> listings = ListingCommands();
+  const auto found = std::ranges::find(listings, name, &CommandSpec::name);
+  return found == listings.end() ? FindReportCommand(name) : &*found;
 }
 
 absl::Status ValidateFlags(const CommandSpec& command, Flags& flags) {

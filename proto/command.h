@@ -26,6 +26,7 @@ struct FlagSpec {
     kFile,           // the client sends the file: Flags::Files
     kFolderOfFiles,  // the same for every file below a folder, named by relative path
     kSource,         // each value is a source
+    kMarkedSource,   // the same, and each has this flag among its own
     kBundleFolder,   // each value is a folder with a job in each subfolder
     kPartOfSource,   // a further local path of the latest source, or the first of a new one
   };
@@ -64,13 +65,18 @@ struct CommandSpec {
 };
 
 // Groups of flags that many commands share.
-std::span<const FlagSpec> SourceFlags();  // -D, --rank, --arch
-std::span<const FlagSpec> OutputFlags();  // --output-format, --output-name, --decimal, paging
-std::span<const FlagSpec> ServerFlags();  // --server, --token-file
+std::span<const FlagSpec> SourceFlags();     // -D, --rank, --arch
+std::span<const FlagSpec> OutputFlags();     // --output-format, --output-name, --decimal, paging
+std::span<const FlagSpec> ServerFlags();     // --server, --token-file, --team, --tls-ca
+std::span<const FlagSpec> JobChoiceFlags();  // --label, --since, --until
 
 // The commands that only read and return a report. Each is also the route /api/v1/NAME.
 std::span<const CommandSpec> ReportCommands();
 const CommandSpec* FindReportCommand(std::string_view name);
+// The queries about what a server holds, which are routes too.
+std::span<const CommandSpec> ListingCommands();
+// Among both kinds; null if there is none.
+const CommandSpec* FindQueryCommand(std::string_view name);
 
 // Checks the number of sources, the flags' names and their choices, which it spells as the
 // specification does.

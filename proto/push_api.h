@@ -3,6 +3,8 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <string>
 #include <string_view>
 
 #include "base/status.h"
@@ -29,9 +31,23 @@ class PushApi {
 
   // Waits for a few seconds at most. A failed merge is an error.
   virtual absl::StatusOr<pb::WaitJobResponse> WaitJob(const pb::JobEpoch& target) = 0;
+
+  // Says that these ranks have nothing more to send.
+  virtual absl::Status FinishRanks(const pb::FinishRanksRequest& request) = 0;
 };
 
 // All that a worker does for one team.
 class TeamWorker : public WorkerApi, public PushApi {};
+
+// The workers behind a server: the one in this process, or those of a cluster. Any thread may call
+// it, and it must outlive what it returns.
+class Workers {
+ public:
+  virtual ~Workers() = default;
+  virtual std::unique_ptr<TeamWorker> ForTeam(const std::string& team) = 0;
+  virtual absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) = 0;
+  // A job has been removed from the catalogue, so its files can go.
+  virtual void Wake() = 0;
+};
 
 }  // namespace purlin

@@ -14,12 +14,17 @@ namespace purlin {
 
 class ServerApi : public TeamWorker, public JobDirectory {
  public:
-  // A report command on stored sources, or `jobs` or `bundles`.
+  // A report command on stored sources, or a listing such as `jobs`.
   virtual absl::StatusOr<Report> Answer(const Query& query) = 0;
 
   virtual absl::Status RemoveJob(const pb::RemoveJobRequest& request) = 0;
   virtual absl::Status PutBundle(const pb::PutBundleRequest& request) = 0;
   virtual absl::Status RemoveBundle(const pb::RemoveBundleRequest& request) = 0;
+
+  virtual absl::StatusOr<pb::CreateTokenResponse> CreateToken(const pb::TokenRecord& wanted) = 0;
+  virtual absl::Status RevokeToken(const pb::RevokeTokenRequest& request) = 0;
+  using BackupSink = std::function<absl::Status(const pb::BackupPart&)>;
+  virtual absl::Status Backup(const BackupSink& sink) = 0;
 };
 
 // The names of the gRPC metadata and HTTP headers that say who calls.

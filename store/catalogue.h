@@ -30,6 +30,9 @@ struct Entry {
 inline constexpr size_t kMostOperations = 128;
 inline constexpr size_t kMostTransactionBytes = 1400 << 10;
 
+// A key that starts with this lasts only while the process that put it runs and stays in touch.
+inline constexpr const char* kLivePrefix = "live/";
+
 struct Transaction {
   // Commit only if the key still is as it was read, present or absent.
   Transaction& Expect(const Entry& entry);
@@ -57,6 +60,9 @@ class Catalogue {
                                                   const std::string& after, size_t limit) = 0;
   // All or nothing; false if an expectation fails. After an error it may have been either.
   virtual absl::StatusOr<bool> Commit(const Transaction& transaction) = 0;
+
+  // Every key but the live ones, all as of one moment.
+  virtual absl::Status Snapshot(const std::function<absl::Status(const Entry&)>& visit) = 0;
 
   // Every key with the prefix, a page at a time. The pages are not one snapshot.
   absl::Status ForEach(const std::string& prefix,

@@ -18,6 +18,15 @@ constexpr uint32_t kRecordVersion = 1;
 constexpr const char* kManifestSuffix = ".manifest";
 constexpr const char* kSummarySuffix = ".summary";
 
+}  // namespace
+
+std::string EncodeRecord(const google::protobuf::MessageLite& message) {
+  std::string bytes(kRecordMagic);
+  bytes.append(reinterpret_cast<const char*>(&kRecordVersion), sizeof(kRecordVersion));
+  AppendPacked(message.SerializeAsString(), bytes);
+  return bytes;
+}
+
 absl::Status ParseRecord(std::string_view bytes, google::protobuf::MessageLite& message) {
   uint32_t version = 0;
   const size_t head = kRecordMagic.size() + sizeof(version);
@@ -31,21 +40,28 @@ absl::Status ParseRecord(std::string_view bytes, google::protobuf::MessageLite& 
   return message.ParseFromString(body) ? absl::OkStatus() : DataLoss("the record is malformed");
 }
 
-}  // namespace
-
 std::string JobFiles::NewStem(int64_t epoch) { return StrCat(epoch, "-", RandomId()); }
+
+int64_t JobFiles::EpochOf(std::string_view name) {
+  return ParseInt(name.substr(0, name.find('-'))).value_or(0);
+}
 
 // The first two digits spread jobs over 256 folders.
 std::string JobFiles::Folder(const std::string& id) const {
   return StrCat(root_, "/", id.substr(0, 2), "/", id);
 }
 
-absl::Status JobFiles::Write(const std::string& id, const std::string& name,
-                             const NextBytes& next) {
+absl::StatusOr<std::unique_ptr<NewFile>> JobFiles::Create(const std::string& id,
+                                                          const std::string& name) {
   const std::string folder = Folder(id);
   RETURN_IF_ERROR(MakeDurableFolder(files_, folder.substr(0, folder.rfind('/'))));
   RETURN_IF_ERROR(MakeDurableFolder(files_, folder));
-  ASSIGN_OR_RETURN(const std::unique_ptr<NewFile> file, files_.Create(StrCat(folder, "/", name)));
+  return files_.Create(StrCat(folder, "/", name));
+}
+
+absl::Status JobFiles::Write(const std::string& id, const std::string& name,
+                             const NextBytes& next) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<NewFile> file, Create(id, name));
   const auto fill = [&]() -> absl::Status {
     for (;;) {
       ASSIGN_OR_RETURN(const std::string_view bytes, next());
@@ -53,7 +69,7 @@ absl::Status JobFiles::Write(const std::string& id, const std::string& name,
       RETURN_IF_ERROR(file->Append(bytes));
     }
     RETURN_IF_ERROR(file->SyncAndClose());
-    return files_.SyncFolder(folder);
+    return SyncNames(id);
   };
   const absl::Status status = fill();
   if (!status.ok()) Remove(id, name).IgnoreError();  // a sweep would find it
@@ -62,7 +78,7 @@ absl::Status JobFiles::Write(const std::string& id, const std::string& name,
 
 absl::StatusOr<std::shared_ptr<const ByteSource>> JobFiles::Open(const std::string& id,
                                                                  const std::string& name) const {
-  auto bytes = BytesInFile(StrCat(Folder(id), "/", name));
+  auto bytes = files_.Open(StrCat(Folder(id), "/", name));
   if (absl::IsNotFound(bytes.status())) {
     return DataLoss("the stored file %s/%s is missing", id, name);
   }
@@ -75,9 +91,7 @@ absl::Status JobFiles::Remove(const std::string& id, const std::string& name) {
 
 absl::Status JobFiles::WriteMessage(const std::string& id, const std::string& name,
                                     const google::protobuf::MessageLite& message) {
-  std::string bytes(kRecordMagic);
-  bytes.append(reinterpret_cast<const char*>(&kRecordVersion), sizeof(kRecordVersion));
-  AppendPacked(message.SerializeAsString(), bytes);
+  const std::string bytes = EncodeRecord(message);
   std::string_view rest = bytes;
   return Write(id, name, [&] { return std::exchange(rest, {}); });
 }
@@ -124,15 +138,36 @@ bool JobFiles::IsPinned(const std::string& id) const {
   return pins_.contains(id);
 }
 
-absl::Status JobFiles::SweepMerged(const pb::JobRecord& job) {
+absl::StatusOr<std::set<std::string>> JobFiles::FilesOfRevision(const pb::JobRecord& job) const {
+  if (!job.has_revision()) return std::set<std::string>();
   ASSIGN_OR_RETURN(const pb::Manifest manifest, ReadManifest(job));
   const std::string& stem = job.revision().stem();
   std::set<std::string> named = {stem + kManifestSuffix, stem + kSummarySuffix};
   for (const pb::ShardRecord& shard : manifest.shards()) named.insert(shard.file());
+  return named;
+}
+
+absl::StatusOr<std::vector<std::string>> JobFiles::ListFiles(const std::string& id) const {
+  return files_.List(Folder(id));
+}
+
+absl::StatusOr<std::vector<std::string>> JobFiles::ListJobIds() const {
+  std::vector<std::string> ids;
+  ASSIGN_OR_RETURN(const std::vector<std::string> groups, files_.List(root_));
+  for (const std::string& group : groups) {
+    if (group.size() != 2) continue;
+    ASSIGN_OR_RETURN(std::vector<std::string> names, files_.List(StrCat(root_, "/", group)));
+    std::ranges::copy_if(names, std::back_inserter(ids), IsRandomId);
+  }
+  return ids;
+}
+
+absl::Status JobFiles::SweepMerged(const pb::JobRecord& job) {
+  ASSIGN_OR_RETURN(const std::set<std::string> named, FilesOfRevision(job));
   ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(Folder(job.id())));
   for (const std::string& name : names) {
-    const std::optional<int64_t> epoch = ParseInt(Split(name, '-')[0]);
-    if (epoch && *epoch <= job.revision().number() && !named.contains(name)) {
+    const int64_t epoch = EpochOf(name);
+    if (epoch > 0 && epoch <= job.revision().number() && !named.contains(name)) {
       RETURN_IF_ERROR(Remove(job.id(), name));
     }
   }

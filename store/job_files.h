@@ -19,12 +19,20 @@
 
 namespace purlin {
 
+// The bytes of a manifest, summary or backed-up catalogue: versioned, compressed and checksummed.
+std::string EncodeRecord(const google::protobuf::MessageLite& message);
+absl::Status ParseRecord(std::string_view bytes, google::protobuf::MessageLite& message);
+
 // Any thread may call it.
 class JobFiles {
  public:
   JobFiles(FileSystem& files, std::string root) : files_(files), root_(std::move(root)) {}
 
   static std::string NewStem(int64_t epoch);
+  // Of a file that is named after such a stem; otherwise 0.
+  static int64_t EpochOf(std::string_view name);
+  // The manifest, summary and shards of the job's revision.
+  absl::StatusOr<std::set<std::string>> FilesOfRevision(const pb::JobRecord& job) const;
 
   // Writes what `next` gives until it is empty. The file and its name survive a crash of the
   // machine once this returns OK; otherwise the file is removed.
@@ -32,6 +40,9 @@ class JobFiles {
   absl::Status Write(const std::string& id, const std::string& name, const NextBytes& next);
   absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const std::string& id,
                                                          const std::string& name) const;
+  // The two halves of Write, around the caller's own Append and SyncAndClose.
+  absl::StatusOr<std::unique_ptr<NewFile>> Create(const std::string& id, const std::string& name);
+  absl::Status SyncNames(const std::string& id) { return files_.SyncFolder(Folder(id)); }
   absl::Status Remove(const std::string& id, const std::string& name);
 
   absl::Status WriteRevision(const std::string& id, const std::string& stem,
@@ -49,6 +60,10 @@ class JobFiles {
   // Removes the files of merged epochs that the job's revision does not name.
   absl::Status SweepMerged(const pb::JobRecord& job);
   absl::Status RemoveAll(const std::string& id);
+
+  // What is on disk, whatever the catalogue says.
+  absl::StatusOr<std::vector<std::string>> ListJobIds() const;
+  absl::StatusOr<std::vector<std::string>> ListFiles(const std::string& id) const;
 
  private:
   std::string Folder(const std::string& id) const;

@@ -147,16 +147,17 @@ absl::Status TeamJobs::Drop(const std::string& id, Transaction& transaction) con
   transaction.Expect(job->entry)
       .Delete(job->entry.key)
       .Delete(keys::kMerges + id)
+      .Delete(keys::kQuiet + id)
+      .DeletePrefix(keys::FinishedRanks(id))
       .DeletePrefix(keys::Shards(id))
       .Put(keys::kSweeps + id, TaskFor(job->record));
   return absl::OkStatus();
 }
 
-std::string TaskFor(const pb::JobRecord& job, int attempts) {
+std::string TaskFor(const pb::JobRecord& job) {
   pb::Task task;
   task.set_team(job.team());
   task.set_job_id(job.id());
-  task.set_attempts(attempts);
   return task.SerializeAsString();
 }
 

@@ -58,7 +58,7 @@ class TeamJobs {
   std::string team_;
 };
 
-// The value of a key in keys::kMerges or keys::kSweeps.
-std::string TaskFor(const pb::JobRecord& job, int attempts = 0);
+// The value of a key in keys::kMerges, keys::kSweeps or keys::kQuiet.
+std::string TaskFor(const pb::JobRecord& job);
 
 }  // namespace purlin

@@ -14,8 +14,15 @@ namespace purlin::keys {
 
 inline constexpr const char* kFormat = "format";
 inline constexpr const char* kJobs = "job/";
+inline constexpr const char* kShards = "shard/";
 inline constexpr const char* kMerges = "merge/";
 inline constexpr const char* kSweeps = "sweep/";
+inline constexpr const char* kIdentity = "identity";
+inline constexpr const char* kTokens = "token/";
+inline constexpr const char* kQuiet = "quiet/";
+inline constexpr const char* kClaims = "live/claim/";
+inline constexpr const char* kWorkers = "live/worker/";
+inline constexpr const char* kBackups = "live/backup/";
 
 // With an empty last argument, each is the prefix of all of its kind.
 inline std::string Job(const std::string& team, const std::string& id) {
@@ -35,12 +42,16 @@ inline std::string Bundle(const std::string& team, const std::string& name) {
   return StrCat("bundle/", team, "/", name);
 }
 
-inline std::string Shards(const std::string& id) { return StrCat("shard/", id, "/"); }
+inline std::string FinishedRanks(const std::string& id) { return StrCat("rank/", id, "/"); }
+inline std::string Shards(const std::string& id) { return StrCat(kShards, id, "/"); }
 inline std::string Shards(const std::string& id, int64_t epoch) {
   return absl::StrFormat("%s%010d/", Shards(id), epoch);
 }
+inline std::string Shards(const std::string& id, int64_t epoch, int rank) {
+  return absl::StrFormat("%s%07d/", Shards(id, epoch), rank);
+}
 inline std::string Shard(const std::string& id, int64_t epoch, const pb::SourceFile& source) {
-  return absl::StrFormat("%s%07d/%s", Shards(id, epoch), source.rank(), source.path());
+  return Shards(id, epoch, source.rank()) + source.path();
 }
 
 }  // namespace purlin::keys

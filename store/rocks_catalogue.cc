@@ -43,6 +43,10 @@ absl::StatusOr<Entry> Decode(std::string key, const rocksdb::Slice& stored) {
   return entry;
 }
 
+absl::StatusOr<Entry> Decode(const rocksdb::Iterator& at) {
+  return Decode(std::string(at.key().ToStringView().substr(kKeyPrefix.size())), at.value());
+}
+
 absl::Status WriteDurably(rocksdb::DB& database, rocksdb::WriteBatch& batch) {
   rocksdb::WriteOptions options;
   options.sync = true;
@@ -68,8 +72,7 @@ class RocksCatalogue : public Catalogue {
     absl::Status damage;
     const auto keep = [&](const rocksdb::Iterator& at) {
       if (entries.size() == limit) return false;
-      absl::StatusOr<Entry> entry =
-          Decode(std::string(at.key().ToStringView().substr(kKeyPrefix.size())), at.value());
+      absl::StatusOr<Entry> entry = Decode(at);
       damage = entry.status();
       if (entry.ok()) entries.push_back(*std::move(entry));
       return damage.ok();
@@ -78,6 +81,16 @@ class RocksCatalogue : public Catalogue {
         ScanRocks(*database_, StrCat(kKeyPrefix, prefix), StrCat(kKeyPrefix, after) + '\0', keep));
     RETURN_IF_ERROR(damage);
     return entries;
+  }
+
+  absl::Status Snapshot(const std::function<absl::Status(const Entry&)>& visit) override {
+    absl::Status status;
+    RETURN_IF_ERROR(ScanRocks(*database_, std::string(kKeyPrefix), "", [&](const auto& at) {
+      const absl::StatusOr<Entry> entry = Decode(at);
+      if (entry.ok() && entry->key.starts_with(kLivePrefix)) return true;
+      return (status = entry.ok() ? visit(*entry) : entry.status()).ok();
+    }));
+    return status;
   }
 
   // Transactions that touch different keys go to RocksDB together, and share one sync.
@@ -151,7 +164,9 @@ absl::StatusOr<std::unique_ptr<Catalogue>> OpenRocksCatalogue(const std::string&
   rocksdb::WriteBatch batch;
   RETURN_IF_ERROR(FromRocks(batch.Put(kOpeningsKey, StrCat(*earlier + 1))));
   RETURN_IF_ERROR(WriteDurably(*database, batch));
-  return std::make_unique<RocksCatalogue>(std::move(database), *earlier + 1);
+  auto catalogue = std::make_unique<RocksCatalogue>(std::move(database), *earlier + 1);
+  RETURN_IF_ERROR(catalogue->Commit(Transaction().DeletePrefix(kLivePrefix)).status());
+  return catalogue;
 }
 
 }  // namespace purlin

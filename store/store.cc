@@ -1,35 +1,84 @@
 #include "store/store.h"
 
+#include "base/file_descriptor.h"
+#include "base/random_id.h"
+#include "base/strings.h"
 #include "store/keys.h"
 
 namespace purlin {
 namespace {
 
+// The value of `key`, which becomes `value` if it has none.
+absl::StatusOr<std::string> Settle(Catalogue& catalogue, const std::string& key,
+                                   std::string value) {
+  RETURN_IF_ERROR(catalogue.Update([&](Transaction& transaction) -> absl::Status {
+    ASSIGN_OR_RETURN(const Entry entry, catalogue.Get(key));
+    if (entry.exists()) {
+      value = entry.value;
+    } else {
+      transaction.Expect(entry).Put(key, value);
+    }
+    return absl::OkStatus();
+  }));
+  return value;
+}
+
 absl::Status CheckVersion(Catalogue& catalogue) {
   const std::string ours = StrCat(kCatalogueVersion);
-  return catalogue.Update([&](Transaction& transaction) -> absl::Status {
-    ASSIGN_OR_RETURN(const Entry format, catalogue.Get(keys::kFormat));
-    if (!format.exists()) transaction.Expect(format).Put(format.key, ours);
-    if (!format.exists() || format.value == ours) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string version, Settle(catalogue, keys::kFormat, ours));
+  if (version == ours) return absl::OkStatus();
+  return FailedPrecondition("the catalogue has format version %s, and this build reads version %s",
+                            version, ours);
+}
+
+absl::Status CheckIdentity(const Store& store, FileSystem& files, const std::string& folder) {
+  const std::string path = folder + "/identity";
+  // The file is written after the key, so it is read before it.
+  const absl::StatusOr<std::string> filed = ReadWholeFile(path, 256);
+  if (!absl::IsNotFound(filed.status())) RETURN_IF_ERROR(filed.status());
+  ASSIGN_OR_RETURN(const Entry known, store.catalogue->Get(keys::kIdentity));
+  if (filed.ok()) {
+    if (*filed == known.value) return absl::OkStatus();
     return FailedPrecondition(
-        "the catalogue has format version %s, and this build reads version %s", format.value, ours);
-  });
+        "%s holds the files of another catalogue; check --etcd and --shared-dir, or restore a "
+        "backup into an empty folder",
+        folder);
+  }
+  ASSIGN_OR_RETURN(const std::vector<Entry> jobs, store.catalogue->List(keys::kJobs, "", 1));
+  ASSIGN_OR_RETURN(const std::vector<std::string> on_disk, store.files->ListJobIds());
+  if (!jobs.empty() || !on_disk.empty()) {
+    return FailedPrecondition(
+        "%s is missing, so that folder is not known to belong to this catalogue; is it mounted?",
+        path);
+  }
+  ASSIGN_OR_RETURN(const std::string identity,
+                   Settle(*store.catalogue, keys::kIdentity, RandomId()));
+  return PublishFile(files, path, identity);
 }
 
 }  // namespace
 
-absl::StatusOr<Store> Store::OpenEmbedded(const StoreOptions& options) {
-  const std::string catalogue = options.folder + "/catalogue";
-  const std::string jobs = options.folder + "/jobs";
-  for (const std::string& folder : {options.folder, catalogue, jobs}) {
-    RETURN_IF_ERROR(MakeDurableFolder(*options.files, folder));
+absl::StatusOr<Store> Store::Open(const StoreOptions& options) {
+  const std::string& root = options.etcd ? options.shared_folder : options.folder;
+  const std::string jobs = root + "/jobs";
+  for (const std::string& folder : {options.folder, root, jobs}) {
+    if (!folder.empty()) RETURN_IF_ERROR(MakeDurableFolder(*options.files, folder));
   }
   Store store;
-  ASSIGN_OR_RETURN(store.catalogue, OpenRocksCatalogue(catalogue, options.catalogue_env));
-  RETURN_IF_ERROR(WithContext(CheckVersion(*store.catalogue), options.folder));
+  if (options.etcd) {
+    ASSIGN_OR_RETURN(store.catalogue, OpenEtcdCatalogue(*options.etcd));
+  } else {
+    RETURN_IF_ERROR(MakeDurableFolder(*options.files, root + "/catalogue"));
+    ASSIGN_OR_RETURN(store.catalogue,
+                     OpenRocksCatalogue(root + "/catalogue", options.catalogue_env));
+  }
+  RETURN_IF_ERROR(WithContext(CheckVersion(*store.catalogue), root));
   store.files = std::make_unique<JobFiles>(*options.files, jobs);
-  ASSIGN_OR_RETURN(store.results,
-                   Results::Open(options.folder + "/results", options.most_result_bytes));
+  RETURN_IF_ERROR(CheckIdentity(store, *options.files, jobs));
+  if (!options.folder.empty()) {
+    ASSIGN_OR_RETURN(store.results,
+                     Results::Open(options.folder + "/results", options.most_result_bytes));
+  }
   return store;
 }
 

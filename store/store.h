@@ -1,10 +1,14 @@
-// The three places where a server keeps things, and the layout of an embedded server's folder.
+// The three places where a server keeps things, and the layout of its folders.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "base/file_system.h"
+#include "store/catalogue.h"
+#include "store/etcd_catalogue.h"
 #include "store/job_files.h"
 #include "store/results.h"
 #include "store/rocks_catalogue.h"
@@ -15,15 +19,21 @@ namespace purlin {
 inline constexpr int kCatalogueVersion = 1;
 
 struct StoreOptions {
-  std::string folder;
+  std::string folder;  // this process's own; if empty, there are no results
+  // In a cluster, the catalogue and the jobs' files are here and not in `folder`.
+  std::optional<EtcdOptions> etcd;
+  std::string shared_folder;
   uint64_t most_result_bytes = uint64_t{4} << 30;
+
   // The seams to the operating system, for tests.
   FileSystem* files = &FileSystem::Real();
   rocksdb::Env* catalogue_env = nullptr;
 };
 
 struct Store {
-  static absl::StatusOr<Store> OpenEmbedded(const StoreOptions& options);
+  // Refuses a catalogue and files that do not belong together, since every file that the catalogue
+  // does not name would be cleaned up.
+  static absl::StatusOr<Store> Open(const StoreOptions& options);
 
   std::unique_ptr<Catalogue> catalogue;
   std::unique_ptr<JobFiles> files;

@@ -39,12 +39,16 @@ foreach(script IN LISTS scripts)
   add_test(NAME e2e.${name} COMMAND Python3::Interpreter -B ${script} -v)
   set_tests_properties(e2e.${name} PROPERTIES ENVIRONMENT PURLIN_BINARY=$<TARGET_FILE:purlin>
                        SKIP_RETURN_CODE 77 TIMEOUT 900)
+  # ctest -LE slow leaves out the tests that start servers.
+  file(STRINGS ${script} starts_servers REGEX "^from servers import")
+  if(starts_servers)
+    set_tests_properties(e2e.${name} PROPERTIES LABELS slow)
+  endif()
 endforeach()
 
 add_subdirectory(fuzz)
 
-set(conformance_groups
-)
+set(conformance_groups roofline formats counters traces awkward simulator)
 foreach(group IN LISTS conformance_groups)
   set(command Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/e2e/conformance.py
       $<TARGET_FILE:purlin> ${group})
@@ -52,4 +56,5 @@ foreach(group IN LISTS conformance_groups)
   add_test(NAME conformance.${group}.via_server COMMAND ${command} --via-server)
   set_tests_properties(conformance.${group} conformance.${group}.via_server
                        PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  set_tests_properties(conformance.${group}.via_server PROPERTIES LABELS slow)
 endforeach()

@@ -11,5 +11,9 @@ CommandSpec ReportCommand();
 CommandSpec SimulateCommand();
 CommandSpec ForecastCommand();
 CommandSpec CompareCommand();
+CommandSpec CheckCommand();
+CommandSpec RanksCommand();
+CommandSpec RegressionsCommand();
+CommandSpec TopCommand();
 
 }  // namespace purlin

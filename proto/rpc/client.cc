@@ -11,6 +11,7 @@
 
 #include "base/address.h"
 #include "base/strings.h"
+#include "proto/rpc/channel.h"
 #include "proto/service.grpc.pb.h"
 #include "proto/wire.h"
 
@@ -19,8 +20,6 @@ namespace {
 
 // For each address. A closed port fails at once; this is for a host that says nothing.
 constexpr std::chrono::seconds kConnectTime(4);
-// Analyses take as long as they take, so a dead server is told by pings and not by a deadline.
-constexpr int kPingMilliseconds = 20'000;
 
 struct Link {
   std::string address;
@@ -29,17 +28,8 @@ struct Link {
 };
 
 // Null if nothing answers. Each try has a new channel, since an old one waits out its back-off.
-std::shared_ptr<Link> Dial(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMilliseconds);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingMilliseconds);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  const auto channel =
-      grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(), arguments);
+std::shared_ptr<Link> Dial(const std::string& address, const Tls& tls) {
+  const std::shared_ptr<grpc::Channel> channel = MakeChannel(address, tls);
   const auto deadline = std::chrono::system_clock::now() + kConnectTime;
   for (auto state = channel->GetState(true); state != GRPC_CHANNEL_READY;
        state = channel->GetState(true)) {
@@ -53,16 +43,20 @@ std::shared_ptr<Link> Dial(const std::string& address) {
 
 class Links {
  public:
-  explicit Links(std::vector<std::string> addresses) : addresses_(std::move(addresses)) {}
+  Links(std::vector<std::string> addresses, Tls tls)
+      : addresses_(std::move(addresses)), tls_(std::move(tls)) {}
 
   absl::StatusOr<std::shared_ptr<Link>> Current() {
     const std::lock_guard lock(mutex_);
     for (size_t i = 0; current_ == nullptr && i < addresses_.size(); ++i) {
-      current_ = Dial(addresses_[next_++ % addresses_.size()]);
+      current_ = Dial(addresses_[next_++ % addresses_.size()], tls_);
     }
     if (current_ != nullptr) return current_;
-    return absl::UnavailableError(StrCat("cannot reach a server at ", Join(addresses_, " or "),
-                                         "; is `purlin serve` running, with that --grpc address?"));
+    return absl::UnavailableError(
+        StrCat("cannot reach a server at ", Join(addresses_, " or "),
+               "; is `purlin serve` running, with that --grpc address",
+               tls_.enabled ? " and a certificate for it that --tls-ca vouches for?"
+                            : "? If it uses TLS, give --tls-ca"));
   }
 
   void Drop(const std::shared_ptr<Link>& link) {
@@ -72,6 +66,7 @@ class Links {
 
  private:
   const std::vector<std::string> addresses_;
+  const Tls tls_;
   std::mutex mutex_;  // guards all below
   std::shared_ptr<Link> current_;
   size_t next_ = 0;
@@ -91,6 +86,8 @@ struct Call {
       return absl::UnavailableError(
           StrCat("lost the server at ", link->address, ": ", status.error_message()));
     }
+    // The server is full or has no room, and another may do better.
+    if (code == absl::StatusCode::kResourceExhausted) links->Drop(link);
     if (code == absl::StatusCode::kUnimplemented) {
       return absl::UnimplementedError(
           StrCat("what listens at ", link->address, " is not a purlin server, or an older one"));
@@ -130,8 +127,8 @@ struct HeldReport {
 
 class RemoteServer : public ServerApi {
  public:
-  RemoteServer(std::vector<std::string> addresses, Credentials credentials)
-      : links_(std::make_shared<Links>(std::move(addresses))),
+  RemoteServer(std::vector<std::string> addresses, Credentials credentials, const Tls& tls)
+      : links_(std::make_shared<Links>(std::move(addresses), tls)),
         credentials_(std::move(credentials)) {}
 
   absl::StatusOr<Report> Answer(const Query& query) override { return Ask(query, true); }
@@ -207,6 +204,23 @@ class RemoteServer : public ServerApi {
     return Unary(&Link::gateway, &pb::Gateway::Stub::RemoveBundle, request).status();
   }
 
+  absl::Status FinishRanks(const pb::FinishRanksRequest& request) override {
+    return Unary(&Link::worker, &pb::Worker::Stub::FinishRanks, request).status();
+  }
+
+  absl::StatusOr<pb::CreateTokenResponse> CreateToken(const pb::TokenRecord& wanted) override {
+    return Unary(&Link::gateway, &pb::Gateway::Stub::CreateToken, wanted);
+  }
+
+  absl::Status RevokeToken(const pb::RevokeTokenRequest& request) override {
+    return Unary(&Link::gateway, &pb::Gateway::Stub::RevokeToken, request).status();
+  }
+
+  absl::Status Backup(const BackupSink& sink) override {
+    ASSIGN_OR_RETURN(const auto call, Begin());
+    return call->ReadAll(*call->link->gateway->Backup(&call->context, {}), sink);
+  }
+
  private:
   absl::StatusOr<std::unique_ptr<Call>> Begin() {
     ASSIGN_OR_RETURN(std::shared_ptr<Link> link, links_->Current());
@@ -255,7 +269,8 @@ class RemoteServer : public ServerApi {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ServerApi>> ConnectToServer(std::string_view addresses,
-                                                           Credentials credentials) {
+                                                           Credentials credentials,
+                                                           const Tls& tls) {
   // gRPC ends the process over anything else in metadata.
   const auto printable = [](char c) { return c >= ' ' && c <= '~'; };
   if (!std::ranges::all_of(credentials.authorization + credentials.team, printable)) {
@@ -266,7 +281,7 @@ absl::StatusOr<std::unique_ptr<ServerApi>> ConnectToServer(std::string_view addr
     ASSIGN_OR_RETURN(const Address address, Address::Parse(Trim(text)));
     parsed.push_back(address.ToString());
   }
-  return std::make_unique<RemoteServer>(std::move(parsed), std::move(credentials));
+  return std::make_unique<RemoteServer>(std::move(parsed), std::move(credentials), tls);
 }
 
 }  // namespace purlin

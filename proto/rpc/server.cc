@@ -39,6 +39,13 @@ Credentials CredentialsIn(const std::multimap<grpc::string_ref, grpc::string_ref
   return {value(kAuthorizationHeader), value(kTeamHeader)};
 }
 
+std::shared_ptr<grpc::ServerCredentials> ServerCredentials(const Tls& tls) {
+  if (!tls.enabled) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
+  return grpc::SslServerCredentials(options);
+}
+
 template <typename Message>
 absl::Status Send(grpc::ServerWriter<Message>* writer, const Message& message) {
   return writer->Write(message) ? absl::OkStatus() : absl::CancelledError("the client has gone");
@@ -139,11 +146,12 @@ class WorkerCalls : public pb::Worker::Service {
         return InvalidArgument("a shard starts with its header");
       }
       pb::ShardPart part;
-      return api.PutShard(first.header(), [&]() -> std::string_view {
+      return api.PutShard(first.header(), [&]() -> absl::StatusOr<std::string_view> {
         while (reader->Read(&part)) {
           if (!part.data().empty()) return part.data();
         }
-        return {};
+        if (context->IsCancelled()) return absl::CancelledError("the upload was cut off");
+        return std::string_view();
       });
     });
   }
@@ -154,6 +162,11 @@ class WorkerCalls : public pb::Worker::Service {
                        pb::WaitJobResponse* response) override {
     return calls_.Unary("WaitJob", context, &ServerApi::WaitJob, target, response);
   }
+  grpc::Status FinishRanks(Context* context, const pb::FinishRanksRequest* request,
+                           pb::Done* done) override {
+    return calls_.Unary("FinishRanks", context, &ServerApi::FinishRanks, request, done);
+  }
+
   grpc::Status Analyze(Context* context, const pb::QueryRequest* request,
                        PartWriter* writer) override {
     return calls_.Ask("Analyze", context, &ServerApi::Analyze, *request, writer);
@@ -220,6 +233,23 @@ class GatewayCalls : public pb::Gateway::Service {
     return calls_.Unary("RemoveBundle", context, &ServerApi::RemoveBundle, request, done);
   }
 
+  grpc::Status CreateToken(Context* context, const pb::TokenRecord* wanted,
+                           pb::CreateTokenResponse* response) override {
+    return calls_.Unary("CreateToken", context, &ServerApi::CreateToken, wanted, response);
+  }
+
+  grpc::Status RevokeToken(Context* context, const pb::RevokeTokenRequest* request,
+                           pb::Done* done) override {
+    return calls_.Unary("RevokeToken", context, &ServerApi::RevokeToken, request, done);
+  }
+
+  grpc::Status Backup(Context* context, const pb::Done* /*request*/,
+                      grpc::ServerWriter<pb::BackupPart>* writer) override {
+    return calls_.Run("Backup", context, [&](ServerApi& api) {
+      return api.Backup([&](const pb::BackupPart& part) { return Send(writer, part); });
+    });
+  }
+
  private:
   Calls& calls_;
 };
@@ -233,19 +263,19 @@ class Running : public RpcServer {
   }
   int port() const override { return port_; }
 
-  bool Listen(const std::string& address) {
+  bool Listen(const std::string& address, const Tls& tls) {
     static std::once_flag once;
     std::call_once(once, [] {
       grpc::EnableDefaultHealthCheckService(true);
       grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     });
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
+    builder.AddListeningPort(address, ServerCredentials(tls), &port_);
     // Otherwise a second server binds the same port in silence, and takes some of the calls.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1'000);
     builder.SetMaxReceiveMessageSize(kMostRequestBytes);
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
     std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
@@ -266,10 +296,11 @@ class Running : public RpcServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address, Admit admit,
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address,
+                                                            const Tls& tls, Admit admit,
                                                             CallObserver observe) {
   auto server = std::make_unique<Running>(std::move(admit), std::move(observe));
-  if (server->Listen(address)) return server;
+  if (server->Listen(address, tls)) return server;
   return FailedPrecondition(
       "cannot listen for gRPC on %s: the port is in use, or the address is not this machine's",
       address);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "proto/server_api.h"
+#include "proto/tls.h"
 
 namespace purlin {
 
@@ -13,7 +14,8 @@ namespace purlin {
 class RpcServer {
  public:
   // Port 0 takes a free one.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address, Admit admit,
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address,
+                                                          const Tls& tls, Admit admit,
                                                           CallObserver observe);
   virtual ~RpcServer() = default;
   virtual int port() const = 0;

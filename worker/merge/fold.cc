@@ -28,7 +28,9 @@ pb::LaunchShape ToMessage(const Shape& shape) {
 }
 
 double CappedTotal(const std::vector<int64_t>& sorted) {
-  const int64_t cap = sorted[sorted.size() - 1 - sorted.size() / 20];
+  const size_t count = sorted.size();
+  const size_t capped = count == 1 ? 0 : std::clamp<size_t>(count / 4, 1, 2 + count / 20);
+  const int64_t cap = sorted[count - 1 - capped];
   int64_t total = 0;
   for (const int64_t time : sorted) total += std::min(time, cap);
   return static_cast<double>(total);
@@ -50,8 +52,7 @@ std::vector<pb::ShapeSummary> FoldTimes(const Rank& rank) {
     shapes[i].set_min_ns(times.front());
     shapes[i].set_max_ns(times.back());
     shapes[i].set_typical_total_ns(median * static_cast<double>(times.size()));
-    shapes[i].set_capped_total_ns(times.size() < 20 ? shapes[i].typical_total_ns()
-                                                    : CappedTotal(times));
+    shapes[i].set_capped_total_ns(CappedTotal(times));
   }
   return shapes;
 }

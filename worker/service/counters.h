@@ -9,6 +9,7 @@ namespace purlin {
 struct WorkerCounters {
   std::atomic<int64_t> shards_kept = 0;
   std::atomic<int64_t> shard_bytes = 0;
+  std::atomic<int64_t> uploads_deferred = 0;
   std::atomic<int64_t> merges_done = 0;
   std::atomic<int64_t> merges_failed = 0;
   std::atomic<int64_t> merge_microseconds = 0;

@@ -1,13 +1,12 @@
 #include "worker/service/intake.h"
 
-#include <absl/time/clock.h>
-
 #include <algorithm>
 #include <numeric>
 #include <optional>
 #include <utility>
 
 #include "base/random_id.h"
+#include "base/times.h"
 #include "base/utf8.h"
 #include "proto/shard.h"
 #include "store/keys.h"
@@ -24,13 +23,6 @@ bool Same(const pb::JobSettings& a, const pb::JobSettings& b) {
   return a.SerializeAsString() == b.SerializeAsString();
 }
 
-void CloseEpoch(pb::JobRecord& job, Transaction& transaction) {
-  job.set_sealed_epoch(job.sealed_epoch() + 1);
-  job.set_open(false);
-  job.clear_error();
-  transaction.Put(keys::kMerges + job.id(), TaskFor(job));
-}
-
 // One attempt at opening a job.
 class Opening {
  public:
@@ -39,6 +31,23 @@ class Opening {
       : store_(store), jobs_(jobs), request_(request), transaction_(transaction) {}
 
   absl::StatusOr<pb::OpenJobResponse> Run() {
+    ASSIGN_OR_RETURN(pb::OpenJobResponse response, Open());
+    if (request_.server_seals() && response.changed()) {
+      pb::JobRecord job;
+      job.set_team(jobs_.team());
+      job.set_id(response.target().job_id());
+      transaction_.Put(keys::kQuiet + job.id(), TaskFor(job));
+    }
+    return response;
+  }
+
+ private:
+  struct Known {
+    pb::JobRecord record;
+    std::vector<pb::ShardRecord> shards;
+  };
+
+  absl::StatusOr<pb::OpenJobResponse> Open() {
     const std::string name_key = keys::Name(jobs_.team(), request_.name());
     ASSIGN_OR_RETURN(std::optional<Known> job, Read(name_key));
     if (!job) return Create(name_key);
@@ -46,7 +55,11 @@ class Opening {
 
     const bool adding = request_.existing() == pb::ADD;
     ASSIGN_OR_RETURN(const PushPlan plan, PlanPush(request_, job->shards, adding));
-    const pb::JobSettings settings = MergeSettings(job->record.settings(), request_.settings());
+    // Agents on different nodes may differ in a label, and the first to state it is kept.
+    const pb::JobSettings& kept = job->record.settings();
+    const pb::JobSettings settings =
+        request_.server_seals() ? MergeSettings(MergeSettings(kept, request_.settings()), kept)
+                                : MergeSettings(kept, request_.settings());
     if (adding) return Continue(*job, plan, settings);
     if (job->record.first_push() != digest_ && (plan.job_has_more || !plan.wanted.empty())) {
       return Taken("other data; give --add to add ranks or passes to it, or --replace");
@@ -57,14 +70,17 @@ class Opening {
     return Continue(*job, plan, settings);
   }
 
- private:
-  struct Known {
-    pb::JobRecord record;
-    std::vector<pb::ShardRecord> shards;
-  };
-
   absl::Status Taken(std::string_view what) const {
     return absl::AlreadyExistsError(StrCat("job '", request_.name(), "' exists with ", what));
+  }
+
+  // Thousands of agents each add one rank, and none of them need look at the others.
+  std::optional<int> OnlyRank() const {
+    if (request_.existing() != pb::ADD || !request_.ranks_given() || request_.files().empty())
+      return std::nullopt;
+    const int rank = request_.files(0).rank();
+    const auto same = [&](const pb::SourceFile& file) { return file.rank() == rank; };
+    return std::ranges::all_of(request_.files(), same) ? std::optional(rank) : std::nullopt;
   }
 
   // The job whose id is the value of `key`.
@@ -82,7 +98,7 @@ class Opening {
         continue;
       }
       RETURN_IF_ERROR(job.status());
-      auto shards = ReadShards(store_, job->record, job->record.sealed_epoch() + 1);
+      auto shards = ReadShards(store_, job->record, job->record.sealed_epoch() + 1, OnlyRank());
       // A damaged job must not stand in the way of its own replacement.
       if (absl::IsDataLoss(shards.status()) && request_.existing() == pb::REPLACE) {
         shards = std::vector<pb::ShardRecord>();
@@ -120,19 +136,23 @@ class Opening {
     job.set_id(RandomId());
     job.set_team(jobs_.team());
     job.set_name(request_.name());
-    job.set_created(absl::ToUnixMicros(absl::Now()));
+    job.set_created(NowMicros());
     job.set_replacement(key != keys::Name(job.team(), job.name()));
     job.set_first_push(digest_);
     RETURN_IF_ERROR(SetSettings(FreshSettings(job.created()), job));
     transaction_.Put(key, job.id());
     std::vector<uint32_t> all(request_.files_size());
     std::iota(all.begin(), all.end(), 0);
-    return OpenEpoch(job, all);
+    return OpenEpoch(job, all, /*changed=*/true);
   }
 
-  pb::OpenJobResponse OpenEpoch(pb::JobRecord& job, std::span<const uint32_t> wanted) {
-    job.set_open(true);
-    transaction_.Put(keys::Job(job.team(), job.id()), job.SerializeAsString());
+  pb::OpenJobResponse OpenEpoch(pb::JobRecord& job, std::span<const uint32_t> wanted,
+                                bool changed) {
+    // Writing the record makes every shard that is being committed try again.
+    if (changed || !job.open()) {
+      job.set_open(true);
+      transaction_.Put(keys::Job(job.team(), job.id()), job.SerializeAsString());
+    }
     pb::OpenJobResponse response;
     response.mutable_target()->set_job_id(job.id());
     response.mutable_target()->set_epoch(job.sealed_epoch() + 1);
@@ -155,7 +175,7 @@ class Opening {
     // An epoch has one shard under each name.
     if (plan.clashing_epoch > job.sealed_epoch()) CloseEpoch(job, transaction_);
     if (!same_settings) RETURN_IF_ERROR(SetSettings(settings, job));
-    return OpenEpoch(job, plan.wanted);
+    return OpenEpoch(job, plan.wanted, !same_settings);
   }
 
   // The plan that finishes the job, if this same push began it and nothing else has touched it.
@@ -229,6 +249,13 @@ absl::Status Receive(const Store& store, const pb::ShardHeader& header, const st
 }
 
 }  // namespace
+
+void CloseEpoch(pb::JobRecord& job, Transaction& transaction) {
+  job.set_sealed_epoch(job.sealed_epoch() + 1);
+  job.set_open(false);
+  job.clear_error();
+  transaction.Put(keys::kMerges + job.id(), TaskFor(job));
+}
 
 absl::StatusOr<pb::OpenJobResponse> OpenStoredJob(const Store& store, const TeamJobs& jobs,
                                                   const pb::OpenJobRequest& request) {

@@ -17,4 +17,7 @@ absl::StatusOr<bool> KeepShard(const Store& store, const TeamJobs& jobs,
 
 absl::Status SealEpoch(const TeamJobs& jobs, const pb::JobEpoch& target);
 
+// Seals the job's open epoch and queues its merge. The caller writes the record.
+void CloseEpoch(pb::JobRecord& job, Transaction& transaction);
+
 }  // namespace purlin

@@ -41,10 +41,7 @@ class OtherShards {
  public:
   void Add(const pb::ShardRecord& shard) {
     by_rank_[shard.source().rank()].push_back(&shard);
-    // System information is alike in every rank and pass, and counts only once anyway.
-    if (shard.source().role() != pb::ShardInfo::CONTEXT) {
-      by_digest_[shard.source().digest()].emplace(shard.source().rank(), &shard);
-    }
+    by_digest_[shard.source().digest()].emplace(shard.source().rank(), &shard);
   }
   bool empty() const { return by_rank_.empty(); }
 
@@ -54,7 +51,8 @@ class OtherShards {
   absl::StatusOr<const pb::ShardRecord*> FindCopy(const pb::SourceFile& file, bool ranks_given) {
     const auto& copies = by_digest_[file.digest()];
     if (const auto copy = copies.find(file.rank()); copy != copies.end()) return copy->second;
-    if (copies.empty() || ranks_given) return nullptr;
+    // System information is alike in every rank.
+    if (copies.empty() || ranks_given || file.role() == pb::ShardInfo::CONTEXT) return nullptr;
     return Clash(file, StrCat("the job has the same file as rank ", copies.begin()->first));
   }
 

@@ -5,17 +5,59 @@
 #include <set>
 #include <utility>
 
+#include "base/retry.h"
 #include "base/utf8.h"
 #include "store/jobs.h"
 #include "store/keys.h"
 #include "worker/merge/summary.h"
+#include "worker/service/claim.h"
 #include "worker/service/stored_shards.h"
 
 namespace purlin {
 namespace {
 
-// A job that brings the server down must not do so at every start.
-constexpr int kMostAttempts = 5;
+// A job that brings the server down must not do so at every start. After this many attempts its
+// shards are tried one by one, and one that stops as many again is set aside.
+constexpr int kTrustedAttempts = 3;
+constexpr int kMostAttempts = 30;
+
+absl::Status TryShardsAlone(const Store& store, const pb::JobRecord& job,
+                            const pb::Manifest& manifest, Claim& claim) {
+  pb::Task& task = claim.task();
+  const auto& shards = manifest.shards();
+  auto shard = std::ranges::find(shards, task.suspect(), &pb::ShardRecord::file);
+  for (shard = shard == shards.end() ? shards.begin() : shard; shard != shards.end(); ++shard) {
+    task.set_suspect_attempts(shard->file() == task.suspect() ? task.suspect_attempts() + 1 : 1);
+    task.set_suspect(shard->file());
+    if (task.suspect_attempts() > kTrustedAttempts) {
+      task.add_set_aside(shard->file());
+      task.set_attempts(kTrustedAttempts + 1);
+      continue;
+    }
+    RETURN_IF_ERROR(claim.SaveTask());
+    pb::Manifest alone;
+    *alone.add_shards() = *shard;
+    // Only a crash matters here.
+    SummarizeWorkload({.jobs = {ShardsOf(store, job, alone, std::make_shared<ShardAccess>())}})
+        .IgnoreError();
+  }
+  task.set_all_tried(true);
+  return claim.SaveTask();
+}
+
+absl::Status SetAsideCrashers(const Store& store, const pb::JobRecord& job, pb::Manifest& manifest,
+                              Claim& claim) {
+  const pb::Task& task = claim.task();
+  if (task.attempts() > kMostAttempts) {
+    return FailedPrecondition("the server stopped during each of %d attempts", kMostAttempts);
+  }
+  if (task.attempts() > kTrustedAttempts && !task.all_tried())
+    RETURN_IF_ERROR(TryShardsAlone(store, job, manifest, claim));
+  for (pb::ShardRecord& shard : *manifest.mutable_shards()) {
+    if (std::ranges::count(task.set_aside(), shard.file()) > 0) shard.set_set_aside(true);
+  }
+  return absl::OkStatus();
+}
 
 // Counter passes of one name join, and the later counters win. Anything else that comes again under
 // its name would count twice, so only the latest stays.
@@ -34,10 +76,11 @@ pb::Manifest ManifestOf(const std::vector<pb::ShardRecord>& shards) {
   return manifest;
 }
 
-absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job) {
+absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job, Claim& claim) {
   ASSIGN_OR_RETURN(const auto shards, ReadShards(store, job, job.sealed_epoch()));
-  const pb::Manifest manifest = ManifestOf(shards);
+  pb::Manifest manifest = ManifestOf(shards);
   if (manifest.shards().empty()) return FailedPrecondition("it was sealed without any shard");
+  RETURN_IF_ERROR(SetAsideCrashers(store, job, manifest, claim));
   pb::Revision& revision = *job.mutable_revision();
   revision.Clear();
   revision.set_number(job.sealed_epoch());
@@ -50,7 +93,7 @@ absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job
                    SummarizeWorkload({.jobs = {ShardsOf(store, job, manifest, access)}}));
   for (const pb::ShardRecord& shard : manifest.shards()) {
     revision.set_bytes(revision.bytes() + shard.bytes());
-    if (!access->failed) continue;
+    if (!access->failed || shard.set_aside()) continue;
     RETURN_IF_ERROR(store.files->Open(job.id(), shard.file()).status());
   }
   if (access->failed) return absl::UnavailableError("a shard could not be opened for a while");
@@ -105,26 +148,28 @@ std::string SummaryKey(const pb::JobRecord& job) {
   return StrCat(ResultPrefix(job), "summary/", kSummaryVersion);
 }
 
-absl::StatusOr<std::optional<pb::JobRecord>> RunMergeTask(const Store& store, const Entry& task) {
-  ASSIGN_OR_RETURN(const pb::Task owed, ParseEntry<pb::Task>(task));
+absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry,
+                                          const std::string& worker) {
+  ASSIGN_OR_RETURN(const pb::Task owed, ParseEntry<pb::Task>(entry));
   const TeamJobs jobs(*store.catalogue, owed.team());
   const JobFiles::Pin pin = store.files->PinJob(owed.job_id());
   const absl::StatusOr<StoredJob> before = jobs.FindById(owed.job_id());
-  if (absl::IsNotFound(before.status())) return std::nullopt;
+  if (absl::IsNotFound(before.status())) return MergeOutcome();
   RETURN_IF_ERROR(before.status());
-  Transaction claim;
-  claim.Expect(task).Put(task.key, TaskFor(before->record, owed.attempts() + 1));
-  ASSIGN_OR_RETURN(const bool claimed, store.catalogue->Commit(claim));
-  if (!claimed) return std::nullopt;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
+                   Claim::Take(*store.catalogue, entry, worker));
+  if (claim == nullptr) return MergeOutcome();
 
-  const absl::StatusOr<pb::Revision> revision =
-      owed.attempts() < kMostAttempts
-          ? WriteRevision(store, before->record)
-          : FailedPrecondition("the server stopped during each of %d attempts", kMostAttempts);
-
-  std::optional<pb::JobRecord> result;
+  const absl::StatusOr<pb::Revision> revision = WriteRevision(store, before->record, *claim);
+  if (MayPass(revision.status())) {
+    RETURN_IF_ERROR(claim->GiveBack());
+    return revision.status();
+  }
+  MergeOutcome outcome = {.worked = true};
   RETURN_IF_ERROR(store.catalogue->Update([&](Transaction& transaction) -> absl::Status {
-    result.reset();
+    outcome.job.reset();
+    ASSIGN_OR_RETURN(const bool held, claim->Release(transaction));
+    if (!held) return absl::OkStatus();
     absl::StatusOr<StoredJob> now = jobs.FindById(owed.job_id());
     if (!now.ok()) return absl::IsNotFound(now.status()) ? absl::OkStatus() : now.status();
     pb::JobRecord& job = now->record;
@@ -138,30 +183,12 @@ absl::StatusOr<std::optional<pb::JobRecord>> RunMergeTask(const Store& store, co
     } else {
       job.set_error(ToValidUtf8(MessageOf(revision.status())));
     }
-    if (latest) transaction.Delete(task.key);
+    if (latest) transaction.Delete(entry.key);
     transaction.Expect(now->entry).Put(now->entry.key, job.SerializeAsString());
-    result = std::move(job);
+    outcome.job = std::move(job);
     return absl::OkStatus();
   }));
-  return result;
-}
-
-absl::Status RunSweepTask(const Store& store, const Entry& task) {
-  ASSIGN_OR_RETURN(const pb::Task owed, ParseEntry<pb::Task>(task));
-  const std::string& id = owed.job_id();
-  // In this order: whoever pins the job from here on reads this revision or a later one.
-  const absl::StatusOr<StoredJob> job = TeamJobs(*store.catalogue, owed.team()).FindById(id);
-  if (store.files->IsPinned(id)) return absl::OkStatus();
-  if (absl::IsNotFound(job.status())) {
-    RETURN_IF_ERROR(store.results->Drop(id + "/"));
-    RETURN_IF_ERROR(store.files->RemoveAll(id));
-  } else {
-    RETURN_IF_ERROR(job.status());
-    RETURN_IF_ERROR(store.results->Drop(id + "/", ResultPrefix(job->record)));
-    RETURN_IF_ERROR(store.files->SweepMerged(job->record));
-  }
-  Transaction done;
-  return store.catalogue->Commit(done.Expect(task).Delete(task.key)).status();
+  return outcome;
 }
 
 }  // namespace purlin

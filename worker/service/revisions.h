@@ -1,5 +1,4 @@
-// The work that the catalogue's tasks stand for: making a job's next revision, and cleaning up.
-// Either can be cut off at any point and run again.
+// Making a job's next revision. It can be cut off at any point and run again.
 #pragma once
 
 #include <optional>
@@ -13,12 +12,14 @@ namespace purlin {
 std::string ResultPrefix(const pb::JobRecord& job);
 std::string SummaryKey(const pb::JobRecord& job);
 
-// Merges the job's sealed epochs, and returns its record with the new revision, or with the reason
-// why there is none. Gives nothing if the task has gone or changed meanwhile. An error means that
-// the catalogue failed, and that the task is still there.
-absl::StatusOr<std::optional<pb::JobRecord>> RunMergeTask(const Store& store, const Entry& task);
+struct MergeOutcome {
+  bool worked = false;  // false if the task has gone, or another worker has it
+  // With the new revision, or with the reason why there is none; absent if it has been overtaken.
+  std::optional<pb::JobRecord> job;
+};
 
-// Deletes the files and results that no revision needs. Leaves the task if the job is being read.
-absl::Status RunSweepTask(const Store& store, const Entry& task);
+// Merges the job's sealed epochs. After an error the task is still there.
+absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry,
+                                          const std::string& worker);
 
 }  // namespace purlin

@@ -11,7 +11,8 @@ namespace purlin {
 
 absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(const Store& store,
                                                         const pb::JobRecord& job,
-                                                        int64_t last_epoch) {
+                                                        int64_t last_epoch,
+                                                        std::optional<int> only_rank) {
   ASSIGN_OR_RETURN(const pb::Manifest manifest, store.files->ReadManifest(job));
   std::vector<pb::ShardRecord> shards(manifest.shards().begin(), manifest.shards().end());
   const auto keep = [&](const Entry& entry) -> absl::Status {
@@ -21,7 +22,14 @@ absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(const Store& store,
     }
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id()), keep));
+  if (only_rank) {
+    std::erase_if(shards, [&](const auto& shard) { return shard.source().rank() != *only_rank; });
+    for (int64_t epoch = job.revision().number() + 1; epoch <= last_epoch; ++epoch) {
+      RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id(), epoch, *only_rank), keep));
+    }
+  } else {
+    RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id()), keep));
+  }
   std::ranges::sort(shards, {}, [](const pb::ShardRecord& shard) {
     return std::tuple<int, int64_t, const std::string&>(shard.source().rank(), shard.epoch(),
                                                         shard.source().path());
@@ -51,6 +59,13 @@ JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const pb::Manif
     }
     RankShards& rank = shards.ranks.back();
     if (rank.host.empty()) rank.host = source.host();
+    if (shard.set_aside()) {
+      const auto refuse = [] {
+        return DataLoss("reading it stopped the server several times, so it was set aside");
+      };
+      rank.shards.push_back({shard.epoch(), source.path(), refuse});
+      continue;
+    }
     const auto open = [files = store.files.get(), access, id = job.id(), file = shard.file()] {
       auto bytes = files->Open(id, file);
       if (!bytes.ok()) access->failed = true;

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,9 +14,9 @@
 namespace purlin {
 
 // Those of the job's revision and of its later epochs up to `last_epoch`, by rank, epoch and path.
-absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(const Store& store,
-                                                        const pb::JobRecord& job,
-                                                        int64_t last_epoch);
+absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(
+    const Store& store, const pb::JobRecord& job, int64_t last_epoch,
+    std::optional<int> only_rank = std::nullopt);
 
 // Reads every byte of them.
 bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,

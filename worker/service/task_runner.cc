@@ -1,30 +1,37 @@
 #include "worker/service/task_runner.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/parallel.h"
+#include "base/strings.h"
 #include "store/keys.h"
+#include "worker/service/clean_up.h"
 #include "worker/service/revisions.h"
 
 namespace purlin {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-// How soon a task is tried again if it failed, or if its job was being read.
-constexpr std::chrono::seconds kPause(2);
+// How soon a task is found that another process queued, or tried again if it failed.
+constexpr std::chrono::milliseconds kPause(1000);
+constexpr std::chrono::milliseconds kShortPause(200);
 
 }  // namespace
 
-TaskRunner::TaskRunner(const Store& store, WorkerCounters& counters, Log log,
+TaskRunner::TaskRunner(const Store& store, WorkerCounters& counters, const WorkerOptions& options,
                        std::function<void(const pb::JobRecord&)> merged)
-    : store_(store), counters_(counters), log_(std::move(log)), merged_(std::move(merged)) {
+    : store_(store),
+      counters_(counters),
+      options_(options),
+      merged_(std::move(merged)),
+      sealer_(*store.catalogue, options.quiet_time) {
   // One merge can use every core. There are several so that a small job need not wait for a large.
   for (size_t i = 0; i < std::clamp<size_t>(ThreadCount() / 2, 2, 8); ++i) {
-    threads_.emplace_back([this] { Loop([this] { return MergeRound(); }); });
+    threads_.emplace_back([this] { Loop(&TaskRunner::MergeRound, kPause, true); });
   }
-  threads_.emplace_back([this] { Loop([this] { return SweepRound(); }); });
+  threads_.emplace_back([this] { Loop(&TaskRunner::SweepRound, kPause, false); });
+  threads_.emplace_back([this] { Loop(&TaskRunner::SealRound, kPause / 2, false); });
+  threads_.emplace_back(
+      [this] { Loop(&TaskRunner::CleanUpRound, options_.clean_up_pause, false); });
 }
 
 TaskRunner::~TaskRunner() {
@@ -41,20 +48,21 @@ void TaskRunner::Wake() {
   changed_.notify_all();
 }
 
-void TaskRunner::Loop(const std::function<absl::StatusOr<bool>()>& round) {
+void TaskRunner::Loop(Round round, std::chrono::milliseconds pause, bool wakes) {
   absl::Status last_logged;
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     const int64_t seen = changes_;
     lock.unlock();
-    const absl::StatusOr<bool> again = round();
-    if (!again.ok() && again.status() != last_logged) {
-      log_("a task failed and will be tried again: " + MessageOf(again.status()));
+    const absl::StatusOr<bool> again = (this->*round)();
+    if (!again.ok() && again.status().code() != last_logged.code()) {
+      options_.log("a task failed and will be tried again: " + MessageOf(again.status()));
     }
     last_logged = again.status();
     lock.lock();
     if (again.value_or(false)) continue;
-    changed_.wait_for(lock, kPause, [&] { return stopping_ || (again.ok() && changes_ != seen); });
+    changed_.wait_for(lock, pause,
+                      [&] { return stopping_ || (wakes && again.ok() && changes_ != seen); });
   }
 }
 
@@ -66,46 +74,70 @@ absl::StatusOr<bool> TaskRunner::MergeRound() {
     std::unique_lock lock(mutex_);
     if (stopping_ || !merging_.insert(task.key).second) return absl::OkStatus();
     lock.unlock();
-    first_error.Update(Merge(task.key));
-    worked = true;
+    const absl::StatusOr<bool> merged = Merge(task.key);
+    first_error.Update(merged.status());
     lock.lock();
     merging_.erase(task.key);
-    ++changes_;
-    changed_.notify_all();
+    if (merged.value_or(false)) {
+      worked = true;
+      ++changes_;
+      changed_.notify_all();
+    }
     return absl::OkStatus();
   }));
   RETURN_IF_ERROR(first_error);
   return worked;
 }
 
-absl::Status TaskRunner::Merge(const std::string& key) {
+absl::StatusOr<bool> TaskRunner::Merge(const std::string& key) {
   const Clock::time_point start = Clock::now();
   ASSIGN_OR_RETURN(const Entry task, store_.catalogue->Get(key));
-  if (!task.exists()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::optional<pb::JobRecord> job, RunMergeTask(store_, task));
-  if (!job) return absl::OkStatus();
-  const std::string subject = absl::StrFormat("job '%s' of team %s", job->name(), job->team());
-  if (!job->error().empty()) {
+  if (!task.exists()) return false;
+  ASSIGN_OR_RETURN(const MergeOutcome outcome, RunMergeTask(store_, task, worker_id_));
+  if (!outcome.job) return outcome.worked;
+  const pb::JobRecord& job = *outcome.job;
+  const std::string subject = absl::StrFormat("job '%s' of team %s", job.name(), job.team());
+  if (!job.error().empty()) {
     ++counters_.merges_failed;
-    log_(StrCat(subject, " could not be merged: ", job->error()));
-    return absl::OkStatus();
+    options_.log(StrCat(subject, " could not be merged: ", job.error()));
+    return true;
   }
   // If the next revision is due already, nobody will read this one.
-  if (job->sealed_epoch() == job->revision().number()) merged_(*job);
+  if (job.sealed_epoch() == job.revision().number()) merged_(job);
   ++counters_.merges_done;
   counters_.merge_microseconds += (Clock::now() - start) / std::chrono::microseconds(1);
-  log_(StrCat(subject, " is at revision ", job->revision().number(), ", with ",
-              Counted(job->revision().ranks(), "rank")));
-  return absl::OkStatus();
+  options_.log(StrCat(subject, " is at revision ", job.revision().number(), ", with ",
+                      Counted(job.revision().ranks(), "rank")));
+  return true;
+}
+
+absl::StatusOr<bool> TaskRunner::SealRound() {
+  ASSIGN_OR_RETURN(const bool sealed, sealer_.Round());
+  if (sealed) Wake();
+  return false;
 }
 
 absl::StatusOr<bool> TaskRunner::SweepRound() {
   absl::Status first_error;
+  decltype(sweeps_seen_) still;
   RETURN_IF_ERROR(store_.catalogue->ForEach(keys::kSweeps, [&](const Entry& task) {
-    first_error.Update(RunSweepTask(store_, task));
+    const auto seen = sweeps_seen_.try_emplace({task.key, task.version}, Clock::now()).first;
+    still.insert(*seen);
+    if (Clock::now() - seen->second >= options_.sweep_delay)
+      first_error.Update(RunSweepTask(store_, task));
     return absl::OkStatus();
   }));
+  sweeps_seen_ = std::move(still);
   RETURN_IF_ERROR(first_error);
+  return false;
+}
+
+absl::StatusOr<bool> TaskRunner::CleanUpRound() {
+  if (options_.retention) {
+    ASSIGN_OR_RETURN(const int64_t removed, RemoveOldJobs(*store_.catalogue, *options_.retention));
+    if (removed > 0) options_.log(StrCat("removed ", Counted(removed, "job"), " for their age"));
+  }
+  RETURN_IF_ERROR(FindOrphans(store_));
   return false;
 }
 
@@ -129,11 +161,9 @@ absl::StatusOr<pb::WaitJobResponse> TaskRunner::Wait(const TeamJobs& jobs,
         merging_.contains(keys::kMerges + job.id())) {
       response.set_merged(false);  // its default reports are being made
     }
-    if (response.merged() ||
-        !changed_.wait_until(lock, deadline, [&] { return stopping_ || changes_ != seen; }) ||
-        stopping_ || Clock::now() >= deadline) {
-      return response;
-    }
+    if (response.merged() || stopping_ || Clock::now() >= deadline) return response;
+    // Another worker's merge wakes nobody here.
+    changed_.wait_for(lock, kShortPause, [&] { return stopping_ || changes_ != seen; });
   }
 }
 

@@ -1,51 +1,61 @@
-// Threads that do the merges and sweeps that the catalogue lists, whoever put them there and when:
-// a restart needs no other recovery.
+// Threads that do the merges, sealings and sweeps that the catalogue lists, whoever put them there
+// and when: a restart needs no other recovery.
 #pragma once
 
 #include <chrono>
 #include <condition_variable>
 #include <functional>
+#include <map>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "base/random_id.h"
+#include "proto/wire.pb.h"
 #include "store/jobs.h"
 #include "store/store.h"
 #include "worker/service/counters.h"
+#include "worker/service/sealer.h"
+#include "worker/service/worker_options.h"
 
 namespace purlin {
 
-using Log = std::function<void(const std::string& message)>;
-
 class TaskRunner {
  public:
-  // `merged` is called with each new revision, before those who wait for it are told.
-  TaskRunner(const Store& store, WorkerCounters& counters, Log log,
+  // `merged` is called with each new revision, before those who wait for it here are told.
+  TaskRunner(const Store& store, WorkerCounters& counters, const WorkerOptions& options,
              std::function<void(const pb::JobRecord&)> merged);
   // Finishes the tasks that are under way.
   ~TaskRunner();
 
   // There may be new tasks.
   void Wake();
-
   // As PushApi::WaitJob.
   absl::StatusOr<pb::WaitJobResponse> Wait(const TeamJobs& jobs, const pb::JobEpoch& target,
                                            std::chrono::milliseconds patience);
 
  private:
-  // Calls `round` whenever there may be work, and again at once if it returns true.
-  void Loop(const std::function<absl::StatusOr<bool>()>& round);
+  using Clock = std::chrono::steady_clock;
+  using Round = absl::StatusOr<bool> (TaskRunner::*)();
+
+  // Calls `round` after each pause, sooner if `wakes`, and again at once if it returns true.
+  void Loop(Round round, std::chrono::milliseconds pause, bool wakes);
   absl::StatusOr<bool> MergeRound();
-  absl::Status Merge(const std::string& key);
+  absl::StatusOr<bool> Merge(const std::string& key);
+  absl::StatusOr<bool> SealRound();
   absl::StatusOr<bool> SweepRound();
+  absl::StatusOr<bool> CleanUpRound();
 
   const Store& store_;
   WorkerCounters& counters_;
-  const Log log_;
+  const WorkerOptions options_;
   const std::function<void(const pb::JobRecord&)> merged_;
+  const std::string worker_id_ = RandomId();
+  // Each for its own thread.
+  Sealer sealer_;
+  std::map<std::pair<std::string, int64_t>, Clock::time_point> sweeps_seen_;  // by key and version
 
   std::mutex mutex_;  // guards the four below
   std::condition_variable changed_;

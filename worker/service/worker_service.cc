@@ -1,5 +1,7 @@
 #include "worker/service/worker_service.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <utility>
 
 #include "worker/service/intake.h"
@@ -22,6 +24,11 @@ class WorkerService::Team : public TeamWorker {
     return OpenStoredJob(service_.store_, jobs_, request);
   }
   absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
+    const absl::Cleanup leave = [this] { ++service_.uploads_left_; };
+    if (--service_.uploads_left_ < 0) {
+      ++service_.counters_.uploads_deferred;
+      return absl::ResourceExhaustedError("the worker is taking as many shards as it can");
+    }
     ASSIGN_OR_RETURN(const bool kept, KeepShard(service_.store_, jobs_, header, next));
     if (kept) {
       ++service_.counters_.shards_kept;
@@ -38,15 +45,20 @@ class WorkerService::Team : public TeamWorker {
     return service_.tasks_.Wait(jobs_, target, std::chrono::seconds(2));
   }
 
+  absl::Status FinishRanks(const pb::FinishRanksRequest& request) override {
+    return purlin::FinishRanks(jobs_, request);
+  }
+
  private:
   WorkerService& service_;
   const TeamJobs jobs_;
 };
 
-WorkerService::WorkerService(const Store& store, WorkerOptions options)
+WorkerService::WorkerService(const Store& store, const WorkerOptions& options)
     : store_(store),
-      answers_(store, std::move(options.build), counters_),
-      tasks_(store, counters_, std::move(options.log), [this](const pb::JobRecord& job) {
+      uploads_left_(options.most_uploads),
+      answers_(store, options.build, counters_),
+      tasks_(store, counters_, options, [this](const pb::JobRecord& job) {
         answers_.StoreDefaults({*store_.catalogue, job.team()}, job.name());
       }) {}
 
@@ -54,9 +66,8 @@ std::unique_ptr<TeamWorker> WorkerService::ForTeam(const std::string& team) {
   return std::make_unique<Team>(*this, team);
 }
 
-absl::StatusOr<pb::Summary> WorkerService::ReadSummary(const std::string& team,
-                                                       const std::string& id) {
-  return answers_.ReadSummary({*store_.catalogue, team}, id);
+absl::StatusOr<pb::Summary> WorkerService::ReadSummary(const pb::JobRecord& job) {
+  return answers_.ReadSummary({*store_.catalogue, job.team()}, job.id());
 }
 
 }  // namespace purlin

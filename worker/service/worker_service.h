@@ -4,36 +4,34 @@
 //   const std::unique_ptr<TeamWorker> worker = service.ForTeam("default");
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
 #include "proto/push_api.h"
+#include "store/store.h"
+#include "worker/service/counters.h"
 #include "worker/service/stored_answers.h"
 #include "worker/service/task_runner.h"
+#include "worker/service/worker_options.h"
 
 namespace purlin {
 
-struct WorkerOptions {
-  std::string build;  // reports that another build has stored are not used
-  Log log = [](const std::string&) {};
-};
-
-// Any thread may call it. It must outlive what it returns.
-class WorkerService {
+class WorkerService : public Workers {
  public:
-  WorkerService(const Store& store, WorkerOptions options);
+  WorkerService(const Store& store, const WorkerOptions& options);
 
-  std::unique_ptr<TeamWorker> ForTeam(const std::string& team);
-  absl::StatusOr<pb::Summary> ReadSummary(const std::string& team, const std::string& id);
+  std::unique_ptr<TeamWorker> ForTeam(const std::string& team) override;
+  absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) override;
+  void Wake() override { tasks_.Wake(); }
 
-  // Call it when a job has been removed from the catalogue, and its files go without delay.
-  void Wake() { tasks_.Wake(); }
   const WorkerCounters& counters() const { return counters_; }
 
  private:
   class Team;
 
   const Store& store_;
+  std::atomic<int> uploads_left_;
   WorkerCounters counters_;
   StoredAnswers answers_;
   TaskRunner tasks_;

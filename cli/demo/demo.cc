@@ -1,0 +1,125 @@
+#include "cli/demo/demo.h"
+
+#include "base/strings.h"
+#include "base/temporary_folder.h"
+#include "base/times.h"
+#include "cli/console.h"
+#include "cli/demo/synthetic_job.h"
+#include "cli/print_report.h"
+#include "cli/service/push.h"
+#include "cli/service/server.h"
+#include "cli/stop_signals.h"
+#include "proto/rpc/client.h"
+
+namespace purlin {
+namespace {
+
+constexpr int64_t kDayMicros = int64_t{86400} * 1'000'000;
+constexpr int kNights = 14;
+constexpr int kUpgradeNight = 9;
+
+class Demo {
+ public:
+  Demo(ServerApi& server, std::string folder) : server_(server), folder_(std::move(folder)) {}
+
+  absl::Status Tour() {
+    PrintNote("making two synthetic jobs of 8 ranks, and pushing them over gRPC");
+    RETURN_IF_ERROR(Push("synthetic-before", {}, {"compiler=18"}, 1));
+    RETURN_IF_ERROR(Push("synthetic-after", {.seed = 2, .spills = true}, {"compiler=19"}, 0));
+    RETURN_IF_ERROR(Show("roofline", {"job:synthetic-before"}));
+    return Show("compare", {"job:synthetic-before", "job:synthetic-after"});
+  }
+
+  absl::Status AddHistory() {
+    PrintNote("adding two weeks of synthetic nightly jobs");
+    for (int night = 1; night <= kNights; ++night) {
+      for (const int ranks : {4, 16}) {
+        const std::string series = ranks == 4 ? "synthetic-small" : "synthetic-large";
+        SyntheticJob job = {.ranks = ranks,
+                            .steps = 10,
+                            .seed = 100 * ranks + night,
+                            .spills = night >= kUpgradeNight};
+        if (ranks == 16 && night == kNights) job.slow_rank = 9;
+        RETURN_IF_ERROR(Push(absl::StrFormat("%s-%02d", series, night), job,
+                             {"series=" + series, job.spills ? "compiler=19" : "compiler=18"},
+                             kNights - night));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Push(const std::string& name, const SyntheticJob& job,
+                    const std::vector<std::string>& labels, int days_ago) {
+    const std::string files = StrCat(folder_, "/", name);
+    RETURN_IF_ERROR(WriteSyntheticJob(job, files));
+    Flags flags;
+    flags.Add("job", {name})
+        .Add("wait")
+        .Add("quiet")
+        .Add("label", labels)
+        .Add("label", {"data=synthetic"});
+    flags.Add("time", {FormatMoment(NowMicros() - days_ago * kDayMicros)})
+        .Add("gpu-hours", {StrCat(3 * job.ranks)});
+    return PushSource(server_, {Source::Kind::kPaths, files}, flags);
+  }
+
+  absl::Status Show(const std::string& command, const std::vector<std::string>& sources) {
+    Invocation invocation = {.query = {.command = command}};
+    for (const std::string& source : sources)
+      invocation.query.sources.push_back(Source::Parse(source));
+    RETURN_IF_ERROR(
+        WriteToStandardOutput(StrCat("\n$ purlin ", command, " ", Join(sources, " "), "\n\n")));
+    ASSIGN_OR_RETURN(const Report report, server_.Answer(invocation.query));
+    return PrintReport(report, invocation);
+  }
+
+  ServerApi& server_;
+  const std::string folder_;
+};
+
+absl::StatusOr<int> RunDemo(const Invocation& invocation) {
+  const bool stays = invocation.client.Has("serve");
+  // Held from the start, so that an interrupted demo still removes its folder.
+  StopSignals signals;
+  ASSIGN_OR_RETURN(const auto folder, TemporaryFolder::Make());
+  ServerOptions wanted = {.store = {.folder = folder->path() + "/data"}};
+  if (stays) {
+    ASSIGN_OR_RETURN(const int64_t port, invocation.client.Int("serve", 8050, 0, 65535));
+    wanted.http.port = static_cast<int>(port);
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(wanted));
+  const ServerOptions& options = server->options();
+  ASSIGN_OR_RETURN(const auto client,
+                   ConnectToServer(options.grpc.ToString(), {"Bearer " + options.admin_token}));
+  Demo demo(*client, folder->path());
+  RETURN_IF_ERROR(demo.Tour());
+  if (!stays) return kExitDone;
+
+  RETURN_IF_ERROR(demo.AddHistory());
+  RETURN_IF_ERROR(WriteToStandardOutput(
+      StrCat("\nThe site is at http://", options.http.ToString(), "/#token=", options.admin_token,
+             "\nFor the command line: export PURLIN_SERVER=", options.grpc.ToString(),
+             " PURLIN_TOKEN=", options.admin_token, "\nCtrl-C stops it and removes its data.\n")));
+  signals.Wait();
+  return kExitDone;
+}
+
+}  // namespace
+
+Command DemoCommand() {
+  using enum FlagSpec::Takes;
+  using enum FlagSpec::Use;
+  return {
+      CommandSpec{
+          .name = "demo",
+          .summary = "Run the whole path on synthetic jobs; it needs no GPU",
+          .arguments = CommandSpec::Arguments::kNone,
+          .flags = {{"--serve", "Add some history, and leave the site running (default port 8050)",
+                     kOptional, "PORT", kClient}},
+          .examples = {"purlin demo", "purlin demo --serve"},
+      },
+      RunDemo};
+}
+
+}  // namespace purlin

@@ -1,0 +1,10 @@
+// The whole path on synthetic jobs: files, push, merge, store, roofline and comparison.
+#pragma once
+
+#include "cli/invocation.h"
+
+namespace purlin {
+
+Command DemoCommand();
+
+}  // namespace purlin

@@ -1,0 +1,64 @@
+#include "store/backup.h"
+
+#include "base/strings.h"
+#include "cli/connect.h"
+#include "cli/console.h"
+#include "cli/service/commands.h"
+#include "cli/service/store_flags.h"
+
+namespace purlin {
+namespace {
+
+std::string Describe(const BackupTotals& totals) {
+  return StrCat(Counted(totals.jobs, "job"), " in ", Counted(totals.files, "file"), " of ",
+                HumanQuantity(static_cast<double>(totals.bytes), "B"));
+}
+
+absl::StatusOr<int> Backup(const Invocation& invocation) {
+  if (invocation.words.size() != 1) return InvalidArgument("backup takes one folder, new or empty");
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
+  ASSIGN_OR_RETURN(const BackupTotals totals, WriteBackup(*server, invocation.words[0]));
+  PrintNote(StrCat("saved ", Describe(totals), " to ", invocation.words[0]));
+  return kExitDone;
+}
+
+absl::StatusOr<int> Restore(const Invocation& invocation) {
+  if (invocation.words.size() != 1)
+    return InvalidArgument("restore takes the folder of one backup");
+  ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsOf(invocation.client));
+  ASSIGN_OR_RETURN(const Store store, Store::Open(options));
+  ASSIGN_OR_RETURN(const BackupTotals totals, RestoreBackup(invocation.words[0], store));
+  PrintNote("restored " + Describe(totals));
+  return kExitDone;
+}
+
+}  // namespace
+
+Command BackupCommand() {
+  return {CommandSpec{
+              .name = "backup",
+              .summary = "Copy all that a running server holds into a folder",
+              .arguments = CommandSpec::Arguments::kWords,
+              .arguments_help = "DIR",
+              .examples = {"purlin backup /backups/purlin-0412 --token-file admin.token"},
+          }
+              .With(ServerFlags()),
+          Backup};
+}
+
+Command RestoreCommand() {
+  return {CommandSpec{
+              .name = "restore",
+              .summary =
+                  "Fill an empty data folder or cluster from a backup, while no server runs on it",
+              .arguments = CommandSpec::Arguments::kWords,
+              .arguments_help = "DIR",
+              .examples = {"purlin restore /backups/purlin-0412 --data-dir /var/lib/purlin",
+                           "purlin restore /backups/purlin-0412 --etcd e1:2379 --etcd-ca ca.pem "
+                           "--shared-dir /shared/purlin"},
+          }
+              .With(StoreFlags()),
+          Restore};
+}
+
+}  // namespace purlin

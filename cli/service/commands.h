@@ -1,0 +1,16 @@
+// The commands that run a server, or change what it holds.
+#pragma once
+
+#include "cli/invocation.h"
+
+namespace purlin {
+
+Command PushCommand();
+Command JobsCommand();
+Command BundleCommand();
+Command ServeCommand();
+Command TokenCommand();
+Command BackupCommand();
+Command RestoreCommand();
+
+}  // namespace purlin

@@ -1,0 +1,201 @@
+// The commands that list and change what a server holds.
+#include "base/strings.h"
+#include "cli/connect.h"
+#include "cli/console.h"
+#include "cli/print_report.h"
+#include "cli/service/commands.h"
+#include "store/tokens.h"
+
+namespace purlin {
+namespace {
+
+using enum FlagSpec::Takes;
+using enum FlagSpec::Use;
+
+// "jobs show NAME" is a verb and its words.
+class Verb {
+ public:
+  explicit Verb(const Invocation& invocation) : words_(invocation.words) {
+    if (words_.empty()) return;
+    name_ = words_[0];
+    words_ = words_.subspan(1);
+  }
+
+  bool Is(std::string_view name, size_t fewest, size_t most = SIZE_MAX) const {
+    return name_ == name && words_.size() >= fewest && words_.size() <= most;
+  }
+  std::span<const std::string> words() const { return words_; }
+
+ private:
+  std::string_view name_ = "list";
+  std::span<const std::string> words_;
+};
+
+// People write a name as they do a source, too.
+std::string Without(std::string_view prefix, const std::string& name) {
+  return name.substr(name.starts_with(prefix) ? prefix.size() : 0);
+}
+
+absl::StatusOr<int> PrintListing(ServerApi& server, std::string command,
+                                 const Invocation& invocation, const std::string& name = "") {
+  RETURN_IF_ERROR(CheckOutputFlags(invocation));
+  Query query = {.command = std::move(command), .flags = invocation.query.flags};
+  if (!name.empty()) query.flags.Add("name", {name});
+  ASSIGN_OR_RETURN(const Report report, server.Answer(query));
+  RETURN_IF_ERROR(PrintReport(report, invocation));
+  return kExitDone;
+}
+
+absl::StatusOr<int> Done(const absl::Status& status, const std::string& note,
+                         const Invocation& invocation) {
+  RETURN_IF_ERROR(status);
+  if (!invocation.client.Has("quiet")) PrintNote(note);
+  return kExitDone;
+}
+
+absl::StatusOr<int> Jobs(const Invocation& invocation) {
+  const Verb verb(invocation);
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
+  if (verb.Is("list", 0, 0)) return PrintListing(*server, "jobs", invocation);
+  if (verb.Is("health", 0, 0)) return PrintListing(*server, "health", invocation);
+  if (verb.Is("show", 1, 1))
+    return PrintListing(*server, "jobs", invocation, Without("job:", verb.words()[0]));
+  if (verb.Is("accept", 1, 1) || verb.Is("unaccept", 1, 1)) {
+    pb::AcceptJobRequest request;
+    request.set_name(Without("job:", verb.words()[0]));
+    request.set_accepted(verb.Is("accept", 1));
+    return Done(server->AcceptJob(request),
+                StrCat("job:", request.name(), request.accepted() ? " is" : " is no longer",
+                       " the new normal of its series"),
+                invocation);
+  }
+  if (!verb.Is("remove", 1))
+    return InvalidArgument(
+        "jobs takes list, health, show NAME, accept NAME, unaccept NAME or remove NAME...");
+  for (const std::string& word : verb.words()) {
+    pb::RemoveJobRequest request;
+    request.set_name(Without("job:", word));
+    RETURN_IF_ERROR(
+        Done(server->RemoveJob(request), "removed job:" + request.name(), invocation).status());
+  }
+  return kExitDone;
+}
+
+// From JOB or JOB=WEIGHT.
+pb::BundleRecord::Member MemberOf(const std::string& word) {
+  const size_t equals = word.rfind('=');
+  const std::optional<double> weight =
+      equals == std::string::npos ? std::nullopt : ParseDouble(word.substr(equals + 1));
+  pb::BundleRecord::Member member;
+  member.set_job(Without("job:", weight ? word.substr(0, equals) : word));
+  member.set_name(member.job());
+  member.set_weight(weight.value_or(1));
+  return member;
+}
+
+absl::StatusOr<int> Bundle(const Invocation& invocation) {
+  const Verb verb(invocation);
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
+  if (verb.Is("list", 0, 0)) return PrintListing(*server, "bundles", invocation);
+  const std::string name = verb.words().empty() ? "" : Without("bundle:", verb.words()[0]);
+  if (verb.Is("show", 1, 1)) return PrintListing(*server, "bundles", invocation, name);
+  if (verb.Is("create", 2) || verb.Is("add", 2)) {
+    pb::PutBundleRequest request;
+    request.set_existing(verb.Is("add", 2)                  ? pb::ADD
+                         : invocation.client.Has("replace") ? pb::REPLACE
+                                                            : pb::REFUSE);
+    request.mutable_bundle()->set_name(name);
+    for (const std::string& word : verb.words().subspan(1))
+      *request.mutable_bundle()->add_members() = MemberOf(word);
+    return Done(server->PutBundle(request), StrCat("bundle:", name, " is ready"), invocation);
+  }
+  if (!verb.Is("remove", 1)) {
+    return InvalidArgument(
+        "bundle takes list, show NAME, create NAME JOB[=WEIGHT]..., add NAME JOB[=WEIGHT]... or "
+        "remove NAME [JOB...]");
+  }
+  pb::RemoveBundleRequest request;
+  request.set_name(name);
+  for (const std::string& word : verb.words().subspan(1))
+    request.add_members(Without("job:", word));
+  return Done(server->RemoveBundle(request),
+              StrCat(request.members().empty() ? "removed" : "changed", " bundle:", name,
+                     "; the jobs stay"),
+              invocation);
+}
+
+absl::StatusOr<int> Token(const Invocation& invocation) {
+  const Verb verb(invocation);
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
+  if (verb.Is("list", 0, 0)) return PrintListing(*server, "tokens", invocation);
+  if (verb.Is("whoami", 0, 0)) return PrintListing(*server, "whoami", invocation);
+  if (verb.Is("revoke", 1, 1)) {
+    pb::RevokeTokenRequest request;
+    request.set_id(verb.words()[0]);
+    return Done(server->RevokeToken(request), "revoked token " + request.id(), invocation);
+  }
+  if (!verb.Is("create", 0, 0))
+    return InvalidArgument("token takes list, whoami, create or revoke ID");
+  pb::TokenRecord wanted;
+  pb::TokenRecord::Role role = pb::TokenRecord::READ;
+  pb::TokenRecord::Role_Parse(Upper(invocation.client.Text("role")), &role);
+  wanted.set_role(role);
+  wanted.set_note(invocation.client.Text("note"));
+  ASSIGN_OR_RETURN(const pb::CreateTokenResponse made, server->CreateToken(wanted));
+  return Done(WriteToStandardOutput(made.token() + "\n"),
+              StrCat("token ", made.record().id(), " has the role ", NameOfRole(role), " in team ",
+                     made.record().team(), ", and cannot be shown again"),
+              invocation);
+}
+
+}  // namespace
+
+Command JobsCommand() {
+  CommandSpec spec = *FindQueryCommand("jobs");
+  spec.arguments = CommandSpec::Arguments::kWords;
+  spec.arguments_help =
+      "[list | health | show NAME | accept NAME | unaccept NAME | remove NAME...]";
+  spec.examples = {"purlin jobs --label series=nightly --since 7d", "purlin jobs show nightly-0412",
+                   "purlin jobs accept nightly-0412"};
+  return {spec, Jobs};
+}
+
+Command BundleCommand() {
+  return {CommandSpec{
+              .name = "bundle",
+              .summary = "Manage named, weighted sets of jobs, which are analysed as one workload",
+              .arguments = CommandSpec::Arguments::kWords,
+              .arguments_help =
+                  "[list | show NAME | create|add NAME JOB[=WEIGHT]... | remove NAME [JOB...]]",
+              .flags = {{"--replace", "With create: take the name from whatever bundle has it",
+                         kNothing, "", kClient}},
+              .examples = {"purlin bundle create site-mix lammps=3 gromacs=1.5 llama",
+                           "purlin roofline bundle:site-mix"},
+          }
+              .With(OutputFlags())
+              .With(ServerFlags()),
+          Bundle};
+}
+
+Command TokenCommand() {
+  return {CommandSpec{
+              .name = "token",
+              .summary = "Make, list and revoke tokens",
+              .arguments = CommandSpec::Arguments::kWords,
+              .arguments_help = "[list | whoami | create | revoke ID]",
+              .flags = {{"--role",
+                         "What a new token may do (default read)",
+                         kOne,
+                         "ROLE",
+                         kClient,
+                         {"read", "write", "agent", "monitor", "admin"}},
+                        {"--note", "Who or what a new token is for", kOne, "TEXT", kClient}},
+              .examples = {"purlin token create --team climate --role write --note CI > ci.token",
+                           "purlin token revoke 3fa85f64c2d1"},
+          }
+              .With(OutputFlags())
+              .With(ServerFlags()),
+          Token};
+}
+
+}  // namespace purlin

@@ -1,0 +1,225 @@
+#include "cli/service/push.h"
+
+#include "base/retry.h"
+#include "base/strings.h"
+#include "base/times.h"
+#include "cli/connect.h"
+#include "cli/console.h"
+#include "cli/service/commands.h"
+#include "ingest/delivery.h"
+#include "ingest/read_source.h"
+#include "store/names.h"
+#include "worker/merge/summary.h"
+
+namespace purlin {
+namespace {
+
+using enum FlagSpec::Takes;
+using enum FlagSpec::Use;
+
+// Long enough for a server to restart, or for a cluster to pass a task on.
+constexpr std::chrono::seconds kPatience(20);
+
+absl::StatusOr<pb::Existing> ExistingOf(const Flags& client) {
+  if (client.Has("add") && client.Has("replace"))
+    return InvalidArgument("give --add or --replace, not both");
+  return client.Has("add") ? pb::ADD : client.Has("replace") ? pb::REPLACE : pb::REFUSE;
+}
+
+absl::Status GiveRank(const Flags& client, JobShards& job) {
+  if (!client.Has("rank")) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const int64_t rank, client.Int("rank", 0, 0, kMostRanks - 1));
+  if (job.ranks.size() != 1)
+    return InvalidArgument("--rank numbers the files of one process, and these are of %d",
+                           job.ranks.size());
+  job.ranks[0].rank = static_cast<int>(rank);
+  return absl::OkStatus();
+}
+
+struct Pushed {
+  std::string name;
+  pb::OpenJobResponse opened;
+  size_t ranks = 0;
+};
+
+absl::StatusOr<Pushed> PushJob(ServerApi& server, const Delivery& delivery, Progress* progress) {
+  Pushed pushed = {delivery.request.name()};
+  ASSIGN_OR_RETURN(pushed.opened,
+                   Retrying(kPatience, [&] { return SendShards(server, delivery, progress); }));
+  RETURN_IF_ERROR(Retrying(kPatience, [&] { return server.SealJob(pushed.opened.target()); }));
+  return pushed;
+}
+
+absl::Status AwaitMerge(ServerApi& server, const Pushed& pushed) {
+  pb::WaitJobResponse state;
+  while (!state.merged()) {
+    ASSIGN_OR_RETURN(state,
+                     Retrying(kPatience, [&] { return server.WaitJob(pushed.opened.target()); }));
+  }
+  // An agent's token may not read the job.
+  if (!state.has_job()) return absl::OkStatus();
+  pb::SourceSummary::Job job;
+  ASSIGN_OR_RETURN(*job.mutable_summary(),
+                   Retrying(kPatience, [&] { return server.ReadSummary(state.job()); }));
+  for (const std::string& warning : WarningsOf(job))
+    PrintWarning(StrCat(pushed.name, ": ", warning));
+  return absl::OkStatus();
+}
+
+pb::PutBundleRequest BundleOf(const std::string& name, const Workload& workload,
+                              pb::Existing existing) {
+  pb::PutBundleRequest request;
+  request.set_existing(existing);
+  pb::BundleRecord& bundle = *request.mutable_bundle();
+  bundle.set_name(name);
+  bundle.mutable_warnings()->Add(workload.warnings.begin(), workload.warnings.end());
+  for (const JobShards& job : workload.jobs) {
+    pb::BundleRecord::Member& member = *bundle.add_members();
+    member.set_name(job.name);
+    member.set_job(StrCat(name, "/", job.name));
+    member.set_weight(1);
+  }
+  return request;
+}
+
+void NotePushed(const Pushed& pushed, bool merged) {
+  const std::string subject = StrCat("job:", pushed.name);
+  if (!pushed.opened.changed()) return PrintNote(subject + " has all of this already");
+  PrintNote(StrCat("sent ", Counted(pushed.opened.wanted_size(), "shard"), " of ",
+                   Counted(static_cast<int64_t>(pushed.ranks), "rank"), "; ", subject,
+                   merged ? " is ready" : " is being merged"));
+}
+
+absl::StatusOr<int> Push(const Invocation& invocation) {
+  const Flags& client = invocation.client;
+  Source source;
+  if (client.Has("directory") && client.Has("bundle") && invocation.words.empty() &&
+      !client.Has("job")) {
+    source = {Source::Kind::kBundleFolder, client.Text("directory")};
+  } else if (!invocation.words.empty() && client.Has("job") && !client.Has("directory") &&
+             !client.Has("bundle")) {
+    source = {Source::Kind::kPaths,
+              invocation.words[0],
+              {invocation.words.begin() + 1, invocation.words.end()}};
+  } else {
+    return InvalidArgument("push takes PATH --job NAME, or -D DIR --bundle NAME");
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(client));
+  RETURN_IF_ERROR(PushSource(*server, source, client));
+  return kExitDone;
+}
+
+}  // namespace
+
+std::span<const FlagSpec> JobSettingFlags() {
+  static const std::vector<FlagSpec> flags = {
+      {"--label", "A label of the job; `series` marks jobs that should be alike", kRepeated,
+       "NAME=VALUE", kClient},
+      {"--expected-ranks", "How many ranks the job had, so that missing ones are noticed", kOne,
+       "N", kClient},
+      {"--gpu-hours", "The job's allocation, of which the profile is a sample", kOne, "HOURS",
+       kClient},
+  };
+  return flags;
+}
+
+absl::StatusOr<pb::JobSettings> JobSettingsOf(const Flags& client) {
+  pb::JobSettings settings;
+  for (const std::string& text : client.Texts("label")) {
+    ASSIGN_OR_RETURN(const pb::Property label, ParseLabel(text));
+    SetProperty(*settings.mutable_labels(), label.name(), label.value());
+  }
+  settings.set_arch(client.Text("arch"));
+  ASSIGN_OR_RETURN(const int64_t ranks, client.Int("expected-ranks", 0, 1, kMostRanks));
+  settings.set_expected_ranks(static_cast<int>(ranks));
+  ASSIGN_OR_RETURN(const double hours, client.Number("gpu-hours", 0));
+  settings.set_gpu_hours(hours);
+  if (client.Has("time")) {
+    ASSIGN_OR_RETURN(const int64_t time, ParseMoment(client.Text("time")));
+    settings.set_time(time);
+  }
+  RETURN_IF_ERROR(CheckSettings(settings));
+  return settings;
+}
+
+absl::Status PushSource(ServerApi& server, const Source& source, const Flags& client) {
+  const bool is_bundle = source.kind == Source::Kind::kBundleFolder;
+  const std::string name = client.Text(is_bundle ? "bundle" : "job");
+  RETURN_IF_ERROR(CheckName(is_bundle ? "bundle" : "job", name));
+  ASSIGN_OR_RETURN(pb::JobSettings settings, JobSettingsOf(client));
+  ASSIGN_OR_RETURN(const pb::Existing existing, ExistingOf(client));
+  // A wrong address or token shows before gigabytes are read.
+  RETURN_IF_ERROR(server.Answer({.command = "whoami"}).status());
+
+  const bool quiet = client.Has("quiet");
+  ProgressBar bar(quiet);
+  ASSIGN_OR_RETURN(LocalWorkload local, ReadSource(source, bar.progress()));
+  for (const std::string& note : quiet ? std::vector<std::string>() : local.notes) PrintNote(note);
+  for (const std::string& warning : local.workload.warnings) {
+    PrintWarning(warning);
+    if (!is_bundle) settings.add_warnings(warning);
+  }
+  pb::PutBundleRequest bundle = BundleOf(name, local.workload, existing);
+  bundle.set_dry_run(true);
+  if (is_bundle) RETURN_IF_ERROR(server.PutBundle(bundle));
+
+  std::vector<Pushed> all;
+  for (size_t i = 0; i < local.workload.jobs.size(); ++i) {
+    JobShards& job = local.workload.jobs[i];
+    RETURN_IF_ERROR(GiveRank(client, job));
+    ASSIGN_OR_RETURN(Delivery delivery, PrepareDelivery(job, local.files[i], bar.progress()));
+    delivery.request.set_name(is_bundle ? bundle.bundle().members(static_cast<int>(i)).job()
+                                        : name);
+    delivery.request.set_existing(existing);
+    delivery.request.set_ranks_given(client.Has("rank"));
+    *delivery.request.mutable_settings() = settings;
+    ASSIGN_OR_RETURN(all.emplace_back(), PushJob(server, delivery, bar.progress()));
+    all.back().ranks = job.ranks.size();
+  }
+  bundle.set_dry_run(false);
+  if (is_bundle) RETURN_IF_ERROR(Retrying(kPatience, [&] { return server.PutBundle(bundle); }));
+  bar.progress()->Begin("Merging", std::ssize(all));
+  for (const Pushed& pushed : all) {
+    if (client.Has("wait")) RETURN_IF_ERROR(AwaitMerge(server, pushed));
+    bar.progress()->Advance(1);
+    if (!quiet) NotePushed(pushed, client.Has("wait"));
+  }
+  return absl::OkStatus();
+}
+
+Command PushCommand() {
+  return {
+      CommandSpec{
+          .name = "push",
+          .summary = "Read a profile here, and store it on the server as a job",
+          .arguments = CommandSpec::Arguments::kWords,
+          .arguments_help = "PATH... --job NAME",
+          .flags =
+              {
+                  {"--job", "The job's name", kOne, "NAME", kClient},
+                  {"-D,--directory", "Push each subfolder as a job, named BUNDLE/SUBFOLDER", kOne,
+                   "DIR", kClient},
+                  {"--bundle", "The name of the bundle of those jobs", kOne, "NAME", kClient},
+                  {"--wait", "Return when the result is stored, and print the job's warnings",
+                   kNothing, "", kClient},
+                  {"--add", "Add late ranks, further passes or labels to the job", kNothing, "",
+                   kClient},
+                  {"--replace", "Take the name from whatever job has it", kNothing, "", kClient},
+                  {"--rank", "The files are those of this rank", kOne, "N", kClient},
+                  {"--time", "When the job ran (default: now)", kOne, "RFC3339", kClient},
+                  {"--arch", "The GPU model, where the files do not settle it", kOne, "MODEL",
+                   kClient},
+                  {"-q,--quiet", "No progress bar and no notes; warnings stay", kNothing, "",
+                   kClient},
+              },
+          .examples = {"purlin push ./output --job nightly-0412 --label series=nightly --label "
+                       "rocm=7.1 --wait",
+                       "purlin push ./rank_17 --job nightly-0412 --add",
+                       "purlin push -D ./applications --bundle acceptance"},
+      }
+          .With(JobSettingFlags())
+          .With(ServerFlags()),
+      Push};
+}
+
+}  // namespace purlin

@@ -1,0 +1,128 @@
+#include "cli/service/server.h"
+
+#include "base/digest.h"
+#include "cli/connect.h"
+#include "gateway/http/routes.h"
+#include "store/keys.h"
+#include "store/tokens.h"
+
+namespace purlin {
+namespace {
+
+constexpr std::chrono::seconds kIndexingPause(5);
+
+absl::StatusOr<std::string> AdminTokenIn(const std::string& folder) {
+  const std::string path = folder + "/admin.token";
+  if (absl::IsNotFound(ReadTokenFile(path).status())) {
+    RETURN_IF_ERROR(PublishFile(FileSystem::Real(), path, NewToken() + "\n"));
+  }
+  return ReadTokenFile(path);
+}
+
+std::vector<ExportedMetric> MetricsOf(const WorkerCounters& counters) {
+  const auto value = [](int64_t count) { return static_cast<double>(count); };
+  return {
+      {"purlin_shards_total",
+       "Shards that this worker has kept.",
+       {{{}, value(counters.shards_kept)}}},
+      {"purlin_shard_bytes_total", "Bytes of those shards.", {{{}, value(counters.shard_bytes)}}},
+      {"purlin_uploads_deferred_total",
+       "Uploads told to come back later.",
+       {{{}, value(counters.uploads_deferred)}}},
+      {"purlin_merges_total",
+       "Merges that this worker has ended.",
+       {{{{"result", "done"}}, value(counters.merges_done)},
+        {{{"result", "failed"}}, value(counters.merges_failed)}}},
+      {"purlin_merge_seconds_total",
+       "Time taken by the merges that were done.",
+       {{{}, value(counters.merge_microseconds) / 1e6}}},
+      {"purlin_reports_total",
+       "Reports asked of this worker, by whether it had them.",
+       {{{{"cache", "hit"}}, value(counters.report_hits)},
+        {{{"cache", "miss"}}, value(counters.report_misses)}}},
+  };
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
+  auto server = std::make_unique<Server>();
+  server->options_ = std::move(options);
+  RETURN_IF_ERROR(server->OpenParts());
+  RETURN_IF_ERROR(server->Listen());
+  return server;
+}
+
+absl::Status Server::OpenParts() {
+  ASSIGN_OR_RETURN(store_, Store::Open(options_.store));
+  if (options_.admin_token.empty()) {
+    ASSIGN_OR_RETURN(options_.admin_token, AdminTokenIn(options_.store.folder));
+  }
+  access_.emplace(*store_.catalogue, options_.admin_token, options_.most_queries_per_second);
+  if (options_.has_worker) {
+    options_.worker.build = DigestOfFile("/proc/self/exe").value_or(RandomId());
+    worker_.emplace(store_, options_.worker);
+  }
+  return absl::OkStatus();
+}
+
+ServerParts Server::Parts() {
+  Workers& nearest = worker_ ? static_cast<Workers&>(*worker_) : *pool_;
+  return {store_, *access_, nearest, pool_ ? *pool_ : nearest, fleet_};
+}
+
+absl::StatusOr<std::unique_ptr<ServerApi>> Server::Admit(const Credentials& credentials) {
+  if (!open_) return absl::UnavailableError("the server is starting");
+  ASSIGN_OR_RETURN(Caller caller, access_->Identify(credentials));
+  return OpenSession(Parts(), std::move(caller));
+}
+
+absl::Status Server::Listen() {
+  const auto admit = [this](const Credentials& credentials) { return Admit(credentials); };
+  const auto observe = [this](std::string_view call, const absl::Status& status, double seconds) {
+    metrics_.Observe(call, status, seconds);
+  };
+  ASSIGN_OR_RETURN(rpc_, RpcServer::Start(options_.grpc.ToString(), options_.tls, admit, observe));
+  options_.grpc.port = rpc_->port();
+  if (options_.advertised.empty()) options_.advertised = options_.grpc.ToString();
+  if (options_.store.etcd && options_.has_gateway) {
+    const Tls to_peers = {options_.tls.enabled, options_.tls.authority};
+    pool_.emplace(*store_.catalogue,
+                  WorkerPool::Options{options_.admin_token, to_peers, worker_ ? &*worker_ : nullptr,
+                                      worker_ ? options_.advertised : ""});
+  }
+  open_ = true;
+
+  Site site = {.admit = admit, .observe = observe, .path_prefix = options_.path_prefix};
+  site.answer = [this](const Credentials& credentials,
+                       const Query& query) -> absl::StatusOr<Report> {
+    ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> session, Admit(credentials));
+    return session->Answer(query);
+  };
+  site.metrics = [this](const Credentials& credentials) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const Caller caller, access_->Identify(credentials));
+    return metrics_.Render(Parts(), caller,
+                           worker_ ? MetricsOf(worker_->counters()) : std::vector<ExportedMetric>(),
+                           options_.has_gateway);
+  };
+  site.ready = [this] {
+    const bool ready = !draining_ && store_.catalogue->Get(keys::kFormat).ok();
+    return ready ? absl::OkStatus()
+                 : absl::UnavailableError("the server is stopping, or its catalogue is away");
+  };
+  ASSIGN_OR_RETURN(http_,
+                   HttpServer::Start(options_.http, options_.tls, RoutesOf(std::move(site))));
+  options_.http.port = http_->port();
+
+  if (worker_) listing_.emplace(*store_.catalogue, options_.advertised);
+  if (options_.has_gateway) {
+    indexing_.emplace(kIndexingPause, [this] {
+      const Caller site_wide = {.team = kDefaultTeam, .sees_all_teams = true};
+      // Whoever needs what is missing reads it, and is told of any failure.
+      fleet_.Refresh(*DirectoryFor(Parts(), site_wide), draining_).IgnoreError();
+    });
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace purlin

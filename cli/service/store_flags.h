@@ -1,0 +1,14 @@
+// The flags that say where a server keeps things, for `serve` and `restore`.
+#pragma once
+
+#include <span>
+
+#include "proto/command.h"
+#include "store/store.h"
+
+namespace purlin {
+
+std::span<const FlagSpec> StoreFlags();
+absl::StatusOr<StoreOptions> StoreOptionsOf(const Flags& client);
+
+}  // namespace purlin

@@ -1,0 +1,17 @@
+# purlin_generate(TARGET NAME [GRPC]) adds the code for NAME.proto in the current folder.
+# CMake's own protobuf_generate puts its output in different places in different releases.
+function(purlin_generate target name)
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR}
+             OUTPUT_VARIABLE folder)
+  set(outputs ${name}.pb.cc ${name}.pb.h)
+  set(options --cpp_out=${PROJECT_BINARY_DIR})
+  if("GRPC" IN_LIST ARGN)
+    list(APPEND outputs ${name}.grpc.pb.cc ${name}.grpc.pb.h)
+    list(APPEND options --grpc_out=${PROJECT_BINARY_DIR}
+         --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+  endif()
+  list(TRANSFORM outputs PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
+  add_custom_command(OUTPUT ${outputs} DEPENDS ${name}.proto WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                     COMMAND protobuf::protoc -I. ${options} ${folder}/${name}.proto)
+  target_sources(${target} PRIVATE ${outputs})
+endfunction()

@@ -1,0 +1,86 @@
+#include "gateway/access.h"
+
+#include "base/strings.h"
+#include "store/names.h"
+#include "store/tokens.h"
+
+namespace purlin {
+namespace {
+
+using Token = pb::TokenRecord;
+
+bool Has(Token::Role role, Right right) {
+  switch (role) {
+    case Token::READ:
+      return right == Right::kRead || right == Right::kMonitor;
+    case Token::WRITE:
+      return right != Right::kAdminister;
+    case Token::AGENT:
+      return right == Right::kPush;
+    case Token::MONITOR:
+      return right == Right::kMonitor;
+    default:
+      return role == Token::ADMIN;
+  }
+}
+
+}  // namespace
+
+absl::Status Caller::Require(Right right) const {
+  if (Has(role, right)) return absl::OkStatus();
+  const Token::Role least = Has(Token::READ, right)    ? Token::READ
+                            : Has(Token::WRITE, right) ? Token::WRITE
+                                                       : Token::ADMIN;
+  return absl::PermissionDeniedError(StrCat("this needs a token with the role ", NameOfRole(least),
+                                            ", and yours has the role ", NameOfRole(role)));
+}
+
+Access::Access(Catalogue& catalogue, const std::string& admin_token, double most_queries_per_second)
+    : catalogue_(catalogue),
+      admin_hash_(HashOfToken(admin_token)),
+      rate_(most_queries_per_second) {}
+
+absl::StatusOr<Caller> Access::Identify(const Credentials& credentials) const {
+  const std::vector<std::string_view> words = SplitWords(credentials.authorization);
+  if (words.size() != 2 || !EqualsIgnoringCase(words[0], "Bearer")) {
+    return absl::UnauthenticatedError("this needs a token, sent as `Authorization: Bearer TOKEN`");
+  }
+  Caller caller = {.role = Token::ADMIN, .team = kDefaultTeam};
+  // Hashes are compared, so the time that it takes says nothing of the token.
+  if (HashOfToken(words[1]) != admin_hash_) {
+    const absl::StatusOr<Token> token = FindToken(catalogue_, words[1]);
+    if (absl::IsNotFound(token.status()))
+      return absl::UnauthenticatedError(
+          "the token is not valid on this server, or has been revoked");
+    RETURN_IF_ERROR(token.status());
+    caller = {token->role(), token->id(), token->team()};
+  }
+  const bool site_wide = caller.role != Token::READ && caller.role != Token::WRITE;
+  caller.sees_all_teams = site_wide && credentials.team.empty();
+  if (credentials.team.empty() || credentials.team == caller.team) return caller;
+  if (!site_wide)
+    return absl::PermissionDeniedError(StrCat("the token is for team ", caller.team, " only"));
+  RETURN_IF_ERROR(CheckTeam(credentials.team));
+  caller.team = credentials.team;
+  return caller;
+}
+
+absl::Status Access::CountQuery(const Caller& caller) {
+  // The servers of a cluster pass queries on with it, and those have been counted.
+  if (caller.token_id.empty()) return absl::OkStatus();
+  const double most = std::max(1.0, 10 * rate_);
+  const auto now = std::chrono::steady_clock::now();
+  const std::lock_guard lock(mutex_);
+  Allowance& left = allowances_.try_emplace(caller.token_id, Allowance{most, now}).first->second;
+  left = {
+      std::min(most, left.queries + rate_ * std::chrono::duration<double>(now - left.time).count()),
+      now};
+  if (left.queries < 1) {
+    return absl::ResourceExhaustedError(
+        absl::StrFormat("a token may make %g queries a second; wait a moment", rate_));
+  }
+  --left.queries;
+  return absl::OkStatus();
+}
+
+}  // namespace purlin

@@ -1,0 +1,217 @@
+#include "gateway/compare/compare.h"
+
+#include <algorithm>
+
+#include "gateway/compare/contest.h"
+#include "gateway/compare/lead.h"
+#include "gateway/compare/tables.h"
+#include "gateway/sentences.h"
+
+namespace purlin {
+namespace {
+
+absl::StatusOr<Thresholds> ThresholdsOf(const Flags& flags) {
+  Thresholds thresholds;
+  ASSIGN_OR_RETURN(thresholds.job_percent, flags.Number("max-slowdown", thresholds.job_percent));
+  ASSIGN_OR_RETURN(thresholds.kernel_percent,
+                   flags.Number("max-kernel-slowdown", thresholds.kernel_percent));
+  return thresholds;
+}
+
+// Each of these gives a sentence, or nothing if all is well.
+
+std::string TimingMismatch(const ComparedRun& baseline, const ComparedRun& run) {
+  for (const ComparedRun* each : {&baseline, &run}) {
+    if (!each->conditions.timed || each->times.elapsed() <= 0)
+      return each->name + " has no timings, such as a kernel trace";
+  }
+  if (baseline.conditions.under_counters == run.conditions.under_counters) return "";
+  const bool ours = run.conditions.under_counters;
+  return StrCat((ours ? run : baseline).name,
+                " was timed under counters, which slow kernels down, and ",
+                (ours ? baseline : run).name,
+                " by a trace; `purlin analyze` sets their counters side by side");
+}
+
+std::string SetUpMismatch(const ComparedRun& baseline, const ComparedRun& run, const Flags& flags) {
+  const auto differs = [&](std::string_view what, const auto& theirs, const auto& ours) {
+    return StrCat(what, " differs: ", theirs, " in ", baseline.name, ", and ", ours, " in ",
+                  run.name);
+  };
+  const Conditions& theirs = baseline.conditions;
+  const Conditions& ours = run.conditions;
+  if (!theirs.gpu.empty() && !ours.gpu.empty() && theirs.gpu != ours.gpu)
+    return differs("the GPU", theirs.gpu, ours.gpu);
+  if (theirs.world_size != ours.world_size)
+    return differs("the world size", theirs.world_size, ours.world_size);
+  for (const std::string& label : flags.Texts("same")) {
+    const auto value = [&](const ComparedRun& each) {
+      return FindProperty(each.source->jobs(0).labels(), label);
+    };
+    if (!value(baseline) && !value(run))
+      return StrCat("neither ", baseline.name, " nor ", run.name, " has the label ", label);
+    if (value(baseline) != value(run))
+      return differs("the label " + label, value(baseline).value_or("none"),
+                     value(run).value_or("none"));
+  }
+  return "";
+}
+
+std::string TooFewRanks(const ComparedRun& run, double most_missing_percent) {
+  const int missing = run.conditions.world_size - run.ranks;
+  if (100.0 * missing <= most_missing_percent * run.conditions.world_size) return "";
+  return StrCat(run.name, " is missing ", missing, " of its ", run.conditions.world_size,
+                " ranks, more than --max-missing ", Percent(most_missing_percent));
+}
+
+// Runs that a label brought are passed over if they have an objection, as long as any run is left.
+// Returns the objection that stands.
+template <typename Objection>
+std::string SiftBaseline(Contest& contest, Objection objection) {
+  if (contest.baseline.empty()) return StrCat(contest.baseline_name, " has no other merged run");
+  std::vector<std::string> objections;
+  for (const ComparedRun& run : contest.baseline) objections.push_back(objection(run));
+  for (size_t i = 0; i < objections.size(); ++i) {
+    if (!objections[i].empty() && !contest.optional[i]) return objections[i];
+  }
+  if (std::ranges::none_of(objections, &std::string::empty)) return objections.back();
+  for (auto i = std::ssize(objections) - 1; i >= 0; --i) {
+    if (objections[i].empty()) continue;
+    contest.warnings.push_back("a run was left out of the baseline, since " + objections[i]);
+    contest.baseline.erase(contest.baseline.begin() + i);
+    contest.optional.erase(contest.optional.begin() + i);
+  }
+  return "";
+}
+
+std::string BaselineName(const Contest& contest) {
+  const bool plain = contest.baseline.size() == 1 && !contest.optional[0];
+  return plain ? contest.baseline_name
+               : StrCat(contest.baseline_name, " (", Counted(std::ssize(contest.baseline), "run"),
+                        ")");
+}
+
+Report ReportOn(const Contest& contest, std::span<const Comparison> comparisons,
+                const Thresholds& thresholds, std::string title) {
+  Report report = {.warnings = contest.warnings};
+  Table& findings = AddFindings(report, std::move(title));
+  for (const Comparison& comparison : comparisons) {
+    for (Finding& finding : LeadOf(comparison, BaselineName(contest), thresholds)) {
+      if (finding.heading == "Noise" && &comparison != &comparisons.back()) continue;
+      findings.rows.push_back({std::move(finding.heading), std::move(finding.text)});
+    }
+  }
+  AddComparisonTables(comparisons, BaselineName(contest), report);
+  return report;
+}
+
+void AddOutcome(int status, const std::string& reason, Report& report) {
+  report.exit_status = status;
+  const char* outcome = status == 0 ? "pass" : status == kRegressed ? "regression" : "cannot judge";
+  Table& findings = *report.FindTable("findings");
+  findings.title = status == 0            ? "Check passed"
+                   : status == kRegressed ? "Check failed"
+                                          : "Check cannot judge";
+  if (!reason.empty())
+    findings.rows.insert(findings.rows.begin(),
+                         {status == kRegressed ? "Failed" : "Reason", reason + "."});
+  Table& table = report.AddTable("check", "Outcome", {{"Outcome"}, {"Exit_Status"}, {"Reason"}});
+  table.rows.push_back({outcome, status, TextOrNull(reason)});
+  table.hidden = true;
+}
+
+std::string Regression(const Comparison& comparison, const Thresholds& thresholds,
+                       bool gates_kernels) {
+  if (comparison.change.verdict == Verdict::kSlower) {
+    return StrCat("The job is ", Percent(comparison.change.percent),
+                  " slower, and --max-slowdown allows ", Percent(thresholds.job_percent));
+  }
+  std::vector<std::string> over;
+  for (const KernelChange& kernel : comparison.kernels) {
+    // Such a kernel's time is mostly its wait for other ranks.
+    if (!gates_kernels || WorkOfKernel(kernel.name) == KernelWork::kCommunication) continue;
+    if (kernel.change.verdict == Verdict::kSlower &&
+        kernel.change.percent > thresholds.kernel_percent) {
+      over.push_back(
+          StrCat(BriefName(kernel.name), " (", SignedPercent(kernel.change.percent), ")"));
+    }
+  }
+  return over.empty() ? ""
+                      : StrCat("Slower than the ", Percent(thresholds.kernel_percent),
+                               " that --max-kernel-slowdown allows: ", ListSome(over, 3));
+}
+
+}  // namespace
+
+Report CannotJudge(const std::string& reason) {
+  Report report;
+  AddFindings(report, "");
+  report.AddTable("breakdown", "The change in parts", {{"Part"}, {"Change(ms)"}}).hidden = true;
+  report.AddTable("changes", "Kernels, per launch", {{"Kernel_Name"}, {"Verdict"}, {"Change(%)"}})
+      .hidden = true;
+  AddOutcome(kCannotJudge, reason, report);
+  return report;
+}
+
+absl::StatusOr<Report> CompareSources(const Query& query, const GatewayContext& context) {
+  ASSIGN_OR_RETURN(const Thresholds thresholds, ThresholdsOf(query.flags));
+  ASSIGN_OR_RETURN(Contest contest, ContestOf(query, context));
+  for (const ComparedRun& run : contest.candidates) {
+    const std::string objection =
+        SiftBaseline(contest, [&](const ComparedRun& each) { return TimingMismatch(each, run); });
+    if (!objection.empty()) return FailedPrecondition("nothing to compare: %s", objection);
+  }
+  // Another GPU or world size is a fair thing to compare with, but not to mix into a baseline.
+  if (std::ranges::count(contest.optional, false) == 0) {
+    SiftBaseline(contest, [&](const ComparedRun& each) {
+      return SetUpMismatch(each, contest.candidates[0], {});
+    });
+  }
+  std::vector<Comparison> comparisons;
+  for (const ComparedRun& run : contest.candidates)
+    comparisons.push_back(Compare(contest.baseline, run, thresholds));
+  Report report = ReportOn(contest, comparisons, thresholds, "What changed");
+  for (const ComparedRun& run : contest.candidates) {
+    const std::string difference = SetUpMismatch(contest.baseline.back(), run, {});
+    if (!difference.empty())
+      report.FindTable("findings")
+          ->rows.push_back({"Set-up", StrCat("Note that ", difference, ".")});
+  }
+  return report;
+}
+
+absl::StatusOr<Report> CheckSource(const Query& query, const GatewayContext& context) {
+  if (std::ranges::count_if(
+          query.sources, [](const Source& source) { return !source.flags.Has("baseline"); }) != 1 ||
+      query.sources.size() < 2) {
+    return InvalidArgument("check takes one source, and then --baseline with one or more");
+  }
+  ASSIGN_OR_RETURN(const Thresholds thresholds, ThresholdsOf(query.flags));
+  ASSIGN_OR_RETURN(const double most_missing, query.flags.Number("max-missing", 5, 0, 100));
+  ASSIGN_OR_RETURN(Contest contest, ContestOf(query, context));
+  const ComparedRun& run = contest.candidates[0];
+  std::string objection = TooFewRanks(run, most_missing);
+  if (objection.empty()) {
+    objection = SiftBaseline(contest, [&](const ComparedRun& each) {
+      for (const std::string& found :
+           {TimingMismatch(each, run), SetUpMismatch(each, run, query.flags),
+            TooFewRanks(each, most_missing)}) {
+        if (!found.empty()) return found;
+      }
+      return std::string();
+    });
+  }
+  if (!objection.empty()) {
+    Report report = CannotJudge("The runs cannot be compared, since " + objection);
+    report.warnings = contest.warnings;
+    return report;
+  }
+  const Comparison comparison = Compare(contest.baseline, run, thresholds);
+  Report report = ReportOn(contest, {&comparison, 1}, thresholds, "");
+  const std::string regression =
+      Regression(comparison, thresholds, query.flags.Has("max-kernel-slowdown"));
+  AddOutcome(regression.empty() ? 0 : kRegressed, regression, report);
+  return report;
+}
+
+}  // namespace purlin

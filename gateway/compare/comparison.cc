@@ -1,0 +1,226 @@
+#include "gateway/compare/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "gateway/compare/excuses.h"
+#include "gateway/compare/noise.h"
+#include "gateway/compare/renames.h"
+#include "gpu/kernel_names.h"
+
+namespace purlin {
+namespace {
+
+using Kernels = std::map<std::string_view, RunKernel>;
+
+// With noise unknown, a kernel that ran only a few times, or changed by less than launches jitter,
+// is named only if it moves the total of all kernels by this share, or its own time by this factor.
+constexpr double kJitterNs = 600;
+constexpr int64_t kFewLaunches = 4;
+constexpr double kMaterialShare = 0.005;
+constexpr double kPlainFactor = 2;
+// Kernels with this share of the time get their evidence even if their time is the same.
+constexpr double kMajorShare = 0.1;
+constexpr size_t kMostWithEvidence = 500;
+
+double LogOf(double nanoseconds) { return std::log(std::max(nanoseconds, 1.0)); }
+double PercentOf(double log_ratio) { return 100 * std::expm1(log_ratio); }
+
+// `margin` is NaN if noise is unknown.
+Change Judge(double log_ratio, double margin, double least_percent) {
+  Change change = {Verdict::kSame, PercentOf(log_ratio), PercentOf(log_ratio - margin),
+                   PercentOf(log_ratio + margin)};
+  if (std::abs(change.percent) > least_percent && !(std::abs(log_ratio) <= margin)) {
+    change.verdict = log_ratio > 0 ? Verdict::kSlower : Verdict::kFaster;
+  }
+  return change;
+}
+
+struct Baseline {
+  std::vector<const ComparedRun*> runs;
+  Kernels mean;
+  std::map<std::string_view, std::vector<double>>
+      logs;  // of the time per launch, in the runs that have it
+};
+
+void AverageKernels(Baseline& baseline) {
+  const auto count = static_cast<double>(baseline.runs.size());
+  for (const ComparedRun* run : baseline.runs) {
+    for (const auto& [name, kernel] : run->kernels) {
+      RunKernel& mean = baseline.mean[name];
+      mean = {mean.launches + kernel.launches / count,
+              mean.total + kernel.total / count,
+              0,
+              kernel.samples,
+              kernel.summary,
+              kernel.job};
+      baseline.logs[name].push_back(LogOf(kernel.per_launch));
+    }
+  }
+}
+
+std::vector<KernelChange> PairKernels(const Baseline& baseline, const ComparedRun& run) {
+  const std::map<std::string_view, Rename> renames = FindRenames(baseline.mean, run.kernels);
+  std::set<std::string_view> used;
+  for (const auto& [name, rename] : renames) used.insert(rename.was);
+  std::vector<KernelChange> changes;
+  for (const auto& [name, kernel] : run.kernels) {
+    KernelChange& change = changes.emplace_back(KernelChange{.name = name, .after = kernel});
+    if (const auto rename = renames.find(name); rename != renames.end()) {
+      change.was = rename->second.was;
+      change.paired_by = rename->second.by;
+      change.before = baseline.mean.at(change.was);
+    } else if (baseline.mean.contains(name) && used.insert(name).second) {
+      change.before = baseline.mean.at(name);
+    } else {
+      change.change.verdict = Verdict::kNew;
+    }
+  }
+  for (const auto& [name, kernel] : baseline.mean) {
+    if (used.contains(name)) continue;
+    KernelChange& change = changes.emplace_back(KernelChange{.name = name, .before = kernel});
+    change.before.per_launch = std::exp(Median(baseline.logs.at(name)));
+    if (2 * baseline.logs.at(name).size() > baseline.runs.size()) {
+      change.change.verdict = Verdict::kGone;
+    } else {
+      change.excuse = "most runs of the baseline lack it too";
+    }
+  }
+  return changes;
+}
+
+bool TooSlight(const KernelChange& kernel, double log_ratio, double all_kernels) {
+  const double gap = std::abs(kernel.after.per_launch - kernel.before.per_launch);
+  const bool jittery =
+      std::min(kernel.before.samples, kernel.after.samples) < kFewLaunches || gap < kJitterNs;
+  return jittery && std::abs(log_ratio) < std::log(kPlainFactor) &&
+         gap * kernel.after.launches < kMaterialShare * all_kernels;
+}
+
+// Returns the variance that the kernels' noise alone gives the whole.
+double JudgeKernels(const Baseline& baseline, const Thresholds& thresholds,
+                    Comparison& comparison) {
+  std::vector<KernelChange*> paired;
+  std::vector<const std::vector<double>*> logs;
+  std::vector<double> launches;
+  std::vector<double> deviations;
+  for (KernelChange& kernel : comparison.kernels) {
+    if (kernel.before.launches == 0 || kernel.after.launches == 0) continue;
+    paired.push_back(&kernel);
+    logs.push_back(&baseline.logs.at(kernel.was.empty() ? kernel.name : kernel.was));
+    launches.push_back(static_cast<double>(kernel.before.samples));
+    deviations.push_back(RobustDeviation(*logs.back()));
+  }
+  const double usual = Median(deviations);
+  std::vector<Spread> spreads(paired.size());
+  for (size_t i = 0; i < paired.size(); ++i) spreads[i] = SpreadOf(*logs[i], usual);
+  PoolNoise(spreads, launches);
+
+  double variance = 0;
+  for (size_t i = 0; i < paired.size(); ++i) {
+    KernelChange& kernel = *paired[i];
+    kernel.before.per_launch = std::exp(spreads[i].mean);
+    const double log_ratio = LogOf(kernel.after.per_launch) - spreads[i].mean;
+    if (comparison.knows_noise() && spreads[i].degrees >= 2) {
+      // Half the allowance, since the pooled noise is itself only an estimate.
+      const double chance = kFalseAlarm / 2 / static_cast<double>(paired.size());
+      kernel.change = Judge(log_ratio, Margin(spreads[i], 1, chance), kLeastKernelPercent);
+      variance += spreads[i].variance *
+                  std::pow(kernel.before.total / std::max(1.0, comparison.before.elapsed()), 2);
+    } else {
+      kernel.change = Judge(log_ratio, kNullDouble, thresholds.kernel_percent);
+      if (TooSlight(kernel, log_ratio, comparison.before.busy()))
+        kernel.change.verdict = Verdict::kSame;
+    }
+  }
+  return variance;
+}
+
+void SplitChange(Comparison& comparison) {
+  double slower = 0;
+  double more = 0;
+  double added = 0;
+  double vanished = 0;
+  for (const KernelChange& kernel : comparison.kernels) {
+    // Their time counts only as far as it is exposed.
+    if (WorkOfKernel(kernel.name) != KernelWork::kCompute) continue;
+    if (kernel.before.launches == 0) {
+      added += kernel.after.total;
+    } else if (kernel.after.launches == 0) {
+      vanished -= kernel.before.total;
+    } else {
+      const double at_old_speed =
+          kernel.after.launches * kernel.before.total / kernel.before.launches;
+      slower += kernel.after.total - at_old_speed;
+      more += at_old_speed - kernel.before.total;
+    }
+  }
+  RunTimes change = comparison.run->times;
+  change.Add(comparison.before, -1);
+  comparison.breakdown = {{"slower launches", slower},
+                          {"more launches", more},
+                          {"new kernels", added},
+                          {"vanished kernels", vanished},
+                          {"less overlap", change.compute - slower - more - added - vanished},
+                          {"exposed communication", change.exposed_communication},
+                          {"exposed copies", change.exposed_copy},
+                          {"idle", change.idle}};
+  // What rounding leaves over is no finding.
+  for (auto& [part, nanoseconds] : comparison.breakdown) {
+    if (std::abs(nanoseconds) < 1e-12 * comparison.before.elapsed()) nanoseconds = 0;
+  }
+}
+
+}  // namespace
+
+std::string_view NameOf(Verdict verdict) {
+  constexpr std::array kNames = {"slower", "faster", "new", "gone", "same"};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+Comparison Compare(std::span<const ComparedRun> runs, const ComparedRun& run,
+                   const Thresholds& thresholds) {
+  std::vector<double> elapsed(runs.size());
+  std::ranges::transform(runs, elapsed.begin(),
+                         [](const ComparedRun& each) { return LogOf(each.times.elapsed()); });
+  // A run that is off by less than the threshold is no outlier, however steady the others are.
+  Spread whole = SpreadOf(elapsed, std::max(thresholds.job_percent, 2.0) / 100 / 2);
+  Comparison comparison = {.run = &run, .baseline_runs = static_cast<size_t>(whole.runs)};
+  Baseline baseline;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (std::ranges::count(whole.outliers, i) > 0) {
+      comparison.outliers.push_back(runs[i].name);
+      continue;
+    }
+    baseline.runs.push_back(&runs[i]);
+    comparison.before.Add(runs[i].times, 1.0 / whole.runs);
+  }
+  AverageKernels(baseline);
+  comparison.kernels = PairKernels(baseline, run);
+  // A few runs can agree by chance, but the whole is no steadier than its kernels allow.
+  const double from_kernels = JudgeKernels(baseline, thresholds, comparison);
+  whole.variance = std::max(whole.variance, from_kernels);
+  whole.degrees += from_kernels > 0 ? 2 : 0;
+  comparison.change = Judge(LogOf(run.times.elapsed()) - LogOf(comparison.before.elapsed()),
+                            comparison.knows_noise() ? Margin(whole, 1, kFalseAlarm) : kNullDouble,
+                            thresholds.job_percent);
+  ExcuseSlowRanks(baseline.runs, comparison);
+  ExcuseMovedCost(comparison);
+  SplitChange(comparison);
+
+  std::ranges::stable_sort(comparison.kernels, {}, [](const KernelChange& kernel) {
+    return std::pair(kernel.change.verdict == Verdict::kSame, -std::abs(kernel.added()));
+  });
+  size_t explained = 0;
+  for (KernelChange& kernel : comparison.kernels) {
+    const bool major = kernel.after.total >= kMajorShare * run.times.busy();
+    const bool changed =
+        kernel.change.verdict != Verdict::kSame && ++explained <= kMostWithEvidence;
+    if ((major || changed) && kernel.before.launches > 0 && kernel.after.launches > 0)
+      kernel.evidence = EvidenceOf(kernel.before, kernel.after);
+  }
+  return comparison;
+}
+
+}  // namespace purlin

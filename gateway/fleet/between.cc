@@ -1,0 +1,176 @@
+#include <algorithm>
+#include <cmath>
+
+#include "gateway/compare/comparison.h"
+#include "gateway/compare/noise.h"
+#include "gateway/fleet/fleet.h"
+#include "gateway/sentences.h"
+#include "store/names.h"
+
+namespace purlin {
+namespace {
+
+// One bad run is no finding.
+constexpr size_t kFewestAfter = 2;
+constexpr std::array<std::string_view, 5> kVerdicts = {"slower", "faster", "within noise",
+                                                       "too few runs", "not run"};
+enum Outcome { kSlower, kFaster, kWithinNoise, kTooFew, kNotRun };
+
+struct Sides {
+  std::vector<size_t> before;
+  std::vector<size_t> after;
+};
+
+struct Difference {
+  double log_ratio = 0;
+  Spread before;  // with the noise of both sides
+  int runs_after = 0;
+
+  bool Stands(double chance) const {
+    return std::abs(log_ratio) >
+           std::max(Margin(before, runs_after, chance), kLeastKernelPercent / 100);
+  }
+};
+
+struct Judged {
+  Outcome outcome = kNotRun;
+  double percent = kNullDouble;
+  const std::string* kernel = nullptr;
+  double kernel_percent = kNullDouble;
+};
+
+// Of the runs that can be compared with the latest new one.
+Sides SidesOf(const Series& series, const pb::Property& old_label, const pb::Property& new_label) {
+  const auto has = [&](size_t run, const pb::Property& label) {
+    return FindProperty(series.runs[run].record->settings().labels(), label.name()) ==
+           label.value();
+  };
+  Sides sides;
+  for (size_t run = 0; run < series.runs.size(); ++run) {
+    if (has(run, new_label)) {
+      sides.after.push_back(run);
+    } else if (has(run, old_label)) {
+      sides.before.push_back(run);
+    }
+  }
+  if (sides.after.empty()) return sides;
+  const Brief& latest = *series.runs[sides.after.back()].brief;
+  for (std::vector<size_t>* side : {&sides.before, &sides.after}) {
+    std::erase_if(*side, [&](size_t run) {
+      const Brief& brief = *series.runs[run].brief;
+      return brief.by_steps != latest.by_steps ||
+             brief.conditions.under_counters != latest.conditions.under_counters ||
+             brief.conditions.world_size != latest.conditions.world_size;
+    });
+  }
+  return sides;
+}
+
+Difference DifferenceOf(std::span<const double> before, std::span<const double> after) {
+  Spread both = SpreadOf(before, 0.01);
+  const Spread later = SpreadOf(after, 0.01);
+  both.variance = (both.variance * both.degrees + later.variance * later.degrees) /
+                  (both.degrees + later.degrees);
+  both.degrees += later.degrees;
+  return {later.mean - both.mean, both, later.runs};
+}
+
+// Returns the time that the changed kernels add, net and gross.
+std::pair<double, double> JudgeKernels(const Series& series, const Sides& sides, Judged& judged) {
+  std::map<const std::string*, KernelTrack> earlier;
+  for (KernelTrack& track : TracksOf(series, sides.before))
+    earlier[track.latest->name] = std::move(track);
+  std::vector<const KernelBrief*> kernels;
+  std::vector<Difference> differences;
+  std::vector<Spread> spreads;
+  std::vector<double> launches;
+  for (const KernelTrack& track : TracksOf(series, sides.after)) {
+    const std::vector<double>& before = earlier[track.latest->name].logs;
+    if (before.size() < kFewestRuns || track.logs.size() < kFewestAfter) continue;
+    kernels.push_back(track.latest);
+    spreads.push_back(differences.emplace_back(DifferenceOf(before, track.logs)).before);
+    launches.push_back(track.latest->samples);
+  }
+  PoolNoise(spreads, launches);
+  double net = 0;
+  double gross = 0;
+  double largest = 0;
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    differences[i].before = spreads[i];
+    if (!differences[i].Stands(kFalseAlarm / 2 / static_cast<double>(kernels.size()))) continue;
+    const double added =
+        -std::expm1(-differences[i].log_ratio) * kernels[i]->per_launch * kernels[i]->launches;
+    net += added;
+    gross += std::abs(added);
+    if (std::abs(added) <= largest) continue;
+    largest = std::abs(added);
+    judged.kernel = kernels[i]->name;
+    judged.kernel_percent = 100 * std::expm1(differences[i].log_ratio);
+  }
+  return {net, gross};
+}
+
+Judged Judge(const Series& series, const Sides& sides) {
+  if (sides.before.empty() || sides.after.empty()) return {};
+  std::array<std::vector<double>, 2> logs;
+  for (size_t side = 0; side < 2; ++side) {
+    for (const size_t run : side == 0 ? sides.before : sides.after)
+      logs[side].push_back(std::log(std::max(1.0, series.runs[run].brief->times.elapsed())));
+  }
+  if (sides.before.size() < kFewestRuns || sides.after.size() < kFewestAfter)
+    return {kTooFew, 100 * std::expm1(Median(logs[1]) - Median(logs[0]))};
+  const Difference whole = DifferenceOf(logs[0], logs[1]);
+  Judged judged = {kWithinNoise, 100 * std::expm1(whole.log_ratio)};
+  const auto [net, gross] = JudgeKernels(series, sides, judged);
+  if (whole.Stands(kFalseAlarm)) {
+    judged.outcome = whole.log_ratio > 0 ? kSlower : kFaster;
+  } else if (std::abs(net) > gross / 2) {
+    judged.outcome = net > 0 ? kSlower : kFaster;
+  }
+  return judged;
+}
+
+}  // namespace
+
+absl::Status AddBetween(std::span<const Series> all, const std::string& pair, Report& report) {
+  // A value may hold a comma, so the second label is found by its name if it can be.
+  const std::string name = pair.substr(0, pair.find('='));
+  size_t comma = pair.find(StrCat(",", name, "="));
+  if (comma == std::string::npos) comma = pair.find(',');
+  if (comma == std::string::npos)
+    return InvalidArgument("--between takes LABEL=OLD,LABEL=NEW, not '%s'", pair);
+  ASSIGN_OR_RETURN(const pb::Property old_label, ParseLabel(pair.substr(0, comma)));
+  ASSIGN_OR_RETURN(const pb::Property new_label, ParseLabel(pair.substr(comma + 1)));
+
+  Table& table = report.AddTable(
+      "between", StrCat("From ", pair.substr(0, comma), " to ", pair.substr(comma + 1)),
+      {{"Series"},
+       {"Team", Style::kPlain, all.empty() || all.front().team == all.back().team},
+       {"Verdict"},
+       {"Change(%)", Style::kChange},
+       {"Runs_Before"},
+       {"Runs_After"},
+       {"Kernel_Name", Style::kName},
+       {"Kernel_Change(%)", Style::kChange}});
+  std::array<int64_t, kVerdicts.size()> counts{};
+  for (const Series& series : all) {
+    const Sides sides = SidesOf(series, old_label, new_label);
+    const Judged judged = Judge(series, sides);
+    ++counts[judged.outcome];
+    table.rows.push_back({series.name, series.team, kVerdicts[judged.outcome], judged.percent,
+                          sides.before.size(), sides.after.size(),
+                          judged.kernel != nullptr ? Cell(*judged.kernel) : Cell(),
+                          judged.kernel_percent});
+  }
+  std::ranges::stable_sort(table.rows, {}, [](const Row& row) {
+    return std::pair(std::ranges::find(kVerdicts, row[2].text()),
+                     -std::fmax(std::abs(row[3].number()), 0));
+  });
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < counts.size(); ++i) parts.push_back(StrCat(counts[i], " ", kVerdicts[i]));
+  report.FindTable("findings")
+      ->rows.push_back({"Between", StrCat("Of ", all.size(), " series: ", Join(parts, ", "), ".")});
+  return absl::OkStatus();
+}
+
+}  // namespace purlin

@@ -1,0 +1,68 @@
+// Jobs that should be alike, in order of time, and what regressed in them.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gateway/fleet/brief.h"
+#include "proto/records.pb.h"
+
+namespace purlin {
+
+inline constexpr const char* kSeriesLabel = "series";
+
+struct FleetJob {
+  const pb::JobRecord* record = nullptr;
+  std::shared_ptr<const Brief> brief;
+
+  // Its allocation, or else what was recorded.
+  double hours() const {
+    return record->settings().gpu_hours() > 0 ? record->settings().gpu_hours()
+                                              : brief->observed_hours;
+  }
+};
+
+struct Series {
+  std::string team;
+  std::string name;
+  std::vector<FleetJob> runs;
+};
+
+// By team and name. Jobs without the label or without timings are in none.
+std::vector<Series> SeriesOf(std::span<const FleetJob> jobs);
+
+// The positions of the runs that can be compared with one another, for each set of conditions.
+// Runs before the last accepted one are in none.
+std::vector<std::vector<size_t>> ComparableRuns(const Series& series);
+
+// One kernel over some runs.
+struct KernelTrack {
+  std::vector<size_t> runs;  // those that have it
+  std::vector<double> logs;  // of its time per launch
+  const KernelBrief* latest = nullptr;
+};
+// In order of name, and without those that communicate, whose time is mostly waiting.
+std::vector<KernelTrack> TracksOf(const Series& series, std::span<const size_t> runs);
+
+struct Regression {
+  size_t first = 0;                     // positions in the series: the first slow run,
+  size_t before = 0;                    // and the comparable one before it
+  const std::string* kernel = nullptr;  // null if no kernel accounts for it
+  std::string_view cause;
+  double percent = 0;      // of the kernel's time per launch, or else of the job's time
+  double job_percent = 0;  // what it adds to the job's time
+  int64_t slow_runs = 0;
+  bool with_most_kernels = false;
+};
+
+// Those that still stand, by run and then by size.
+std::vector<Regression> FindRegressions(const Series& series);
+
+// "rocm: 7.0 → 7.1", those that change least often in the series first.
+std::vector<std::string> ChangedLabels(const Series& series, const Regression& regression);
+double HoursLost(const Series& series, const Regression& regression);
+
+}  // namespace purlin

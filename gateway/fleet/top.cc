@@ -1,0 +1,155 @@
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "gateway/fleet/fleet.h"
+#include "gateway/fleet/fleet_index.h"
+#include "gateway/job_choice.h"
+#include "gateway/sentences.h"
+#include "gpu/kernel_classes.h"
+
+namespace purlin {
+namespace {
+
+constexpr int64_t kShownGroups = 20;
+
+struct Group {
+  double hours = 0;
+  double observed = 0;
+  double recoverable = 0;
+  double counted = 0;  // hours of kernels that have a roofline
+  int64_t jobs = 0;
+  const FleetJob* last_job = nullptr;
+
+  void AddTime(const FleetJob& job, double observed_hours, double scale) {
+    hours += scale * observed_hours;
+    observed += observed_hours;
+    jobs += std::exchange(last_job, &job) != &job ? 1 : 0;
+  }
+  void AddRoofline(const KernelBrief& kernel, double scale) {
+    if (std::isnan(kernel.recoverable_hours)) return;
+    recoverable += scale * kernel.recoverable_hours;
+    counted += scale * kernel.hours;
+  }
+};
+
+std::string GroupOfJob(const FleetJob& job, const std::string& by) {
+  const std::string label = by.starts_with("label:") ? by.substr(6) : by;
+  if (const std::optional<std::string> value = FindProperty(job.record->settings().labels(), label))
+    return *value;
+  if (by == "team") return job.record->team();
+  if (by == "job") return job.record->name();
+  return by == "gpu" ? job.brief->conditions.gpu : "";
+}
+
+class Ledger {
+ public:
+  explicit Ledger(std::string by) : by_(std::move(by)) {}
+
+  void Add(const FleetJob& job) {
+    if (job.brief->observed_hours <= 0) return;
+    const double scale = job.hours() / job.brief->observed_hours;
+    Group* whole = by_kernels() ? nullptr : &groups_[GroupOfJob(job, by_)];
+    all_.AddTime(job, job.brief->observed_hours, scale);
+    if (whole != nullptr) whole->AddTime(job, job.brief->observed_hours, scale);
+    for (const KernelBrief& kernel : job.brief->kernels) {
+      Group& group = whole != nullptr ? *whole : GroupOfKernel(kernel.name);
+      if (whole == nullptr) group.AddTime(job, kernel.hours, scale);
+      group.AddRoofline(kernel, scale);
+      all_.AddRoofline(kernel, scale);
+      in_kernels_ += scale * kernel.hours;
+    }
+  }
+
+  void AddTo(Report& report) const {
+    AddTotals(report);
+    Table& table = report.AddTable("top", "GPU hours by " + by_,
+                                   {{"Group", by_ == "kernel" ? Style::kName : Style::kPlain},
+                                    {"GPU_Hours"},
+                                    {"Percent"},
+                                    {"Recoverable_Hours"},
+                                    {"Jobs"},
+                                    {"Observed(%)"},
+                                    {"With_Roofline(%)"}});
+    for (const auto& [name, group] : groups_) {
+      table.rows.push_back({TextOrNull(name), group.hours,
+                            100 * group.hours / (by_kernels() ? in_kernels_ : all_.hours),
+                            group.counted > 0 ? Cell(group.recoverable) : Cell(), group.jobs,
+                            100 * group.observed / group.hours, 100 * group.counted / group.hours});
+    }
+    std::ranges::stable_sort(table.rows, std::greater(),
+                             [](const Row& row) { return row[1].number(); });
+    table.shown_rows = kShownGroups;
+    table.note =
+        "Recoverable hours are what the kernels that have counters would save at their roofline: "
+        "an upper bound.";
+  }
+
+ private:
+  bool by_kernels() const { return by_ == "kernel" || by_ == "family"; }
+
+  Group& GroupOfKernel(const std::string* name) {
+    Group*& group = of_kernel_[name];
+    if (group == nullptr)
+      group = &groups_[by_ == "kernel" ? *name : std::string(ClassOfKernel(*name))];
+    return *group;
+  }
+
+  void AddTotals(Report& report) const {
+    const double observed = 100 * all_.observed / all_.hours;
+    AddFindings(report, "The fleet")
+        .rows.push_back(
+            {"Total",
+             all_.jobs == 0
+                 ? "No stored job with timings matches."
+                 : StrCat(
+                       GpuHours(all_.hours), " in ", Counted(all_.jobs, "job"), ", of which ",
+                       Percent(observed), " was observed",
+                       observed < 99.995 ? "; the rest is scaled to each job's allocation." : ".",
+                       " Kernels take ", GpuHours(in_kernels_),
+                       all_.counted > 0 ? StrCat(", and at most ", GpuHours(all_.recoverable),
+                                                 " could be recovered.")
+                                        : ".")});
+    Table& table = report.AddTable(
+        "fleet", "Totals",
+        {{"Jobs"}, {"GPU_Hours"}, {"Kernel_Hours"}, {"Observed(%)"}, {"Recoverable_Hours"}});
+    table.rows.push_back({all_.jobs, all_.hours, in_kernels_, observed,
+                          all_.counted > 0 ? Cell(all_.recoverable) : Cell()});
+    table.hidden = true;
+  }
+
+  const std::string by_;
+  std::map<std::string, Group> groups_;
+  absl::flat_hash_map<const std::string*, Group*> of_kernel_;
+  Group all_;
+  double in_kernels_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Report> ReportTop(const Query& query, const GatewayContext& context) {
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records,
+                   ChooseJobs(*context.jobs, query.flags));
+  Report report;
+  ASSIGN_OR_RETURN(const std::vector<FleetJob> jobs,
+                   context.fleet->Briefs(records, *context.jobs, report.warnings));
+  Ledger ledger(query.flags.Text("by", "kernel"));
+  for (const FleetJob& job : jobs) ledger.Add(job);
+  ledger.AddTo(report);
+  if (const auto untimed = std::ranges::count_if(
+          jobs, [](const FleetJob& job) { return job.brief->observed_hours <= 0; });
+      untimed > 0) {
+    report.warnings.push_back(StrCat("left out for lack of timings: ", Counted(untimed, "job")));
+  }
+  Table& table = *report.FindTable("top");
+  ASSIGN_OR_RETURN(const int64_t limit, query.flags.Int("limit", std::ssize(table.rows)));
+  if (query.flags.Has("limit")) table.shown_rows = kAllRows;
+  if (limit < std::ssize(table.rows)) {
+    table.total_rows = std::ssize(table.rows);
+    table.rows.resize(limit);
+  }
+  return report;
+}
+
+}  // namespace purlin

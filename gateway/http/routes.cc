@@ -1,0 +1,186 @@
+#include "gateway/http/routes.h"
+
+#include <chrono>
+
+#include "base/strings.h"
+#include "gateway/http/parameters.h"
+#include "gateway/render/csv.h"
+#include "gateway/render/json.h"
+#include "gateway/render/markdown.h"
+#include "gateway/render/terminal.h"
+#include "gateway/web/page_json.h"
+#include "proto/command.h"
+
+namespace purlin {
+namespace {
+
+constexpr std::string_view kApi = "/api/v1/";
+constexpr const char* kJson = "application/json";
+constexpr const char* kPlain = "text/plain; charset=utf-8";
+
+int HttpStatusOf(const absl::Status& status) {
+  using enum absl::StatusCode;
+  static const std::map<absl::StatusCode, int> statuses = {
+      {kInvalidArgument, 400},  {kOutOfRange, 400},         {kUnauthenticated, 401},
+      {kPermissionDenied, 403}, {kNotFound, 404},           {kUnimplemented, 405},
+      {kAlreadyExists, 409},    {kFailedPrecondition, 422}, {kResourceExhausted, 429},
+      {kUnavailable, 503}};
+  const auto found = statuses.find(status.code());
+  return found == statuses.end() ? 500 : found->second;
+}
+
+HttpResponse Failure(const absl::Status& status) {
+  HttpResponse response = {HttpStatusOf(status), kJson, "{\"error\": "};
+  AppendJsonString(MessageOf(status), response.body);
+  response.body += "}\n";
+  if (response.status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
+  if (response.status == 429 || response.status == 503)
+    response.headers.emplace_back("Retry-After", "1");
+  return response;
+}
+
+// The parameters that choose how a report is sent, and not what is in it.
+struct Delivery {
+  std::string format;
+  std::optional<std::string> table;
+  bool attachment = false;
+};
+
+absl::StatusOr<HttpResponse> Deliver(Report whole, const Delivery& delivery) {
+  const auto report = std::make_shared<const Report>(std::move(whole));
+  const auto streamed = [&](const char* type, auto render) {
+    return HttpResponse{
+        .content_type = type,
+        .stream = [report, render](const Output::Sink& sink) { return render(*report, sink); },
+        .headers = {{"Purlin-Exit-Status", StrCat(report->exit_status)}}};
+  };
+  if (delivery.attachment) {
+    if (report->attachments.empty()) return NotFound("this report has no attachment");
+    return streamed("application/octet-stream", [](const Report& each, const auto& sink) {
+      return each.attachments[0].stream(sink);
+    });
+  }
+  if (delivery.format == "json") return streamed(kJson, RenderJson);
+  if (delivery.format == "page") return streamed(kJson, RenderPageJson);
+  if (delivery.format == "md" || delivery.format == "txt") {
+    return streamed(kPlain,
+                    [markdown = delivery.format == "md"](const Report& each, const auto& sink) {
+                      return markdown ? RenderMarkdown(each, {}, sink) : RenderText(each, {}, sink);
+                    });
+  }
+  if (delivery.format != "csv")
+    return InvalidArgument("output-format is json, md, txt or csv, not '%s'", delivery.format);
+  const Table* table = report->FindTable(delivery.table.value_or(""));
+  if (table == nullptr)
+    return InvalidArgument("csv needs table=ID, for one of the report's tables");
+  return streamed("text/csv; charset=utf-8",
+                  [table](const Report&, const auto& sink) { return RenderCsv(*table, sink); });
+}
+
+absl::Status MakeBundle(ServerApi& api, Parameters parameters) {
+  pb::PutBundleRequest request;
+  request.mutable_bundle()->set_name(TakeParameter(parameters, "name").value_or(""));
+  for (const auto& [name, value] : parameters) {
+    if (name != "job") return InvalidArgument("a bundle takes name and job, not '%s'", name);
+    pb::BundleRecord::Member& member = *request.mutable_bundle()->add_members();
+    member.set_name(value);
+    member.set_job(value);
+    member.set_weight(1);
+  }
+  return api.PutBundle(request);
+}
+
+absl::Status Accept(ServerApi& api, Parameters parameters) {
+  pb::AcceptJobRequest request;
+  request.set_name(TakeParameter(parameters, "job").value_or(""));
+  request.set_accepted(TakeParameter(parameters, "accepted") != "false");
+  return api.AcceptJob(request);
+}
+
+class Call {
+ public:
+  Call(const Site& site, const HttpRequest& request) : site_(site), request_(request) {}
+
+  std::string_view name() const { return name_; }
+
+  absl::StatusOr<HttpResponse> Run() {
+    const std::string_view target = request_.target;
+    const size_t mark = std::min(target.find('?'), target.size());
+    std::string_view path = target.substr(0, mark);
+    const std::string& prefix = site_.path_prefix;
+    if (!prefix.empty() && (path == prefix || path.starts_with(prefix + "/")))
+      path.remove_prefix(prefix.size());
+    if (request_.method != "GET" && (request_.method != "POST" || !path.starts_with(kApi))) {
+      return absl::UnimplementedError(StrCat("this route does not take ", request_.method));
+    }
+    if (path.starts_with(kApi)) {
+      ASSIGN_OR_RETURN(Parameters parameters,
+                       DecodeParameters(StrCat(target.substr(std::min(mark + 1, target.size())),
+                                               "&", request_.body)));
+      return Api(path.substr(kApi.size()), std::move(parameters));
+    }
+    if (!site_.page.empty() && (path.empty() || path == "/" || path == "/index.html")) {
+      name_ = "page";
+      return HttpResponse{.content_type = "text/html; charset=utf-8",
+                          .body = site_.page,
+                          .headers = {{"Content-Security-Policy", site_.page_policy}}};
+    }
+    if (path == "/healthz" || path == "/readyz") {
+      name_ = "probe";
+      if (path == "/readyz") RETURN_IF_ERROR(site_.ready());
+      return HttpResponse{.body = "ok\n"};
+    }
+    if (path != "/metrics" || !site_.metrics) return NotFound("there is no such route");
+    name_ = "metrics";
+    ASSIGN_OR_RETURN(std::string text, site_.metrics(credentials_));
+    return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",
+                        .body = std::move(text)};
+  }
+
+ private:
+  absl::StatusOr<HttpResponse> Api(std::string_view command, Parameters parameters) {
+    credentials_.team = TakeParameter(parameters, "team").value_or(credentials_.team);
+    if (request_.method == "POST" && site_.admit && (command == "bundle" || command == "accept")) {
+      name_ = command == "bundle" ? "bundle" : "accept";
+      ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> api, site_.admit(credentials_));
+      RETURN_IF_ERROR((command == "bundle" ? MakeBundle : Accept)(*api, std::move(parameters)));
+      return HttpResponse{.content_type = kJson, .body = "{}\n"};
+    }
+    const Delivery delivery = {TakeParameter(parameters, "output-format").value_or("json"),
+                               TakeParameter(parameters, "table"),
+                               TakeParameter(parameters, "attachment").has_value()};
+    const absl::StatusOr<Query> query = QueryOf(command, parameters);
+    if (!query.ok()) {
+      // A caller without a token learns nothing, not even what was wrong.
+      RETURN_IF_ERROR(site_.answer(credentials_, {.command = "whoami"}).status());
+      return query.status();
+    }
+    name_ = FindQueryCommand(command)->name;
+    ASSIGN_OR_RETURN(Report report, site_.answer(credentials_, *query));
+    return Deliver(std::move(report), delivery);
+  }
+
+  const Site& site_;
+  const HttpRequest& request_;
+  Credentials credentials_ = {request_.Header(kAuthorizationHeader), request_.Header(kTeamHeader)};
+  std::string_view name_ = "other";
+};
+
+}  // namespace
+
+HttpHandler RoutesOf(Site site) {
+  return [site = std::move(site)](const HttpRequest& request) {
+    const auto start = std::chrono::steady_clock::now();
+    Call call(site, request);
+    absl::StatusOr<HttpResponse> answer = call.Run();
+    site.observe(StrCat("http/", call.name()), answer.status(),
+                 std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    HttpResponse response = answer.ok() ? *std::move(answer) : Failure(answer.status());
+    response.headers.insert(response.headers.end(), {{"X-Content-Type-Options", "nosniff"},
+                                                     {"Cache-Control", "no-store"},
+                                                     {"Referrer-Policy", "no-referrer"}});
+    return response;
+  };
+}
+
+}  // namespace purlin

@@ -1,0 +1,55 @@
+// A small HTTP/1.1 server with a thread for each connection, so that a handler may block and
+// stream.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.h"
+#include "proto/tls.h"
+
+namespace purlin {
+
+struct HttpRequest {
+  std::string method;
+  std::string target;                          // the path and query, still encoded
+  std::map<std::string, std::string> headers;  // names in lower case
+  std::string body;
+
+  std::string Header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? "" : found->second;
+  }
+};
+
+struct HttpResponse {
+  using Sink = std::function<absl::Status(std::string_view)>;
+
+  int status = 200;
+  std::string content_type = "text/plain; charset=utf-8";
+  std::string body;
+  // In place of `body`. If it fails, the connection is cut, so that a part never passes for all.
+  std::function<absl::Status(const Sink&)> stream;
+  std::vector<std::pair<std::string, std::string>> headers;
+};
+
+using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
+
+// Destroying it lets the requests that are under way finish.
+class HttpServer {
+ public:
+  // Port 0 takes a free one.
+  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const Address& address, const Tls& tls,
+                                                           HttpHandler handler);
+  virtual ~HttpServer() = default;
+  virtual int port() const = 0;
+};
+
+// Whether the certificate and key can be read and belong together.
+absl::Status CheckServerTls(const Tls& tls);
+
+}  // namespace purlin

@@ -1,0 +1,222 @@
+#include "gateway/ranks/ranks.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "base/times.h"
+#include "gateway/compare/contest.h"
+#include "gateway/fleet/fleet_index.h"
+#include "gateway/ranks/stragglers.h"
+#include "gateway/sentences.h"
+
+namespace purlin {
+namespace {
+
+constexpr int64_t kShownRanks = 16;
+
+struct JobRanks {
+  const pb::SourceSummary::Job* job = nullptr;
+  std::vector<RankStanding> ranks;
+};
+
+constexpr std::array<std::string_view, kCauses> kExplanations = {
+    "The same kernels, with the same launch shapes, take longer there: look at that GPU's clocks, "
+    "power and temperature.",
+    "They launch more or larger kernels than their peers: look at how the work is divided.",
+    "Their GPUs wait longer for the host: look at data loading, CPU binding and other processes on "
+    "the node.",
+    "They spend longer in communication without having arrived early: look at their links."};
+
+void AddCauses(const JobRanks& job, const std::string& prefix, Table& findings) {
+  for (int cause = 0; cause < kCauses; ++cause) {
+    std::vector<int64_t> numbers;
+    std::set<std::string> hosts;
+    double worst = 0;
+    for (const RankStanding& rank : job.ranks) {
+      if (!rank.straggles() || rank.cause() != cause) continue;
+      numbers.push_back(rank.row->rank());
+      if (!rank.row->host().empty()) hosts.insert(rank.row->host());
+      worst = std::max(worst, rank.slowdown);
+    }
+    if (numbers.empty()) continue;
+    std::string heading(kCauseNames[cause]);
+    heading[0] = Upper(heading)[0];
+    findings.rows.push_back(
+        {heading, StrCat(prefix, numbers.size() == 1 ? "Rank " : "Ranks ", ListRanges(numbers),
+                         hosts.empty() ? "" : " on ",
+                         ListSome(std::vector<std::string>(hosts.begin(), hosts.end()), 8),
+                         numbers.size() == 1 ? ": " : ": up to ", Percent(worst), " slower. ",
+                         kExplanations[cause])});
+  }
+}
+
+void AddJobFindings(const JobRanks& job, double allocation, Table& findings, Table& totals) {
+  const std::string prefix = job.job->name().empty() ? "" : job.job->name() + ": ";
+  const int64_t judged = std::ranges::count_if(job.ranks, &RankStanding::peers);
+  const int64_t stragglers = std::ranges::count_if(job.ranks, &RankStanding::straggles);
+  const double loss = StragglerLoss(job.ranks);
+  const double hours = loss * (allocation > 0 ? allocation : ObservedGpuHours(*job.job));
+  totals.rows.push_back(
+      {TextOrNull(job.job->name()), job.ranks.size(), stragglers, 100 * loss, hours});
+  if (judged == 0) {
+    findings.rows.push_back(
+        {"No peers",
+         prefix + "No two timed ranks do the same work, so there is nothing to compare."});
+  } else if (stragglers == 0) {
+    double slowest = 0;
+    for (const RankStanding& rank : job.ranks) slowest = std::fmax(slowest, rank.slowdown);
+    findings.rows.push_back({"Balanced", StrCat(prefix, "None of ", Counted(judged, "rank"),
+                                                " stands out; the slowest takes ", Percent(slowest),
+                                                " longer than its peers.")});
+  } else {
+    findings.rows.push_back(
+        {"Stragglers", StrCat(prefix, stragglers, " of ", Counted(std::ssize(job.ranks), "rank"),
+                              stragglers == 1 ? " is" : " are",
+                              " slow. If the ranks keep in step, the slowest costs ",
+                              Percent(100 * loss), " of the job's time: ", GpuHours(hours),
+                              allocation > 0 ? " of its allocation." : " within the recording.")});
+    AddCauses(job, prefix, findings);
+  }
+}
+
+void AddRanks(const std::vector<JobRanks>& jobs, Report& report) {
+  Table& table = report.AddTable("ranks", "Ranks, the slowest first",
+                                 {{"Job", Style::kPlain, jobs.size() == 1},
+                                  {"Rank", Style::kIdentifier},
+                                  {"Host"},
+                                  {"Slowdown(%)", Style::kChange},
+                                  {"Straggler"},
+                                  {"Cause"},
+                                  {"Hardware(%)", Style::kChange},
+                                  {"Work(%)", Style::kChange},
+                                  {"Host_Gaps(%)", Style::kChange},
+                                  {"Network(%)", Style::kChange},
+                                  {"Kernel_Time(ns)", Style::kNanoseconds},
+                                  {"Launches", Style::kPlain, true},
+                                  {"Group", Style::kIdentifier, true},
+                                  {"Peers", Style::kPlain, true}});
+  for (const JobRanks& job : jobs) {
+    for (const RankStanding& rank : job.ranks) {
+      const pb::RankRow& row = *rank.row;
+      table.rows.push_back({TextOrNull(job.job->name()), row.rank(), TextOrNull(row.host()),
+                            rank.slowdown, rank.straggles(),
+                            rank.straggles() ? Cell(kCauseNames[rank.cause()]) : Cell(),
+                            rank.excess[0], rank.excess[1], rank.excess[2], rank.excess[3],
+                            row.timing() == pb::RankRow::NONE ? Cell() : Cell(row.kernel_ns()),
+                            row.launches(), rank.group, rank.peers});
+    }
+  }
+  std::ranges::stable_sort(table.rows, {}, [](const Row& row) {
+    return std::pair(row[4] != Cell(true), -std::fmax(row[3].number(), -100));
+  });
+  table.shown_rows = kShownRanks;
+}
+
+void AddExclusions(const std::vector<JobRanks>& jobs, Report& report) {
+  std::vector<std::string> hosts;
+  bool nameless = false;
+  for (const JobRanks& job : jobs) {
+    for (const RankStanding& rank : job.ranks) {
+      if (!rank.stands_out[kSlowerHardware] && !rank.stands_out[kNetwork]) continue;
+      // The list is pasted into a shell.
+      const std::string& host = rank.row->host();
+      const bool plain = !host.empty() &&
+                         Lower(host).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") ==
+                             std::string::npos;
+      if (plain) hosts.push_back(host);
+      nameless |= !plain;
+    }
+  }
+  std::ranges::sort(hosts, NaturalLess);
+  hosts.erase(std::ranges::unique(hosts).begin(), hosts.end());
+  Table& findings = *report.FindTable("findings");
+  if (!hosts.empty()) findings.rows.push_back({"Slurm", "--exclude=" + Join(hosts, ",")});
+  if (nameless)
+    findings.rows.push_back({"Hosts",
+                             "The files do not name every slow rank's host. The agent records it, "
+                             "and so does %hostname% in the profiler's output path."});
+  Table& table = report.AddTable("exclude", "Hosts to exclude", {{"Host"}});
+  for (const std::string& host : hosts) table.rows.push_back({host});
+  table.hidden = true;
+}
+
+absl::StatusOr<double> AllocationOf(const Source& source, const GatewayContext& context) {
+  if (source.kind != Source::Kind::kJob) return 0;
+  pb::JobFilter filter;
+  filter.set_name(source.name);
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs, context.jobs->ListJobs(filter));
+  return jobs.empty() ? 0 : jobs[0].settings().gpu_hours();
+}
+
+absl::Status AddSource(const Query& query, const GatewayContext& context, Report& report) {
+  ASSIGN_OR_RETURN(const auto source, SummaryOf(query, 0, context));
+  ASSIGN_OR_RETURN(const double allocation, AllocationOf(query.sources[0], context));
+  AddWarnings(*source, "", report.warnings);
+  Table& totals =
+      report.AddTable("imbalance", "Cost of stragglers",
+                      {{"Job"}, {"Ranks"}, {"Stragglers"}, {"Loss(%)"}, {"GPU_Hours_Lost"}});
+  totals.hidden = true;
+  std::vector<JobRanks> jobs;
+  for (const pb::SourceSummary::Job& job : source->jobs()) {
+    jobs.push_back({&job, JudgeRanks(job.summary())});
+    AddJobFindings(jobs.back(), allocation, *report.FindTable("findings"), totals);
+  }
+  AddRanks(jobs, report);
+  AddExclusions(jobs, report);
+  return absl::OkStatus();
+}
+
+absl::Status AddHostHistory(const std::string& host, const GatewayContext& context,
+                            Report& report) {
+  if (context.fleet == nullptr)
+    return FailedPrecondition("--host looks at stored jobs, so it takes a stored source or none");
+  pb::JobFilter all;
+  all.set_all_teams(true);
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> own, context.jobs->ListJobs(all));
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> site, context.site_jobs->ListJobs(all));
+  std::set<std::string_view> visible;
+  for (const pb::JobRecord& job : own) visible.insert(job.id());
+  std::vector<std::string> unreadable;  // would name other teams' jobs
+  ASSIGN_OR_RETURN(const std::vector<FleetJob> jobs,
+                   context.fleet->Briefs(site, *context.site_jobs, unreadable));
+
+  Table& table =
+      report.AddTable("host_history", StrCat("The GPUs of ", host, " in stored jobs, newest first"),
+                      {{"Job"}, {"Day"}, {"Slowdown(%)", Style::kChange}, {"Slow"}});
+  table.note = "A job without a name is another team's.";
+  table.shown_rows = kShownRanks;
+  int64_t slow = 0;
+  for (const FleetJob& job : std::views::reverse(jobs)) {
+    const auto found = std::ranges::find_if(
+        job.brief->hosts, [&](const HostBrief& each) { return *each.name == host; });
+    if (found == job.brief->hosts.end()) continue;
+    slow += found->slow ? 1 : 0;
+    table.rows.push_back({visible.contains(job.record->id()) ? Cell(job.record->name()) : Cell(),
+                          FormatMoment(job.record->settings().time()).substr(0, 10),
+                          found->slowdown, found->slow});
+  }
+  report.FindTable("findings")
+      ->rows.push_back(
+          {"Host",
+           table.rows.empty()
+               ? StrCat("No stored job has a rank on ", host, " with peers to compare it with.")
+               : StrCat("A GPU of ", host, " was slower than its peers in ", slow, " of ",
+                        Counted(std::ssize(table.rows), "stored job"), ".")});
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Report> ReportRanks(const Query& query, const GatewayContext& context) {
+  if (query.sources.empty() && !query.flags.Has("host"))
+    return InvalidArgument("ranks needs a source, or --host NAME");
+  Report report;
+  AddFindings(report, "Imbalance");
+  if (!query.sources.empty()) RETURN_IF_ERROR(AddSource(query, context, report));
+  if (query.flags.Has("host"))
+    RETURN_IF_ERROR(AddHostHistory(query.flags.Text("host"), context, report));
+  return report;
+}
+
+}  // namespace purlin

@@ -1,0 +1,145 @@
+#include "gateway/session.h"
+
+#include "gateway/commands.h"
+#include "gateway/listings.h"
+#include "proto/wire.h"
+#include "store/backup.h"
+#include "store/bundles.h"
+#include "store/tokens.h"
+
+namespace purlin {
+namespace {
+
+class Session : public ServerApi {
+ public:
+  Session(const ServerParts& parts, Caller caller)
+      : parts_(parts), caller_(std::move(caller)), jobs_(*parts.store.catalogue, caller_.team) {}
+
+  absl::StatusOr<Report> Answer(const Query& query) override {
+    if (query.command != "whoami") RETURN_IF_ERROR(AllowQuery());
+    if (IsListing(query.command)) return AnswerListing(query, parts_, caller_);
+    for (const Source& source : query.sources) {
+      if (!source.is_stored()) return NotStored(source);
+    }
+    const std::unique_ptr<TeamWorker> worker = parts_.routed.ForTeam(caller_.team);
+    Session site(parts_, {.team = caller_.team, .sees_all_teams = true});
+    return RunQuery(query, {*worker, this, &parts_.fleet, &site});
+  }
+
+  absl::StatusOr<Report> Analyze(const Query& query) override {
+    RETURN_IF_ERROR(AllowQuery());
+    return Nearest()->Analyze(query);
+  }
+
+  absl::StatusOr<pb::SourceSummary> Summarize(const Source& source, const Flags& flags) override {
+    RETURN_IF_ERROR(AllowQuery());
+    return Nearest()->Summarize(source, flags);
+  }
+
+  absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
+    // An agent's token lies on every node, so it must not be able to destroy anything.
+    RETURN_IF_ERROR(
+        caller_.Require(request.existing() == pb::REPLACE ? Right::kChange : Right::kPush));
+    return Nearest()->OpenJob(request);
+  }
+
+  absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kPush));
+    return Nearest()->PutShard(header, next);
+  }
+
+  absl::Status SealJob(const pb::JobEpoch& target) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kPush));
+    return Nearest()->SealJob(target);
+  }
+
+  absl::Status FinishRanks(const pb::FinishRanksRequest& request) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kPush));
+    return Nearest()->FinishRanks(request);
+  }
+
+  absl::StatusOr<pb::WaitJobResponse> WaitJob(const pb::JobEpoch& target) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kPush));
+    ASSIGN_OR_RETURN(pb::WaitJobResponse response, Nearest()->WaitJob(target));
+    if (!caller_.Require(Right::kRead).ok()) response.clear_job();
+    return response;
+  }
+
+  absl::StatusOr<std::vector<pb::JobRecord>> ListJobs(const pb::JobFilter& filter) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kRead));
+    pb::JobFilter allowed = filter;
+    allowed.set_all_teams(filter.all_teams() && caller_.sees_all_teams);
+    return jobs_.Matching(allowed);
+  }
+
+  absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kRead));
+    if (job.team() != caller_.team && !caller_.sees_all_teams)
+      return NotFound("there is no such job");
+    return parts_.nearest.ReadSummary(job);
+  }
+
+  absl::Status AcceptJob(const pb::AcceptJobRequest& request) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kChange));
+    return jobs_.Accept(request.name(), request.accepted());
+  }
+
+  absl::Status RemoveJob(const pb::RemoveJobRequest& request) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kChange));
+    RETURN_IF_ERROR(jobs_.Remove(request.name()));
+    parts_.nearest.Wake();
+    return absl::OkStatus();
+  }
+
+  absl::Status PutBundle(const pb::PutBundleRequest& request) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kChange));
+    return purlin::PutBundle(jobs_, request);
+  }
+
+  absl::Status RemoveBundle(const pb::RemoveBundleRequest& request) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kChange));
+    return purlin::RemoveBundle(jobs_, request);
+  }
+
+  absl::StatusOr<pb::CreateTokenResponse> CreateToken(const pb::TokenRecord& wanted) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kAdminister));
+    pb::TokenRecord record = wanted;
+    if (record.team().empty()) record.set_team(caller_.team);
+    return purlin::CreateToken(jobs_.catalogue(), std::move(record));
+  }
+
+  absl::Status RevokeToken(const pb::RevokeTokenRequest& request) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kAdminister));
+    return purlin::RevokeToken(jobs_.catalogue(), request.id());
+  }
+
+  absl::Status Backup(const BackupSink& sink) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kAdminister));
+    return SendBackup(parts_.store, sink);
+  }
+
+ private:
+  absl::Status AllowQuery() const {
+    RETURN_IF_ERROR(caller_.Require(Right::kRead));
+    return parts_.access.CountQuery(caller_);
+  }
+
+  std::unique_ptr<TeamWorker> Nearest() const { return parts_.nearest.ForTeam(caller_.team); }
+
+  const ServerParts parts_;
+  const Caller caller_;
+  const TeamJobs jobs_;
+};
+
+}  // namespace
+
+std::unique_ptr<ServerApi> OpenSession(const ServerParts& parts, Caller caller) {
+  return std::make_unique<Session>(parts, std::move(caller));
+}
+
+std::unique_ptr<JobDirectory> DirectoryFor(const ServerParts& parts, Caller caller) {
+  caller.role = pb::TokenRecord::READ;
+  return OpenSession(parts, std::move(caller));
+}
+
+}  // namespace purlin

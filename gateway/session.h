@@ -1,0 +1,29 @@
+// What a server does for one caller: each call checked against the caller's rights, and confined to
+// the caller's team.
+#pragma once
+
+#include <memory>
+
+#include "gateway/access.h"
+#include "proto/server_api.h"
+#include "store/store.h"
+
+namespace purlin {
+
+class FleetIndex;
+
+// The parts of a server. They outlive every session.
+struct ServerParts {
+  const Store& store;
+  Access& access;
+  Workers& nearest;  // for calls that are addressed to a worker
+  Workers& routed;   // for the analyses behind a query
+  FleetIndex& fleet;
+};
+
+std::unique_ptr<ServerApi> OpenSession(const ServerParts& parts, Caller caller);
+
+// The jobs that the caller's team may see, whatever the caller's role.
+std::unique_ptr<JobDirectory> DirectoryFor(const ServerParts& parts, Caller caller);
+
+}  // namespace purlin

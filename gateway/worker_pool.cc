@@ -1,0 +1,167 @@
+#include "gateway/worker_pool.h"
+
+#include <algorithm>
+
+#include "base/digest.h"
+#include "proto/rpc/client.h"
+#include "store/keys.h"
+
+namespace purlin {
+namespace {
+
+constexpr std::chrono::seconds kListingPause(1);
+
+// `call(address)` for each in turn, until one neither is away nor is full.
+template <typename Result, typename Call>
+Result FirstThatAnswers(const absl::StatusOr<std::vector<std::string>>& addresses, Call call) {
+  RETURN_IF_ERROR(addresses.status());
+  Result result = absl::UnavailableError("no worker is running");
+  for (const std::string& address : *addresses) {
+    result = call(address);
+    absl::Status status;
+    if constexpr (std::is_same_v<Result, absl::Status>) {
+      status = result;
+    } else {
+      status = result.status();
+    }
+    if (!absl::IsUnavailable(status) && !absl::IsResourceExhausted(status)) break;
+  }
+  return result;
+}
+
+}  // namespace
+
+WorkerListing::WorkerListing(Catalogue& catalogue, std::string address)
+    : catalogue_(catalogue), key_(keys::kWorkers + address) {
+  // The first round takes the key over from an earlier process at this address, whose lease may
+  // still run. Later ones put it back if this process was cut off for a while.
+  renewal_.emplace(kListingPause, [this, address = std::move(address), listed = false]() mutable {
+    if (const absl::StatusOr<Entry> entry = catalogue_.Get(key_);
+        listed && (!entry.ok() || entry->exists()))
+      return;
+    listed = catalogue_.Commit(Transaction().Put(key_, address)).ok();
+  });
+}
+
+WorkerListing::~WorkerListing() {
+  renewal_.reset();
+  // Otherwise it goes with the lease.
+  catalogue_.Commit(Transaction().Delete(key_)).IgnoreError();
+}
+
+absl::StatusOr<std::vector<std::string>> ListWorkers(Catalogue& catalogue) {
+  std::vector<std::string> addresses;
+  RETURN_IF_ERROR(catalogue.ForEach(keys::kWorkers, [&](const Entry& entry) {
+    addresses.push_back(entry.value);
+    return absl::OkStatus();
+  }));
+  return addresses;
+}
+
+class WorkerPool::Team : public TeamWorker {
+ public:
+  Team(WorkerPool& pool, std::string team) : pool_(pool), team_(std::move(team)) {}
+
+  absl::StatusOr<Report> Analyze(const Query& query) override {
+    return Ask(query.sources.empty() ? "" : query.sources[0].ToString(),
+               [&](TeamWorker& worker) { return worker.Analyze(query); });
+  }
+
+  absl::StatusOr<pb::SourceSummary> Summarize(const Source& source, const Flags& flags) override {
+    return Ask(source.ToString(),
+               [&](TeamWorker& worker) { return worker.Summarize(source, flags); });
+  }
+
+  absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
+    return Ask(request.name(), [&](TeamWorker& worker) { return worker.OpenJob(request); });
+  }
+
+  absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
+    bool begun = false;
+    const std::string key = StrCat(header.target().job_id(), header.source().rank());
+    return Ask(key, [&](TeamWorker& worker) {
+      // The bytes pass only once, so the sender must try again.
+      if (begun) return absl::UnavailableError("the worker that was taking the shard has failed");
+      return worker.PutShard(header, [&] {
+        begun = true;
+        return next();
+      });
+    });
+  }
+
+  absl::Status SealJob(const pb::JobEpoch& target) override {
+    return Ask(target.job_id(), [&](TeamWorker& worker) { return worker.SealJob(target); });
+  }
+
+  absl::StatusOr<pb::WaitJobResponse> WaitJob(const pb::JobEpoch& target) override {
+    return Ask(target.job_id(), [&](TeamWorker& worker) { return worker.WaitJob(target); });
+  }
+
+  absl::Status FinishRanks(const pb::FinishRanksRequest& request) override {
+    return Ask(request.job_id(), [&](TeamWorker& worker) { return worker.FinishRanks(request); });
+  }
+
+ private:
+  template <typename Call, typename Result = std::invoke_result_t<Call, TeamWorker&>>
+  Result Ask(const std::string& key, Call call) {
+    return FirstThatAnswers<Result>(
+        pool_.InOrderFor(StrCat(team_, "/", key)), [&](const std::string& address) -> Result {
+          if (address == pool_.options_.own_address)
+            return call(*pool_.options_.own->ForTeam(team_));
+          ASSIGN_OR_RETURN(const std::shared_ptr<ServerApi> peer, pool_.Reach(address, team_));
+          return call(*peer);
+        });
+  }
+
+  WorkerPool& pool_;
+  const std::string team_;
+};
+
+std::unique_ptr<TeamWorker> WorkerPool::ForTeam(const std::string& team) {
+  return std::make_unique<Team>(*this, team);
+}
+
+absl::StatusOr<pb::Summary> WorkerPool::ReadSummary(const pb::JobRecord& job) {
+  if (options_.own != nullptr) return options_.own->ReadSummary(job);
+  using Result = absl::StatusOr<pb::Summary>;
+  return FirstThatAnswers<Result>(InOrderFor(job.id()), [&](const std::string& address) -> Result {
+    ASSIGN_OR_RETURN(const std::shared_ptr<ServerApi> peer, Reach(address, job.team()));
+    return peer->ReadSummary(job);
+  });
+}
+
+absl::StatusOr<std::vector<std::string>> WorkerPool::InOrderFor(const std::string& key) {
+  std::unique_lock lock(mutex_);
+  std::vector<std::string> addresses = addresses_;
+  if (const auto now = std::chrono::steady_clock::now();
+      addresses.empty() || now - listed_ > kListingPause) {
+    lock.unlock();
+    ASSIGN_OR_RETURN(addresses, ListWorkers(catalogue_));
+    lock.lock();
+    addresses_ = addresses;
+    listed_ = now;
+    std::erase_if(peers_, [&](const auto& peer) {
+      return std::ranges::count(addresses, peer.first.first) == 0;
+    });
+  }
+  lock.unlock();
+  if (options_.own != nullptr && std::ranges::count(addresses, options_.own_address) == 0) {
+    addresses.push_back(options_.own_address);
+  }
+  std::ranges::sort(addresses, {},
+                    [&](const std::string& address) { return Checksum(address + key); });
+  return addresses;
+}
+
+absl::StatusOr<std::shared_ptr<ServerApi>> WorkerPool::Reach(const std::string& address,
+                                                             const std::string& team) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<ServerApi>& peer = peers_[{address, team}];
+  if (peer == nullptr) {
+    ASSIGN_OR_RETURN(
+        peer, ConnectToServer(address, {"Bearer " + options_.admin_token, team}, options_.tls));
+  }
+  return peer;
+}
+
+}  // namespace purlin

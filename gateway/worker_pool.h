@@ -1,0 +1,70 @@
+// The live workers of a cluster as one.
+//
+// An analysis goes to the worker that ranks highest for its first source, so that each worker's
+// results cover their own share of the jobs, and few move when a worker comes or goes. If that one
+// fails, it goes to the next.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/periodic.h"
+#include "proto/server_api.h"
+#include "proto/tls.h"
+#include "store/catalogue.h"
+
+namespace purlin {
+
+// Lists this process among the workers for as long as it lives.
+class WorkerListing {
+ public:
+  WorkerListing(Catalogue& catalogue, std::string address);
+  ~WorkerListing();
+
+ private:
+  Catalogue& catalogue_;
+  const std::string key_;
+  std::optional<Periodic> renewal_;
+};
+
+// In order of address.
+absl::StatusOr<std::vector<std::string>> ListWorkers(Catalogue& catalogue);
+
+class WorkerPool : public Workers {
+ public:
+  struct Options {
+    std::string admin_token;
+    Tls tls;
+    Workers* own = nullptr;  // this process's worker, if it has one
+    std::string own_address;
+  };
+
+  WorkerPool(Catalogue& catalogue, Options options)
+      : catalogue_(catalogue), options_(std::move(options)) {}
+
+  std::unique_ptr<TeamWorker> ForTeam(const std::string& team) override;
+  absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) override;
+  void Wake() override {}
+
+ private:
+  class Team;
+
+  absl::StatusOr<std::vector<std::string>> InOrderFor(const std::string& key);
+  absl::StatusOr<std::shared_ptr<ServerApi>> Reach(const std::string& address,
+                                                   const std::string& team);
+
+  Catalogue& catalogue_;
+  const Options options_;
+  std::mutex mutex_;  // guards all below
+  std::vector<std::string> addresses_;
+  std::chrono::steady_clock::time_point listed_;
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<ServerApi>>
+      peers_;  // by address and team
+};
+
+}  // namespace purlin

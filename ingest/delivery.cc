@@ -1,0 +1,73 @@
+#include "ingest/delivery.h"
+
+#include "base/digest.h"
+#include "base/parallel.h"
+#include "base/piece_reader.h"
+#include "base/strings.h"
+#include "proto/shard.h"
+
+namespace purlin {
+
+absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job,
+                                         const std::map<std::string, std::string>& locations,
+                                         Progress* progress) {
+  Delivery delivery;
+  for (const RankShards& rank : job.ranks) {
+    for (const ShardRef& shard : rank.shards) {
+      pb::SourceFile& file = *delivery.request.add_files();
+      file.set_rank(rank.rank);
+      file.set_path(shard.path);
+      file.set_host(rank.host);
+      delivery.shards.push_back(shard);
+    }
+  }
+  // One file may give several shards, and one shard may serve several ranks.
+  std::map<std::string, std::string> digests;
+  for (const ShardRef& shard : delivery.shards) digests[locations.at(shard.path)];
+  std::vector<std::pair<const std::string, std::string>*> places;
+  for (auto& place : digests) places.push_back(&place);
+  if (progress != nullptr) progress->Begin("Checking", std::ssize(places));
+  RETURN_IF_ERROR(ParallelFor(places.size(), [&](size_t i) {
+    // A file that cannot be read has a shard all the same, which carries the warning.
+    places[i]->second = DigestOfFile(places[i]->first).value_or("unreadable");
+    if (progress != nullptr) progress->Advance(1);
+    return absl::OkStatus();
+  }));
+  RETURN_IF_ERROR(ParallelFor(delivery.shards.size(), [&](size_t i) -> absl::Status {
+    pb::SourceFile& file = *delivery.request.mutable_files(static_cast<int>(i));
+    ASSIGN_OR_RETURN(auto bytes, delivery.shards[i].open());
+    ASSIGN_OR_RETURN(const auto shard, Shard::Open(std::move(bytes)));
+    file.set_role(shard->info().role());
+    if (shard->info().has_process_id()) file.set_process_id(shard->info().process_id());
+    if (file.host().empty()) file.set_host(shard->info().host());
+    const std::string& location = locations.at(file.path());
+    const size_t mark = file.path().rfind('#');
+    const std::string part = mark == std::string::npos ? "" : file.path().substr(mark);
+    file.set_digest(digests.at(location) + (location.ends_with(part) ? "" : part));
+    return absl::OkStatus();
+  }));
+  return delivery;
+}
+
+absl::StatusOr<pb::OpenJobResponse> SendShards(PushApi& server, const Delivery& delivery,
+                                               Progress* progress) {
+  ASSIGN_OR_RETURN(pb::OpenJobResponse opened, server.OpenJob(delivery.request));
+  if (progress != nullptr) progress->Begin("Sending", opened.wanted_size());
+  RETURN_IF_ERROR(ParallelFor(opened.wanted_size(), [&](size_t i) -> absl::Status {
+    const uint32_t position = opened.wanted(static_cast<int>(i));
+    if (position >= delivery.shards.size())
+      return absl::InternalError("the server wants a file that was not offered");
+    ASSIGN_OR_RETURN(const auto bytes, delivery.shards[position].open());
+    pb::ShardHeader header;
+    *header.mutable_target() = opened.target();
+    *header.mutable_source() = delivery.request.files(static_cast<int>(position));
+    header.set_bytes(static_cast<int64_t>(bytes->size()));
+    PieceReader pieces(*bytes);
+    RETURN_IF_ERROR(server.PutShard(header, [&] { return pieces.Next(); }));
+    if (progress != nullptr) progress->Advance(1);
+    return absl::OkStatus();
+  }));
+  return opened;
+}
+
+}  // namespace purlin

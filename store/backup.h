@@ -1,0 +1,30 @@
+// A backup of a running server, as a stream and as a folder, and the way back into a store. It
+// suits either kind of catalogue, so it also moves an embedded server into a cluster.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "proto/server_api.h"
+#include "store/store.h"
+
+namespace purlin {
+
+// The catalogue as of one moment, and every file that it names. Clean-up pauses meanwhile.
+absl::Status SendBackup(const Store& store, const ServerApi::BackupSink& sink);
+
+struct BackupTotals {
+  int64_t jobs = 0;
+  int64_t files = 0;
+  int64_t bytes = 0;
+};
+
+// Fills a new or empty folder with what `server` sends. Its last file is the catalogue, without
+// which it does not count as a backup.
+absl::StatusOr<BackupTotals> WriteBackup(ServerApi& server, const std::string& folder);
+
+// `store` must hold no job that the backup lacks, so an interrupted restore can be run again. Every
+// file is checked before the catalogue is written.
+absl::StatusOr<BackupTotals> RestoreBackup(const std::string& folder, const Store& store);
+
+}  // namespace purlin

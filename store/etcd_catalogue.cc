@@ -1,0 +1,218 @@
+#include "store/etcd_catalogue.h"
+
+#include <grpcpp/impl/codegen/client_unary_call.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/impl/codegen/rpc_method.h>
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "base/periodic.h"
+#include "base/strings.h"
+#include "proto/rpc/channel.h"
+#include "store/etcd.pb.h"
+
+namespace purlin {
+namespace {
+
+constexpr std::chrono::seconds kCallTime(3);
+constexpr std::chrono::milliseconds kPauseBetweenTries(150);
+constexpr int kTriesPerMember = 3;
+constexpr int kChangedAtField = 2;
+constexpr size_t kSnapshotPage = 1000;
+
+std::string EndOfPrefix(std::string prefix) {
+  prefix.resize(prefix.find_last_not_of('\xff') + 1);
+  ++prefix.back();
+  return prefix;
+}
+
+// Calls go to one member until it fails, and then to the next.
+class Members {
+ public:
+  explicit Members(const EtcdOptions& options) : addresses_(options.addresses) {
+    for (const std::string& address : addresses_)
+      channels_.push_back(MakeChannel(address, options.tls));
+  }
+
+  absl::Status Call(const char* method, const google::protobuf::MessageLite& request,
+                    google::protobuf::MessageLite& answer) {
+    using Message = google::protobuf::MessageLite;
+    size_t turn = turn_;
+    grpc::ClientContext context;
+    context.set_deadline(std::chrono::system_clock::now() + kCallTime);
+    // A member that is cut off from the others then refuses at once.
+    context.AddMetadata("hasleader", "true");
+    const grpc::Status status = grpc::internal::BlockingUnaryCall<Message, Message>(
+        channels_[turn % channels_.size()].get(),
+        grpc::internal::RpcMethod(method, grpc::internal::RpcMethod::NORMAL_RPC), &context, request,
+        &answer);
+    if (status.ok()) return absl::OkStatus();
+    const std::string message =
+        StrCat("etcd at ", addresses_[turn % channels_.size()], ": ", status.error_message());
+    if (status.error_code() == grpc::RESOURCE_EXHAUSTED)
+      return absl::ResourceExhaustedError(message);
+    if (status.error_code() == grpc::INVALID_ARGUMENT) return absl::InternalError(message);
+    turn_.compare_exchange_strong(turn, turn + 1);
+    return absl::UnavailableError(message);
+  }
+
+  // For calls that do no harm if they happen twice.
+  absl::Status CallPatiently(const char* method, const google::protobuf::MessageLite& request,
+                             google::protobuf::MessageLite& answer) {
+    const auto deadline = std::chrono::steady_clock::now() + 3 * kCallTime;
+    for (size_t tries = 1;; ++tries) {
+      absl::Status status = Call(method, request, answer);
+      if (!absl::IsUnavailable(status) || tries == kTriesPerMember * channels_.size() ||
+          std::chrono::steady_clock::now() > deadline) {
+        return status;
+      }
+      std::this_thread::sleep_for(kPauseBetweenTries);
+    }
+  }
+
+ private:
+  const std::vector<std::string> addresses_;
+  std::vector<std::shared_ptr<grpc::Channel>> channels_;
+  std::atomic<size_t> turn_ = 0;
+};
+
+class EtcdCatalogue : public Catalogue {
+ public:
+  explicit EtcdCatalogue(EtcdOptions options) : options_(std::move(options)), members_(options_) {}
+
+  ~EtcdCatalogue() override {
+    renewal_.reset();
+    if (lease_ == 0) return;
+    etcd::LeaseName name;
+    name.set_id(lease_);
+    etcd::Lease ignored;
+    // It would run out anyway.
+    members_.Call("/etcdserverpb.Lease/LeaseRevoke", name, ignored).IgnoreError();
+  }
+
+  absl::Status Start() {
+    RETURN_IF_ERROR(TakeLease());
+    // A renewal that fails is tried again well before the lease ends.
+    renewal_.emplace(std::chrono::milliseconds(options_.lease_seconds * 200),
+                     [this] { Renew().IgnoreError(); });
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Entry> Get(const std::string& key) override {
+    etcd::Range range;
+    range.set_first(options_.prefix + key);
+    ASSIGN_OR_RETURN(etcd::RangeAnswer answer, Read(range));
+    return answer.items().empty() ? Entry{.key = key} : EntryOf(*answer.mutable_items(0));
+  }
+
+  absl::StatusOr<std::vector<Entry>> List(const std::string& prefix, const std::string& after,
+                                          size_t limit) override {
+    std::vector<Entry> entries;
+    const etcd::Range range = RangeOf(prefix, after, limit);
+    if (limit == 0 || range.first() >= range.end()) return entries;
+    ASSIGN_OR_RETURN(etcd::RangeAnswer answer, Read(range));
+    for (etcd::RangeAnswer::Item& item : *answer.mutable_items()) entries.push_back(EntryOf(item));
+    return entries;
+  }
+
+  absl::Status Snapshot(const std::function<absl::Status(const Entry&)>& visit) override {
+    int64_t revision = 0;
+    for (std::string after;;) {
+      etcd::Range range = RangeOf("", after, kSnapshotPage);
+      range.set_revision(revision);
+      ASSIGN_OR_RETURN(etcd::RangeAnswer answer, Read(range));
+      if (revision == 0) revision = answer.header().revision();
+      for (etcd::RangeAnswer::Item& item : *answer.mutable_items()) {
+        const Entry entry = EntryOf(item);
+        if (!entry.key.starts_with(kLivePrefix)) RETURN_IF_ERROR(visit(entry));
+        after = entry.key;
+      }
+      if (!answer.more()) return absl::OkStatus();
+    }
+  }
+
+  absl::StatusOr<bool> Commit(const Transaction& transaction) override {
+    RETURN_IF_ERROR(transaction.CheckLimits());
+    etcd::Transaction request;
+    for (const auto& [key, version] : transaction.expected) {
+      etcd::Transaction::Condition& condition = *request.add_conditions();
+      condition.set_field(kChangedAtField);
+      condition.set_key(options_.prefix + key);
+      condition.set_changed_at(version);
+    }
+    for (const std::string& prefix : transaction.deleted_prefixes) {
+      *request.add_steps()->mutable_remove() = RangeOf(prefix, "", 0);
+    }
+    for (const auto& [key, value] : transaction.writes) {
+      etcd::Transaction::Step& step = *request.add_steps();
+      if (!value) {
+        step.mutable_remove()->set_first(options_.prefix + key);
+        continue;
+      }
+      step.mutable_put()->set_key(options_.prefix + key);
+      step.mutable_put()->set_value(*value);
+      if (key.starts_with(kLivePrefix)) step.mutable_put()->set_lease(lease_);
+    }
+    etcd::TransactionAnswer answer;
+    RETURN_IF_ERROR(members_.Call("/etcdserverpb.KV/Txn", request, answer));
+    return answer.committed();
+  }
+
+ private:
+  etcd::Range RangeOf(const std::string& prefix, const std::string& after, size_t limit) const {
+    etcd::Range range;
+    range.set_first(options_.prefix + (after.empty() ? prefix : std::max(prefix, after + '\0')));
+    range.set_end(EndOfPrefix(options_.prefix + prefix));
+    range.set_limit(static_cast<int64_t>(std::min<size_t>(limit, INT32_MAX)));
+    return range;
+  }
+
+  Entry EntryOf(etcd::RangeAnswer::Item& item) const {
+    return {item.key().substr(options_.prefix.size()), std::move(*item.mutable_value()),
+            item.changed_at()};
+  }
+
+  absl::StatusOr<etcd::RangeAnswer> Read(const etcd::Range& range) {
+    etcd::RangeAnswer answer;
+    RETURN_IF_ERROR(members_.CallPatiently("/etcdserverpb.KV/Range", range, answer));
+    return answer;
+  }
+
+  absl::Status TakeLease() {
+    etcd::LeaseWish wish;
+    wish.set_seconds(options_.lease_seconds);
+    etcd::Lease lease;
+    RETURN_IF_ERROR(members_.CallPatiently("/etcdserverpb.Lease/LeaseGrant", wish, lease));
+    lease_ = lease.id();
+    return absl::OkStatus();
+  }
+
+  absl::Status Renew() {
+    etcd::LeaseName name;
+    name.set_id(lease_);
+    etcd::Lease lease;
+    // The method is a stream, and one message each way is a valid use of it.
+    RETURN_IF_ERROR(members_.Call("/etcdserverpb.Lease/LeaseKeepAlive", name, lease));
+    return lease.seconds() > 0 ? absl::OkStatus() : TakeLease();
+  }
+
+  const EtcdOptions options_;
+  Members members_;
+  std::atomic<int64_t> lease_ = 0;
+  std::optional<Periodic> renewal_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Catalogue>> OpenEtcdCatalogue(EtcdOptions options) {
+  if (options.addresses.empty() || !options.prefix.ends_with('/')) {
+    return InvalidArgument("etcd needs an address, and a prefix that ends in /");
+  }
+  auto catalogue = std::make_unique<EtcdCatalogue>(std::move(options));
+  RETURN_IF_ERROR(catalogue->Start());
+  return catalogue;
+}
+
+}  // namespace purlin

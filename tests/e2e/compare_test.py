@@ -1,0 +1,153 @@
+"""compare and check."""
+
+import subprocess
+import unittest
+
+from harness import BINARY, SHARED, environment, needs_shared
+from job_files import SOLVER, Kernel, changed, scaled, write_job
+from servers import ServerTest
+
+FLUX = SOLVER[0].name
+
+
+def verdicts(report):
+    return {row["Kernel_Name"]: row["Verdict"] for row in report.tables["changes"] if row["Verdict"] != "same"}
+
+
+def lead(report):
+    return " ".join(f"{row['Heading']}: {row['Text']}" for row in report.tables["findings"])
+
+
+class CompareTest(ServerTest):
+    def job(self, name, *args, **options):
+        return write_job(self.folder / name, *args, seed=name, **options)
+
+    def baseline(self, count=5, **options):
+        return ["--baseline", *(self.job(f"run{i}", **options) for i in range(count))]
+
+    def parts(self, report):
+        parts = {row["Part"]: row["Change(ms)"] for row in report.tables["breakdown"]}
+        self.assertAlmostEqual(sum(parts.values()), report.tables["comparison"][0]["Change(ms)"], places=9)
+        return parts
+
+    def test_the_change_is_split_into_parts_that_add_up(self):
+        before = (*SOLVER, Kernel("ncclDevKernel_AllReduce", 30_000))
+        after = changed(changed(changed(before, 0, 1.25), 1, launches=3), 6, 3)
+        after = (*changed(after, 2, gap=52_000)[:4], *after[5:], Kernel("checksum(int*)", 70_000, launches=2))
+        report = self.report("compare", self.job("a", before, drift=0), self.job("b", after, drift=0))
+        expected = {"slower launches": 1.2, "more launches": 1.8, "new kernels": 1.68, "vanished kernels": -0.24,
+                    "exposed communication": 0.72, "idle": 0.648, "less overlap": 0, "exposed copies": 0}
+        for part, change in self.parts(report).items():
+            self.assertAlmostEqual(change, expected[part], delta=0.03, msg=part)
+        self.assertEqual(verdicts(report), {FLUX: "slower", "checksum(int*)": "new", "norm(double*)": "gone", "ncclDevKernel_AllReduce": "slower"})
+        self.assertAlmostEqual(report.by("changes", "Kernel_Name")[FLUX]["Change(%)"], 25, delta=0.7)
+        self.assertIn("threshold alone", lead(report))
+
+    def test_evidence_names_what_else_changed(self):
+        counters = {"TCC_HIT_sum": 900, "TCC_MISS_sum": 100, "SQ_INSTS_VALU": 5000}
+        before = changed(changed(SOLVER, 0, counters=counters), 1, counters=counters)
+        after = changed(changed(before, 0, 1.5, registers=200, scratch=64, counters=counters | {"TCC_MISS_sum": 900}), 1, 1.2)
+        changes = self.report("compare", self.job("a", before), self.job("b", after)).by("changes", "Kernel_Name")
+        for clue in ("scratch bytes 0 → 64", "vector registers 32 → 200", "per SIMD 8 → 2", "L2 hit rate 90% → 50%"):
+            self.assertIn(clue, changes[FLUX]["Evidence"])
+        self.assertIn("the same work, done more slowly", changes["smooth(double*)"]["Evidence"])
+
+    def test_renamed_kernels_are_paired(self):
+        def kernels(tile, first):
+            triton = [Kernel(f"triton_poi_fused_add_{first + i}", 10_000 * 3**i) for i in range(3)]
+            return (*SOLVER, Kernel(f"Cijk_Ailk_Bljk_BBS_BH_MT{tile}x32_MI16x16x1_SN", 500_000), *triton)
+
+        report = self.report("compare", self.job("a", kernels("128x128", 3)), self.job("b", kernels("256x64", 4)))
+        self.assertEqual(verdicts(report), {})
+        pairs = {row["Kernel_Name"][-20:]: row["Was"][-20:] for row in report.tables["renamed"]}
+        self.assertEqual(len(pairs), 4)
+        self.assertEqual(pairs["iton_poi_fused_add_5"], "iton_poi_fused_add_4")
+
+    def test_one_slow_rank_is_not_blamed_on_the_kernels(self):
+        slow = self.job("slow", special={2: scaled(SOLVER, 1.4)})
+        report = self.report("check", slow, *self.baseline(), status=1)
+        self.assertEqual(verdicts(report), {})
+        self.assertIn("rank 2 on node1", lead(report))
+        self.assertEqual(report.by("changes", "Kernel_Name")[FLUX]["Evidence"], "slower only on rank 2")
+
+    def test_the_gate_follows_its_thresholds(self):
+        baseline = self.baseline()
+        self.assertEqual(verdicts(self.report("check", self.job("same"), *baseline)), {})
+        small = self.job("small", changed(SOLVER, 4, 1.1))
+        self.assertEqual(verdicts(self.report("check", small, *baseline)), {"norm(double*)": "slower"})
+        self.purlin("check", small, *baseline, "--max-kernel-slowdown", "15%")
+        self.assertIn("norm", self.purlin("check", small, *baseline, "--max-kernel-slowdown", "5", status=1).stdout)
+        slow = self.job("slow", scaled(SOLVER, 1.05))
+        total = self.report("check", slow, *baseline, status=1).tables["comparison"][0]
+        self.assertLess(0, total["Low(%)"])
+        self.assertTrue(total["Low(%)"] < 4.9 < total["High(%)"], total)
+        self.purlin("check", slow, *baseline, "--max-slowdown", "8%")
+        self.purlin("check", self.job("fast", scaled(SOLVER, 0.8)), *baseline)
+        self.assertIn("Check failed", self.purlin("check", slow, *baseline, "--output-format", "md", status=1).stdout)
+
+    def test_noise_is_no_regression_and_a_bad_baseline_run_hides_none(self):
+        noisy = ["--baseline", *(self.job(f"n{i}", scaled(SOLVER, 1 + 0.04 * (i % 3 - 1))) for i in range(6))]
+        self.assertEqual(verdicts(self.report("check", self.job("x", scaled(SOLVER, 1.04)), *noisy)), {})
+        spoilt = [*self.baseline(7), self.job("bad", scaled(SOLVER, 1.6))]
+        self.assertIn("/bad.", lead(self.report("check", self.job("y", scaled(SOLVER, 1.05)), *spoilt, status=1)))
+
+    def test_unlike_runs_cannot_be_judged(self):
+        baseline = self.baseline(1)
+        counted = changed(SOLVER, 0, counters={"SQ_WAVES": 1})
+        for job, words in (
+            (self.job("gpu", product="MI355X", units=256), "MI300X"),
+            (self.job("partition", units=38), "38 CUs"),
+            (self.job("size", ranks=2), "world size"),
+            (self.job("holes", ranks=[0, 2, 3]), "missing 1 of its 4"),
+            (self.job("counted", counted, traced=False), "under counters"),
+        ):
+            self.assertIn(words, self.report("check", job, *baseline, status=3).tables["check"][0]["Reason"])
+        self.purlin("check", "holes", *baseline, "--max-missing", "25%")
+        self.assert_refused(["compare", "run0", "counted"], "under counters")
+        self.assert_refused(["check", "--baseline", "run0", "gpu"], "one source")
+
+    def test_several_sources_stand_side_by_side(self):
+        report = self.report("compare", *(self.job(name, scaled(SOLVER, 1 + i)) for i, name in enumerate("abc")))
+        row = report.by("kernels", "Kernel_Name")[FLUX]
+        self.assertEqual([round(row[f"Sum_{i}(ns)"] / 4.8e6) for i in range(3)], [1, 2, 3])
+
+    def test_a_label_means_the_latest_runs_since_the_accepted_one(self):
+        self.serve()
+        for i in range(28):
+            job = self.job(f"n{i}", scaled(SOLVER, 1 if i < 24 else 1.2), ranks=1)
+            self.push(job, f"n{i}", "--label", "series=s", "--label", "rocm=7", "--time", f"2025-03-{i + 1:02}")
+        series = ["--baseline", "jobs:series=s"]
+        self.assertIn("(20 runs)", lead(self.report("check", "job:n27", *series, status=1)))
+        self.purlin("jobs", "accept", "n24")
+        self.assertIn("(3 runs)", lead(self.report("check", "job:n27", *series, "--same", "rocm")))
+        self.push("n27", "other", "--label", "rocm=8")
+        self.assertIn("rocm differs", lead(self.report("check", "job:other", *series, "--same", "rocm", status=3)))
+        answer = self.server.get("/api/v1/check", {"source": "job:n0", "baseline": "job:n27"})
+        self.assertEqual((answer[0], answer[2]["Purlin-Exit-Status"]), (200, "0"))
+
+    def test_check_waits_for_its_job(self):
+        self.serve()
+        self.push(self.job("base"), "base")
+        command = ["check", "job:late", "--baseline", "job:base", "--wait"]
+        self.assertIn("still absent", self.purlin(*command, "0.2s", status=3).stdout)
+        with subprocess.Popen([BINARY, *command, "2m"], env=environment(**self.server.settings), stdout=subprocess.DEVNULL) as check:
+            self.push(self.job("late", scaled(SOLVER, 1.3)), "late")
+        self.assertEqual(check.returncode, 1)
+
+    @needs_shared
+    def test_real_pairs_get_an_expert_s_first_lines(self):
+        def pair(before, after):
+            return lead(self.report("compare", SHARED / "cases" / before, SHARED / "cases" / after))
+
+        stencil = pair(*(f"formats/real-pair-rocprofv1-laplacian/input/{side}" for side in ("before", "after")))
+        self.assertRegex(stencil, r"^Faster: .*laplacian_kernel takes 27% less time.*grid size 134,217,728 → 16,777,216")
+        attention = pair(*(f"roofline/real-pair-flashattn-mi350x/input/{side}" for side in ("before", "after")))
+        self.assertRegex(attention, r"^Kernels unchanged: ")
+        gemm = pair(*(f"roofline/derived-gemm-{side}-gfx942/input" for side in ("before", "after")))
+        self.assertRegex(gemm, r"^(Kernels unchanged|No change): ")
+        transpose = pair(*(f"counters/mi300x-lds-{side}/input" for side in ("conflict", "no-conflict")))
+        self.assertRegex(transpose, r"^Faster: .*replaces transpose_conflict.*\): LDS bank conflicts per access [\d.]+ → 0")
+
+
+if __name__ == "__main__":
+    unittest.main()
