@@ -66,13 +66,16 @@ absl::Status TakeRanksFromPattern(const std::string& pattern, const std::string&
   const auto named = regex.NamedCapturingGroups().find("rank");
   const int group = named == regex.NamedCapturingGroups().end() ? 1 : named->second;
   std::vector<re2::StringPiece> groups(group + 1);
-  const auto rank_in = [&](const std::string& text) -> std::optional<int64_t> {
+  // A number in the folders above several files is common to them all, and so is no rank.
+  const bool alone = std::ranges::count_if(shards, &ReadShard::launches) == 1;
+  const auto rank_in = [&](const std::string& text, size_t from) -> std::optional<int64_t> {
     if (!regex.Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(), group + 1)) return {};
+    if (groups[group].empty() || groups[group].data() < text.data() + from) return {};
     return NumberNamed({groups[group].data(), groups[group].size()});
   };
   for (ReadShard& shard : shards) {
-    std::optional<int64_t> rank = rank_in(shard.path);
-    if (!rank) rank = rank_in(StrCat(root, "/", shard.path));
+    std::optional<int64_t> rank = rank_in(shard.path, 0);
+    if (!rank) rank = rank_in(StrCat(root, "/", shard.path), alone ? 0 : root.size());
     if (rank && *rank < kMostRanks) {
       shard.rank = static_cast<int>(*rank);
     } else if (shard.launches > 0) {

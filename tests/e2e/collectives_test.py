@@ -105,7 +105,7 @@ class Collectives(PurlinTest):
             self.assertEqual(waits(report), {1: 50, 2: 0, 3: 50})
             self.assertIn("ranks 0, 4 are missing", report.warnings[0])
         self.assert_refused(["report", "--trace_glob", "job/*.gz"], "no file matches")
-        self.assert_refused(["report", "--trace_dir", "job", "--rank_regex", r"r(\d)"], "step7_g1.json")
+        self.assert_refused(["report", "--trace_dir", "job/n1", "--rank_regex", r"n(\d)/"], "step7_g1.json")
         self.assert_refused(["report", "job", "--rank_regex", "("], "--rank_regex")
 
 
