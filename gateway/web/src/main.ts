@@ -1,0 +1,155 @@
+// The frame around the views, and the way in.
+import { boot, offline, request, RequestError, setToken, token } from "./backend";
+import { currentRoute, linkTo } from "./route";
+import { awaiting, card, emptyState } from "./ui/blocks";
+import { button, field } from "./ui/controls";
+import { type Child, fill, h } from "./ui/dom";
+import { startTheme, themeButton } from "./ui/theme";
+import { compareView } from "./views/compare";
+import { fleetView } from "./views/fleet";
+import { healthView } from "./views/health";
+import { historyView } from "./views/history";
+import { jobsView } from "./views/jobs";
+import { operatorsView } from "./views/operators";
+import { overviewView } from "./views/overview";
+import { ranksView } from "./views/ranks";
+import { rooflineView } from "./views/roofline";
+import { sourceName, sourceOf, sourcesOf } from "./views/source";
+import { tablesView } from "./views/tables";
+
+interface Page {
+  title: string;
+  draw: (params: URLSearchParams) => Child;
+  /** It is about one source, and stands among that source's tabs. */
+  ofSource?: boolean;
+  /** Those whose saved report it draws. */
+  commands: string[];
+}
+
+const pages = new Map<string, Page>([
+  ["jobs", { title: "Jobs", draw: jobsView, commands: [] }],
+  ["history", { title: "History", draw: historyView, commands: ["regressions"] }],
+  ["fleet", { title: "Fleet", draw: fleetView, commands: ["top"] }],
+  ["health", { title: "Health", draw: healthView, commands: [] }],
+  ["compare", { title: "Comparison", draw: compareView, commands: ["compare", "check"] }],
+  ["job", { title: "Overview", draw: overviewView, ofSource: true, commands: ["analyze"] }],
+  ["roofline", { title: "Roofline", draw: rooflineView, ofSource: true, commands: ["roofline"] }],
+  ["operators", { title: "Operators", draw: operatorsView, ofSource: true, commands: ["report"] }],
+  ["ranks", { title: "Ranks", draw: ranksView, ofSource: true, commands: ["ranks"] }],
+]);
+
+const header = h("header", { class: "top" });
+const main = h("main", { tabindex: -1 });
+let focusKey: string | undefined;
+let shownView = "";
+
+function link(text: string, href: string, current: boolean): HTMLElement {
+  return h("a", { href, "aria-current": current && "page" }, text);
+}
+
+function topLinks(view: string, params: URLSearchParams): Child {
+  if (boot.mode === "server") {
+    const here = pages.get(view)?.ofSource || view === "compare" ? "jobs" : view;
+    return ["jobs", "history", "fleet", "health"].map((name) => link(pages.get(name)?.title ?? name, linkTo(name), name === here));
+  }
+  const sources = boot.sources ?? [];
+  if (offline || sources.length < 2) return undefined;
+  return [
+    sources.map((source) => link(sourceName(source), linkTo("job", { source }), view !== "compare" && source === sourceOf(params))),
+    link("Comparison", linkTo("compare"), view === "compare"),
+  ];
+}
+
+function drawHeader(links: Child): void {
+  const signOut = (): void => {
+    setToken(null);
+    draw();
+  };
+  fill(
+    header,
+    h("span", { class: "brand" }, "purlin"),
+    h("nav", { "aria-label": "Site" }, links),
+    h("span", { class: "spacer" }),
+    themeButton(),
+    boot.mode === "server" && token() !== null && button("Sign out", signOut, { class: "quiet" }),
+  );
+}
+
+function signIn(): HTMLElement {
+  const input = h("input", { type: "password", autocomplete: "current-password", required: true, size: 44, autofocus: true });
+  const problem = h("p", { class: "rise", role: "alert" });
+  const onsubmit = (event: Event): void => {
+    event.preventDefault();
+    setToken(input.value.trim().replace(/[^!-~]/g, "?"));
+    request("whoami").then(draw, (error: unknown) => {
+      setToken(null);
+      problem.textContent = error instanceof RequestError && error.status !== 401 ? error.message : "That token is not valid here.";
+    });
+  };
+  const advice = boot.mode === "local" ? "Open the link that purlin printed, or paste the token from it." : "Your admin makes tokens with purlin token create. The first is admin.token, in the server's data folder.";
+  const form = h("form", { class: "stack", onsubmit }, field("Token", input), h("button", { class: "primary" }, "Sign in"), problem);
+  return h("div", { class: "sign-in" }, card("Sign in", h("p", { class: "note" }, advice), form));
+}
+
+function heading(view: string, page: Page, params: URLSearchParams): Child {
+  const names = (page.ofSource && !offline ? [sourceOf(params)] : sourcesOf(params)).map(sourceName).join(", ");
+  const title = page.ofSource ? names : page.title;
+  document.title = `${page.ofSource ? `${names} · ` : ""}${page.title} · purlin`;
+  const kept = { source: sourceOf(params), team: params.getAll("team") };
+  const tabs = [...pages].filter(([, each]) => each.ofSource).map(([name, each]) => link(each.title, linkTo(name, kept), name === view));
+  return h("div", { class: "heading" }, h("h1", {}, title || page.title), page.ofSource && !offline && h("nav", { class: "tabs", "aria-label": "Views" }, tabs));
+}
+
+function draw(): void {
+  const { view: asked, params } = currentRoute();
+  if (!offline && token() === null) {
+    drawHeader(undefined);
+    fill(main, signIn());
+    return;
+  }
+  const saved = [...pages].find(([, page]) => page.commands.includes(boot.command ?? ""));
+  const view = offline ? (saved?.[0] ?? "tables") : asked || (boot.mode === "local" ? "job" : "jobs");
+  const page = pages.get(view) ?? (offline ? { title: `purlin ${boot.command ?? ""}`, draw: () => awaiting(tablesView), commands: [] } : undefined);
+  focusKey = document.activeElement instanceof HTMLElement ? document.activeElement.dataset.key : undefined;
+  const place = `${view} ${sourceOf(params)}`;
+  // The page keeps its height while it loads, so that a changed filter does not scroll it.
+  main.style.minHeight = place === shownView ? `${main.offsetHeight}px` : "";
+  if (place !== shownView) scrollTo(0, 0);
+  shownView = place;
+  document.querySelector("dialog")?.close();
+  drawHeader(topLinks(view, params));
+  fill(main, page ? [heading(view, page, params), page.draw(params)] : emptyState("There is no such view", h("a", { href: "#/" }, "Go to the start")));
+  restoreFocus();
+}
+
+function restoreFocus(): void {
+  if (focusKey === undefined || document.activeElement !== document.body) return;
+  main.querySelector<HTMLElement>(`[data-key="${CSS.escape(focusKey)}"]`)?.focus({ preventScroll: true });
+}
+
+/** A link may carry a token after its #, which no server or proxy sees. It leaves the address at once. */
+function takeToken(): void {
+  const [, given, rest] = /^#token=([!-~]+?)(?:&(.*))?$/.exec(location.hash) ?? [];
+  if (given === undefined || offline) return;
+  setToken(given);
+  history.replaceState(null, "", `#${rest ?? "/"}`);
+}
+
+function start(): void {
+  takeToken();
+  draw();
+}
+
+startTheme();
+document.body.append(header, main);
+main.addEventListener("loaded", () => {
+  main.style.minHeight = "";
+  restoreFocus();
+});
+window.addEventListener("hashchange", start);
+window.addEventListener("signed-out", () => {
+  if (main.querySelector(".sign-in")) return;
+  setToken(null);
+  draw();
+});
+start();

@@ -1,0 +1,164 @@
+// A table that sorts, searches, pages and exports. Only the rows in sight become elements.
+import { counted, formatCell, headOf } from "../format";
+import type { Cell, Column, Row, Table } from "../report";
+import { note } from "./blocks";
+import { renderCell } from "./cells";
+import { button } from "./controls";
+import { toCsv } from "./csv";
+import { type Child, download, fill, h } from "./dom";
+
+export interface TableOptions {
+  pageSize?: number;
+  /** The columns to show, in this order. By default, all that are not hidden. */
+  columns?: string[];
+  /** Draws the cells of named columns. Returning undefined gives the usual look. */
+  render?: Record<string, (cell: Cell, row: Row) => Child>;
+  /** A control in front of each row. */
+  lead?: (row: Row) => Child;
+  heads?: Record<string, string>;
+  searchable?: boolean;
+  /** The rows of the CSV file, if the table holds only some. */
+  exported?: Row[];
+}
+
+interface ShownColumn extends Column {
+  index: number;
+  numeric: boolean;
+  fractional: boolean;
+}
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+function shownColumns(table: Table, names?: string[]): ShownColumn[] {
+  const all = table.columns.map((column, index) => {
+    const values = table.rows.map((row) => row[index]).filter((cell) => typeof cell === "number");
+    const fractional = values.some((value) => !Number.isInteger(value));
+    return { ...column, index, numeric: values.length > 0, fractional };
+  });
+  if (!names) return all.filter((column) => !column.hidden);
+  return names.flatMap((name) => all.filter((column) => column.name === name));
+}
+
+/** Nulls go last in both directions. */
+function compareCells(a: Cell, b: Cell, direction: number): number {
+  if (a === null || b === null) return Number(a === null) - Number(b === null);
+  if (typeof a === "number" && typeof b === "number") return direction * (a - b);
+  return direction * collator.compare(String(a), String(b));
+}
+
+class DataTable {
+  readonly element: HTMLElement;
+  private readonly columns: ShownColumn[];
+  private readonly pageSize: number;
+  private readonly heads: HTMLElement[];
+  private readonly body = h("tbody");
+  private readonly position = h("span", { class: "muted", role: "status" });
+  private readonly previous = button("‹", () => this.turn(-1), { "aria-label": "Previous page" });
+  private readonly next = button("›", () => this.turn(1), { "aria-label": "Next page" });
+  private rows: Row[];
+  private page = 0;
+  private search = "";
+  private order?: { column: ShownColumn; direction: number };
+
+  constructor(
+    private readonly table: Table,
+    private readonly options: TableOptions,
+  ) {
+    this.rows = table.rows;
+    this.pageSize = options.pageSize ?? 40;
+    this.columns = shownColumns(table, options.columns);
+    this.heads = this.columns.map((column) =>
+      h(
+        "th",
+        { scope: "col", class: column.numeric && "number" },
+        button(options.heads?.[column.name] ?? headOf(column), () => this.sortBy(column)),
+      ),
+    );
+    const lead = options.lead && h("td", { class: "lead" });
+    const grid = h("table", { "aria-label": table.title }, h("thead", {}, h("tr", {}, lead, this.heads)), this.body);
+    this.element = h(
+      "div",
+      { class: "data-table", "data-table": table.id },
+      h("div", { class: "scroller" }, grid),
+      this.footer(),
+    );
+    this.draw();
+  }
+
+  private footer(): HTMLElement {
+    const paged = this.table.rows.length > this.pageSize;
+    const search = h("input", {
+      type: "search",
+      placeholder: "Search rows",
+      "aria-label": `Search ${this.table.title}`,
+      oninput: () => {
+        this.search = search.value.trim().toLowerCase();
+        this.arrange();
+      },
+    });
+    const save = (): void => download(`${this.table.id}.csv`, toCsv(this.table, this.options.exported ?? this.rows));
+    return h(
+      "footer",
+      {},
+      paged && this.options.searchable !== false && search,
+      note(this.table.note),
+      h("span", { class: "spacer" }),
+      paged && [this.position, this.previous, this.next],
+      button("CSV", save, { class: "quiet", title: "Download every row and column" }),
+    );
+  }
+
+  private turn(pages: number): void {
+    this.page += pages;
+    this.draw();
+  }
+
+  private sortBy(column: ShownColumn): void {
+    const first = column.numeric && column.style !== "identifier" ? -1 : 1;
+    const direction = this.order?.column === column ? -this.order.direction : first;
+    this.order = { column, direction };
+    this.heads.forEach((head, i) => {
+      head.ariaSort = this.columns[i] !== column ? null : direction > 0 ? "ascending" : "descending";
+    });
+    this.arrange();
+  }
+
+  private arrange(): void {
+    const { search, order } = this;
+    const matches = (cell: Cell): boolean =>
+      typeof cell === "string" ? cell.toLowerCase().includes(search) : String(cell) === search;
+    this.rows = this.table.rows.filter((row) => search === "" || row.some(matches));
+    if (order) {
+      const { index } = order.column;
+      this.rows.sort((a, b) => compareCells(a[index] ?? null, b[index] ?? null, order.direction));
+    }
+    this.page = 0;
+    this.draw();
+  }
+
+  private drawRow(row: Row): HTMLElement {
+    const { lead, render } = this.options;
+    const cells = this.columns.map((column) => {
+      const cell = row[column.index] ?? null;
+      const own = render && Object.hasOwn(render, column.name) ? render[column.name] : undefined;
+      const content = own?.(cell, row) ?? renderCell(cell, column.style, column.fractional);
+      return h("td", { class: column.numeric ? "number" : `is-${column.style}` }, content);
+    });
+    return h("tr", {}, lead && h("td", { class: "lead" }, lead(row)), cells);
+  }
+
+  private draw(): void {
+    const first = this.page * this.pageSize;
+    const shown = this.rows.slice(first, first + this.pageSize);
+    const none = h("td", { colspan: this.columns.length + 1, class: "muted" }, "No rows");
+    fill(this.body, shown.length > 0 ? shown.map((row) => this.drawRow(row)) : h("tr", {}, none));
+    const range = `${formatCell(first + Math.min(1, shown.length))}–${formatCell(first + shown.length)}`;
+    this.position.textContent = `${range} of ${counted(this.rows.length, "row")}`;
+    this.previous.disabled = this.page === 0;
+    this.next.disabled = first + this.pageSize >= this.rows.length;
+  }
+}
+
+export function dataTable(table: Table, options: TableOptions = {}): HTMLElement {
+  return new DataTable(table, options).element;
+}
