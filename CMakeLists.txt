@@ -10,6 +10,7 @@ include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 include(cmake/embed.cmake)
 include(cmake/generate.cmake)
+include(cmake/web.cmake)
 
 foreach(folder base proto gpu ingest store worker gateway cli)
   add_subdirectory(${folder})

@@ -14,6 +14,7 @@
 #include "base/strings.h"
 #include "cli/analyze_files.h"
 #include "cli/console.h"
+#include "cli/html_output.h"
 #include "gateway/render/csv.h"
 #include "gateway/render/json.h"
 #include "gateway/render/markdown.h"
@@ -62,6 +63,10 @@ absl::Status WriteCsv(const Report& report, const Invocation& invocation) {
   return absl::OkStatus();
 }
 
+absl::Status WriteHtml(const Report& report, const Invocation& invocation) {
+  return WriteHtmlFile(report, invocation, OutputPath(invocation, ".html"));
+}
+
 struct Format {
   absl::Status (*deliver)(const Report& report, const Invocation& invocation);
   bool prints = false;
@@ -76,6 +81,7 @@ absl::StatusOr<Format> FormatOf(const Invocation& invocation) {
       {"txt", {WriteText}},
       {"csv", {WriteCsv}},
       {"db", {WriteDatabase}},
+      {"html", {WriteHtml}},
   };
   const std::string name = invocation.client.Text("output-format", "stdout");
   const auto found = formats.find(name);

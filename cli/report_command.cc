@@ -6,6 +6,8 @@
 #include "cli/check_steps.h"
 #include "cli/connect.h"
 #include "cli/console.h"
+#include "cli/gui.h"
+#include "cli/html_output.h"
 #include "cli/mixed_worker.h"
 #include "cli/print_report.h"
 #include "cli/roofline_files.h"
@@ -86,7 +88,9 @@ absl::StatusOr<Report> AnswerQuery(const Invocation& invocation, Progress* progr
 
 absl::StatusOr<int> RunReportCommand(const Invocation& invocation) {
   const ClientSteps steps = ClientStepsOf(invocation.query.command);
+  if (invocation.client.Has("gui")) return ServeGui(invocation);
   Invocation prepared = invocation;
+  if (prepared.client.Text("output-format") == "html") PrepareForPage(prepared.query);
   const absl::Status ready = steps.prepare != nullptr ? steps.prepare(prepared) : absl::OkStatus();
   if (absl::IsDeadlineExceeded(ready)) {
     RETURN_IF_ERROR(PrintReport(CannotJudge(MessageOf(ready)), prepared));

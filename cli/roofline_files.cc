@@ -7,6 +7,7 @@
 
 #include "base/strings.h"
 #include "cli/console.h"
+#include "cli/html_output.h"
 #include "cli/print_report.h"
 #include "gateway/render/csv.h"
 
@@ -101,6 +102,10 @@ absl::Status PrepareRoofline(Invocation& invocation) {
   if (pages && (query.flags.Has("dump") || invocation.client.Has("counters-csv"))) {
     PrintNote("--offset and --limit also shorten the files that have a row per dispatch");
   }
+  if (invocation.client.Has("plot")) {
+    if (query.flags.Has("per-dispatch")) invocation.client.Add("per-dispatch");
+    PrepareForPage(query);
+  }
   if (!invocation.client.Has("counters-csv")) return absl::OkStatus();
   const std::string path = invocation.client.Text("counters-csv");
   if (IsInput(path, query))
@@ -111,6 +116,13 @@ absl::Status PrepareRoofline(Invocation& invocation) {
 }
 
 absl::Status WriteRooflineFiles(Report& report, const Invocation& invocation) {
+  if (invocation.client.Has("plot")) {
+    RETURN_IF_ERROR(WriteHtmlFile(report, invocation, RooflineFileStem(invocation) + ".html"));
+    if (!invocation.client.Has("per-dispatch")) {
+      std::erase_if(report.tables,
+                    [](const Table& table) { return table.id == "dispatch_points"; });
+    }
+  }
   const Table* counters = report.FindTable("counters");
   if (counters != nullptr && invocation.client.Has("counters-csv")) {
     RETURN_IF_ERROR(WriteTable(*counters, invocation.client.Text("counters-csv"), invocation));

@@ -1,7 +1,11 @@
-# purlin_embed(TARGET FUNCTION FOLDER) puts every file below FOLDER into the binary and defines
+# purlin_embed(TARGET FUNCTION FOLDER [NAME...]) puts the named files of FOLDER, or else all below
+# it, into the binary and defines
 #   std::span<const EmbeddedFile> purlin::FUNCTION();
 function(purlin_embed target function folder)
-  file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)
+  set(names ${ARGN})
+  if(NOT names)
+    file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)
+  endif()
   list(SORT names)
   set(blobs "")
   set(entries "")

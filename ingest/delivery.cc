@@ -25,6 +25,7 @@ absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job,
   std::map<std::string, std::string> digests;
   for (const ShardRef& shard : delivery.shards) digests[locations.at(shard.path)];
   std::vector<std::pair<const std::string, std::string>*> places;
+  places.reserve(digests.size());
   for (auto& place : digests) places.push_back(&place);
   if (progress != nullptr) progress->Begin("Checking", std::ssize(places));
   RETURN_IF_ERROR(ParallelFor(places.size(), [&](size_t i) {

@@ -60,7 +60,7 @@ std::span<const FlagSpec> OutputFlags() {
        kOne,
        "FORMAT",
        kClient,
-       {"stdout", "json", "md", "txt", "csv", "db"}},
+       {"stdout", "json", "md", "txt", "csv", "db", "html"}},
       {"--output-name", "Name or path of the output, without its extension", kOne, "NAME", kClient},
       {"--decimal", "Digits after the point, for people (default 2)", kOne, "N", kClient},
       {"--offset", "Start tables that have a row per launch at this row", kOne, "N"},

@@ -40,10 +40,19 @@ foreach(script IN LISTS scripts)
   set_tests_properties(e2e.${name} PROPERTIES ENVIRONMENT PURLIN_BINARY=$<TARGET_FILE:purlin>
                        SKIP_RETURN_CODE 77 TIMEOUT 900)
   # ctest -LE slow leaves out the tests that start servers.
-  file(STRINGS ${script} starts_servers REGEX "^from servers import")
+  file(STRINGS ${script} starts_servers REGEX "^from (servers|cluster) import")
   if(starts_servers)
     set_tests_properties(e2e.${name} PROPERTIES LABELS slow)
   endif()
+endforeach()
+
+find_program(NODE NAMES node nodejs REQUIRED)
+file(GLOB scripts CONFIGURE_DEPENDS web/*_test.js)
+foreach(script IN LISTS scripts)
+  cmake_path(GET script STEM name)
+  add_test(NAME web.${name} COMMAND ${NODE} ${script})
+  set_tests_properties(web.${name} PROPERTIES ENVIRONMENT PURLIN_BINARY=$<TARGET_FILE:purlin>
+                       SKIP_REGULAR_EXPRESSION "Chromium is not installed" TIMEOUT 900 LABELS slow)
 endforeach()
 
 add_subdirectory(fuzz)

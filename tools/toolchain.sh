@@ -22,6 +22,8 @@ missing_debian_packages() {
   local installed line
   installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
   for line in $(packages 1 "$@"); do
+    # Node.js often comes from its own makers, and Debian's would clash with it.
+    if [[ $line == npm ]] && command -v npm >/dev/null; then continue; fi
     grep -qxF "${line//|/$'\n'}" <<<"$installed" || echo "$line"
   done
 }
@@ -118,4 +120,11 @@ set_up() {
     system) ;;
     *) fail "PURLIN_TOOLCHAIN is apt, conda or system, not '$toolchain'" ;;
   esac
+}
+
+# The page's linters, and the driver of its tests.
+install_node_packages() {
+  if [[ ! node_modules/.package-lock.json -nt package-lock.json ]]; then
+    npm ci --ignore-scripts --no-audit --no-fund --prefer-offline --loglevel=error >&2
+  fi
 }

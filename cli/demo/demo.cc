@@ -5,6 +5,7 @@
 #include "base/times.h"
 #include "cli/console.h"
 #include "cli/demo/synthetic_job.h"
+#include "cli/html_output.h"
 #include "cli/print_report.h"
 #include "cli/service/push.h"
 #include "cli/service/server.h"
@@ -28,6 +29,13 @@ class Demo {
     RETURN_IF_ERROR(Push("synthetic-after", {.seed = 2, .spills = true}, {"compiler=19"}, 0));
     RETURN_IF_ERROR(Show("roofline", {"job:synthetic-before"}));
     return Show("compare", {"job:synthetic-before", "job:synthetic-after"});
+  }
+
+  absl::Status WritePage(const std::string& path) {
+    Invocation invocation = {.query = {"roofline", {Source::Parse("job:synthetic-before")}}};
+    PrepareForPage(invocation.query);
+    ASSIGN_OR_RETURN(const Report report, server_.Answer(invocation.query));
+    return WriteHtmlFile(report, invocation, path);
   }
 
   absl::Status AddHistory() {
@@ -94,7 +102,12 @@ absl::StatusOr<int> RunDemo(const Invocation& invocation) {
                    ConnectToServer(options.grpc.ToString(), {"Bearer " + options.admin_token}));
   Demo demo(*client, folder->path());
   RETURN_IF_ERROR(demo.Tour());
-  if (!stays) return kExitDone;
+  if (!stays) {
+    Invocation named = invocation;
+    if (!named.client.Has("output-name")) named.client.Add("output-name", {"purlin_demo"});
+    RETURN_IF_ERROR(demo.WritePage(OutputPath(named, ".html")));
+    return kExitDone;
+  }
 
   RETURN_IF_ERROR(demo.AddHistory());
   RETURN_IF_ERROR(WriteToStandardOutput(
@@ -116,7 +129,10 @@ Command DemoCommand() {
           .summary = "Run the whole path on synthetic jobs; it needs no GPU",
           .arguments = CommandSpec::Arguments::kNone,
           .flags = {{"--serve", "Add some history, and leave the site running (default port 8050)",
-                     kOptional, "PORT", kClient}},
+                     kOptional, "PORT", kClient},
+                    {"--output-name",
+                     "Where to write the roofline's page (default purlin_demo.html)", kOne, "NAME",
+                     kClient}},
           .examples = {"purlin demo", "purlin demo --serve"},
       },
       RunDemo};

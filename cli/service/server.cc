@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "cli/connect.h"
 #include "gateway/http/routes.h"
+#include "gateway/web/page.h"
 #include "store/keys.h"
 #include "store/tokens.h"
 
@@ -93,7 +94,11 @@ absl::Status Server::Listen() {
   }
   open_ = true;
 
-  Site site = {.admit = admit, .observe = observe, .path_prefix = options_.path_prefix};
+  Site site = {.admit = admit,
+               .observe = observe,
+               .page = ServedPage(),
+               .page_policy = PagePolicy(),
+               .path_prefix = options_.path_prefix};
   site.answer = [this](const Credentials& credentials,
                        const Query& query) -> absl::StatusOr<Report> {
     ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> session, Admit(credentials));

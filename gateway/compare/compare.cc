@@ -70,6 +70,7 @@ template <typename Objection>
 std::string SiftBaseline(Contest& contest, Objection objection) {
   if (contest.baseline.empty()) return StrCat(contest.baseline_name, " has no other merged run");
   std::vector<std::string> objections;
+  objections.reserve(contest.baseline.size());
   for (const ComparedRun& run : contest.baseline) objections.push_back(objection(run));
   for (size_t i = 0; i < objections.size(); ++i) {
     if (!objections[i].empty() && !contest.optional[i]) return objections[i];
@@ -168,6 +169,7 @@ absl::StatusOr<Report> CompareSources(const Query& query, const GatewayContext& 
     });
   }
   std::vector<Comparison> comparisons;
+  comparisons.reserve(contest.candidates.size());
   for (const ComparedRun& run : contest.candidates)
     comparisons.push_back(Compare(contest.baseline, run, thresholds));
   Report report = ReportOn(contest, comparisons, thresholds, "What changed");

@@ -111,6 +111,7 @@ void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& c
   }
 
   std::vector<double> logs;
+  logs.reserve(totals.size());
   for (const auto& [rank, total] : totals) logs.push_back(std::log(total.second / total.first));
   const double usual = Median(logs);
   const double least = std::max(kSlowRankLog, 5 * RobustDeviation(logs));

@@ -171,6 +171,7 @@ std::vector<Finding> LeadOf(const Comparison& comparison, const std::string& bas
     lead.push_back({"Where", PartsThatMatter(comparison)});
   if (!comparison.slow_ranks.empty()) {
     std::vector<std::string> ranks;
+    ranks.reserve(comparison.slow_ranks.size());
     for (const SlowRank& rank : comparison.slow_ranks) {
       ranks.push_back(StrCat("rank ", rank.rank, rank.host.empty() ? "" : " on ", rank.host, " (",
                              SignedPercent(rank.percent), ")"));

@@ -167,6 +167,7 @@ absl::Status AddBetween(std::span<const Series> all, const std::string& pair, Re
                      -std::fmax(std::abs(row[3].number()), 0));
   });
   std::vector<std::string> parts;
+  parts.reserve(counts.size());
   for (size_t i = 0; i < counts.size(); ++i) parts.push_back(StrCat(counts[i], " ", kVerdicts[i]));
   report.FindTable("findings")
       ->rows.push_back({"Between", StrCat("Of ", all.size(), " series: ", Join(parts, ", "), ".")});

@@ -79,6 +79,7 @@ void AddCauses(const std::vector<Open>& open, size_t all_series, Report& report)
                                   {"Series", Style::kProse}});
   for (const SharedCause& cause : CausesOf(open)) {
     std::vector<std::string> names;
+    names.reserve(cause.series.size());
     for (const auto& [key, each] : cause.series) names.push_back(key.first);
     const std::string labels = SharedLabels(cause);
     const double percent = Median(cause.percents);

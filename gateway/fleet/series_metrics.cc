@@ -60,6 +60,7 @@ class Exporter {
 
   std::vector<ExportedMetric> Finish() && {
     std::vector<ExportedMetric> metrics;
+    metrics.reserve(metrics_.size());
     for (auto& [name, metric] : metrics_) metrics.push_back(std::move(metric));
     return metrics;
   }

@@ -119,7 +119,7 @@ class Call {
                                                "&", request_.body)));
       return Api(path.substr(kApi.size()), std::move(parameters));
     }
-    if (!site_.page.empty() && (path.empty() || path == "/" || path == "/index.html")) {
+    if (path.empty() || path == "/" || path == "/index.html") {
       name_ = "page";
       return HttpResponse{.content_type = "text/html; charset=utf-8",
                           .body = site_.page,

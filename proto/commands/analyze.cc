@@ -63,7 +63,8 @@ std::vector<FlagSpec> DisplayFlags() {
       {"--experimental", "Accepted, and not needed"},
       {"-V,--verbose", "Accepted, with no effect"},
       {"--dependency", "Accepted, with no effect"},
-      {"--random-port", "Accepted, with no effect"},
+      {"--gui", "Show the sources on a web page instead (default port 8050)", kOptional, "PORT", kClient},
+      {"--random-port", "With --gui, take any free port", kNothing, "", kClient},
   };
 }
 // clang-format on

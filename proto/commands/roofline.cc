@@ -18,6 +18,7 @@ CommandSpec RooflineCommand() {
               {"--sig-runtime", "Explain kernels with at least this share of time (default 10)",
                kOne, "PERCENT"},
               {"-d,--dump", "Write STEM_EXTRACTED.csv and STEM_EXTRACTED_AGG.csv"},
+              {"-p,--plot", "Write STEM.html, the interactive roofline", kNothing, "", kClient},
               {"--per-dispatch", "Add a short row for each dispatch: the table dispatch_points"},
               {"--counters-csv", "Write all passes as one file with a column per counter", kOne,
                "FILE", kClient},

@@ -96,7 +96,7 @@ struct Call {
   }
 
   template <typename Message, typename Visit>
-  absl::Status ReadAll(grpc::ClientReader<Message>& reader, Visit visit) {
+  absl::Status ReadAll(grpc::ClientReader<Message>& reader, const Visit& visit) {
     for (Message message; reader.Read(&message);) {
       if (absl::Status status = visit(message); !status.ok()) {
         context.TryCancel();

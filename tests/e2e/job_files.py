@@ -29,6 +29,16 @@ SOLVER = (
 COLUMNS = "Dispatch_Id Agent_Id Queue_Id Kernel_Name Grid_Size Workgroup_Size Scratch_Size VGPR_Count".split()
 
 
+def roofline_counters(instructions, requests):
+    """All that an MI300X's roofline needs, for FP32 additions and 64-byte reads."""
+    kinds = [f"{op}_F{bits}" for op in ("ADD", "MUL", "FMA", "TRANS") for bits in (16, 32, 64)]
+    kinds += ["INT32", "INT64", *(f"MFMA{work}_{type}" for work in ("", "_MOPS") for type in ("F16", "BF16", "F32", "F64"))]
+    zeros = [f"SQ_INSTS_VALU_{kind}" for kind in kinds] + ["SQ_INSTS_SALU", "SQ_LDS_IDX_ACTIVE", "SQ_LDS_BANK_CONFLICT"]
+    zeros += [f"TCC_{name}_sum" for name in ("BUBBLE", "EA0_RDREQ_32B", "EA0_WRREQ", "EA0_WRREQ_64B")]
+    moved = dict.fromkeys(["TCC_EA0_RDREQ_sum", "TCC_REQ_sum", "TCP_TOTAL_CACHE_ACCESSES_sum"], int(requests))
+    return dict.fromkeys(zeros, 0) | moved | dict.fromkeys(["SQ_INSTS_VALU", "SQ_INSTS_VALU_ADD_F32"], instructions)
+
+
 def changed(kernels, index, factor=1.0, **fields):
     """The kernels with one of them slower by `factor`, or otherwise changed."""
     new = replace(kernels[index], nanoseconds=kernels[index].nanoseconds * factor, **fields)

@@ -59,7 +59,11 @@ function encode(params: Params): URLSearchParams {
   return withParams({ team: currentRoute().params.get("team") ?? undefined, ...params });
 }
 
-export async function request(command: string, params: Params = {}, method = "GET"): Promise<Response> {
+export async function request(
+  command: string,
+  params: Params = {},
+  method = "GET",
+): Promise<Response> {
   const url = `${location.origin}${root}api/v1/${command}`;
   const headers = { Authorization: `Bearer ${token() ?? ""}` };
   const body = encode(params);
@@ -68,7 +72,9 @@ export async function request(command: string, params: Params = {}, method = "GE
   if (method === "POST") recent.clear();
   let response: Response;
   try {
-    response = await (posted ? fetch(url, { method: "POST", headers, body }) : fetch(`${url}?${body.toString()}`, { headers }));
+    response = await (posted
+      ? fetch(url, { method: "POST", headers, body })
+      : fetch(`${url}?${body.toString()}`, { headers }));
   } catch {
     throw new RequestError("The server cannot be reached. Is it running, and the tunnel open?", 0);
   }

@@ -65,7 +65,8 @@ export function formatCell(cell: Cell, style: Style = "plain", fractional = fals
   if (style === "nanoseconds") return duration(cell);
   if (style === "identifier") return String(cell);
   const size = Math.abs(cell);
-  if (style === "change") return `${cell >= 0.005 ? "+" : ""}${twoPlaces.format(size < 0.005 ? 0 : cell)}`;
+  if (style === "change")
+    return `${cell >= 0.005 ? "+" : ""}${twoPlaces.format(size < 0.005 ? 0 : cell)}`;
   if (size >= 1e15 || (size > 0 && size < 0.005)) return cell.toExponential(2);
   return (Number.isInteger(cell) && !fractional ? whole : twoPlaces).format(cell);
 }

@@ -50,12 +50,20 @@ function link(text: string, href: string, current: boolean): HTMLElement {
 function topLinks(view: string, params: URLSearchParams): Child {
   if (boot.mode === "server") {
     const here = pages.get(view)?.ofSource || view === "compare" ? "jobs" : view;
-    return ["jobs", "history", "fleet", "health"].map((name) => link(pages.get(name)?.title ?? name, linkTo(name), name === here));
+    return ["jobs", "history", "fleet", "health"].map((name) =>
+      link(pages.get(name)?.title ?? name, linkTo(name), name === here),
+    );
   }
   const sources = boot.sources ?? [];
   if (offline || sources.length < 2) return undefined;
   return [
-    sources.map((source) => link(sourceName(source), linkTo("job", { source }), view !== "compare" && source === sourceOf(params))),
+    sources.map((source) =>
+      link(
+        sourceName(source),
+        linkTo("job", { source }),
+        view !== "compare" && source === sourceOf(params),
+      ),
+    ),
     link("Comparison", linkTo("compare"), view === "compare"),
   ];
 }
@@ -76,28 +84,55 @@ function drawHeader(links: Child): void {
 }
 
 function signIn(): HTMLElement {
-  const input = h("input", { type: "password", autocomplete: "current-password", required: true, size: 44, autofocus: true });
+  const input = h("input", {
+    type: "password",
+    autocomplete: "current-password",
+    required: true,
+    size: 44,
+    autofocus: true,
+  });
   const problem = h("p", { class: "rise", role: "alert" });
   const onsubmit = (event: Event): void => {
     event.preventDefault();
     setToken(input.value.trim().replace(/[^!-~]/g, "?"));
     request("whoami").then(draw, (error: unknown) => {
       setToken(null);
-      problem.textContent = error instanceof RequestError && error.status !== 401 ? error.message : "That token is not valid here.";
+      problem.textContent =
+        error instanceof RequestError && error.status !== 401
+          ? error.message
+          : "That token is not valid here.";
     });
   };
-  const advice = boot.mode === "local" ? "Open the link that purlin printed, or paste the token from it." : "Your admin makes tokens with purlin token create. The first is admin.token, in the server's data folder.";
-  const form = h("form", { class: "stack", onsubmit }, field("Token", input), h("button", { class: "primary" }, "Sign in"), problem);
+  const advice =
+    boot.mode === "local"
+      ? "Open the link that purlin printed, or paste the token from it."
+      : "Your admin makes tokens with purlin token create. The first is admin.token, in the server's data folder.";
+  const form = h(
+    "form",
+    { class: "stack", onsubmit },
+    field("Token", input),
+    h("button", { class: "primary" }, "Sign in"),
+    problem,
+  );
   return h("div", { class: "sign-in" }, card("Sign in", h("p", { class: "note" }, advice), form));
 }
 
 function heading(view: string, page: Page, params: URLSearchParams): Child {
-  const names = (page.ofSource && !offline ? [sourceOf(params)] : sourcesOf(params)).map(sourceName).join(", ");
+  const names = (page.ofSource && !offline ? [sourceOf(params)] : sourcesOf(params))
+    .map(sourceName)
+    .join(", ");
   const title = page.ofSource ? names : page.title;
   document.title = `${page.ofSource ? `${names} · ` : ""}${page.title} · purlin`;
   const kept = { source: sourceOf(params), team: params.getAll("team") };
-  const tabs = [...pages].filter(([, each]) => each.ofSource).map(([name, each]) => link(each.title, linkTo(name, kept), name === view));
-  return h("div", { class: "heading" }, h("h1", {}, title || page.title), page.ofSource && !offline && h("nav", { class: "tabs", "aria-label": "Views" }, tabs));
+  const tabs = [...pages]
+    .filter(([, each]) => each.ofSource)
+    .map(([name, each]) => link(each.title, linkTo(name, kept), name === view));
+  return h(
+    "div",
+    { class: "heading" },
+    h("h1", {}, title || page.title),
+    page.ofSource && !offline && h("nav", { class: "tabs", "aria-label": "Views" }, tabs),
+  );
 }
 
 function draw(): void {
@@ -108,9 +143,16 @@ function draw(): void {
     return;
   }
   const saved = [...pages].find(([, page]) => page.commands.includes(boot.command ?? ""));
-  const view = offline ? (saved?.[0] ?? "tables") : asked || (boot.mode === "local" ? "job" : "jobs");
-  const page = pages.get(view) ?? (offline ? { title: `purlin ${boot.command ?? ""}`, draw: () => awaiting(tablesView), commands: [] } : undefined);
-  focusKey = document.activeElement instanceof HTMLElement ? document.activeElement.dataset.key : undefined;
+  const view = offline
+    ? (saved?.[0] ?? "tables")
+    : asked || (boot.mode === "local" ? "job" : "jobs");
+  const page =
+    pages.get(view) ??
+    (offline
+      ? { title: `purlin ${boot.command ?? ""}`, draw: () => awaiting(tablesView), commands: [] }
+      : undefined);
+  focusKey =
+    document.activeElement instanceof HTMLElement ? document.activeElement.dataset.key : undefined;
   const place = `${view} ${sourceOf(params)}`;
   // The page keeps its height while it loads, so that a changed filter does not scroll it.
   main.style.minHeight = place === shownView ? `${main.offsetHeight}px` : "";
@@ -118,13 +160,20 @@ function draw(): void {
   shownView = place;
   document.querySelector("dialog")?.close();
   drawHeader(topLinks(view, params));
-  fill(main, page ? [heading(view, page, params), page.draw(params)] : emptyState("There is no such view", h("a", { href: "#/" }, "Go to the start")));
+  fill(
+    main,
+    page
+      ? [heading(view, page, params), page.draw(params)]
+      : emptyState("There is no such view", h("a", { href: "#/" }, "Go to the start")),
+  );
   restoreFocus();
 }
 
 function restoreFocus(): void {
   if (focusKey === undefined || document.activeElement !== document.body) return;
-  main.querySelector<HTMLElement>(`[data-key="${CSS.escape(focusKey)}"]`)?.focus({ preventScroll: true });
+  main
+    .querySelector<HTMLElement>(`[data-key="${CSS.escape(focusKey)}"]`)
+    ?.focus({ preventScroll: true });
 }
 
 /** A link may carry a token after its #, which no server or proxy sees. It leaves the address at once. */

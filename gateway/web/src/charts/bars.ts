@@ -14,10 +14,19 @@ interface BarOptions {
 }
 
 export function compact(value: number): string {
-  return Number.isInteger(value) && Math.abs(value) < 1000 ? String(value) : Math.abs(value) < 1000 ? threeDigits(value) : quantity(value, "").replace(/\.0+ /, " ");
+  return Number.isInteger(value) && Math.abs(value) < 1000
+    ? String(value)
+    : Math.abs(value) < 1000
+      ? threeDigits(value)
+      : quantity(value, "").replace(/\.0+ /, " ");
 }
 
-export function barChart(description: string, labels: string[], series: BarSeries[], options: BarOptions): HTMLElement {
+export function barChart(
+  description: string,
+  labels: string[],
+  series: BarSeries[],
+  options: BarOptions,
+): HTMLElement {
   const format = options.format ?? compact;
   const lanes = options.stacked ? 1 : series.length;
   const totals = labels.map((_, i) => series.reduce((sum, each) => sum + (each.values[i] ?? 0), 0));
@@ -26,8 +35,20 @@ export function barChart(description: string, labels: string[], series: BarSerie
     legend: { show: series.length > 1, selectedMode: false },
     grid: { top: series.length > 1 ? 30 : 4, right: 70 },
     xAxis: { type: "value", name: options.unit, nameGap: 26, axisLabel: { formatter: format } },
-    yAxis: { type: "category", inverse: true, data: labels, axisLabel: { interval: 0, formatter: (label: string) => cut(label, Math.floor(width / 19)) } },
-    tooltip: tooltip(({ dataIndex }) => tip(labels[dataIndex] ?? "", series.map(({ name, values }) => [name, format(values[dataIndex] ?? NaN)])), "axis"),
+    yAxis: {
+      type: "category",
+      inverse: true,
+      data: labels,
+      axisLabel: { interval: 0, formatter: (label: string) => cut(label, Math.floor(width / 19)) },
+    },
+    tooltip: tooltip(
+      ({ dataIndex }) =>
+        tip(
+          labels[dataIndex] ?? "",
+          series.map(({ name, values }) => [name, format(values[dataIndex] ?? NaN)]),
+        ),
+      "axis",
+    ),
     series: series.map(({ name, values }, index) => ({
       type: "bar",
       name,
@@ -38,7 +59,8 @@ export function barChart(description: string, labels: string[], series: BarSerie
       label: {
         show: !options.stacked || index === series.length - 1,
         position: "right",
-        formatter: ({ dataIndex }: { dataIndex: number }) => format((options.stacked ? totals : values)[dataIndex] ?? NaN),
+        formatter: ({ dataIndex }: { dataIndex: number }) =>
+          format((options.stacked ? totals : values)[dataIndex] ?? NaN),
       },
     })),
   })).element;
@@ -51,11 +73,32 @@ export interface ChartColumn {
   facts: [string, string][];
 }
 
-export function columnChart(description: string, unit: string, columns: ChartColumn[]): HTMLElement {
+export function columnChart(
+  description: string,
+  unit: string,
+  columns: ChartColumn[],
+): HTMLElement {
   return new Chart(description, 200, () => ({
     xAxis: { type: "category", data: columns.map((column) => column.label) },
-    yAxis: { type: "value", name: unit, nameGap: 44, minInterval: 1, splitNumber: 3, axisLabel: { formatter: compact } },
-    tooltip: tooltip(({ dataIndex }) => tip(columns[dataIndex]?.title ?? "", columns[dataIndex]?.facts ?? []), "axis"),
-    series: [{ type: "bar", data: columns.map((column) => column.value), barCategoryGap: "12%", barMaxWidth: 60 }],
+    yAxis: {
+      type: "value",
+      name: unit,
+      nameGap: 44,
+      minInterval: 1,
+      splitNumber: 3,
+      axisLabel: { formatter: compact },
+    },
+    tooltip: tooltip(
+      ({ dataIndex }) => tip(columns[dataIndex]?.title ?? "", columns[dataIndex]?.facts ?? []),
+      "axis",
+    ),
+    series: [
+      {
+        type: "bar",
+        data: columns.map((column) => column.value),
+        barCategoryGap: "12%",
+        barMaxWidth: 60,
+      },
+    ],
   })).element;
 }

@@ -5,7 +5,8 @@ import type { Child } from "../ui/dom";
 import { compact } from "./bars";
 import { Chart, tip, tooltip } from "./chart";
 
-const NOT_FIGURES = /^(Channel|Metric|Metric_ID|Min|Max|Q1|Q3|Coverage\(%\)|Estimated)( #\d+)?$|Change\(%\)|Abs Diff/;
+const NOT_FIGURES =
+  /^(Channel|Metric|Metric_ID|Min|Max|Q1|Q3|Coverage\(%\)|Estimated)( #\d+)?$|Change\(%\)|Abs Diff/;
 const DASHES = ["solid", "dashed", "dotted"];
 
 export function channelChart(table: Table): Child {
@@ -19,7 +20,20 @@ export function channelChart(table: Table): Child {
     grid: { top: 30 },
     xAxis: { type: "category", name: "Channel", nameGap: 24, data: table.rows.map((_, i) => i) },
     yAxis: { type: "value", splitNumber: 3, axisLabel: { formatter: compact } },
-    tooltip: tooltip(({ dataIndex }) => tip(`Channel ${dataIndex}`, series.map(({ name, data }) => [name, compact(data[dataIndex] ?? NaN)])), "axis"),
-    series: series.map((each, i) => ({ ...each, type: "line", step: "middle", symbol: "none", lineStyle: { type: DASHES[i % DASHES.length] } })),
+    tooltip: tooltip(
+      ({ dataIndex }) =>
+        tip(
+          `Channel ${dataIndex}`,
+          series.map(({ name, data }) => [name, compact(data[dataIndex] ?? NaN)]),
+        ),
+      "axis",
+    ),
+    series: series.map((each, i) => ({
+      ...each,
+      type: "line",
+      step: "middle",
+      symbol: "none",
+      lineStyle: { type: DASHES[i % DASHES.length] },
+    })),
   })).element;
 }

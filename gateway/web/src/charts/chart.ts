@@ -1,6 +1,11 @@
 // ECharts in the page's theme. A chart follows its element's size, and ends with it.
 import { BarChart, LineChart, ScatterChart } from "echarts/charts";
-import { GridComponent, LegendComponent, MarkLineComponent, TooltipComponent } from "echarts/components";
+import {
+  GridComponent,
+  LegendComponent,
+  MarkLineComponent,
+  TooltipComponent,
+} from "echarts/components";
 import { type ECharts, type EChartsCoreOption, init, use } from "echarts/core";
 import { CanvasRenderer } from "echarts/renderers";
 import { facts } from "../ui/blocks";
@@ -34,7 +39,14 @@ function theme(): object {
     valueAxis: scale,
     logAxis: scale,
     legend: { textStyle: { color: colour("text") }, top: 0, bottom: "auto", itemHeight: 10 },
-    grid: { left: 8, right: 20, top: 16, bottom: 8, outerBoundsMode: "same", outerBoundsContain: "all" },
+    grid: {
+      left: 8,
+      right: 20,
+      top: 16,
+      bottom: 8,
+      outerBoundsMode: "same",
+      outerBoundsContain: "all",
+    },
     tooltip: { backgroundColor: colour("surface"), borderColor: colour("rule-strong"), padding: 0 },
   };
 }
@@ -44,7 +56,10 @@ export function tip(title: string, rows: [string, string][]): HTMLElement {
 }
 
 /** ECharts would read a string as HTML, so tooltips are elements. */
-export function tooltip(describe: (at: Hovered) => HTMLElement, trigger: "item" | "axis" = "item"): object {
+export function tooltip(
+  describe: (at: Hovered) => HTMLElement,
+  trigger: "item" | "axis" = "item",
+): object {
   return {
     trigger,
     confine: true,

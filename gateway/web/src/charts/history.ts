@@ -15,7 +15,11 @@ export interface RunPoint {
 export function historyChart(description: string, runs: RunPoint[]): HTMLElement {
   const describe = ({ dataIndex }: { dataIndex: number }): HTMLElement => {
     const run = runs[dataIndex];
-    return tip(run?.job ?? "", [["Time", duration(run?.nanoseconds ?? NaN)], ["Ran", run?.time ?? ""], ["Labels", run?.labels ?? ""]]);
+    return tip(run?.job ?? "", [
+      ["Time", duration(run?.nanoseconds ?? NaN)],
+      ["Ran", run?.time ?? ""],
+      ["Labels", run?.labels ?? ""],
+    ]);
   };
   const marks = (): object[] =>
     runs.flatMap(({ mark }, xAxis) => {
@@ -30,7 +34,15 @@ export function historyChart(description: string, runs: RunPoint[]): HTMLElement
       xAxis: { type: "category", data: runs.map((run) => run.time.slice(5, 10)) },
       yAxis: { type: "value", scale: true, splitNumber: 4, axisLabel: { formatter: duration } },
       tooltip: tooltip(describe, "axis"),
-      series: [{ type: "line", symbol: "circle", symbolSize: 7, data: runs.map((run) => run.nanoseconds), markLine: { silent: true, symbol: "none", data: marks() } }],
+      series: [
+        {
+          type: "line",
+          symbol: "circle",
+          symbolSize: 7,
+          data: runs.map((run) => run.nanoseconds),
+          markLine: { silent: true, symbol: "none", data: marks() },
+        },
+      ],
     }),
     ({ dataIndex }) => (location.hash = runs[dataIndex]?.link ?? location.hash),
   ).element;

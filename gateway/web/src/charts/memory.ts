@@ -9,11 +9,19 @@ import { compact } from "./bars";
 type Piece = [area: string, title: string, figures: string];
 
 const INSTINCT: Piece[] = [
-  ["1 / 1 / 5", "Compute units", "VALU=vector_instructions,Matrix=mfma_instructions,SALU=salu_instructions,VMEM=vmem_issued,SMEM=smem_instructions,LDS=lds_instructions,Branch=branch_instructions,Active CUs=active_cus,Waves per CU=waves_per_active_cu,Wave life=wave_life,Wavefronts=wavefronts,Workgroups=workgroups,VGPRs=vgprs,SGPRs=sgprs,LDS bytes=lds_allocation,Scratch bytes=scratch_allocation"],
+  [
+    "1 / 1 / 5",
+    "Compute units",
+    "VALU=vector_instructions,Matrix=mfma_instructions,SALU=salu_instructions,VMEM=vmem_issued,SMEM=smem_instructions,LDS=lds_instructions,Branch=branch_instructions,Active CUs=active_cus,Waves per CU=waves_per_active_cu,Wave life=wave_life,Wavefronts=wavefronts,Workgroups=workgroups,VGPRs=vgprs,SGPRs=sgprs,LDS bytes=lds_allocation,Scratch bytes=scratch_allocation",
+  ],
   ["1 / 2", "", "Requests=lds_instructions"],
   ["1 / 3", "LDS", "Busy=lds_utilization,Latency=lds_latency"],
   ["2 / 2", "", "Read=vl1d_reads,Write=vl1d_writes,Atomic=vl1d_atomics"],
-  ["2 / 3", "Vector L1", "Hit=vl1d_hit_rate,Coalesced=vl1d_coalescing,Stalled=vl1d_stall_l2_request,Latency=vl1d_latency"],
+  [
+    "2 / 3",
+    "Vector L1",
+    "Hit=vl1d_hit_rate,Coalesced=vl1d_coalescing,Stalled=vl1d_stall_l2_request,Latency=vl1d_latency",
+  ],
   ["2 / 4", "", "Read=vl1d_l2_reads,Write=vl1d_l2_writes,Atomic=vl1d_l2_atomics"],
   ["3 / 2", "", "Read=sl1d_requests"],
   ["3 / 3", "Scalar L1", "Hit=sl1d_hits_of_requests,Latency=sl1d_latency_x100"],
@@ -21,34 +29,66 @@ const INSTINCT: Piece[] = [
   ["4 / 2", "", "Read=l1i_requests"],
   ["4 / 3", "Instruction L1", "Hit=l1i_hits_of_requests,Latency=l1i_latency_x100"],
   ["4 / 4", "", "Read=l1i_l2_reads"],
-  ["2 / 5 / 5", "L2", "Hit=l2_hit_rate,Reads=l2_reads,Writes=l2_writes,Atomics=l2_atomics,Read latency=vl1d_l2_read_latency,Write latency=vl1d_l2_write_latency"],
+  [
+    "2 / 5 / 5",
+    "L2",
+    "Hit=l2_hit_rate,Reads=l2_reads,Writes=l2_writes,Atomics=l2_atomics,Read latency=vl1d_l2_read_latency,Write latency=vl1d_l2_write_latency",
+  ],
   ["2 / 6 / 5", "", "Read=fabric_reads,Write=fabric_writes,Atomic=fabric_atomics"],
-  ["2 / 7 / 5", "Fabric and HBM", "HBM reads=hbm_reads,HBM writes=hbm_writes,Read latency=fabric_read_latency,Write latency=fabric_write_latency,Atomic latency=fabric_atomic_latency"],
+  [
+    "2 / 7 / 5",
+    "Fabric and HBM",
+    "HBM reads=hbm_reads,HBM writes=hbm_writes,Read latency=fabric_read_latency,Write latency=fabric_write_latency,Atomic latency=fabric_atomic_latency",
+  ],
 ];
 
 const RDNA: Piece[] = [
-  ["1 / 1", "LDS", "Issued=lds_instructions,Conflicts=lds_conflict_share,Traffic=lds_estimated_bandwidth"],
-  ["2 / 1", "GL0 (vector)", "Hit=gl0_hit_rate,Reads=gl0_reads,Writes=gl0_writes,Traffic=gl0_bandwidth"],
+  [
+    "1 / 1",
+    "LDS",
+    "Issued=lds_instructions,Conflicts=lds_conflict_share,Traffic=lds_estimated_bandwidth",
+  ],
+  [
+    "2 / 1",
+    "GL0 (vector)",
+    "Hit=gl0_hit_rate,Reads=gl0_reads,Writes=gl0_writes,Traffic=gl0_bandwidth",
+  ],
   ["2 / 2", "", "Read=gl0_gl1_read_bandwidth,Write=gl0_gl1_write_bandwidth"],
   ["3 / 1", "Scalar cache", "Hit=sl1d_hit_rate,Requests=sl1d_requests"],
   ["3 / 2", "", "Read=sl1d_gl1_bandwidth"],
   ["4 / 1", "Instruction cache", "Hit=l1i_hit_rate,Requests=l1i_requests"],
   ["4 / 2", "", "Read=l1i_gl1_bandwidth"],
-  ["2 / 3 / 5", "GL1", "Hit=gl1_hit_rate,Reads=gl1_reads,Writes=gl1_writes,Busy=gl1_utilization,Stalled=gl1_gl2_stall"],
+  [
+    "2 / 3 / 5",
+    "GL1",
+    "Hit=gl1_hit_rate,Reads=gl1_reads,Writes=gl1_writes,Busy=gl1_utilization,Stalled=gl1_gl2_stall",
+  ],
   ["2 / 4 / 5", "", "Read=gl1_gl2_read_bandwidth,Write=gl1_gl2_write_bandwidth"],
-  ["2 / 5 / 5", "GL2", "Hit=l2_hit_rate,Reads=l2_reads,Writes=l2_writes,Atomics=l2_atomics,Busy=l2_utilization"],
+  [
+    "2 / 5 / 5",
+    "GL2",
+    "Hit=l2_hit_rate,Reads=l2_reads,Writes=l2_writes,Atomics=l2_atomics,Busy=l2_utilization",
+  ],
   ["2 / 6 / 5", "", "Read=dram_read_bandwidth,Write=dram_write_bandwidth"],
   ["2 / 7 / 5", "Memory", "Reads=dram_reads,Writes=dram_writes,Busy=arbiter_utilization"],
 ];
 
 export function memoryChart(table: Table): Child {
-  const [name, value, unit] = [texts(table, "Quantity"), numbers(table, "Value"), texts(table, "Unit")];
+  const [name, value, unit] = [
+    texts(table, "Quantity"),
+    numbers(table, "Value"),
+    texts(table, "Unit"),
+  ];
   const rows = new Map(table.rows.map((row) => [name(row), row]));
   const shown = (key: string): string => {
     const row = rows.get(key) ?? [];
     const amount = value(row) / (key.endsWith("_x100") ? 100 : 1);
     if (Number.isNaN(amount)) return MISSING;
-    return unit(row) === "%" ? percent(amount) : unit(row) === "Bytes/s" ? quantity(amount, "B/s") : compact(amount);
+    return unit(row) === "%"
+      ? percent(amount)
+      : unit(row) === "Bytes/s"
+        ? quantity(amount, "B/s")
+        : compact(amount);
   };
   const pieces = (rows.has("hbm_reads") ? INSTINCT : RDNA).map(([area, title, list]) => {
     const figures = list.split(",").flatMap((figure): [string, string][] => {
@@ -56,9 +96,19 @@ export function memoryChart(table: Table): Child {
       return rows.has(key) ? [[label, shown(key)]] : [];
     });
     const arrow = ([label, text]: [string, string]): HTMLElement =>
-      h("div", { class: `arrow ${label.toLowerCase()}${text === "0" ? " unused" : ""}` }, `${label} `, h("b", {}, text));
-    const piece = title ? h("div", { class: "unit" }, h("h3", {}, title), facts(figures)) : h("div", { class: "arrows" }, figures.map(arrow));
+      h(
+        "div",
+        { class: `arrow ${label.toLowerCase()}${text === "0" ? " unused" : ""}` },
+        `${label} `,
+        h("b", {}, text),
+      );
+    const piece = title
+      ? h("div", { class: "unit" }, h("h3", {}, title), facts(figures))
+      : h("div", { class: "arrows" }, figures.map(arrow));
     return styled(piece, { "grid-area": area });
   });
-  return [h("div", { class: "scroller" }, h("div", { class: "memory-chart" }, pieces)), note(table.note ?? "Latencies are in cycles.")];
+  return [
+    h("div", { class: "scroller" }, h("div", { class: "memory-chart" }, pieces)),
+    note(table.note ?? "Latencies are in cycles."),
+  ];
 }

@@ -9,7 +9,11 @@ export interface Part {
   nanoseconds: number;
 }
 
-const OPPOSITES: Record<string, string> = { "slower launches": "faster launches", "more launches": "fewer launches", "less overlap": "more overlap" };
+const OPPOSITES: Record<string, string> = {
+  "slower launches": "faster launches",
+  "more launches": "fewer launches",
+  "less overlap": "more overlap",
+};
 
 export function waterfall(before: number, parts: Part[]): HTMLElement {
   let level = before;
@@ -22,16 +26,32 @@ export function waterfall(before: number, parts: Part[]): HTMLElement {
       text: `${nanoseconds < 0 ? "−" : "+"}${duration(Math.abs(nanoseconds))}`,
       ink: nanoseconds < 0 ? "cold" : "hot",
     }));
-  const whole = (label: string, size: number): (typeof steps)[number] => ({ label, low: 0, size, text: duration(size), ink: "rule-strong" });
+  const whole = (label: string, size: number): (typeof steps)[number] => ({
+    label,
+    low: 0,
+    size,
+    text: duration(size),
+    ink: "rule-strong",
+  });
   const bars = [whole("before", before), ...steps, whole("after", level)];
   const [, longest] = extent(bars.map((bar) => bar.low + bar.size));
   return new Chart("The change in parts", 44 + 30 * bars.length, () => ({
     grid: { top: 4, right: 80 },
     xAxis: { type: "value", max: longest, axisLabel: { formatter: duration, showMaxLabel: false } },
     yAxis: { type: "category", inverse: true, data: bars.map((bar) => bar.label) },
-    tooltip: tooltip(({ dataIndex }) => tip(bars[dataIndex]?.label ?? "", [["Time", bars[dataIndex]?.text ?? ""]]), "axis"),
+    tooltip: tooltip(
+      ({ dataIndex }) => tip(bars[dataIndex]?.label ?? "", [["Time", bars[dataIndex]?.text ?? ""]]),
+      "axis",
+    ),
     series: [
-      { type: "bar", stack: "all", stackStrategy: "all", silent: true, itemStyle: { color: "transparent" }, data: bars.map((bar) => bar.low) },
+      {
+        type: "bar",
+        stack: "all",
+        stackStrategy: "all",
+        silent: true,
+        itemStyle: { color: "transparent" },
+        data: bars.map((bar) => bar.low),
+      },
       {
         type: "bar",
         stack: "all",
@@ -39,7 +59,11 @@ export function waterfall(before: number, parts: Part[]): HTMLElement {
         barWidth: 18,
         barMinHeight: 1.5,
         clip: false,
-        label: { show: true, position: "right", formatter: ({ dataIndex }: { dataIndex: number }) => bars[dataIndex]?.text ?? "" },
+        label: {
+          show: true,
+          position: "right",
+          formatter: ({ dataIndex }: { dataIndex: number }) => bars[dataIndex]?.text ?? "",
+        },
         data: bars.map((bar) => ({ value: bar.size, itemStyle: { color: colour(bar.ink) } })),
       },
     ],

@@ -48,12 +48,23 @@ const TYPES = [
   ["VALU_F64", "FP64 vector", "fma_f64"],
   ["VALU_I32", "INT32 vector", "int32"],
   ["VALU_I64", "INT64 vector", "int64"],
-  ...["F6F4", "F8", "I8", "F16", "BF16", "F32", "F64"].map((type) => [`MOPS_${type}`, `${type.replace(/^F/, "FP").replace(/^I/, "INT")} matrix`, `mfma_${type.toLowerCase()}`]),
+  ...["F6F4", "F8", "I8", "F16", "BF16", "F32", "F64"].map((type) => [
+    `MOPS_${type}`,
+    `${type.replace(/^F/, "FP").replace(/^I/, "INT")} matrix`,
+    `mfma_${type.toLowerCase()}`,
+  ]),
 ] as [string, string, string][];
 
-function pointReader(table: Table, time: string): (row: Table["rows"][number], kernel: Kernel) => Point {
+function pointReader(
+  table: Table,
+  time: string,
+): (row: Table["rows"][number], kernel: Kernel) => Point {
   const intensities = LEVELS.map((level) => numbers(table, `AI_${level}_TOT`));
-  const [throughput, percent, nanoseconds] = [numbers(table, "Throughput"), numbers(table, "PercentAchieved"), numbers(table, time)];
+  const [throughput, percent, nanoseconds] = [
+    numbers(table, "Throughput"),
+    numbers(table, "PercentAchieved"),
+    numbers(table, time),
+  ];
   const limiter = texts(table, "LIMITER");
   return (row, kernel) => ({
     kernel,
@@ -68,40 +79,82 @@ function pointReader(table: Table, time: string): (row: Table["rows"][number], k
 export function modelOf(report: Report, gpu: string): Model {
   const [table, ceilings] = [tableOf(report, "roofline"), tableOf(report, "roofline_ceilings")];
   const rows = table.rows.filter((row) => texts(table, "GPU")(row) === gpu);
-  const [name, runtime, operations] = [texts(table, "KernelName"), numbers(table, "RuntimeNs"), numbers(table, "TOTAL_OPS")];
-  const [computePeak, roof, read] = [numbers(table, "KERNEL_COMPUTE_PEAK"), numbers(table, "PEAK"), pointReader(table, "AverageNs")];
+  const [name, runtime, operations] = [
+    texts(table, "KernelName"),
+    numbers(table, "RuntimeNs"),
+    numbers(table, "TOTAL_OPS"),
+  ];
+  const [computePeak, roof, read] = [
+    numbers(table, "KERNEL_COMPUTE_PEAK"),
+    numbers(table, "PEAK"),
+    pointReader(table, "AverageNs"),
+  ];
   const typed = new Map(TYPES.map(([type]) => [type, numbers(table, `TOTAL_${type}`)]));
   const total = rows.reduce((sum, row) => sum + (runtime(row) || 0), 0);
   let before = 0;
   const points = rows.map((row, index) => {
     const share = (100 * runtime(row)) / total || 0;
-    const fraction = (type: string): number => (type ? (typed.get(type)?.(row) ?? NaN) / operations(row) : 1);
+    const fraction = (type: string): number =>
+      type ? (typed.get(type)?.(row) ?? NaN) / operations(row) : 1;
     before += share;
-    return read(row, { index, name: name(row), share, shareBefore: before - share, computePeak: computePeak(row), roof: roof(row), fraction });
+    return read(row, {
+      index,
+      name: name(row),
+      share,
+      shareBefore: before - share,
+      computePeak: computePeak(row),
+      roof: roof(row),
+      fraction,
+    });
   });
   const roofs = ceilings.rows
     .filter((row) => texts(ceilings, "GPU")(row) === gpu)
-    .map((row) => ({ name: texts(ceilings, "Ceiling")(row), rate: numbers(ceilings, "Rate")(row), memory: LEVELS.includes(texts(ceilings, "Ceiling")(row)) }));
+    .map((row) => ({
+      name: texts(ceilings, "Ceiling")(row),
+      rate: numbers(ceilings, "Rate")(row),
+      memory: LEVELS.includes(texts(ceilings, "Ceiling")(row)),
+    }));
   const kernels = points.map((point) => point.kernel);
-  const used = TYPES.filter(([type]) => hasColumn(table, `TOTAL_${type}`) && kernels.some((kernel) => kernel.fraction(type) > 0));
-  return { kernels, points, roofs, types: [["", "all operations"], ...used.map(([type, label]): Choice => [type, label])] };
+  const used = TYPES.filter(
+    ([type]) =>
+      hasColumn(table, `TOTAL_${type}`) && kernels.some((kernel) => kernel.fraction(type) > 0),
+  );
+  return {
+    kernels,
+    points,
+    roofs,
+    types: [["", "all operations"], ...used.map(([type, label]): Choice => [type, label])],
+  };
 }
 
 export function dispatchesOf(report: Report, model: Model, gpu: string): Point[] {
   const table = findTable(report, "dispatch_points");
   if (!table) return [];
   const kernels = new Map(model.kernels.map((kernel) => [kernel.name, kernel]));
-  const [name, own, rank, id] = [texts(table, "KernelName"), texts(table, "GPU"), texts(table, "Rank"), texts(table, "Dispatch_ID")];
+  const [name, own, rank, id] = [
+    texts(table, "KernelName"),
+    texts(table, "GPU"),
+    texts(table, "Rank"),
+    texts(table, "Dispatch_ID"),
+  ];
   const read = pointReader(table, "RuntimeNs");
   return table.rows.flatMap((row) => {
     const kernel = kernels.get(name(row));
-    return kernel && own(row) === gpu ? Object.assign(read(row, kernel), { dispatch: `${id(row)} of rank ${rank(row)}` }) : [];
+    return kernel && own(row) === gpu
+      ? Object.assign(read(row, kernel), { dispatch: `${id(row)} of rank ${rank(row)}` })
+      : [];
   });
 }
 
 /** The type's own ceiling, or those of the types that the kernels use most. */
 export function usualCeilings(model: Model, type: string): string[] {
-  const weight = (each: string): number => model.kernels.reduce((sum, kernel) => sum + (kernel.share * kernel.fraction(each) || 0), 0);
-  const chosen = type ? TYPES.filter(([each]) => each === type) : [...TYPES].sort((a, b) => weight(b[0]) - weight(a[0])).filter(([each], i) => i === 0 || weight(each) > 1).slice(0, 3);
+  const weight = (each: string): number =>
+    model.kernels.reduce((sum, kernel) => sum + (kernel.share * kernel.fraction(each) || 0), 0);
+  const chosen = type
+    ? TYPES.filter(([each]) => each === type)
+    : [...TYPES]
+        .sort((a, b) => weight(b[0]) - weight(a[0]))
+        .filter(([each], i) => i === 0 || weight(each) > 1)
+        .slice(0, 3);
   return chosen.map(([, , ceiling]) => ceiling);
 }

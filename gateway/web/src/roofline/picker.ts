@@ -19,23 +19,66 @@ export interface Picking<Key> {
   reset: () => void;
 }
 
-export function picker<Key>(title: string, picking: Picking<Key>, searchable: boolean): { element: HTMLElement; draw: () => void } {
+export function picker<Key>(
+  title: string,
+  picking: Picking<Key>,
+  searchable: boolean,
+): { element: HTMLElement; draw: () => void } {
   const list = h("ul");
-  const search = h("input", { type: "search", placeholder: "Search", "aria-label": `Search ${title}`, oninput: () => draw() });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Search",
+    "aria-label": `Search ${title}`,
+    oninput: () => draw(),
+  });
   const draw = (): void => {
-    const focused = [...list.querySelectorAll("input, button")].findIndex((control) => control === document.activeElement);
-    const items = picking.items().filter((item) => item.name.toLowerCase().includes(search.value.toLowerCase()));
-    const rows = items.slice(0, MOST_LISTED).map(({ key, name, content, shown }) =>
-      h(
-        "li",
-        { class: !shown && "muted" },
-        h("input", { type: "checkbox", checked: shown, "aria-label": `Show ${name}`, onchange: () => picking.pick(key, true) }),
-        h("button", { type: "button", title: name, onclick: (event) => picking.pick(key, event instanceof MouseEvent && (event.ctrlKey || event.metaKey || event.shiftKey)) }, content),
-      ),
+    const focused = [...list.querySelectorAll("input, button")].findIndex(
+      (control) => control === document.activeElement,
     );
-    fill(list, rows, items.length > MOST_LISTED && h("li", { class: "muted" }, `${items.length - MOST_LISTED} more; search for them`));
+    const items = picking
+      .items()
+      .filter((item) => item.name.toLowerCase().includes(search.value.toLowerCase()));
+    const rows = items
+      .slice(0, MOST_LISTED)
+      .map(({ key, name, content, shown }) =>
+        h(
+          "li",
+          { class: !shown && "muted" },
+          h("input", {
+            type: "checkbox",
+            checked: shown,
+            "aria-label": `Show ${name}`,
+            onchange: () => picking.pick(key, true),
+          }),
+          h(
+            "button",
+            {
+              type: "button",
+              title: name,
+              onclick: (event) =>
+                picking.pick(
+                  key,
+                  event instanceof MouseEvent && (event.ctrlKey || event.metaKey || event.shiftKey),
+                ),
+            },
+            content,
+          ),
+        ),
+      );
+    fill(
+      list,
+      rows,
+      items.length > MOST_LISTED &&
+        h("li", { class: "muted" }, `${items.length - MOST_LISTED} more; search for them`),
+    );
     list.querySelectorAll<HTMLElement>("input, button")[focused]?.focus({ preventScroll: true });
   };
-  const head = h("header", {}, h("h3", {}, title), searchable && search, button("Reset", picking.reset, { class: "small", "aria-label": `Reset ${title}` }));
+  const head = h(
+    "header",
+    {},
+    h("h3", {}, title),
+    searchable && search,
+    button("Reset", picking.reset, { class: "small", "aria-label": `Reset ${title}` }),
+  );
   return { element: h("section", { class: "picker", "aria-label": title }, head, list), draw };
 }

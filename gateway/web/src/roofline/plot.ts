@@ -29,13 +29,18 @@ export function rate(gigaOps: number): string {
 }
 
 export class Plot {
-  readonly chart = new Chart("Roofline: throughput against arithmetic intensity", HEIGHT, () => this.option());
+  readonly chart = new Chart("Roofline: throughput against arithmetic intensity", HEIGHT, () =>
+    this.option(),
+  );
   /** Those in sight. */
   drawn: Mark[] = [];
   private marks: Mark[] = [];
   private fitted: Window = [-2, 4, 0, 6];
 
-  constructor(private readonly model: Model, private readonly state: State) {}
+  constructor(
+    private readonly model: Model,
+    private readonly state: State,
+  ) {}
 
   get window(): Window {
     return this.state.window ?? this.fitted;
@@ -43,14 +48,19 @@ export class Plot {
 
   /** The plotting area, in pixels. */
   get size(): [number, number] {
-    return [this.chart.element.clientWidth - MARGIN.left - MARGIN.right, HEIGHT - MARGIN.top - MARGIN.bottom];
+    return [
+      this.chart.element.clientWidth - MARGIN.left - MARGIN.right,
+      HEIGHT - MARGIN.top - MARGIN.bottom,
+    ];
   }
 
   /** Returns how many of the points have a place. */
   show(points: Point[]): number {
     const { state } = this;
     const levels = state.levels;
-    const shifts = this.model.kernels.map((kernel) => (state.shows(kernel) ? Math.log10(kernel.fraction(state.type)) : NaN));
+    const shifts = this.model.kernels.map((kernel) =>
+      state.shows(kernel) ? Math.log10(kernel.fraction(state.type)) : NaN,
+    );
     let placed = 0;
     this.marks = [];
     for (const point of points) {
@@ -68,16 +78,25 @@ export class Plot {
   }
 
   private fit(): void {
-    const logs = (memory: boolean): number[] => this.roofs().filter((roof) => roof.memory === memory).map((roof) => Math.log10(roof.rate));
+    const logs = (memory: boolean): number[] =>
+      this.roofs()
+        .filter((roof) => roof.memory === memory)
+        .map((roof) => Math.log10(roof.rate));
     const ridges = logs(false).flatMap((peak) => logs(true).map((bandwidth) => peak - bandwidth));
     const [left, right] = extent(this.marks.map((mark) => mark.x).concat(ridges));
     const [bottom, top] = extent(this.marks.map((mark) => mark.y).concat(logs(false)));
-    if (left <= right && bottom <= top) this.fitted = [left - 0.5, right + 0.8, bottom - 0.5, top + 0.4];
+    if (left <= right && bottom <= top)
+      this.fitted = [left - 0.5, right + 0.8, bottom - 0.5, top + 0.4];
   }
 
   private roofs(): Roof[] {
     const own = this.state.isolated?.computePeak ?? 0;
-    return [...this.state.shownRoofs, ...(own > 0 && !this.state.type ? [{ name: "this kernel's mix", rate: own, memory: false }] : [])];
+    return [
+      ...this.state.shownRoofs,
+      ...(own > 0 && !this.state.type
+        ? [{ name: "this kernel's mix", rate: own, memory: false }]
+        : []),
+    ];
   }
 
   private thin(): Mark[] {
@@ -87,7 +106,9 @@ export class Plot {
     return this.marks.filter(({ point, x, y }) => {
       if (x < left || x > right || y < bottom || y > top) return false;
       if (point.dispatch === undefined) return true;
-      const square = Math.floor(((x - left) / (right - left)) * (width / GRAIN)) * 4096 + Math.floor(((y - bottom) / (top - bottom)) * (height / GRAIN));
+      const square =
+        Math.floor(((x - left) / (right - left)) * (width / GRAIN)) * 4096 +
+        Math.floor(((y - bottom) / (top - bottom)) * (height / GRAIN));
       return taken.size < taken.add(square).size;
     });
   }
@@ -95,29 +116,73 @@ export class Plot {
   private roofSeries(): object[] {
     const [left, right, bottom, top] = this.window;
     const [width, height] = this.size;
-    const roofs = this.roofs().map((roof) => ({ ...roof, log: Math.log10(roof.rate) })).sort((a, b) => b.log - a.log);
-    const [peak, widest] = [roofs.find((roof) => !roof.memory)?.log ?? top, roofs.find((roof) => roof.memory)?.log ?? Infinity];
+    const roofs = this.roofs()
+      .map((roof) => ({ ...roof, log: Math.log10(roof.rate) }))
+      .sort((a, b) => b.log - a.log);
+    const [peak, widest] = [
+      roofs.find((roof) => !roof.memory)?.log ?? top,
+      roofs.find((roof) => roof.memory)?.log ?? Infinity,
+    ];
     const slope = (Math.atan2(height / (top - bottom), width / (right - left)) * 180) / Math.PI;
     const labels: object[] = [];
     let previous = { memory: Infinity, compute: Infinity, turn: 0 };
     const lines = roofs.map(({ name, log, memory, rate: own }) => {
       // A label that would cover the one before it moves along its line.
-      const crowded = ((previous[memory ? "memory" : "compute"] - log) / (top - bottom)) * height < 18;
-      previous = { ...previous, [memory ? "memory" : "compute"]: log, turn: crowded ? previous.turn + 1 : 0 };
+      const crowded =
+        ((previous[memory ? "memory" : "compute"] - log) / (top - bottom)) * height < 18;
+      previous = {
+        ...previous,
+        [memory ? "memory" : "compute"]: log,
+        turn: crowded ? previous.turn + 1 : 0,
+      };
       const along = (previous.turn * 150 * (right - left)) / width;
-      const x = memory ? Math.max(left, bottom - log) + (12 * (right - left)) / width + along * 0.8 : right - along;
+      const x = memory
+        ? Math.max(left, bottom - log) + (12 * (right - left)) / width + along * 0.8
+        : right - along;
       const formatter = `${name} ${memory ? quantity(1e9 * own, "B/s") : rate(own)}`;
-      labels.push({ value: [x - (memory ? 0 : 1e-6), memory ? x + log : log], label: { formatter, rotate: memory ? slope : 0, align: memory ? "left" : "right" } });
-      const data = memory ? [[left, left + log], [peak - log, peak]] : [[Math.max(left, log - widest), log], [right, log]];
+      labels.push({
+        value: [x - (memory ? 0 : 1e-6), memory ? x + log : log],
+        label: { formatter, rotate: memory ? slope : 0, align: memory ? "left" : "right" },
+      });
+      const data = memory
+        ? [
+            [left, left + log],
+            [peak - log, peak],
+          ]
+        : [
+            [Math.max(left, log - widest), log],
+            [right, log],
+          ];
       const inSight = (data[0]?.[0] ?? 0) < (data[1]?.[0] ?? 0);
-      return { type: "line", data: inSight ? data : [], symbol: "none", silent: true, lineStyle: { color: colour("muted"), width: 1.5, type: name.includes(" ") ? "dashed" : "solid" } };
+      return {
+        type: "line",
+        data: inSight ? data : [],
+        symbol: "none",
+        silent: true,
+        lineStyle: {
+          color: colour("muted"),
+          width: 1.5,
+          type: name.includes(" ") ? "dashed" : "solid",
+        },
+      };
     });
-    const label = { show: true, position: [0, 0], verticalAlign: "bottom", padding: [0, 4, 3, 4], color: colour("text"), fontSize: 11, opacity: 1 };
+    const label = {
+      show: true,
+      position: [0, 0],
+      verticalAlign: "bottom",
+      padding: [0, 4, 3, 4],
+      color: colour("text"),
+      fontSize: 11,
+      opacity: 1,
+    };
     return [...lines, { type: "scatter", data: labels, symbolSize: 0.01, silent: true, label }];
   }
 
   private pointSeries(): object[] {
-    const groups = groupBy(this.drawn, ({ point, level }) => `${Math.min(point.kernel.index, SERIES_COLOURS)} ${level}`);
+    const groups = groupBy(
+      this.drawn,
+      ({ point, level }) => `${Math.min(point.kernel.index, SERIES_COLOURS)} ${level}`,
+    );
     return [...groups.values()].reverse().flatMap((marks) => {
       const [first] = marks;
       if (!first) return [];
@@ -133,9 +198,24 @@ export class Plot {
         largeThreshold: 1,
         progressive: 0,
         symbol: SYMBOLS[level],
-        symbolSize: few ? (_: unknown, { dataIndex }: { dataIndex: number }) => 8 + 1.8 * Math.sqrt(marks[dataIndex]?.point.kernel.share ?? 0) : 5,
-        itemStyle: { color: kernelColour(point.kernel), opacity: few ? 0.9 : 0.7, borderColor: colour("surface"), borderWidth: few ? 1 : 0 },
-        label: { show: few && (point.kernel.index < SERIES_COLOURS || !!this.state.isolated), position: "bottom", distance: 2, formatter: text, color: colour("text"), fontSize: 11 },
+        symbolSize: few
+          ? (_: unknown, { dataIndex }: { dataIndex: number }) =>
+              8 + 1.8 * Math.sqrt(marks[dataIndex]?.point.kernel.share ?? 0)
+          : 5,
+        itemStyle: {
+          color: kernelColour(point.kernel),
+          opacity: few ? 0.9 : 0.7,
+          borderColor: colour("surface"),
+          borderWidth: few ? 1 : 0,
+        },
+        label: {
+          show: few && (point.kernel.index < SERIES_COLOURS || !!this.state.isolated),
+          position: "bottom",
+          distance: 2,
+          formatter: text,
+          color: colour("text"),
+          fontSize: 11,
+        },
         data: marks.map(({ x, y }) => [x, y]),
       };
     });
@@ -148,14 +228,23 @@ export class Plot {
       min,
       max,
       minInterval: max - min > 1.5 ? 1 : undefined,
-      axisLabel: { formatter: (power: number) => format(Number((10 ** power).toPrecision(3))).replace(/\.0+ /, " "), showMinLabel: false, showMaxLabel: false },
+      axisLabel: {
+        formatter: (power: number) =>
+          format(Number((10 ** power).toPrecision(3))).replace(/\.0+ /, " "),
+        showMinLabel: false,
+        showMaxLabel: false,
+      },
     });
     const { levels } = this.state;
     const where = levels.length > 1 ? "" : ` at ${LEVELS[levels[0] ?? 0] ?? ""}`;
     this.drawn = this.thin();
     return {
       grid: { ...MARGIN, outerBoundsMode: "none" },
-      xAxis: { ...axis(left, right, (value) => (value < 1 ? String(value) : compact(value))), name: `Arithmetic intensity${where} (operations per byte)`, nameGap: 28 },
+      xAxis: {
+        ...axis(left, right, (value) => (value < 1 ? String(value) : compact(value))),
+        name: `Arithmetic intensity${where} (operations per byte)`,
+        nameGap: 28,
+      },
       yAxis: axis(bottom, top, rate),
       series: [...this.roofSeries(), ...this.pointSeries()],
     };

@@ -7,14 +7,21 @@ import { MARGIN, type Mark, type Plot, rate } from "./plot";
 import type { State } from "./state";
 
 const REACH = 14;
-const PANS: Record<string, [number, number]> = { ArrowLeft: [40, 0], ArrowRight: [-40, 0], ArrowUp: [0, 40], ArrowDown: [0, -40] };
+const PANS: Record<string, [number, number]> = {
+  ArrowLeft: [40, 0],
+  ArrowRight: [-40, 0],
+  ArrowUp: [0, 40],
+  ArrowDown: [0, -40],
+};
 
 function describe({ point, level, x, y }: Mark, model: Model): HTMLElement {
   const { kernel } = point;
   const name = LEVELS[level] ?? "";
   const bandwidth = model.roofs.find((roof) => roof.name === name)?.rate ?? NaN;
   return tip(`${kernel.index}  ${shortName(kernel.name)}`, [
-    point.dispatch === undefined ? ["Share of runtime", percent(kernel.share)] : ["Dispatch", point.dispatch],
+    point.dispatch === undefined
+      ? ["Share of runtime", percent(kernel.share)]
+      : ["Dispatch", point.dispatch],
     [point.dispatch === undefined ? "Mean runtime" : "Runtime", duration(point.nanoseconds)],
     [`Intensity at ${name}`, `${threeDigits(10 ** x)} op/B`],
     ["Throughput", rate(10 ** y)],
@@ -27,9 +34,24 @@ function describe({ point, level, x, y }: Mark, model: Model): HTMLElement {
 }
 
 /** The plot's element, wrapped so that it takes input. */
-export function interactive(plot: Plot, model: Model, state: State, pickKernel: (kernel: Kernel, add: boolean) => void): HTMLElement {
+export function interactive(
+  plot: Plot,
+  model: Model,
+  state: State,
+  pickKernel: (kernel: Kernel, add: boolean) => void,
+): HTMLElement {
   const hint = h("div", { class: "hover", hidden: true });
-  const frame = h("div", { class: "plot", tabindex: 0, role: "application", "aria-label": "Roofline. Arrow keys pan, plus and minus zoom, and 0 resets." }, plot.chart.element, hint);
+  const frame = h(
+    "div",
+    {
+      class: "plot",
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Roofline. Arrow keys pan, plus and minus zoom, and 0 resets.",
+    },
+    plot.chart.element,
+    hint,
+  );
   let drag: { x: number; y: number; moved: boolean } | undefined;
   let [pending, saving] = [0, 0];
 
@@ -44,7 +66,10 @@ export function interactive(plot: Plot, model: Model, state: State, pickKernel: 
   /** As fractions of the plotting area, from its lower left. */
   const place = (event: MouseEvent): [number, number] => {
     const [box, [width, height]] = [frame.getBoundingClientRect(), plot.size];
-    return [(event.clientX - box.left - MARGIN.left) / width, 1 - (event.clientY - box.top - MARGIN.top) / height];
+    return [
+      (event.clientX - box.left - MARGIN.left) / width,
+      1 - (event.clientY - box.top - MARGIN.top) / height,
+    ];
   };
   const pan = (right: number, down: number): void => {
     const [[x0, x1, y0, y1], [width, height]] = [plot.window, plot.size];
@@ -64,10 +89,17 @@ export function interactive(plot: Plot, model: Model, state: State, pickKernel: 
     redraw();
   };
   const nearest = (event: MouseEvent): Mark | undefined => {
-    const [[x0, x1, y0, y1], [width, height], [across, up]] = [plot.window, plot.size, place(event)];
+    const [[x0, x1, y0, y1], [width, height], [across, up]] = [
+      plot.window,
+      plot.size,
+      place(event),
+    ];
     let [best, least] = [undefined as Mark | undefined, REACH];
     for (const mark of plot.drawn) {
-      const distance = Math.hypot(((mark.x - x0) / (x1 - x0) - across) * width, ((mark.y - y0) / (y1 - y0) - up) * height);
+      const distance = Math.hypot(
+        ((mark.x - x0) / (x1 - x0) - across) * width,
+        ((mark.y - y0) / (y1 - y0) - up) * height,
+      );
       if (distance < least) [best, least] = [mark, distance];
     }
     return best;
@@ -108,10 +140,14 @@ export function interactive(plot: Plot, model: Model, state: State, pickKernel: 
   frame.addEventListener("pointercancel", () => (drag = undefined));
   frame.addEventListener("pointerleave", () => (hint.hidden = true));
   frame.addEventListener("dblclick", reset);
-  frame.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    zoom(Math.exp(Math.max(-0.3, Math.min(0.3, event.deltaY / 400))), place(event));
-  }, { passive: false });
+  frame.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      zoom(Math.exp(Math.max(-0.3, Math.min(0.3, event.deltaY / 400))), place(event));
+    },
+    { passive: false },
+  );
   frame.addEventListener("keydown", (event) => {
     const step = PANS[event.key];
     if (event.ctrlKey || event.metaKey) return;

@@ -16,13 +16,20 @@ export class State {
   roofs: Set<string>;
   window?: Window;
 
-  constructor(private readonly model: Model, params: URLSearchParams) {
+  constructor(
+    private readonly model: Model,
+    params: URLSearchParams,
+  ) {
     const list = (name: string): string[] => params.get(name)?.split(",").filter(Boolean) ?? [];
     this.level = [...LEVELS, "all"].find((level) => level === params.get("level")) ?? "HBM";
     this.type = model.types.find(([type]) => type === params.get("type"))?.[0] ?? "";
     this.share = Math.min(100, Number(params.get("share")) || 100);
     this.dispatches = params.get("points") === "dispatches";
-    this.kernels = new Set(list("kernels").map(Number).filter((index) => model.kernels[index]));
+    this.kernels = new Set(
+      list("kernels")
+        .map(Number)
+        .filter((index) => model.kernels[index]),
+    );
     this.roofs = new Set(list("roofs"));
     const [left = NaN, right = NaN, bottom = NaN, top = NaN] = list("window").map(Number);
     if (left < right && bottom < top) this.window = [left, right, bottom, top];
@@ -46,15 +53,22 @@ export class State {
 
   /** An isolated kernel is shown at every level. */
   get levels(): number[] {
-    return LEVELS.flatMap((name, i) => (this.level === "all" || this.isolated || this.level === name ? i : []));
+    return LEVELS.flatMap((name, i) =>
+      this.level === "all" || this.isolated || this.level === name ? i : [],
+    );
   }
 
   shows(kernel: Kernel): boolean {
-    return this.kernels.size > 0 ? this.kernels.has(kernel.index) : this.share === 100 || kernel.shareBefore < this.share;
+    return this.kernels.size > 0
+      ? this.kernels.has(kernel.index)
+      : this.share === 100 || kernel.shareBefore < this.share;
   }
 
   get shownRoofs(): Roof[] {
-    const names = this.roofs.size > 0 ? [...this.roofs] : [...this.levels.map((i) => LEVELS[i]), ...usualCeilings(this.model, this.type)];
+    const names =
+      this.roofs.size > 0
+        ? [...this.roofs]
+        : [...this.levels.map((i) => LEVELS[i]), ...usualCeilings(this.model, this.type)];
     return this.model.roofs.filter((roof) => names.includes(roof.name));
   }
 }

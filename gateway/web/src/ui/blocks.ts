@@ -49,7 +49,11 @@ export function warnings(messages: string[]): Child {
       "details",
       { class: "warnings", open: messages.length <= 2 },
       h("summary", {}, `${counted(messages.length, "problem")} with the input`),
-      h("ul", {}, messages.map((message) => h("li", {}, message))),
+      h(
+        "ul",
+        {},
+        messages.map((message) => h("li", {}, message)),
+      ),
     )
   );
 }
@@ -110,7 +114,12 @@ export function dialog(title: string, ...children: Child[]): HTMLDialogElement {
         if (event.target === element) element.close();
       },
     },
-    h("header", {}, h("h2", {}, title), button("Close", () => element.close())),
+    h(
+      "header",
+      {},
+      h("h2", {}, title),
+      button("Close", () => element.close()),
+    ),
     h("div", { class: "stack" }, children),
   );
   document.body.append(element);

@@ -41,5 +41,7 @@ export function renderCell(cell: Cell, style: Style, fractional: boolean): Child
   }
   if (typeof cell !== "string") return text;
   if (style === "name") return kernelName(cell);
-  return style === "prose" ? text : h("span", { class: "text", title: text.length > 40 && text }, text);
+  return style === "prose"
+    ? text
+    : h("span", { class: "text", title: text.length > 40 && text }, text);
 }

@@ -4,7 +4,11 @@ import { type Attributes, type Child, h } from "./dom";
 
 export type Choice = [value: string, label: string];
 
-export function button(label: Child, onclick: () => void, attributes: Attributes = {}): HTMLButtonElement {
+export function button(
+  label: Child,
+  onclick: () => void,
+  attributes: Attributes = {},
+): HTMLButtonElement {
   return h("button", { type: "button", onclick, ...attributes }, label);
 }
 
@@ -13,7 +17,11 @@ export function field(label: string, control: HTMLElement): HTMLElement {
   return h("label", { class: "field" }, h("span", {}, label), control);
 }
 
-export function select(choices: Choice[], value: string, change: (value: string) => void): HTMLSelectElement {
+export function select(
+  choices: Choice[],
+  value: string,
+  change: (value: string) => void,
+): HTMLSelectElement {
   const element = h(
     "select",
     { onchange: () => change(element.value) },
@@ -52,7 +60,12 @@ export function segmented(
 }
 
 /** A text field that sets a parameter of the address on Enter or on leaving it. */
-export function textFilter(label: string, name: string, placeholder: string, size = 12): HTMLElement {
+export function textFilter(
+  label: string,
+  name: string,
+  placeholder: string,
+  size = 12,
+): HTMLElement {
   const input = h("input", {
     type: "text",
     value: currentRoute().params.get(name) ?? "",
@@ -65,7 +78,12 @@ export function textFilter(label: string, name: string, placeholder: string, siz
   return field(label, input);
 }
 
-export function choiceFilter(label: string, name: string, choices: Choice[], also: Params = {}): HTMLElement {
+export function choiceFilter(
+  label: string,
+  name: string,
+  choices: Choice[],
+  also: Params = {},
+): HTMLElement {
   const value = currentRoute().params.get(name) ?? "";
   const known = choices.some(([each]) => each === value);
   const all: Choice[] = known ? choices : [...choices, [value, value]];

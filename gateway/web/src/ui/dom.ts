@@ -5,7 +5,9 @@ type Listener = (event: Event) => void;
 export type Attributes = Record<string, string | number | boolean | undefined | Listener>;
 
 function flatten(children: Child[]): (Node | string)[] {
-  return children.flatMap((child) => (Array.isArray(child) ? flatten(child) : child ? [child] : []));
+  return children.flatMap((child) =>
+    Array.isArray(child) ? flatten(child) : child ? [child] : [],
+  );
 }
 
 function build<T extends Element>(element: T, attributes: Attributes, children: Child[]): T {

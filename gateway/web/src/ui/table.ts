@@ -75,7 +75,12 @@ class DataTable {
       ),
     );
     const lead = options.lead && h("td", { class: "lead" });
-    const grid = h("table", { "aria-label": table.title }, h("thead", {}, h("tr", {}, lead, this.heads)), this.body);
+    const grid = h(
+      "table",
+      { "aria-label": table.title },
+      h("thead", {}, h("tr", {}, lead, this.heads)),
+      this.body,
+    );
     this.element = h(
       "div",
       { class: "data-table", "data-table": table.id },
@@ -96,7 +101,8 @@ class DataTable {
         this.arrange();
       },
     });
-    const save = (): void => download(`${this.table.id}.csv`, toCsv(this.table, this.options.exported ?? this.rows));
+    const save = (): void =>
+      download(`${this.table.id}.csv`, toCsv(this.table, this.options.exported ?? this.rows));
     return h(
       "footer",
       {},
@@ -118,7 +124,8 @@ class DataTable {
     const direction = this.order?.column === column ? -this.order.direction : first;
     this.order = { column, direction };
     this.heads.forEach((head, i) => {
-      head.ariaSort = this.columns[i] !== column ? null : direction > 0 ? "ascending" : "descending";
+      head.ariaSort =
+        this.columns[i] !== column ? null : direction > 0 ? "ascending" : "descending";
     });
     this.arrange();
   }

@@ -11,8 +11,14 @@ const OPEN_PERCENT = 10;
 
 export function treeTable(table: Table): HTMLElement {
   const nameColumn = hasColumn(table, "Operator") ? "Operator" : "Range";
-  const [depth, share, name] = [numbers(table, "Depth"), numbers(table, "Percent"), texts(table, nameColumn)];
-  const parents = new Set(table.rows.filter((row, i) => depth(table.rows[i + 1] ?? []) > depth(row)));
+  const [depth, share, name] = [
+    numbers(table, "Depth"),
+    numbers(table, "Percent"),
+    texts(table, nameColumn),
+  ];
+  const parents = new Set(
+    table.rows.filter((row, i) => depth(table.rows[i + 1] ?? []) > depth(row)),
+  );
   const open = new Set([...parents].filter((row) => share(row) >= OPEN_PERCENT));
   const host = h("div", { class: "tree" });
 
@@ -24,9 +30,22 @@ export function treeTable(table: Table): HTMLElement {
       host.querySelector<HTMLElement>(`[data-key="${key}"]`)?.focus();
     };
     const handle = parents.has(row)
-      ? button(open.has(row) ? "▾" : "▸", toggle, { class: "quiet", "aria-expanded": String(open.has(row)), "aria-label": name(row), "data-key": key })
+      ? button(open.has(row) ? "▾" : "▸", toggle, {
+          class: "quiet",
+          "aria-expanded": String(open.has(row)),
+          "aria-label": name(row),
+          "data-key": key,
+        })
       : h("i");
-    return styled(h("span", { class: "branch" }, handle, h("span", { class: "text", title: name(row) }, name(row))), { "padding-left": `${16 * (depth(row) - 1)}px` });
+    return styled(
+      h(
+        "span",
+        { class: "branch" },
+        handle,
+        h("span", { class: "text", title: name(row) }, name(row)),
+      ),
+      { "padding-left": `${16 * (depth(row) - 1)}px` },
+    );
   };
   const draw = (): void => {
     let foldedAt = Infinity;
@@ -35,8 +54,22 @@ export function treeTable(table: Table): HTMLElement {
       foldedAt = open.has(row) ? Infinity : depth(row);
       return true;
     });
-    const render = { [nameColumn]: branch, Percent: (_: unknown, row: Row) => bar(share(row) / 100, percent(share(row))) };
-    fill(host, dataTable({ ...table, rows }, { columns: [nameColumn, "Percent", "Sum(ns)", "Self(ns)", "Calls", "Kernels", "Host(ns)"], render, pageSize: 500, exported: table.rows }));
+    const render = {
+      [nameColumn]: branch,
+      Percent: (_: unknown, row: Row) => bar(share(row) / 100, percent(share(row))),
+    };
+    fill(
+      host,
+      dataTable(
+        { ...table, rows },
+        {
+          columns: [nameColumn, "Percent", "Sum(ns)", "Self(ns)", "Calls", "Kernels", "Host(ns)"],
+          render,
+          pageSize: 500,
+          exported: table.rows,
+        },
+      ),
+    );
   };
   draw();
   return host;

@@ -2,7 +2,16 @@
 import { loadReport, offline } from "../backend";
 import { waterfall } from "../charts/waterfall";
 import { counted, shortName } from "../format";
-import { cells, firstRow, numbers, type Report, type Row, type Table, tableOf, texts } from "../report";
+import {
+  cells,
+  firstRow,
+  numbers,
+  type Report,
+  type Row,
+  type Table,
+  tableOf,
+  texts,
+} from "../report";
 import { navigate, pick } from "../route";
 import { awaiting, badge, card, note, type Tone, warnings } from "../ui/blocks";
 import { kernelName } from "../ui/cells";
@@ -13,16 +22,31 @@ import { filters, rankFilter, sourceName, sourcesOf } from "./source";
 import { distinct, proseCard, tableCard, withRows } from "./tables";
 
 const TONES: Record<string, Tone> = { slower: "bad", faster: "good", new: "warn", gone: "warn" };
-const COLUMNS = ["Kernel_Name", "Verdict", "Before(ns)", "After(ns)", "Change(%)", "Total_Change(ms)"];
+const COLUMNS = [
+  "Kernel_Name",
+  "Verdict",
+  "Before(ns)",
+  "After(ns)",
+  "Change(%)",
+  "Total_Change(ms)",
+];
 
 function kernelTable(table: Table, more: string): HTMLElement {
   const [was, pairedBy] = [texts(table, "Was"), texts(table, "Paired_By")];
   const withPairing = (name: unknown, row: Row): Child =>
-    was(row) ? [kernelName(String(name)), h("small", { title: was(row) }, `was ${shortName(was(row))}; paired by ${pairedBy(row)}`)] : undefined;
+    was(row)
+      ? [
+          kernelName(String(name)),
+          h("small", { title: was(row) }, `was ${shortName(was(row))}; paired by ${pairedBy(row)}`),
+        ]
+      : undefined;
   return dataTable(table, {
     columns: [...COLUMNS, more],
     pageSize: 15,
-    render: { Kernel_Name: withPairing, Verdict: (verdict) => badge(String(verdict), TONES[String(verdict)]) },
+    render: {
+      Kernel_Name: withPairing,
+      Verdict: (verdict) => badge(String(verdict), TONES[String(verdict)]),
+    },
   });
 }
 
@@ -30,7 +54,10 @@ function candidate(report: Report, source: string, named: boolean): Child {
   const own = (id: string): Table => withRows(tableOf(report, id), "Source", source);
   const [totals, parts, changes] = [own("comparison"), own("breakdown"), own("changes")];
   const total = firstRow(totals);
-  const steps = parts.rows.map((row) => ({ label: texts(parts, "Part")(row), nanoseconds: 1e6 * numbers(parts, "Change(ms)")(row) }));
+  const steps = parts.rows.map((row) => ({
+    label: texts(parts, "Part")(row),
+    nanoseconds: 1e6 * numbers(parts, "Change(ms)")(row),
+  }));
   const [verdict, evidence] = [texts(changes, "Verdict"), cells(changes, "Evidence")];
   const tells = (row: Row): boolean => verdict(row) !== "same" || evidence(row) !== null;
   const changed = { ...changes, rows: changes.rows.filter(tells) };
@@ -38,16 +65,24 @@ function candidate(report: Report, source: string, named: boolean): Child {
   return [
     named && h("h2", { class: "section" }, sourceName(source)),
     card(totals.title, waterfall(1e6 * total("Baseline(ms)"), steps)),
-    card("Kernels that changed", changed.rows.length > 0 ? kernelTable(changed, "Evidence") : note("None.")),
-    tableCard(own("evidence"), { columns: ["Kernel_Name", "Figure", "Before", "After", "Change(%)"] }),
-    same.rows.length > 0 && card(`${counted(same.rows.length, "kernel")} with no change`, kernelTable(same, "Share(%)")),
+    card(
+      "Kernels that changed",
+      changed.rows.length > 0 ? kernelTable(changed, "Evidence") : note("None."),
+    ),
+    tableCard(own("evidence"), {
+      columns: ["Kernel_Name", "Figure", "Before", "After", "Change(%)"],
+    }),
+    same.rows.length > 0 &&
+      card(`${counted(same.rows.length, "kernel")} with no change`, kernelTable(same, "Share(%)")),
   ];
 }
 
 export function compareView(params: URLSearchParams): Child {
   const sources = sourcesOf(params);
   const asRuns = params.get("as") === "runs";
-  const asked = asRuns ? { source: sources.slice(-1), baseline: sources.slice(0, -1) } : { source: sources };
+  const asked = asRuns
+    ? { source: sources.slice(-1), baseline: sources.slice(0, -1) }
+    : { source: sources };
   const content = async (): Promise<Child> => {
     const report = await loadReport("compare", { ...asked, ...pick(params, "rank") });
     const candidates = distinct(tableOf(report, "comparison"), "Source");
@@ -61,9 +96,20 @@ export function compareView(params: URLSearchParams): Child {
   return [
     !offline && h("p", { class: "subtitle" }, sources.map(sourceName).join(asRuns ? ", " : " → ")),
     filters(
-      sources.length > 2 && segmented("Baseline", [["", "the first"], ["runs", "all but the last, as runs"]], asRuns ? "runs" : "", (as) => navigate({ as })),
+      sources.length > 2 &&
+        segmented(
+          "Baseline",
+          [
+            ["", "the first"],
+            ["runs", "all but the last, as runs"],
+          ],
+          asRuns ? "runs" : "",
+          (as) => navigate({ as }),
+        ),
       rankFilter(),
-      button("⇄ Reverse", () => navigate({ source: [...sources].reverse() }), { "data-key": "reverse" }),
+      button("⇄ Reverse", () => navigate({ source: [...sources].reverse() }), {
+        "data-key": "reverse",
+      }),
     ),
     awaiting(content),
   ];

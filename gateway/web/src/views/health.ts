@@ -13,21 +13,32 @@ export function healthView(): Child {
     const report = await loadReport("health");
     const total = firstRow(tableOf(report, "health"));
     const [arrivals, troubled] = [tableOf(report, "arrivals"), tableOf(report, "jobs")];
-    const [day, jobs, ranks] = [texts(arrivals, "Day"), numbers(arrivals, "Jobs"), numbers(arrivals, "Ranks")];
+    const [day, jobs, ranks] = [
+      texts(arrivals, "Day"),
+      numbers(arrivals, "Jobs"),
+      numbers(arrivals, "Ranks"),
+    ];
     const columns = arrivals.rows.map((row) => ({
       label: day(row).slice(5),
       value: jobs(row),
       title: day(row),
-      facts: [["Jobs", formatCell(jobs(row))], ["Ranks", formatCell(ranks(row))]] as [string, string][],
+      facts: [
+        ["Jobs", formatCell(jobs(row))],
+        ["Ranks", formatCell(ranks(row))],
+      ] as [string, string][],
     }));
     return [
       figures(
-        ...["Done", "Open", "Merging", "Failed"].map((state): [string, string] => [state, formatCell(total(state))]),
+        ...["Done", "Open", "Merging", "Failed"].map((state): [string, string] => [
+          state,
+          formatCell(total(state)),
+        ]),
         ["Short of ranks", formatCell(total("Missing_Ranks"))],
         ["Stored", quantity(total("Stored_Bytes"), "B")],
       ),
       card(arrivals.title, columnChart("Jobs stored each day", "Jobs", columns)),
-      tableCard(troubled, jobColumns(troubled)) || emptyState("Nothing is stuck", "Every job is merged, with all its ranks."),
+      tableCard(troubled, jobColumns(troubled)) ||
+        emptyState("Nothing is stuck", "Every job is merged, with all its ranks."),
       tableCard(tableOf(report, "workers")),
     ];
   });

@@ -12,7 +12,9 @@ import { treeTable } from "../ui/tree";
 import { filters, rankFilter, sourceName, sourceOf } from "./source";
 import { otherTables, tableCard } from "./tables";
 
-const TARGETS = ["MI250X", "MI300A", "MI300X", "MI325X", "MI350X", "MI355X", "A100", "H100"].map((gpu): Choice => [gpu, gpu]);
+const TARGETS = ["MI250X", "MI300A", "MI300X", "MI325X", "MI350X", "MI355X", "A100", "H100"].map(
+  (gpu): Choice => [gpu, gpu],
+);
 const PARTS: [type: string, label: string, colour: string][] = [
   ["computation_time", "Compute", "series-0"],
   ["exposed_comm_time", "Exposed communication", "series-1"],
@@ -22,22 +24,62 @@ const PARTS: [type: string, label: string, colour: string][] = [
 const DRAWN = new Set(["gpu_timeline", "operator_tree", "range_tree", "simulated"]);
 
 function timeline(table: Table): Child {
-  const [type, time, share] = [texts(table, "type"), numbers(table, "time ms"), numbers(table, "percent")];
+  const [type, time, share] = [
+    texts(table, "type"),
+    numbers(table, "time ms"),
+    numbers(table, "percent"),
+  ];
   const parts = PARTS.flatMap(([name, label, colour]) => {
     const row = table.rows.find((each) => type(each) === name);
-    return row ? [{ label, share: share(row), time: duration(1e6 * time(row)), background: `var(--${colour})` }] : [];
+    return row
+      ? [
+          {
+            label,
+            share: share(row),
+            time: duration(1e6 * time(row)),
+            background: `var(--${colour})`,
+          },
+        ]
+      : [];
   });
-  const strip = parts.map(({ label, share: grow, background }) => styled(h("span", { title: label }), { "flex-grow": String(grow), background }));
-  const keys = parts.map((part) => h("span", {}, styled(h("i"), { background: part.background }), h("b", {}, percent(part.share)), ` ${part.label}, ${part.time}`));
-  return parts.length > 0 && card(table.title, h("div", { class: "strip" }, strip), h("p", { class: "keys" }, keys), note(table.note));
+  const strip = parts.map(({ label, share: grow, background }) =>
+    styled(h("span", { title: label }), { "flex-grow": String(grow), background }),
+  );
+  const keys = parts.map((part) =>
+    h(
+      "span",
+      {},
+      styled(h("i"), { background: part.background }),
+      h("b", {}, percent(part.share)),
+      ` ${part.label}, ${part.time}`,
+    ),
+  );
+  return (
+    parts.length > 0 &&
+    card(
+      table.title,
+      h("div", { class: "strip" }, strip),
+      h("p", { class: "keys" }, keys),
+      note(table.note),
+    )
+  );
 }
 
 function simulated(table: Table): Child {
   const [operator, shape] = [texts(table, "Operator"), texts(table, "Shape")];
   const top = table.rows.slice(0, 8);
-  const series = [["Measured", "Mean(ns)"], ["Simulated", "Simulated(ns)"]].map(([name = "", column = ""]) => ({ name, values: top.map(numbers(table, column)) }));
-  const labels = top.map((row) => `${operator(row).replace("aten::", "").slice(0, 22)} ${shape(row)}`);
-  return tableCard(table, { pageSize: 10 }, barChart("Measured against simulated time of a call", labels, series, { format: duration }));
+  const series = [
+    ["Measured", "Mean(ns)"],
+    ["Simulated", "Simulated(ns)"],
+  ].map(([name = "", column = ""]) => ({ name, values: top.map(numbers(table, column)) }));
+  const labels = top.map(
+    (row) => `${operator(row).replace("aten::", "").slice(0, 22)} ${shape(row)}`,
+  );
+  return tableCard(
+    table,
+    { pageSize: 10 },
+    barChart("Measured against simulated time of a call", labels, series, { format: duration }),
+  );
 }
 
 async function forecast(asked: Params): Promise<Child> {
@@ -60,14 +102,20 @@ function perfettoButton(asked: Params, name: string): HTMLElement {
   const save = async (): Promise<void> => {
     control.disabled = true;
     try {
-      const response = await request("report", { ...asked, "perfetto-trace": "true", attachment: "true" });
+      const response = await request("report", {
+        ...asked,
+        "perfetto-trace": "true",
+        attachment: "true",
+      });
       download(`${name}.pftrace`, await response.blob());
     } catch (error) {
       dialog("No trace", error instanceof Error ? error.message : "");
     }
     control.disabled = false;
   };
-  const control = button("Download for Perfetto", () => void save(), { title: "One trace of the chosen ranks, for Perfetto's viewer" });
+  const control = button("Download for Perfetto", () => void save(), {
+    title: "One trace of the chosen ranks, for Perfetto's viewer",
+  });
   return control;
 }
 
@@ -82,9 +130,17 @@ export function operatorsView(params: URLSearchParams): Child {
       timeline(tableOf(report, "gpu_timeline")),
       trees.map((tree) => tree && tree.rows.length > 0 && card(tree.title, treeTable(tree))),
       simulated(tableOf(report, "simulated")),
-      !offline && card("Forecast", toolbar(choiceFilter("On another GPU", "to", [["", "choose…"], ...TARGETS])), to && awaiting(() => forecast({ ...asked, to }))),
+      !offline &&
+        card(
+          "Forecast",
+          toolbar(choiceFilter("On another GPU", "to", [["", "choose…"], ...TARGETS])),
+          to && awaiting(() => forecast({ ...asked, to })),
+        ),
       otherTables(report, (id) => DRAWN.has(id)),
     ];
   };
-  return [filters(rankFilter(), perfettoButton(asked, sourceName(asked.source))), awaiting(content)];
+  return [
+    filters(rankFilter(), perfettoButton(asked, sourceName(asked.source))),
+    awaiting(content),
+  ];
 }

@@ -15,17 +15,34 @@ import { filters, rankFilter, sourceOf } from "./source";
 import { otherTables, proseCard, tableCard } from "./tables";
 
 const FILTERS = ["kernel", "dispatch", "gpu-id", "rank"];
-const UNITS: Choice[] = [["", "per kernel"], ["per_wave", "per wave"], ["per_cycle", "per cycle"], ["per_second", "per second"]];
+const UNITS: Choice[] = [
+  ["", "per kernel"],
+  ["per_wave", "per wave"],
+  ["per_cycle", "per cycle"],
+  ["per_second", "per second"],
+];
 const PAGE = 1000;
-const DRAWN = /^(verdict|0\.[12]|1\.1|duration_histogram|memory_chart|definitions|sources|differences\w*|roofline_\w+)(#\d+)?$/;
+const DRAWN =
+  /^(verdict|0\.[12]|1\.1|duration_histogram|memory_chart|definitions|sources|differences\w*|roofline_\w+)(#\d+)?$/;
 
 function queryOf(params: URLSearchParams): Params {
   const baseline = params.get("baseline");
-  const query: Params = { histogram: "true", definitions: "true", limit: String(PAGE), offset: params.getAll("offset"), "normal-unit": params.getAll("unit") };
+  const query: Params = {
+    histogram: "true",
+    definitions: "true",
+    limit: String(PAGE),
+    offset: params.getAll("offset"),
+    "normal-unit": params.getAll("unit"),
+  };
   // A bare name means a job.
   const stored = baseline && (/^(job|jobs|bundle):/.test(baseline) ? baseline : `job:${baseline}`);
   query.source = stored ? [stored, sourceOf(params)] : sourceOf(params);
-  const values = (name: string): string[] => params.getAll(name).flatMap((value) => (name.endsWith("kernel") || value.startsWith(">") ? value : value.split(/\s+/)));
+  const values = (name: string): string[] =>
+    params
+      .getAll(name)
+      .flatMap((value) =>
+        name.endsWith("kernel") || value.startsWith(">") ? value : value.split(/\s+/),
+      );
   for (const name of FILTERS) {
     query[stored ? `${name}.1` : name] = values(name);
     if (stored) query[`${name}.0`] = values(`baseline-${name}`);
@@ -38,13 +55,43 @@ function topKernels(table: Table, params: URLSearchParams, prefix: string): Chil
   const chosen = params.getAll(`${prefix}kernel`);
   return tableCard(table, {
     pageSize: 10,
-    columns: ["Index", "Kernel_Name", "Percent", "Count", "Sum(ns)", "Mean(ns)", "Median(ns)", "Counters(%)"],
-    heads: { Index: "#", Kernel_Name: "Kernel", "Sum(ns)": "Total", "Mean(ns)": "Mean", "Median(ns)": "Median" },
+    columns: [
+      "Index",
+      "Kernel_Name",
+      "Percent",
+      "Count",
+      "Sum(ns)",
+      "Mean(ns)",
+      "Median(ns)",
+      "Counters(%)",
+    ],
+    heads: {
+      Index: "#",
+      Kernel_Name: "Kernel",
+      "Sum(ns)": "Total",
+      "Mean(ns)": "Mean",
+      "Median(ns)": "Median",
+    },
     render: {
       Index: (_, row) => (chosen.includes(index(row)) ? h("b", {}, `✓ ${index(row)}`) : undefined),
-      Kernel_Name: (name, row) => kernelName(String(name), offline ? undefined : linkHere({ [`${prefix}kernel`]: chosen.includes(index(row)) ? "" : index(row), offset: "" })),
-      Percent: (share) => (typeof share === "number" ? bar(share / 100, percent(share)) : undefined),
-      ...Object.fromEntries(["Sum(ns)", "Mean(ns)", "Median(ns)"].map((name) => [name, (time: unknown) => (typeof time === "number" ? duration(time) : undefined)])),
+      Kernel_Name: (name, row) =>
+        kernelName(
+          String(name),
+          offline
+            ? undefined
+            : linkHere({
+                [`${prefix}kernel`]: chosen.includes(index(row)) ? "" : index(row),
+                offset: "",
+              }),
+        ),
+      Percent: (share) =>
+        typeof share === "number" ? bar(share / 100, percent(share)) : undefined,
+      ...Object.fromEntries(
+        ["Sum(ns)", "Mean(ns)", "Median(ns)"].map((name) => [
+          name,
+          (time: unknown) => (typeof time === "number" ? duration(time) : undefined),
+        ]),
+      ),
     },
   });
 }
@@ -53,40 +100,88 @@ function dispatches(table: Table, params: URLSearchParams): Child {
   const offset = Number(params.get("offset")) || 0;
   const total = table.total_rows ?? table.rows.length;
   const turn = (to: number): void => navigate({ offset: String(to) });
-  const more = !offline && total > PAGE &&
-    h("div", { class: "actions" },
-      h("span", { class: "muted" }, `${formatCell(offset + 1)}–${formatCell(offset + table.rows.length)} of ${formatCell(total)} are loaded`),
-      button("Earlier", () => turn(Math.max(0, offset - PAGE)), { class: "small", disabled: offset === 0, "data-key": "earlier" }),
-      button("Later", () => turn(offset + PAGE), { class: "small", disabled: offset + PAGE >= total, "data-key": "later" }),
+  const more =
+    !offline &&
+    total > PAGE &&
+    h(
+      "div",
+      { class: "actions" },
+      h(
+        "span",
+        { class: "muted" },
+        `${formatCell(offset + 1)}–${formatCell(offset + table.rows.length)} of ${formatCell(total)} are loaded`,
+      ),
+      button("Earlier", () => turn(Math.max(0, offset - PAGE)), {
+        class: "small",
+        disabled: offset === 0,
+        "data-key": "earlier",
+      }),
+      button("Later", () => turn(offset + PAGE), {
+        class: "small",
+        disabled: offset + PAGE >= total,
+        "data-key": "later",
+      }),
     );
-  return table.rows.length > 0 && fold(`${table.title} (${formatCell(total)})`, () => [more, dataTable(table, { pageSize: 15 })], params.has("offset") || params.has("dispatch"));
+  return (
+    table.rows.length > 0 &&
+    fold(
+      `${table.title} (${formatCell(total)})`,
+      () => [more, dataTable(table, { pageSize: 15 })],
+      params.has("offset") || params.has("dispatch"),
+    )
+  );
 }
 
 function histogram(table: Table): Child {
-  const [from, to, count, sum] = [numbers(table, "From(ns)"), numbers(table, "To(ns)"), numbers(table, "Count"), numbers(table, "Sum(ns)")];
+  const [from, to, count, sum] = [
+    numbers(table, "From(ns)"),
+    numbers(table, "To(ns)"),
+    numbers(table, "Count"),
+    numbers(table, "Sum(ns)"),
+  ];
   const bins = table.rows.map((row) => ({
     label: duration(from(row)),
     value: count(row),
     title: `${duration(from(row))} to ${duration(to(row))}`,
-    facts: [["Launches", formatCell(count(row))], ["Total time", duration(sum(row))]] as [string, string][],
+    facts: [
+      ["Launches", formatCell(count(row))],
+      ["Total time", duration(sum(row))],
+    ] as [string, string][],
   }));
-  return bins.length > 1 && card(table.title, columnChart("Launches by duration", "Launches", bins));
+  return (
+    bins.length > 1 && card(table.title, columnChart("Launches by duration", "Launches", bins))
+  );
 }
 
 function systemInfo(table: Table): Child {
-  const content = (): Child => (table.columns.length > 2 ? dataTable(table) : facts(table.rows.map(([name, value]) => [String(name), formatCell(value ?? null, "identifier")])));
+  const content = (): Child =>
+    table.columns.length > 2
+      ? dataTable(table)
+      : facts(
+          table.rows.map(([name, value]) => [
+            String(name),
+            formatCell(value ?? null, "identifier"),
+          ]),
+        );
   return table.rows.length > 0 && fold(table.title, content);
 }
 
 function overview(report: Report, params: URLSearchParams): Child {
-  const all = (id: string): Table[] => report.tables.filter((table) => table.id.split("#")[0] === id);
+  const all = (id: string): Table[] =>
+    report.tables.filter((table) => table.id.split("#")[0] === id);
   const compared = all("0.1").length > 1;
-  const [light, memory, differences] = [findTable(report, "2.1"), findTable(report, "memory_chart"), findTable(report, "differences")];
+  const [light, memory, differences] = [
+    findTable(report, "2.1"),
+    findTable(report, "memory_chart"),
+    findTable(report, "differences"),
+  ];
   return [
     warnings(report.warnings),
     compared && tableCard(tableOf(report, "sources")),
     proseCard(tableOf(report, "differences_summary")),
-    differences && differences.rows.length > 0 && card(differences.title, metricTable(differences, report)),
+    differences &&
+      differences.rows.length > 0 &&
+      card(differences.title, metricTable(differences, report)),
     columns(all("verdict").map((table) => proseCard(table))),
     all("0.1").map((table, i) => topKernels(table, params, compared && i === 0 ? "baseline-" : "")),
     all("0.2").map((table) => dispatches(table, params)),
@@ -100,7 +195,10 @@ function overview(report: Report, params: URLSearchParams): Child {
 }
 
 export function overviewView(params: URLSearchParams): Child {
-  const others = (boot.sources ?? []).map((source): Choice => [source, source.replace(/^job:/, "")]);
+  const others = (boot.sources ?? []).map((source): Choice => [
+    source,
+    source.replace(/^job:/, ""),
+  ]);
   const narrowing = (prefix: string): Child => [
     textFilter("Kernel", `${prefix}kernel`, "number or pattern", 18),
     textFilter("Dispatch", `${prefix}dispatch`, "3-7, > 9 or regex", 15),
@@ -111,9 +209,15 @@ export function overviewView(params: URLSearchParams): Child {
     filters(
       narrowing(""),
       choiceFilter("Counts", "unit", UNITS),
-      boot.mode === "local" ? choiceFilter("Baseline", "baseline", [["", "none"], ...others]) : textFilter("Baseline", "baseline", "a job's name", 20),
+      boot.mode === "local"
+        ? choiceFilter("Baseline", "baseline", [["", "none"], ...others])
+        : textFilter("Baseline", "baseline", "a job's name", 20),
     ),
-    params.has("baseline") && filters(narrowing("baseline-"), h("span", { class: "muted" }, "for the baseline, which is #1")),
+    params.has("baseline") &&
+      filters(
+        narrowing("baseline-"),
+        h("span", { class: "muted" }, "for the baseline, which is #1"),
+      ),
     awaiting(async () => overview(await loadReport("analyze", queryOf(params)), params)),
   ];
 }

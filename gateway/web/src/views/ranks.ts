@@ -9,7 +9,13 @@ import { type Child, fill, h, styled } from "../ui/dom";
 import { sourceOf } from "./source";
 import { proseCard, tableCard } from "./tables";
 
-const MEASURES: Choice[] = [["Slowdown(%)", "Slowdown"], ["Hardware(%)", "Hardware"], ["Work(%)", "Work"], ["Host_Gaps(%)", "Host gaps"], ["Network(%)", "Network"]];
+const MEASURES: Choice[] = [
+  ["Slowdown(%)", "Slowdown"],
+  ["Hardware(%)", "Hardware"],
+  ["Work(%)", "Work"],
+  ["Host_Gaps(%)", "Host gaps"],
+  ["Network(%)", "Network"],
+];
 /** Percent at which a square has its full colour, unless a rank is further out. */
 const LEAST_SCALE = 10;
 const MOST_NUMBERED = 128;
@@ -17,34 +23,81 @@ const MOST_NUMBERED = 128;
 function shade(element: HTMLElement, value: number, scale: number): HTMLElement {
   const strength = Math.min(100, Math.round((100 * Math.abs(value)) / scale)) || 0;
   element.classList.toggle("strong", strength > 60);
-  return styled(element, { background: `color-mix(in srgb, var(--${value > 0 ? "hot" : "cold"}) ${strength}%, var(--sunken))` });
+  return styled(element, {
+    background: `color-mix(in srgb, var(--${value > 0 ? "hot" : "cold"}) ${strength}%, var(--sunken))`,
+  });
 }
 
 function heatMap(table: Table, measure: string, params: URLSearchParams): Child {
   const [rank, value] = [numbers(table, "Rank"), numbers(table, measure)];
   const [host, job, cause] = [texts(table, "Host"), texts(table, "Job"), texts(table, "Cause")];
-  const scale = table.rows.reduce((most, row) => Math.max(most, Math.ceil(value(row)) || 0), LEAST_SCALE);
+  const scale = table.rows.reduce(
+    (most, row) => Math.max(most, Math.ceil(value(row)) || 0),
+    LEAST_SCALE,
+  );
   const numbered = table.rows.length <= MOST_NUMBERED;
   const square = (row: Row): HTMLElement => {
     const shown = Number.isNaN(value(row)) ? "no peers" : `${formatCell(value(row), "change")}%`;
     const title = `Rank ${rank(row)}: ${shown}${cause(row) && `, ${cause(row)}`}`;
-    const href = !offline && linkTo("job", { source: sourceOf(params), rank: String(rank(row)), ...pick(params, "team") });
-    const text = numbered ? String(rank(row)) : cause(row) ? "!" : Number.isNaN(value(row)) && MISSING;
+    const href =
+      !offline &&
+      linkTo("job", { source: sourceOf(params), rank: String(rank(row)), ...pick(params, "team") });
+    const text = numbered
+      ? String(rank(row))
+      : cause(row)
+        ? "!"
+        : Number.isNaN(value(row)) && MISSING;
     // Among a thousand squares, the Tab key stops only at the stragglers.
     const tabindex = !numbered && !cause(row) && -1;
-    return shade(h("a", { class: `rank${cause(row) && " straggler"}`, title, "aria-label": title, href, tabindex }, text), value(row), scale);
+    return shade(
+      h(
+        "a",
+        { class: `rank${cause(row) && " straggler"}`, title, "aria-label": title, href, tabindex },
+        text,
+      ),
+      value(row),
+      scale,
+    );
   };
   const hostName = (name: string): Child =>
-    boot.mode === "server" && name ? h("a", { href: linkHere({ host: name }), title: `${name} in other jobs`, tabindex: !numbered && -1 }, name) : name || "host not recorded";
-  const hosts = groupBy([...table.rows].sort((a, b) => rank(a) - rank(b)), (row) => JSON.stringify([job(row), host(row)]));
+    boot.mode === "server" && name
+      ? h(
+          "a",
+          {
+            href: linkHere({ host: name }),
+            title: `${name} in other jobs`,
+            tabindex: !numbered && -1,
+          },
+          name,
+        )
+      : name || "host not recorded";
+  const hosts = groupBy(
+    [...table.rows].sort((a, b) => rank(a) - rank(b)),
+    (row) => JSON.stringify([job(row), host(row)]),
+  );
   const groups = [...hosts.values()].map((rows) => {
     const first = rows[0] ?? [];
-    return h("div", { class: "host" }, h("span", {}, job(first) && `${job(first)}: `, hostName(host(first))), h("div", {}, rows.map(square)));
+    return h(
+      "div",
+      { class: "host" },
+      h("span", {}, job(first) && `${job(first)}: `, hostName(host(first))),
+      h("div", {}, rows.map(square)),
+    );
   });
-  const swatches = [-1, -0.5, 0, 0.5, 1].map((share) => shade(h("span", { class: "rank" }), share * scale, scale));
+  const swatches = [-1, -0.5, 0, 0.5, 1].map((share) =>
+    shade(h("span", { class: "rank" }), share * scale, scale),
+  );
   return [
     h("div", { class: `heat-map${numbered ? " numbered" : ""}` }, groups),
-    h("p", { class: "legend" }, `−${scale}%`, h("span", {}, swatches), `+${scale}% against its peers`, h("span", { class: "rank straggler" }, !numbered && "!"), "straggler"),
+    h(
+      "p",
+      { class: "legend" },
+      `−${scale}%`,
+      h("span", {}, swatches),
+      `+${scale}% against its peers`,
+      h("span", { class: "rank straggler" }, !numbered && "!"),
+      "straggler",
+    ),
   ];
 }
 
@@ -64,9 +117,18 @@ export function ranksView(params: URLSearchParams): Child {
     return [
       warnings(report.warnings),
       proseCard(tableOf(report, "findings")),
-      table.rows.length > 0 && card(`${counted(table.rows.length, "rank")} by host`, toolbar(segmented("Colour by", MEASURES, measure, choose)), map),
+      table.rows.length > 0 &&
+        card(
+          `${counted(table.rows.length, "rank")} by host`,
+          toolbar(segmented("Colour by", MEASURES, measure, choose)),
+          map,
+        ),
       tableCard(tableOf(report, "host_history")),
-      tableCard(table, { render: { Straggler: (_, row) => (straggles(row) === true ? badge("yes", "bad") : undefined) } }),
+      tableCard(table, {
+        render: {
+          Straggler: (_, row) => (straggles(row) === true ? badge("yes", "bad") : undefined),
+        },
+      }),
     ];
   });
 }

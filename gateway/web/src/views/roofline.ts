@@ -9,7 +9,16 @@ import { interactive } from "../roofline/pointer";
 import { State } from "../roofline/state";
 import { type Params, pick } from "../route";
 import { awaiting, card, figures, fold, warnings } from "../ui/blocks";
-import { button, type Choice, choiceFilter, field, segmented, select, textFilter, toolbar } from "../ui/controls";
+import {
+  button,
+  type Choice,
+  choiceFilter,
+  field,
+  segmented,
+  select,
+  textFilter,
+  toolbar,
+} from "../ui/controls";
 import { type Child, download, h, styled } from "../ui/dom";
 import { colour, SERIES_COLOURS } from "../ui/theme";
 import { filters, rankFilter, sourceName, sourceOf } from "./source";
@@ -32,7 +41,11 @@ class Explorer {
   private readonly panels: { element: HTMLElement; draw: () => void }[];
   private dispatches?: Promise<Point[]>;
 
-  constructor(private readonly model: Model, params: URLSearchParams, private readonly loadDispatches: () => Promise<Point[]>) {
+  constructor(
+    private readonly model: Model,
+    params: URLSearchParams,
+    private readonly loadDispatches: () => Promise<Point[]>,
+  ) {
     this.state = new State(model, params);
     this.plot = new Plot(model, this.state);
     this.panels = [this.kernelPanel(), this.roofPanel()];
@@ -40,11 +53,30 @@ class Explorer {
 
   async element(name: string): Promise<HTMLElement> {
     await this.draw();
-    const plot = interactive(this.plot, this.model, this.state, (kernel, add) => this.pickKernel(kernel.index, add));
-    return card(undefined, this.controls(name), h("div", { class: "roofline" }, h("div", {}, plot, this.status), h("aside", {}, this.panels.map((panel) => panel.element))));
+    const plot = interactive(this.plot, this.model, this.state, (kernel, add) =>
+      this.pickKernel(kernel.index, add),
+    );
+    return card(
+      undefined,
+      this.controls(name),
+      h(
+        "div",
+        { class: "roofline" },
+        h("div", {}, plot, this.status),
+        h(
+          "aside",
+          {},
+          this.panels.map((panel) => panel.element),
+        ),
+      ),
+    );
   }
 
-  private change(changes: Partial<Pick<State, "level" | "type" | "share" | "dispatches" | "kernels" | "roofs" | "window">>): void {
+  private change(
+    changes: Partial<
+      Pick<State, "level" | "type" | "share" | "dispatches" | "kernels" | "roofs" | "window">
+    >,
+  ): void {
     Object.assign(this.state, changes).save();
     void this.draw();
   }
@@ -65,57 +97,83 @@ class Explorer {
     }
     const points = state.dispatches ? dispatches : model.points;
     const placed = this.plot.show(points);
-    const share = model.kernels.reduce((sum, kernel) => sum + (state.shows(kernel) ? kernel.share : 0), 0);
+    const share = model.kernels.reduce(
+      (sum, kernel) => sum + (state.shows(kernel) ? kernel.share : 0),
+      0,
+    );
     this.status.textContent = [
       `${counted(placed, state.dispatches ? "dispatch" : "kernel", state.dispatches ? "dispatches" : "kernels")} shown; the chosen kernels take ${percent(share)} of the runtime.`,
       points.length >= MOST_DISPATCHES && "These are only the first; choose a rank for others.",
       state.dispatches && state.type && "A dispatch's share of this type is taken from its kernel.",
       state.levels.length > 1 && "● HBM  ■ L2  ▲ vL1d  ◆ LDS.",
       "Drag to pan, scroll to zoom, double-click to reset.",
-    ].filter(Boolean).join(" ");
+    ]
+      .filter(Boolean)
+      .join(" ");
   }
 
   private pickKernel(index: number, add: boolean): void {
-    const inSight = this.model.kernels.filter((kernel) => this.state.shows(kernel)).map((kernel) => kernel.index);
+    const inSight = this.model.kernels
+      .filter((kernel) => this.state.shows(kernel))
+      .map((kernel) => kernel.index);
     this.change({ kernels: picked(this.state.kernels, inSight, index, add), window: undefined });
   }
 
   private kernelPanel(): ReturnType<typeof picker> {
-    return picker("Kernels", {
-      items: () => this.model.kernels.map((kernel) => ({
-        key: kernel.index,
-        name: kernel.name,
-        shown: this.state.shows(kernel),
-        get content() {
-          const background = `var(--${kernel.index < SERIES_COLOURS ? `series-${kernel.index}` : "muted"})`;
-          return [styled(h("i"), { background }), h("span", {}, `${kernel.index}  ${shortName(kernel.name)}`), h("small", {}, percent(kernel.share))];
-        },
-      })),
-      pick: (index, add) => this.pickKernel(index, add),
-      reset: () => this.change({ kernels: new Set(), window: undefined }),
-    }, this.model.kernels.length > 12);
+    return picker(
+      "Kernels",
+      {
+        items: () =>
+          this.model.kernels.map((kernel) => ({
+            key: kernel.index,
+            name: kernel.name,
+            shown: this.state.shows(kernel),
+            get content() {
+              const background = `var(--${kernel.index < SERIES_COLOURS ? `series-${kernel.index}` : "muted"})`;
+              return [
+                styled(h("i"), { background }),
+                h("span", {}, `${kernel.index}  ${shortName(kernel.name)}`),
+                h("small", {}, percent(kernel.share)),
+              ];
+            },
+          })),
+        pick: (index, add) => this.pickKernel(index, add),
+        reset: () => this.change({ kernels: new Set(), window: undefined }),
+      },
+      this.model.kernels.length > 12,
+    );
   }
 
   private roofPanel(): ReturnType<typeof picker> {
     const inSight = (): string[] => this.state.shownRoofs.map((roof) => roof.name);
-    return picker("Roofs", {
-      items: () => {
-        const shown = inSight();
-        return this.model.roofs.map(({ name, rate: peak, memory }) => ({
-          key: name,
-          name,
-          shown: shown.includes(name),
-          content: [h("span", {}, name), h("small", {}, memory ? quantity(1e9 * peak, "B/s") : rate(peak))],
-        }));
+    return picker(
+      "Roofs",
+      {
+        items: () => {
+          const shown = inSight();
+          return this.model.roofs.map(({ name, rate: peak, memory }) => ({
+            key: name,
+            name,
+            shown: shown.includes(name),
+            content: [
+              h("span", {}, name),
+              h("small", {}, memory ? quantity(1e9 * peak, "B/s") : rate(peak)),
+            ],
+          }));
+        },
+        pick: (name, add) => this.change({ roofs: picked(this.state.roofs, inSight(), name, add) }),
+        reset: () => this.change({ roofs: new Set() }),
       },
-      pick: (name, add) => this.change({ roofs: picked(this.state.roofs, inSight(), name, add) }),
-      reset: () => this.change({ roofs: new Set() }),
-    }, false);
+      false,
+    );
   }
 
   private controls(name: string): HTMLElement {
     const { state } = this;
-    const levels = [...LEVELS, "all"].map((level): Choice => [level, level === "all" ? "All" : level]);
+    const levels = [...LEVELS, "all"].map((level): Choice => [
+      level,
+      level === "all" ? "All" : level,
+    ]);
     const shown = h("output", {}, `${state.share}%`);
     const slider = h("input", {
       type: "range",
@@ -128,11 +186,31 @@ class Explorer {
         this.change({ share: slider.valueAsNumber, kernels: new Set() });
       },
     });
-    const save = (): void => download(`${name}_roofline.png`, this.plot.chart.instance?.getDataURL({ pixelRatio: 2, backgroundColor: colour("surface") }) ?? "");
+    const save = (): void =>
+      download(
+        `${name}_roofline.png`,
+        this.plot.chart.instance?.getDataURL({
+          pixelRatio: 2,
+          backgroundColor: colour("surface"),
+        }) ?? "",
+      );
     return toolbar(
-      segmented("Memory level", levels, state.level, (level) => this.change({ level, window: undefined })),
-      segmented("Points", [["", "Kernels"], ["dispatches", "Dispatches"]], state.dispatches ? "dispatches" : "", (points) => this.change({ dispatches: points !== "" })),
-      field("Data type", select(this.model.types, state.type, (type) => this.change({ type, window: undefined }))),
+      segmented("Memory level", levels, state.level, (level) =>
+        this.change({ level, window: undefined }),
+      ),
+      segmented(
+        "Points",
+        [
+          ["", "Kernels"],
+          ["dispatches", "Dispatches"],
+        ],
+        state.dispatches ? "dispatches" : "",
+        (points) => this.change({ dispatches: points !== "" }),
+      ),
+      field(
+        "Data type",
+        select(this.model.types, state.type, (type) => this.change({ type, window: undefined })),
+      ),
       field("Share of runtime", h("span", { class: "slider" }, slider, shown)),
       h("span", { class: "spacer" }),
       button("Save as PNG", save),
@@ -141,12 +219,41 @@ class Explorer {
 }
 
 function reading(table: Table): Child {
-  const parts = table.columns.flatMap((column, i) => (i > 0 && !column.hidden ? [{ column, i }] : []));
+  const parts = table.columns.flatMap((column, i) =>
+    i > 0 && !column.hidden ? [{ column, i }] : [],
+  );
   const cards = table.rows.slice(0, table.shown_rows ?? 20).map((row, position) => {
-    const lines = parts.map(({ column, i }) => row[i] && h("div", {}, h("dt", {}, headOf(column)), h("dd", { class: ["Traffic", "Work"].includes(column.name) && "aligned" }, String(row[i]))));
-    return fold(shortName(String(row[0])), () => h("dl", { class: "prose" }, lines.map((line) => line || undefined)), position === 0);
+    const lines = parts.map(
+      ({ column, i }) =>
+        row[i] &&
+        h(
+          "div",
+          {},
+          h("dt", {}, headOf(column)),
+          h(
+            "dd",
+            { class: ["Traffic", "Work"].includes(column.name) && "aligned" },
+            String(row[i]),
+          ),
+        ),
+    );
+    return fold(
+      shortName(String(row[0])),
+      () =>
+        h(
+          "dl",
+          { class: "prose" },
+          lines.map((line) => line || undefined),
+        ),
+      position === 0,
+    );
   });
-  return cards.length > 0 && [h("h2", { class: "section" }, table.title), h("div", { class: "blocks" }, cards)];
+  return (
+    cards.length > 0 && [
+      h("h2", { class: "section" }, table.title),
+      h("div", { class: "blocks" }, cards),
+    ]
+  );
 }
 
 async function roofline(report: Report, asked: Params, params: URLSearchParams): Promise<Child> {
@@ -154,12 +261,35 @@ async function roofline(report: Report, asked: Params, params: URLSearchParams):
   const gpu = gpus.find((each) => each === params.get("gpu")) ?? gpus[0] ?? "";
   const own = (id: string): Table => withRows(tableOf(report, id), "GPU", gpu);
   const model = modelOf(report, gpu);
-  const dispatches = async (): Promise<Point[]> => dispatchesOf(await loadReport("roofline", { ...asked, "per-dispatch": "true", limit: String(MOST_DISPATCHES) }), model, gpu);
+  const dispatches = async (): Promise<Point[]> =>
+    dispatchesOf(
+      await loadReport("roofline", {
+        ...asked,
+        "per-dispatch": "true",
+        limit: String(MOST_DISPATCHES),
+      }),
+      model,
+      gpu,
+    );
   const total = firstRow(own("roofline_summary"));
   return [
     warnings(report.warnings),
-    gpus.length > 1 && toolbar(choiceFilter("GPU model", "gpu", gpus.map((each, i) => [i === 0 ? "" : each, each]), { kernels: "", window: "" })),
-    figures(["GPU", gpu], ["Kernel time", duration(total("GPU_Time"))], ["With counters", percent(total("Covered(%)"))], ["Of the roofline", percent(total("Achieved(%)"))], ["At stake, at most", duration(total("At_Stake"))]),
+    gpus.length > 1 &&
+      toolbar(
+        choiceFilter(
+          "GPU model",
+          "gpu",
+          gpus.map((each, i) => [i === 0 ? "" : each, each]),
+          { kernels: "", window: "" },
+        ),
+      ),
+    figures(
+      ["GPU", gpu],
+      ["Kernel time", duration(total("GPU_Time"))],
+      ["With counters", percent(total("Covered(%)"))],
+      ["Of the roofline", percent(total("Achieved(%)"))],
+      ["At stake, at most", duration(total("At_Stake"))],
+    ),
     await new Explorer(model, params, dispatches).element(sourceName(sourceOf(params))),
     tableCard(own("roofline"), { heads: { KernelName: "Kernel" } }),
     reading(own("roofline_reading")),

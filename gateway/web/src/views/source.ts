@@ -31,5 +31,7 @@ export function teamParam(team: string): string | undefined {
 }
 
 export function jobLink(name: string, team: string, view = "job"): Child {
-  return offline ? name : h("a", { href: linkTo(view, { source: `job:${name}`, team: teamParam(team) }) }, name);
+  return offline
+    ? name
+    : h("a", { href: linkTo(view, { source: `job:${name}`, team: teamParam(team) }) }, name);
 }

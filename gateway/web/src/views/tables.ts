@@ -7,8 +7,11 @@ import { dataTable, type TableOptions } from "../ui/table";
 
 /** Rows of a heading and its text. Commands in `backquotes` stand out. */
 export function prose(table: Table): HTMLElement {
-  const marked = (text: string): Child => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
-  const rows = table.rows.map(([heading, text]) => h("div", {}, h("dt", {}, String(heading ?? "")), h("dd", {}, marked(String(text ?? "")))));
+  const marked = (text: string): Child =>
+    text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
+  const rows = table.rows.map(([heading, text]) =>
+    h("div", {}, h("dt", {}, String(heading ?? "")), h("dd", {}, marked(String(text ?? "")))),
+  );
   return h("dl", { class: "prose", "data-table": table.id }, rows);
 }
 
@@ -18,12 +21,17 @@ export function proseCard(table: Table, title: Child = table.title): Child {
 
 export function tableCard(table: Table, options: TableOptions = {}, ...above: Child[]): Child {
   if (table.view === "labelled" || table.view === "prose") return proseCard(table);
-  return table.rows.length > 0 && card(table.title, above, dataTable(table, { pageSize: 15, ...options }));
+  return (
+    table.rows.length > 0 &&
+    card(table.title, above, dataTable(table, { pageSize: 15, ...options }))
+  );
 }
 
 /** The tables that are for people, and that the view has not drawn itself. */
 export function otherTables(report: Report, drawn: (id: string) => boolean): Child {
-  return report.tables.filter((table) => !table.hidden && !drawn(table.id)).map((table) => tableCard(table));
+  return report.tables
+    .filter((table) => !table.hidden && !drawn(table.id))
+    .map((table) => tableCard(table));
 }
 
 export function withRows(table: Table, name: string, value: string): Table {

@@ -1,0 +1,153 @@
+#include "cli/gui.h"
+
+#include <absl/strings/ascii.h>
+
+#include <mutex>
+
+#include "base/random_id.h"
+#include "base/strings.h"
+#include "cli/connect.h"
+#include "cli/console.h"
+#include "cli/html_output.h"
+#include "cli/mixed_worker.h"
+#include "cli/print_report.h"
+#include "cli/stop_signals.h"
+#include "gateway/commands.h"
+#include "gateway/http/routes.h"
+#include "gateway/web/page.h"
+#include "ingest/read_source.h"
+#include "store/tokens.h"
+#include "worker/analyses.h"
+
+namespace purlin {
+namespace {
+
+// The page calls each source job:NAME, so that no request can name a path.
+class LocalSite {
+ public:
+  explicit LocalSite(const Invocation& invocation) : invocation_(invocation) {}
+
+  const std::vector<std::string>& names() const { return names_; }
+
+  absl::Status Load(Progress* progress) {
+    for (const Source& source : invocation_.query.sources) {
+      const std::string name = source.is_stored() ? source.ToString() : "job:" + ShownName(source);
+      names_.push_back(
+          std::ranges::count(names_, name) == 0 ? name : StrCat(name, " #", names_.size() + 1));
+      if (!source.is_stored()) {
+        ASSIGN_OR_RETURN(LocalWorkload local, ReadSource(source, progress));
+        local.workload.progress = nullptr;
+        workloads_[ShownPath(names_.size() - 1)] = std::move(local.workload);
+      } else if (server_ == nullptr) {
+        ASSIGN_OR_RETURN(server_, Connect(invocation_.client));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Report> Answer(Query query) {
+    if (query.command == "whoami") return Report();
+    const CommandSpec* spec = FindReportCommand(query.command);
+    if (spec == nullptr || query.sources.empty())
+      return NotFound("this page shows only the sources that it was started with");
+    for (Source& source : query.sources) {
+      const size_t index = std::ranges::find(names_, source.ToString()) - names_.begin();
+      if (index == names_.size())
+        return NotFound("%s is not among the sources that this page was started with",
+                        source.ToString());
+      const Source& real = invocation_.query.sources[index];
+      source.kind = real.is_stored() ? real.kind : Source::Kind::kPaths;
+      source.name = real.is_stored() ? real.name : ShownPath(index);
+      // What describes the data holds for every view; filters are the page's own.
+      const Flags given = invocation_.query.ForSource(index).flags;
+      for (const char* name : {"arch", "specs-correction", "config-dir"}) {
+        const FlagSpec* flag = spec->FindFlag(name);
+        if (flag == nullptr || !given.Has(name) || query.flags.Has(name)) continue;
+        (flag->use == FlagSpec::Use::kPerSource ? source.flags : query.flags)
+            .Add(name, given.Texts(name));
+      }
+    }
+    ComputingWorker computing([this](const Source& source) { return workloads_.at(source.name); });
+    MixedWorker worker(computing, server_.get());
+    return RunQuery(std::move(query), {.worker = worker, .jobs = server_.get()});
+  }
+
+ private:
+  std::string ShownPath(size_t index) const {
+    return names_[index].substr(std::string_view("job:").size());
+  }
+
+  const Invocation& invocation_;
+  std::vector<std::string> names_;
+  std::map<std::string, Workload> workloads_;
+  std::unique_ptr<ServerApi> server_;
+};
+
+void AppendParameter(std::string_view name, std::string_view value, std::string& link) {
+  StrAppend(&link, link.ends_with('?') ? "" : "&", name, "=");
+  for (const char c : value)
+    link += absl::ascii_isalnum(c) || c == ':' || c == '_'
+                ? std::string(1, c)
+                : absl::StrFormat("%%%02X", static_cast<uint8_t>(c));
+}
+
+// The first view, with the filters of the command line. Of several sources, the first is the
+// baseline.
+std::string FirstView(const Query& query, const std::vector<std::string>& names) {
+  std::string link = "/job?";
+  for (size_t i = 0; i < std::min<size_t>(2, names.size()); ++i) {
+    const bool is_baseline = i == 0 && names.size() > 1;
+    AppendParameter(is_baseline ? "baseline" : "source", names[i], link);
+    const Flags flags = query.ForSource(i).flags;
+    for (const char* name : {"kernel", "dispatch", "gpu-id", "rank"}) {
+      for (const std::string& value : flags.Texts(name))
+        AppendParameter(StrCat(is_baseline ? "baseline-" : "", name), value, link);
+    }
+  }
+  if (query.flags.Text("normal-unit", "per_kernel") != "per_kernel")
+    AppendParameter("unit", query.flags.Text("normal-unit"), link);
+  for (const std::string& block : query.flags.Texts("block"))
+    AppendParameter("block", Split(block, '.')[0], link);
+  return link;
+}
+
+}  // namespace
+
+absl::StatusOr<int> ServeGui(const Invocation& invocation) {
+  if (invocation.query.sources.empty()) return InvalidArgument("--gui needs a source");
+  ASSIGN_OR_RETURN(
+      const int64_t port,
+      invocation.client.Int("gui", invocation.client.Has("random-port") ? 0 : 8050, 0, 65535));
+  StopSignals signals;
+  signals.Release();
+  LocalSite local(invocation);
+  ProgressBar bar(invocation.client.Has("quiet"));
+  RETURN_IF_ERROR(local.Load(bar.progress()));
+  bar.Stop();
+  signals.Hold();
+
+  const std::string token = NewToken();
+  Site site = {.page = ServedPage(local.names()), .page_policy = PagePolicy()};
+  site.answer = [&](const Credentials& credentials, const Query& query) -> absl::StatusOr<Report> {
+    if (HashOfToken(credentials.authorization) != HashOfToken("Bearer " + token)) {
+      return absl::UnauthenticatedError("this needs the token in the link that purlin printed");
+    }
+    return local.Answer(query);
+  };
+  const auto server =
+      HttpServer::Start({"127.0.0.1", static_cast<int>(port)}, {}, RoutesOf(std::move(site)));
+  if (!server.ok())
+    return InvalidArgument("%s; give --gui another port, or --random-port",
+                           MessageOf(server.status()));
+  const int bound = (*server)->port();
+  RETURN_IF_ERROR(WriteToStandardOutput(StrCat("http://127.0.0.1:", bound, "/#token=", token, "&",
+                                               FirstView(invocation.query, local.names()), "\n")));
+  PrintNote(
+      absl::StrFormat("open that link; from another machine, first run ssh -L %d:127.0.0.1:%d "
+                      "THIS_HOST. Ctrl-C stops it",
+                      bound, bound));
+  signals.Wait();
+  return kExitDone;
+}
+
+}  // namespace purlin

@@ -1,0 +1,11 @@
+// `analyze --gui`: the web page for the sources of one command line.
+#pragma once
+
+#include "cli/invocation.h"
+
+namespace purlin {
+
+// Serves on loopback until it is stopped.
+absl::StatusOr<int> ServeGui(const Invocation& invocation);
+
+}  // namespace purlin

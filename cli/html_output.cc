@@ -1,0 +1,57 @@
+#include "cli/html_output.h"
+
+#include <filesystem>
+
+#include "cli/print_report.h"
+#include "gateway/web/page.h"
+
+namespace purlin {
+namespace {
+
+// Of a table with a row per launch. A browser slows down well before memory runs out.
+constexpr int64_t kMostRows = 20'000;
+constexpr int64_t kMostPoints = 250'000;
+
+Table FirstRows(const Table& table) {
+  Table cut = table;
+  if (!table.stream) return cut;
+  cut.stream = [&table](const RowSink& sink) {
+    int64_t left = table.id == "dispatch_points" ? kMostPoints : kMostRows;
+    return table.stream([&](const Row& row) { return sink(row) && --left > 0; });
+  };
+  return cut;
+}
+
+}  // namespace
+
+void PrepareForPage(Query& query) {
+  if (query.command == "analyze") query.flags.Add("histogram").Add("definitions");
+  if (query.command == "roofline") query.flags.Add("per-dispatch");
+}
+
+std::string ShownName(const Source& source) {
+  if (source.is_stored()) return source.ToString();
+  std::error_code ignored;
+  const std::filesystem::path path =
+      std::filesystem::absolute(source.name, ignored).lexically_normal();
+  return (path.has_filename() ? path : path.parent_path()).filename();
+}
+
+absl::Status WriteHtmlFile(const Report& report, const Invocation& invocation,
+                           const std::string& path) {
+  Report shown = {.warnings = report.warnings};
+  for (const Table& table : report.tables) {
+    // These are for other files.
+    if (table.id != "roofline_dispatches" && table.id != "counters")
+      shown.tables.push_back(FirstRows(table));
+  }
+  std::vector<std::string> sources;
+  for (const Source& source : invocation.query.sources) sources.push_back(ShownName(source));
+  RETURN_IF_ERROR(WriteOutputFile(path, [&](const Output::Sink& sink) {
+    return RenderHtml(shown, invocation.query.command, sources, sink);
+  }));
+  NoteWritten(path, invocation);
+  return absl::OkStatus();
+}
+
+}  // namespace purlin

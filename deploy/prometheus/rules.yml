@@ -1,0 +1,81 @@
+# Every gateway exports the same figures about jobs, so the rules take their maximum.
+groups:
+  - name: purlin-jobs
+    rules:
+      - alert: PurlinRegression
+        expr: max by (team, series) (purlin_series_regression_ratio and purlin_series_open_regressions > 0)
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.series }} has become {{ $value | humanizePercentage }} slower"
+          description: "`purlin regressions` names the job and kernel; `purlin jobs accept` ends the alert."
+
+      - alert: PurlinStraggler
+        expr: >
+          max by (team, series) (purlin_series_straggler_loss_ratio > 0.1
+            and time() - purlin_series_last_run_timestamp_seconds < 86400)
+        labels:
+          severity: info
+        annotations:
+          summary: "A slow rank costs {{ $labels.series }} {{ $value | humanizePercentage }} of its time"
+          description: "`purlin ranks` on its latest job names the host."
+
+  - name: purlin-service
+    rules:
+      - alert: PurlinDown
+        expr: up{job=~".*purlin.*"} == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped"
+
+      - alert: PurlinCatalogueDown
+        expr: purlin_catalogue_up == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its catalogue"
+
+      - alert: PurlinNoWorker
+        expr: max(purlin_workers) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No worker is running, so nothing is stored or merged
+
+      - alert: PurlinMergesStuck
+        expr: sum(purlin_jobs{state="merging"}) > 0 unless sum(increase(purlin_merges_total[30m])) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Jobs wait for a merge, and none has ended for half an hour
+          description: The workers' logs say why; a full disk is the usual cause.
+
+      - alert: PurlinMergeFailed
+        expr: sum(increase(purlin_merges_total{result="failed"}[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A job could not be merged
+          description: "`purlin jobs --state failed` gives the reason."
+
+      - alert: PurlinUploadsRefused
+        expr: sum(rate(purlin_requests_total{call="PutShard", code="RESOURCE_EXHAUSTED"}[10m])) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Workers keep turning uploads away, for lack of disk space or of capacity
+
+      - alert: PurlinJobsUnreadable
+        expr: max(purlin_jobs_unreadable) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} stored jobs are damaged"
+          description: "`purlin top` names them in its warnings."

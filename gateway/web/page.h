@@ -1,0 +1,22 @@
+// The web page: one HTML file, built from the sources beside this one, that a server serves or that
+// holds a report of its own.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gateway/render/output.h"
+#include "proto/report.h"
+
+namespace purlin {
+
+// For a server, or with `local_sources` for `analyze --gui`.
+std::string ServedPage(const std::vector<std::string>& local_sources = {});
+// The value of the Content-Security-Policy header that goes with it.
+std::string PagePolicy();
+
+// A file that needs nothing else. `sources` are names to show.
+absl::Status RenderHtml(const Report& report, const std::string& command,
+                        const std::vector<std::string>& sources, const Output::Sink& sink);
+
+}  // namespace purlin
