@@ -25,6 +25,7 @@ Result FirstThatAnswers(const absl::StatusOr<std::vector<std::string>>& addresse
       status = result.status();
     }
     if (!absl::IsUnavailable(status) && !absl::IsResourceExhausted(status)) break;
+    result = WithContext(status, "no worker is free");
   }
   return result;
 }

@@ -4,6 +4,7 @@
 
 #include "base/string_pool.h"
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "gateway/render/json.h"
 #include "gpu/kernel_names.h"
 
@@ -53,6 +54,19 @@ void AppendCell(const Cell& cell, Style style, StringPool& names, std::string& o
   }
 }
 
+std::vector<std::string> ShortNames(const std::vector<std::string>& names) {
+  // Fitting keeps a whole name that fits, but the page shows those on hovering.
+  std::vector<std::string> fitted = FitKernelNames(names, kShortNameWidth);
+  std::vector<std::string> brief(names.size());
+  std::ranges::transform(names, brief.begin(), ShortKernelName);
+  StringMap<int> uses;
+  for (const std::string& name : brief) ++uses[name];
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (uses[brief[i]] == 1 && brief[i].size() < fitted[i].size()) fitted[i] = Printable(brief[i]);
+  }
+  return fitted;
+}
+
 void AppendList(std::string_view key, const std::vector<std::string>& texts, std::string& out) {
   StrAppend(&out, ",\"", key, "\":[");
   for (const std::string& text : texts) {
@@ -89,7 +103,7 @@ absl::Status RenderPageJson(const Report& report, const Output::Sink& sink) {
   for (size_t i = 0; i < names.size(); ++i) names[i] = pool[i];
   AppendList("warnings", report.warnings, out);
   AppendList("names", names, out);
-  AppendList("short_names", FitKernelNames(names, kShortNameWidth), out);
+  AppendList("short_names", ShortNames(names), out);
   out += '}';
   return output.Flush();
 }

@@ -84,7 +84,7 @@ struct Call {
     if (code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kCancelled) {
       links->Drop(link);
       return absl::UnavailableError(
-          StrCat("lost the server at ", link->address, ": ", status.error_message()));
+          StrCat("the server at ", link->address, " cannot answer: ", status.error_message()));
     }
     // The server is full or has no room, and another may do better.
     if (code == absl::StatusCode::kResourceExhausted) links->Drop(link);

@@ -38,33 +38,31 @@ export function picker<Key>(
     const items = picking
       .items()
       .filter((item) => item.name.toLowerCase().includes(search.value.toLowerCase()));
-    const rows = items
-      .slice(0, MOST_LISTED)
-      .map(({ key, name, content, shown }) =>
+    const rows = items.slice(0, MOST_LISTED).map(({ key, name, content, shown }) =>
+      h(
+        "li",
+        { class: !shown && "muted" },
+        h("input", {
+          type: "checkbox",
+          checked: shown,
+          "aria-label": `Show ${name}`,
+          onchange: () => picking.pick(key, true),
+        }),
         h(
-          "li",
-          { class: !shown && "muted" },
-          h("input", {
-            type: "checkbox",
-            checked: shown,
-            "aria-label": `Show ${name}`,
-            onchange: () => picking.pick(key, true),
-          }),
-          h(
-            "button",
-            {
-              type: "button",
-              title: name,
-              onclick: (event) =>
-                picking.pick(
-                  key,
-                  event instanceof MouseEvent && (event.ctrlKey || event.metaKey || event.shiftKey),
-                ),
-            },
-            content,
-          ),
+          "button",
+          {
+            type: "button",
+            title: name,
+            onclick: (event) =>
+              picking.pick(
+                key,
+                event instanceof MouseEvent && (event.ctrlKey || event.metaKey || event.shiftKey),
+              ),
+          },
+          content,
         ),
-      );
+      ),
+    );
     fill(
       list,
       rows,

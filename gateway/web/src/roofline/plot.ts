@@ -7,7 +7,7 @@ import { colour, SERIES_COLOURS, seriesColour } from "../ui/theme";
 import { type Kernel, LEVELS, type Model, type Point, type Roof } from "./model";
 import type { State, Window } from "./state";
 
-export const HEIGHT = 520;
+export const HEIGHT = 470;
 export const MARGIN = { left: 78, right: 16, top: 12, bottom: 46 };
 export const SYMBOLS = ["circle", "rect", "triangle", "diamond"];
 /** Of dispatches that fall on one square of this many pixels, one is drawn. */

@@ -107,7 +107,8 @@ class DataTable {
       "footer",
       {},
       paged && this.options.searchable !== false && search,
-      note(this.table.note),
+      // The terminal's hint at further tables means nothing here.
+      note(this.table.note?.replace(/\s*More with --table.*/s, "")),
       h("span", { class: "spacer" }),
       paged && [this.position, this.previous, this.next],
       button("CSV", save, { class: "quiet", title: "Download every row and column" }),

@@ -28,6 +28,7 @@ const DRAWN =
 function queryOf(params: URLSearchParams): Params {
   const baseline = params.get("baseline");
   const query: Params = {
+    "specs-correction": params.getAll("specs"),
     histogram: "true",
     definitions: "true",
     limit: String(PAGE),
@@ -166,6 +167,19 @@ function systemInfo(table: Table): Child {
   return table.rows.length > 0 && fold(table.title, content);
 }
 
+/** A warning about sysinfo.csv names the correction that mends it. */
+function specsOffer(report: Report, params: URLSearchParams): Child {
+  const [, specs] = /--specs-correction (\S+)/.exec(report.warnings.join(" ")) ?? [];
+  const applied = params.get("specs");
+  if (offline || !(applied ?? specs)) return undefined;
+  const label = applied ? `Undo the correction ${applied}` : "Apply that correction";
+  return h(
+    "div",
+    { class: "actions" },
+    button(label, () => navigate({ specs: applied ? "" : specs }), { "data-key": "specs" }),
+  );
+}
+
 function overview(report: Report, params: URLSearchParams): Child {
   const all = (id: string): Table[] =>
     report.tables.filter((table) => table.id.split("#")[0] === id);
@@ -177,6 +191,7 @@ function overview(report: Report, params: URLSearchParams): Child {
   ];
   return [
     warnings(report.warnings),
+    specsOffer(report, params),
     compared && tableCard(tableOf(report, "sources")),
     proseCard(tableOf(report, "differences_summary")),
     differences &&

@@ -283,6 +283,7 @@ async function roofline(report: Report, asked: Params, params: URLSearchParams):
           { kernels: "", window: "" },
         ),
       ),
+    await new Explorer(model, params, dispatches).element(sourceName(sourceOf(params))),
     figures(
       ["GPU", gpu],
       ["Kernel time", duration(total("GPU_Time"))],
@@ -290,7 +291,6 @@ async function roofline(report: Report, asked: Params, params: URLSearchParams):
       ["Of the roofline", percent(total("Achieved(%)"))],
       ["At stake, at most", duration(total("At_Stake"))],
     ),
-    await new Explorer(model, params, dispatches).element(sourceName(sourceOf(params))),
     tableCard(own("roofline"), { heads: { KernelName: "Kernel" } }),
     reading(own("roofline_reading")),
   ];
