@@ -16,6 +16,8 @@ foreach(folder base proto gpu ingest store worker gateway cli)
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/install.cmake)
+
 if(PURLIN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -3,6 +3,7 @@
 #include "cli/demo/demo.h"
 #include "cli/invocation.h"
 #include "cli/report_command.h"
+#include "cli/shell_help.h"
 
 namespace purlin {
 
@@ -11,7 +12,7 @@ std::vector<Command> AllCommands() {
   for (const CommandSpec& spec : ReportCommands()) commands.push_back({spec, RunReportCommand});
   commands.insert(commands.end(),
                   {PushCommand(), JobsCommand(), BundleCommand(), ServeCommand(), TokenCommand(),
-                   BackupCommand(), RestoreCommand(), DemoCommand()});
+                   BackupCommand(), RestoreCommand(), DemoCommand(), CompletionCommand()});
   return commands;
 }
 

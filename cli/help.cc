@@ -7,10 +7,6 @@
 namespace purlin {
 namespace {
 
-constexpr std::string_view kAboutSources =
-    "A source is a profiler's file or folder or, with a server, job:NAME, bundle:NAME or "
-    "jobs:LABEL=VALUE. Name sources before flags.";
-
 std::string Heading(std::string_view text, const TextOptions& options) {
   return StrCat("\n", Paint(text, Ink::kBold, options), "\n");
 }
@@ -29,20 +25,8 @@ std::string Entry(const std::string& term, std::string_view meaning, size_t inde
   return StrCat(out, Join(Wrap(meaning, width), margin), "\n");
 }
 
-std::string FlagEntry(const FlagSpec& flag, const TextOptions& options) {
-  const auto joined = [](const std::vector<std::string_view>& words) {
-    return Join(std::vector<std::string>(words.begin(), words.end()), ", ");
-  };
-  std::string term = joined(Split(flag.names, ','));
-  if (flag.takes == FlagSpec::Takes::kOptional) {
-    StrAppend(&term, " [", flag.value_name, "]");
-  } else if (flag.takes != FlagSpec::Takes::kNothing) {
-    StrAppend(&term, " ", flag.value_name, flag.takes == FlagSpec::Takes::kMany ? "..." : "");
-  }
-  std::string meaning(flag.help);
-  if (flag.takes == FlagSpec::Takes::kRepeated) meaning += ". May be repeated";
-  if (!flag.choices.empty()) StrAppend(&meaning, ". One of: ", joined(flag.choices));
-  return Entry(term, meaning, 30, options);
+std::string Listed(const std::vector<std::string_view>& words) {
+  return Join(std::vector<std::string>(words.begin(), words.end()), ", ");
 }
 
 std::string_view GroupOf(const FlagSpec& flag) {
@@ -52,6 +36,8 @@ std::string_view GroupOf(const FlagSpec& flag) {
   if (among(OutputFlags())) return "Output";
   return among(ServerFlags()) ? "Server" : "Flags";
 }
+
+}  // namespace
 
 std::string ArgumentsOf(const CommandSpec& command) {
   if (!command.arguments_help.empty()) return StrCat(" ", command.arguments_help);
@@ -63,7 +49,17 @@ std::string ArgumentsOf(const CommandSpec& command) {
   return text + "...";
 }
 
-}  // namespace
+std::string TermOf(const FlagSpec& flag) {
+  std::string names = Listed(Split(flag.names, ','));
+  if (flag.takes == FlagSpec::Takes::kNothing) return names;
+  if (flag.takes == FlagSpec::Takes::kOptional) return StrCat(names, " [", flag.value_name, "]");
+  return StrCat(names, " ", flag.value_name, flag.takes == FlagSpec::Takes::kMany ? "..." : "");
+}
+
+std::string MeaningOf(const FlagSpec& flag) {
+  return StrCat(flag.help, flag.takes == FlagSpec::Takes::kRepeated ? ". May be repeated" : "",
+                flag.choices.empty() ? "" : ". One of: ", Listed(flag.choices));
+}
 
 std::string ProgramHelp(std::span<const Command> commands, const TextOptions& options) {
   std::string out = Paragraph("purlin turns GPU profiles into answers about whole jobs.", options);
@@ -73,9 +69,7 @@ std::string ProgramHelp(std::span<const Command> commands, const TextOptions& op
     out += Entry(std::string(command.spec.name), command.spec.summary, 16, options);
   }
   return StrCat(out, "\n", Paragraph(kAboutSources, options), "\n",
-                Paragraph("Exit status: 0 done, 1 check found a regression, 2 error, 3 check "
-                          "cannot judge.",
-                          options));
+                Paragraph(StrCat("Exit status: ", kAboutExit), options));
 }
 
 std::string CommandHelp(const CommandSpec& command, const TextOptions& options) {
@@ -88,7 +82,8 @@ std::string CommandHelp(const CommandSpec& command, const TextOptions& options) 
   for (const std::string_view group : {"Flags", "Output", "Server"}) {
     std::string entries;
     for (const FlagSpec& flag : command.flags) {
-      if (GroupOf(flag) == group && !flag.help.empty()) entries += FlagEntry(flag, options);
+      if (GroupOf(flag) == group && !flag.help.empty())
+        entries += Entry(TermOf(flag), MeaningOf(flag), 30, options);
     }
     if (!entries.empty()) StrAppend(&out, Heading(group, options), entries);
   }

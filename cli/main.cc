@@ -9,6 +9,7 @@
 #include "cli/invocation.h"
 #include "cli/parse.h"
 #include "cli/print_report.h"
+#include "cli/shell_help.h"
 
 namespace purlin {
 namespace {
@@ -46,6 +47,7 @@ absl::StatusOr<int> Run(std::span<const std::string> arguments) {
   const bool help_first = first == "help" || IsHelpFlag(first);
   if (help_first && arguments.size() == 1) return Print(ProgramHelp(commands, options));
 
+  if (help_first && arguments[1] == "--man") return Print(ManualPage(commands, PURLIN_VERSION));
   ASSIGN_OR_RETURN(const Command* command, FindCommand(commands, arguments[help_first ? 1 : 0]));
   if (help_first ||
       std::any_of(arguments.begin(), std::ranges::find(arguments, "--"), IsHelpFlag)) {

@@ -10,6 +10,8 @@
 namespace purlin {
 namespace {
 
+constexpr size_t kMostSourcesAsOne = 1000;
+
 class Session : public ServerApi {
  public:
   Session(const ServerParts& parts, Caller caller)
@@ -28,6 +30,8 @@ class Session : public ServerApi {
 
   absl::StatusOr<Report> Analyze(const Query& query) override {
     RETURN_IF_ERROR(AllowQuery());
+    if (query.sources.size() > kMostSourcesAsOne)
+      return InvalidArgument("an analysis takes at most %d sources", kMostSourcesAsOne);
     return Nearest()->Analyze(query);
   }
 

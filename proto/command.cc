@@ -12,6 +12,9 @@ namespace {
 using enum FlagSpec::Takes;
 using enum FlagSpec::Use;
 
+// More jobs than this belong in a bundle.
+constexpr size_t kMostSources = 1000;
+
 absl::StatusOr<std::string> CheckChoice(const FlagSpec& flag, const std::string& value) {
   if (flag.choices.empty()) return value;
   for (const std::string_view choice : flag.choices) {
@@ -126,9 +129,10 @@ absl::Status ValidateQuery(const CommandSpec& command, Query& query) {
         "%s needs %s: a file, a folder, job:NAME, bundle:NAME or jobs:LABEL=VALUE", command.name,
         sources(command.fewest_sources));
   }
-  if (query.sources.size() > command.most_sources) {
-    return InvalidArgument("%s takes at most %s, not %d", command.name,
-                           sources(command.most_sources), query.sources.size());
+  if (const size_t most = std::min(command.most_sources, kMostSources);
+      query.sources.size() > most) {
+    return InvalidArgument("%s takes at most %s, not %d", command.name, sources(most),
+                           query.sources.size());
   }
   for (Source& source : query.sources) RETURN_IF_ERROR(ValidateFlags(command, source.flags));
   return ValidateFlags(command, query.flags);

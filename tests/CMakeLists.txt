@@ -55,6 +55,9 @@ foreach(script IN LISTS scripts)
                        SKIP_REGULAR_EXPRESSION "Chromium is not installed" TIMEOUT 900 LABELS slow)
 endforeach()
 
+add_executable(replay_ranks bench/replay_ranks.cc)
+target_link_libraries(replay_ranks PRIVATE purlin_cli)
+
 add_subdirectory(fuzz)
 
 set(conformance_groups roofline formats counters traces awkward simulator)

@@ -87,7 +87,7 @@ export class Workbench {
       ...options,
     });
     const page = await context.newPage();
-    page.setDefaultTimeout(60_000);
+    page.setDefaultTimeout(30_000);
     page.problems = [];
     page.on(
       "console",

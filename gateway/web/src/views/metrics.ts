@@ -13,7 +13,7 @@ import {
 } from "../report";
 import { currentRoute, remember } from "../route";
 import { dialog, facts, fold, note } from "../ui/blocks";
-import { LEVEL_LEGEND } from "../ui/cells";
+import { LEVEL_LEGEND, percentOfPeak } from "../ui/cells";
 import { button } from "../ui/controls";
 import { type Child, h } from "../ui/dom";
 import { dataTable } from "../ui/table";
@@ -52,6 +52,13 @@ export function metricTable(table: Table, report: Report): HTMLElement {
     {
       heads: { Metric_ID: "ID" },
       render: {
+        // A percentage is its own share of the peak, and the report leaves that cell empty.
+        "Percent of Peak": (cell, row) =>
+          cell === null &&
+          texts(table, "Unit")(row) === "Percent" &&
+          numbers(table, "Avg")(row) >= 0
+            ? percentOfPeak(numbers(table, "Avg")(row))
+            : undefined,
         Metric: (title, row) =>
           button(String(title), () => explain(table, row, report), {
             class: "term",

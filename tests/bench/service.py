@@ -1,0 +1,34 @@
+"""A real server for a benchmark."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+from bench import ROOT, Bench
+
+sys.path.append(str(ROOT / "tests/e2e"))
+from servers import Server
+
+
+@contextlib.contextmanager
+def serving(bench: Bench, name: str = "data") -> Iterator[Server]:
+    """Commands that start meanwhile reach it."""
+    server = Server(bench.folder / name, binary=bench.purlin)
+    try:
+        with mock.patch.dict(os.environ, server.start().settings):
+            yield server
+    finally:
+        server.stop()
+
+
+def peak_megabytes(server: Server) -> float:
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def fresh_push(bench: Bench, folder: Path) -> list:
+    """A command that pushes under a new name each time, since a repeat sends nothing."""
+    return ["sh", "-c", 'exec "$0" push "$1" --job "push-$$" --wait -q', bench.purlin, folder]
