@@ -46,6 +46,7 @@ absl::Status WriteHtmlFile(const Report& report, const Invocation& invocation,
       shown.tables.push_back(FirstRows(table));
   }
   std::vector<std::string> sources;
+  sources.reserve(invocation.query.sources.size());
   for (const Source& source : invocation.query.sources) sources.push_back(ShownName(source));
   RETURN_IF_ERROR(WriteOutputFile(path, [&](const Output::Sink& sink) {
     return RenderHtml(shown, invocation.query.command, sources, sink);

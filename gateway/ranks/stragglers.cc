@@ -153,6 +153,9 @@ Measured Measure(const pb::RankRow& row, const absl::flat_hash_map<uint32_t, Usu
   return measured;
 }
 
+// As much of a difference as two signs of it agree on.
+double Agreed(double a, double b) { return std::clamp(0.0, std::min(a, b), std::max(a, b)); }
+
 void JudgeGroup(std::span<RankStanding* const> group) {
   if (group.size() < 2 || group[0]->row->timing() == pb::RankRow::NONE) return;
   const bool by_steps = std::ranges::all_of(
@@ -179,9 +182,9 @@ void JudgeGroup(std::span<RankStanding* const> group) {
     const RunTimes& times = measured[i].times;
     // A rank that finishes early idles or waits in its collectives, and that holds nobody up.
     const double gaps =
-        std::min(times.idle - idle, times.elapsed() - times.exposed_communication - own);
+        Agreed(times.idle - idle, times.elapsed() - times.exposed_communication - own);
     const double network =
-        std::min(times.exposed_communication - communication, times.elapsed() - elapsed);
+        Agreed(times.exposed_communication - communication, times.elapsed() - elapsed);
     group[i]->peers = static_cast<int>(group.size()) - 1;
     group[i]->excess = {100 * (measured[i].speed / speed - 1), 100 * (measured[i].work / work - 1),
                         100 * gaps / elapsed, 100 * network / elapsed};

@@ -109,7 +109,7 @@ class Figures {
     const std::string& unit = table_.At(row, "Unit").text();
     if (std::isnan(value)) return "-";
     if (unit == "Bytes/s") return HumanQuantity(value, "B/s");
-    return unit == "%" ? absl::StrFormat("%.0f%%", value) : CompactNumber(value);
+    return unit == "Percent" ? absl::StrFormat("%.0f%%", value) : CompactNumber(value);
   }
 
  private:

@@ -84,7 +84,7 @@ export function memoryChart(table: Table): Child {
     const row = rows.get(key) ?? [];
     const amount = value(row) / (key.endsWith("_x100") ? 100 : 1);
     if (Number.isNaN(amount)) return MISSING;
-    return unit(row) === "%"
+    return unit(row) === "Percent"
       ? percent(amount)
       : unit(row) === "Bytes/s"
         ? quantity(amount, "B/s")

@@ -127,7 +127,7 @@ export class Plot {
     const labels: object[] = [];
     let previous = { memory: Infinity, compute: Infinity, turn: 0 };
     const lines = roofs.map(({ name, log, memory, rate: own }) => {
-      // A label that would cover the one before it moves along its line.
+      // A label that would cover the one before it moves along its line, or below it.
       const crowded =
         ((previous[memory ? "memory" : "compute"] - log) / (top - bottom)) * height < 18;
       previous = {
@@ -137,12 +137,17 @@ export class Plot {
       };
       const along = (previous.turn * 150 * (right - left)) / width;
       const x = memory
-        ? Math.max(left, bottom - log) + (12 * (right - left)) / width + along * 0.8
+        ? Math.max(left, bottom - log) + (12 * (right - left)) / width
         : right - along;
       const formatter = `${name} ${memory ? quantity(1e9 * own, "B/s") : rate(own)}`;
       labels.push({
         value: [x - (memory ? 0 : 1e-6), memory ? x + log : log],
-        label: { formatter, rotate: memory ? slope : 0, align: memory ? "left" : "right" },
+        label: {
+          formatter,
+          rotate: memory ? slope : 0,
+          align: memory ? "left" : "right",
+          verticalAlign: memory && crowded ? "top" : "bottom",
+        },
       });
       const data = memory
         ? [
@@ -170,7 +175,7 @@ export class Plot {
       show: true,
       position: [0, 0],
       verticalAlign: "bottom",
-      padding: [0, 4, 3, 4],
+      padding: [3, 4],
       color: colour("text"),
       fontSize: 11,
       opacity: 1,
@@ -216,6 +221,7 @@ export class Plot {
           color: colour("text"),
           fontSize: 11,
         },
+        labelLayout: { hideOverlap: true },
         data: marks.map(({ x, y }) => [x, y]),
       };
     });

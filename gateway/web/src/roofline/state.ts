@@ -68,7 +68,10 @@ export class State {
     const names =
       this.roofs.size > 0
         ? [...this.roofs]
-        : [...this.levels.map((i) => LEVELS[i]), ...usualCeilings(this.model, this.type)];
+        : [
+            ...this.levels.map((i) => LEVELS[i]),
+            ...(this.isolated && !this.type ? [] : usualCeilings(this.model, this.type)),
+          ];
     return this.model.roofs.filter((roof) => names.includes(roof.name));
   }
 }

@@ -36,7 +36,8 @@ export function renderCell(cell: Cell, style: Style, fractional: boolean): Child
   const text = formatCell(cell, style, fractional);
   if (cell === null) return h("span", { class: "muted", title: "not measured" }, text);
   if (typeof cell === "number" && style === "peak") return percentOfPeak(cell);
-  if (typeof cell === "number" && style === "change" && Math.abs(cell) >= 0.005) {
+  // Colour on every small difference would hide the large ones.
+  if (typeof cell === "number" && style === "change" && Math.abs(cell) >= 1) {
     return h("span", { class: cell > 0 ? "rise" : "fall" }, text);
   }
   if (typeof cell !== "string") return text;

@@ -33,7 +33,14 @@ function shownColumns(table: Table, names?: string[]): ShownColumn[] {
   const all = table.columns.map((column, index) => {
     const values = table.rows.map((row) => row[index]).filter((cell) => typeof cell === "number");
     const fractional = values.some((value) => !Number.isInteger(value));
-    return { ...column, index, numeric: values.length > 0, fractional };
+    return {
+      ...column,
+      index,
+      numeric:
+        values.length > 0 ||
+        (column.style === "plain" && table.rows.every((row) => row[index] === null)),
+      fractional,
+    };
   });
   if (!names) return all.filter((column) => !column.hidden);
   return names.flatMap((name) => all.filter((column) => column.name === name));

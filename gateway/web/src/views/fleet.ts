@@ -37,7 +37,7 @@ export function fleetView(params: URLSearchParams): Child {
       numbers(table, "GPU_Hours"),
       numbers(table, "Recoverable_Hours"),
     ];
-    const top = table.rows.slice(0, 12);
+    const top = table.rows.slice(0, 12).filter((row) => numbers(table, "Percent")(row) >= 0.1);
     const series = [
       {
         name: "Needed, or not known",

@@ -50,6 +50,7 @@ export function metricTable(table: Table, report: Report): HTMLElement {
   return dataTable(
     { ...table, note: legend },
     {
+      pageSize: table.id === "differences" ? 10 : 40,
       heads: { Metric_ID: "ID" },
       render: {
         // A percentage is its own share of the peak, and the report leaves that cell empty.
