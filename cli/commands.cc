@@ -1,5 +1,6 @@
 #include "cli/service/commands.h"
 
+#include "cli/agent/commands.h"
 #include "cli/demo/demo.h"
 #include "cli/invocation.h"
 #include "cli/report_command.h"
@@ -10,9 +11,9 @@ namespace purlin {
 std::vector<Command> AllCommands() {
   std::vector<Command> commands;
   for (const CommandSpec& spec : ReportCommands()) commands.push_back({spec, RunReportCommand});
-  commands.insert(commands.end(),
-                  {PushCommand(), JobsCommand(), BundleCommand(), ServeCommand(), TokenCommand(),
-                   BackupCommand(), RestoreCommand(), DemoCommand(), CompletionCommand()});
+  commands.insert(commands.end(), {PushCommand(), JobsCommand(), BundleCommand(), ServeCommand(),
+                                   AgentCommand(), TokenCommand(), BackupCommand(),
+                                   RestoreCommand(), DemoCommand(), CompletionCommand()});
   return commands;
 }
 

@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "base/strings.h"
+#include "cli/agent/commands.h"
+
+namespace purlin {
+namespace {
+
+using Record = pb::CaptureRecord;
+
+void AddCaptures(const pb::AgentState& state, const std::string& part, Report& report) {
+  std::vector<const Record*> chosen;
+  for (const Record& record : state.captures()) {
+    const std::string_view folder = record.folder();
+    if (Contains(record.job(), part) || Contains(folder.substr(folder.rfind('/') + 1), part))
+      chosen.push_back(&record);
+  }
+  std::ranges::stable_sort(chosen, std::greater(), &Record::since);
+  Table& table = report.AddTable("captures", "Captures, the latest first",
+                                 {{"Job"},
+                                  {"Ranks"},
+                                  {"State"},
+                                  {"Reason", Style::kProse},
+                                  {"Since", Style::kPlain, true},
+                                  {"Team", Style::kPlain, true},
+                                  {"Folder", Style::kPlain, true}});
+  table.shown_rows = part.empty() ? 20 : kAllRows;
+  for (const Record* record : chosen) {
+    const std::vector<int64_t> ranks(record->ranks().begin(), record->ranks().end());
+    std::string reason = record->reason();
+    if (reason.empty() && record->state() == Record::SPOOLED) reason = "it waits for the server";
+    std::string name = Lower(Record::State_Name(record->state()));
+    std::ranges::replace(name, '_', ' ');
+    table.rows.push_back({record->job(), ListRanges(ranks), name, reason,
+                          FormatMoment(record->since()), record->team(), record->folder()});
+  }
+  if (chosen.empty()) {
+    table.note =
+        "The agent knows of no such capture. The job ran on other nodes or too long ago, or "
+        "nothing wrote to a watched folder: see whether the task prolog is installed for its "
+        "partition, or its pod mounts the capture folder.";
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Report> AgentStatus(const std::string& spool_folder, const std::string& part) {
+  ASSIGN_OR_RETURN(const pb::AgentState state, Spool::ReadState(spool_folder));
+  Report report;
+  const std::map<std::string, int64_t> dropped(state.dropped().begin(), state.dropped().end());
+  int64_t all_dropped = 0;
+  for (const auto& [cause, count] : dropped) all_dropped += count;
+  const bool running = Spool::IsInUse(spool_folder);
+  report
+      .AddTable("agent", "Agent",
+                {{"Running"},
+                 {"Spool_Bytes"},
+                 {"Spool_Limit"},
+                 {"Delivered"},
+                 {"Delivered_Bytes"},
+                 {"Dropped"}})
+      .rows.push_back({running, state.spool_bytes(), state.most_spool_bytes(),
+                       state.delivered_captures(), state.delivered_bytes(), all_dropped});
+  Table& causes = report.AddTable("dropped", "Dropped", {{"Cause"}, {"Captures"}});
+  for (const auto& [cause, count] : dropped) causes.rows.push_back({cause, count});
+  causes.hidden = dropped.empty();
+  AddCaptures(state, part, report);
+  if (!running) report.warnings.emplace_back("the agent is not running; this is what it last knew");
+  report.warnings.insert(report.warnings.end(), state.problems().begin(), state.problems().end());
+  return report;
+}
+
+}  // namespace purlin

@@ -1,0 +1,64 @@
+#include <absl/strings/ascii.h>
+#include <fcntl.h>
+
+#include "base/numbers.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "cli/agent/commands.h"
+#include "worker/analyses.h"
+
+namespace purlin {
+namespace {
+
+constexpr size_t kKernelsShown = 3;
+
+bool IsPlain(char c) { return absl::ascii_isalnum(c) || Contains("-_.", {&c, 1}); }
+
+std::string ForUrl(std::string_view text) {
+  std::string escaped;
+  for (const char c : text)
+    escaped += IsPlain(c) ? std::string(1, c) : absl::StrFormat("%%%02X", static_cast<uint8_t>(c));
+  return escaped;
+}
+
+}  // namespace
+
+absl::Status WriteVerdictFile(const SpooledCapture& spooled, const std::string& folder,
+                              const std::string& page_url) {
+  RankShards first;
+  for (const pb::SpoolEntry::Shard& shard : spooled.entry.shards()) {
+    if (first.shards.empty()) first.rank = shard.source().rank();
+    if (shard.source().rank() == first.rank) first.shards.push_back(spooled.ShardOf(shard));
+  }
+  const Workload workload = {.jobs = {{.ranks = {first}, .one_rank_chosen = true}}};
+  ASSIGN_OR_RETURN(const Report report, RunAnalysis("analyze", workload, {}));
+  const Table* kernels = report.FindTable("0.1");
+  if (kernels == nullptr) return absl::InternalError("the analysis has no kernels");
+
+  double total = 0;
+  for (const Row& row : kernels->rows) total += kernels->At(row, "Sum(ns)").number();
+  std::string name = spooled.entry.capture().job();
+  std::string text = StrCat("purlin profiled a part of job:", name, ".\nRank ", first.rank,
+                            " spent ", HumanDuration(total), " in ",
+                            Counted(std::ssize(kernels->rows), "kernel"), ", most of it in:\n");
+  for (const Row& row :
+       std::span(kernels->rows).first(std::min(kKernelsShown, kernels->rows.size()))) {
+    const std::string kernel = Printable(kernels->At(row, "Kernel_Name").text());
+    text += absl::StrFormat("  %5.1f%%  %s\n", kernels->At(row, "Percent").number(),
+                            FirstColumns(kernel, 100));
+  }
+  const std::string& team = spooled.entry.capture().team();
+  StrAppend(&text, "All ranks, once they have arrived:\n  ", page_url,
+            page_url.ends_with('/') ? "" : "/", "#/job?source=job:", ForUrl(name),
+            team.empty() ? "" : "&team=", ForUrl(team), "\n");
+
+  std::ranges::replace_if(name, [](char c) { return !IsPlain(c); }, '_');
+  // A name that is too long loses its start, since its end tells the jobs apart.
+  const std::string path = StrCat(folder, "/purlin-", LastColumns(name, 200), ".txt");
+  ASSIGN_OR_RETURN(FileDescriptor file,
+                   FileDescriptor::Open(path, O_WRONLY | O_CREAT | O_EXCL, 0640));
+  RETURN_IF_ERROR(file.Write(text));
+  return file.Close();
+}
+
+}  // namespace purlin

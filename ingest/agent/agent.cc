@@ -1,0 +1,327 @@
+#include "ingest/agent/agent.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/file_system.h"
+#include "base/numbers.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "ingest/agent/sender.h"
+
+namespace purlin {
+namespace {
+
+using Record = pb::CaptureRecord;
+
+constexpr int kMostReads = 3;
+// Reading gives way to delivery and tidying after this long.
+constexpr std::chrono::seconds kReadingTurn(10);
+// A watched folder that has been dealt with is looked at in one of so many rounds.
+constexpr int kRoundsBetweenLooks = 10;
+
+Milliseconds Since(int64_t moment) { return Milliseconds((NowMicros() - moment) / 1000); }
+std::string Bytes(int64_t bytes) { return HumanQuantity(static_cast<double>(bytes), "B"); }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<NodeAgent>> NodeAgent::Start(AgentOptions options,
+                                                            const std::atomic<bool>& stop) {
+  ASSIGN_OR_RETURN(Spool spool, Spool::Open(options.spool_folder));
+  // Every user may add to it, and none can list it or remove another's captures.
+  if (const char* folder = options.capture_folder.c_str(); *folder != '\0') {
+    if (mkdir(folder, 0700) == 0 ? chmod(folder, 01733) != 0 : errno != EEXIST)
+      return SystemError(errno, folder);
+  }
+  absl::StatusOr<pb::AgentState> state = Spool::ReadState(options.spool_folder);
+  if (absl::IsDataLoss(state.status())) {
+    options.log(MessageOf(state.status()) + "; the counts start again from 0");
+    state = pb::AgentState();
+  }
+  RETURN_IF_ERROR(state.status());
+  return std::make_unique<NodeAgent>(std::move(options), std::move(spool), *state, stop);
+}
+
+NodeAgent::NodeAgent(AgentOptions options, Spool spool, const pb::AgentState& state,
+                     const std::atomic<bool>& stop)
+    : options_(std::move(options)),
+      stop_(stop),
+      spool_(std::move(spool)),
+      ledger_(state, options_.log),
+      backoff_(std::min(options_.pause, options_.longest_backoff), options_.longest_backoff) {
+  // The entries are the truth, and the state may be older. Sending again changes nothing.
+  for (const Record& record : state.captures()) {
+    if (record.state() == Record::SPOOLED && !spool_.sizes().contains(record.id()))
+      ledger_.Set(record, Record::WAITING, "");
+  }
+  for (const auto& [id, size] : spool_.sizes()) {
+    const absl::StatusOr<SpooledCapture> spooled = SpooledCapture::Open(spool_.PathOf(id));
+    if (spooled.ok()) ledger_.Set(spooled->entry.capture(), Record::SPOOLED, "");
+  }
+}
+
+bool NodeAgent::Round() {
+  std::map<std::string, Seen> found;
+  if (!options_.capture_folder.empty()) Scan(options_.capture_folder, found);
+  for (const std::string& root : options_.watched_folders) Scan(root, found);
+  seen_ = std::move(found);
+
+  std::vector<Seen*> oldest_first;
+  std::set<std::string> present;
+  for (auto& [path, seen] : seen_) {
+    oldest_first.push_back(&seen);
+    present.insert(seen.capture.id);
+  }
+  std::ranges::stable_sort(oldest_first, {}, [](Seen* seen) { return seen->capture.changed; });
+  const Clock::time_point end_of_turn = Clock::now() + kReadingTurn;
+  bool more = false;
+  for (Seen* seen : oldest_first) {
+    more = Consider(*seen) && Clock::now() > end_of_turn;
+    if (more || stop_) break;
+  }
+  ledger_.Save(spool_, options_.most_spool_bytes);
+  const bool made_room = DeliverSpool();
+  ledger_.Complain(backlog());
+  // What waits for room that has just come free gets its chance first.
+  Tidy(/*may_drop=*/!made_room);
+  ledger_.EndRound(present);
+  ledger_.Save(spool_, options_.most_spool_bytes);
+  return more || made_room;
+}
+
+void NodeAgent::Scan(const std::string& root, std::map<std::string, Seen>& found) {
+  const auto names = FileSystem::Real().List(root);
+  if (!names.ok()) return ledger_.Complain(names.status());
+  const bool own = root == options_.capture_folder;
+  if (own) ledger_.Complain(RemoveLeftovers(root, *names));
+  std::vector<std::string> passed_over;
+  for (const std::string& name : *names) {
+    if (name.starts_with('.') || name == "lost+found") continue;
+    const std::string path = StrCat(root, "/", name);
+    Seen seen = seen_[path];
+    if (own || Clock::now() >= seen.next_look) {
+      absl::StatusOr<Capture> capture = LookAtCapture(root, name);
+      if (!capture.ok() && !absl::IsNotFound(capture.status()))
+        passed_over.push_back(StrCat(name, " (", MessageOf(capture.status()), ")"));
+      if (!capture.ok()) continue;
+      if (capture->id != seen.capture.id) seen = {};
+      seen.capture = *std::move(capture);
+      const Record* record = ledger_.Find(seen.capture.id);
+      if (record != nullptr && record->state() != Record::WAITING)
+        seen.next_look = Clock::now() + kRoundsBetweenLooks * options_.pause;
+    }
+    found[path] = std::move(seen);
+  }
+  if (!passed_over.empty())
+    ledger_.Complain(InvalidArgument("passed over in %s: %s", root, ListSome(passed_over, 3)));
+}
+
+std::string NodeAgent::WhyUnfinished(const Capture& capture, const Origin& origin) const {
+  if (capture.ended && *capture.ended >= capture.written) return "";
+  const Milliseconds quiet = Since(capture.changed);
+  if (capture.ended || (!capture.description && capture.files > 0))
+    return quiet >= options_.settle ? "" : "its files have changed within --settle";
+  if (origin.process > 0 && (kill(origin.process, 0) == 0 || errno == EPERM))
+    return "its task is running, and the profiler writes when that ends";
+  return quiet >= options_.abandon ? "" : "it has no .purlin-done, and is read at --abandon-after";
+}
+
+bool NodeAgent::Consider(Seen& seen) {
+  const Capture& capture = seen.capture;
+  const Record* known = ledger_.Find(capture.id);
+  seen.finished = true;
+  if (known != nullptr && known->state() != Record::WAITING) return false;
+
+  const absl::StatusOr<Origin> described = OriginOf(capture);
+  const Origin origin = described.value_or(Origin{.job = Printable(capture.name)});
+  Record record = known != nullptr ? *known : Record();
+  record.set_id(capture.id);
+  record.set_folder(Printable(capture.path()));
+  record.set_job(origin.job);
+  const std::string team = TeamByRules(options_.team_rules, origin, capture.owner);
+  record.set_team(team.empty() ? options_.team : team);
+  if (origin.rank && record.ranks().empty()) record.add_ranks(*origin.rank);
+
+  if (const std::string reason = WhyUnfinished(capture, origin); !reason.empty()) {
+    seen.finished = false;
+    ledger_.Set(record, Record::WAITING, reason);
+  } else if (!capture.problem.empty() || !described.ok()) {
+    ledger_.Drop(record, "unreadable",
+                 capture.problem.empty() ? MessageOf(described.status()) : capture.problem);
+  } else if (capture.files == 0) {
+    ledger_.Set(record, Record::NO_DATA,
+                origin.skipped.empty() ? "the profiler wrote nothing: no kernel ran while it was "
+                                         "recording, or the process was killed"
+                                       : "it was not profiled: " + origin.skipped);
+  } else if (!capture.link.empty() && capture.root == options_.capture_folder) {
+    ledger_.Drop(record, "unreadable", capture.link + " is a link, which could lead anywhere");
+  } else if (record.needed_bytes() > options_.most_spool_bytes) {
+    ledger_.Drop(record, "too large",
+                 StrCat("its shards take ", Bytes(record.needed_bytes()), ", over --spool-mb"));
+  } else if (record.needed_bytes() > options_.most_spool_bytes - spool_.bytes()) {
+    ledger_.Set(record, Record::WAITING, "the spool is full");
+  } else if (Clock::now() >= seen.next_read) {
+    const absl::Status status = ReadIntoSpool(capture, origin, record);
+    FileSystem::Real().Remove(spool_.draft()).IgnoreError();
+    if (absl::IsInternal(status)) record.set_failed_reads(record.failed_reads() + 1);
+    if (status.ok()) {
+      ledger_.Set(record, Record::SPOOLED, "");
+      WriteVerdict(capture, origin);
+    } else if (absl::IsInvalidArgument(status) || record.failed_reads() >= kMostReads) {
+      ledger_.Drop(record, "unreadable", MessageOf(status));
+    } else {
+      ledger_.Set(record, Record::WAITING, MessageOf(status));
+      if (absl::IsOutOfRange(status)) {
+        Consider(seen);  // now with its size
+      } else {
+        seen.next_read = Clock::now() + kRoundsBetweenLooks * options_.pause;
+      }
+    }
+    return true;
+  }
+  return false;
+}
+
+// InvalidArgument is final. OutOfRange means that `record.needed_bytes` is more than the room.
+absl::Status NodeAgent::ReadIntoSpool(const Capture& capture, const Origin& origin,
+                                      Record& record) {
+  const int64_t room = std::max<int64_t>(0, options_.most_spool_bytes - spool_.bytes());
+  ASSIGN_OR_RETURN(const FileDescriptor draft,
+                   FileDescriptor::Open(spool_.draft(), O_WRONLY | O_CREAT | O_EXCL, 0600));
+  const absl::Status ran = RunConfined(options_.confinement, capture,
+                                       {"read", capture.path(), StrCat(room)}, draft, stop_);
+  // A reader that found the disk full could not even say so, and the capture is not to blame.
+  if (absl::IsInternal(ran)) RETURN_IF_ERROR(draft.Write(std::string(64 << 10, '\0')));
+  RETURN_IF_ERROR(ran);
+  ASSIGN_OR_RETURN(SpooledCapture read, SpooledCapture::Open(spool_.draft()));
+  const absl::StatusOr<Capture> now = LookAtCapture(capture.root, capture.name);
+  if (!now.ok() || now->id != capture.id) return absl::AbortedError("it changed while it was read");
+  pb::SpoolEntry& entry = read.entry;
+  if (entry.problem_may_pass()) return absl::UnavailableError(entry.problem());
+  if (!entry.problem().empty()) return absl::InvalidArgumentError(entry.problem());
+  record.set_needed_bytes(entry.needed_bytes());
+  if (record.needed_bytes() == 0) {
+    *entry.mutable_capture() = record;
+    RETURN_IF_ERROR(CompleteDraft(capture, origin, options_.site, entry));
+    record = entry.capture();
+    record.set_needed_bytes(static_cast<int64_t>(read.shard_bytes + SpoolFooter(entry).size()));
+  }
+  return record.needed_bytes() > room ? absl::OutOfRangeError("the spool is full")
+                                      : spool_.Keep(read);
+}
+
+void NodeAgent::WriteVerdict(const Capture& capture, const Origin& origin) {
+  if (options_.page_url.empty() || !origin.verdict_folder.starts_with('/') || origin.rank != 0)
+    return;
+  Confinement limits = options_.confinement;
+  limits.time = std::min<Milliseconds>(limits.time, std::chrono::minutes(1));
+  const auto nowhere = FileDescriptor::Open("/dev/null", O_WRONLY);
+  const std::vector<std::string> words = {"verdict", spool_.PathOf(capture.id),
+                                          origin.verdict_folder, options_.page_url};
+  if (!nowhere.ok() || !RunConfined(limits, capture, words, *nowhere, stop_).ok())
+    options_.log(StrCat("job:", origin.job, " gets no verdict in ", origin.verdict_folder));
+}
+
+// True if it made room.
+bool NodeAgent::DeliverSpool() {
+  if (Clock::now() < next_delivery_) return false;
+  // In order of arrival, so that a folder's later files follow its earlier ones.
+  std::vector<std::pair<int64_t, std::string>> queue;
+  for (const auto& [id, size] : spool_.sizes()) {
+    const Record* record = ledger_.Find(id);
+    queue.emplace_back(record == nullptr ? 0 : record->since(), id);
+  }
+  std::ranges::sort(queue);
+  std::map<std::string, std::unique_ptr<PushApi>> servers;
+  undelivered_ = absl::OkStatus();
+  for (const auto& [since, id] : queue) {
+    const absl::Status status = stop_ ? absl::OkStatus() : DeliverEntry(id, servers);
+    undelivered_.Update(WithContext(status, "cannot deliver"));
+    // Other failures may be those of one job or team.
+    if (absl::IsUnavailable(status) || absl::IsResourceExhausted(status) ||
+        absl::IsUnauthenticated(status)) {
+      break;
+    }
+  }
+  if (undelivered_.ok()) {
+    backoff_.Reset();
+  } else {
+    next_delivery_ = Clock::now() + backoff_.Next();
+  }
+  return spool_.sizes().size() < queue.size();
+}
+
+absl::Status NodeAgent::DeliverEntry(const std::string& id,
+                                     std::map<std::string, std::unique_ptr<PushApi>>& servers) {
+  const absl::StatusOr<SpooledCapture> spooled = SpooledCapture::Open(spool_.PathOf(id));
+  absl::Status status = spooled.status();
+  bool damaged = absl::IsDataLoss(status) || absl::IsNotFound(status);
+  if (spooled.ok()) {
+    const std::string& team = spooled->entry.capture().team();
+    if (servers[team] == nullptr) {
+      ASSIGN_OR_RETURN(servers[team], options_.connect(team));
+    }
+    status = SendSpooled(*servers[team], *spooled);
+    damaged = absl::IsDataLoss(status) && !spooled->Verify().ok();
+  }
+  const Record* known = ledger_.Find(id);
+  if (damaged) {
+    const auto is_source = [&](const auto& each) { return each.second.capture.id == id; };
+    if (known == nullptr) {
+      ledger_.CountDrop("damaged in the spool");
+    } else if (std::ranges::any_of(seen_, is_source)) {
+      ledger_.Set(*known, Record::WAITING, "its entry was damaged, so it is read again");
+    } else {
+      ledger_.Drop(*known, "damaged in the spool", MessageOf(status));
+    }
+  } else if (!spooled.ok()) {
+    return status;
+  } else if (status.ok()) {
+    ledger_.Deliver(spooled->entry.capture(), static_cast<int64_t>(spooled->shard_bytes));
+  } else if (IsRefusal(status)) {
+    ledger_.Drop(spooled->entry.capture(), "refused", MessageOf(status));
+  } else {
+    ledger_.Set(spooled->entry.capture(), Record::SPOOLED, MessageOf(status));
+    return status;
+  }
+  return spool_.Remove(id);
+}
+
+void NodeAgent::Tidy(bool may_drop) {
+  const auto remove = [&](const Capture& capture) {
+    const absl::Status status = RemoveCapture(capture);
+    if (!absl::IsAborted(status)) ledger_.Complain(status);
+    return status.ok();
+  };
+  std::vector<std::pair<const Capture*, Record>> kept;
+  int64_t bytes = 0;
+  for (const auto& [path, seen] : seen_) {
+    const Record* record = ledger_.Find(seen.capture.id);
+    if (seen.capture.root != options_.capture_folder || !seen.finished || record == nullptr)
+      continue;
+    if (record->state() == Record::DELIVERED || record->state() == Record::NO_DATA ||
+        (record->state() == Record::DROPPED && Since(record->since()) >= options_.keep_dropped)) {
+      remove(seen.capture);
+    } else {
+      kept.emplace_back(&seen.capture, *record);
+      bytes += seen.capture.bytes;
+    }
+  }
+  // First go those whose removal loses nothing more.
+  std::ranges::stable_sort(kept, {}, [](const auto& each) {
+    return std::pair(each.second.state() == Record::WAITING, each.first->changed);
+  });
+  for (const auto& [capture, record] : kept) {
+    if (bytes <= options_.most_capture_bytes) break;
+    if ((record.state() == Record::WAITING && !may_drop) || !remove(*capture)) continue;
+    bytes -= capture->bytes;
+    if (record.state() == Record::WAITING)
+      ledger_.Drop(record, "no room",
+                   record.reason() + ", and the captures were over --capture-mb");
+  }
+}
+
+}  // namespace purlin

@@ -1,0 +1,91 @@
+// The agent: finds finished captures, reads them into the spool, delivers the spool, and tidies its
+// capture folder. It may be killed at any moment, since every step can be repeated.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/retry.h"
+#include "ingest/agent/confined.h"
+#include "ingest/agent/draft.h"
+#include "ingest/agent/ledger.h"
+#include "ingest/agent/team_rules.h"
+#include "proto/push_api.h"
+
+namespace purlin {
+
+struct AgentOptions {
+  // Absolute, and none within another.
+  std::string capture_folder;  // the only one in which anything is deleted; may be empty
+  std::vector<std::string> watched_folders;
+  std::string spool_folder;
+
+  Milliseconds pause = std::chrono::seconds(5);
+  Milliseconds settle = std::chrono::minutes(1);
+  Milliseconds abandon = std::chrono::hours(1);
+  Milliseconds keep_dropped = std::chrono::hours(24);
+  Milliseconds longest_backoff = std::chrono::minutes(2);
+  int64_t most_spool_bytes = 0;
+  int64_t most_capture_bytes = 0;
+  Confinement confinement;
+
+  SiteSettings site;
+  std::vector<TeamRule> team_rules;
+  std::string team;      // where no rule matches; empty for the token's own
+  std::string page_url;  // for verdicts, which are off if it is empty
+
+  std::function<absl::StatusOr<std::unique_ptr<PushApi>>(const std::string& team)> connect;
+  Ledger::Log log;
+};
+
+class NodeAgent {
+ public:
+  // Setting `stop` cuts a round short.
+  static absl::StatusOr<std::unique_ptr<NodeAgent>> Start(AgentOptions options,
+                                                          const std::atomic<bool>& stop);
+  NodeAgent(AgentOptions options, Spool spool, const pb::AgentState& state,
+            const std::atomic<bool>& stop);
+
+  // True if another round could do more at once.
+  bool Round();
+  // Why something is still in the spool; OK if nothing is.
+  absl::Status backlog() const { return spool_.sizes().empty() ? absl::OkStatus() : undelivered_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Seen {
+    Capture capture;
+    bool finished = false;
+    Clock::time_point next_look;
+    Clock::time_point next_read;
+  };
+
+  void Scan(const std::string& root, std::map<std::string, Seen>& found);
+  // Empty if it is finished.
+  std::string WhyUnfinished(const Capture& capture, const Origin& origin) const;
+  // True if a reader ran.
+  bool Consider(Seen& seen);
+  absl::Status ReadIntoSpool(const Capture& capture, const Origin& origin,
+                             pb::CaptureRecord& record);
+  void WriteVerdict(const Capture& capture, const Origin& origin);
+  bool DeliverSpool();
+  absl::Status DeliverEntry(const std::string& id,
+                            std::map<std::string, std::unique_ptr<PushApi>>& servers);
+  void Tidy(bool may_drop);
+
+  const AgentOptions options_;
+  const std::atomic<bool>& stop_;
+  Spool spool_;
+  Ledger ledger_;
+  std::map<std::string, Seen> seen_;  // by path
+  Backoff backoff_;
+  Clock::time_point next_delivery_;
+  absl::Status undelivered_;
+};
+
+}  // namespace purlin

@@ -1,0 +1,160 @@
+#include "ingest/agent/draft.h"
+
+#include <map>
+#include <set>
+
+#include "base/piece_reader.h"
+#include "base/retry.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "ingest/delivery.h"
+#include "ingest/paths.h"
+#include "ingest/read_source.h"
+#include "proto/shard.h"
+
+namespace purlin {
+namespace {
+
+// The server joins the labels of all agents, which need not be the same.
+constexpr int kSpareLabels = 8;
+
+void NoteHardware(const pb::ShardInfo& info, Properties& labels) {
+  for (const pb::Gpu& gpu : info.gpus()) {
+    const std::string& name = gpu.product().empty() ? gpu.gfx() : gpu.product();
+    if (!name.empty() && !FindProperty(labels, "gpu")) SetProperty(labels, "gpu", name);
+    if (const auto rocm = FindProperty(gpu.properties(), "rocm_version"))
+      SetProperty(labels, "rocm", *rocm);
+  }
+}
+
+absl::StatusOr<pb::SpoolEntry> WriteShards(const std::string& folder, int64_t room,
+                                           const FileDescriptor& output) {
+  ASSIGN_OR_RETURN(const LocalWorkload local, ReadSource({.name = folder}));
+  ASSIGN_OR_RETURN(const Delivery delivery,
+                   PrepareDelivery(local.workload.jobs[0], local.files[0]));
+  pb::SpoolEntry entry;
+  std::vector<std::shared_ptr<const ByteSource>> all;
+  int64_t offset = 0;
+  for (int i = 0; i < delivery.request.files_size(); ++i) {
+    ASSIGN_OR_RETURN(all.emplace_back(), delivery.shards[i].open());
+    ASSIGN_OR_RETURN(const auto shard, Shard::Open(all.back()));
+    NoteHardware(shard->info(), *entry.mutable_settings()->mutable_labels());
+    pb::SpoolEntry::Shard& kept = *entry.add_shards();
+    *kept.mutable_source() = delivery.request.files(i);
+    kept.set_offset(offset);
+    kept.set_bytes(static_cast<int64_t>(all.back()->size()));
+    kept.set_rank_stated(kept.source().role() == pb::ShardInfo::CONTEXT ||
+                         shard->info().has_rank() || RankInPath(kept.source().path()));
+    offset += kept.bytes();
+  }
+  if (const auto needed = offset + static_cast<int64_t>(entry.ByteSizeLong()); needed > room) {
+    entry.Clear();
+    entry.set_needed_bytes(needed);
+    return entry;
+  }
+  for (const auto& bytes : all) {
+    PieceReader pieces(*bytes);
+    for (std::string_view piece = "-"; !piece.empty();) {
+      ASSIGN_OR_RETURN(piece, pieces.Next());
+      RETURN_IF_ERROR(output.Write(piece));
+    }
+  }
+  return entry;
+}
+
+absl::Status GiveRanks(const Origin& origin, pb::SpoolEntry& entry) {
+  pb::JobSettings& settings = *entry.mutable_settings();
+  settings.set_expected_ranks(origin.world_size);
+  if (!origin.rank) return absl::OkStatus();
+  std::set<int> processes;
+  for (const auto& shard : entry.shards()) processes.insert(shard.source().rank());
+  const auto count = std::ssize(processes);
+  // One task may start a process for each GPU, as torchrun does.
+  const bool own_ranks =
+      count > 1 && std::ranges::all_of(entry.shards(), &pb::SpoolEntry::Shard::rank_stated);
+  if (count > 1 && !own_ranks) {
+    if (origin.world_size == 0 || count * origin.world_size > kMostRanks) {
+      return InvalidArgument("it has %d processes, which cannot be numbered among %d tasks", count,
+                             origin.world_size);
+    }
+    settings.add_warnings(
+        StrCat("some tasks ran several GPU processes; process P of task T is "
+               "shown as rank T + P x ",
+               origin.world_size));
+  }
+  if (count > 1) {
+    settings.set_expected_ranks(
+        static_cast<int>(std::min<int64_t>(count * origin.world_size, kMostRanks)));
+  }
+  for (pb::SpoolEntry::Shard& shard : *entry.mutable_shards()) {
+    pb::SourceFile& file = *shard.mutable_source();
+    const auto turn =
+        static_cast<int>(std::distance(processes.begin(), processes.find(file.rank())));
+    if (!own_ranks) file.set_rank(*origin.rank + turn * origin.world_size);
+    file.set_path(StrCat("rank_", file.rank(), "/", file.path()));
+    shard.set_rank_stated(true);
+  }
+  return absl::OkStatus();
+}
+
+// A label that the server would refuse must not cost the job its data.
+void GiveLabels(const Origin& origin, const SiteSettings& site, const std::string& team,
+                pb::JobSettings& settings) {
+  Properties labels;
+  const auto offer = [&](const std::string& text) {
+    const absl::StatusOr<pb::Property> label = site.parse_label(text);
+    if (label.ok() && FindProperty(labels, label->name())) return;
+    if (label.ok() && labels.size() < site.most_labels - kSpareLabels) {
+      *labels.Add() = *label;
+      return;
+    }
+    settings.add_warnings(Printable(
+        StrCat("a label was left out: ", label.ok() ? StrCat("no room for '", label->name(), "'")
+                                                    : MessageOf(label.status()))));
+  };
+  // The first to state a name wins.
+  for (const pb::Property& label : site.settings.labels())
+    offer(StrCat(label.name(), "=", label.value()));
+  for (const auto& [name, value] : origin.facts) offer(StrCat(name, "=", value));
+  for (const pb::Property& label : settings.labels())
+    offer(StrCat(label.name(), "=", label.value()));
+  for (size_t i = origin.own_labels.size(); i-- > 0;) offer(origin.own_labels[i]);
+  if (!FindProperty(labels, "series"))
+    SetProperty(labels, "series", StrCat(team.empty() ? "default" : team, "/", origin.series));
+  *settings.mutable_labels() = std::move(labels);
+}
+
+}  // namespace
+
+absl::Status WriteDraft(const std::string& folder, int64_t room, const FileDescriptor& output) {
+  const absl::StatusOr<pb::SpoolEntry> entry = WriteShards(folder, room, output);
+  if (entry.ok()) return output.Write(SpoolFooter(*entry));
+  pb::SpoolEntry failure;
+  const std::string message = MessageOf(entry.status());
+  failure.set_problem(
+      Printable(message.starts_with(folder + ": ") ? message.substr(folder.size() + 2) : message));
+  failure.set_problem_may_pass(MayPass(entry.status()));
+  return output.Write(SpoolFooter(failure));
+}
+
+absl::Status CompleteDraft(const Capture& capture, const Origin& origin, const SiteSettings& site,
+                           pb::SpoolEntry& entry) {
+  RETURN_IF_ERROR(GiveRanks(origin, entry));
+  entry.mutable_capture()->clear_ranks();
+  for (pb::SpoolEntry::Shard& shard : *entry.mutable_shards()) {
+    if (!origin.host.empty()) shard.mutable_source()->set_host(origin.host);
+    auto& ranks = *entry.mutable_capture()->mutable_ranks();
+    if (ranks.empty() || *ranks.rbegin() != shard.source().rank()) ranks.Add(shard.source().rank());
+  }
+  pb::JobSettings& settings = *entry.mutable_settings();
+  GiveLabels(origin, site, entry.capture().team(), settings);
+  settings.set_time(capture.description ? capture.began : capture.written);
+  settings.set_arch(site.settings.arch());
+  settings.set_gpu_hours(site.settings.gpu_hours() > 0 ? site.settings.gpu_hours()
+                                                       : origin.gpu_hours);
+  if (site.settings.expected_ranks() > 0)
+    settings.set_expected_ranks(site.settings.expected_ranks());
+  return absl::OkStatus();
+}
+
+}  // namespace purlin

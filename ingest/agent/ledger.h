@@ -1,0 +1,43 @@
+// What the agent remembers of each capture, for its own restart and for `purlin agent status`.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "ingest/agent/spool.h"
+
+namespace purlin {
+
+class Ledger {
+ public:
+  using Log = std::function<void(const std::string&)>;
+  Ledger(const pb::AgentState& stored, Log log);
+
+  // Null if it is new. Valid until the next EndRound.
+  const pb::CaptureRecord* Find(const std::string& id) const;
+  void Set(pb::CaptureRecord record, pb::CaptureRecord::State state, std::string_view reason);
+  void Drop(const pb::CaptureRecord& record, const std::string& cause, std::string_view detail);
+  void Deliver(const pb::CaptureRecord& record, int64_t bytes);
+  void CountDrop(const std::string& cause) { ++(*totals_.mutable_dropped())[cause]; }
+
+  // A trouble of the agent itself, which holds for this round. It is logged when it begins.
+  void Complain(const absl::Status& problem);
+
+  // Forgets all but the latest of the captures that are neither `present` nor spooled.
+  void EndRound(const std::set<std::string>& present);
+  // Writes only if something has changed.
+  void Save(const Spool& spool, int64_t most_spool_bytes);
+
+ private:
+  Log log_;
+  pb::AgentState totals_;
+  std::map<std::string, pb::CaptureRecord> records_;
+  std::set<std::string> problems_;
+  std::set<std::string> earlier_problems_;
+  bool unsaved_ = true;
+};
+
+}  // namespace purlin
