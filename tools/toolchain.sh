@@ -54,7 +54,7 @@ install_with_apt() {
   done
   echo "dev: installing ${names[*]}" >&2
   # Tests start their own servers, so none of these may start as a service.
-  as_root env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 \
+  as_root env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 SYSTEMD_OFFLINE=1 \
     apt-get install -y -qq --no-install-recommends "${names[@]}" >&2
 }
 
@@ -82,6 +82,19 @@ install_with_conda() {
     source "$script" >/dev/null
   done
   set -u
+}
+
+# The tests that need these skip without them, so a failure here ends nothing.
+add_kubernetes_tools() {
+  local folder=$PWD/build/kubernetes-tools names
+  [[ ${PURLIN_TOOLCHAIN:-} != system ]] || return 0
+  if [[ ! -x $folder/bin/helm ]] && command -v micromamba >/dev/null; then
+    mapfile -t names < <(packages 2 kubernetes)
+    echo "dev: installing ${names[*]} into build/kubernetes-tools" >&2
+    micromamba create -y -q -p "$folder" --override-channels -c conda-forge "${names[@]}" >&2 ||
+      echo "dev: that failed, so the Helm chart is not tested" >&2
+  fi
+  export PATH=$PATH:$folder/bin
 }
 
 # choose_toolchain LIST...

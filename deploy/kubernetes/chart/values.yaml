@@ -1,0 +1,68 @@
+# Required: the image built from ../Containerfile, with its tag.
+image: ""
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+etcd:
+  # Required: HOST:PORT of each member of an etcd of purlin's own, with auto-compaction on.
+  addresses: []
+  # A Secret with ca.crt, tls.crt and tls.key.
+  tlsSecret: ""
+
+# Required: a ReadWriteMany claim for the shards, which user and group 8050 can write to.
+sharedClaim: ""
+
+# Secrets, each with the key `token`. The agents' and the monitor's come from `purlin token create`
+# once the workers run; the agents' pods wait for theirs.
+adminTokenSecret: purlin-admin
+agentTokenSecret: purlin-agent
+
+# A Secret with ca.crt, tls.crt and tls.key, for *.RELEASE-worker.NAMESPACE.svc and
+# RELEASE-gateway.NAMESPACE.svc. It and etcd.tlsSecret are required unless `insecure` is true.
+tlsSecret: ""
+insecure: false
+
+worker:
+  replicas: 2
+  # Further flags of `purlin serve`, such as --retain=90d.
+  flags: []
+  # Holds only what can be rebuilt.
+  cacheSize: 20Gi
+  resources:
+    requests: {cpu: "2", memory: 2Gi}
+    limits: {memory: 8Gi}
+  nodeSelector: {}
+  tolerations: []
+
+gateway:
+  replicas: 2
+  flags: []
+  serviceType: ClusterIP
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 4Gi}
+  nodeSelector: {}
+  tolerations: []
+
+agent:
+  enabled: true
+  # On the node. Captures and the spool outlive every pod.
+  captureDir: /var/spool/purlin-capture
+  spoolDir: /var/lib/purlin-agent
+  # Such as "models:namespace=llm-*"; the first that matches gives the team.
+  teamRules: []
+  # Further flags of `purlin agent`, such as --spool-mb=5000.
+  flags: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {cpu: "1", memory: 2Gi}
+  nodeSelector: {}
+  tolerations:
+    - {key: amd.com/gpu, operator: Exists, effect: NoSchedule}
+
+serviceMonitor:
+  # Needs the Prometheus Operator.
+  enabled: false
+  tokenSecret: purlin-monitor
+  interval: 60s
+  labels: {}

@@ -1,0 +1,166 @@
+"""The systemd units, the Helm chart against a real API server, and the PyTorch example."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import unittest
+
+from agents import AgentTest
+from harness import BINARY, ROOT, environment
+from pytorch_files import Trace
+from servers import Etcd, Process, fetch, free_address, program
+
+CHART = ROOT / "deploy/kubernetes/chart"
+EXAMPLE = ROOT / "deploy/kubernetes/pytorch"
+REQUIRED = ["--set=image=purlin:test,sharedClaim=shards", "--set=etcd.addresses={e1:2379,e2:2379}"]
+EVERYTHING = [
+    *REQUIRED,
+    "--set=tlsSecret=tls,etcd.tlsSecret=etcd,serviceMonitor.enabled=true,serviceMonitor.labels.release=site",
+    '--set-json=agent.teamRules=["models:namespace=llm-*"]',
+]
+# Enough of the Prometheus Operator's kind for the server to store one. It checks none of the fields.
+SERVICE_MONITOR = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "servicemonitors.monitoring.coreos.com"},
+    "spec": {
+        "group": "monitoring.coreos.com",
+        "scope": "Namespaced",
+        "names": {"kind": "ServiceMonitor", "plural": "servicemonitors"},
+        "versions": [
+            {"name": "v1", "served": True, "storage": True}
+            | {"schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}
+        ],
+    },
+}
+STAND_IN_TORCH = """
+import shutil, types
+class Profile:
+    def __init__(self, record_shapes): pass
+    def start(self): print("start")
+    def stop(self): print("stop")
+    def export_chrome_trace(self, path): shutil.copyfile("trace.json", path)
+profiler, version = types.SimpleNamespace(profile=Profile), types.SimpleNamespace(hip="7.1.0")
+"""
+TRAINING = """
+from purlin_capture import StepCapture
+capture = StepCapture(2, "capture", "pod")
+for step in range(6):
+    capture.before_step(step)
+    print(step)
+capture.finish()
+"""
+
+
+class Systemd(AgentTest):
+    def test_units_are_valid(self):
+        analyze = program(self, "systemd-analyze")
+        for name in ("purlin-agent.service", "purlin-server.service"):
+            text = (ROOT / "deploy/systemd" / name).read_text().replace("/usr/local/bin/purlin", BINARY)
+            # It exits 0 on an unknown key, so any word about the unit is a failure.
+            for addition in ("", "[Service]\nMemoryMaks=1\n"):
+                done = subprocess.run([analyze, "verify", self.write(name, text + addition)], capture_output=True, text=True)
+                self.assertEqual(done.returncode, 0, done.stderr)
+                self.assertEqual(name in done.stdout + done.stderr, bool(addition), done.stderr)
+
+    def test_the_agents_configuration_is_understood(self):
+        self.serve()
+        flags = ["--server", self.server.grpc, "--token-file", self.server.token_file, "--tls-ca", self.certificates()[0]]
+        self.once("--config", ROOT / "deploy/systemd/agent.yaml", *flags)
+
+
+class Kubernetes(AgentTest):
+    def tool(self, name, *words, succeeds=True, text=None):
+        # Never the cluster of whoever runs the tests.
+        own = {"KUBECONFIG": str(self.folder / "kubeconfig"), "HOME": str(self.folder), "PATH": os.environ["PATH"]}
+        command = [program(self, name), *map(str, words)]
+        done = subprocess.run(command, env=own, input=text, capture_output=True, text=True, timeout=300)
+        self.assertEqual(done.returncode == 0, succeeds, done.stdout + done.stderr)
+        return done
+
+    def start_api_server(self):
+        server, etcd, *_ = (program(self, name) for name in ("kube-apiserver", "etcd", "helm", "kubectl", "openssl"))
+        store = self.own(Etcd(etcd, self.folder, 1))
+        key, address = self.folder / "accounts.key", free_address()
+        self.tool("openssl", "genrsa", "-out", key, 2048)
+        authority, certificate, own_key = self.certificates()
+        token = os.urandom(16).hex()
+        flags = {
+            "etcd-servers": f"http://{store.addresses}",
+            "bind-address": "127.0.0.1",
+            "advertise-address": "127.0.0.1",
+            "endpoint-reconciler-type": "none",
+            "secure-port": address.split(":")[1],
+            "tls-cert-file": certificate,
+            "tls-private-key-file": own_key,
+            "token-auth-file": self.write("tokens.csv", f"{token},admin,1,system:masters\n"),
+            "service-account-key-file": key,
+            "service-account-signing-key-file": key,
+            "service-account-issuer": "https://localhost",
+            "service-cluster-ip-range": "10.0.0.0/24",
+        }
+        process = self.own(Process([server, *(f"--{k}={v}" for k, v in flags.items())], self.folder / "api.log"))
+        headers = {"Authorization": f"Bearer {token}"}
+        process.await_true(lambda: fetch(f"https://{address}/readyz", headers, None, authority)[0] == 200, "the API server")
+        configuration = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": {"server": f"https://{address}", "certificate-authority": str(authority)}}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        self.write("kubeconfig", json.dumps(configuration)).chmod(0o600)
+
+    def test_a_real_api_server_accepts_the_chart_and_the_example(self):
+        self.start_api_server()
+        self.tool("kubectl", "apply", "-f", "-", text=json.dumps(SERVICE_MONITOR))
+        self.tool("kubectl", "wait", "--for=condition=Established", "--timeout=120s", "crd", "--all")
+        self.tool("helm", "lint", "--strict", CHART, *EVERYTHING)
+        dry_run = ["kubectl", "apply", "--dry-run=server", "-f", "-"]
+        for values in (EVERYTHING, [*REQUIRED, "--set=insecure=true"]):
+            manifests = self.tool("helm", "template", "purlin", CHART, *values).stdout
+            self.assertEqual(self.tool(*dry_run, text=manifests).stderr, "")
+        self.tool(*dry_run, text=manifests.replace("livenessProbe", "livenesProbe"), succeeds=False)
+        self.tool(*dry_run, text=(EXAMPLE / "job.yaml").read_text())
+        self.assertIn("insecure=true", self.tool("helm", "template", CHART, *REQUIRED, succeeds=False).stderr)
+
+        self.tool("helm", "install", "purlin", CHART, *EVERYTHING)
+        kinds = "daemonsets,statefulsets,deployments,servicemonitors"
+        made = json.loads(self.tool("kubectl", "get", kinds, "-o", "json").stdout)["items"]
+        self.assertEqual([each["kind"] for each in made], ["DaemonSet", "StatefulSet", "Deployment"] + ["ServiceMonitor"] * 2)
+        # No pod runs here, so at least their flags must exist.
+        for each in made[:3]:
+            command, *flags = each["spec"]["template"]["spec"]["containers"][0]["args"]
+            known = self.purlin(command, "--help").stdout.split()
+            for flag in flags:
+                self.assertIn(flag.split("=")[0], known)
+
+    def test_the_pytorch_example_captures_on_request(self):
+        self.serve()
+        self.write("torch.py", STAND_IN_TORCH)
+        self.write("pod/labels", 'job-name="train"\n')
+        self.write("pod/annotations", 'other="x"\npurlin/capture-at="3"\n')
+
+        def train(rank):
+            trace = Trace(rank, 2)
+            trace.gemm(512, 512, 512, 100)
+            self.write("trace.json", trace.text())
+            env = environment(PYTHONPATH=str(EXAMPLE), RANK=str(rank), WORLD_SIZE="2", POD_NAMESPACE="ml")
+            command = [sys.executable, "-B", "-c", TRAINING]
+            done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True, check=True)
+            self.assertEqual(done.stdout.split(), "0 1 2 start 3 4 stop 5".split())
+            return done.stderr
+
+        self.assertEqual([train(0), train(1)], ["", ""])
+        self.once()
+        self.await_job("train.step3@ml", ranks=2)
+        self.assertEqual(self.names("rocm=7.1.0"), ["train.step3@ml"])
+        shutil.rmtree(self.capture)
+        self.assertIn("cannot save a capture", train(0))
+
+
+if __name__ == "__main__":
+    unittest.main()
