@@ -1,7 +1,7 @@
 #include "ingest/agent/agent.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -31,11 +31,7 @@ std::string Bytes(int64_t bytes) { return HumanQuantity(static_cast<double>(byte
 absl::StatusOr<std::unique_ptr<NodeAgent>> NodeAgent::Start(AgentOptions options,
                                                             const std::atomic<bool>& stop) {
   ASSIGN_OR_RETURN(Spool spool, Spool::Open(options.spool_folder));
-  // Every user may add to it, and none can list it or remove another's captures.
-  if (const char* folder = options.capture_folder.c_str(); *folder != '\0') {
-    if (mkdir(folder, 0700) == 0 ? chmod(folder, 01733) != 0 : errno != EEXIST)
-      return SystemError(errno, folder);
-  }
+  if (!options.capture_folder.empty()) RETURN_IF_ERROR(ClaimCaptureFolder(options.capture_folder));
   absl::StatusOr<pb::AgentState> state = Spool::ReadState(options.spool_folder);
   if (absl::IsDataLoss(state.status())) {
     options.log(MessageOf(state.status()) + "; the counts start again from 0");
@@ -93,6 +89,7 @@ bool NodeAgent::Round() {
 }
 
 void NodeAgent::Scan(const std::string& root, std::map<std::string, Seen>& found) {
+  if (access(root.c_str(), F_OK) != 0) return ledger_.Complain(SystemError(errno, root));
   const auto names = FileSystem::Real().List(root);
   if (!names.ok()) return ledger_.Complain(names.status());
   const bool own = root == options_.capture_folder;

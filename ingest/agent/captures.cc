@@ -11,8 +11,10 @@
 
 #include "base/digest.h"
 #include "base/file_descriptor.h"
+#include "base/file_system.h"
 #include "base/random_id.h"
 #include "base/strings.h"
+#include "base/times.h"
 
 namespace purlin {
 namespace {
@@ -169,6 +171,30 @@ absl::Status RemoveTree(int parent, const std::string& name, dev_t device, int d
 }
 
 }  // namespace
+
+absl::Status ClaimCaptureFolder(const std::string& root) {
+  // Every user may add to it, and none can list it or remove another's captures.
+  if (mkdir(root.c_str(), 0700) == 0 ? chmod(root.c_str(), 01733) != 0 : errno != EEXIST)
+    return SystemError(errno, root);
+  const std::string mark = root + "/.purlin-capture-folder";
+  if (struct stat facts{}; lstat(mark.c_str(), &facts) == 0 && facts.st_uid == geteuid())
+    return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, FileSystem::Real().List(root));
+  for (const std::string& name : names) {
+    if (name.starts_with('.') || name == "lost+found") continue;
+    const absl::StatusOr<Capture> capture = LookAtCapture(root, name);
+    // Writers may start a moment before the agent does.
+    const int64_t recently = NowMicros() - 60'000'000;
+    if (capture.ok() &&
+        (capture->description || capture->files == 0 || capture->written > recently))
+      continue;
+    return FailedPrecondition(
+        "%s already holds %s, and the agent deletes what is in its --capture-dir; give it an empty "
+        "folder, or use --watch",
+        root, name);
+  }
+  return PublishFile(FileSystem::Real(), mark, "");
+}
 
 absl::StatusOr<Capture> LookAtCapture(const std::string& root, const std::string& name) {
   return Look({.root = root, .name = name}, name);

@@ -35,6 +35,10 @@ struct Capture {
   std::string path() const { return root + "/" + name; }
 };
 
+// Makes the folder, or marks it as purlin's own. Refuses an unmarked one that holds anything but
+// described or new captures, so that a wrong path cannot cost anybody their files.
+absl::Status ClaimCaptureFolder(const std::string& root);
+
 // NotFound if it is gone, and InvalidArgument if it is not a folder.
 absl::StatusOr<Capture> LookAtCapture(const std::string& root, const std::string& name);
 

@@ -25,7 +25,7 @@ class SlurmFolders(AgentTest):
         job = self.await_job(JOB, ranks=4)
         self.assertEqual(job["Expected_Ranks"], 4)
         self.assert_stored_as_local("local", JOB)
-        self.assertEqual(list(self.capture.iterdir()), [])
+        self.assertEqual(self.captures(), [])
         self.assertEqual(self.entries(), [])
         self.assertEqual(self.status().tables["agent"][0]["Delivered"], 4)
 
@@ -81,7 +81,7 @@ class SlurmFolders(AgentTest):
         self.assertIn("task prolog", self.purlin("agent", "status", "nothing", "--spool", "spool").stdout)
         self.assertTrue(broken.exists())
         self.once("--keep-dropped", "0")
-        self.assertEqual(list(self.capture.iterdir()), [running])
+        self.assertEqual(self.captures(), [running])
         self.assertEqual(self.status().tables["dropped"], [{"Cause": "unreadable", "Captures": 2}])
 
     def test_a_rank_without_its_epilog_is_read_in_the_end(self):
@@ -99,6 +99,7 @@ class SlurmFolders(AgentTest):
         self.assertEqual(agent.stop(signal.SIGTERM), 0)
 
     def test_nothing_outside_the_capture_folder_is_deleted_or_sent(self):
+        self.once()
         outside = write_job(self.folder / "outside", ranks=1)
         watched = write_job(self.folder / "watched/mine", ranks=1)
         before = sorted([*outside.rglob("*"), *watched.rglob("*")])
@@ -110,7 +111,7 @@ class SlurmFolders(AgentTest):
         self.await_job(JOB, ranks=1)
         self.assertEqual(self.names(), ["mine", JOB])
         self.assertEqual(sorted([*outside.rglob("*"), *watched.rglob("*")]), before)
-        self.assertEqual([path.name for path in self.capture.iterdir()], ["top-link"])
+        self.assertEqual([path.name for path in self.captures()], ["top-link"])
         self.assertIn("top-link", str(self.status().warnings))
 
     @unittest.skipUnless(os.geteuid() == 0, "only root can read as another user")
@@ -227,7 +228,7 @@ class Failures(AgentTest):
     def test_what_fits_nowhere_is_dropped_and_counted(self):
         limit = self.room_for_two()
         self.once("--spool-mb", limit / 1e6, "--capture-mb", "0", status=2)
-        self.assertEqual(list(self.capture.iterdir()), [])
+        self.assertEqual(self.captures(), [])
         self.server.start()
         self.once()
         self.task(0, SLURM_JOB_ID=42)
@@ -239,6 +240,7 @@ class Failures(AgentTest):
     def test_wrong_folders_and_flags_are_refused(self):
         self.serve()
         self.write("mine/notes.tmp", "")
+        os.utime(self.write("home/thesis/draft.txt", "text"), (0, 0))
         self.write("newer/version", "purlin spool 2\n")
         for flags, words in (
             (["--watch", "w", "--spool", "mine"], "folder of its own"),
@@ -246,9 +248,12 @@ class Failures(AgentTest):
             (["--capture-dir", "c", "--watch", "c/w", "--spool", "s"], "overlap"),
             (["--watch", "w", "--spool", "s", "--team-rule", "a:colour=red"], "TEAM:KEY=PATTERN"),
             (["--spool", "s"], "--watch"),
+            (["--capture-dir", "mine", "--spool", "s"], "already holds notes.tmp"),
+            (["--capture-dir", "home", "--spool", "s"], "already holds thesis"),
         ):
             self.assert_refused(["agent", "--once", *flags], words)
         self.assertTrue((self.folder / "mine/notes.tmp").exists())
+        self.assertIn("misspelt: No such file", self.once("--watch", "misspelt").stderr)
 
 
 class OtherFolders(AgentTest):

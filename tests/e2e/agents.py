@@ -55,6 +55,9 @@ class AgentTest(ServerTest):
     def states(self):
         return sorted(row["State"] for row in self.status().tables["captures"])
 
+    def captures(self):
+        return [path for path in self.capture.iterdir() if path.name != ".purlin-capture-folder"]
+
     def entries(self):
         return sorted((self.folder / "spool").glob("*.entry"))
 

@@ -58,7 +58,7 @@ class Systemd(AgentTest):
     def test_units_are_valid(self):
         analyze = program(self, "systemd-analyze")
         for name in ("purlin-agent.service", "purlin-server.service"):
-            text = (ROOT / "deploy/systemd" / name).read_text().replace("/usr/local/bin/purlin", BINARY)
+            text = (ROOT / "deploy/systemd" / name).read_text().replace("ExecStart=purlin", f"ExecStart={BINARY}")
             # It exits 0 on an unknown key, so any word about the unit is a failure.
             for addition in ("", "[Service]\nMemoryMaks=1\n"):
                 done = subprocess.run([analyze, "verify", self.write(name, text + addition)], capture_output=True, text=True)

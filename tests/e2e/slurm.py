@@ -65,7 +65,7 @@ class Slurm:
         folder = self.folder
         ports = [free_address().split(":")[1] for _ in range(2)]
         lines = f"""ClusterName=test SlurmctldHost={self.host}(127.0.0.1) SlurmUser=root
-            SlurmctldPort={ports[0]} SlurmdPort={ports[1]} AuthInfo=socket={folder}/munge.socket
+            SlurmctldPort={ports[0]} SlurmdPort={ports[1]} AuthInfo=socket={folder}/munge.socket,cred_expire=10
             CommunicationParameters=NoInAddrAny,NoCtldInAddrAny ProctrackType=proctrack/linuxproc
             TaskPlugin=task/none MpiDefault=none SelectType=select/cons_tres SelectTypeParameters=CR_CPU
             SlurmdParameters=config_overrides SchedulerParameters=batch_sched_delay=0,sched_interval=1

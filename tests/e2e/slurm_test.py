@@ -35,7 +35,8 @@ class SlurmTest(AgentTest):
     def setUp(self):
         super().setUp()
         self.scripts = Path(shutil.copytree(ROOT / "deploy/slurm", self.folder / "scripts"))
-        self.slurm = start_slurm(self, f"TaskProlog={self.scripts}/task-prolog", f"TaskEpilog={self.scripts}/task-epilog")
+        hooks = [f"TaskProlog={self.scripts}/task-prolog", f"TaskEpilog={self.scripts}/task-epilog"]
+        self.slurm = start_slurm(self, *hooks, "RequeueExit=75")
         rocm = self.write("rocm/.info/version", "7.1.0\n").parents[1]
         for name in ("rocprofiler-sdk/librocprofiler-sdk-tool.so", "librocprofiler-sdk.so"):
             command = [program(self, "cc"), "-shared", "-x", "c", "/dev/null", "-o", self.write(f"rocm/lib/{name}", "")]
@@ -76,7 +77,7 @@ class SlurmTest(AgentTest):
         self.server.start()
         self.await_job("solver-2.0@test", ranks=4)
         self.assert_stored_as_local("local", "solver-2.0@test")
-        eventually(lambda: not list(self.capture.iterdir()), "an empty capture folder")
+        eventually(lambda: not self.captures(), "an empty capture folder")
 
     def test_steps_of_an_array_and_counter_groups(self):
         groups = self.purlin("agent", "counter-groups", "gfx942").stdout
@@ -92,6 +93,24 @@ class SlurmTest(AgentTest):
             [file] = self.folder.glob(f"local/rank_{rank}/node/*_counter_collection.csv")
             self.assertEqual({line.split(",")[-2] for line in file.read_text().splitlines()[1:]}, set(group.split()))
         self.assert_stored_as_local("local", "sweep-1_7.1@test", commands=("analyze", "roofline"))
+
+    def test_a_requeued_job_is_another_attempt(self):
+        self.write("batch", "#!/bin/sh\nsrun -n 2 ./solver\nexit $((${SLURM_RESTART_COUNT:-0} == 0 ? 75 : 0))\n")
+        self.slurm.run("sbatch", "--requeue", "-n", 2, "-J", "again", "batch")
+        eventually(lambda: "Restarts=1" in self.slurm.run("scontrol", "show", "job", 1).stdout, "the requeue")
+        self.slurm.await_empty_queue()
+        self.once()
+        self.assertEqual(len(self.names("slurm_job=1")), 2)
+        [second] = self.names("attempt=1")
+        self.assertRegex(second, r"again-1\.\d\.r1@test")
+        self.await_job(second, ranks=2)
+
+    def test_a_step_within_a_task_has_its_own_capture(self):
+        inner = self.seen_by("srun", "--overlap", "./show")
+        self.assertTrue(inner["ROCPROF_OUTPUT_PATH"].endswith("-1.0.1.0"), inner["ROCPROF_OUTPUT_PATH"])
+        self.assertEqual(inner["LD_PRELOAD"].count("sdk-tool.so"), 1)
+        inner = self.seen_by("env", "PURLIN_PROFILE=off", "srun", "--overlap", "./show")
+        self.assertEqual([name for name in inner if name.startswith(("ROCP", "LD_PRELOAD"))], [])
 
     def test_who_is_profiled(self):
         seen = self.seen_by("./show", SECRET="hunter2")
