@@ -75,7 +75,7 @@ std::string ProgramHelp(std::span<const Command> commands, const TextOptions& op
 std::string CommandHelp(const CommandSpec& command, const TextOptions& options) {
   std::string out = Paragraph(StrCat(command.summary, "."), options);
   StrAppend(&out, Heading("Usage", options), "  purlin ", command.name, ArgumentsOf(command),
-            " [FLAG...]\n");
+            Contains(command.arguments_help, "[FLAG...]") ? "\n" : " [FLAG...]\n");
   if (command.arguments == CommandSpec::Arguments::kSources && command.most_sources > 0) {
     StrAppend(&out, "\n", Paragraph(kAboutSources, options));
   }

@@ -62,6 +62,18 @@ absl::StatusOr<std::vector<std::string>> KeepWords(const CommandSpec& command,
   return words;
 }
 
+// In `profile mpirun -n 4 ./app`, -n would be taken from the launcher.
+absl::Status CheckNoFlagFollowsProgram(const CommandSpec& command,
+                                       std::span<const std::string> arguments,
+                                       const std::vector<std::string>& others) {
+  const bool runs_program = Contains(command.arguments_help, " -- ");
+  if (!runs_program || others.empty() || LooksLikeFlag(others[0])) return absl::OkStatus();
+  const auto flag =
+      std::find_if(std::ranges::find(arguments, others[0]), arguments.end(), LooksLikeFlag);
+  if (flag == arguments.end()) return absl::OkStatus();
+  return InvalidArgument("put -- before %s, or %s is taken as purlin's own", others[0], *flag);
+}
+
 absl::Status AddFile(std::string_view key, const std::string& path, Flags& flags) {
   ASSIGN_OR_RETURN(std::string contents, ReadWholeFile(path, kMostFileBytes));
   flags.AddFile(key, {fs::path(path).filename().string(), std::move(contents)});
@@ -189,6 +201,7 @@ absl::StatusOr<Invocation> ParseInvocation(const CommandSpec& command,
                                            std::span<const std::string> arguments) {
   const auto dashes = std::ranges::find(arguments, "--");
   ASSIGN_OR_RETURN(const SplitArguments split, SplitFlags(command, {arguments.begin(), dashes}));
+  RETURN_IF_ERROR(CheckNoFlagFollowsProgram(command, arguments, split.others));
   ASSIGN_OR_RETURN(std::vector<std::string> words, KeepWords(command, split.others));
   if (dashes != arguments.end()) words.insert(words.end(), dashes + 1, arguments.end());
 

@@ -79,6 +79,8 @@ bool IsInput(const std::string& path, const Query& query) {
 }  // namespace
 
 std::string RooflineFileStem(const Invocation& invocation) {
+  // `profile` keeps these files with its recording.
+  if (invocation.client.Has("stem")) return invocation.client.Text("stem");
   const Source& source = invocation.query.sources.at(0);
   if (source.kind == Source::Kind::kBundleFolder) return source.name / NameOf(source.name);
   if (source.is_stored()) {

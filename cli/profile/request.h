@@ -1,0 +1,30 @@
+// What the flags of `purlin profile` ask for, checked before the program runs.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/invocation.h"
+#include "ingest/profile/rocprof_commands.h"
+
+namespace purlin {
+
+CommandSpec ProfileSpec();
+
+struct ProfileRequest {
+  RecordingSettings settings;
+  TargetGpu gpu;
+  std::optional<WantedMetrics> metrics;  // empty for a trace alone
+  std::string job_folder;
+  bool may_number_folder = false;
+  bool report_needs_output = false;  // so the program's output goes to standard error
+  bool quiet = false;
+
+  static absl::StatusOr<ProfileRequest> Of(const Invocation& invocation);
+
+  // Where this process records: the job's folder, or its own rank's in that.
+  std::string Folder() const;
+  absl::StatusOr<CounterPlan> Plan(const RocprofDialect& dialect) const;
+};
+
+}  // namespace purlin
