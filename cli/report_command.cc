@@ -1,6 +1,7 @@
 #include "cli/report_command.h"
 
 #include <map>
+#include <set>
 
 #include "cli/analyze_files.h"
 #include "cli/check_steps.h"
@@ -53,7 +54,7 @@ class LocalSources {
       workload_.reset();
       ASSIGN_OR_RETURN(LocalWorkload local, ReadSource(source, progress_));
       for (const std::string& note : local.notes) {
-        if (!quiet_) PrintNote(note);
+        if (!quiet_ && noted_.insert(note).second) PrintNote(note);
       }
       local.workload.progress = progress_;
       workload_ = std::move(local.workload);
@@ -65,6 +66,7 @@ class LocalSources {
  private:
   Progress* progress_;
   bool quiet_;
+  std::set<std::string> noted_;
   Source source_;
   std::optional<Workload> workload_;
 };

@@ -45,6 +45,7 @@ class Bench:
         self.folder = folder  # empty at the start, removed at the end; commands run in it
         self.inputs = inputs
         self.missed = []
+        self.settle = lambda: None  # after each command, untimed: waits for work that it left behind
 
     def shared(self, relative):
         if not SHARED.is_dir():
@@ -74,6 +75,7 @@ class Bench:
             )
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - start
+            self.settle()
             process.returncode = os.waitstatus_to_exitcode(status)
             if process.returncode != 0:
                 errors.seek(0)

@@ -23,7 +23,7 @@ def traced(bench, name, *flags):
 
 
 def tables(bench, *args):
-    done = subprocess.run([bench.purlin, *args, "--output-format", "json"], stdout=subprocess.PIPE, check=False)
+    done = subprocess.run([bench.purlin, *args, "-q", "--output-format", "json"], stdout=subprocess.PIPE, check=False)
     return done.returncode, {table["id"]: table["rows"] for table in json.loads(done.stdout)["tables"]}
 
 

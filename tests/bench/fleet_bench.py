@@ -3,7 +3,7 @@
 import shutil
 
 from roofline_bench import job
-from service import fresh_push, peak_megabytes, serving
+from service import await_idle, fresh_push, peak_megabytes, serving
 
 RUNS = 50
 
@@ -27,6 +27,7 @@ def run(bench):
         many, top, regressions = bench.measure(compare, [bench.purlin, "top"], [bench.purlin, "regressions"])
         bench.check("series with the planted regression missed", 200 - len({row["Series"] for row in server.rows("regressions", "regressions")}), 0)
         bench.check("the server's memory", peak_megabytes(server), None, "MB")
+        bench.settle = lambda: await_idle(server)
         (push,) = bench.measure(fresh_push(bench, job(bench, 8, 10000)))
     print(f"  compare: {many}; with 100 jobs: {few}\n  top: {top}\n  regressions: {regressions}\n  push: {push}")
     bench.check("compare", many.seconds / few.seconds, 2, "times its time with 100 jobs")

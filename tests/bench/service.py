@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
@@ -32,3 +33,14 @@ def peak_megabytes(server: Server) -> float:
 def fresh_push(bench: Bench, folder: Path) -> list:
     """A command that pushes under a new name each time, since a repeat sends nothing."""
     return ["sh", "-c", 'exec "$0" push "$1" --job "push-$$" --wait -q', bench.purlin, folder]
+
+
+def await_idle(server: Server) -> None:
+    """Until it has stored the reports that follow a push, which would slow the next command."""
+
+    def ticks() -> list[str]:
+        return Path(f"/proc/{server.process.pid}/stat").read_text().split()[13:15]
+
+    before = None
+    while before != (before := ticks()):
+        time.sleep(0.1)

@@ -17,9 +17,6 @@
 namespace purlin {
 namespace {
 
-// The roofline, the metrics, and the simulated times.
-constexpr std::array kDefaultAnalyses = {"roofline", "analyze", "report"};
-
 // With its length, so that no two lists of fields give the same text.
 void AppendField(std::string_view field, std::string& text) {
   StrAppend(&text, field.size(), ":", field);
@@ -181,11 +178,10 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
   return result;
 }
 
-void StoredAnswers::StoreDefaults(const TeamJobs& jobs, const std::string& name) {
-  for (const char* analysis : kDefaultAnalyses) {
-    // Whoever asks for one that the job cannot answer is told why then.
-    Analyze(jobs, {.command = analysis, .sources = {{Source::Kind::kJob, name}}}).IgnoreError();
-  }
+void StoredAnswers::StoreDefault(const TeamJobs& jobs, const std::string& name,
+                                 const std::string& analysis) {
+  // Whoever asks for one that the job cannot answer is told why then.
+  Analyze(jobs, {.command = analysis, .sources = {{Source::Kind::kJob, name}}}).IgnoreError();
 }
 
 }  // namespace purlin

@@ -27,8 +27,8 @@ class StoredAnswers {
                                               const Flags& flags);
   absl::StatusOr<pb::Summary> ReadSummary(const TeamJobs& jobs, const std::string& id);
 
-  // Makes and keeps the reports that people ask for first, of those that the job can answer.
-  void StoreDefaults(const TeamJobs& jobs, const std::string& name);
+  // Makes and keeps a job's report without flags, if the job can answer it.
+  void StoreDefault(const TeamJobs& jobs, const std::string& name, const std::string& analysis);
 
  private:
   struct Pinned {

@@ -18,11 +18,11 @@ constexpr std::chrono::milliseconds kShortPause(200);
 }  // namespace
 
 TaskRunner::TaskRunner(const Store& store, WorkerCounters& counters, const WorkerOptions& options,
-                       std::function<void(const pb::JobRecord&)> merged)
+                       StoreReport store_report)
     : store_(store),
       counters_(counters),
       options_(options),
-      merged_(std::move(merged)),
+      store_report_(std::move(store_report)),
       sealer_(*store.catalogue, options.quiet_time) {
   // One merge can use every core. There are several so that a small job need not wait for a large.
   for (size_t i = 0; i < std::clamp<size_t>(ThreadCount() / 2, 2, 8); ++i) {
@@ -72,7 +72,7 @@ absl::StatusOr<bool> TaskRunner::MergeRound() {
   // The whole list in turn, so that no job waits for ever.
   RETURN_IF_ERROR(store_.catalogue->ForEach(keys::kMerges, [&](const Entry& task) {
     std::unique_lock lock(mutex_);
-    if (stopping_ || !merging_.insert(task.key).second) return absl::OkStatus();
+    if (stopping_ || !merging_.emplace(task.key, true).second) return absl::OkStatus();
     lock.unlock();
     const absl::StatusOr<bool> merged = Merge(task.key);
     first_error.Update(merged.status());
@@ -103,7 +103,16 @@ absl::StatusOr<bool> TaskRunner::Merge(const std::string& key) {
     return true;
   }
   // If the next revision is due already, nobody will read this one.
-  if (job.sealed_epoch() == job.revision().number()) merged_(job);
+  if (job.sealed_epoch() == job.revision().number()) {
+    store_report_(job, "roofline");
+    // The metrics take longer than all the rest, and nobody need wait for them.
+    std::unique_lock lock(mutex_);
+    merging_[key] = false;
+    lock.unlock();
+    Wake();
+    store_report_(job, "analyze");
+    store_report_(job, "report");
+  }
   ++counters_.merges_done;
   counters_.merge_microseconds += (Clock::now() - start) / std::chrono::microseconds(1);
   options_.log(StrCat(subject, " is at revision ", job.revision().number(), ", with ",
@@ -157,9 +166,9 @@ absl::StatusOr<pb::WaitJobResponse> TaskRunner::Wait(const TeamJobs& jobs,
       return FailedPrecondition("job '%s' could not be merged: %s", job.name(), job.error());
     }
     lock.lock();
-    if (response.merged() && job.revision().number() == job.sealed_epoch() &&
-        merging_.contains(keys::kMerges + job.id())) {
-      response.set_merged(false);  // its default reports are being made
+    if (const auto task = merging_.find(keys::kMerges + job.id());
+        task != merging_.end() && task->second && job.revision().number() == job.sealed_epoch()) {
+      response.set_merged(false);  // its roofline is being made
     }
     if (response.merged() || stopping_ || Clock::now() >= deadline) return response;
     // Another worker's merge wakes nobody here.

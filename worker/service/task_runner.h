@@ -7,7 +7,6 @@
 #include <functional>
 #include <map>
 #include <mutex>
-#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -24,9 +23,11 @@ namespace purlin {
 
 class TaskRunner {
  public:
-  // `merged` is called with each new revision, before those who wait for it here are told.
+  // Called with each new revision, for each of the reports that people ask for first.
+  using StoreReport = std::function<void(const pb::JobRecord&, const std::string& analysis)>;
+
   TaskRunner(const Store& store, WorkerCounters& counters, const WorkerOptions& options,
-             std::function<void(const pb::JobRecord&)> merged);
+             StoreReport store_report);
   // Finishes the tasks that are under way.
   ~TaskRunner();
 
@@ -51,7 +52,7 @@ class TaskRunner {
   const Store& store_;
   WorkerCounters& counters_;
   const WorkerOptions options_;
-  const std::function<void(const pb::JobRecord&)> merged_;
+  const StoreReport store_report_;
   const std::string worker_id_ = RandomId();
   // Each for its own thread.
   Sealer sealer_;
@@ -61,7 +62,8 @@ class TaskRunner {
   std::condition_variable changed_;
   int64_t changes_ = 0;
   bool stopping_ = false;
-  std::set<std::string> merging_;  // the tasks' keys
+  // By the tasks' keys: whether those who wait for it must still do so.
+  std::map<std::string, bool> merging_;
 
   std::vector<std::thread> threads_;
 };

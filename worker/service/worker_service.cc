@@ -58,9 +58,10 @@ WorkerService::WorkerService(const Store& store, const WorkerOptions& options)
     : store_(store),
       uploads_left_(options.most_uploads),
       answers_(store, options.build, counters_),
-      tasks_(store, counters_, options, [this](const pb::JobRecord& job) {
-        answers_.StoreDefaults({*store_.catalogue, job.team()}, job.name());
-      }) {}
+      tasks_(store, counters_, options,
+             [this](const pb::JobRecord& job, const std::string& analysis) {
+               answers_.StoreDefault({*store_.catalogue, job.team()}, job.name(), analysis);
+             }) {}
 
 std::unique_ptr<TeamWorker> WorkerService::ForTeam(const std::string& team) {
   return std::make_unique<Team>(*this, team);
