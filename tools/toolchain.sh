@@ -59,7 +59,7 @@ install_with_apt() {
 }
 
 conda_program() {
-  type -P micromamba mamba conda | head -n 1 | grep .
+  type -P micromamba || type -P mamba || type -P conda
 }
 
 install_with_conda() {
@@ -85,14 +85,14 @@ install_with_conda() {
 }
 
 # The tests that need these skip without them, so a failure here ends nothing.
-add_kubernetes_tools() {
-  local folder=$PWD/build/kubernetes-tools names
+add_conda_test_tools() {
+  local folder=$PWD/build/test-tools names
   [[ ${PURLIN_TOOLCHAIN:-} != system ]] || return 0
   if [[ ! -x $folder/bin/helm ]] && command -v micromamba >/dev/null; then
-    mapfile -t names < <(packages 2 kubernetes)
-    echo "dev: installing ${names[*]} into build/kubernetes-tools" >&2
+    mapfile -t names < <(packages 2 test_tools)
+    echo "dev: installing ${names[*]} into build/test-tools" >&2
     micromamba create -y -q -p "$folder" --override-channels -c conda-forge "${names[@]}" >&2 ||
-      echo "dev: that failed, so the Helm chart is not tested" >&2
+      echo "dev: that failed, so the tests that need them will skip" >&2
   fi
   export PATH=$PATH:$folder/bin
 }

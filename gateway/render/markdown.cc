@@ -129,6 +129,13 @@ absl::Status AppendBody(const Table& table, const TextOptions& options, Output& 
   if (view == DrawProse && table.columns.size() >= 2) {
     return AppendProse(table, options, output.text());
   }
+  if (view == DrawLabelled && table.columns.size() >= 2) {
+    for (const Row& row : table.rows) {
+      StrAppend(&output.text(), "- **", Escape(row[0].text()), "**: ", Escape(row[1].text()), "\n");
+    }
+    output.text() += '\n';
+    return absl::OkStatus();
+  }
   if (std::string drawing; view != nullptr && view(table, options, drawing)) {
     const std::string fence = FenceFor(drawing, 3);
     StrAppend(&output.text(), fence, "text\n", drawing, fence, "\n\n");

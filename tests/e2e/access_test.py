@@ -2,10 +2,12 @@
 
 import json
 import stat
+import subprocess
 import unittest
 
+from harness import ROOT
 from job_files import SOLVER, changed, write_job
-from servers import ServerTest, fetch
+from servers import ServerTest, fetch, program
 
 ROUTES = ("analyze", "roofline", "report", "simulate", "forecast", "compare", "check", "ranks", "regressions", "top")
 ROUTES += ("jobs", "bundles", "health", "tokens", "whoami", "nonsense")
@@ -32,6 +34,25 @@ class AccessTest(ServerTest):
             self.assertIn("token is not valid", done.stderr)
         self.assertIn("needs a token", self.purlin("jobs", status=2, env={"PURLIN_TOKEN": ""}).stderr)
         self.assertEqual([self.server.get(path, token="")[0] for path in ("/healthz", "/readyz")], [200, 200])
+
+    def test_grpc_offers_health_to_all_and_reflection_to_a_token(self):
+        grpcurl = [program(self, "grpcurl"), "-plaintext"]
+        self.serve()
+        self.push(self.job, "secret")
+
+        def call(*args, token=None):
+            header = ["-H", f"authorization: Bearer {token}"] if token else []
+            done = subprocess.run([*grpcurl, *header, *map(str, args)], cwd=self.folder, capture_output=True, text=True, check=False)
+            return done.stdout + done.stderr
+
+        self.assertIn("purlin.v1.Gateway", call(self.server.grpc, "list", token=self.server.token))
+        self.assertNotIn("purlin.v1", call(self.server.grpc, "list"))
+        list_jobs = ["-import-path", ROOT, "-proto", "proto/service.proto", self.server.grpc, "purlin.v1.Gateway/ListJobs"]
+        self.assertIn('"secret"', call(*list_jobs, token=self.server.token))
+        self.assertIn("Unauthenticated", call(*list_jobs))
+        health = "syntax = 'proto3'; package grpc.health.v1; message Ask {} message Say { int32 status = 1; }"
+        self.write("health.proto", health + "service Health { rpc Check(Ask) returns (Say); }")
+        self.assertIn('"status": 1', call("-proto", "health.proto", self.server.grpc, "grpc.health.v1.Health/Check"))
 
     def test_each_role_may_do_only_its_part(self):
         self.serve()

@@ -83,7 +83,7 @@ class CompareTest(ServerTest):
         self.assertTrue(total["Low(%)"] < 4.9 < total["High(%)"], total)
         self.purlin("check", slow, *baseline, "--max-slowdown", "8%")
         self.purlin("check", self.job("fast", scaled(SOLVER, 0.8)), *baseline)
-        self.assertIn("Check failed", self.purlin("check", slow, *baseline, "--output-format", "md", status=1).stdout)
+        self.assertIn("### Check failed\n\n- **Failed**: The job is", self.purlin("check", slow, *baseline, "--output-format", "md", status=1).stdout)
 
     def test_noise_is_no_regression_and_a_bad_baseline_run_hides_none(self):
         noisy = ["--baseline", *(self.job(f"n{i}", scaled(SOLVER, 1 + 0.04 * (i % 3 - 1))) for i in range(6))]
