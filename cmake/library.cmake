@@ -7,6 +7,10 @@ set(PURLIN_COMMON_HEADERS
     <google/protobuf/message.h> <google/protobuf/map_field_inl.h>
     <google/protobuf/generated_message_reflection.h>)
 
+if(Protobuf_VERSION VERSION_GREATER_EQUAL 4)
+  list(REMOVE_ITEM PURLIN_COMMON_HEADERS <google/protobuf/map_field_inl.h>)
+endif()
+
 # purlin_precompile(NAME HEADER...) makes a target whose precompiled header others reuse.
 function(purlin_precompile name)
   file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc CONTENT "")

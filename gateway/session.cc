@@ -30,6 +30,8 @@ class Session : public ServerApi {
 
   absl::StatusOr<Report> Analyze(const Query& query) override {
     RETURN_IF_ERROR(AllowQuery());
+    if (query.sources.empty() && query.command != "simulate")
+      return InvalidArgument("an analysis needs a source");
     if (query.sources.size() > kMostSourcesAsOne)
       return InvalidArgument("an analysis takes at most %d sources", kMostSourcesAsOne);
     return Nearest()->Analyze(query);

@@ -79,7 +79,7 @@ install_with_conda() {
   set +u
   for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do
     # shellcheck source=/dev/null
-    source "$script" >/dev/null
+    [[ ! -f $script ]] || source "$script" >/dev/null
   done
   set -u
 }

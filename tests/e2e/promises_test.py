@@ -132,7 +132,7 @@ class PromisesTest(ServerTest):
             token = facts["token"]
             self.purlin("restore", home / "backup", "--data-dir", home / "restored")
             for folder in ("restored", "data"):
-                self.serve(name=home / folder)
+                self.serve("--quiet-time", "1s", name=home / folder)
                 self.assertEqual({source: self.figures(source, token) for source in facts["figures"]}, facts["figures"])
                 job = self.report("jobs", env=token).by("jobs", "Job")["counted"]
                 self.assertEqual((job["Labels"], job["Accepted"]), ("series=s", True))

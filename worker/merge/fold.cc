@@ -29,7 +29,7 @@ pb::LaunchShape ToMessage(const Shape& shape) {
 
 double CappedTotal(const std::vector<int64_t>& sorted) {
   const size_t count = sorted.size();
-  const size_t capped = count == 1 ? 0 : std::clamp<size_t>(count / 4, 1, 2 + count / 20);
+  const size_t capped = std::min(count / 2, 3 + count / 20);
   const int64_t cap = sorted[count - 1 - capped];
   int64_t total = 0;
   for (const int64_t time : sorted) total += std::min(time, cap);

@@ -39,7 +39,6 @@ StoredAnswers::StoredAnswers(const Store& store, std::string build, WorkerCounte
 
 absl::StatusOr<StoredAnswers::Pinned> StoredAnswers::Pin(const TeamJobs& jobs,
                                                          const std::vector<Source>& sources) const {
-  if (sources.empty()) return InvalidArgument("an analysis needs a source");
   Pinned pinned;
   // Pins stay from round to round, so another is needed only for a job that was not pinned before.
   for (std::set<std::string> ids;;) {
@@ -98,6 +97,8 @@ absl::StatusOr<Report> StoredAnswers::Compute(const Pinned& pinned, const Query&
 
 absl::StatusOr<Report> StoredAnswers::Analyze(const TeamJobs& jobs, const Query& query) {
   ASSIGN_OR_RETURN(const Pinned pinned, Pin(jobs, query.sources));
+  // Such as a simulated shape, which belongs to no job.
+  if (query.sources.empty()) return Compute(pinned, query);
   const std::string key = KeyOf(pinned, query);
   if (const std::optional<std::string> bytes = store_.results->Get(key)) {
     const auto remake = [this, pinned, query]() -> absl::StatusOr<Report> {
