@@ -42,7 +42,7 @@ Batches SplitIntoBatches(const FormulaQuery& query) {
 
 size_t CountGroups(const FormulaQuery& query, size_t ranks) {
   if (query.grouping == FormulaQuery::Grouping::kJob) return 1;
-  if (query.grouping == FormulaQuery::Grouping::kRanks) return ranks;
+  if (query.grouping == FormulaQuery::Grouping::kRanks) return query.take_rank ? 0 : ranks;
   return query.group_of_shape.empty() ? 0
                                       : std::max(std::ranges::max(query.group_of_shape), -1) + 1;
 }
@@ -86,7 +86,10 @@ class Evaluation {
  public:
   Evaluation(const LaunchSource& source, const std::vector<FormulaQuery>& queries,
              const EvaluatorLimits& limits)
-      : source_(source), queries_(queries), limits_(limits) {
+      : source_(source),
+        queries_(queries),
+        limits_(limits),
+        share_in_one_rank_(QuantileShare(queries, limits, /*all_at_once=*/false)) {
     for (const FormulaQuery& query : queries) {
       GroupResult blank = {.values = std::vector<FormulaValue>(query.formulas.size())};
       for (size_t i = 0; i < query.formulas.size(); ++i) {
@@ -94,6 +97,7 @@ class Evaluation {
         if (!nodes.empty() && nodes.back().op == FormulaOp::kConcat) blank.texts[i];
       }
       results_.emplace_back(CountGroups(query, source.ranks), blank);
+      blanks_.push_back(std::move(blank));
       batches_.push_back(SplitIntoBatches(query));
     }
   }
@@ -148,27 +152,39 @@ class Evaluation {
         work.emplace_back(query, i);
       }
     }
-    const size_t share = QuantileShare(queries_, limits_, /*all_at_once=*/false);
-    return ParallelFor(work.size(), [&](size_t item) -> absl::Status {
+    std::vector<GroupResult> handed_over(queries_.size());
+    for (size_t query = 0; query < queries_.size(); ++query) {
+      if (queries_[query].take_rank) handed_over[query] = blanks_[query];
+    }
+    RETURN_IF_ERROR(ParallelFor(work.size(), [&](size_t item) -> absl::Status {
       const size_t query = work[item].first;
       const size_t batch = work[item].second;
       std::span<GroupResult> groups = results_[query];
-      if (queries_[query].grouping == FormulaQuery::Grouping::kRanks) {
+      if (queries_[query].take_rank) {
+        groups = {&handed_over[query], 1};
+      } else if (queries_[query].grouping == FormulaQuery::Grouping::kRanks) {
         groups = groups.subspan(rank, 1);
       }
-      Task task(queries_[query], batches_[query][batch], groups, share, batch == 0);
+      Task task(queries_[query], batches_[query][batch], groups, share_in_one_rank_, batch == 0);
       while (!task.batch.done()) {
         RETURN_IF_ERROR(task.batch.Scan(launches));
         RETURN_IF_ERROR(task.EndPass());
       }
       return absl::OkStatus();
-    });
+    }));
+    for (size_t query = 0; query < queries_.size(); ++query) {
+      if (queries_[query].take_rank) queries_[query].take_rank(rank, handed_over[query]);
+    }
+    return absl::OkStatus();
   }
 
   const LaunchSource& source_;
   const std::vector<FormulaQuery>& queries_;
   const EvaluatorLimits& limits_;
-  std::vector<Batches> batches_;  // by query
+  size_t share_in_one_rank_;
+  // By query.
+  std::vector<Batches> batches_;
+  std::vector<GroupResult> blanks_;
   std::vector<QueryResult> results_;
 };
 

@@ -60,6 +60,8 @@ struct LaunchSource {
   std::function<absl::StatusOr<std::shared_ptr<const LaunchValues>>(size_t rank)> open;
 };
 
+struct GroupResult;
+
 struct FormulaQuery {
   enum class Grouping : uint8_t {
     kJob,     // One group.
@@ -74,6 +76,8 @@ struct FormulaQuery {
   Grouping grouping = Grouping::kJob;
   // For kShapes: every shape's group, numbered from 0, or -1 to leave the shape out.
   std::vector<int32_t> group_of_shape;
+  // For kRanks. If set, it takes each rank's result in turn, and the query's answer is empty.
+  std::function<void(size_t rank, const GroupResult&)> take_rank;
 };
 
 struct FormulaValue {

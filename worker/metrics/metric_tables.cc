@@ -40,20 +40,9 @@ struct Spread {
 };
 
 Spread SpreadOf(const MetricRun& run, const MetricCell& cell) {
-  Spread spread;
-  for (size_t rank = 0; rank < run.per_rank.groups(); ++rank) {
-    const double value = run.per_rank.Of(rank, cell).value;
-    if (std::isnan(value) || run.per_rank.launches(rank) == 0) continue;
-    if (std::isnan(spread.low) || value < spread.low) {
-      spread.low = value;
-      spread.lowest_rank = run.RankLabel(rank);
-    }
-    if (std::isnan(spread.high) || value > spread.high) {
-      spread.high = value;
-      spread.highest_rank = run.RankLabel(rank);
-    }
-  }
-  return spread;
+  const RankExtremes ranks = run.per_rank.ExtremesOf(cell);
+  if (std::isnan(ranks.low)) return {};
+  return {ranks.low, ranks.high, run.RankLabel(ranks.lowest), run.RankLabel(ranks.highest)};
 }
 
 std::vector<Column> SpreadColumns(bool hidden) {
@@ -133,6 +122,7 @@ void WantMetricTables(MetricRun& run) {
   run.job.Want(run.chosen);
   if (run.flags.Has("per-kernel")) run.per_kernel.Want(run.chosen);
   if (run.group.ranks.size() < 2) return;
+  if (run.flags.Has("explain")) run.per_rank.KeepEachRank();
   ForEachMetric(run.chosen,
                 [&](const MetricBlock&, const MetricTable& table, const Metric& metric) {
                   if (metric.channel < 0) run.per_rank.Want(metric.cells[MainColumn(table)]);
@@ -197,7 +187,7 @@ void AddMemoryChart(const MetricRun& run, const MetricBlock& block, Report& repo
 }
 
 void AddSpread(const MetricRun& run, Report& report) {
-  if (run.per_rank.groups() < 2) return;
+  if (run.group.ranks.size() < 2) return;
   std::vector<Column> columns = {{"Metric_ID"}, {"Metric"}, {"Job"}, {"Unit"}};
   std::ranges::copy(SpreadColumns(false), std::back_inserter(columns));
   Table& out = run.AddTable(report, "spread", "Spread Between Ranks", std::move(columns));

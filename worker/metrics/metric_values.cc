@@ -1,6 +1,7 @@
 #include "worker/metrics/metric_values.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace purlin {
 
@@ -49,6 +50,30 @@ Cell MetricValues::CellOf(size_t group, const MetricCell& cell) const {
                                     : Cell(result.values[position->second].value);
 }
 
+RankExtremes MetricValues::ExtremesOf(const MetricCell& cell) const {
+  if (!cell.formula || extremes_.empty()) return {};
+  const auto position = positions_.find(&*cell.formula);
+  return position == positions_.end() ? RankExtremes{} : extremes_[position->second];
+}
+
+void MetricValues::TakeRank(size_t rank, const GroupResult& result) {
+  if (keeps_each_rank_) result_.push_back(result);
+  extremes_.resize(result.values.size());
+  for (size_t i = 0; i < extremes_.size() && result.launches > 0; ++i) {
+    RankExtremes& extremes = extremes_[i];
+    const double value = result.values[i].value;
+    if (std::isnan(value)) continue;
+    if (std::isnan(extremes.low) || value < extremes.low) {
+      extremes.low = value;
+      extremes.lowest = rank;
+    }
+    if (std::isnan(extremes.high) || value > extremes.high) {
+      extremes.high = value;
+      extremes.highest = rank;
+    }
+  }
+}
+
 absl::Status Evaluate(const LaunchSource& source, const GpuFigures& variables,
                       const std::vector<MetricValues*>& all) {
   std::vector<MetricValues*> asking;
@@ -56,11 +81,17 @@ absl::Status Evaluate(const LaunchSource& source, const GpuFigures& variables,
   for (MetricValues* values : all) {
     if (values->query_.formulas.empty()) continue;
     asking.push_back(values);
-    queries.emplace_back(values->query_).variables = variables;
+    FormulaQuery& query = queries.emplace_back(values->query_);
+    query.variables = variables;
+    if (query.grouping == FormulaQuery::Grouping::kRanks) {
+      query.take_rank = std::bind_front(&MetricValues::TakeRank, values);
+    }
   }
   if (queries.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(std::vector<QueryResult> results, EvaluateFormulas(source, queries));
-  for (size_t i = 0; i < asking.size(); ++i) asking[i]->result_ = std::move(results[i]);
+  for (size_t i = 0; i < asking.size(); ++i) {
+    if (!queries[i].take_rank) asking[i]->result_ = std::move(results[i]);
+  }
   return absl::OkStatus();
 }
 

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/numbers.h"
 #include "gpu/chips.h"
 #include "gpu/metrics/catalogue.h"
 #include "proto/report.h"
@@ -22,6 +23,14 @@ inline constexpr std::string_view kPercentOfPeak = "Percent of Peak";
 
 // The column that stands for a table's rows: Avg, Value, Median or the first with a formula.
 size_t MainColumn(const MetricTable& table);
+
+// The ranks with the lowest and the highest value, by index; the first of equals.
+struct RankExtremes {
+  double low = kNullDouble;
+  double high = kNullDouble;
+  size_t lowest = 0;
+  size_t highest = 0;
+};
 
 // The cells that it is given must outlive it.
 class MetricValues {
@@ -42,13 +51,22 @@ class MetricValues {
   // The number, the text of a CONCAT, or the text of a cell without a formula.
   Cell CellOf(size_t group, const MetricCell& cell) const;
 
+  // When grouped by rank, only these are kept unless KeepEachRank is called: every value of every
+  // rank would make memory grow with the job.
+  RankExtremes ExtremesOf(const MetricCell& cell) const;
+  void KeepEachRank() { keeps_each_rank_ = true; }
+
  private:
+  void TakeRank(size_t rank, const GroupResult& result);
+
   friend absl::Status Evaluate(const LaunchSource& source, const GpuFigures& variables,
                                const std::vector<MetricValues*>& all);
 
   FormulaQuery query_;
   absl::flat_hash_map<const Formula*, size_t> positions_;
   QueryResult result_;
+  std::vector<RankExtremes> extremes_;  // by formula
+  bool keeps_each_rank_ = false;
 };
 
 // Answers them all in the same passes over the launches.

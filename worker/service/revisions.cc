@@ -61,7 +61,8 @@ absl::Status SetAsideCrashers(const Store& store, const pb::JobRecord& job, pb::
 
 // Counter passes of one name join, and the later counters win. Anything else that comes again under
 // its name would count twice, so only the latest stays.
-pb::Manifest ManifestOf(const std::vector<pb::ShardRecord>& shards) {
+absl::StatusOr<pb::Manifest> NextManifest(const Store& store, const pb::JobRecord& job) {
+  ASSIGN_OR_RETURN(const auto shards, ReadShards(store, job, job.sealed_epoch()));
   std::set<std::pair<int, std::string_view>> later;
   std::vector<const pb::ShardRecord*> kept;
   for (const pb::ShardRecord& shard : std::views::reverse(shards)) {
@@ -77,8 +78,7 @@ pb::Manifest ManifestOf(const std::vector<pb::ShardRecord>& shards) {
 }
 
 absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job, Claim& claim) {
-  ASSIGN_OR_RETURN(const auto shards, ReadShards(store, job, job.sealed_epoch()));
-  pb::Manifest manifest = ManifestOf(shards);
+  ASSIGN_OR_RETURN(pb::Manifest manifest, NextManifest(store, job));
   if (manifest.shards().empty()) return FailedPrecondition("it was sealed without any shard");
   RETURN_IF_ERROR(SetAsideCrashers(store, job, manifest, claim));
   pb::Revision& revision = *job.mutable_revision();

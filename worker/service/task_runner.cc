@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "base/strings.h"
 #include "store/keys.h"
@@ -11,6 +12,7 @@
 namespace purlin {
 namespace {
 
+constexpr int kShardsOfALargeJob = 1000;
 // How soon a task is found that another process queued, or tried again if it failed.
 constexpr std::chrono::milliseconds kPause(1000);
 constexpr std::chrono::milliseconds kShortPause(200);
@@ -102,16 +104,21 @@ absl::StatusOr<bool> TaskRunner::Merge(const std::string& key) {
     options_.log(StrCat(subject, " could not be merged: ", job.error()));
     return true;
   }
+  const auto store_report = [&](const char* command) {
+    // What one step freed lies in pieces that the next cannot use.
+    if (job.revision().shards() > kShardsOfALargeJob) ReturnFreedMemory();
+    store_report_(job, command);
+  };
   // If the next revision is due already, nobody will read this one.
   if (job.sealed_epoch() == job.revision().number()) {
-    store_report_(job, "roofline");
+    store_report("roofline");
     // The metrics take longer than all the rest, and nobody need wait for them.
     std::unique_lock lock(mutex_);
     merging_[key] = false;
     lock.unlock();
     Wake();
-    store_report_(job, "analyze");
-    store_report_(job, "report");
+    store_report("analyze");
+    store_report("report");
   }
   ++counters_.merges_done;
   counters_.merge_microseconds += (Clock::now() - start) / std::chrono::microseconds(1);
