@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/digest.h"
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "base/strings.h"
 #include "ingest/formats/application.h"
@@ -17,6 +18,8 @@
 
 namespace purlin {
 namespace {
+
+constexpr uint64_t kLargeFileBytes = 16 << 20;
 
 struct Folder {
   std::vector<std::string> names;  // without .gz
@@ -180,6 +183,8 @@ absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
     if (IsPackedCopy(found, file.input)) return absl::OkStatus();
     ASSIGN_OR_RETURN(outcomes[order[turn]],
                      FileReader(file, folders.at(file.input.folder()), scratch).Read(progress));
+    // Shards outlive the buffers between which they lie, and the gaps would add up over the files.
+    if (file.input.size > kLargeFileBytes) ReturnFreedMemory();
     return absl::OkStatus();
   }));
 
