@@ -183,6 +183,8 @@ class AnalyzeTest(PurlinTest):
             write_workload(self, f"ranks/{rank}", LAUNCHES[rank : rank + 1])
         row = self.row("sol.l2_hit_rate", "ranks")
         self.assertEqual([row[head] for head in ("Rank Min", "Min At", "Rank Max", "Max At")], [0, 1, 90, 0])
+        each = self.report("analyze", "ranks", "--explain", "sol.l2_hit_rate").tables["explain_ranks"]
+        self.assertEqual([(row["Rank"], row["Value"]) for row in each[:2]], [(0, 90), (1, 0)])
 
     def test_a_workload_split_into_ranks_in_any_order_gives_the_same_metrics(self):
         for seed, arch in enumerate(("gfx90a", "gfx942", "gfx950", "gfx1151")):
