@@ -40,9 +40,9 @@ Batches SplitIntoBatches(const FormulaQuery& query) {
   return batches;
 }
 
-size_t CountGroups(const FormulaQuery& query, size_t ranks) {
+size_t CountGroups(const FormulaQuery& query) {
   if (query.grouping == FormulaQuery::Grouping::kJob) return 1;
-  if (query.grouping == FormulaQuery::Grouping::kRanks) return query.take_rank ? 0 : ranks;
+  if (query.grouping == FormulaQuery::Grouping::kRanks) return 0;
   return query.group_of_shape.empty() ? 0
                                       : std::max(std::ranges::max(query.group_of_shape), -1) + 1;
 }
@@ -96,7 +96,7 @@ class Evaluation {
         const std::vector<FormulaNode>& nodes = query.formulas[i]->nodes;
         if (!nodes.empty() && nodes.back().op == FormulaOp::kConcat) blank.texts[i];
       }
-      results_.emplace_back(CountGroups(query, source.ranks), blank);
+      results_.emplace_back(CountGroups(query), blank);
       blanks_.push_back(std::move(blank));
       batches_.push_back(SplitIntoBatches(query));
     }
@@ -160,11 +160,7 @@ class Evaluation {
       const size_t query = work[item].first;
       const size_t batch = work[item].second;
       std::span<GroupResult> groups = results_[query];
-      if (queries_[query].take_rank) {
-        groups = {&handed_over[query], 1};
-      } else if (queries_[query].grouping == FormulaQuery::Grouping::kRanks) {
-        groups = groups.subspan(rank, 1);
-      }
+      if (queries_[query].take_rank) groups = {&handed_over[query], 1};
       Task task(queries_[query], batches_[query][batch], groups, share_in_one_rank_, batch == 0);
       while (!task.batch.done()) {
         RETURN_IF_ERROR(task.batch.Scan(launches));

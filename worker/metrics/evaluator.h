@@ -76,7 +76,7 @@ struct FormulaQuery {
   Grouping grouping = Grouping::kJob;
   // For kShapes: every shape's group, numbered from 0, or -1 to leave the shape out.
   std::vector<int32_t> group_of_shape;
-  // For kRanks. If set, it takes each rank's result in turn, and the query's answer is empty.
+  // Required for kRanks alone: takes each rank's result in turn. The query's answer is empty.
   std::function<void(size_t rank, const GroupResult&)> take_rank;
 };
 
