@@ -1,6 +1,7 @@
 #include "gateway/worker_pool.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/digest.h"
 #include "proto/rpc/client.h"
@@ -11,23 +12,10 @@ namespace {
 
 constexpr std::chrono::seconds kListingPause(1);
 
-// `call(address)` for each in turn, until one neither is away nor is full.
-template <typename Result, typename Call>
-Result FirstThatAnswers(const absl::StatusOr<std::vector<std::string>>& addresses, Call call) {
-  RETURN_IF_ERROR(addresses.status());
-  Result result = absl::UnavailableError("no worker is running");
-  for (const std::string& address : *addresses) {
-    result = call(address);
-    absl::Status status;
-    if constexpr (std::is_same_v<Result, absl::Status>) {
-      status = result;
-    } else {
-      status = result.status();
-    }
-    if (!absl::IsUnavailable(status) && !absl::IsResourceExhausted(status)) break;
-    result = WithContext(status, "no worker is free");
-  }
-  return result;
+const absl::Status& StatusOf(const absl::Status& status) { return status; }
+template <typename T>
+const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+  return result.status();
 }
 
 }  // namespace
@@ -57,6 +45,24 @@ absl::StatusOr<std::vector<std::string>> ListWorkers(Catalogue& catalogue) {
     return absl::OkStatus();
   }));
   return addresses;
+}
+
+template <typename Result, typename Call>
+Result WorkerPool::FirstThatAnswers(const std::string& key, Call call) {
+  Result result = absl::UnavailableError("no worker is running");
+  std::set<std::string> tried;
+  // The listing in hand may be older than the only workers that can answer.
+  for (const bool list_again : {false, true}) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> addresses, InOrderFor(key, list_again));
+    for (const std::string& address : addresses) {
+      if (!tried.insert(address).second) continue;
+      result = call(address);
+      const absl::Status status = StatusOf(result);
+      if (!absl::IsUnavailable(status) && !absl::IsResourceExhausted(status)) return result;
+      result = WithContext(status, "no worker is free");
+    }
+  }
+  return result;
 }
 
 class WorkerPool::Team : public TeamWorker {
@@ -105,8 +111,8 @@ class WorkerPool::Team : public TeamWorker {
  private:
   template <typename Call, typename Result = std::invoke_result_t<Call, TeamWorker&>>
   Result Ask(const std::string& key, Call call) {
-    return FirstThatAnswers<Result>(
-        pool_.InOrderFor(StrCat(team_, "/", key)), [&](const std::string& address) -> Result {
+    return pool_.FirstThatAnswers<Result>(
+        StrCat(team_, "/", key), [&](const std::string& address) -> Result {
           if (address == pool_.options_.own_address)
             return call(*pool_.options_.own->ForTeam(team_));
           ASSIGN_OR_RETURN(const std::shared_ptr<ServerApi> peer, pool_.Reach(address, team_));
@@ -125,17 +131,18 @@ std::unique_ptr<TeamWorker> WorkerPool::ForTeam(const std::string& team) {
 absl::StatusOr<pb::Summary> WorkerPool::ReadSummary(const pb::JobRecord& job) {
   if (options_.own != nullptr) return options_.own->ReadSummary(job);
   using Result = absl::StatusOr<pb::Summary>;
-  return FirstThatAnswers<Result>(InOrderFor(job.id()), [&](const std::string& address) -> Result {
+  return FirstThatAnswers<Result>(job.id(), [&](const std::string& address) -> Result {
     ASSIGN_OR_RETURN(const std::shared_ptr<ServerApi> peer, Reach(address, job.team()));
     return peer->ReadSummary(job);
   });
 }
 
-absl::StatusOr<std::vector<std::string>> WorkerPool::InOrderFor(const std::string& key) {
+absl::StatusOr<std::vector<std::string>> WorkerPool::InOrderFor(const std::string& key,
+                                                                bool list_again) {
   std::unique_lock lock(mutex_);
   std::vector<std::string> addresses = addresses_;
   if (const auto now = std::chrono::steady_clock::now();
-      addresses.empty() || now - listed_ > kListingPause) {
+      list_again || now - listed_ > kListingPause) {
     lock.unlock();
     ASSIGN_OR_RETURN(addresses, ListWorkers(catalogue_));
     lock.lock();

@@ -54,7 +54,10 @@ class WorkerPool : public Workers {
  private:
   class Team;
 
-  absl::StatusOr<std::vector<std::string>> InOrderFor(const std::string& key);
+  // `call(address)` for each worker in turn, until one is neither away nor full.
+  template <typename Result, typename Call>
+  Result FirstThatAnswers(const std::string& key, Call call);
+  absl::StatusOr<std::vector<std::string>> InOrderFor(const std::string& key, bool list_again);
   absl::StatusOr<std::shared_ptr<ServerApi>> Reach(const std::string& address,
                                                    const std::string& team);
 
