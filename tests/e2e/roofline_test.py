@@ -133,6 +133,10 @@ class RooflineTest(PurlinTest):
         self.write_rank("job", [launch("fma", 4000, FMA)], gpu=None)
         self.write("job/sysinfo.csv", "gpu_model,gpu_arch,cu_per_gpu,chip_id\nMI300,gfx942,304,29861\n")
         self.assertEqual(self.kernels("job")["fma"]["GPU"], "MI325X")
+        self.assertEqual(self.report("forecast", "job", "--to", "MI355X").tables["forecast"][0]["From"], "MI325X")
+        self.write_rank("older", [launch("fma", 4000, FMA)], gpu=None)
+        self.write("older/sysinfo.csv", "gpu_model,gpu_arch,cu_per_gpu,chip_id\nMI300,gfx942,304,29857\n")
+        self.purlin("check", "job", "--baseline", "older", status=3)
 
     def test_a_job_without_counters_does_not_cost_its_bundle(self):
         self.write_rank("all/counted", [launch("fma", 4000, FMA)])

@@ -4,6 +4,11 @@
 #include <map>
 #include <tuple>
 
+#include "base/numbers.h"
+#include "base/strings.h"
+#include "gpu/chips.h"
+#include "gpu/specs.h"
+
 namespace purlin {
 namespace {
 
@@ -39,6 +44,15 @@ void FillGaps(const pb::Gpu& from, pb::Gpu& gpu) {
   }
 }
 
+// Some profilers say only "MI300", beside a chip ID that tells the model.
+std::string ProductOf(const pb::Gpu& gpu) {
+  const auto id = ParseInt(FindProperty(gpu.properties(), "gpu_chip_id").value_or(""));
+  if (!id || GpuModelInProductName(gpu.product()) != nullptr) return gpu.product();
+  const std::vector<const Chip*> chips = IdentifyChip({gpu.gfx(), "", *id, gpu.compute_units()});
+  const bool settled = chips.size() == 1 && std::ranges::count(chips[0]->ids, *id) > 0;
+  return settled && !Contains(gpu.product(), chips[0]->name) ? chips[0]->name : gpu.product();
+}
+
 pb::Gpu DescribeGpu(const Rank& rank) {
   const Launch* launch = OnBusiestGpu(rank);
   const OpenShard* timed = launch != nullptr ? &rank.shards[launch->shard] : nullptr;
@@ -63,6 +77,7 @@ pb::Gpu DescribeGpu(const Rank& rank) {
   pb::Gpu gpu;
   if (!candidates.empty()) gpu.set_id(candidates.front().gpu->id());
   for (const Candidate& candidate : candidates) FillGaps(*candidate.gpu, gpu);
+  gpu.set_product(ProductOf(gpu));
   return gpu;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "gpu/chips.h"
 #include "proto/messages.h"
 #include "proto/shard_schema.h"
 
@@ -18,15 +17,6 @@ absl::StatusOr<bool> TraceHas(const Rank& rank, std::string_view column) {
       const std::vector<int64_t> values,
       rank.shards[first.shard].shard->FindTable(schema::kLaunches)->ReadIntegers(column));
   return values[first.row] != kNullInt;
-}
-
-// Some profilers say only "MI300", beside a chip ID that tells the model.
-std::string ProductOf(const pb::Gpu& gpu) {
-  const auto id = ParseInt(FindProperty(gpu.properties(), "gpu_chip_id").value_or(""));
-  if (!id || GpuModelInProductName(gpu.product()) != nullptr) return gpu.product();
-  const std::vector<const Chip*> chips = IdentifyChip({gpu.gfx(), "", *id, gpu.compute_units()});
-  const bool settled = chips.size() == 1 && std::ranges::count(chips[0]->ids, *id) > 0;
-  return settled ? chips[0]->name : gpu.product();
 }
 
 size_t IndexOfGpu(RooflineGpu gpu, RooflinePlan& plan) {
@@ -121,7 +111,7 @@ absl::StatusOr<RooflineSurvey> RooflineSurvey::Of(const Workload& workload,
     ASSIGN_OR_RETURN(const bool has_registers, TraceHas(rank, schema::kVgprs));
     ASSIGN_OR_RETURN(const bool has_streams, TraceHas(rank, schema::kStream));
     Part part = {IndexOfJob(workload, job),
-                 {rank.number, rank.gpu.gfx(), ProductOf(rank.gpu), rank.gpu.compute_units(),
+                 {rank.number, rank.gpu.gfx(), rank.gpu.product(), rank.gpu.compute_units(),
                   rank.counters.size() > 0 || rank.launches.empty()},
                  !rank.launches.empty() && !has_registers,
                  has_streams};
