@@ -131,6 +131,26 @@ PARSERS = {
         "_ZN2at6native18elementwise_kernelILi4EEEvi",
         "__omp_offloading_fd00_1a2b_main_l7",
     ],
+    "capture_origin": [
+        "SLURM_JOB_ID=41\nSLURM_JOB_NAME=solver\nSLURM_STEP_ID=1\nSLURM_PROCID=2\nSLURM_NTASKS=4\n"
+        "SLURM_GPUS_ON_NODE=8\nSLURM_STEP_NUM_NODES=2\nexport PURLIN_LABELS='a=b, c=d'\nPURLIN_GPU_HOURS=1.5\n",
+        'RANK=1\r\nWORLD_SIZE=2\r\nPOD_NAMESPACE=ml\r\n\0app="llm"\njob-name="train"\ncontroller-uid="0a1b2c3d-4e5f"\n',
+    ],
+    "setting": ["1h30m", "2w", "2026-03-01T14:05:00.5+01:00", "[::1]:8051", "rocm=7.1", "climate:account=cli*,group=x"],
+}
+REQUESTS = {
+    "counter_request": [
+        "analyze?source=job:a&block=0&block=2.1.3&kernel=0&normal-unit=per_wave&offset=0&limit=5&max-stat-num=3",
+        "analyze?source=job:a&block=0&dispatch.0=0-2&dispatch.0=%3E+1&gpu-id=0&time-unit=us&histogram",
+        "analyze?source=job:a&block=sol&specs-correction=max_sclk:1700,cu_per_gpu:104&kernel-verbose=2",
+        "analyze?source=job:a&explain=2.1.0&rank=0",
+    ],
+    "trace_request": [
+        "report?source=job:a&rank=0&step-range=Profiler.*&table=GEMM&arch=MI300X",
+        "forecast?source=job:a&to=MI355X",
+        "simulate?M=64&N=128&K=256&B=2&dtype=bf16",
+        "simulate?H_Q=8&H_KV=2&N_Q=512&N_KV=1024&d_h=64",
+    ],
 }
 
 
@@ -143,7 +163,10 @@ def main(root):
     for kind in ("seeds", "found", "job"):
         for stale in root.glob(f"*/{kind}"):
             shutil.rmtree(stale)
-    seeds = dict(PARSERS)
+    seeds = PARSERS | REQUESTS
+    for name, job in dict(counter_request=workload(), trace_request={"trace.json": pytorch_trace()}).items():
+        for path, content in job.items():
+            write(root / name / "job" / path, content)
     for name, commands, job, file, *more in readers():
         write(root / name / "commands", commands)
         write(root / name / "file", file)

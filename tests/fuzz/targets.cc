@@ -7,20 +7,25 @@
 #include <iostream>
 #include <map>
 
+#include "base/address.h"
 #include "base/digest.h"
 #include "base/file_descriptor.h"
 #include "base/random_id.h"
 #include "base/strings.h"
+#include "base/times.h"
 #include "base/utf8.h"
+#include "gateway/http/parameters.h"
 #include "gateway/render/json.h"
 #include "gateway/render/markdown.h"
 #include "gateway/render/terminal.h"
 #include "gpu/device.h"
 #include "gpu/kernel_names.h"
 #include "gpu/metrics/panel_yaml.h"
+#include "ingest/agent/team_rules.h"
 #include "ingest/read_source.h"
 #include "proto/shard.h"
 #include "proto/shard_writer.h"
+#include "store/names.h"
 #include "worker/analyses.h"
 
 namespace purlin {
@@ -198,15 +203,57 @@ absl::Status FuzzKernelName(std::string_view input) {
   return absl::OkStatus();
 }
 
+// The lines of .purlin-env, a NUL, and a pod's labels.
+absl::Status FuzzCaptureOrigin(std::string_view input) {
+  const std::vector<std::string_view> files = Split(input, '\0');
+  const Capture capture = {.name = "capture",
+                           .description = std::string(files.front()),
+                           .pod_labels = std::string(files.size() > 1 ? files.back() : ""),
+                           .ended = 1'000'000};
+  ASSIGN_OR_RETURN(const Origin origin, OriginOf(capture));
+  Require(IsValidUtf8(origin.job) && IsValidUtf8(origin.series), "a name is not UTF-8");
+  return absl::OkStatus();
+}
+
+// The value of a setting, given to every parser of one. OK if any accepts it.
+absl::Status FuzzSetting(std::string_view input) {
+  const absl::StatusOr<int64_t> moment = ParseMomentOrAge(input);
+  if (moment.ok()) FormatMoment(*moment);
+  const std::array accepted = {moment.ok(), Address::Parse(input).ok(), ParseLabel(input).ok(),
+                               TeamRule::Parse(input).ok()};
+  return std::ranges::count(accepted, true) > 0 ? absl::OkStatus() : InvalidArgument("no setting");
+}
+
+// COMMAND?PARAMETERS, as after /api/v1/. Every source is `workload`.
+absl::Status FuzzRequest(std::string_view input, const Workload& workload) {
+  const size_t mark = input.find('?');
+  if (mark == std::string_view::npos) return InvalidArgument("no parameters");
+  ASSIGN_OR_RETURN(const Parameters parameters, DecodeParameters(input.substr(mark + 1)));
+  ASSIGN_OR_RETURN(const Query query, QueryOf(input.substr(0, mark), parameters));
+  if (query.sources.empty()) return RunAndRender(query.command, {}, query.flags);
+  return RunAndRender(query.command, workload, query.ForSource(0).flags);
+}
+
 }  // namespace
 
 absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder) {
-  static const std::map<std::string, FuzzTarget> parsers = {
-      {"formula", FuzzFormula},      {"gpu_file", FuzzGpuFile}, {"kernel_name", FuzzKernelName},
-      {"open_shard", FuzzOpenShard}, {"panel", FuzzPanel},      {"shapes", FuzzShapes},
-      {"shard", FuzzShard}};
+  static const std::map<std::string, FuzzTarget> parsers = {{"formula", FuzzFormula},
+                                                            {"gpu_file", FuzzGpuFile},
+                                                            {"kernel_name", FuzzKernelName},
+                                                            {"open_shard", FuzzOpenShard},
+                                                            {"panel", FuzzPanel},
+                                                            {"shapes", FuzzShapes},
+                                                            {"shard", FuzzShard},
+                                                            {"capture_origin", FuzzCaptureOrigin},
+                                                            {"setting", FuzzSetting}};
   if (const auto parser = parsers.find(fs::path(folder).filename()); parser != parsers.end()) {
     return parser->second;
+  }
+  if (!fs::exists(folder + "/file")) {
+    ASSIGN_OR_RETURN(LocalWorkload local, ReadSource(Source::Parse(folder + "/job")));
+    return [job = std::make_shared<LocalWorkload>(std::move(local))](std::string_view input) {
+      return FuzzRequest(input, job->workload);
+    };
   }
   ASSIGN_OR_RETURN(std::string file, ReadWholeFile(folder + "/file", kMostFileBytes));
   ASSIGN_OR_RETURN(std::string commands, ReadWholeFile(folder + "/commands", kMostFileBytes));

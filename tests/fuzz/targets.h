@@ -12,8 +12,8 @@ namespace purlin {
 // OK if the input was accepted.
 using FuzzTarget = std::function<absl::Status(std::string_view input)>;
 
-// `folder` is one that seeds.py made. Its name picks a parser, unless it holds a job in which the
-// input takes the place of one file.
+// `folder` is one that seeds.py made. Its name picks a parser, unless it holds a job. Then the
+// input takes the place of the file that the folder names, or else is a request about the job.
 absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder);
 
 // Writes the shards of the jobs below `root` as the seeds of `shard` and `open_shard`.
