@@ -4,6 +4,7 @@
 
 #include "base/byte_stream.h"
 #include "base/file_descriptor.h"
+#include "base/line_reader.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -39,7 +40,7 @@ absl::StatusOr<Flags> ReadConfigFile(const CommandSpec& command, const std::stri
   ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 1 << 20));
   Flags flags;
   try {
-    const YAML::Node root = YAML::Load(DecodeText(bytes));
+    const YAML::Node root = YAML::Load(WithLineFeeds(DecodeText(bytes)));
     if (!root.IsMap() && !root.IsNull())
       return InvalidArgument("%s: expected lines of NAME: VALUE", path);
     for (const auto& entry : root) {

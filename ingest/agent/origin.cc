@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/byte_stream.h"
+#include "base/line_reader.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "base/utf8.h"
@@ -20,8 +21,7 @@ class Variables {
  public:
   static absl::StatusOr<Variables> Parse(const std::string& bytes, std::string_view file) {
     Variables variables;
-    std::string text = DecodeText(bytes);
-    if (!Contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+    const std::string text = WithLineFeeds(DecodeText(bytes));
     int number = 0;
     for (std::string_view line : Split(text, '\n')) {
       ++number;

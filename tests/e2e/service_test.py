@@ -199,7 +199,7 @@ class ServiceTest(ServerTest):
         self.assertEqual(self.server.stop(signal.SIGTERM), 0)
         self.serve("--config", self.write("server.yaml", "path_prefix: /purlin/\r\ninsecure: no\r\n"), name="next")
         self.assertEqual(self.server.get("/purlin/api/v1/jobs")[0], 200)
-        self.assert_refused(["serve", "--config", self.write("bad.yaml", "data-dir: d\nprot: 1")], "bad.yaml, line 2", "prot")
+        self.assert_refused(["serve", "--config", self.write("bad.yaml", "data-dir: d\rprot: 1")], "bad.yaml, line 2", "prot")
 
     def test_retention_spares_bundles_and_orphans_are_cleaned_up(self):
         self.push(self.job, "loose")

@@ -28,21 +28,8 @@ Cell Reported(Cell cell, const Metric& metric, std::string_view head, const Time
   return cell.number() / time.nanoseconds;
 }
 
-struct Spread {
-  double low = kNullDouble;
-  double high = kNullDouble;
-  Cell lowest_rank;
-  Cell highest_rank;
-
-  double Percent(double whole) const {
-    return high == low ? 0 : 100 * (high - low) / std::abs(whole);
-  }
-};
-
-Spread SpreadOf(const MetricRun& run, const MetricCell& cell) {
-  const RankExtremes ranks = run.per_rank.ExtremesOf(cell);
-  if (std::isnan(ranks.low)) return {};
-  return {ranks.low, ranks.high, run.RankLabel(ranks.lowest), run.RankLabel(ranks.highest)};
+double SpreadPercent(const RankExtremes& ranks, double whole) {
+  return ranks.high == ranks.low ? 0 : 100 * (ranks.high - ranks.low) / std::abs(whole);
 }
 
 std::vector<Column> SpreadColumns(bool hidden) {
@@ -54,11 +41,15 @@ std::vector<Column> SpreadColumns(bool hidden) {
 }
 
 void AppendSpread(const MetricRun& run, const Metric& metric, const MetricCell& cell, Row& row) {
-  const Spread spread = SpreadOf(run, cell);
+  const RankExtremes ranks = run.per_rank.ExtremesOf(cell);
+  const auto label = [&](size_t rank) {
+    return std::isnan(ranks.low) ? Cell() : run.RankLabel(rank);
+  };
   const TimeUnit time = TimeUnit::Of(run.flags);
-  row.insert(row.end(),
-             {Reported(spread.low, metric, "", time), Reported(spread.high, metric, "", time),
-              spread.Percent(run.job.Of(0, cell).value), spread.lowest_rank, spread.highest_rank});
+  row.insert(
+      row.end(),
+      {Reported(ranks.low, metric, "", time), Reported(ranks.high, metric, "", time),
+       SpreadPercent(ranks, run.job.Of(0, cell).value), label(ranks.lowest), label(ranks.highest)});
 }
 
 // What a row's cells say about their counters. Peaks read none, and so say nothing.
@@ -199,7 +190,7 @@ void AddSpread(const MetricRun& run, Report& report) {
     const double value = run.job.Of(0, cell).value;
     // Among all blocks, rare events would crowd out the figures that matter.
     const bool matters = run.flags.Has("block") || block.alias == "sol" || IsTime(metric);
-    if (!matters || !(SpreadOf(run, cell).Percent(value) > 0) ||
+    if (!matters || !(SpreadPercent(run.per_rank.ExtremesOf(cell), value) > 0) ||
         !seen.insert(metric.quantity).second)
       return;
     Row& row = out.rows.emplace_back(Row{metric.id, metric.title, Reported(value, metric, "", time),
