@@ -54,13 +54,16 @@ void AppendJsonString(std::string_view text, std::string& out) {
     const char c = text[i];
     const bool opens_markup =
         c == '<' && i + 1 < text.size() && (text[i + 1] == '/' || text[i + 1] == '!');
-    if (!NeedsEscape(c) && !opens_markup) continue;
+    // Terminals obey U+0080 to U+009F too.
+    const bool is_control = c == '\xc2' && static_cast<unsigned char>(text[i + 1]) < 0xa0;
+    if (!NeedsEscape(c) && !opens_markup && !is_control) continue;
     out += text.substr(copied, i - copied);
+    if (is_control) ++i;
     copied = i + 1;
     if (c == '"' || c == '\\') {
       out += {'\\', c};
     } else {
-      absl::StrAppendFormat(&out, "\\u%04x", c);
+      absl::StrAppendFormat(&out, "\\u%04x", static_cast<unsigned char>(text[i]));
     }
   }
   out += text.substr(copied);

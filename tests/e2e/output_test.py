@@ -9,7 +9,7 @@ import unittest
 from harness import BINARY, PurlinTest, environment
 from workloads import launch, write_workload
 
-NAMES = ["=SUM(1)", "a|b <script>*c*", "wipe\x1b[2J", "宽" * 90, "long<" + "x, " * 99 + "1>", "long<" + "x, " * 99 + "2>"]
+NAMES = ["=SUM(1)", "a|b <script>*c*", "wipe\x1b[2J\x9b2J", "宽" * 90, "long<" + "x, " * 99 + "1>", "long<" + "x, " * 99 + "2>"]
 
 
 class OutputTest(PurlinTest):

@@ -60,7 +60,8 @@ absl::Status RunAndRender(std::string_view command, const Workload& workload, co
   ASSIGN_OR_RETURN(const Report report, RunAnalysis(command, workload, flags));
   const Output::Sink check = [](std::string_view text) {
     Require(IsValidUtf8(text), "the output is not UTF-8");
-    Require(!Contains(text, "\x1b"), "the output holds an escape code");
+    Require(!Contains(text, "\x1b") && !Contains(text, "\u009b"),
+            "the output holds an escape code");
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(RenderJson(report, check));

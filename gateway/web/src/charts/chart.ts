@@ -18,7 +18,6 @@ use([GridComponent, LegendComponent, MarkLineComponent, TooltipComponent]);
 export type Option = EChartsCoreOption;
 export interface Hovered {
   dataIndex: number;
-  seriesIndex: number;
 }
 
 function theme(): object {
@@ -37,7 +36,6 @@ function theme(): object {
     bar: { label: { color: colour("text") } },
     categoryAxis: axis,
     valueAxis: scale,
-    logAxis: scale,
     legend: { textStyle: { color: colour("text") }, top: 0, bottom: "auto", itemHeight: 10 },
     grid: {
       left: 8,

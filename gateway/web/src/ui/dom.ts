@@ -28,10 +28,6 @@ export function h<Tag extends keyof HTMLElementTagNameMap>(
   return build(document.createElement(tag), attributes, children);
 }
 
-export function svg(tag: string, attributes: Attributes = {}, ...children: Child[]): SVGElement {
-  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-}
-
 export function fill(element: Element, ...children: Child[]): void {
   element.replaceChildren(...flatten(children));
 }

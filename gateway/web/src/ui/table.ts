@@ -110,15 +110,22 @@ class DataTable {
     });
     const save = (): void =>
       download(`${this.table.id}.csv`, toCsv(this.table, this.options.exported ?? this.rows));
+    const { rows, total_rows: total = rows.length } = this.table;
+    const part = `these ${formatCell(rows.length)} of ${counted(total, "row")}`;
+    const cut = total > rows.length;
     return h(
       "footer",
       {},
       paged && this.options.searchable !== false && search,
       // The terminal's hint at further tables means nothing here.
       note(this.table.note?.replace(/\s*More with --table.*/s, "")),
+      cut && note(`Sorting, search and CSV cover ${part}.`),
       h("span", { class: "spacer" }),
       paged && [this.position, this.previous, this.next],
-      button("CSV", save, { class: "quiet", title: "Download every row and column" }),
+      button("CSV", save, {
+        class: "quiet",
+        title: cut ? `Download ${part}` : "Download every row and column",
+      }),
     );
   }
 

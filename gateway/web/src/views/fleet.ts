@@ -30,7 +30,10 @@ export function fleetView(params: URLSearchParams): Child {
     });
     const table = tableOf(report, "top");
     if (table.rows.length === 0)
-      return emptyState("No GPU time here", "No stored job with timings matches.");
+      return [
+        warnings(report.warnings),
+        emptyState("No GPU time here", "No stored job with timings matches."),
+      ];
     const total = firstRow(tableOf(report, "fleet"));
     const [group, hours, recoverable] = [
       texts(table, "Group"),

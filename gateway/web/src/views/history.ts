@@ -15,11 +15,7 @@ function seriesLink(table: Table): (name: unknown, row: Row) => Child {
   const team = texts(table, "Team");
   return (name, row) =>
     !offline
-      ? h(
-          "a",
-          { href: linkHere({ series: String(name), team: teamParam(team(row)) }) },
-          String(name),
-        )
+      ? h("a", { href: linkHere({ series: String(name), team: team(row) }) }, String(name))
       : undefined;
 }
 
@@ -160,12 +156,15 @@ export function historyView(params: URLSearchParams): Child {
       tableOf(report, "between"),
     ];
     if (all.rows.length === 0) {
-      return emptyState(
-        "No series here",
-        "Runs that should be alike share a label: ",
-        h("code", {}, "purlin push --label series=NAME"),
-        ".",
-      );
+      return [
+        warnings(report.warnings),
+        emptyState(
+          "No series here",
+          "Runs that should be alike share a label: ",
+          h("code", {}, "purlin push --label series=NAME"),
+          ".",
+        ),
+      ];
     }
     const runList = { ...runs, rows: [...runs.rows].reverse() };
     return [

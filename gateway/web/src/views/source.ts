@@ -30,8 +30,8 @@ export function teamParam(team: string): string | undefined {
   return team === "default" ? undefined : team;
 }
 
-export function jobLink(name: string, team: string, view = "job"): Child {
+export function jobLink(name: string, team: string): Child {
   return offline
     ? name
-    : h("a", { href: linkTo(view, { source: `job:${name}`, team: teamParam(team) }) }, name);
+    : h("a", { href: linkTo("job", { source: `job:${name}`, team: teamParam(team) }) }, name);
 }
