@@ -57,8 +57,18 @@ std::string SetUpMismatch(const ComparedRun& baseline, const ComparedRun& run, c
   return "";
 }
 
-std::string TooFewRanks(const ComparedRun& run, double most_missing_percent) {
-  const int missing = run.conditions.world_size - run.ranks;
+// Those that every run has without timings, such as ranks that only write files.
+int RanksWithoutGpu(const Contest& contest) {
+  int fewest = INT32_MAX;
+  for (const std::vector<ComparedRun>* side : {&contest.baseline, &contest.candidates}) {
+    for (const ComparedRun& run : *side) fewest = std::min(fewest, run.ranks - run.timed_ranks);
+  }
+  return fewest;
+}
+
+std::string TooFewRanks(const ComparedRun& run, int without_gpu, double most_missing_percent) {
+  const int missing = run.conditions.world_size -
+                      (run.conditions.timed ? run.timed_ranks + without_gpu : run.ranks);
   if (100.0 * missing <= most_missing_percent * run.conditions.world_size) return "";
   return StrCat(run.name, " is missing ", missing, " of its ", run.conditions.world_size,
                 " ranks, more than --max-missing ", Percent(most_missing_percent));
@@ -84,6 +94,27 @@ std::string SiftBaseline(Contest& contest, Objection objection) {
   }
   return "";
 }
+
+// Called after the sifting, so that a run which is left out has no say.
+void GoByStepsIfMarked(Contest& contest) {
+  const auto has_steps = [](const ComparedRun& run) { return HasSteps(*run.source); };
+  const auto lacks_steps = [&](const ComparedRun& run) {
+    return has_steps(run) ? "" : run.name + " marks no steps";
+  };
+  if (std::ranges::all_of(contest.candidates, has_steps) &&
+      SiftBaseline(contest, lacks_steps).empty()) {
+    for (std::vector<ComparedRun>* side : {&contest.baseline, &contest.candidates}) {
+      for (ComparedRun& run : *side) run = RunOf(run.name, run.source, /*by_steps=*/true);
+    }
+  } else if (std::ranges::any_of(contest.candidates, has_steps) ||
+             std::ranges::any_of(contest.baseline, has_steps)) {
+    contest.warnings.emplace_back(
+        "only some of the runs mark their steps, so whole runs are compared");
+  }
+}
+
+// Whether labels brought all its runs.
+bool IsSeries(const Contest& contest) { return std::ranges::count(contest.optional, false) == 0; }
 
 std::string BaselineName(const Contest& contest) {
   const bool plain = contest.baseline.size() == 1 && !contest.optional[0];
@@ -163,15 +194,16 @@ absl::StatusOr<Report> CompareSources(const Query& query, const GatewayContext& 
     if (!objection.empty()) return FailedPrecondition("nothing to compare: %s", objection);
   }
   // Another GPU or world size is a fair thing to compare with, but not to mix into a baseline.
-  if (std::ranges::count(contest.optional, false) == 0) {
+  if (IsSeries(contest)) {
     SiftBaseline(contest, [&](const ComparedRun& each) {
       return SetUpMismatch(each, contest.candidates[0], {});
     });
   }
+  GoByStepsIfMarked(contest);
   std::vector<Comparison> comparisons;
   comparisons.reserve(contest.candidates.size());
   for (const ComparedRun& run : contest.candidates)
-    comparisons.push_back(Compare(contest.baseline, run, thresholds));
+    comparisons.push_back(Compare(contest.baseline, run, thresholds, IsSeries(contest)));
   Report report = ReportOn(contest, comparisons, thresholds, "What changed");
   for (const ComparedRun& run : contest.candidates) {
     const std::string difference = SetUpMismatch(contest.baseline.back(), run, {});
@@ -192,12 +224,13 @@ absl::StatusOr<Report> CheckSource(const Query& query, const GatewayContext& con
   ASSIGN_OR_RETURN(const double most_missing, query.flags.Number("max-missing", 5, 0, 100));
   ASSIGN_OR_RETURN(Contest contest, ContestOf(query, context));
   const ComparedRun& run = contest.candidates[0];
-  std::string objection = TooFewRanks(run, most_missing);
+  const int without_gpu = RanksWithoutGpu(contest);
+  std::string objection = TooFewRanks(run, without_gpu, most_missing);
   if (objection.empty()) {
     objection = SiftBaseline(contest, [&](const ComparedRun& each) {
       for (const std::string& found :
            {TimingMismatch(each, run), SetUpMismatch(each, run, query.flags),
-            TooFewRanks(each, most_missing)}) {
+            TooFewRanks(each, without_gpu, most_missing)}) {
         if (!found.empty()) return found;
       }
       return std::string();
@@ -208,7 +241,8 @@ absl::StatusOr<Report> CheckSource(const Query& query, const GatewayContext& con
     report.warnings = contest.warnings;
     return report;
   }
-  const Comparison comparison = Compare(contest.baseline, run, thresholds);
+  GoByStepsIfMarked(contest);
+  const Comparison comparison = Compare(contest.baseline, run, thresholds, IsSeries(contest));
   Report report = ReportOn(contest, {&comparison, 1}, thresholds, "");
   const std::string regression =
       Regression(comparison, thresholds, query.flags.Has("max-kernel-slowdown"));

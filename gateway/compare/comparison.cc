@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "gateway/compare/change_points.h"
 #include "gateway/compare/excuses.h"
 #include "gateway/compare/noise.h"
 #include "gateway/compare/renames.h"
@@ -24,7 +25,6 @@ constexpr double kPlainFactor = 2;
 constexpr double kMajorShare = 0.1;
 constexpr size_t kMostWithEvidence = 500;
 
-double LogOf(double nanoseconds) { return std::log(std::max(nanoseconds, 1.0)); }
 double PercentOf(double log_ratio) { return 100 * std::expm1(log_ratio); }
 
 // `margin` is NaN if noise is unknown.
@@ -180,16 +180,19 @@ std::string_view NameOf(Verdict verdict) {
 }
 
 Comparison Compare(std::span<const ComparedRun> runs, const ComparedRun& run,
-                   const Thresholds& thresholds) {
+                   const Thresholds& thresholds, bool is_series) {
   std::vector<double> elapsed(runs.size());
   std::ranges::transform(runs, elapsed.begin(),
                          [](const ComparedRun& each) { return LogOf(each.times.elapsed()); });
   // A run that is off by less than the threshold is no outlier, however steady the others are.
-  Spread whole = SpreadOf(elapsed, std::max(thresholds.job_percent, 2.0) / 100 / 2);
+  const double least = std::max(thresholds.job_percent, 2.0) / 100;
+  const Level normal = is_series ? NormalLevel(elapsed, least) : Level{0, runs.size()};
+  Spread whole = SpreadOf(normal.Of(elapsed), least / 2);
   Comparison comparison = {.run = &run, .baseline_runs = static_cast<size_t>(whole.runs)};
   Baseline baseline;
   for (size_t i = 0; i < runs.size(); ++i) {
-    if (std::ranges::count(whole.outliers, i) > 0) {
+    if (i < normal.begin || i >= normal.end ||
+        std::ranges::count(whole.outliers, i - normal.begin) > 0) {
       comparison.outliers.push_back(runs[i].name);
       continue;
     }
@@ -207,6 +210,7 @@ Comparison Compare(std::span<const ComparedRun> runs, const ComparedRun& run,
                             thresholds.job_percent);
   ExcuseSlowRanks(baseline.runs, comparison);
   ExcuseMovedCost(comparison);
+  ExcuseRegrouping(comparison);
   SplitChange(comparison);
 
   std::ranges::stable_sort(comparison.kernels, {}, [](const KernelChange& kernel) {

@@ -68,8 +68,9 @@ struct Comparison {
   double added() const { return run->times.elapsed() - before.elapsed(); }
 };
 
-// It points into the runs.
+// It points into the runs. Of a baseline that is a series, oldest first, only the normal level
+// counts.
 Comparison Compare(std::span<const ComparedRun> baseline, const ComparedRun& run,
-                   const Thresholds& thresholds);
+                   const Thresholds& thresholds, bool is_series = false);
 
 }  // namespace purlin

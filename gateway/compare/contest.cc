@@ -12,7 +12,6 @@ namespace {
 
 using Summary = std::shared_ptr<const pb::SourceSummary>;
 
-constexpr size_t kMostRuns = 20;
 constexpr int kMostSkips = 10;
 
 struct Entrant {
@@ -37,7 +36,7 @@ absl::StatusOr<std::vector<std::string>> RunsWithLabel(const Source& source,
     if (job.has_revision() && std::ranges::none_of(candidates, is_job))
       names.insert(names.begin(), job.name());
     // A job that has just been accepted is still judged against what came before it.
-    if (names.size() == kMostRuns || (job.accepted() && !names.empty())) break;
+    if (names.size() == kBaselineRuns || (job.accepted() && !names.empty())) break;
   }
   return names;
 }
@@ -126,19 +125,11 @@ absl::StatusOr<Contest> ContestOf(const Query& query, const GatewayContext& cont
   }
   contest.baseline_name = names.size() == 1 ? names[0] : "the baseline";
 
-  const auto has_steps = [](const Entrant& entrant) { return HasSteps(*entrant.summary); };
-  const bool by_steps =
-      std::ranges::all_of(candidates, has_steps) && std::ranges::all_of(baseline, has_steps);
-  if (!by_steps &&
-      (std::ranges::any_of(candidates, has_steps) || std::ranges::any_of(baseline, has_steps))) {
-    contest.warnings.emplace_back(
-        "only some of the runs mark their steps, so whole runs are compared");
-  }
   for (const std::vector<Entrant>* side : {&baseline, &candidates}) {
     for (const Entrant& entrant : *side) {
       AddWarnings(*entrant.summary, entrant.name + ": ", contest.warnings);
       (side == &baseline ? contest.baseline : contest.candidates)
-          .push_back(RunOf(entrant.name, entrant.summary, by_steps));
+          .push_back(RunOf(entrant.name, entrant.summary, /*by_steps=*/false));
       if (side == &baseline) contest.optional.push_back(entrant.optional);
     }
   }

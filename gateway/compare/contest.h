@@ -18,7 +18,7 @@ struct Contest {
   std::vector<std::string> warnings;
 };
 
-// The baseline is the sources given with --baseline, or else the first source.
+// The baseline is the sources given with --baseline, or else the first source. Runs are whole.
 absl::StatusOr<Contest> ContestOf(const Query& query, const GatewayContext& context);
 
 // The summary of one source, with the value of --arch in place.

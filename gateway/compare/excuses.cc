@@ -125,6 +125,34 @@ void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& c
   std::ranges::stable_sort(comparison.slow_ranks, std::greater(), &SlowRank::percent);
 }
 
+bool IsRegrouping(double time_log, double count_log) {
+  return (time_log + count_log) / time_log < kLeftOver;
+}
+
+void ExcuseRegrouping(Comparison& comparison) {
+  const auto count_log = [](const KernelChange& kernel) {
+    return std::log(kernel.after.launches / kernel.before.launches);
+  };
+  std::vector<double> counts;
+  for (const KernelChange& kernel : comparison.kernels) {
+    if (kernel.before.launches > 0 && kernel.after.launches > 0)
+      counts.push_back(count_log(kernel));
+  }
+  const double usual = UsualCountChange(std::move(counts));
+  for (KernelChange& kernel : comparison.kernels) {
+    if (!Moved(kernel) ||
+        !IsRegrouping(std::log1p(kernel.change.percent / 100), count_log(kernel) - usual))
+      continue;
+    kernel.excuse = kernel.change.percent > 0 ? "its work is in fewer launches"
+                                              : "its work is in more launches";
+    kernel.change.verdict = Verdict::kSame;
+  }
+}
+
+double UsualCountChange(std::vector<double> count_logs) {
+  return count_logs.empty() ? 0 : Median(std::move(count_logs));
+}
+
 void ExcuseMovedCost(Comparison& comparison) {
   // Only kernels that came, went, or are launched more or less often can have handed work over.
   std::map<Use, double> handed;

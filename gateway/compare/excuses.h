@@ -14,4 +14,11 @@ void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& c
 // For a kernel that took over work from other kernels of the same operators and shapes.
 void ExcuseMovedCost(Comparison& comparison);
 
+// A kernel that does the same work in fewer, longer launches, or the reverse, has not changed.
+void ExcuseRegrouping(Comparison& comparison);
+// From the logarithms of the changes of its time per launch and of its launches. The latter is
+// taken beyond the usual one among the kernels, which is only a longer or shorter run.
+bool IsRegrouping(double time_log, double count_log);
+double UsualCountChange(std::vector<double> count_logs);
+
 }  // namespace purlin

@@ -70,6 +70,10 @@ std::vector<Finding> Headline(const Comparison& comparison, const std::string& b
                     " of the run, so the ", Elapsed(comparison), " measures the host",
                     same ? "." : ", and that is where it changed.")}};
   }
+  if (same && std::abs(comparison.change.percent) > thresholds.job_percent) {
+    return {{"Too noisy to tell", StrCat("The runs of ", baseline, " vary too much to say that ",
+                                         run.name, " differs: ", Elapsed(comparison), ".")}};
+  }
   if (same)
     return {{"No change", StrCat(run.name, " is as fast as ", baseline, ", within ",
                                  comparison.knows_noise() ? "noise or " : "", "the threshold of ",

@@ -66,6 +66,8 @@ double Trend(std::span<const double> xs, std::span<const double> ys) {
 
 }  // namespace
 
+double LogOf(double nanoseconds) { return std::log(std::max(nanoseconds, 1.0)); }
+
 double Median(std::vector<double> values) {
   if (values.empty()) return kNullDouble;
   const auto middle = values.begin() + std::ssize(values) / 2;

@@ -7,6 +7,8 @@
 
 namespace purlin {
 
+double LogOf(double nanoseconds);
+
 // NaN if there are none.
 double Median(std::vector<double> values);
 // The standard deviation that the median absolute deviation implies.

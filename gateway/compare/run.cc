@@ -34,8 +34,8 @@ double RobustTimePerLaunch(const pb::KernelSummary& kernel, int64_t fewest) {
 
 void AddJob(const pb::SourceSummary::Job& job, ComparedRun& run) {
   const pb::Summary& summary = job.summary();
-  const int64_t units =
-      std::max<int64_t>(1, run.by_steps ? summary.steady_steps().count() : summary.ranks_size());
+  const int64_t ranks = std::max(1, TimedRanks(summary));
+  const int64_t units = run.by_steps ? std::max<int64_t>(1, summary.steady_steps().count()) : ranks;
   const double scale = job.weight() / static_cast<double>(units);
   run.times.Add(TimesOf(run.by_steps ? summary.steady_steps().timeline() : summary.timeline(), 1,
                         std::ranges::any_of(summary.ranks(), UnderCounters)),
@@ -46,7 +46,7 @@ void AddJob(const pb::SourceSummary::Job& job, ComparedRun& run) {
     const double launches = scale * static_cast<double>(count);
     const double total =
         scale * static_cast<double>(run.by_steps ? kernel.step_total_ns() : kernel.total_ns());
-    const int64_t every_other_step = units * kernel.ranks() / std::max(1, summary.ranks_size()) / 2;
+    const int64_t every_other_step = units * kernel.ranks() / ranks / 2;
     RunKernel& entry = run.kernels[kernel.name()];
     if (total >= entry.total) {
       entry.summary = &kernel;
@@ -75,6 +75,11 @@ void RunTimes::Add(const RunTimes& other, double weight) {
   idle += weight * other.idle;
 }
 
+int TimedRanks(const pb::Summary& summary) {
+  return summary.ranks_size() - static_cast<int>(std::ranges::count(
+                                    summary.ranks(), pb::RankRow::NONE, &pb::RankRow::timing));
+}
+
 bool HasSteps(const pb::SourceSummary& source) {
   return std::ranges::all_of(
       source.jobs(), [](const auto& job) { return job.summary().steady_steps().count() > 0; });
@@ -94,6 +99,7 @@ ComparedRun RunOf(std::string name, std::shared_ptr<const pb::SourceSummary> sou
   for (const pb::SourceSummary::Job& job : run.source->jobs()) {
     const auto& ranks = job.summary().ranks();
     run.ranks += ranks.size();
+    run.timed_ranks += TimedRanks(job.summary());
     run.conditions.world_size +=
         job.one_rank_chosen() || ranks.empty()
             ? ranks.size()

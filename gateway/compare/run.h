@@ -12,6 +12,9 @@
 
 namespace purlin {
 
+// The latest runs of a series that make a baseline.
+inline constexpr size_t kBaselineRuns = 20;
+
 struct RunTimes {
   double compute = 0;
   double exposed_communication = 0;
@@ -47,13 +50,15 @@ struct ComparedRun {
   std::string name;
   std::shared_ptr<const pb::SourceSummary> source;
   Conditions conditions;
-  int ranks = 0;  // of `conditions.world_size`, that have data
+  int ranks = 0;        // of `conditions.world_size`, that have data
+  int timed_ranks = 0;  // of those; the others are not in the mean
   bool by_steps = false;
   // Under counters there is no idle time, since the gaps are the profiler's own.
   RunTimes times;
   std::map<std::string_view, RunKernel> kernels;
 };
 
+int TimedRanks(const pb::Summary& summary);
 bool HasSteps(const pb::SourceSummary& source);
 ComparedRun RunOf(std::string name, std::shared_ptr<const pb::SourceSummary> source, bool by_steps);
 // Of one rank's row, in the same units.

@@ -2,8 +2,10 @@
 #include <cmath>
 
 #include "gateway/compare/comparison.h"
+#include "gateway/compare/excuses.h"
 #include "gateway/compare/noise.h"
 #include "gateway/fleet/fleet.h"
+#include "gateway/fleet/tracks.h"
 #include "gateway/sentences.h"
 #include "store/names.h"
 
@@ -39,7 +41,8 @@ struct Judged {
   double kernel_percent = kNullDouble;
 };
 
-// Of the runs that can be compared with the latest new one.
+// Of the runs that can be compared with the latest new one. The label may stand for another GPU, so
+// each side keeps to its own latest.
 Sides SidesOf(const Series& series, const pb::Property& old_label, const pb::Property& new_label) {
   const auto has = [&](size_t run, const pb::Property& label) {
     return FindProperty(series.runs[run].record->settings().labels(), label.name()) ==
@@ -62,6 +65,9 @@ Sides SidesOf(const Series& series, const pb::Property& old_label, const pb::Pro
              brief.conditions.under_counters != latest.conditions.under_counters ||
              brief.conditions.world_size != latest.conditions.world_size;
     });
+    if (side->empty()) continue;
+    const std::string& gpu = series.runs[side->back()].brief->conditions.gpu;
+    std::erase_if(*side, [&](size_t run) { return series.runs[run].brief->conditions.gpu != gpu; });
   }
   return sides;
 }
@@ -77,18 +83,23 @@ Difference DifferenceOf(std::span<const double> before, std::span<const double> 
 
 // Returns the time that the changed kernels add, net and gross.
 std::pair<double, double> JudgeKernels(const Series& series, const Sides& sides, Judged& judged) {
-  std::map<const std::string*, KernelTrack> earlier;
-  for (KernelTrack& track : TracksOf(series, sides.before))
-    earlier[track.latest->name] = std::move(track);
+  std::vector<size_t> runs = sides.before;
+  runs.insert(runs.end(), sides.after.begin(), sides.after.end());
   std::vector<const KernelBrief*> kernels;
   std::vector<Difference> differences;
   std::vector<Spread> spreads;
   std::vector<double> launches;
-  for (const KernelTrack& track : TracksOf(series, sides.after)) {
-    const std::vector<double>& before = earlier[track.latest->name].logs;
-    if (before.size() < kFewestRuns || track.logs.size() < kFewestAfter) continue;
+  for (const KernelTrack& track : TracksOf(series, runs)) {
+    const auto split = std::ranges::count_if(
+        track.runs, [&](size_t run) { return std::ranges::binary_search(sides.before, run); });
+    const auto before = std::span(track.logs).first(split);
+    const auto after = std::span(track.logs).subspan(split);
+    if (before.size() < kFewestRuns || after.size() < kFewestAfter) continue;
+    const Difference difference = DifferenceOf(before, after);
+    if (IsRegrouping(difference.log_ratio, track.count_logs[split] - track.count_logs[split - 1]))
+      continue;
     kernels.push_back(track.latest);
-    spreads.push_back(differences.emplace_back(DifferenceOf(before, track.logs)).before);
+    spreads.push_back(differences.emplace_back(difference).before);
     launches.push_back(track.latest->samples);
   }
   PoolNoise(spreads, launches);
@@ -111,11 +122,11 @@ std::pair<double, double> JudgeKernels(const Series& series, const Sides& sides,
 }
 
 Judged Judge(const Series& series, const Sides& sides) {
-  if (sides.before.empty() || sides.after.empty()) return {};
+  if (sides.after.empty()) return {};
   std::array<std::vector<double>, 2> logs;
   for (size_t side = 0; side < 2; ++side) {
     for (const size_t run : side == 0 ? sides.before : sides.after)
-      logs[side].push_back(std::log(std::max(1.0, series.runs[run].brief->times.elapsed())));
+      logs[side].push_back(LogOf(series.runs[run].brief->times.elapsed()));
   }
   if (sides.before.size() < kFewestRuns || sides.after.size() < kFewestAfter)
     return {kTooFew, 100 * std::expm1(Median(logs[1]) - Median(logs[0]))};
@@ -157,6 +168,13 @@ absl::Status AddBetween(std::span<const Series> all, const std::string& pair, Re
     const Sides sides = SidesOf(series, old_label, new_label);
     const Judged judged = Judge(series, sides);
     ++counts[judged.outcome];
+    if (!sides.before.empty() && !sides.after.empty()) {
+      const std::string& old_gpu = series.runs[sides.before[0]].brief->conditions.gpu;
+      const std::string& new_gpu = series.runs[sides.after[0]].brief->conditions.gpu;
+      if (old_gpu != new_gpu && !old_gpu.empty() && !new_gpu.empty())
+        report.warnings.push_back(
+            StrCat("series '", series.name, "' also moved from ", old_gpu, " to ", new_gpu));
+    }
     table.rows.push_back({series.name, series.team, kVerdicts[judged.outcome], judged.percent,
                           sides.before.size(), sides.after.size(),
                           judged.kernel != nullptr ? Cell(*judged.kernel) : Cell(),

@@ -31,6 +31,7 @@ void AddKernels(const ComparedRun& run, NamePool& names, Brief& brief) {
   brief.kernels.reserve(job.summary().kernels_size());
   for (const pb::KernelSummary& kernel : job.summary().kernels()) {
     KernelBrief& each = brief.kernels.emplace_back(KernelBrief{names.Intern(kernel.name())});
+    each.position = kernel.position();
     each.communicates = WorkOfKernel(kernel.name()) == KernelWork::kCommunication;
     each.hours = static_cast<double>(kernel.total_ns()) * to_hours;
     if (const auto timed = run.kernels.find(kernel.name()); timed != run.kernels.end()) {
@@ -55,9 +56,10 @@ void AddKernels(const ComparedRun& run, NamePool& names, Brief& brief) {
 void AddRanks(const pb::Summary& summary, NamePool& names, Brief& brief) {
   const std::vector<RankStanding> ranks = JudgeRanks(summary);
   brief.straggler_loss = StragglerLoss(ranks);
+  const int timed_ranks = std::max(1, TimedRanks(summary));
   std::map<std::string_view, HostBrief> hosts;
   for (const RankStanding& rank : ranks) {
-    brief.elapsed += TimesOf(*rank.row, false).elapsed() / static_cast<double>(ranks.size());
+    brief.elapsed += TimesOf(*rank.row, false).elapsed() / timed_ranks;
     if (rank.row->host().empty() || rank.peers == 0) continue;
     const auto slowdown = static_cast<float>(rank.excess[kSlowerHardware]);
     HostBrief& host =
@@ -88,6 +90,7 @@ Brief BriefOf(pb::Summary summary, const std::string& arch, NamePool& names) {
   job.mutable_summary()->Swap(&summary);
   const ComparedRun run = RunOf("", source, HasSteps(*source));
   Brief brief = {.conditions = run.conditions,
+                 .missing_ranks = run.conditions.world_size - run.ranks,
                  .by_steps = run.by_steps,
                  .times = run.times,
                  .observed_hours = ObservedGpuHours(job)};

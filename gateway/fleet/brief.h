@@ -32,6 +32,7 @@ struct KernelBrief {
   float launches = 0;
   float per_launch = 0;
   float samples = 0;
+  int32_t position = 0;  // as in KernelSummary
   bool communicates = false;
   // Over all ranks and the whole recording, in hours of whole GPUs.
   double hours = 0;
@@ -48,6 +49,7 @@ inline constexpr std::array<const char*, 6> kBlocks = {"HBM", "L2", "vL1d", "LDS
 
 struct Brief {
   Conditions conditions;
+  int missing_ranks = 0;
   bool by_steps = false;
   RunTimes times;      // as in ComparedRun
   double elapsed = 0;  // of a mean rank's whole recording, in nanoseconds

@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <set>
 
 #include "base/times.h"
 #include "gateway/compare/noise.h"
 #include "gateway/fleet/fleet.h"
 #include "gateway/fleet/fleet_index.h"
+#include "gateway/fleet/tracks.h"
 #include "gateway/job_choice.h"
 #include "gateway/sentences.h"
 
@@ -192,12 +195,31 @@ void AddHistory(std::span<const Series> all, const std::vector<Open>& open, Repo
                            brief->by_steps, TextOrNull(brief->conditions.gpu),
                            brief->conditions.world_size, job->accepted(),
                            DescribeLabels(job->settings().labels())});
-      for (const KernelBrief& kernel : brief->kernels) {
-        if (regressed.contains(kernel.name) && kernel.launches > 0)
-          kernels.rows.push_back({series.team, *kernel.name, job->name(), kernel.per_launch});
+    }
+    std::vector<size_t> every_run(series.runs.size());
+    std::iota(every_run.begin(), every_run.end(), 0);
+    for (const KernelTrack& track : TracksOf(series, every_run)) {
+      for (size_t i = 0; regressed.contains(track.latest->name) && i < track.runs.size(); ++i) {
+        kernels.rows.push_back({series.team, *track.latest->name,
+                                series.runs[track.runs[i]].record->name(),
+                                std::exp(track.logs[i])});
       }
     }
   }
+}
+
+// When each series, by team and name, was last accepted. --label may leave that job out.
+using Acceptances = std::map<std::pair<std::string, std::string>, int64_t>;
+
+absl::StatusOr<Acceptances> AcceptancesHiddenBy(const Flags& flags, JobDirectory& directory) {
+  Acceptances times;
+  if (!flags.Has("label")) return times;
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs, ChooseJobs(directory, {}));
+  for (const pb::JobRecord& job : jobs) {
+    const std::optional<std::string> series = FindProperty(job.settings().labels(), kSeriesLabel);
+    if (job.accepted() && series) times[{job.team(), *series}] = job.settings().time();
+  }
+  return times;
 }
 
 }  // namespace
@@ -215,11 +237,16 @@ absl::StatusOr<Report> ReportRegressions(const Query& query, const GatewayContex
                    context.fleet->Briefs(records, *context.jobs, report.warnings));
   const std::vector<Series> all = SeriesOf(jobs);
 
+  ASSIGN_OR_RETURN(const Acceptances accepted, AcceptancesHiddenBy(query.flags, *context.jobs));
   std::vector<Open> open;
   for (const Series& series : all) {
+    const auto normal = accepted.find({series.team, series.name});
+    const auto time_of = [&](size_t run) { return series.runs[run].record->settings().time(); };
     const auto regressions = context.fleet->RegressionsOf(series);
     for (const Regression& regression : *regressions) {
-      if (series.runs[regression.first].record->settings().time() < since) continue;
+      if (time_of(regression.first) < since ||
+          (normal != accepted.end() && time_of(regression.before) < normal->second))
+        continue;
       open.push_back(
           {&series, regression, HoursLost(series, regression), ChangedLabels(series, regression)});
     }

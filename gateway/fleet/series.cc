@@ -7,7 +7,9 @@
 #include <set>
 
 #include "base/strings.h"
-#include "gateway/fleet/change_points.h"
+#include "gateway/compare/change_points.h"
+#include "gateway/compare/excuses.h"
+#include "gateway/fleet/tracks.h"
 
 namespace purlin {
 namespace {
@@ -15,11 +17,27 @@ namespace {
 // Finding levels takes the square of this.
 constexpr size_t kMostRuns = 400;
 // For a whole series, so that a site with hundreds sees a false one rarely.
-constexpr double kFalseAlarm = 0.002;
+constexpr double kFalseFinding = 0.002;
 constexpr double kLeastChange = 0.02;
 constexpr size_t kManyKernels = 8;
 
-double LogOf(double nanoseconds) { return std::log(std::max(nanoseconds, 1.0)); }
+// The positions of the runs that can be compared with one another, for each set of conditions that
+// is still in use. Runs before the last accepted one are in none.
+std::vector<std::vector<size_t>> ComparableRuns(const Series& series) {
+  std::map<std::pair<Conditions, bool>, std::vector<size_t>> groups;
+  for (size_t i = series.runs.size(); i-- > 0;) {
+    std::vector<size_t>& group =
+        groups[{series.runs[i].brief->conditions, series.runs[i].brief->by_steps}];
+    if (group.size() < kMostRuns) group.push_back(i);
+    if (series.runs[i].record->accepted()) break;
+  }
+  std::vector<std::vector<size_t>> lists;
+  for (const auto& [key, group] : groups) {
+    if (series.runs.size() - group.front() <= kBaselineRuns)
+      lists.emplace_back(group.rbegin(), group.rend());
+  }
+  return lists;
+}
 
 // Over the few runs on one side of a change.
 template <typename Figure>
@@ -58,14 +76,16 @@ void FindInKernels(const Series& series, std::span<const size_t> runs,
   for (size_t i = 0; i < tracks.size(); ++i) {
     const KernelTrack& track = tracks[i];
     for (const Rise& step :
-         LastingRises(track.logs, noises[i], kFalseAlarm / static_cast<double>(tracks.size()),
+         LastingRises(track.logs, noises[i], kFalseFinding / static_cast<double>(tracks.size()),
                       kLeastChange)) {
+      const double recount = track.count_logs[step.first] - track.count_logs[step.first - 1];
+      if (IsRegrouping(step.after - step.before, recount)) continue;
       Regression& regression = found.emplace_back(Begin(runs, track.runs[step.first]));
       regression.kernel = track.latest->name;
       regression.cause = "slower launches";
       regression.percent = 100 * std::expm1(step.after - step.before);
-      regression.job_percent = 100 * (std::exp(step.after) - std::exp(step.before)) *
-                               track.latest->launches /
+      regression.added_ns = (std::exp(step.after) - std::exp(step.before)) * track.latest->launches;
+      regression.job_percent = 100 * regression.added_ns /
                                Around(series, runs, regression.first, false,
                                       [](const Brief& brief) { return brief.times.elapsed(); });
       ++counts[regression.first];
@@ -95,11 +115,19 @@ void Attribute(const Series& series, std::span<const size_t> runs, Regression& r
     absl::flat_hash_map<const std::string*, const KernelBrief*> before;
     for (const KernelBrief& kernel : series.runs[regression.before].brief->kernels)
       before[kernel.name] = &kernel;
+    // A new kernel may only have taken the place of those that went.
+    double vanished = 0;
+    const std::vector<KernelBrief>& now = series.runs[regression.first].brief->kernels;
+    for (const KernelBrief& kernel : series.runs[regression.before].brief->kernels) {
+      const auto name = [](const KernelBrief& each) -> const std::string& { return *each.name; };
+      if (!std::ranges::binary_search(now, *kernel.name, {}, name))
+        vanished += kernel.launches * kernel.per_launch;
+    }
     double largest = half;
-    for (const KernelBrief& kernel : series.runs[regression.first].brief->kernels) {
+    for (const KernelBrief& kernel : now) {
       const KernelBrief* old = before[kernel.name];
-      const double more =
-          (kernel.launches - (old == nullptr ? 0 : old->launches)) * kernel.per_launch;
+      const double more = old == nullptr ? kernel.launches * kernel.per_launch - vanished
+                                         : (kernel.launches - old->launches) * kernel.per_launch;
       if (kernel.communicates || more <= largest) continue;
       largest = more;
       regression.kernel = kernel.name;
@@ -115,9 +143,10 @@ void FindInTotal(const Series& series, std::span<const size_t> runs,
   Spread noise = NoiseOfSeries(logs);
   const double one = 1;
   PoolNoise({&noise, 1}, {&one, 1});
-  for (const Rise& step : LastingRises(logs, noise, kFalseAlarm, kLeastChange)) {
+  for (const Rise& step : LastingRises(logs, noise, kFalseFinding, kLeastChange)) {
     Regression regression = Begin(runs, runs[step.first]);
     regression.percent = regression.job_percent = 100 * std::expm1(step.after - step.before);
+    regression.added_ns = std::exp(step.after) - std::exp(step.before);
     // The total is noisier than a kernel, and may place the same change a few runs off.
     double explained = 0;
     for (const Regression& other : found) {
@@ -146,39 +175,6 @@ std::vector<Series> SeriesOf(std::span<const FleetJob> jobs) {
   all.reserve(runs.size());
   for (auto& [key, each] : runs) all.push_back({key.first, key.second, std::move(each)});
   return all;
-}
-
-std::vector<std::vector<size_t>> ComparableRuns(const Series& series) {
-  std::map<std::pair<Conditions, bool>, std::vector<size_t>> groups;
-  for (size_t i = series.runs.size(); i-- > 0;) {
-    std::vector<size_t>& group =
-        groups[{series.runs[i].brief->conditions, series.runs[i].brief->by_steps}];
-    if (group.size() < kMostRuns) group.push_back(i);
-    if (series.runs[i].record->accepted()) break;
-  }
-  std::vector<std::vector<size_t>> lists;
-  lists.reserve(groups.size());
-  for (const auto& [key, group] : groups) lists.emplace_back(group.rbegin(), group.rend());
-  return lists;
-}
-
-std::vector<KernelTrack> TracksOf(const Series& series, std::span<const size_t> runs) {
-  absl::flat_hash_map<const std::string*, size_t> places;
-  std::vector<KernelTrack> tracks;
-  for (const size_t run : runs) {
-    for (const KernelBrief& kernel : series.runs[run].brief->kernels) {
-      if (kernel.launches == 0 || kernel.communicates) continue;
-      const auto [place, is_new] = places.try_emplace(kernel.name, tracks.size());
-      KernelTrack& track = is_new ? tracks.emplace_back() : tracks[place->second];
-      track.runs.push_back(run);
-      track.logs.push_back(LogOf(kernel.per_launch));
-      track.latest = &kernel;
-    }
-  }
-  std::ranges::sort(tracks, {}, [](const KernelTrack& track) -> const std::string& {
-    return *track.latest->name;
-  });
-  return tracks;
 }
 
 std::vector<Regression> FindRegressions(const Series& series) {
@@ -221,11 +217,13 @@ std::vector<std::string> ChangedLabels(const Series& series, const Regression& r
 }
 
 double HoursLost(const Series& series, const Regression& regression) {
-  const Conditions& conditions = series.runs[regression.first].brief->conditions;
+  const Brief& first = *series.runs[regression.first].brief;
   double hours = 0;
-  for (const FleetJob& run : std::span(series.runs).subspan(regression.first))
-    hours += run.brief->conditions == conditions ? run.hours() : 0;
-  return hours * regression.job_percent / (100 + regression.job_percent);
+  for (const FleetJob& run : std::span(series.runs).subspan(regression.first)) {
+    if (run.brief->conditions == first.conditions && run.brief->by_steps == first.by_steps)
+      hours += run.hours() * std::min(1.0, regression.added_ns / run.brief->times.elapsed());
+  }
+  return hours;
 }
 
 }  // namespace purlin

@@ -34,19 +34,6 @@ struct Series {
 // By team and name. Jobs without the label or without timings are in none.
 std::vector<Series> SeriesOf(std::span<const FleetJob> jobs);
 
-// The positions of the runs that can be compared with one another, for each set of conditions.
-// Runs before the last accepted one are in none.
-std::vector<std::vector<size_t>> ComparableRuns(const Series& series);
-
-// One kernel over some runs.
-struct KernelTrack {
-  std::vector<size_t> runs;  // those that have it
-  std::vector<double> logs;  // of its time per launch
-  const KernelBrief* latest = nullptr;
-};
-// In order of name, and without those that communicate, whose time is mostly waiting.
-std::vector<KernelTrack> TracksOf(const Series& series, std::span<const size_t> runs);
-
 struct Regression {
   size_t first = 0;                     // positions in the series: the first slow run,
   size_t before = 0;                    // and the comparable one before it
@@ -54,6 +41,7 @@ struct Regression {
   std::string_view cause;
   double percent = 0;      // of the kernel's time per launch, or else of the job's time
   double job_percent = 0;  // what it adds to the job's time
+  double added_ns = 0;     // the same, in the units of Brief::times
   int64_t slow_runs = 0;
   bool with_most_kernels = false;
 };

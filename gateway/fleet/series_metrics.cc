@@ -12,7 +12,6 @@ namespace {
 
 constexpr size_t kMostSeries = 500;
 constexpr size_t kTopKernels = 10;
-constexpr size_t kBaselineRuns = 20;
 constexpr int64_t kWeekMicros = int64_t{7} * 86400 * 1'000'000;
 
 class Exporter {

@@ -35,12 +35,11 @@ struct Group {
 };
 
 std::string GroupOfJob(const FleetJob& job, const std::string& by) {
-  const std::string label = by.starts_with("label:") ? by.substr(6) : by;
-  if (const std::optional<std::string> value = FindProperty(job.record->settings().labels(), label))
-    return *value;
   if (by == "team") return job.record->team();
   if (by == "job") return job.record->name();
-  return by == "gpu" ? job.brief->conditions.gpu : "";
+  if (by == "gpu" && !job.brief->conditions.gpu.empty()) return job.brief->conditions.gpu;
+  const std::string label = by.starts_with("label:") ? by.substr(6) : by;
+  return FindProperty(job.record->settings().labels(), label).value_or("");
 }
 
 class Ledger {
@@ -81,6 +80,8 @@ class Ledger {
     std::ranges::stable_sort(table.rows, std::greater(),
                              [](const Row& row) { return row[1].number(); });
     table.shown_rows = kShownGroups;
+    if (groups_.size() == 1 && groups_.contains(""))
+      report.warnings.push_back(StrCat("--by ", by_, ": none of these jobs has that label"));
     table.note =
         "Recoverable hours are what the kernels that have counters would save at their roofline: "
         "an upper bound.";
@@ -141,6 +142,15 @@ absl::StatusOr<Report> ReportTop(const Query& query, const GatewayContext& conte
           jobs, [](const FleetJob& job) { return job.brief->observed_hours <= 0; });
       untimed > 0) {
     report.warnings.push_back(StrCat("left out for lack of timings: ", Counted(untimed, "job")));
+  }
+  if (const auto partial = std::ranges::count_if(jobs,
+                                                 [](const FleetJob& job) {
+                                                   return job.brief->missing_ranks > 0 &&
+                                                          job.record->settings().gpu_hours() <= 0;
+                                                 });
+      partial > 0) {
+    report.warnings.push_back(StrCat("the hours of missing ranks are not counted, in ",
+                                     Counted(partial, "job"), " without --gpu-hours"));
   }
   Table& table = *report.FindTable("top");
   ASSIGN_OR_RETURN(const int64_t limit, query.flags.Int("limit", std::ssize(table.rows)));

@@ -14,6 +14,7 @@ namespace purlin {
 namespace {
 
 constexpr int64_t kShownRanks = 16;
+constexpr double kUnevenPercent = 10;
 
 struct JobRanks {
   const pb::SourceSummary::Job* job = nullptr;
@@ -51,6 +52,23 @@ void AddCauses(const JobRanks& job, const std::string& prefix, Table& findings) 
   }
 }
 
+void AddLoners(const JobRanks& job, const std::string& prefix, Table& findings) {
+  std::vector<int64_t> numbers;
+  int64_t own = 0;
+  int64_t others = 0;
+  for (const RankStanding& rank : job.ranks) {
+    if (rank.peers == 0) numbers.push_back(rank.row->rank());
+    int64_t& longest = rank.peers == 0 ? own : others;
+    longest = std::max(longest, rank.row->kernel_ns());
+  }
+  if (numbers.empty()) return;
+  findings.rows.push_back(
+      {"Not judged",
+       StrCat(prefix, "No other rank does the work of ", numbers.size() == 1 ? "rank " : "ranks ",
+              ListRanges(numbers), ". Kernels take up to ", HumanDuration(static_cast<double>(own)),
+              " there, and up to ", HumanDuration(static_cast<double>(others)), " on the rest.")});
+}
+
 void AddJobFindings(const JobRanks& job, double allocation, Table& findings, Table& totals) {
   const std::string prefix = job.job->name().empty() ? "" : job.job->name() + ": ";
   const int64_t judged = std::ranges::count_if(job.ranks, &RankStanding::peers);
@@ -65,10 +83,18 @@ void AddJobFindings(const JobRanks& job, double allocation, Table& findings, Tab
          prefix + "No two timed ranks do the same work, so there is nothing to compare."});
   } else if (stragglers == 0) {
     double slowest = 0;
-    for (const RankStanding& rank : job.ranks) slowest = std::fmax(slowest, rank.slowdown);
-    findings.rows.push_back({"Balanced", StrCat(prefix, "None of ", Counted(judged, "rank"),
-                                                " stands out; the slowest takes ", Percent(slowest),
-                                                " longer than its peers.")});
+    double fastest = 0;
+    for (const RankStanding& rank : job.ranks) {
+      slowest = std::fmax(slowest, rank.slowdown);
+      fastest = std::fmin(fastest, rank.slowdown);
+    }
+    const bool uneven = fastest < -kUnevenPercent;
+    findings.rows.push_back(
+        {uneven ? "Uneven" : "Balanced",
+         StrCat(prefix, "None of ", Counted(judged, "rank"),
+                " stands out as slow; the slowest takes ", Percent(slowest),
+                " longer than its peers",
+                uneven ? StrCat(", and the fastest ", Percent(-fastest), " less.") : ".")});
   } else {
     findings.rows.push_back(
         {"Stragglers", StrCat(prefix, stragglers, " of ", Counted(std::ssize(job.ranks), "rank"),
@@ -78,6 +104,7 @@ void AddJobFindings(const JobRanks& job, double allocation, Table& findings, Tab
                               allocation > 0 ? " of its allocation." : " within the recording.")});
     AddCauses(job, prefix, findings);
   }
+  if (judged > 0) AddLoners(job, prefix, findings);
 }
 
 void AddRanks(const std::vector<JobRanks>& jobs, Report& report) {

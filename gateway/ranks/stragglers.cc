@@ -73,9 +73,20 @@ std::vector<std::vector<RankStanding*>> GroupByWork(std::vector<RankStanding>& r
   return groups;
 }
 
-// Of two, the faster sets the standard: their median would halve the difference.
+// The lower median: where half the ranks are slow, the mean of the middle two would be nobody's.
 double Usual(std::vector<double> values) {
-  return values.size() == 2 ? std::min(values[0], values[1]) : Median(std::move(values));
+  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+// Where exactly half the ranks are slow, the deviation of all is the gap itself, and falls away
+// once the fast half has the majority.
+double DeviationOfPeers(std::vector<double> values) {
+  const double of_all = RobustDeviation(values);
+  values.erase(std::ranges::max_element(values));
+  const double of_most = RobustDeviation(std::move(values));
+  return of_most < of_all / 3 ? of_most : of_all;
 }
 
 struct UsualShape {
@@ -194,9 +205,10 @@ void JudgeGroup(std::span<RankStanding* const> group) {
     std::ranges::transform(group, values.begin(),
                            [&](const RankStanding* rank) { return rank->excess[cause]; });
     const auto count = static_cast<double>(group.size());
-    const double spread = group.size() < kFewestForSpread
-                              ? 0
-                              : CriticalT(1000, 2 * kFalseAlarm / count) * RobustDeviation(values);
+    const double spread =
+        group.size() < kFewestForSpread
+            ? 0
+            : CriticalT(1000, 2 * kFalseAlarm / count) * DeviationOfPeers(std::move(values));
     for (RankStanding* rank : group)
       rank->stands_out[cause] =
           rank->excess[cause] > std::clamp(spread, kLeastPercent, kMostPercent);

@@ -5,6 +5,7 @@ import unittest
 
 from harness import BINARY, SHARED, environment, needs_shared
 from job_files import SOLVER, Kernel, changed, scaled, write_job
+from pytorch_files import Trace
 from servers import ServerTest
 
 FLUX = SOLVER[0].name
@@ -124,6 +125,47 @@ class CompareTest(ServerTest):
         self.assertIn("rocm differs", lead(self.report("check", "job:other", *series, "--same", "rocm", status=3)))
         answer = self.server.get("/api/v1/check", {"source": "job:n0", "baseline": "job:n27"})
         self.assertEqual((answer[0], answer[2]["Purlin-Exit-Status"]), (200, "0"))
+
+    def test_a_baseline_keeps_to_its_normal_level(self):
+        self.serve()
+        for name, factors in dict(sped=[1] * 6 + [0.7] * 6, slowed=[0.7] * 6 + [1] * 6).items():
+            for i, factor in enumerate(factors):
+                self.push(self.job(f"{name}{i}", scaled(SOLVER, factor), ranks=1), f"{name}{i}", "--label", f"series={name}")
+            for factor, status in ((0.7, 0), (0.77, 1)):
+                job = self.job(f"new{factor}", scaled(SOLVER, factor), ranks=1)
+                report = self.report("check", job, "--baseline", f"jobs:series={name}", status=status)
+                self.assertAlmostEqual(report.tables["comparison"][0]["Change(%)"], 100 * (factor / 0.7 - 1), delta=1)
+
+    def test_a_change_within_wide_noise_is_not_called_none(self):
+        noisy = [self.job(f"n{i}", scaled(SOLVER, factor)) for i, factor in enumerate((1, 1.3, 1))]
+        self.assertRegex(lead(self.report("check", self.job("x", scaled(SOLVER, 2)), "--baseline", *noisy)), "^Too noisy to tell")
+
+    def test_a_rank_without_timings_is_not_in_the_mean(self):
+        lost = self.job("lost", scaled(SOLVER, 1.25), special={3: ()})
+        self.assertIn("missing 1 of its 4", lead(self.report("check", lost, *self.baseline(1), status=3)))
+        for flags in (["--baseline", "run0", "--max-missing", "25"], ["--baseline", self.job("writer", special={3: ()})]):
+            total = self.report("check", lost, *flags, status=1).tables["comparison"][0]
+            self.assertAlmostEqual(total["Change(%)"], 24.5, delta=1)
+
+    def test_a_run_without_steps_does_not_undo_the_others(self):
+        def trace(name, steps, label="ProfilerStep#"):
+            trace = Trace()
+            for step in range(steps):
+                with trace.label(f"{label}{step}"):
+                    trace.gemm(1024, 1024, 1024, 500)
+            return self.write(name, trace.text())
+
+        self.serve()
+        for name, label in dict(marked="ProfilerStep#", unmarked="loop").items():
+            self.push(trace(f"{name}.json", 5, label), name, "--label", "series=s")
+        report = self.report("check", trace("six.json", 6), "--baseline", "jobs:series=s")
+        self.assertIn("job:unmarked marks no steps", str(report.warnings))
+
+    def test_fewer_launches_of_the_same_work_are_no_regression_but_a_shorter_run_is_no_excuse(self):
+        gate = [*self.baseline(), "--max-kernel-slowdown", "10"]
+        self.assertEqual(verdicts(self.report("check", self.job("fused", changed(SOLVER, 1, 2, launches=1)), *gate)), {})
+        short = self.job("short", changed(SOLVER, 1, 2), rounds=6)
+        self.assertEqual(verdicts(self.report("check", short, *gate, status=1)), {"smooth(double*)": "slower"})
 
     def test_check_waits_for_its_job(self):
         self.serve()

@@ -36,11 +36,18 @@ class RanksTest(ServerTest):
         report = self.report("ranks", write_job(self.folder / "job", ranks=9, special=special))
         self.assertEqual(self.stragglers(report), {7: "slower hardware"})
         self.assertIsNone(report.by("ranks", "Rank")[8]["Slowdown(%)"])
+        self.assertIn("work of rank 8", report.by("findings", "Heading")["Not judged"]["Text"])
 
     def test_a_healthy_job_has_none_and_two_ranks_are_enough(self):
         self.assertEqual(self.stragglers(self.report("ranks", write_job(self.folder / "a", ranks=64))), {})
         pair = write_job(self.folder / "b", ranks=2, special={1: scaled(SOLVER, 1.08)})
         self.assertEqual(self.stragglers(self.report("ranks", pair)), {1: "slower hardware"})
+
+    def test_one_slow_node_of_two_is_found(self):
+        for ranks, factor in ((16, 2), (16, 1.3), (4, 1.09)):
+            slow = range(ranks // 2, ranks)
+            job = write_job(self.folder / f"job{factor}", ranks=ranks, special=dict.fromkeys(slow, scaled(SOLVER, factor)))
+            self.assertEqual(self.stragglers(self.report("ranks", job)), dict.fromkeys(slow, "slower hardware"))
 
 
 class FleetTest(ServerTest):
@@ -77,6 +84,32 @@ class FleetTest(ServerTest):
         self.purlin("jobs", "unaccept", "step11")
         self.assertEqual(self.found("--series", "step"), {step})
 
+    def test_kernels_are_followed_through_new_names_and_new_counts(self):
+        def tiled(tile, factor):
+            return (*SOLVER, *(Kernel(f"Cijk_Alik_Bljk_{kind}_MT{tile}x64", 9000 * each) for kind, each in dict(BBS=3, HHS=factor).items()))
+
+        def labels(run):
+            return [f"new={run >= 6}", f"even={run % 2 == 0}"]
+
+        self.series("tile", [tiled(128, 1)] * 6 + [tiled(256, 1.8)] * 5, labels)
+        self.series("renamed", [tiled(128, 1)] * 6 + [tiled(256, 1)] * 3, labels)
+        self.series("fused", [SOLVER] * 6 + [changed(SOLVER, 1, 2, launches=1)] * 3, labels)
+        self.assertEqual(self.found(), {("tile", "tile6", "Cijk_Alik_Bljk_HHS_MT256x64")})
+        self.assertEqual(len(self.report("regressions", "--series", "tile").tables["kernel_history"]), 11)
+        between = self.report("regressions", "--between", "new=False,new=True").tables["between"]
+        self.assertEqual({row["Series"] for row in between if row["Verdict"] != "within noise"}, {"tile"})
+        self.assertEqual(len(self.found("--label", "even=False")), 1)
+        self.purlin("jobs", "accept", "tile6")
+        self.assertEqual(self.found("--label", "even=False"), set())
+
+    def test_the_hours_lost_add_up_and_a_creep_counts_whole(self):
+        self.series("all", [SOLVER] * 6 + [scaled(SOLVER, 3)] * 3, flags=("--gpu-hours", 100))
+        lost = sum(row["GPU_Hours_Lost"] for row in self.report("regressions").tables["causes"])
+        self.assertAlmostEqual(lost, 300 * 2 * 854 / (3 * 854 + 18), delta=3)
+        self.series("creep", [changed(SOLVER, 0, 1.004**run) for run in range(30)])
+        rows = self.report("regressions", "--series", "creep").tables["regressions"]
+        self.assertAlmostEqual(sum(row["Change(%)"] for row in rows if row["Kernel_Name"] == FLUX), 10, delta=3)
+
     def test_an_upgrade_is_one_finding(self):
         def labels(run):
             return [f"commit={run}-{len(self.server.rows('jobs', 'jobs'))}", f"rocm={6 if run < 6 else 7}"]
@@ -99,7 +132,7 @@ class FleetTest(ServerTest):
     def test_top_scales_samples_and_counts_partitions(self):
         kernels = (Kernel("Cijk_Ailk_Bljk_SB_MT64x64x16", 3e9, gap=0), Kernel("scan(int*)", 1e9, gap=0))
         for name, options, flags in (
-            ("whole", {}, ["--label", "user=ann"]),
+            ("whole", {}, ["--label", "user=ann", "--label", "team=other"]),
             ("eighth", {"units": 38}, ["--label", "user=bo"]),
             ("sampled", {}, ["--label", "user=bo", "--gpu-hours", 10, "--time", "2020-01-01"]),
         ):
@@ -114,6 +147,8 @@ class FleetTest(ServerTest):
         self.assertAlmostEqual(users["ann"]["GPU_Hours"], 1, delta=0.002)
         self.assertAlmostEqual(users["bo"]["GPU_Hours"], 1 / 8, delta=0.001)
         self.assertEqual(self.report("top", "--by", "family").tables["top"][0]["Group"], "GEMM")
+        self.assertEqual(list(self.report("top", "--by", "team").by("top", "Group")), ["default"])
+        self.assertIn("that label", str(self.report("top", "--by", "usr").warnings))
 
 
 if __name__ == "__main__":

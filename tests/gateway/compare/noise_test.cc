@@ -6,8 +6,8 @@
 #include <random>
 
 #include "base/strings.h"
+#include "gateway/compare/change_points.h"
 #include "gateway/compare/comparison.h"
-#include "gateway/fleet/change_points.h"
 
 namespace purlin {
 namespace {

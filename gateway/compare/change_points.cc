@@ -1,14 +1,18 @@
-#include "gateway/fleet/change_points.h"
+#include "gateway/compare/change_points.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
 
 namespace purlin {
 namespace {
 
 constexpr size_t kShortestLevel = 2;
+// A level that is shorter than this and lower than both its neighbours was luck.
+constexpr size_t kShortestDip = 4;
+constexpr double kFalseSplit = 0.002;
 constexpr double kJumpDeviations = 4;
 // Differences of neighbours overlap, so each is worth less than a degree of freedom.
 constexpr double kDegreesPerDifference = 0.6;
@@ -51,6 +55,18 @@ std::vector<size_t> Partition(std::span<const double> values, double penalty) {
   return starts;
 }
 
+std::vector<Level> LevelsOf(std::span<const double> clean, const Spread& noise, double chance) {
+  const double critical = CriticalT(noise.degrees, chance / std::bit_ceil(clean.size()));
+  std::vector<size_t> starts = Partition(clean, critical * critical * noise.variance);
+  starts.push_back(clean.size());
+  std::vector<Level> levels;
+  for (size_t i = 0; i + 1 < starts.size(); ++i) {
+    Level& level = levels.emplace_back(Level{starts[i], starts[i + 1]});
+    level.mean = SpreadOf(level.Of(clean), std::sqrt(noise.variance)).mean;
+  }
+  return levels;
+}
+
 }  // namespace
 
 Spread NoiseOfSeries(std::span<const double> values) {
@@ -75,32 +91,55 @@ std::vector<Rise> LastingRises(std::span<const double> values, const Spread& noi
   const double deviation = std::sqrt(noise.variance);
   const std::vector<double> clean = WithoutLoneRuns(values, deviation);
   if (const auto [low, high] = std::ranges::minmax(clean); high - low < least) return {};
-  const double critical = CriticalT(noise.degrees, chance / std::bit_ceil(values.size()));
-  std::vector<size_t> starts = Partition(clean, critical * critical * noise.variance);
-  starts.push_back(values.size());
-  std::vector<double> levels;
-  for (size_t i = 0; i + 1 < starts.size(); ++i) {
-    const std::span<const double> level =
-        std::span(clean).subspan(starts[i], starts[i + 1] - starts[i]);
-    levels.push_back(SpreadOf(level, deviation).mean);
-  }
+  const std::vector<Level> levels = LevelsOf(clean, noise, chance);
+  const auto creeps = [&](size_t i) {
+    const double step = levels[i].mean - levels[i - 1].mean;
+    return step > 0 && step < least;
+  };
 
   // From the end, so that `floor` is the lowest level since. A last run that is plainly back down
   // counts: an alert should not outlast its cause.
-  double floor =
-      values.back() < levels.back() - kJumpDeviations * deviation ? values.back() : levels.back();
+  const double latest = levels.back().mean;
+  double floor = values.back() < latest - kJumpDeviations * deviation ? values.back() : latest;
   std::vector<Rise> rises;
   for (size_t i = levels.size() - 1; i > 0; --i) {
-    floor = std::min(floor, levels[i]);
+    const double top = levels[i].mean;
+    floor = std::min(floor, top);
+    while (i > 1 && creeps(i) && creeps(i - 1)) --i;
     // The end of a dip is no regression.
     const bool dip =
-        i > 1 && levels[i - 2] > levels[i - 1] && starts[i] - starts[i - 1] < 2 * kShortestLevel;
-    const double before = dip ? levels[i - 2] : levels[i - 1];
+        i > 1 && levels[i - 2].mean > levels[i - 1].mean && levels[i - 1].size() < kShortestDip;
+    const double before = levels[dip ? i - 2 : i - 1].mean;
     const double left = floor - before;
-    if (left >= least && left >= (levels[i] - levels[i - 1]) / 2)
-      rises.insert(rises.begin(), {starts[i], before, floor});
+    if (left >= least && left >= (top - levels[i - 1].mean) / 2)
+      rises.insert(rises.begin(), {levels[i].begin, before, floor});
   }
   return rises;
+}
+
+Level NormalLevel(std::span<const double> values, double least) {
+  constexpr size_t kFewestForNoise = 3;
+  const Level all = {0, values.size()};
+  if (values.size() < 2 * kShortestLevel) return all;
+  Spread noise = NoiseOfSeries(values);
+  const double one = 1;
+  PoolNoise({&noise, 1}, {&one, 1});
+  std::optional<Level> normal;
+  for (const Level& level :
+       LevelsOf(WithoutLoneRuns(values, std::sqrt(noise.variance)), noise, kFalseSplit)) {
+    const bool is_edge = level.begin == 0 || level.end == values.size();
+    const double step = normal ? level.mean - normal->mean : -least;
+    if (step <= -least) {
+      if (level.size() >= (is_edge ? kFewestForNoise : kShortestDip)) normal = level;
+    } else if (normal && step < least) {
+      if (normal->end == level.begin) {
+        normal->end = level.end;
+      } else if (level.size() >= normal->size()) {
+        normal = level;
+      }
+    }
+  }
+  return normal.value_or(all);
 }
 
 }  // namespace purlin
