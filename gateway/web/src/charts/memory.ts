@@ -12,7 +12,7 @@ const INSTINCT: Piece[] = [
   [
     "1 / 1 / 5",
     "Compute units",
-    "VALU=vector_instructions,Matrix=mfma_instructions,SALU=salu_instructions,VMEM=vmem_issued,SMEM=smem_instructions,LDS=lds_instructions,Branch=branch_instructions,Active CUs=active_cus,Waves per CU=waves_per_active_cu,Wave life=wave_life,Wavefronts=wavefronts,Workgroups=workgroups,VGPRs=vgprs,SGPRs=sgprs,LDS bytes=lds_allocation,Scratch bytes=scratch_allocation",
+    "VALU=vector_instructions,Matrix=mfma_instructions,SALU=salu_instructions,VMEM=vmem_issued,SMEM=smem_instructions,LDS=lds_instructions,GWS=gws_instructions,Branch=branch_instructions,Active CUs=active_cus,Waves per CU=waves_per_active_cu,Wave life=wave_life,Wavefronts=wavefronts,Workgroups=workgroups,VGPRs=vgprs,SGPRs=sgprs,LDS bytes=lds_allocation,Scratch bytes=scratch_allocation",
   ],
   ["1 / 2", "", "Requests=lds_instructions"],
   ["1 / 3", "LDS", "Busy=lds_utilization,Latency=lds_latency"],
@@ -25,7 +25,7 @@ const INSTINCT: Piece[] = [
   ["2 / 4", "", "Read=vl1d_l2_reads,Write=vl1d_l2_writes,Atomic=vl1d_l2_atomics"],
   ["3 / 2", "", "Read=sl1d_requests"],
   ["3 / 3", "Scalar L1", "Hit=sl1d_hits_of_requests,Latency=sl1d_latency_x100"],
-  ["3 / 4", "", "Read=sl1d_l2_reads,Write=sl1d_l2_writes"],
+  ["3 / 4", "", "Read=sl1d_l2_reads,Write=sl1d_l2_writes,Atomic=sl1d_l2_atomics"],
   ["4 / 2", "", "Read=l1i_requests"],
   ["4 / 3", "Instruction L1", "Hit=l1i_hits_of_requests,Latency=l1i_latency_x100"],
   ["4 / 4", "", "Read=l1i_l2_reads"],
@@ -54,9 +54,17 @@ const RDNA: Piece[] = [
     "Hit=gl0_hit_rate,Reads=gl0_reads,Writes=gl0_writes,Traffic=gl0_bandwidth",
   ],
   ["2 / 2", "", "Read=gl0_gl1_read_bandwidth,Write=gl0_gl1_write_bandwidth"],
-  ["3 / 1", "Scalar cache", "Hit=sl1d_hit_rate,Requests=sl1d_requests"],
+  [
+    "3 / 1",
+    "Scalar cache",
+    "Hit=sl1d_hit_rate,Requests=sl1d_requests,Busy=sl1d_utilization,Stalled=sl1d_stall",
+  ],
   ["3 / 2", "", "Read=sl1d_gl1_bandwidth"],
-  ["4 / 1", "Instruction cache", "Hit=l1i_hit_rate,Requests=l1i_requests"],
+  [
+    "4 / 1",
+    "Instruction cache",
+    "Hit=l1i_hit_rate,Requests=l1i_requests,Busy=l1i_utilization,Stalled=l1i_stall",
+  ],
   ["4 / 2", "", "Read=l1i_gl1_bandwidth"],
   [
     "2 / 3 / 5",
@@ -67,10 +75,14 @@ const RDNA: Piece[] = [
   [
     "2 / 5 / 5",
     "GL2",
-    "Hit=l2_hit_rate,Reads=l2_reads,Writes=l2_writes,Atomics=l2_atomics,Busy=l2_utilization",
+    "Hit=l2_hit_rate,Reads=l2_reads,Writes=l2_writes,Atomics=l2_atomics,Busy=l2_utilization,Read latency=gl1_gl2_read_latency,Write latency=gl1_gl2_write_latency",
   ],
   ["2 / 6 / 5", "", "Read=dram_read_bandwidth,Write=dram_write_bandwidth"],
-  ["2 / 7 / 5", "Memory", "Reads=dram_reads,Writes=dram_writes,Busy=arbiter_utilization"],
+  [
+    "2 / 7 / 5",
+    "Memory",
+    "Reads=dram_reads,Writes=dram_writes,Busy=arbiter_utilization,Stalled=arbiter_stall",
+  ],
 ];
 
 export function memoryChart(table: Table): Child {
