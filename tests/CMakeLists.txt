@@ -40,7 +40,7 @@ foreach(script IN LISTS scripts)
   set_tests_properties(e2e.${name} PROPERTIES ENVIRONMENT PURLIN_BINARY=$<TARGET_FILE:purlin>
                        SKIP_RETURN_CODE 77 TIMEOUT 900)
   # ctest -LE slow leaves out the tests that start servers.
-  file(STRINGS ${script} starts_servers REGEX "^from (servers|cluster) import")
+  file(STRINGS ${script} starts_servers REGEX "^from (servers|cluster|agents|slurm) import")
   if(starts_servers)
     set_tests_properties(e2e.${name} PROPERTIES LABELS slow)
   endif()

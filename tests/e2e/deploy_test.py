@@ -10,7 +10,7 @@ import unittest
 from agents import AgentTest
 from harness import BINARY, ROOT, environment
 from pytorch_files import Trace
-from servers import Etcd, Process, fetch, free_address, program
+from servers import Etcd, Process, eventually, fetch, free_address, program
 
 CHART = ROOT / "deploy/kubernetes/chart"
 EXAMPLE = ROOT / "deploy/kubernetes/pytorch"
@@ -77,7 +77,7 @@ class Kubernetes(AgentTest):
         own = {"KUBECONFIG": str(self.folder / "kubeconfig"), "HOME": str(self.folder), "PATH": os.environ["PATH"]}
         command = [program(self, name), *map(str, words)]
         done = subprocess.run(command, env=own, input=text, capture_output=True, text=True, timeout=300)
-        self.assertEqual(done.returncode == 0, succeeds, done.stdout + done.stderr)
+        self.assertIn(succeeds, (None, done.returncode == 0), done.stdout + done.stderr)
         return done
 
     def start_api_server(self):
@@ -114,10 +114,18 @@ class Kubernetes(AgentTest):
         }
         self.write("kubeconfig", json.dumps(configuration)).chmod(0o600)
 
+    def has_service_monitors(self):
+        (definition,) = json.loads(self.tool("kubectl", "get", "crd", "-o", "json").stdout)["items"]
+        conditions = definition.get("status", {}).get("conditions") or []
+        if not any((each["type"], each["status"]) == ("Established", "True") for each in conditions):
+            return False
+        return "servicemonitors" in self.tool("kubectl", "api-resources", "-o", "name", succeeds=None).stdout
+
     def test_a_real_api_server_accepts_the_chart_and_the_example(self):
         self.start_api_server()
         self.tool("kubectl", "apply", "-f", "-", text=json.dumps(SERVICE_MONITOR))
-        self.tool("kubectl", "wait", "--for=condition=Established", "--timeout=120s", "crd", "--all")
+        # `kubectl wait` fails at once while there are no conditions yet.
+        eventually(self.has_service_monitors, "the ServiceMonitor's definition")
         self.tool("helm", "lint", "--strict", CHART, *EVERYTHING)
         dry_run = ["kubectl", "apply", "--dry-run=server", "-f", "-"]
         for values in (EVERYTHING, [*REQUIRED, "--set=insecure=true"]):

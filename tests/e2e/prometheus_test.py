@@ -44,6 +44,9 @@ class PrometheusTest(ServerTest):
         self.assertNotEqual(status, 400, body)
         return json.loads(body)["data"]["result"] if status == 200 else []
 
+    def alerts(self):
+        return [tuple(map(each["metric"].get, ("alertname", "series", "alertstate"))) for each in self.query("ALERTS")]
+
     def test_it_scrapes_alerts_once_and_fills_every_panel(self):
         binary, promtool = program(self, "prometheus"), program(self, "promtool")
         self.serve()
@@ -56,9 +59,8 @@ class PrometheusTest(ServerTest):
 
         prometheus = self.start_prometheus(binary)
         subprocess.run([promtool, "check", "config", self.folder / "prometheus/scrape.yml"], check=True, stdout=subprocess.DEVNULL)
-        prometheus.await_true(lambda: self.query("ALERTS") and self.query("count_over_time(up[1m]) > 2"), "an alert")
-        alerts = [(each["metric"]["alertname"], each["metric"]["series"], each["metric"]["alertstate"]) for each in self.query("ALERTS")]
-        self.assertEqual(alerts, [("PurlinRegression", "solver", "firing")])
+        # A scrape that takes over a second fails, and empties every answer until the next, so all of them are polled.
+        prometheus.await_true(lambda: self.alerts() == [("PurlinRegression", "solver", "firing")], "one alert")
 
         dashboards = sorted((ROOT / "deploy/grafana").glob("*.json"))
         self.assertEqual(len(dashboards), 4)
@@ -67,10 +69,10 @@ class PrometheusTest(ServerTest):
                 expression = target["expr"].replace("$series", "training" if "step_time" in target["expr"] else "solver")
                 for name, value in VARIABLES.items():
                     expression = expression.replace(name, value)
-                self.assertTrue([each for each in self.query(expression) if each["value"][1] != "NaN"], f"{path.name}: {expression}")
+                prometheus.await_true(lambda: any(each["value"][1] != "NaN" for each in self.query(expression)), f"{path.name}: {expression}")
 
         self.purlin("jobs", "accept", "s7")
-        prometheus.await_true(lambda: not self.query("ALERTS"), "the alert to end")
+        prometheus.await_true(lambda: self.query("up == 1") and not self.alerts(), "the alert to end")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Real servers on loopback, for tests and benchmarks. Each is ended by its own process id."""
 
+import atexit
 import json
+import os
 import shutil
 import signal
 import socket
@@ -16,9 +18,17 @@ from harness import BINARY, PurlinTest, environment
 
 
 def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    """Reserved until this program ends: a server may listen there, but the kernel gives the port to nobody else."""
+    holder = socket.socket()
+    atexit.register(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+def files_below(folder):
+    """Unlike rglob, it does not mind a folder that a running server removes meanwhile."""
+    return sorted(Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
 
 
 def eventually(condition, what, seconds=90):

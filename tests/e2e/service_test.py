@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from harness import BINARY, environment
 from job_files import SOLVER, write_job
-from servers import ServerTest, eventually, free_address
+from servers import ServerTest, eventually, files_below, free_address
 
 
 class CuttingProxy:
@@ -60,7 +60,7 @@ class ServiceTest(ServerTest):
         return self.report("jobs", *flags).by("jobs", "Job")
 
     def stored_files(self):
-        return sorted(path for path in (self.server.data / "jobs").rglob("*-*") if path.is_file())
+        return [path for path in files_below(self.server.data / "jobs") if "-" in path.name]
 
     def test_a_stored_job_reads_as_its_files_do_in_every_format(self):
         self.push(self.job, "a")

@@ -9,26 +9,29 @@
 #include <csignal>
 #include <thread>
 
-#include "base/file_descriptor.h"
 #include "base/strings.h"
 
 namespace purlin {
 namespace {
 
-std::string FreeAddress() {
-  const FileDescriptor probe(socket(AF_INET, SOCK_STREAM, 0), "probe");
+// While `holders` lasts, a server may listen there, but the kernel gives the port to nobody else.
+std::string ReserveAddress(std::vector<FileDescriptor>& holders) {
+  const int holder =
+      holders.emplace_back(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "a port").number();
+  const int on = 1;
+  EXPECT_EQ(setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)), 0);
   sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof(address);
-  EXPECT_EQ(bind(probe.number(), reinterpret_cast<sockaddr*>(&address), size), 0);
-  getsockname(probe.number(), reinterpret_cast<sockaddr*>(&address), &size);
+  EXPECT_EQ(bind(holder, reinterpret_cast<sockaddr*>(&address), size), 0);
+  getsockname(holder, reinterpret_cast<sockaddr*>(&address), &size);
   return StrCat("127.0.0.1:", ntohs(address.sin_port));
 }
 
 }  // namespace
 
-EtcdProcess::EtcdProcess() : address_(FreeAddress()) {
+EtcdProcess::EtcdProcess() : address_(ReserveAddress(ports_)) {
   const std::string log = folder_.path() + "/log";
-  const std::string peer = "http://" + FreeAddress();
+  const std::string peer = "http://" + ReserveAddress(ports_);
   std::vector<std::string> words = {"etcd",
                                     "--data-dir=" + folder_.path() + "/data",
                                     "--listen-client-urls=http://" + address_,

@@ -4,7 +4,9 @@
 #include <sys/types.h>
 
 #include <string>
+#include <vector>
 
+#include "base/file_descriptor.h"
 #include "store/etcd_catalogue.h"
 #include "tests/support/testing.h"
 
@@ -21,6 +23,7 @@ class EtcdProcess {
 
  private:
   TempFolder folder_;
+  std::vector<FileDescriptor> ports_;
   std::string address_;
   pid_t process_ = 0;
 };
