@@ -93,7 +93,7 @@ def readers():
     yield "wide_workload", "analyze block=0\nroofline merged-counters\n", {"pmc_perf.csv": text}, "pmc_perf.csv", *saved_again
     yield "long_workload", "analyze block=0\n", job, "results_pmc_perf_0.csv"
     yield "sysinfo", METRICS, job, "sysinfo.csv"
-    yield "empirical_peaks", METRICS, job, "roofline.csv"
+    yield "empirical_peaks", "analyze block=4\n", job, "roofline.csv"
     yield "profiling_config", "analyze block=0\n", job, "profiling_config.yaml"
     for name, kind in dict(operator_markers="marker_api_trace", operator_launches="counter_collection").items():
         yield name, "analyze list-torch-operators\n", job, f"ml_api_trace_pmc_perf_0_{kind}.csv"

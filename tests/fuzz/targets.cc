@@ -48,6 +48,12 @@ void WriteFile(const fs::path& path, std::string_view bytes) {
   Require(static_cast<bool>(file << bytes << std::flush), "cannot write " + path.string());
 }
 
+absl::StatusOr<std::string> BytesOf(const ByteSource& source) {
+  std::string bytes(source.size(), '\0');
+  RETURN_IF_ERROR(source.Read(0, bytes));
+  return bytes;
+}
+
 std::string Word(uint32_t word) { return {reinterpret_cast<const char*>(&word), kWord}; }
 
 uint32_t WordAt(std::string_view bytes, size_t offset) {
@@ -96,24 +102,34 @@ class JobTarget {
   JobTarget(const JobTarget&) = delete;
   ~JobTarget() { fs::remove_all(copy_); }
 
-  absl::Status Run(std::string_view input) const {
+  absl::Status Run(std::string_view input) {
     WriteFile(copy_ / file_, input);
     ASSIGN_OR_RETURN(const LocalWorkload local, ReadSource(Source::Parse(copy_.string())));
-    RETURN_IF_ERROR(RunCommands(commands_, local.workload));
     // A job goes on without a file that it cannot read.
-    for (const ShardRef& ref : local.workload.jobs.front().ranks.front().shards) {
-      if (ref.path != file_) continue;
-      ASSIGN_OR_RETURN(const auto bytes, ref.open());
-      ASSIGN_OR_RETURN(const auto shard, Shard::Open(bytes));
-      if (shard->info().format() != "unreadable") return absl::OkStatus();
+    absl::Status read = InvalidArgument("%s was passed over", file_);
+    std::string contents;
+    for (const RankShards& rank : local.workload.jobs.front().ranks) {
+      for (const ShardRef& ref : rank.shards) {
+        ASSIGN_OR_RETURN(const auto source, ref.open());
+        ASSIGN_OR_RETURN(const auto shard, Shard::Open(source));
+        if (shard->info().format() == "unreadable") continue;
+        if (ref.path == file_) read = absl::OkStatus();
+        ASSIGN_OR_RETURN(const std::string bytes, BytesOf(*source));
+        StrAppend(&contents, rank.rank, ":", bytes);
+      }
     }
-    return InvalidArgument("%s was passed over", file_);
+    // Analysing takes far longer than reading, and many inputs give the same shards.
+    const auto [answer, is_new] = answers_.try_emplace(Digest(contents));
+    if (is_new) answer->second = RunCommands(commands_, local.workload);
+    RETURN_IF_ERROR(answer->second);
+    return read;
   }
 
  private:
   fs::path copy_;
   std::string file_;
   std::string commands_;
+  std::map<std::string, absl::Status> answers_;  // by the shards' digest
 };
 
 absl::Status FuzzShard(std::string_view input) {
@@ -271,8 +287,7 @@ absl::Status WriteShardSeeds(const std::string& root) {
     ASSIGN_OR_RETURN(const LocalWorkload local, ReadSource(Source::Parse(job.string())));
     for (const ShardRef& ref : local.workload.jobs.front().ranks.front().shards) {
       ASSIGN_OR_RETURN(const auto source, ref.open());
-      std::string bytes(source->size(), '\0');
-      RETURN_IF_ERROR(source->Read(0, bytes));
+      ASSIGN_OR_RETURN(const std::string bytes, BytesOf(*source));
       ASSIGN_OR_RETURN(const std::string opened, Opened(bytes));
       WriteFile(fs::path(root) / "shard/seeds" / Digest(bytes), bytes);
       WriteFile(fs::path(root) / "open_shard/seeds" / Digest(bytes), opened);
