@@ -11,6 +11,10 @@ set_tests_properties(fuzz.replay PROPERTIES FIXTURES_REQUIRED fuzz_seeds TIMEOUT
 
 # Set by tools/fuzz.
 if(PURLIN_LIBFUZZER)
+  # Tracing comparisons guides the fuzzer through a parser, and only slows an analysis down.
+  foreach(library purlin_worker purlin_gateway)
+    target_compile_options(${library} PRIVATE -fno-sanitize-coverage=trace-cmp)
+  endforeach()
   add_executable(fuzzer libfuzzer.cc)
   target_link_libraries(fuzzer PRIVATE fuzz_targets)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
