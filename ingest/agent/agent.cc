@@ -164,7 +164,9 @@ bool NodeAgent::Consider(Seen& seen) {
     const absl::Status status = ReadIntoSpool(capture, origin, record);
     FileSystem::Real().Remove(spool_.draft()).IgnoreError();
     if (absl::IsInternal(status)) record.set_failed_reads(record.failed_reads() + 1);
-    if (status.ok()) {
+    if (status.ok() && record.state() == Record::NO_DATA) {
+      ledger_.Set(record, Record::NO_DATA, "no kernel ran while the profiler was recording");
+    } else if (status.ok()) {
       ledger_.Set(record, Record::SPOOLED, "");
       WriteVerdict(capture, origin);
     } else if (absl::IsInvalidArgument(status) || record.failed_reads() >= kMostReads) {
@@ -183,6 +185,7 @@ bool NodeAgent::Consider(Seen& seen) {
 }
 
 // InvalidArgument is final. OutOfRange means that `record.needed_bytes` is more than the room.
+// If there is nothing to keep, `record` gets the state NO_DATA.
 absl::Status NodeAgent::ReadIntoSpool(const Capture& capture, const Origin& origin,
                                       Record& record) {
   const int64_t room = std::max<int64_t>(0, options_.most_spool_bytes - spool_.bytes());
@@ -197,6 +200,10 @@ absl::Status NodeAgent::ReadIntoSpool(const Capture& capture, const Origin& orig
   const absl::StatusOr<Capture> now = LookAtCapture(capture.root, capture.name);
   if (!now.ok() || now->id != capture.id) return absl::AbortedError("it changed while it was read");
   pb::SpoolEntry& entry = read.entry;
+  if (entry.no_kernels()) {
+    record.set_state(Record::NO_DATA);
+    return absl::OkStatus();
+  }
   if (entry.problem_may_pass()) return absl::UnavailableError(entry.problem());
   if (!entry.problem().empty()) return absl::InvalidArgumentError(entry.problem());
   record.set_needed_bytes(entry.needed_bytes());
@@ -255,13 +262,15 @@ absl::Status NodeAgent::DeliverEntry(const std::string& id,
                                      std::map<std::string, std::unique_ptr<PushApi>>& servers) {
   const absl::StatusOr<SpooledCapture> spooled = SpooledCapture::Open(spool_.PathOf(id));
   absl::Status status = spooled.status();
+  absl::StatusOr<std::string> job;
   bool damaged = absl::IsDataLoss(status) || absl::IsNotFound(status);
   if (spooled.ok()) {
     const std::string& team = spooled->entry.capture().team();
     if (servers[team] == nullptr) {
       ASSIGN_OR_RETURN(servers[team], options_.connect(team));
     }
-    status = SendSpooled(*servers[team], *spooled);
+    job = SendSpooled(*servers[team], *spooled);
+    status = job.status();
     damaged = absl::IsDataLoss(status) && !spooled->Verify().ok();
   }
   const Record* known = ledger_.Find(id);
@@ -277,7 +286,7 @@ absl::Status NodeAgent::DeliverEntry(const std::string& id,
   } else if (!spooled.ok()) {
     return status;
   } else if (status.ok()) {
-    ledger_.Deliver(spooled->entry.capture(), static_cast<int64_t>(spooled->shard_bytes));
+    ledger_.Deliver(spooled->entry.capture(), *job, static_cast<int64_t>(spooled->shard_bytes));
   } else if (IsRefusal(status)) {
     ledger_.Drop(spooled->entry.capture(), "refused", MessageOf(status));
   } else {

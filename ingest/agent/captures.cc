@@ -85,6 +85,7 @@ class Walk {
   void File(const std::string& path, const struct stat& facts) {
     // Blocks, since a sparse file may claim any size.
     capture_.bytes += std::min<int64_t>(facts.st_size, facts.st_blocks * 512);
+    capture_.oldest = std::min(capture_.oldest, Micros(facts.st_mtim));
     if (path.starts_with('.') || Contains(path, "/.")) return;
     if (S_ISLNK(facts.st_mode)) capture_.link = path;
     ++capture_.files;
@@ -186,7 +187,7 @@ absl::Status ClaimCaptureFolder(const std::string& root) {
     // Writers may start a moment before the agent does.
     const int64_t recently = NowMicros() - 60'000'000;
     if (capture.ok() &&
-        (capture->description || capture->files == 0 || capture->written > recently))
+        (capture->description || (capture->problem.empty() && capture->oldest > recently)))
       continue;
     return FailedPrecondition(
         "%s already holds %s, and the agent deletes what is in its --capture-dir; give it an empty "

@@ -20,12 +20,13 @@ struct Capture {
   std::string id;  // changes with any file that a reader would see
   uid_t owner = 0;
   gid_t group = 0;
-  int64_t files = 0;    // hidden ones aside
-  int64_t bytes = 0;    // hidden ones too
-  int64_t written = 0;  // the latest time that a file claims
-  int64_t changed = 0;  // the latest change of any kind, which copying cannot backdate
-  std::string link;     // the path of a symbolic link in it, if there is one
-  std::string problem;  // why it cannot be read
+  int64_t files = 0;           // hidden ones aside
+  int64_t bytes = 0;           // hidden ones too
+  int64_t oldest = INT64_MAX;  // the earliest time that a file claims, hidden ones too
+  int64_t written = 0;         // the latest time that a file claims
+  int64_t changed = 0;         // the latest change of any kind, which copying cannot backdate
+  std::string link;            // the path of a symbolic link in it, if there is one
+  std::string problem;         // why it cannot be read
 
   std::optional<std::string> description;  // .purlin-env
   std::string pod_labels;                  // .purlin-pod-labels

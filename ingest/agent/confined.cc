@@ -14,17 +14,12 @@
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "ingest/agent/users.h"
+#include "ingest/profile/child_process.h"
 
 namespace purlin {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-std::vector<char*> Pointers(std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
-  return pointers;
-}
 
 // Its wait status, unless it outlasts `deadline` or `stop` is set.
 std::optional<int> AwaitEnd(pid_t child, Clock::time_point deadline,
@@ -58,7 +53,7 @@ absl::Status RunConfined(const Confinement& limits, const Capture& capture,
   posix_spawn_file_actions_adddup2(&actions, output.number(), STDOUT_FILENO);
   pid_t child = 0;
   const int error = posix_spawn(&child, "/proc/self/exe", &actions, nullptr,
-                                Pointers(arguments).data(), Pointers(variables).data());
+                                WordPointers(arguments).data(), WordPointers(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0)
     return absl::UnavailableError(ToAbsl(MessageOf(SystemError(error, "starting a reader"))));

@@ -3,12 +3,14 @@
 #include <map>
 #include <set>
 
+#include "base/digest.h"
 #include "base/piece_reader.h"
 #include "base/retry.h"
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "ingest/delivery.h"
 #include "ingest/paths.h"
+#include "ingest/read_files.h"
 #include "ingest/read_source.h"
 #include "proto/shard.h"
 
@@ -62,6 +64,18 @@ absl::StatusOr<pb::SpoolEntry> WriteShards(const std::string& folder, int64_t ro
   return entry;
 }
 
+// As when a process described its GPUs, and launched nothing on them.
+bool IsSoundButIdle(const std::string& folder) {
+  const absl::StatusOr<FoundFiles> found = FindFiles({&folder, 1});
+  if (!found.ok()) return false;
+  const auto read = ReadFiles(*found, std::make_shared<ScratchSpace>(), nullptr);
+  if (!read.ok() || read->shards.empty()) return false;
+  return read->problems.empty() && read->unknown.empty() && read->derived.empty() &&
+         std::ranges::none_of(read->shards, [](const ReadShard& shard) {
+           return shard.launches > 0 || shard.unreadable || shard.has_skips;
+         });
+}
+
 absl::Status GiveRanks(const Origin& origin, pb::SpoolEntry& entry) {
   pb::JobSettings& settings = *entry.mutable_settings();
   settings.set_expected_ranks(origin.world_size);
@@ -77,10 +91,10 @@ absl::Status GiveRanks(const Origin& origin, pb::SpoolEntry& entry) {
       return InvalidArgument("it has %d processes, which cannot be numbered among %d tasks", count,
                              origin.world_size);
     }
-    settings.add_warnings(
-        StrCat("some tasks ran several GPU processes; process P of task T is "
-               "shown as rank T + P x ",
-               origin.world_size));
+    settings.add_warnings(StrCat(
+        "some tasks ran several GPU processes; process P of task T is "
+        "shown as rank T + P x ",
+        origin.world_size, ", and a task that ran fewer leaves ranks that count as missing"));
   }
   if (count > 1) {
     settings.set_expected_ranks(
@@ -134,17 +148,24 @@ absl::Status WriteDraft(const std::string& folder, int64_t room, const FileDescr
   failure.set_problem(
       Printable(message.starts_with(folder + ": ") ? message.substr(folder.size() + 2) : message));
   failure.set_problem_may_pass(MayPass(entry.status()));
+  failure.set_no_kernels(absl::IsInvalidArgument(entry.status()) && IsSoundButIdle(folder));
   return output.Write(SpoolFooter(failure));
 }
 
 absl::Status CompleteDraft(const Capture& capture, const Origin& origin, const SiteSettings& site,
                            pb::SpoolEntry& entry) {
   RETURN_IF_ERROR(GiveRanks(origin, entry));
+  entry.set_named_by_folder(!capture.description);
   entry.mutable_capture()->clear_ranks();
   for (pb::SpoolEntry::Shard& shard : *entry.mutable_shards()) {
-    if (!origin.host.empty()) shard.mutable_source()->set_host(origin.host);
+    pb::SourceFile& file = *shard.mutable_source();
+    if (!origin.host.empty()) file.set_host(origin.host);
+    // The server tells runs apart by their processes. Most CSV files state none, and so each counts
+    // as one of its own, with a number that no real one has.
+    if (entry.named_by_folder() && !file.has_process_id())
+      file.set_process_id(static_cast<int64_t>(Checksum(file.path()) | uint64_t{1} << 63));
     auto& ranks = *entry.mutable_capture()->mutable_ranks();
-    if (ranks.empty() || *ranks.rbegin() != shard.source().rank()) ranks.Add(shard.source().rank());
+    if (ranks.empty() || *ranks.rbegin() != file.rank()) ranks.Add(file.rank());
   }
   pb::JobSettings& settings = *entry.mutable_settings();
   GiveLabels(origin, site, entry.capture().team(), settings);

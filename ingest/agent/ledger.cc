@@ -44,10 +44,13 @@ void Ledger::Drop(const Record& record, const std::string& cause, std::string_vi
   Set(record, Record::DROPPED, StrCat(cause, ": ", detail));
 }
 
-void Ledger::Deliver(const Record& record, int64_t bytes) {
+void Ledger::Deliver(Record record, const std::string& job, int64_t bytes) {
   totals_.set_delivered_captures(totals_.delivered_captures() + 1);
   totals_.set_delivered_bytes(totals_.delivered_bytes() + bytes);
-  Set(record, Record::DELIVERED, "");
+  const std::string reason =
+      job == record.job() ? "" : StrCat("job:", record.job(), " has other traces for these ranks");
+  record.set_job(job);
+  Set(std::move(record), Record::DELIVERED, reason);
 }
 
 void Ledger::Complain(const absl::Status& problem) {

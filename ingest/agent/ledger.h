@@ -20,7 +20,7 @@ class Ledger {
   const pb::CaptureRecord* Find(const std::string& id) const;
   void Set(pb::CaptureRecord record, pb::CaptureRecord::State state, std::string_view reason);
   void Drop(const pb::CaptureRecord& record, const std::string& cause, std::string_view detail);
-  void Deliver(const pb::CaptureRecord& record, int64_t bytes);
+  void Deliver(pb::CaptureRecord record, const std::string& job, int64_t bytes);
   void CountDrop(const std::string& cause) { ++(*totals_.mutable_dropped())[cause]; }
 
   // A trouble of the agent itself, which holds for this round. It is logged when it begins.

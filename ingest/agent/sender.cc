@@ -3,22 +3,58 @@
 #include <map>
 
 #include "base/retry.h"
+#include "base/strings.h"
 #include "ingest/delivery.h"
 
 namespace purlin {
 namespace {
 
-std::map<int, Delivery> DeliveriesByRank(const SpooledCapture& spooled) {
+constexpr int kMostRuns = 10'000;
+
+pb::OpenJobRequest RequestFor(const pb::SpoolEntry& entry, const std::string& job) {
+  pb::OpenJobRequest request;
+  request.set_name(job);
+  request.set_existing(pb::ADD);
+  request.set_server_seals(true);
+  *request.mutable_settings() = entry.settings();
+  return request;
+}
+
+// The first of NAME, NAME.r1 and so on in which no rank has the trace of another run. The server
+// decides, so the nodes that share a job agree.
+absl::StatusOr<std::string> ChooseJob(PushApi& server, const pb::SpoolEntry& entry) {
+  const std::string& name = entry.capture().job();
+  if (!entry.named_by_folder()) return name;
+  pb::OpenJobRequest request = RequestFor(entry, name);
+  for (const pb::SpoolEntry::Shard& shard : entry.shards()) *request.add_files() = shard.source();
+  for (int run = 1; run <= kMostRuns; ++run) {
+    absl::Status status = server.OpenJob(request).status();
+    if (MayPass(status)) status = server.OpenJob(request).status();
+    // What is wrong with one rank must not cost the others.
+    if (status.ok() || absl::IsInvalidArgument(status)) return request.name();
+    if (!absl::IsAlreadyExists(status)) return status;
+    request.set_name(StrCat(name, ".r", run));
+  }
+  return InvalidArgument("%d runs have had this folder's name; give it another", kMostRuns);
+}
+
+// The server's advice on a clash is about the flags of `push`.
+absl::Status WithoutAdvice(const absl::Status& refusal) {
+  if (!absl::IsAlreadyExists(refusal)) return refusal;
+  const std::string message = MessageOf(refusal);
+  return absl::AlreadyExistsError(
+      StrCat(message.substr(0, message.rfind(". Push ")),
+             ". The job keeps what came first; `purlin push` can store these files as another"));
+}
+
+std::map<int, Delivery> DeliveriesByRank(const SpooledCapture& spooled, const std::string& job) {
   std::map<int, Delivery> ranks;
   for (const pb::SpoolEntry::Shard& shard : spooled.entry.shards()) {
     Delivery& delivery = ranks[shard.source().rank()];
     pb::OpenJobRequest& request = delivery.request;
     if (delivery.shards.empty()) {
-      request.set_name(spooled.entry.capture().job());
-      request.set_existing(pb::ADD);
-      request.set_server_seals(true);
+      request = RequestFor(spooled.entry, job);
       request.set_ranks_given(true);
-      *request.mutable_settings() = spooled.entry.settings();
     }
     // Ranks inferred on two nodes would have the same numbers, and the server then refuses them.
     if (!shard.rank_stated()) request.set_ranks_given(false);
@@ -44,16 +80,18 @@ bool IsRefusal(const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsAlreadyExists(status);
 }
 
-absl::Status SendSpooled(PushApi& server, const SpooledCapture& spooled) {
+absl::StatusOr<std::string> SendSpooled(PushApi& server, const SpooledCapture& spooled) {
+  ASSIGN_OR_RETURN(const std::string job, ChooseJob(server, spooled.entry));
   absl::Status refusal;
-  for (const auto& [rank, delivery] : DeliveriesByRank(spooled)) {
+  for (const auto& [rank, delivery] : DeliveriesByRank(spooled, job)) {
     absl::Status status = SendRank(server, rank, delivery);
     // A second try goes to another server, or into the job's next epoch.
     if (MayPass(status)) status = SendRank(server, rank, delivery);
     if (!status.ok() && !IsRefusal(status)) return status;
     refusal.Update(status);
   }
-  return refusal;
+  RETURN_IF_ERROR(WithoutAdvice(refusal));
+  return job;
 }
 
 }  // namespace purlin

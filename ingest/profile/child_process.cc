@@ -59,9 +59,7 @@ class CaughtSignals {
 
 absl::StatusOr<pid_t> Spawn(std::span<const std::string> command, ChildOptions::Output output,
                             int errors) {
-  std::vector<char*> arguments;
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = WordPointers(command);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   if (output == ChildOptions::Output::kKept) {
@@ -122,6 +120,13 @@ absl::StatusOr<ChildResult> RunChild(std::span<const std::string> command,
   result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   result.interrupted = stop_wanted;
   return result;
+}
+
+std::vector<char*> WordPointers(std::span<const std::string> words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  return pointers;
 }
 
 std::string FindProgram(const std::string& name) {

@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/status.h"
 
@@ -30,6 +31,9 @@ struct ChildResult {
 // child is waited for, so that a profiler can finish its files.
 absl::StatusOr<ChildResult> RunChild(std::span<const std::string> command,
                                      const ChildOptions& options);
+
+// As posix_spawn takes arguments and variables, with a null at the end.
+std::vector<char*> WordPointers(std::span<const std::string> words);
 
 // The path of the executable that a shell would run for `name`; empty if there is none.
 std::string FindProgram(const std::string& name);

@@ -60,6 +60,15 @@ class SlurmFolders(AgentTest):
         self.once()
         self.assertEqual(self.await_job(JOB, ranks=4)["Expected_Ranks"], 4)
 
+    def test_a_trace_that_grew_after_delivery_is_refused_in_the_agents_terms(self):
+        self.task(0, size=1)
+        self.once()
+        write_rank(self.task(0, size=1, data=False) / "node1/500", SOLVER, rounds=30)
+        self.once()
+        [row] = [row for row in self.status().tables["captures"] if row["State"] == "dropped"]
+        self.assertIn("another trace of that name", row["Reason"])
+        self.assertNotIn("--", row["Reason"])
+
     def test_status_explains_a_job_without_data(self):
         self.task(0, SLURM_JOB_ID=1, data=False, PURLIN_SKIPPED="it is not in the sample")
         self.task(0, SLURM_JOB_ID=2, data=False)
@@ -67,6 +76,7 @@ class SlurmFolders(AgentTest):
         self.task(9, SLURM_JOB_ID=4)
         broken = self.task(0, SLURM_JOB_ID=5, data=False)
         (broken / "7_kernel_trace.csv").write_text("nonsense\n")
+        next(self.task(0, SLURM_JOB_ID=6).rglob("*_kernel_trace.csv")).unlink()
         self.once("--abandon-after", "0")
         for part, state, words in (
             ("solver-1.", "no data", "not in the sample"),
@@ -74,6 +84,7 @@ class SlurmFolders(AgentTest):
             ("solver-3.", "waiting", "running"),
             ("slurm-4.", "dropped", "no rank 9 among 4"),
             ("solver-5.", "dropped", "7_kernel_trace.csv"),
+            ("solver-6.", "no data", "no kernel ran"),
         ):
             [row] = self.status(part).tables["captures"]
             self.assertEqual(row["State"], state)
@@ -241,6 +252,8 @@ class Failures(AgentTest):
         self.serve()
         self.write("mine/notes.tmp", "")
         os.utime(self.write("home/thesis/draft.txt", "text"), (0, 0))
+        self.write("home/thesis/log.txt", "new")
+        os.utime(self.write("code/project/.git/HEAD", "text"), (0, 0))
         self.write("newer/version", "purlin spool 2\n")
         for flags, words in (
             (["--watch", "w", "--spool", "mine"], "folder of its own"),
@@ -250,6 +263,7 @@ class Failures(AgentTest):
             (["--spool", "s"], "--watch"),
             (["--capture-dir", "mine", "--spool", "s"], "already holds notes.tmp"),
             (["--capture-dir", "home", "--spool", "s"], "already holds thesis"),
+            (["--capture-dir", "code", "--spool", "s"], "already holds project"),
         ):
             self.assert_refused(["agent", "--once", *flags], words)
         self.assertTrue((self.folder / "mine/notes.tmp").exists())
@@ -270,6 +284,24 @@ class OtherFolders(AgentTest):
         self.await_job("run 7", ranks=3)
         self.assert_stored_as_local("watched/run 7", "run 7")
         eventually(lambda: self.states() == ["delivered"] * 2, "the agent's state")
+
+    def test_each_run_in_a_folder_is_a_job_on_which_the_nodes_agree(self):
+        self.serve("--quiet-time", "1s")
+        # The second run has other processes and a further rank; in the third, the same traces have grown.
+        for job, process, rounds, ranks in (("output", 500, 3, 2), ("output.r1", 900, 3, 3), ("output.r2", 900, 9, 3)):
+            for folder in ("a", "b", "local"):
+                shutil.rmtree(self.folder / folder, ignore_errors=True)
+            for rank in range(ranks):
+                for folder in ("local", "b/output" if rank else "a/output"):
+                    write_rank(self.folder / f"{folder}/rank_{rank}/trace/node/{process + rank}", SOLVER, rounds=rounds, seed=f"{job} {rank}")
+            for node in "ab":
+                done = self.purlin("agent", "--once", "--watch", node, "--spool", f"spool_{node}", "--settle", "0")
+                self.assertRegex(done.stderr, rf"delivered .* of job:{job}(:|\n)")
+            self.await_job(job, ranks)
+            self.assert_stored_as_local("local", job)
+        self.once("--watch", "b")
+        self.assertEqual(self.names("series=default/output"), ["output", "output.r1", "output.r2"])
+        self.assertEqual(self.jobs()["output"]["Ranks"], 2)
 
     def test_pods(self):
         self.serve()
