@@ -9,6 +9,7 @@
 #include "cli/print_report.h"
 #include "cli/profile/record.h"
 #include "cli/report_command.h"
+#include "cli/service/commands.h"
 #include "cli/service/push.h"
 #include "gpu/chips.h"
 #include "ingest/profile/child_process.h"
@@ -37,6 +38,19 @@ absl::StatusOr<std::optional<Flags>> PushFlagsOf(Flags client, const ProfileRequ
 absl::Status Push(const std::string& folder, const Flags& flags) {
   ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(flags));
   return PushSource(*server, {Source::Kind::kPaths, folder}, flags);
+}
+
+std::string PushLine(const std::string& folder, const Flags& flags) {
+  CommandWords words = {"purlin", "push", folder};
+  const Command push = PushCommand();
+  for (const FlagSpec& flag : push.spec.flags) {
+    if (!flags.Has(flag.key())) continue;
+    const std::string name = StrCat("--", flag.key());
+    if (flag.takes == FlagSpec::Takes::kNothing) words.push_back(name);
+    for (const std::string& value : flags.Texts(flag.key()))
+      words.insert(words.end(), {name, value});
+  }
+  return ShellLine(words);
 }
 
 absl::Status Analyse(const Recording& recording, const ProfileRequest& request,
@@ -91,8 +105,7 @@ absl::StatusOr<int> Profile(const Invocation& invocation) {
   const absl::Status pushed = push ? Push(recording.folder, *push) : absl::OkStatus();
   if (!pushed.ok()) {
     PrintError(MessageOf(pushed));
-    PrintNote(StrCat("nothing is lost; to try again: purlin push ", folder, " --job ",
-                     ShellWord(push->Text("job"))));
+    PrintNote(StrCat("nothing is lost; to try again: ", PushLine(recording.folder, *push)));
   }
   if (!request.quiet && request.metrics &&
       request.metrics->scope == WantedMetrics::Scope::kBlocks) {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "base/strings.h"
@@ -146,6 +147,8 @@ absl::StatusOr<Recording> Record(const ProfileRequest& request) {
   ASSIGN_OR_RETURN(CounterPlan plan, FirstPlan(request));
   ASSIGN_OR_RETURN(RecordingFolder folder,
                    RecordingFolder::Claim(request.Folder(), request.may_number_folder));
+  // purlin's Slurm prolog cannot see a rocprofv3 that is started by its full path.
+  setenv("PURLIN_PROFILE", "off", 1);
   absl::StatusOr<CounterPlan> done = Recorder(request, std::move(plan), folder).RunAll();
   if (done.ok()) return Recording{folder.path(), *std::move(done)};
   if (folder.ReleaseIfUnused()) return done.status();

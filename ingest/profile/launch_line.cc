@@ -34,29 +34,45 @@ std::string PythonBeside(const std::string& torchrun) {
   return beside.empty() ? "python3" : beside;
 }
 
-// A launcher is the first word, or follows a command such as `env A=1` or `timeout 60`.
-absl::StatusOr<LauncherStart> FindStart(Words words) {
-  const bool is_wrapped = IsListed("env time timeout nice nohup stdbuf salloc", BaseName(words[0]));
-  for (size_t i = 0; i < (is_wrapped ? words.size() : 1); ++i) {
-    const std::string_view name = BaseName(words[i]);
-    const auto word = [&](size_t ahead) {
-      return i + ahead < words.size() ? words[i + ahead] : "";
-    };
-    if (IsListed("sbatch qsub bsub", name) || (name == "flux" && word(1) != "run")) {
-      return InvalidArgument(
-          "%s does not run the program and wait for it; put `purlin profile` in the job's script, "
-          "before the launcher",
-          name == "flux" ? StrCat("flux ", word(1)) : std::string(name));
-    }
-    if (name.starts_with("python") && word(1) == "-m" && word(2) == "torch.distributed.run") {
-      return LauncherStart{FindLauncher("torchrun"), i + 3, words[i]};
-    }
-    if (const LauncherSyntax* syntax = FindLauncher(name)) {
-      return LauncherStart{syntax, i + (name == "flux" ? 2 : 1),
-                           name == "torchrun" ? PythonBeside(words[i]) : ""};
-    }
+// The index of the command that the wrapper at `i` runs.
+size_t SkipWrapper(const LauncherSyntax& wrapper, Words words, size_t i) {
+  for (++i; i < words.size() && words[i].starts_with('-');) {
+    const std::string& flag = words[i++];
+    if (flag == "--" || i == words.size()) break;
+    const std::string& next = words[i];
+    const bool is_command = Contains(next, "/") || FindLauncher(next) || FindWrapper(next);
+    i += wrapper.ValuesOf(flag).value_or(is_command || next.starts_with('-') ? 0 : 1);
   }
-  return LauncherStart();
+  while (wrapper.names == "env" && i < words.size() && Contains(words[i], "=")) ++i;
+  return i + wrapper.operands;
+}
+
+absl::Status DoesNotWait(std::string_view command) {
+  return InvalidArgument(
+      "%s does not run the program and wait for it; put `purlin profile` in the job's script, "
+      "before the launcher",
+      command);
+}
+
+// A launcher is the first word, or follows commands such as `env A=1` or `timeout 60`.
+absl::StatusOr<LauncherStart> FindStart(Words words) {
+  const auto word = [&](size_t at) { return at < words.size() ? words[at] : std::string_view(); };
+  size_t i = 0;
+  while (const LauncherSyntax* wrapper = FindWrapper(BaseName(word(i))))
+    i = SkipWrapper(*wrapper, words, i);
+  const std::string_view name = BaseName(word(i));
+  if (IsListed("sbatch qsub bsub", name)) return DoesNotWait(name);
+  if (name.starts_with("python") && word(i + 1) == "-m" && word(i + 2) == "torch.distributed.run") {
+    return LauncherStart{FindLauncher("torchrun"), i + 3, words[i]};
+  }
+  if (name == "flux") {
+    for (++i; word(i).starts_with('-');) ++i;
+    if (IsListed("submit batch alloc bulksubmit", word(i)))
+      return DoesNotWait(StrCat("flux ", word(i)));
+    // It is also a likely name for a solver.
+    if (word(i) != "run") return LauncherStart();
+  }
+  return LauncherStart{FindLauncher(name), i + 1, name == "torchrun" ? PythonBeside(words[i]) : ""};
 }
 
 // The index of the program, or of the "--" before it.

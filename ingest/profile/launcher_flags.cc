@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "base/numbers.h"
 #include "base/strings.h"
@@ -88,6 +89,39 @@ constexpr auto kLaunchers = std::to_array<LauncherSyntax>({
      .joins_short_flags = true},
 });
 
+constexpr auto kWrappers = std::to_array<LauncherSyntax>({
+    {.names = "env",
+     .switches = "i v ignore-environment debug",
+     .one_value = "a C S u argv0 chdir split-string unset",
+     .joins_short_flags = true},
+    {.names = "time",
+     .switches = "a p q v append portability quiet verbose",
+     .one_value = "f o format output",
+     .joins_short_flags = true},
+    {.names = "timeout",
+     .switches = "f p v foreground preserve-status verbose",
+     .one_value = "k s kill-after signal",
+     .joins_short_flags = true,
+     .operands = 1},
+    {.names = "nice nohup", .one_value = "n adjustment", .joins_short_flags = true},
+    {.names = "stdbuf", .one_value = "e i o error input output", .joins_short_flags = true},
+    {.names = "numactl",
+     .switches = "a b l all balancing localalloc",
+     .one_value = "C c i m N P p w cpubind cpunodebind interleave membind physcpubind preferred "
+                  "preferred-many weighted-interleave",
+     .joins_short_flags = true},
+    {.names = "taskset",
+     .switches = "a c all-tasks cpu-list",
+     .joins_short_flags = true,
+     .operands = 1},
+});
+
+const LauncherSyntax* FindByName(std::span<const LauncherSyntax> all, std::string_view name) {
+  const auto found = std::ranges::find_if(
+      all, [&](const LauncherSyntax& syntax) { return IsListed(syntax.names, name); });
+  return found == all.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 bool IsListed(std::string_view list, std::string_view word) {
@@ -117,9 +151,11 @@ const LauncherSyntax* FindLauncher(std::string_view name) {
       IsListed("openmpi mpich hydra mvapich2", name.substr(dot + 1))) {
     name = name.substr(0, dot);
   }
-  const auto found = std::ranges::find_if(
-      kLaunchers, [&](const LauncherSyntax& syntax) { return IsListed(syntax.names, name); });
-  return found == kLaunchers.end() ? nullptr : &*found;
+  return FindByName(kLaunchers, name);
+}
+
+const LauncherSyntax* FindWrapper(std::string_view name) {
+  return name == "salloc" ? FindLauncher("srun") : FindByName(kWrappers, name);
 }
 
 }  // namespace purlin

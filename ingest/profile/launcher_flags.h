@@ -16,6 +16,7 @@ struct LauncherSyntax {
   std::string_view two_values;
   bool joins_short_flags = false;       // -lN2 is -l -N 2
   bool takes_several_programs = false;  // with a colon between them
+  int operands = 0;                     // between a wrapper's flags and its command
 
   // How many of the following words belong to a flag such as "--ntasks"; empty if it is unknown.
   std::optional<int> ValuesOf(std::string_view word) const;
@@ -23,6 +24,9 @@ struct LauncherSyntax {
 
 // By a program's base name, which may end as in mpirun.openmpi. Null if it is no launcher.
 const LauncherSyntax* FindLauncher(std::string_view name);
+
+// The same for a command that only runs another, such as env or timeout.
+const LauncherSyntax* FindWrapper(std::string_view name);
 
 // Whether `word` is one of the list's.
 bool IsListed(std::string_view list, std::string_view word);

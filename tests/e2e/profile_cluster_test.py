@@ -1,5 +1,6 @@
 """`purlin profile` with a stand-in rocprofv3, under real Slurm and with a real server."""
 
+import shlex
 import unittest
 
 from profiling import ProfileTest
@@ -31,10 +32,13 @@ class ProfileOnACluster(ProfileTest, ServerTest):
 
     def test_a_refused_push_loses_nothing(self):
         self.serve()
-        done = self.profile("--job", "kept", "--", "./app", status=2, PURLIN_TOKEN="wrong")
+        flags = ["--job", "kept", "--wait", "--replace", "--arch", "MI300X", "--label", "a=b c", "--label", "d=e"]
+        flags += ["--gpu-hours", "8", "--server", self.server.grpc, "--team", "climate"]
+        done = self.profile(*flags, "--", "./app", status=2, PURLIN_TOKEN="wrong")
         self.assertIn("flux", done.stdout)
-        self.assertIn("purlin push output --job kept", done.stderr)
-        self.push("output", "kept")
+        again = shlex.split(done.stderr.split("to try again: purlin ")[1].splitlines()[0])
+        self.assertEqual(again, ["push", "output", *flags])
+        self.purlin(*again)
 
 
 if __name__ == "__main__":

@@ -111,6 +111,7 @@ class OneProcess(ProfileTest):
             "-- mpirun -n 4": "no program follows",
             "-- srun --multi-prog tasks.conf": "in a file",
             "-- sbatch job.sh": "job's script",
+            "-- nice flux -v submit ./app": "flux submit does not",
         }.items():
             with self.subTest(flags):
                 self.assertIn(words, self.profile(*flags.split(), status=2).stderr)
@@ -173,6 +174,9 @@ class CommandLines(ProfileTest):
             "mpirun -n 2 @ ./app -- x": "OMPI_COMM_WORLD_RANK",
             "srun -p pbatch --gpus-per-task 1 -lN2 -n8 --exclusive --mpi=pmix --novel 3 @ ./app": "SLURM_PROCID",
             "env A=1 srun -J mpirun -u @ ./app": "SLURM_PROCID",
+            "numactl -N 0 --localalloc taskset -c 0-3 mpirun -n 2 @ ./app": "PMI_RANK",
+            "timeout -s INT 1h env -u A - B=/x nice -5 stdbuf -oL time -p mpirun -n 2 @ ./flux in.dat": "PMI_RANK",
+            "salloc -N 2 -J srun --novel thing --bell srun @ env ./app --launcher mpirun": "SLURM_PROCID",
             "aprun -n 8 -cc depth -ss @ ./app": "ALPS_APP_PE",
             "jsrun -n 6 -a1 -g 1 -b packed:7 @ ./app": "JSM_NAMESPACE_RANK",
             "flux run -N2 -n 8 -x -o mpibind=off @ ./app": "FLUX_TASK_RANK",
@@ -185,6 +189,15 @@ class CommandLines(ProfileTest):
                 self.assertIn("${" + variable + ":", script)
                 self.assertEqual(" ".join(words).replace(f"/bin/sh -c {script} purlin", "@"), line.replace("[--] ", ""))
         self.assertEqual(self.names_in("."), ["app", "bin"])
+
+    def test_a_programs_name_or_argument_is_not_taken_for_a_launcher(self):
+        for line in ("./flux in.dat", "flux", "env A=1 ./app --solver flux", "timeout 60 app --launcher srun in.dat", "time -v app sbatch", "timeout -k"):
+            self.assertRegex(self.commands("--trace-only", "--", *line.split())[0], rf"^\S*rocprofv3 .* -- {line}$")
+
+    def test_the_slurm_prolog_is_told_to_stay_away(self):
+        self.executable("app", '#!/bin/sh\necho "$PURLIN_PROFILE" >> runs.log\n')
+        self.profile("--trace-only", "--", "./app", PURLIN_PROFILE="on")
+        self.assertEqual(self.runs(), ["off"])
 
     def test_python_moves_inside_torchrun(self):
         for line, launcher, program in [
