@@ -112,6 +112,14 @@ class SlurmTest(AgentTest):
         inner = self.seen_by("env", "PURLIN_PROFILE=off", "srun", "--overlap", "./show")
         self.assertEqual([name for name in inner if name.startswith(("ROCP", "LD_PRELOAD"))], [])
 
+    def test_a_job_that_a_task_submits_inherits_nothing(self):
+        self.slurm.run("srun", "-n", 1, "sbatch", "--output", "seen.json", "--wrap", "./show; srun ./show >step.json")
+        self.slurm.await_empty_queue()
+        seen = json.loads((self.folder / "seen.json").read_text())
+        self.assertEqual([name for name in seen if name.startswith(("ROCP", "LD_PRELOAD", "PURLIN_CAPTURE"))], [])
+        self.assertNotIn(str(self.capture), seen["PATH"])
+        self.assertTrue(json.loads((self.folder / "step.json").read_text())["PURLIN_CAPTURE"].endswith("-2.0.0.0"))
+
     def test_who_is_profiled(self):
         seen = self.seen_by("./show", SECRET="hunter2")
         self.assertEqual(seen["ROCPROF_COLLECTION_PERIOD"], "60000000000:30000000000:1")
