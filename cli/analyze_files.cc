@@ -8,9 +8,9 @@
 #include <map>
 
 #include "cli/print_report.h"
+#include "cli/whole_path.h"
 #include "gateway/analyze/compute_database.h"
 #include "gateway/analyze/metric_table.h"
-#include "gateway/render/csv.h"
 #include "gpu/kernel_names.h"
 
 namespace purlin {
@@ -21,9 +21,7 @@ namespace fs = std::filesystem;
 // A folder is named by the last two parts of its path, as rocprof-compute names it.
 WorkloadName NameOf(const Source& source) {
   if (source.is_stored()) return {source.name, source.ToString()};
-  std::error_code error;
-  fs::path path = fs::absolute(source.name, error).lexically_normal();
-  if (!path.has_filename()) path = path.parent_path();
+  const fs::path path = WholePath(source.name);
   return {path.parent_path().filename().string(), path.filename().string()};
 }
 
@@ -38,13 +36,9 @@ absl::Status Fill(const Report& report, const Query& query, OutputDatabase& data
   return database.Commit();
 }
 
-absl::Status WriteCsvFile(const std::string& path, const Table& table) {
-  return WriteOutputFile(path, [&](const Output::Sink& sink) { return RenderCsv(table, sink); });
-}
-
 // A file for each kernel, named by its number in table 0.1 and the start of its name.
 absl::Status WriteSamplesByKernel(const Table& samples, const Table& kernels,
-                                  const std::string& stem) {
+                                  const std::string& stem, const InputFiles& inputs) {
   std::map<std::string, Table> by_kernel;
   for (const Row& row : samples.rows) {
     by_kernel.try_emplace(samples.At(row, "Kernel_Name").text(), Table{.columns = samples.columns})
@@ -58,7 +52,7 @@ absl::Status WriteSamplesByKernel(const Table& samples, const Table& kernels,
     std::string name = kernel.empty() ? "unknown" : ShortKernelName(kernel).substr(0, 64);
     std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
     const size_t index = listed == kernels.rows.end() ? unlisted++ : listed - kernels.rows.begin();
-    RETURN_IF_ERROR(WriteCsvFile(StrCat(stem, index, "_", name, ".csv"), table));
+    RETURN_IF_ERROR(WriteCsvFile(table, StrCat(stem, index, "_", name, ".csv"), inputs));
   }
   return absl::OkStatus();
 }
@@ -81,8 +75,8 @@ absl::Status WriteAnalyzeFiles(Report& report, const Invocation& invocation) {
   OutputDatabase database("");
   RETURN_IF_ERROR(Fill(report, invocation.query, database));
   for (const std::string_view view : kComputeViews) {
-    RETURN_IF_ERROR(WriteCsvFile(StrCat(folder, "/", view, ".csv"),
-                                 database.Select(StrCat("SELECT * FROM compute_", view, "_view"))));
+    RETURN_IF_ERROR(WriteCsvFile(database.Select(StrCat("SELECT * FROM compute_", view, "_view")),
+                                 StrCat(folder, "/", view, ".csv"), invocation.inputs));
   }
   const size_t sources = invocation.query.sources.size();
   for (size_t i = 0; i < sources; ++i) {
@@ -91,7 +85,8 @@ absl::Status WriteAnalyzeFiles(Report& report, const Invocation& invocation) {
     if (samples == nullptr || kernels == nullptr) continue;
     RETURN_IF_ERROR(WriteSamplesByKernel(*samples, *kernels,
                                          StrCat(folder, "/per_kernel_pc_sampling/",
-                                                sources > 1 ? StrCat("source_", i + 1, "/") : "")));
+                                                sources > 1 ? StrCat("source_", i + 1, "/") : ""),
+                                         invocation.inputs));
   }
   std::erase_if(report.tables, [](const Table& table) {
     return table.id.starts_with("kernel_metrics") || table.id.starts_with("metric_definitions");
@@ -101,9 +96,11 @@ absl::Status WriteAnalyzeFiles(Report& report, const Invocation& invocation) {
 
 absl::Status WriteDatabase(const Report& report, const Invocation& invocation) {
   const std::string path = OutputPath(invocation, ".db");
+  RETURN_IF_ERROR(invocation.inputs.CheckOutput(path));
   const std::string partial = StrCat(path, ".", getpid(), ".partial");
   // Making it as an empty file also makes its folder, and gives the usual errors.
-  RETURN_IF_ERROR(WriteOutputFile(partial, [](const Output::Sink&) { return absl::OkStatus(); }));
+  RETURN_IF_ERROR(WriteOutputFile(partial, invocation.inputs,
+                                  [](const Output::Sink&) { return absl::OkStatus(); }));
   absl::Status status;
   {
     OutputDatabase database(partial);

@@ -1,7 +1,5 @@
 #include "cli/gui.h"
 
-#include <absl/strings/ascii.h>
-
 #include <mutex>
 
 #include "base/random_id.h"
@@ -12,6 +10,7 @@
 #include "cli/mixed_worker.h"
 #include "cli/print_report.h"
 #include "cli/stop_signals.h"
+#include "cli/url_text.h"
 #include "gateway/commands.h"
 #include "gateway/http/routes.h"
 #include "gateway/web/page.h"
@@ -84,11 +83,7 @@ class LocalSite {
 };
 
 void AppendParameter(std::string_view name, std::string_view value, std::string& link) {
-  StrAppend(&link, link.ends_with('?') ? "" : "&", name, "=");
-  for (const char c : value)
-    link += absl::ascii_isalnum(c) || c == ':' || c == '_'
-                ? std::string(1, c)
-                : absl::StrFormat("%%%02X", static_cast<uint8_t>(c));
+  StrAppend(&link, link.ends_with('?') ? "" : "&", name, "=", ForUrl(value));
 }
 
 // The first view, with the filters of the command line. Of several sources, the first is the

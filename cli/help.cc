@@ -25,10 +25,6 @@ std::string Entry(const std::string& term, std::string_view meaning, size_t inde
   return StrCat(out, Join(Wrap(meaning, width), margin), "\n");
 }
 
-std::string Listed(const std::vector<std::string_view>& words) {
-  return Join(std::vector<std::string>(words.begin(), words.end()), ", ");
-}
-
 std::string_view GroupOf(const FlagSpec& flag) {
   const auto among = [&](std::span<const FlagSpec> group) {
     return std::ranges::count(group, flag.names, &FlagSpec::names) > 0;
@@ -38,6 +34,10 @@ std::string_view GroupOf(const FlagSpec& flag) {
 }
 
 }  // namespace
+
+std::string JoinWords(std::span<const std::string_view> words, std::string_view separator) {
+  return Join(std::vector<std::string>(words.begin(), words.end()), separator);
+}
 
 std::string ArgumentsOf(const CommandSpec& command) {
   if (!command.arguments_help.empty()) return StrCat(" ", command.arguments_help);
@@ -50,7 +50,7 @@ std::string ArgumentsOf(const CommandSpec& command) {
 }
 
 std::string TermOf(const FlagSpec& flag) {
-  std::string names = Listed(Split(flag.names, ','));
+  std::string names = JoinWords(Split(flag.names, ','), ", ");
   if (flag.takes == FlagSpec::Takes::kNothing) return names;
   if (flag.takes == FlagSpec::Takes::kOptional) return StrCat(names, " [", flag.value_name, "]");
   return StrCat(names, " ", flag.value_name, flag.takes == FlagSpec::Takes::kMany ? "..." : "");
@@ -58,7 +58,7 @@ std::string TermOf(const FlagSpec& flag) {
 
 std::string MeaningOf(const FlagSpec& flag) {
   return StrCat(flag.help, flag.takes == FlagSpec::Takes::kRepeated ? ". May be repeated" : "",
-                flag.choices.empty() ? "" : ". One of: ", Listed(flag.choices));
+                flag.choices.empty() ? "" : ". One of: ", JoinWords(flag.choices, ", "));
 }
 
 std::string ProgramHelp(std::span<const Command> commands, const TextOptions& options) {

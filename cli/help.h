@@ -18,6 +18,8 @@ inline constexpr std::string_view kAboutSources =
 inline constexpr std::string_view kAboutExit =
     "0 done, 1 check found a regression, 2 error, 3 check cannot judge.";
 
+std::string JoinWords(std::span<const std::string_view> words, std::string_view separator = " ");
+
 // What follows the command's name in its usage, with a blank before it.
 std::string ArgumentsOf(const CommandSpec& command);
 // "-k, --kernel KERNEL...", and what it does.

@@ -1,8 +1,7 @@
 #include "cli/html_output.h"
 
-#include <filesystem>
-
 #include "cli/print_report.h"
+#include "cli/whole_path.h"
 #include "gateway/web/page.h"
 
 namespace purlin {
@@ -30,11 +29,7 @@ void PrepareForPage(Query& query) {
 }
 
 std::string ShownName(const Source& source) {
-  if (source.is_stored()) return source.ToString();
-  std::error_code ignored;
-  const std::filesystem::path path =
-      std::filesystem::absolute(source.name, ignored).lexically_normal();
-  return (path.has_filename() ? path : path.parent_path()).filename();
+  return source.is_stored() ? source.ToString() : WholePath(source.name).filename().string();
 }
 
 absl::Status WriteHtmlFile(const Report& report, const Invocation& invocation,
@@ -48,7 +43,7 @@ absl::Status WriteHtmlFile(const Report& report, const Invocation& invocation,
   std::vector<std::string> sources;
   sources.reserve(invocation.query.sources.size());
   for (const Source& source : invocation.query.sources) sources.push_back(ShownName(source));
-  RETURN_IF_ERROR(WriteOutputFile(path, [&](const Output::Sink& sink) {
+  RETURN_IF_ERROR(WriteOutputFile(path, invocation.inputs, [&](const Output::Sink& sink) {
     return RenderHtml(shown, invocation.query.command, sources, sink);
   }));
   NoteWritten(path, invocation);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/input_files.h"
 #include "proto/command.h"
 #include "proto/query.h"
 
@@ -17,6 +18,7 @@ struct Invocation {
   Query query;                     // with the contents of the files that flags name
   Flags client;                    // the flags that stay on this machine
   std::vector<std::string> words;  // for a command whose arguments are not sources
+  InputFiles inputs;               // as far as they are known yet
 };
 
 struct Command {

@@ -74,15 +74,9 @@ absl::Status CheckNoFlagFollowsProgram(const CommandSpec& command,
   return InvalidArgument("put -- before %s, or %s is taken as purlin's own", others[0], *flag);
 }
 
-absl::Status AddFile(std::string_view key, const std::string& path, Flags& flags) {
-  ASSIGN_OR_RETURN(std::string contents, ReadWholeFile(path, kMostFileBytes));
-  flags.AddFile(key, {fs::path(path).filename().string(), std::move(contents)});
-  return absl::OkStatus();
-}
-
-absl::Status AddFolder(std::string_view key, const std::string& folder, Flags& flags) {
+absl::Status AddFolder(std::string_view key, const std::string& folder, Invocation& invocation) {
   std::error_code error;
-  if (fs::is_regular_file(folder, error)) return AddFile(key, folder, flags);
+  if (fs::is_regular_file(folder, error)) return AddFlagFile(key, folder, invocation);
   std::vector<fs::path> paths;
   for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
@@ -103,7 +97,9 @@ absl::Status AddFolder(std::string_view key, const std::string& folder, Flags& f
     if (bytes > kMostFileBytes) {
       return InvalidArgument("%s holds more than %d MB", folder, kMostFileBytes >> 20);
     }
-    flags.AddFile(key, {path.lexically_relative(folder).string(), std::move(contents)});
+    invocation.inputs.Add(path);
+    invocation.query.flags.AddFile(key,
+                                   {path.lexically_relative(folder).string(), std::move(contents)});
   }
   return absl::OkStatus();
 }
@@ -138,7 +134,8 @@ class FlagDealer {
         if (flag.spec->takes == FlagSpec::Takes::kOne) query.Remove(key);
         query.Add(key);
         for (const std::string& path : flag.values) {
-          RETURN_IF_ERROR((flag.spec->use == kFile ? AddFile : AddFolder)(key, path, query));
+          RETURN_IF_ERROR(
+              (flag.spec->use == kFile ? AddFlagFile : AddFolder)(key, path, invocation_));
         }
         break;
       case kSource:
@@ -221,6 +218,13 @@ absl::StatusOr<Invocation> ParseInvocation(const CommandSpec& command,
     invocation.client = filed.OverriddenBy(invocation.client);
   }
   return invocation;
+}
+
+absl::Status AddFlagFile(std::string_view key, const std::string& path, Invocation& invocation) {
+  ASSIGN_OR_RETURN(std::string contents, ReadWholeFile(path, kMostFileBytes));
+  invocation.inputs.Add(path);
+  invocation.query.flags.AddFile(key, {fs::path(path).filename().string(), std::move(contents)});
+  return absl::OkStatus();
 }
 
 std::string Suggestion(std::string_view word, std::span<const std::string_view> known) {

@@ -50,15 +50,16 @@ absl::Status PrintMarkdown(const Report& report, const Invocation& invocation) {
 absl::Status WriteText(const Report& report, const Invocation& invocation) {
   ASSIGN_OR_RETURN(const TextOptions options, TextOptionsOf(invocation));
   const std::string path = OutputPath(invocation, ".txt");
-  RETURN_IF_ERROR(WriteOutputFile(
-      path, [&](const Output::Sink& sink) { return RenderText(report, options, sink); }));
+  RETURN_IF_ERROR(WriteOutputFile(path, invocation.inputs, [&](const Output::Sink& sink) {
+    return RenderText(report, options, sink);
+  }));
   NoteWritten(path, invocation);
   return absl::OkStatus();
 }
 
 absl::Status WriteCsv(const Report& report, const Invocation& invocation) {
   const std::string folder = OutputPath(invocation, "");
-  RETURN_IF_ERROR(WriteCsvFolder(report, folder));
+  RETURN_IF_ERROR(WriteCsvFolder(report, folder, invocation.inputs));
   NoteWritten(folder + "/", invocation);
   return absl::OkStatus();
 }
@@ -134,8 +135,9 @@ std::string OutputPath(const Invocation& invocation, std::string_view extension)
   return name.ends_with(extension) ? name : StrCat(name, extension);
 }
 
-absl::Status WriteOutputFile(const std::string& path,
+absl::Status WriteOutputFile(const std::string& path, const InputFiles& inputs,
                              const std::function<absl::Status(const Output::Sink&)>& render) {
+  RETURN_IF_ERROR(inputs.CheckOutput(path));
   std::error_code error;
   // A pipe or a device cannot be replaced, and a link should stay one.
   if (fs::is_other(fs::status(path, error))) return RenderInto(path, 0, render);
@@ -151,14 +153,17 @@ absl::Status WriteOutputFile(const std::string& path,
   return status;
 }
 
-absl::Status WriteCsvFolder(const Report& report, const std::string& folder) {
+absl::Status WriteCsvFile(const Table& table, const std::string& path, const InputFiles& inputs) {
+  return WriteOutputFile(path, inputs,
+                         [&](const Output::Sink& sink) { return RenderCsv(table, sink); });
+}
+
+absl::Status WriteCsvFolder(const Report& report, const std::string& folder,
+                            const InputFiles& inputs) {
   RETURN_IF_ERROR(MakeFolder(folder));
   const std::vector<std::string> names = CsvFileNames(report);
-  for (size_t i = 0; i < names.size(); ++i) {
-    RETURN_IF_ERROR(WriteOutputFile(StrCat(folder, "/", names[i]), [&](const Output::Sink& sink) {
-      return RenderCsv(report.tables[i], sink);
-    }));
-  }
+  for (size_t i = 0; i < names.size(); ++i)
+    RETURN_IF_ERROR(WriteCsvFile(report.tables[i], StrCat(folder, "/", names[i]), inputs));
   return absl::OkStatus();
 }
 

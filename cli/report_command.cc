@@ -46,7 +46,8 @@ ClientSteps ClientStepsOf(std::string_view command) {
 // Reads local sources. The latest is kept, since a command may ask about one source many times.
 class LocalSources {
  public:
-  LocalSources(Progress* progress, bool quiet) : progress_(progress), quiet_(quiet) {}
+  LocalSources(Progress* progress, bool quiet, InputFiles& inputs)
+      : progress_(progress), quiet_(quiet), inputs_(inputs) {}
 
   absl::StatusOr<Workload> Load(const Source& source) {
     if (!workload_ || source.kind != source_.kind || source.name != source_.name ||
@@ -55,6 +56,11 @@ class LocalSources {
       ASSIGN_OR_RETURN(LocalWorkload local, ReadSource(source, progress_));
       for (const std::string& note : local.notes) {
         if (!quiet_ && noted_.insert(note).second) PrintNote(note);
+      }
+      inputs_.Add(source.name);
+      for (const std::string& path : source.more_paths) inputs_.Add(path);
+      for (const auto& files : local.files) {
+        for (const auto& [shard, path] : files) inputs_.Add(path);
       }
       local.workload.progress = progress_;
       workload_ = std::move(local.workload);
@@ -66,14 +72,14 @@ class LocalSources {
  private:
   Progress* progress_;
   bool quiet_;
+  InputFiles& inputs_;
   std::set<std::string> noted_;
   Source source_;
   std::optional<Workload> workload_;
 };
 
-}  // namespace
-
-absl::StatusOr<Report> AnswerQuery(const Invocation& invocation, Progress* progress) {
+// `progress` must outlive the report's streamed tables.
+absl::StatusOr<Report> AnswerQuery(Invocation& invocation, Progress* progress) {
   const Query& query = invocation.query;
   const size_t stored = std::ranges::count_if(query.sources, &Source::is_stored);
   std::unique_ptr<ServerApi> server;
@@ -82,11 +88,13 @@ absl::StatusOr<Report> AnswerQuery(const Invocation& invocation, Progress* progr
     ASSIGN_OR_RETURN(server, Connect(invocation.client));
     if (stored == query.sources.size()) return server->Answer(query);
   }
-  LocalSources local(progress, invocation.client.Has("quiet"));
+  LocalSources local(progress, invocation.client.Has("quiet"), invocation.inputs);
   ComputingWorker computing([&](const Source& source) { return local.Load(source); });
   MixedWorker worker(computing, server.get());
   return RunQuery(query, {.worker = worker, .jobs = server.get()});
 }
+
+}  // namespace
 
 absl::StatusOr<int> RunReportCommand(const Invocation& invocation) {
   const ClientSteps steps = ClientStepsOf(invocation.query.command);

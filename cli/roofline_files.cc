@@ -9,19 +9,12 @@
 #include "cli/console.h"
 #include "cli/html_output.h"
 #include "cli/print_report.h"
-#include "gateway/render/csv.h"
+#include "cli/whole_path.h"
 
 namespace purlin {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The last part of the path, even if it is written "." or ends in a slash.
-fs::path NameOf(const std::string& path) {
-  std::error_code ignored;
-  const fs::path whole = fs::absolute(path, ignored).lexically_normal();
-  return whole.has_filename() ? whole.filename() : whole.parent_path().filename();
-}
 
 fs::path WithoutExtension(fs::path path) {
   if (path.extension() == ".gz") path.replace_extension();
@@ -29,8 +22,7 @@ fs::path WithoutExtension(fs::path path) {
 }
 
 absl::Status WriteTable(const Table& table, const std::string& path, const Invocation& invocation) {
-  RETURN_IF_ERROR(
-      WriteOutputFile(path, [&](const Output::Sink& sink) { return RenderCsv(table, sink); }));
+  RETURN_IF_ERROR(WriteCsvFile(table, path, invocation.inputs));
   NoteWritten(path, invocation);
   return absl::OkStatus();
 }
@@ -65,24 +57,14 @@ Table DispatchDump(const Table& dispatches) {
   return dump;
 }
 
-bool IsInput(const std::string& path, const Query& query) {
-  const auto same = [&](const std::string& input) {
-    std::error_code ignored;
-    return fs::equivalent(path, input, ignored);
-  };
-  return std::ranges::any_of(query.sources, [&](const Source& source) {
-    return !source.is_stored() &&
-           (same(source.name) || std::ranges::any_of(source.more_paths, same));
-  });
-}
-
-}  // namespace
-
+// What Roofline Extractor puts before "_EXTRACTED.csv" and ".html": the -c file without its
+// extension, or DIR/DIRNAME for -D. Any other source gives its own name, in the current folder.
 std::string RooflineFileStem(const Invocation& invocation) {
   // `profile` keeps these files with its recording.
   if (invocation.client.Has("stem")) return invocation.client.Text("stem");
   const Source& source = invocation.query.sources.at(0);
-  if (source.kind == Source::Kind::kBundleFolder) return source.name / NameOf(source.name);
+  if (source.kind == Source::Kind::kBundleFolder)
+    return source.name / WholePath(source.name).filename();
   if (source.is_stored()) {
     std::string name = source.name;
     std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
@@ -90,9 +72,11 @@ std::string RooflineFileStem(const Invocation& invocation) {
   }
   if (invocation.client.Has("counter")) return WithoutExtension(invocation.client.Text("counter"));
   std::error_code ignored;
-  const fs::path name = NameOf(source.name);
+  const fs::path name = WholePath(source.name).filename();
   return fs::is_directory(source.name, ignored) ? name : WithoutExtension(name);
 }
+
+}  // namespace
 
 absl::Status PrepareRoofline(Invocation& invocation) {
   Query& query = invocation.query;
@@ -109,9 +93,6 @@ absl::Status PrepareRoofline(Invocation& invocation) {
     PrepareForPage(query);
   }
   if (!invocation.client.Has("counters-csv")) return absl::OkStatus();
-  const std::string path = invocation.client.Text("counters-csv");
-  if (IsInput(path, query))
-    return InvalidArgument("--counters-csv %s would overwrite an input", path);
   if (query.flags.Has("merged-counters")) invocation.client.Add("merged-counters");
   query.flags.Add("merged-counters");
   return absl::OkStatus();

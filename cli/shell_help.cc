@@ -13,10 +13,6 @@ std::string Roff(std::string_view text) {
   return "\\&" + absl::StrReplaceAll(ToAbsl(text), {{"\\", "\\e"}, {"-", "\\-"}, {"`", "\\(ga"}});
 }
 
-std::string Words(std::span<const std::string_view> words) {
-  return Join(std::vector<std::string>(words.begin(), words.end()), " ");
-}
-
 bool IsShared(const FlagSpec& flag) {
   return std::ranges::count(OutputFlags(), flag.help, &FlagSpec::help) +
              std::ranges::count(ServerFlags(), flag.help, &FlagSpec::help) >
@@ -40,15 +36,16 @@ std::string BashCompletion(std::span<const Command> commands) {
         all.push_back(name);
         if (!flag.choices.empty())
           StrAppend(&choices, "    '", command.spec.name, " ", name, "') words='",
-                    Words(flag.choices), "' ;;\n");
+                    JoinWords(flag.choices), "' ;;\n");
       }
     }
-    StrAppend(&flags, "    '", command.spec.name, " -'*) words='", Words(all), "' ;;\n");
+    StrAppend(&flags, "    '", command.spec.name, " -'*) words='", JoinWords(all), "' ;;\n");
   }
   return StrCat("_purlin() {\n  local words='' word=${COMP_WORDS[COMP_CWORD]}\n",
                 "  case \"${COMP_WORDS[1]} ${COMP_WORDS[COMP_CWORD - 1]}\" in\n", choices,
                 "  esac\n", "  case \"${COMP_WORDS[1]} $word\" in\n", flags, "  esac\n",
-                "  if ((COMP_CWORD == 1)); then words='", Words(names), " --help --version'; fi\n",
+                "  if ((COMP_CWORD == 1)); then words='", JoinWords(names),
+                " --help --version'; fi\n",
                 "  COMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n}\ncomplete -o default -F "
                 "_purlin purlin\n");
 }
@@ -64,7 +61,7 @@ std::string FishCompletion(std::span<const Command> commands) {
     for (const FlagSpec& flag : command.spec.flags) {
       StrAppend(&script, "complete -c purlin -n '__fish_seen_subcommand_from ", command.spec.name,
                 "' -l ", flag.key(),
-                flag.choices.empty() ? "" : " -x -a " + quoted(Words(flag.choices)), " -d ",
+                flag.choices.empty() ? "" : " -x -a " + quoted(JoinWords(flag.choices)), " -d ",
                 quoted(flag.help), "\n");
     }
   }

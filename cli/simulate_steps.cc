@@ -9,6 +9,7 @@
 
 #include "base/file_descriptor.h"
 #include "base/strings.h"
+#include "cli/parse.h"
 #include "cli/print_report.h"
 #include "worker/simulate/shape_sheet.h"
 
@@ -16,7 +17,6 @@ namespace purlin {
 namespace {
 
 constexpr size_t kHeadBytes = 16 << 10;
-constexpr size_t kMostFileBytes = 64 << 20;
 
 bool IsFile(const std::string& path) {
   std::error_code ignored;
@@ -32,12 +32,6 @@ absl::StatusOr<bool> IsSheet(const Source& source) {
   return HasShapeHeader(head);
 }
 
-absl::Status SendFile(std::string_view flag, const std::string& path, Flags& flags) {
-  ASSIGN_OR_RETURN(std::string contents, ReadWholeFile(path, kMostFileBytes));
-  flags.AddFile(flag, {std::filesystem::path(path).filename(), std::move(contents)});
-  return absl::OkStatus();
-}
-
 // The name may come from a user's GPU file, and must not lead out of the folder.
 std::string FileNameOf(std::string gpu) {
   std::ranges::replace_if(gpu, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
@@ -51,7 +45,7 @@ absl::Status PrepareSimulate(Invocation& invocation) {
   std::vector<Source> jobs;
   for (Source& source : query.sources) {
     ASSIGN_OR_RETURN(const bool sheet, IsSheet(source));
-    if (sheet) RETURN_IF_ERROR(SendFile("shapes", source.name, query.flags));
+    if (sheet) RETURN_IF_ERROR(AddFlagFile("shapes", source.name, invocation));
     if (!source.flags.all().empty() && query.sources.size() > 1) {
       return InvalidArgument("simulate takes --arch and --rank only once, for all its sources");
     }
@@ -68,8 +62,9 @@ absl::Status WriteGpuFiles(Report& report, const Invocation& invocation) {
   const std::filesystem::path folder = invocation.client.Text("gpu-file-dir");
   for (const Row& row : files->rows) {
     const std::string path = folder / FileNameOf(files->At(row, "gpu").text());
-    RETURN_IF_ERROR(WriteOutputFile(
-        path, [&](const Output::Sink& sink) { return sink(files->At(row, "contents").text()); }));
+    RETURN_IF_ERROR(WriteOutputFile(path, invocation.inputs, [&](const Output::Sink& sink) {
+      return sink(files->At(row, "contents").text());
+    }));
     NoteWritten(path, invocation);
   }
   return absl::OkStatus();
@@ -80,7 +75,7 @@ absl::Status PrepareForecast(Invocation& invocation) {
   const std::string to = flags.Text("to");
   if (!Contains(to, "/") && !Lower(to).ends_with(".json") && !IsFile(to)) return absl::OkStatus();
   flags.Remove("to");
-  return SendFile("to-file", to, flags);
+  return AddFlagFile("to-file", to, invocation);
 }
 
 }  // namespace purlin

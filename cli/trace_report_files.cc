@@ -132,17 +132,17 @@ absl::Status PrepareTraceReport(Invocation& invocation) {
 absl::Status WriteTraceReportFiles(Report& report, const Invocation& invocation) {
   const Flags& client = invocation.client;
   if (client.Has("output_csvs_dir")) {
-    RETURN_IF_ERROR(WriteCsvFolder(report, client.Text("output_csvs_dir")));
+    RETURN_IF_ERROR(WriteCsvFolder(report, client.Text("output_csvs_dir"), invocation.inputs));
     NoteWritten(client.Text("output_csvs_dir"), invocation);
   }
   if (client.Has("output_xlsx_path")) {
-    RETURN_IF_ERROR(WriteOutputFile(client.Text("output_xlsx_path"), [&](const Output::Sink& to) {
-      return RenderXlsx(report, to);
-    }));
+    RETURN_IF_ERROR(
+        WriteOutputFile(client.Text("output_xlsx_path"), invocation.inputs,
+                        [&](const Output::Sink& to) { return RenderXlsx(report, to); }));
     NoteWritten(client.Text("output_xlsx_path"), invocation);
   }
   for (const Attachment& trace : std::exchange(report.attachments, {})) {
-    RETURN_IF_ERROR(WriteOutputFile(client.Text("perfetto"), trace.stream));
+    RETURN_IF_ERROR(WriteOutputFile(client.Text("perfetto"), invocation.inputs, trace.stream));
     NoteWritten(client.Text("perfetto"), invocation);
   }
   return absl::OkStatus();

@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "cli/agent/commands.h"
+#include "cli/url_text.h"
 #include "worker/analyses.h"
 
 namespace purlin {
@@ -13,13 +14,6 @@ namespace {
 constexpr size_t kKernelsShown = 3;
 
 bool IsPlain(char c) { return absl::ascii_isalnum(c) || Contains("-_.", {&c, 1}); }
-
-std::string ForUrl(std::string_view text) {
-  std::string escaped;
-  for (const char c : text)
-    escaped += IsPlain(c) ? std::string(1, c) : absl::StrFormat("%%%02X", static_cast<uint8_t>(c));
-  return escaped;
-}
 
 }  // namespace
 

@@ -193,7 +193,7 @@ class RankWriter {
 };
 
 absl::Status Write(const std::string& path, const std::string& text) {
-  return WriteOutputFile(path, [&](const Output::Sink& sink) { return sink(text); });
+  return WriteOutputFile(path, InputFiles(), [&](const Output::Sink& sink) { return sink(text); });
 }
 
 }  // namespace

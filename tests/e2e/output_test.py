@@ -7,6 +7,8 @@ import subprocess
 import unittest
 
 from harness import BINARY, PurlinTest, environment
+from pytorch_files import Trace
+from rocprof_files import as_rocpd, solver_run
 from workloads import launch, write_workload
 
 NAMES = ["=SUM(1)", "a|b <script>*c*", "wipe\x1b[2J\x9b2J", "宽" * 90, "long<" + "x, " * 99 + "1>", "long<" + "x, " * 99 + "2>"]
@@ -55,6 +57,25 @@ class OutputTest(PurlinTest):
     def test_txt_is_a_file_with_the_decimals_asked_for(self):
         self.purlin("analyze", "job", "--output-format", "txt", "--output-name", "a/b", "--decimal", 4)
         self.assertIn("98.4375", (self.folder / "a/b.txt").read_text())
+
+    def test_no_input_is_written_over(self):
+        trace = Trace()
+        trace.gemm(512, 512, 512, 300)
+        inputs = [self.write("run/results.db", as_rocpd(solver_run())["app_results.db"]), self.write("trace.json", trace.text())]
+        inputs.append(self.write("shapes/simulated.csv", "gpu,dtype,m,n,k\nMI300X,bf16,512,512,512\n"))
+        (self.folder / "link.html").symlink_to("trace.json")
+        before = [path.read_bytes() for path in inputs]
+        for line in (
+            "analyze run/results.db --output-format db --output-name run/results",
+            "analyze run --output-format db --output-name ./run/results.db",
+            "report trace.json --perfetto trace.json",
+            "report trace.json --output-format html --output-name link",
+            "simulate --shapes shapes/simulated.csv --output-format csv --output-name shapes",
+        ):
+            self.assert_refused(line.split(), "overwrite an input")
+        self.assertEqual([path.read_bytes() for path in inputs], before)
+        for _ in range(2):
+            self.purlin("analyze", "run", "--output-format", "db", "--output-name", "run/analysis")
 
     def test_flags_may_be_spelt_in_the_usual_ways(self):
         want = self.purlin("analyze", "job", "-b", 2, 7, "-n", "per_wave").stdout

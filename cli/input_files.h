@@ -1,0 +1,33 @@
+// The files that a command reads, so that it writes over none of them under any name.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <set>
+#include <string>
+#include <utility>
+
+#include "base/status.h"
+
+namespace purlin {
+
+class InputFiles {
+ public:
+  // Anything but a plain file is ignored.
+  void Add(const std::string& path) {
+    if (struct stat facts{}; stat(path.c_str(), &facts) == 0 && S_ISREG(facts.st_mode))
+      files_.emplace(facts.st_dev, facts.st_ino);
+  }
+
+  absl::Status CheckOutput(const std::string& path) const {
+    struct stat facts{};
+    if (stat(path.c_str(), &facts) != 0 || !files_.contains({facts.st_dev, facts.st_ino}))
+      return absl::OkStatus();
+    return InvalidArgument("writing %s would overwrite an input", path);
+  }
+
+ private:
+  std::set<std::pair<dev_t, ino_t>> files_;
+};
+
+}  // namespace purlin
