@@ -76,6 +76,48 @@ class Collectives(PurlinTest):
             self.assertEqual(waits(report)[short_rank], 30 * abs(short_rank - 2))
             self.assertIn("from 3 to 5 calls", report.warnings[0])
 
+    def test_ranks_that_lack_opposite_ends_line_up_too(self):
+        for early, late in ((slice(4), slice(1, None)), (slice(1, None), slice(4))):
+
+            def fill(trace, rank, early=early, late=late):
+                self.all_reduces(trace, rank, early if rank < 2 else late)
+
+            report = self.report("report", self.job(fill))
+            self.assertEqual([row["ranks"] for row in report.tables["nccl_implicit_sync"]], [2, 4, 4, 4, 2])
+            self.assertEqual(latencies(report)[1:4], [101, 102, 103])
+            self.assertIn("begin at different calls", report.warnings[0])
+
+    def test_one_odd_gap_does_not_move_steps_that_repeat(self):
+        def fill(trace, rank):
+            for step in range(8):
+                trace.collective("broadcast", 8, 2000 + 1000 * step + 300 * rank * (step == 0), 50, range(4))
+
+        report = self.report("report", self.job(fill))
+        self.assertEqual((latencies(report), report.warnings), (8 * [50], []))
+
+    def test_only_some_collectives_may_differ_in_size(self):
+        for name, ranks, warnings in (("allreduce", 3, 1), ("all_to_allv", 4, 0)):
+
+            def fill(trace, rank, name=name):
+                trace.collective(name, 8 + (rank == 3), 2000, 50, range(4))
+
+            report = self.report("report", self.job(fill))
+            self.assertEqual((report.tables["nccl_implicit_sync"][0]["ranks"], len(report.warnings)), (ranks, warnings))
+
+    def test_the_gpus_of_one_process_are_members(self):
+        trace = Trace()
+        trace.launch(COMM_KERNEL, 1010, at=2000, stream=3)
+        trace.launch(COMM_KERNEL, 10, at=3000, stream=9, device=1)
+        report = self.report("report", self.write("t.json", trace.text()))
+        self.assertEqual((latencies(report), report.warnings), ([10], []))
+        self.assertEqual(report.tables["nccl_implicit_sync"][0]["Group size"], 2)
+        self.assertEqual(report.by("straggler_summary", "GPU")[0]["total_wait_time_us"], 1000)
+        self.assertRegex(self.purlin("report", "t.json").stdout, r"gpu_timeline_by_gpu\s+has")
+
+    def test_sends_alone_make_no_table_of_collectives(self):
+        report = self.report("report", self.job(lambda trace, _: trace.collective("send", 5, 1500, 7, range(4))))
+        self.assertNotIn("nccl_implicit_sync", report.tables)
+
     def test_calls_that_disagree_are_left_out_with_a_warning(self):
         def fill(trace, rank):
             trace.collective("broadcast" if rank == 3 else "allreduce", 8, 2000, 50 - rank, range(4))

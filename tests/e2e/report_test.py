@@ -99,6 +99,15 @@ class Operators(ReportTest):
             [("aten::mm", True), ("mine::custom", False), ("aten::add", True)],
         )
 
+    def test_an_operator_inside_and_outside_a_model_is_counted_once(self):
+        for order in ((True, False), (False, True)):
+            trace = Trace()
+            for inside in order:
+                with trace.operator("aten::neg" if inside else "outer", (8, 8)), trace.operator("helper"):
+                    trace.launch("k", 100 if inside else 1000)
+            rows = self.report_on(trace).tables["unified_perf_summary"]
+            self.assertEqual([(r["name"], r["Sum(ns)"]) for r in rows], [("helper", 1e6), ("aten::neg", 1e5)])
+
     def test_the_call_tree_is_in_tree_order(self):
         tree = self.report_on(model()).tables["operator_tree"]
         self.assertEqual(
@@ -202,6 +211,60 @@ class Shapes(ReportTest):
         norm = ("aten::layer_norm", (8, 16), None, (16,), (16,))
         self.assertEqual(self.work_of("Normalization", *norm, values=("[16]",))[0], 5 * 128 + 6 * 16)
 
+    def test_flash_attention_is_causal_in_both_layouts_of_its_backward(self):
+        for tensors in (8, 9):
+            arguments = (*tensors * [(2, 128, 4, 64)], *5 * [None])
+            values = ("0.", "0.125", "True", "-1", "-1")
+            flops, _ = self.work_of("SDPA_bwd", "flash_attn::_flash_attn_backward", *arguments, values=values)
+            self.assertEqual(flops, 5 * 2 * 4 * 128 * 128 * 64)
+
+    def test_a_sliding_window_keeps_a_band_of_the_scores(self):
+        def work(queries, *mask):
+            arguments = ((1, queries, 1, 64), *2 * [(1, 1024, 1, 64)], *5 * [None])
+            return self.work_of("SDPA_fwd", "flash_attn::_flash_attn_forward", *arguments, values=("0.", "1.", *mask))
+
+        self.assertEqual(work(1024, "True", "127", "0")[0], 256 * (1024**2 - 896**2) / 2)
+        self.assertEqual(work(1024, "False", "63", "64")[0], 256 * (1024**2 - 960**2))
+        self.assertEqual(work(1, "True", "127", "0"), (256 * 128, 256 * 129))
+        self.assertEqual(work(1024, "True", "4095", "0"), work(1024, "True", "-1", "-1"))
+        varlen = ("flash_attn::_flash_attn_varlen_forward", *3 * [(2048, 1, 64)], (3,), (3,), *7 * [None])
+        values = ("1024", "1024", "0.", "1.", "True", "127", "0")
+        self.assertEqual(self.work_of("SDPA_fwd", *varlen, values=values)[0], 256 * (1024**2 - 896**2))
+
+    def test_a_mask_that_was_not_recorded_is_marked(self):
+        self.work_of("SDPA_fwd", "aten::_scaled_dot_product_flash_attention", *3 * [(2, 4, 128, 64)])
+        self.assertRegex(self.report("report", "trace.json").tables["shapes"][0]["Shape"], "mask unknown$")
+        self.assert_refused(["simulate", "--calibrate", "trace.json"], "causal")
+
+    def test_the_kernel_tells_tf32_from_fp32(self):
+        trace = Trace(gpu="NVIDIA H100 80GB HBM3")
+        for kernel, length in (("sm90_xmma_gemm_f32f32_tf32f32_f32_nn", 3000), ("sm80_sgemm_128x64_nn", 22_000)):
+            with trace.operator("aten::mm", *2 * [(8192, 8192)], dtype="float"):
+                trace.launch(kernel, length)
+        rows = self.report_on(trace).by("GEMM", "Compute Spec")
+        self.assertEqual({spec: round(r["Roofline(%)"]) for spec, r in rows.items()}, {"matrix_tf32": 74, "matrix_fp32": 75})
+        self.assertLess(rows["matrix_tf32"]["Simulated(%)"], 200)
+
+    def test_a_transfer_has_no_roofline(self):
+        trace = Trace()
+        for name, length in (("Memcpy HtoD (Host -> Device)", 900), ("Memcpy DtoD (Device -> Device)", 20)):
+            with trace.operator("aten::copy_", *2 * [(4096, 4096)]):
+                trace.launch(name, length, category="gpu_memcpy")
+        trace.launch("k", 1)
+        self.assertEqual([row["Bound"] for row in self.report_on(trace).tables["shapes"]], [None, "memory"])
+
+    def test_a_fused_kernel_too_quick_for_its_tensors_has_no_rates(self):
+        trace = Trace()
+        for name, length in (("triton_poi_fused_copy", 400), ("triton_poi_fused_embedding", 10)):
+            with trace.operator(name, (2**17, 4096)):
+                trace.launch(name, length)
+        rows = self.report_on(trace).tables["shapes"]
+        self.assertEqual([(r["TB/s"] is None, r["Roofline(%)"] is None) for r in rows], [(False, False), (True, True)])
+
+    def test_another_board_of_the_gpu_is_doubted(self):
+        self.write("t.json", model(gpu="NVIDIA H100 NVL").text())
+        self.assertIn("--gpu_arch_json_path", self.purlin("report", "t.json").stdout)
+
     def test_paged_attention_takes_its_lengths_from_the_step(self):
         trace = Trace()
         step = "execute_4_context_0(sq0sk0sqsq0sqsk0)_generation_4(sq4sk4000sqsq4sqsk4000)"
@@ -273,6 +336,20 @@ class Graphs(ReportTest):
         self.assertNotIn("GEMM", report.tables)
         self.assertRegex(report.warnings[0], "trace.json.*matches no captured graph")
 
+    def test_captures_of_unknown_size_that_fit_equally_must_agree_on_shapes(self):
+        for batches, warnings in (((512, 8), 1), ((8, 8), 0)):
+            trace = Trace()
+            for batch in batches:
+                trace.call("hipStreamBeginCapture")
+                with trace.operator("aten::mm", (batch, 64), (64, 64)):
+                    trace.call("hipLaunchKernel", kernel="only")
+                trace.call("hipStreamEndCapture")
+            with trace.label("execute_context_0(0)_generation_8(8)"):
+                trace.call("hipGraphLaunch")
+                trace.work("only", 10)
+            report = self.report_on(trace)
+            self.assertEqual(("GEMM" in report.tables, len(report.warnings)), (not warnings, warnings))
+
 
 class Files(ReportTest):
     def test_a_trace_saved_another_way_reads_the_same(self):
@@ -320,6 +397,7 @@ class Files(ReportTest):
         self.assertEqual(list(self.report_on(model(), "--table", "gemm", "coverage").tables), ["GEMM", "coverage"])
         self.assertIn("  aten::mm", self.purlin("report", "trace.json", "--table", "operator_tree").stdout)
         self.assert_refused(["report", "trace.json", "--table", "CONV_fwd"], "CONV_fwd", "GEMM")
+        self.assertEqual(list(self.report_on(model(), "--table", "range_tree_top").tables), ["range_tree_top"])
 
     def test_no_output_holds_the_environment(self):
         self.write("t.json", model().text())

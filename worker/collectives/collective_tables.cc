@@ -15,7 +15,6 @@ using Collective = MatchedCollectives::Collective;
 using Part = MatchedCollectives::Part;
 
 constexpr int64_t kShownRows = 10;
-constexpr double kMebibyte = 1 << 20;
 
 Cell TextOrNull(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
 double Microseconds(int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e3; }
@@ -94,6 +93,10 @@ absl::Status AddSummary(const MatchedCollectives& matched, Report& report) {
   if (compared && matched.matched_without_groups) {
     rows.table().note += " Without process groups in the files, all ranks are taken to be in one.";
   }
+  const auto is_gpu = [](const auto& member) { return member.gpu != kNullInt; };
+  if (std::ranges::any_of(matched.members, is_gpu)) {
+    rows.table().note += " Each GPU of a process counts as a rank.";
+  }
   const auto get = [&](size_t kind, size_t figure) {
     return samples.Get(kFigures * kind + figure);
   };
@@ -148,6 +151,7 @@ absl::Status AddStragglers(const MatchedCollectives& matched, Report& report) {
     rows.Next();
     if (!member.job.empty()) rows.Show("Job", member.job);
     rows.Show("rank", member.rank, Style::kIdentifier);
+    if (member.gpu != kNullInt) rows.Show("GPU", member.gpu, Style::kIdentifier);
     if (!member.host.empty()) rows.Show("Host", member.host);
     rows.ShowTime("Wait(ns)", own.wait)
         .ShowTime("Mean_Wait(ns)", own.wait / count)
@@ -251,7 +255,7 @@ void AddEachCollective(const std::shared_ptr<const MatchedCollectives>& matched,
 
 void AddEachPart(const std::shared_ptr<const MatchedCollectives>& matched, Report& report) {
   Table& table = RowMaker::AddTable(*matched, "nccl_long", "Each Rank's Part in Each Collective",
-                                    {"rank", "stream", "ts", "dur", "wait_time"}, report);
+                                    {"rank", "stream", "ts", "dur", "wait_time", "GPU"}, report);
   table.stream = [matched](const RowSink& sink) {
     const RowMaker maker(*matched);
     bool wanted = true;
@@ -265,7 +269,8 @@ void AddEachPart(const std::shared_ptr<const MatchedCollectives>& matched, Repor
           {matched->members[part.member].rank, part.call.stream, Microseconds(part.call.start),
            Microseconds(duration),
            all != nullptr && all->members > 1 ? Cell(Microseconds(duration - all->shortest))
-                                              : Cell()}));
+                                              : Cell(),
+           matched->members[part.member].gpu}));
     });
   };
 }
@@ -279,7 +284,7 @@ absl::Status AddCollectiveTables(MatchedCollectives matched, bool every_part, Re
   RETURN_IF_ERROR(AddStragglers(matched, report));
   RETURN_IF_ERROR(AddDurations(matched, report));
   const auto shared = std::make_shared<const MatchedCollectives>(std::move(matched));
-  AddEachCollective(shared, report);
+  if (!shared->collectives.empty()) AddEachCollective(shared, report);
   if (every_part) AddEachPart(shared, report);
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 // and what a rank takes beyond that is its wait.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -25,6 +26,7 @@ struct MatchedCollectives {
     double weight = 1;
     int rank = 0;
     std::string host;
+    int64_t gpu = kNullInt;
   };
   struct Collective {
     uint32_t kind = 0;  // the largest member's, where sizes differ
@@ -66,14 +68,25 @@ class CollectiveMatcher {
     size_t fewest_calls = SIZE_MAX;
     size_t most_calls = 0;
     int64_t disagreeing = 0;
+    bool shifted = false;  // some members begin at a later collective than others
+  };
+  // How far the gaps between a member's ends are from the group's.
+  struct Misfit {
+    double mean = INFINITY;
+    double median = INFINITY;
+    double mean_gap = 0;
   };
 
   void Match(std::span<MatchedCollectives::Part* const> parts, Group& group);
   int64_t OffsetOf(std::span<MatchedCollectives::Part* const> parts, const Group& group) const;
+  Misfit MisfitAt(std::span<MatchedCollectives::Part* const> parts, const Group& group,
+                  int64_t offset) const;
+  bool CanJoin(uint32_t kind, uint32_t other) const;
   bool Join(MatchedCollectives::Part& part, int32_t collective);
 
   MatchedCollectives out_;
   std::map<CollectiveKind, uint32_t> kinds_;
+  std::vector<int64_t> common_elements_;                         // for each kind
   std::map<std::pair<std::string, std::string>, Group> groups_;  // by job and key
 };
 

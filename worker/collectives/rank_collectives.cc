@@ -76,6 +76,26 @@ CollectiveKind KindOf(const Activity& activity, const GpuEvent& event, int64_t w
   return kind;
 }
 
+void AddSequences(const Activity& activity, std::span<const GpuEvent* const> events,
+                  int64_t world_size, RankCollectives& out) {
+  std::map<CollectiveKind, uint32_t> kinds;
+  std::map<std::string, size_t> sequences;
+  std::map<int64_t, size_t> streams;  // numbered in order of first use
+  for (const GpuEvent* event : events) {
+    const auto [kind, is_new] =
+        kinds.try_emplace(KindOf(activity, *event, world_size), out.kinds.size());
+    if (is_new) out.kinds.push_back(kind->first);
+    std::string key = StrCat("group ", kind->first.group, " ", kind->first.group_ranks);
+    if (kind->first.group.empty() && kind->first.group_ranks.empty()) {
+      key = StrCat("stream ", streams.try_emplace(event->stream, streams.size() + 1).first->second);
+    }
+    const auto [sequence, is_first] = sequences.try_emplace(key, out.sequences.size());
+    if (is_first) out.sequences.push_back({std::string(Trim(key))});
+    out.sequences[sequence->second].calls.push_back(
+        {kind->second, event->stream, event->start, event->end});
+  }
+}
+
 }  // namespace
 
 double CollectiveKind::BytesIn() const { return BytesOf(elements_in, element_type); }
@@ -97,13 +117,17 @@ double CollectiveKind::BusFactor() const {
   return spreads ? others : kNullDouble;
 }
 
+int64_t CollectiveKind::CommonElements() const {
+  const std::string_view plain = PlainName(name);
+  return plain == "allreduce" || plain == "broadcast" || plain == "reduce" ? elements_in : kNullInt;
+}
+
 bool CollectiveKind::IsPointToPoint() const {
   return PlainName(name) == "send" || PlainName(name) == "recv";
 }
 
-RankCollectives RankCollectives::Of(const JobShards& job, const Rank& rank,
-                                    const Activity& activity) {
-  RankCollectives out = {job.name, job.weight, rank.number, rank.host};
+std::vector<RankCollectives> RankCollectives::Of(const JobShards& job, const Rank& rank,
+                                                 const Activity& activity) {
   const auto communicates = [](const GpuEvent& event) {
     return event.work == KernelWork::kCommunication;
   };
@@ -114,26 +138,18 @@ RankCollectives RankCollectives::Of(const JobShards& job, const Rank& rank,
   int64_t world_size = job.expected_ranks > 0 ? job.expected_ranks : rank.world_size;
   if (world_size <= 0) world_size = job.ranks.size() > 1 ? job.ranks.back().rank + 1 : kNullInt;
 
-  std::map<CollectiveKind, uint32_t> kinds;
-  std::map<std::string, size_t> sequences;
-  std::map<std::pair<int64_t, int64_t>, size_t> streams;  // numbered in order of first use
+  std::map<int64_t, std::vector<const GpuEvent*>> by_gpu;
   for (const GpuEvent& event : activity.events) {
-    if (!communicates(event) || (event.unlinked && any_linked)) continue;
-    const auto [kind, is_new] =
-        kinds.try_emplace(KindOf(activity, event, world_size), out.kinds.size());
-    if (is_new) out.kinds.push_back(kind->first);
-    std::string key = StrCat("group ", kind->first.group, " ", kind->first.group_ranks);
-    if (kind->first.group.empty() && kind->first.group_ranks.empty()) {
-      key =
-          StrCat("stream ",
-                 streams.try_emplace({event.gpu, event.stream}, streams.size() + 1).first->second);
-    }
-    const auto [sequence, is_first] = sequences.try_emplace(key, out.sequences.size());
-    if (is_first) out.sequences.push_back({std::string(Trim(key))});
-    out.sequences[sequence->second].calls.push_back(
-        {kind->second, event.stream, event.start, event.end});
+    if (communicates(event) && !(event.unlinked && any_linked)) by_gpu[event.gpu].push_back(&event);
   }
-  return out;
+  const bool several = by_gpu.size() > 1;
+  if (several) world_size = std::clamp<int64_t>(world_size, 1, kMostRanks) * std::ssize(by_gpu);
+  std::vector<RankCollectives> members;
+  for (const auto& [gpu, events] : by_gpu) {
+    members.push_back({job.name, job.weight, rank.number, rank.host, several ? gpu : kNullInt});
+    AddSequences(activity, events, world_size, members.back());
+  }
+  return members;
 }
 
 }  // namespace purlin

@@ -26,6 +26,8 @@ struct CollectiveKind {
   double FullBytes() const;
   // From algorithm bandwidth to bus bandwidth, as NCCL's tests define them.
   double BusFactor() const;
+  // The size of a collective whose members all give the same. Otherwise kNullInt.
+  int64_t CommonElements() const;
   // Sends and receives involve two ranks, and not their whole group.
   bool IsPointToPoint() const;
 
@@ -47,12 +49,15 @@ struct CollectiveSequence {
 };
 
 struct RankCollectives {
-  static RankCollectives Of(const JobShards& job, const Rank& rank, const Activity& activity);
+  // One for each GPU that communicated: a process that drives several is that many members.
+  static std::vector<RankCollectives> Of(const JobShards& job, const Rank& rank,
+                                         const Activity& activity);
 
   std::string job;
   double weight = 1;
   int rank = 0;
   std::string host;
+  int64_t gpu = kNullInt;  // null unless the rank has several
   std::vector<CollectiveKind> kinds;
   std::vector<CollectiveSequence> sequences;
 };

@@ -20,7 +20,4 @@ struct KernelHint {
 
 KernelHint HintOfKernel(std::string_view name);
 
-// False for a copy that stays in one GPU's memory.
-bool CopyLeavesTheGpu(std::string_view name);
-
 }  // namespace purlin

@@ -8,6 +8,7 @@
 #include "worker/forecast/busy_time.h"
 #include "worker/forecast/counted_work.h"
 #include "worker/forecast/kernel_hints.h"
+#include "worker/operators/kernel_traits.h"
 #include "worker/operators/rank_operators.h"
 
 namespace purlin {
@@ -55,10 +56,12 @@ WorkGroup GroupOfEvent(const GpuEvent& event, const std::string& name) {
 
 class Grouper {
  public:
-  Grouper(const Rank& rank, const Activity& activity, std::vector<std::optional<Demand>> counted)
+  Grouper(const Rank& rank, const Activity& activity, const Device& device,
+          std::vector<std::optional<Demand>> counted)
       : rank_(rank),
         activity_(activity),
-        operators_(RankOperators::Of({}, rank, activity, {.include_unlinked = true})),
+        operators_(
+            RankOperators::Of({}, rank, activity, {.include_unlinked = true, .device = device})),
         counted_(std::move(counted)) {}
 
   // Shapes say most about GEMM and attention, and counters about everything else.
@@ -128,7 +131,7 @@ absl::StatusOr<RankWork> GroupWork(const Rank& rank, const Activity& activity,
   work.communication_us = UnionLength(std::move(communication)) / kNanosecondsPerMicrosecond;
 
   ASSIGN_OR_RETURN(auto counted, CountDemands(rank, options.device));
-  Grouper grouper(rank, activity, std::move(counted));
+  Grouper grouper(rank, activity, options.device, std::move(counted));
   const std::vector<double> shares = ShareBusyTime(intervals);
   for (size_t i = 0; i < events.size(); ++i) {
     const double time =

@@ -26,14 +26,11 @@ using TextId = uint32_t;
 
 struct HostSpan {
   SpanKind kind = SpanKind::kCall;
-  // A copy of a span from a graph's capture, made for one replay. It has no times or thread.
-  bool replayed = false;
   TextId name = 0;
   int64_t thread = kNullInt;
   int64_t start = kNullInt;  // null, with `end`, for a span that has no host time
   int64_t end = kNullInt;
   int64_t correlation = kNullInt;
-  int64_t sequence = kNullInt;
   // Operators and calls nest among themselves, and ranges among themselves. Both of these come
   // before this span in Activity::spans.
   int32_t parent = kNoSpan;  // the innermost operator or call around an operator or call
@@ -92,7 +89,8 @@ struct Activity {
 
   StringPool texts;
   // Process by process: those with times by thread, then start, the longer first; then those
-  // without. Replayed spans come last.
+  // without. Last come the copies of captured spans that each graph replay gets, which have no
+  // times or thread.
   std::vector<HostSpan> spans;
   // By start. Empty if the rank has no timing.
   std::vector<GpuEvent> events;

@@ -6,7 +6,9 @@
 #include <deque>
 #include <map>
 #include <numeric>
+#include <span>
 #include <tuple>
+#include <vector>
 
 #include "worker/operators/serving_step.h"
 #include "worker/operators/span_loader.h"
@@ -23,6 +25,7 @@ constexpr size_t kMostAlignmentCells = 32 << 20;
 struct Graph {
   std::vector<int32_t> calls;  // into Capture::spans
   std::vector<TextId> names;
+  std::vector<TextId> dims;  // of each call's operator
   int64_t batch_size = kNullInt;
   size_t capture = 0;
 };
@@ -78,6 +81,27 @@ void AlignByName(std::span<const TextId> captured, std::span<const TextId> repla
   }
 }
 
+// For each replayed name, its position among the captured ones, or -1. A captured name of 0 is
+// unknown, and fits any. Either side may have launches that the other lacks, and launches on
+// several streams may run in another order.
+std::vector<int32_t> AlignLaunches(std::span<const TextId> captured,
+                                   std::span<const TextId> replayed) {
+  std::vector<int32_t> positions(replayed.size(), -1);
+  if (std::ranges::equal(captured, replayed, Fits)) {
+    std::iota(positions.begin(), positions.end(), 0);
+    return positions;
+  }
+  // The same launches in another order need no search for gaps.
+  AlignByName(captured, replayed, positions);
+  const bool complete =
+      captured.size() == replayed.size() && std::ranges::count(positions, -1) == 0;
+  if (complete || captured.size() * replayed.size() > kMostAlignmentCells) return positions;
+  std::ranges::fill(positions, -1);
+  AlignInOrder(captured, replayed, positions);
+  AlignByName(captured, replayed, positions);
+  return positions;
+}
+
 std::optional<TextId> LaunchedName(std::string_view call, TextId kernel) {
   if (Contains(call, "Memcpy")) return kAnyCopy;
   if (Contains(call, "Memset")) return kAnyFill;
@@ -127,6 +151,8 @@ void FindGraphs(const StringPool& texts, int64_t listed_batch_size, Captures& ca
       if (!graph.calls.empty() && graph.calls.back() == spans[call].parent) continue;
       graph.calls.push_back(call);
       graph.names.push_back(*launched);
+      const int32_t owner = InnermostOperator(texts, spans, call);
+      graph.dims.push_back(owner == kNoSpan ? 0 : spans[owner].dims);
     }
   }
 }
@@ -248,18 +274,21 @@ class ReplayMatcher {
         const Match& match = MatchOf(graph, names, known);
         if (best == nullptr || order(match) < order(*best)) best = &match;
       }
-      if (best->misses != SIZE_MAX) return IsAmbiguous(*best, known) ? nullptr : best;
+      if (best->misses != SIZE_MAX) return IsAmbiguous(*best, graphs, known) ? nullptr : best;
     }
     return nullptr;
   }
 
   // With no size to go by, captures of several sizes that fit equally would give guessed shapes.
-  bool IsAmbiguous(const Match& best, const std::map<size_t, Match>& known) const {
-    return step_ == kNoSpan && std::ranges::any_of(known, [&](const auto& other) {
-             return other.second.misses == best.misses &&
-                    captures_.graphs[other.first].batch_size !=
-                        captures_.graphs[best.graph].batch_size;
-           });
+  bool IsAmbiguous(const Match& best, std::span<const size_t> rivals,
+                   const std::map<size_t, Match>& known) const {
+    const Graph& chosen = captures_.graphs[best.graph];
+    return std::ranges::any_of(rivals, [&](size_t rival) {
+      const Graph& other = captures_.graphs[rival];
+      const bool same_batch =
+          chosen.batch_size != kNullInt && other.batch_size == chosen.batch_size;
+      return known.at(rival).misses == best.misses && !same_batch && other.dims != chosen.dims;
+    });
   }
 
   // Copies a captured span and those around it, once for each replay.
@@ -272,8 +301,7 @@ class ReplayMatcher {
     int32_t parent = span == kNoSpan ? call : copies[span];
     for (; !missing.empty(); missing.pop_back()) {
       HostSpan copy = captured[missing.back()];
-      copy.replayed = true;
-      copy.thread = copy.start = copy.end = copy.correlation = copy.sequence = kNullInt;
+      copy.thread = copy.start = copy.end = copy.correlation = kNullInt;
       copy.parent = parent;
       copy.range = activity_.spans[call].range;
       parent = copies[missing.back()] = static_cast<int32_t>(activity_.spans.size());
@@ -290,24 +318,6 @@ class ReplayMatcher {
 };
 
 }  // namespace
-
-std::vector<int32_t> AlignLaunches(std::span<const TextId> captured,
-                                   std::span<const TextId> replayed) {
-  std::vector<int32_t> positions(replayed.size(), -1);
-  if (std::ranges::equal(captured, replayed, Fits)) {
-    std::iota(positions.begin(), positions.end(), 0);
-    return positions;
-  }
-  // The same launches in another order need no search for gaps.
-  AlignByName(captured, replayed, positions);
-  const bool complete =
-      captured.size() == replayed.size() && std::ranges::count(positions, -1) == 0;
-  if (complete || captured.size() * replayed.size() > kMostAlignmentCells) return positions;
-  std::ranges::fill(positions, -1);
-  AlignInOrder(captured, replayed, positions);
-  AlignByName(captured, replayed, positions);
-  return positions;
-}
 
 absl::Status AttributeGraphReplays(const Rank& rank, Activity& activity) {
   std::vector<bool> launches_graph(activity.texts.size());

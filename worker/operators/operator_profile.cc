@@ -21,6 +21,8 @@ std::string KeyOf(const ModelledOperator& op) {
     if (!std::isnan(cell.number())) AppendDouble(cell.number(), key);
     StrAppend(&key, cell == Cell(true) ? "true" : cell.text(), "\n");
   };
+  append(op.work.ComputeSpec());
+  append(op.work.leaves_the_gpu);
   append(op.work.flops);
   append(op.work.bytes);
   for (const auto& [name, value] : op.work.parameters) append(value);
@@ -84,15 +86,13 @@ absl::Status OperatorProfiler::Add(RankOperators rank) {
     if (is_new) {
       row = NewRow(profile_.modelled.size());
       profile_.modelled.push_back(std::move(op));
-    } else {
-      profile_.modelled[row.index].launches += op.launches;
     }
     RETURN_IF_ERROR(samples_.Add(row.groups[0], times, rank.weight));
     std::erase(times, 0.0);
     for (double& time : times) time = 1 / time;
     RETURN_IF_ERROR(samples_.Add(row.groups[1], times));
   }
-  for (auto& [op, direct, subtree] : rank.owners) {
+  for (auto& [op, direct, subtree, unmodelled] : rank.owners) {
     const auto [entry, is_new] = owners_.try_emplace({op.signature, op.category});
     if (is_new) {
       entry->second = NewRow(profile_.owners.size());
@@ -100,6 +100,7 @@ absl::Status OperatorProfiler::Add(RankOperators rank) {
     }
     RETURN_IF_ERROR(samples_.Add(entry->second.groups[0], direct, rank.weight));
     RETURN_IF_ERROR(samples_.Add(entry->second.groups[1], subtree, rank.weight));
+    RETURN_IF_ERROR(samples_.Add(entry->second.groups[2], unmodelled, rank.weight));
   }
   AddTotals(rank, profile_.totals);
   AddTimeline(Weighted(rank.time.timeline, rank.weight), profile_.timeline);
@@ -116,6 +117,7 @@ absl::StatusOr<OperatorProfile> OperatorProfiler::Finish() && {
   for (const auto& [key, row] : owners_) {
     profile_.owners[row.index].direct = samples_.Get(row.groups[0]);
     profile_.owners[row.index].subtree = samples_.Get(row.groups[1]);
+    profile_.owners[row.index].unmodelled = samples_.Get(row.groups[2]);
   }
   const std::greater most_first;
   std::ranges::stable_sort(profile_.modelled, most_first,

@@ -50,8 +50,7 @@ struct ModelledOperator {
   std::string inside;
   std::shared_ptr<const Device> device;  // null if unknown
   OperatorWork work;
-  int64_t launches = 0;  // of kernels, copies and fills, in all calls
-  Statistics time;       // of a call: how long the GPU was busy with what it launched
+  Statistics time;  // of a call: how long the GPU was busy with what it launched
   Statistics calls_per_ns;
 };
 
@@ -59,9 +58,9 @@ struct ModelledOperator {
 struct OwningOperator {
   OperatorSignature signature;
   std::string_view category;
-  bool modelled = false;  // it is a modelled operator, or lies within one
   Statistics direct;
-  Statistics subtree;  // with the work of the operators that it calls
+  Statistics subtree;     // with the work of the operators that it calls
+  Statistics unmodelled;  // `direct`, of the calls that are neither modelled nor within one that is
 };
 
 struct LaunchTotal {
@@ -132,9 +131,11 @@ class OperatorProfiler {
  private:
   struct Row {
     size_t index = 0;
-    std::array<size_t, 2> groups{};  // of `samples_`
+    std::array<size_t, 3> groups{};  // of `samples_`
   };
-  Row NewRow(size_t index) { return {index, {samples_.AddGroup(), samples_.AddGroup()}}; }
+  Row NewRow(size_t index) {
+    return {index, {samples_.AddGroup(), samples_.AddGroup(), samples_.AddGroup()}};
+  }
 
   OperatorProfile profile_;
   Samples samples_;

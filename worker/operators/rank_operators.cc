@@ -3,9 +3,11 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "gpu/kernel_classes.h"
 #include "worker/merge/timeline.h"
+#include "worker/operators/kernel_traits.h"
 #include "worker/operators/models/operator_table.h"
 #include "worker/operators/models/stated_work.h"
 #include "worker/simulate/chosen_device.h"
@@ -13,14 +15,19 @@
 namespace purlin {
 namespace {
 
-// The length of a union of intervals that arrive in order of start.
+// No cache is more than this many times as fast as the GPU's memory.
+constexpr double kMostCacheSpeedup = 4;
+
+// The length of a union of intervals that arrive in order of start, and the longest of them.
 struct Busy {
   int64_t length = 0;
   int64_t covered_to = INT64_MIN;
-  int64_t launches = 0;
+  const GpuEvent* longest = nullptr;
 
   void Add(const GpuEvent& event) {
-    ++launches;
+    if (longest == nullptr || event.end - event.start > longest->end - longest->start) {
+      longest = &event;
+    }
     if (event.end <= covered_to) return;
     length += event.end - std::max(event.start, covered_to);
     covered_to = event.end;
@@ -31,7 +38,6 @@ struct Busy {
 struct Call {
   Busy direct;
   Busy subtree;
-  const GpuEvent* longest = nullptr;  // of its own
   std::string_view category;
   int32_t modelled = kNoSpan;  // the innermost modelled span around it, or itself
   int32_t outermost_row = -1;  // of RankOperators::modelled
@@ -41,6 +47,32 @@ struct Understanding {
   const KnownOperator* known = nullptr;
   std::optional<OperatorWork> work;
 };
+
+// What only a call's kernels tell about its work.
+enum class Execution { kAsStated, kTf32, kOffTheGpu };
+
+OperatorWork AsExecuted(OperatorWork work, Execution execution) {
+  if (execution == Execution::kTf32) {
+    work.precision = kTf32;
+    if (work.simulated) work.simulated = WithType(*work.simulated, kTf32);
+    work.shape += " as tf32";
+  } else if (execution == Execution::kOffTheGpu) {
+    work.leaves_the_gpu = true;
+    work.shape += " transfer";
+  }
+  return work;
+}
+
+// A kernel that looks up a few rows of a table is charged for all of it.
+void ForgetImpossibleBytes(const Device& device, RankOperators::Modelled& row) {
+  OperatorWork& work = row.op.work;
+  if (!work.bytes_at_most) return;
+  const double mean_ns =
+      std::accumulate(row.times.begin(), row.times.end(), 0.0) / std::ssize(row.times);
+  const double uncached =
+      std::max(work.bytes - 1e6 * device.cache_mb, work.bytes / kMostCacheSpeedup);
+  if (uncached / device.bandwidth.Nominal() > mean_ns) work.bytes = kNullDouble;
+}
 
 class Reducer {
  public:
@@ -61,6 +93,8 @@ class Reducer {
       if (call_of_span_[span] >= 0) AddCall(span);
     }
     AddLaunches();
+    if (device_ == nullptr) return;
+    for (RankOperators::Modelled& row : out_.modelled) ForgetImpossibleBytes(*device_, row);
   }
 
  private:
@@ -84,12 +118,7 @@ class Reducer {
 
   void Credit(const GpuEvent& event) {
     if (event.owner == kNoSpan) return;
-    Call& owner = CallOf(event.owner);
-    owner.direct.Add(event);
-    if (owner.longest == nullptr ||
-        event.end - event.start > owner.longest->end - owner.longest->start) {
-      owner.longest = &event;
-    }
+    CallOf(event.owner).direct.Add(event);
     for (int32_t span = event.owner; span != kNoSpan; span = activity_.spans[span].parent) {
       CallOf(span).subtree.Add(event);
     }
@@ -134,45 +163,55 @@ class Reducer {
     call.modelled = around;
     if (around != kNoSpan) call.outermost_row = CallOf(around).outermost_row;
     if (span.kind == SpanKind::kOperator) {
-      const Understanding& understanding = Understand(index);
-      const auto& [known, work] = understanding;
+      const auto& [known, work] = Understand(index);
       if (work && (known == nullptr || !known->is_inner || around == kNoSpan)) {
-        AddModelled(span, understanding, around, call);
+        AddModelled(span, *work, around, call);
         call.modelled = index;
       }
       if (work) call.category = work->sheet;
       if (known != nullptr) call.category = known->category;
     }
-    if (call.longest == nullptr) return;
+    if (call.direct.longest == nullptr) return;
     if (call.category.empty()) {
-      call.category = ClassOf(*call.longest);
+      call.category = ClassOf(*call.direct.longest);
       if (call.category == kCopyClass || call.category == kFillClass) call.category = kOtherClass;
     }
     AddOwner(span, call);
   }
 
-  void AddModelled(const HostSpan& span, const Understanding& understanding, int32_t around,
-                   Call& call) {
+  Execution ExecutionOf(const OperatorWork& work, const GpuEvent& longest) {
+    const std::string& name = activity_.NameOf(longest);
+    if (!work.on_matrix_units) {
+      const bool leaves = longest.kind == GpuEvent::Kind::kCopy && CopyLeavesTheGpu(name);
+      return leaves ? Execution::kOffTheGpu : Execution::kAsStated;
+    }
+    if (work.precision != kFp32) return Execution::kAsStated;
+    const auto [type, is_new] = types_.try_emplace(longest.name);
+    if (is_new) type->second = TypeInName(name);
+    return type->second == kTf32 ? Execution::kTf32 : Execution::kAsStated;
+  }
+
+  void AddModelled(const HostSpan& span, const OperatorWork& work, int32_t around, Call& call) {
     const TextId inside = around == kNoSpan ? 0 : activity_.spans[around].name;
+    const Execution execution = ExecutionOf(work, *call.subtree.longest);
     const auto [entry, is_new] =
-        modelled_.try_emplace({&understanding, inside}, out_.modelled.size());
+        modelled_.try_emplace({&work, inside, execution}, out_.modelled.size());
     if (is_new) {
-      out_.modelled.push_back({{SignatureOf(span), activity_.texts[inside], device_,
-                                understanding.work.value_or(OperatorWork())}});
+      out_.modelled.push_back(
+          {{SignatureOf(span), activity_.texts[inside], device_, AsExecuted(work, execution)}});
     }
     if (around == kNoSpan) call.outermost_row = static_cast<int32_t>(entry->second);
-    RankOperators::Modelled& row = out_.modelled[entry->second];
-    row.op.launches += call.subtree.launches;
-    row.times.push_back(static_cast<double>(call.subtree.length));
+    out_.modelled[entry->second].times.push_back(static_cast<double>(call.subtree.length));
   }
 
   void AddOwner(const HostSpan& span, const Call& call) {
     const SignatureIds ids = {span.name, span.dims, span.strides, span.types, span.values};
     const auto [entry, is_new] = owners_.try_emplace({ids, call.category}, out_.owners.size());
-    if (is_new)
-      out_.owners.push_back({{SignatureOf(span), call.category, call.modelled != kNoSpan}});
-    out_.owners[entry->second].direct.push_back(static_cast<double>(call.direct.length));
-    out_.owners[entry->second].subtree.push_back(static_cast<double>(call.subtree.length));
+    if (is_new) out_.owners.push_back({{SignatureOf(span), call.category}});
+    RankOperators::Owner& owner = out_.owners[entry->second];
+    owner.direct.push_back(static_cast<double>(call.direct.length));
+    owner.subtree.push_back(static_cast<double>(call.subtree.length));
+    if (call.modelled == kNoSpan) owner.unmodelled.push_back(owner.direct.back());
     out_.totals.operators[activity_.NameOf(span)].AddLaunch(call.direct.length);
     if (span.kind == SpanKind::kOperator)
       out_.totals.categories[call.category].AddLaunch(call.direct.length);
@@ -241,9 +280,10 @@ class Reducer {
   std::deque<Call> calls_;
   std::vector<std::string_view> classes_;  // by the text of a kernel's name
   absl::flat_hash_map<TextId, const KnownOperator*> known_;
+  absl::flat_hash_map<TextId, Precision> types_;
   std::map<SignatureIds, Understanding> understood_;
   // These hold positions in `out_`.
-  absl::flat_hash_map<std::pair<const Understanding*, TextId>, size_t> modelled_;
+  absl::flat_hash_map<std::tuple<const OperatorWork*, TextId, Execution>, size_t> modelled_;
   std::map<std::pair<SignatureIds, std::string_view>, size_t> owners_;
 };
 

@@ -22,6 +22,7 @@ struct RankOperators {
     OwningOperator op;
     std::vector<double> direct;
     std::vector<double> subtree;
+    std::vector<double> unmodelled;
   };
 
   double weight = 1;

@@ -55,7 +55,6 @@ void RankSpread::Add(int rank, double value) {
     rank_with_most = rank;
   }
   least = std::fmin(least, value);
-  sum += value;
 }
 
 }  // namespace purlin

@@ -46,7 +46,6 @@ class Samples {
 // How a total differs between the ranks that have it.
 struct RankSpread {
   int64_t ranks = 0;
-  double sum = 0;
   double least = kNullDouble;
   double most = kNullDouble;
   int64_t rank_with_most = kNullInt;

@@ -14,6 +14,9 @@
 
 namespace purlin {
 
+// What TraceLens' columns call MB.
+inline constexpr double kMebibyte = 1 << 20;
+
 class NamedRows {
  public:
   NamedRows(Report& report, std::string id, std::string title)

@@ -16,6 +16,8 @@
 namespace purlin {
 namespace {
 
+constexpr std::string_view kTopOfTree = "range_tree_top";
+
 struct Request {
   ProfileOptions profile;
   TableOptions tables;
@@ -50,26 +52,28 @@ struct RankPart {
   SpanTree calls;
   RangeTotals ranges;
   StepsOfRank steps;
-  RankCollectives collectives;
+  std::vector<RankCollectives> collectives;
   Skips skips;
 };
 
 absl::StatusOr<RankPart> Reduce(const Request& request, const JobShards& job, const Rank& rank) {
   ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
-  return RankPart{
-      &job,
-      RankOperators::Of(job, rank, activity, request.profile),
-      SpanTree::OfOperators(activity, request.profile.include_unlinked),
-      RangeTotals::Of(activity, request.profile.include_unlinked),
-      StepsOfRank::Of(activity, request.step_ranges),
-      request.collectives ? RankCollectives::Of(job, rank, activity) : RankCollectives(),
-      activity.skips};
+  return RankPart{&job,
+                  RankOperators::Of(job, rank, activity, request.profile),
+                  SpanTree::OfOperators(activity, request.profile.include_unlinked),
+                  RangeTotals::Of(activity, request.profile.include_unlinked),
+                  StepsOfRank::Of(activity, request.step_ranges),
+                  request.collectives ? RankCollectives::Of(job, rank, activity)
+                                      : std::vector<RankCollectives>(),
+                  activity.skips};
 }
+
+size_t RowsOfTop(bool has_operators) { return has_operators ? 12 : 30; }
 
 // The costliest rows of a tree are a tree too, since no row costs more than its parent.
 void ShowTopOfTree(size_t most, Report& report) {
   Table& whole = *report.FindTable("range_tree");
-  if (whole.hidden || whole.rows.size() <= most) return;
+  most = std::min(most, whole.rows.size());
   const size_t sum = *whole.FindColumn("Sum(ns)");
   std::vector<size_t> order(whole.rows.size());
   std::iota(order.begin(), order.end(), 0);
@@ -77,7 +81,7 @@ void ShowTopOfTree(size_t most, Report& report) {
                            [&](size_t i) { return whole.rows[i][sum].number(); });
   order.resize(most);
   std::ranges::sort(order);
-  Table top = {.id = "range_tree_top",
+  Table top = {.id = std::string(kTopOfTree),
                .title = whole.title,
                .columns = whole.columns,
                .note = StrCat("The costliest ", most, " of ",
@@ -101,7 +105,9 @@ void HideRepeats(const Request& request, bool has_operators, Report& report) {
   };
   if (std::ranges::none_of(tree.rows, is_label)) hide("range_tree");
   if (has_operators || tree.hidden) hide("ranges");
-  ShowTopOfTree(has_operators ? 12 : 30, report);
+  if (const size_t most = RowsOfTop(has_operators); !tree.hidden && tree.rows.size() > most) {
+    ShowTopOfTree(most, report);
+  }
 
   std::vector<std::string> hidden;
   Table* last = nullptr;
@@ -161,7 +167,7 @@ absl::StatusOr<Report> MakeReport(const Workload& workload, const Request& reque
         calls.Merge(part.calls, job.weight);
         ranges.Merge(part.ranges, job.weight);
         steps.Add(job.name, part.operators.time.rank, part.steps);
-        RETURN_IF_ERROR(matcher.Add(part.collectives));
+        for (const RankCollectives& member : part.collectives) RETURN_IF_ERROR(matcher.Add(member));
         return profiler.Add(std::move(part.operators));
       }));
   ASSIGN_OR_RETURN(const OperatorProfile profile, std::move(profiler).Finish());
@@ -183,10 +189,15 @@ absl::StatusOr<Report> MakeReport(const Workload& workload, const Request& reque
                                      "' launched a kernel, so there are no steps"));
   }
   diagnostics.AddTo(report);
+  const bool has_operators = ShareWithOperators(profile) > 0;
   if (flags.Has("table")) {
+    const auto is_top = [](const std::string& id) { return EqualsIgnoringCase(id, kTopOfTree); };
+    if (std::ranges::any_of(flags.Texts("table"), is_top)) {
+      ShowTopOfTree(RowsOfTop(has_operators), report);
+    }
     RETURN_IF_ERROR(KeepTables(flags.Texts("table"), report));
   } else {
-    HideRepeats(request, ShareWithOperators(profile) > 0, report);
+    HideRepeats(request, has_operators, report);
   }
   return report;
 }

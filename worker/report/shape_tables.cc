@@ -13,7 +13,6 @@ namespace purlin {
 namespace {
 
 constexpr int64_t kShownRows = 10;
-constexpr double kMebibyte = 1 << 20;
 constexpr double kTeraPerNanosecond = 1e3;
 
 // A modelled operator, beside what its GPU could do.
@@ -33,6 +32,7 @@ struct Judged {
 
 void SetRoofline(const Device& device, Judged& row) {
   const OperatorWork& work = row.op->work;
+  if (work.leaves_the_gpu) return;
   const Rate* peak = device.FindComputeSpec(work.ComputeSpec());
   // Vector work of a type without a peak, such as int64, waits for memory all the same.
   if (peak == nullptr && work.on_matrix_units) return;
@@ -88,9 +88,9 @@ class ShapeTables {
     NamedRows rows(report_, "shapes", "Costliest Shapes");
     rows.table().shown_rows = kShownRows;
     rows.table().note = StrCat(
-        "Roofline is the least time that the GPU's sustained rates allow, as a share of the time "
-        "taken.",
-        NoteOnGpus());
+        "Roofline is the least time that the GPU's sustained arithmetic and data-sheet bandwidth "
+        "allow, as a share of the time taken.",
+        NoteOnGpus(), NoteOnMasks());
     for (const Judged& row : alike_) {
       ShowName(rows.Next(), *row.op).Keep("Table", row.op->work.sheet);
       ShowRates(rows, row);
@@ -160,7 +160,7 @@ class ShapeTables {
       entries.push_back({&op.time, &op.first_call, known ? known->category : op.work.sheet, &row});
     }
     for (const OwningOperator& op : profile_.owners) {
-      if (!op.modelled) entries.push_back({&op.direct, &op.signature, op.category});
+      if (op.unmodelled.count > 0) entries.push_back({&op.unmodelled, &op.signature, op.category});
     }
     std::ranges::stable_sort(entries, std::greater(), [](const Entry& e) { return e.time->total; });
     double whole = 0;
@@ -212,6 +212,14 @@ class ShapeTables {
           StrCat(rank.gpu.empty() ? " No peaks, since " : " Note that ", rank.gpu_doubt, "."));
     }
     return Join(std::vector(doubts.begin(), doubts.end()), "");
+  }
+
+  std::string_view NoteOnMasks() const {
+    const auto is_assumed = [](const Judged& row) { return row.op->work.mask_unknown; };
+    return std::ranges::any_of(alike_, is_assumed)
+               ? " Attention whose mask was not recorded counts every score, twice the work of a "
+                 "causal mask."
+               : "";
   }
 
   NamedRows& ShowGpu(NamedRows& rows, const ModelledOperator& op) const {

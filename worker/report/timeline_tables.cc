@@ -43,6 +43,12 @@ NamedRows& AddPart(NamedRows& rows, const Part& part, const pb::Timeline& timeli
 std::string NoteOn(const OperatorProfile& profile) {
   std::vector<std::string> sentences;
   if (profile.ranks.size() > 1) sentences.emplace_back("Times are added over the ranks.");
+  const auto has_gpus = [](const RankTime& rank) { return !rank.by_gpu.empty(); };
+  if (std::ranges::any_of(profile.ranks, has_gpus)) {
+    sentences.emplace_back(
+        "A rank's GPUs are taken together, so one's kernels hide another's communication and idle "
+        "time; --table gpu_timeline_by_gpu has each apart.");
+  }
   if (const LaunchTotal& left_out = profile.totals.coverage[kLeftOut]; left_out.count > 0) {
     sentences.push_back(StrCat(
         "Left out, unless --include_unlinked_kernels: ", Counted(left_out.count, "GPU event"),

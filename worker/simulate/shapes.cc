@@ -100,13 +100,16 @@ double FlopsOf(const SimulatedShape& shape) {
   return FlopsPerScore(a) * scores * a.heads_q * a.batch;
 }
 
+double GemmBytes(const GemmShape& gemm, double left, double right, double result) {
+  const double m = gemm.m;
+  const double n = gemm.n;
+  return gemm.batch * ((m * left + n * right) * gemm.k + (m * n + (gemm.bias ? n : 0)) * result);
+}
+
 double BytesOf(const SimulatedShape& shape) {
   const double element = kPrecisionBytes[TypeOf(shape)];
   if (const auto* gemm = std::get_if<GemmShape>(&shape)) {
-    const double m = gemm->m;
-    const double n = gemm->n;
-    const double outputs = m * n + (gemm->bias ? n : 0);
-    return gemm->batch * (element * (m + n) * gemm->k + OutputBytes(gemm->type) * outputs);
+    return GemmBytes(*gemm, element, element, OutputBytes(gemm->type));
   }
   const auto& a = std::get<AttentionShape>(shape);
   const double queries = static_cast<double>(a.heads_q) * a.seq_q;

@@ -67,5 +67,7 @@ double FlopsPerScore(const AttentionShape& shape);
 double FlopsOf(const SimulatedShape& shape);
 // With every operand read once.
 double BytesOf(const SimulatedShape& shape);
+// The same, from the bytes of an element of each matrix.
+double GemmBytes(const GemmShape& gemm, double left, double right, double result);
 
 }  // namespace purlin

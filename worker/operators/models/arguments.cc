@@ -18,18 +18,19 @@ namespace {
 using Element = simdjson::dom::element;
 
 // The result lives until the thread's next call.
-std::optional<simdjson::dom::array> ParseArray(std::string_view json) {
+template <typename Value>
+std::optional<Value> Parse(std::string_view json) {
   thread_local simdjson::dom::parser parser;
-  simdjson::dom::array array;
-  if (json.empty() || parser.parse(json.data(), json.size()).get(array) != simdjson::SUCCESS) {
+  Value value;
+  if (json.empty() || parser.parse(json.data(), json.size()).get(value) != simdjson::SUCCESS) {
     return std::nullopt;
   }
-  return array;
+  return value;
 }
 
 template <typename Set>
 void ReadSlots(std::string_view json, std::vector<Argument>& slots, Set set) {
-  const std::optional<simdjson::dom::array> array = ParseArray(json);
+  const auto array = Parse<simdjson::dom::array>(json);
   if (!array) return;
   size_t slot = 0;
   for (const Element element : *array) {
@@ -162,11 +163,8 @@ std::string PythonTuple(std::span<const int64_t> sizes) {
 }
 
 std::string PythonTupleOfJson(std::string_view array) {
-  const std::optional<simdjson::dom::array> parsed = ParseArray(array);
-  if (!parsed) return std::string(array);
-  std::vector<std::string> items;
-  for (const Element item : *parsed) items.push_back(PythonLiteral(item));
-  return Parenthesised(Join(items, ", "), items.size());
+  const std::optional<Element> parsed = Parse<Element>(array);
+  return parsed ? PythonLiteral(*parsed) : std::string(array);
 }
 
 std::string DescribeTensors(const Arguments& arguments) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "base/strings.h"
 #include "worker/operators/models/families.h"
@@ -29,6 +30,58 @@ std::optional<AttentionShape> HeadsOf(const Arguments& arguments, int query, boo
                         .head_dim_v = v.back()};
 }
 
+// How many keys before and after its own a query sees. The last query goes with the last key.
+struct Window {
+  static Window Of(const Arguments& arguments, int slot) {
+    if (slot == kNoSlot) return {};
+    Sizes sides = arguments[slot].Integers().value_or(Sizes());
+    if (sides.size() == 1) sides.push_back(ParseInt(arguments[slot + 1].value).value_or(-1));
+    if (sides.size() != 2) return {};
+    const auto reach = [](int64_t side) {
+      return side < 0 ? kUnlimited : static_cast<double>(side);
+    };
+    return {reach(sides[0]), reach(sides[1])};
+  }
+
+  bool Limits(double q, double kv, bool causal) const {
+    return left < kv - 1 || (!causal && right < q - 1);
+  }
+
+  // For one head, as an area, like UnmaskedScores.
+  double Scores(double q, double kv, bool causal) const {
+    if (!Limits(q, kv, causal)) return causal ? UnmaskedScores(q, kv) : q * kv;
+    const auto triangle = [](double side) { return side > 0 ? side * side / 2 : 0; };
+    // The scores whose key is at most `lead` after the query's own.
+    const auto up_to = [&](double lead) {
+      return triangle(kv + lead) - triangle(lead) - triangle(kv - q + lead) + triangle(lead - q);
+    };
+    return up_to(causal ? 0 : std::min(right, q)) - up_to(-std::min(left, kv) - 1);
+  }
+
+  static constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+  double left = kUnlimited;
+  double right = kUnlimited;
+};
+
+std::optional<OperatorWork> WorkInWindow(AttentionShape shape, std::string_view type,
+                                         const Window& window, int64_t sequences) {
+  std::optional<OperatorWork> work = AttentionWork(shape, type);
+  const double q = shape.seq_q;
+  const double kv = shape.seq_kv;
+  if (!work || !window.Limits(q, kv, shape.causal)) return work;
+  shape = std::get<AttentionShape>(*work->simulated);
+  work->simulated.reset();
+  work->flops += FlopsPerScore(shape) * shape.heads_q * shape.batch *
+                 (window.Scores(q, kv, shape.causal) - Window().Scores(q, kv, shape.causal));
+  if (const double seen = q + sequences * window.left; seen < kv) {
+    shape.seq_kv = static_cast<int64_t>(seen);
+    work->bytes = BytesOf(shape);
+  }
+  absl::StrAppendFormat(&work->shape, " window %.0f/%.0f", window.left,
+                        shape.causal ? 0 : window.right);
+  return work;
+}
+
 // The lengths are not recorded: one sequence is the longest, and the others share what is left.
 std::optional<OperatorWork> VariableLength(AttentionShape shape, const AttentionSlots& slots,
                                            const Arguments& arguments) {
@@ -39,16 +92,16 @@ std::optional<OperatorWork> VariableLength(AttentionShape shape, const Attention
   if (slots.longest == kNoSlot || sequences < 1 || !longest_q || !longest_kv) return std::nullopt;
   shape.seq_q = query.dims[0];
   shape.seq_kv = arguments[slots.query + 1].dims[0];
-  std::optional<OperatorWork> work = AttentionWork(shape, query.type);
+  Window window = Window::Of(arguments, slots.window);
+  if (!window.Limits(*longest_q, *longest_kv, shape.causal)) window = {};
+  std::optional<OperatorWork> work = WorkInWindow(shape, query.type, window, sequences);
   if (!work || sequences == 1) return work;
 
   const double first_q = std::clamp<int64_t>(*longest_q, 0, shape.seq_q);
   const double first_kv = std::clamp<int64_t>(*longest_kv, 0, shape.seq_kv);
   const double other_q = (shape.seq_q - first_q) / (sequences - 1);
   const double other_kv = (shape.seq_kv - first_kv) / (sequences - 1);
-  const auto scores = [&](double q, double kv) {
-    return shape.causal ? UnmaskedScores(q, kv) : q * kv;
-  };
+  const auto scores = [&](double q, double kv) { return window.Scores(q, kv, shape.causal); };
   work->flops += FlopsPerScore(shape) * shape.heads_q *
                  (scores(first_q, first_kv) + (sequences - 1) * scores(other_q, other_kv) -
                   scores(shape.seq_q, shape.seq_kv));
@@ -84,13 +137,15 @@ std::optional<OperatorWork> ModelAttention(Pass pass, const AttentionSlots& slot
     shape->batch = query.dims[0];
     shape->seq_q = query.dims[slots.heads_first ? 2 : 1];
     shape->seq_kv = key[slots.heads_first ? 2 : 1];
-    work = AttentionWork(*shape, query.type);
+    work = WorkInWindow(*shape, query.type, Window::Of(arguments, slots.window), 1);
   } else if (query.dims.size() == 3 && key.size() == 3) {
     work = VariableLength(*shape, slots, arguments);
   }
   if (!work) return work;
   SetParameter(*work, "dropout", ParseDouble(arguments[slots.dropout].value));
   SetParameter(*work, "causal", causal);
+  work->mask_unknown = !causal;
+  if (work->mask_unknown) work->shape += " mask unknown";
   return work;
 }
 

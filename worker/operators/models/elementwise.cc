@@ -144,7 +144,10 @@ OperatorModel Streaming(std::string_view sheet, std::vector<int> read, std::vect
 
 OperatorModel FusedKernel() {
   return [](const OperatorCall& call) -> std::optional<OperatorWork> {
-    OperatorWork work = {.sheet = "Triton", .shape = DescribeTensors(call.arguments), .bytes = 0};
+    OperatorWork work = {.sheet = "Triton",
+                         .shape = DescribeTensors(call.arguments),
+                         .bytes = 0,
+                         .bytes_at_most = true};
     if (work.shape.empty()) return std::nullopt;
     work.parameters = {{"tensors", work.shape}};
     for (const Argument& argument : call.arguments.all()) work.bytes += StoredBytes(argument);

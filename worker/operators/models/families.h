@@ -34,6 +34,7 @@ struct AttentionSlots {
   int query = 0;  // keys and values follow
   int dropout = kNoSlot;
   int causal = kNoSlot;
+  int window = kNoSlot;      // its reach to the left and to the right, in two slots or as a pair
   bool heads_first = false;  // B,H,N,d and not B,N,H,d
   // For a query of tokens,H,d: the sequences' offsets, and their greatest lengths in two slots.
   int offsets = kNoSlot;
@@ -79,7 +80,7 @@ OperatorModel Fill();
 // Reads the tensors in `read` and writes those in `written`, with `flops` for each element written.
 OperatorModel Streaming(std::string_view sheet, std::vector<int> read, std::vector<int> written,
                         double flops);
-// A compiled kernel that is taken to move each tensor once. Its arithmetic is unknown.
+// A compiled kernel that moves each tensor at most once. Its arithmetic is unknown.
 OperatorModel FusedKernel();
 
 OperatorModel Reduction(int axes_slot);

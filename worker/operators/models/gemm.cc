@@ -79,15 +79,11 @@ std::optional<OperatorWork> GemmWork(GemmShape shape, const GemmTypes& types) {
   if (!ValidateShape(shape).ok()) return std::nullopt;
   if (work.precision) work.simulated = shape;
 
-  const double m = shape.m;
-  const double n = shape.n;
   const double result = !types.result.empty() ? OperandBytes(types.result)
                         : work.precision      ? OutputBytes(*work.precision)
                                               : ElementBytes(types.left);
   work.flops = FlopsOf(shape) * (ContainsIgnoringCase(types.left, "complex") ? 4 : 1);
-  work.bytes =
-      shape.batch * ((m * OperandBytes(types.left) + n * OperandBytes(types.right)) * shape.k +
-                     (m * n + (shape.bias ? n : 0)) * result);
+  work.bytes = GemmBytes(shape, OperandBytes(types.left), OperandBytes(types.right), result);
   Sizes sizes = {shape.m, shape.n, shape.k};
   if (shape.batch > 1) sizes.insert(sizes.begin(), shape.batch);
   work.shape = StrCat(DescribeSizes(types.left, sizes), " ", shape.trans_a ? "T" : "N",

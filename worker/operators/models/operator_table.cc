@@ -14,6 +14,14 @@ using Rows = std::vector<KnownOperator>;
 
 constexpr bool kInner = true;
 
+// For an operator whose versions differ in the tensors before its settings.
+OperatorModel IfScalarAt(int slot, OperatorModel scalar, OperatorModel otherwise) {
+  return [slot, scalar = std::move(scalar),
+          otherwise = std::move(otherwise)](const OperatorCall& call) {
+    return (call.arguments[slot].type == "Scalar" ? scalar : otherwise)(call);
+  };
+}
+
 Rows GemmRows() {
   return {
       {"aten::mm aten::bmm aten::mv aten::_int_mm trtllm::cublas_scaled_mm", "GEMM", Gemm({})},
@@ -55,16 +63,16 @@ Rows AttentionRows() {
           "aten::_scaled_dot_product_efficient_attention aten::_scaled_dot_product_cudnn_attention",
           {.dropout = 5, .causal = 6, .heads_first = true}),
       forward("aten::_flash_attention_forward",
-              {.dropout = 7, .causal = 8, .offsets = 3, .longest = 5}, kInner),
+              {.dropout = 7, .causal = 8, .window = 11, .offsets = 3, .longest = 5}, kInner),
       forward("FlashAttnFunc flash_attn::_flash_attn_forward aiter::_flash_attn_forward "
               "aiter::mha_fwd aiter::fmha_v3_fwd",
-              {.dropout = 3, .causal = 5}),
-      forward("aiter::wrapper_fmha_v3_fwd", {.query = 1, .dropout = 4, .causal = 6}),
-      forward("flash_attn_3::fwd", {.causal = 24}),
+              {.dropout = 3, .causal = 5, .window = 6}),
+      forward("aiter::wrapper_fmha_v3_fwd", {.query = 1, .dropout = 4, .causal = 6, .window = 7}),
+      forward("flash_attn_3::fwd", {.causal = 24, .window = 25}),
       forward("flash_attn::_flash_attn_varlen_forward",
-              {.dropout = 7, .causal = 9, .offsets = 3, .longest = 5}),
+              {.dropout = 7, .causal = 9, .window = 10, .offsets = 3, .longest = 5}),
       forward("aiter::mha_varlen_fwd aiter::fmha_v3_varlen_fwd",
-              {.dropout = 8, .causal = 12, .offsets = 3, .longest = 5}),
+              {.dropout = 8, .causal = 12, .window = 13, .offsets = 3, .longest = 5}),
       {"aten::_efficient_attention_forward aten::_cudnn_attention_forward", "SDPA_fwd"},
 
       backward("aten::_scaled_dot_product_flash_attention_backward",
@@ -74,15 +82,17 @@ Rows AttentionRows() {
       backward("aten::_scaled_dot_product_cudnn_attention_backward",
                {.dropout = 13, .causal = 14, .heads_first = true}),
       backward("aten::_flash_attention_backward",
-               {.dropout = 10, .causal = 11, .offsets = 6, .longest = 8}, kInner),
-      backward("flash_attn::_flash_attn_backward", {.dropout = 8, .causal = 10}),
+               {.dropout = 10, .causal = 11, .window = 15, .offsets = 6, .longest = 8}, kInner),
+      {"flash_attn::_flash_attn_backward", "SDPA_bwd",
+       IfScalarAt(8, Attention(kBackward, {.query = 1, .dropout = 8, .causal = 10, .window = 11}),
+                  Attention(kBackward, {.query = 1, .dropout = 9, .causal = 11, .window = 12}))},
       backward("flash_attn::_flash_attn_varlen_backward",
-               {.dropout = 13, .causal = 15, .offsets = 9, .longest = 11}),
-      backward("aiter::_flash_attn_backward", {.dropout = 10, .causal = 12}),
-      backward("aiter::mha_bwd aiter::fmha_v3_bwd", {.dropout = 6, .causal = 8}),
-      backward("aiter::wrapper_fmha_v3_bwd", {.dropout = 7, .causal = 9}),
+               {.dropout = 13, .causal = 15, .window = 16, .offsets = 9, .longest = 11}),
+      backward("aiter::_flash_attn_backward", {.dropout = 10, .causal = 12, .window = 13}),
+      backward("aiter::mha_bwd aiter::fmha_v3_bwd", {.dropout = 6, .causal = 8, .window = 9}),
+      backward("aiter::wrapper_fmha_v3_bwd", {.dropout = 7, .causal = 9, .window = 10}),
       backward("aiter::mha_varlen_bwd aiter::fmha_v3_varlen_bwd",
-               {.dropout = 10, .causal = 13, .offsets = 6, .longest = 8}),
+               {.dropout = 10, .causal = 13, .window = 14, .offsets = 6, .longest = 8}),
       {"aten::_efficient_attention_backward aten::_cudnn_attention_backward FlashAttnFuncBackward",
        "SDPA_bwd"},
 

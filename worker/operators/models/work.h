@@ -24,7 +24,10 @@ struct OperatorWork {
   double bytes = kNullDouble;  // with each operand moved once
   std::optional<Precision> precision;
   bool on_matrix_units = false;
-  // For GEMM, and attention whose sequences have one length.
+  bool mask_unknown = false;    // attention that is taken to have none
+  bool bytes_at_most = false;   // it may touch only a part of its tensors
+  bool leaves_the_gpu = false;  // a copy whose pace the GPU's memory does not set
+  // For GEMM, and attention whose sequences have one length and no window.
   std::optional<SimulatedShape> simulated;
 
   // "matrix_bf16", or empty if the type has no peak.
