@@ -53,7 +53,7 @@ CommandSpec SimulateCommand() {
       .examples = {"purlin simulate --gpu MI355X --M 4096 --N 4096 --K 8192 --dtype fp8",
                    "purlin simulate --op sdpa --H_Q 32 --H_KV 8 --N_Q 4096 --d_h 128 --causal",
                    "purlin simulate --shapes shapes.csv --output-format csv",
-                   "purlin simulate --calibrate ./traces job:nightly-412 measured.csv"},
+                   "purlin simulate --calibrate ./traces measured.csv"},
   }
       .With(SourceFlags())
       .With(OutputFlags())

@@ -37,6 +37,36 @@ class SimulateTest(PurlinTest):
         self.assertEqual(self.one("--shapes", "a.csv")["simulated_us"], backward)
         self.assertLess(self.one(*flags)["simulated_us"], backward / 2)
 
+    def test_a_sheet_may_name_its_columns_like_the_flags(self):
+        row = self.one("--shapes", self.write("a.csv", "H_Q,N_Q,d_h,d_v,backward\n32,4096,192,128,1"))
+        flags = ("--H_Q", 32, "--N_Q", 4096, "--d_h", 192, "--d_v", 128, "--backward")
+        self.assertEqual(row["simulated_us"], self.one(*flags)["simulated_us"])
+
+    def test_no_flag_is_ignored_silently(self):
+        self.write("s.csv", "m,n,k,measured_us\n8,8,8,5\n")
+        self.assert_refused(["simulate", "--shapes", "s.csv", "--B", 4], "--B", "--shapes")
+        self.assert_refused(["simulate", "s.csv", "--calibrate", "--bias"], "--bias", "calibration")
+        self.assert_refused(["simulate", "s.csv", "--calibrate", "--num_cus", 4], "--num_cus")
+        self.assert_refused(["simulate", *GEMM, "--causal"], "--causal", "attention")
+        self.assert_refused(["simulate", *GEMM, "--d_h", 64], "--d_h", "attention")
+        self.assertIn("--d_h is ignored", self.report("simulate", "--op", "gemm", *GEMM, "--d_h", 64).warnings[0])
+
+    def test_a_calibration_claims_only_what_was_measured(self):
+        self.write("a.csv", "gpu,heads_q,seq_q,head_dim_qk,measured_us\nA100,1,32,64,9\n")
+        self.assert_refused(["simulate", "a.csv", "--calibrate"], "too few", "attention_fwd_other")
+        self.write("s.csv", "gpu,dtype,m,n,k\n" + "".join(f"A100,fp64,{64 << i},512,512\n" for i in range(6)))
+        rows = self.report("simulate", "s.csv").tables["simulated"]
+        lines = [f"A100,fp64,{r['m']},512,512,{r['simulated_us']}\n" for r in rows]
+        self.write("g.csv", "gpu,dtype,m,n,k,measured_us\n" + "".join(lines))
+        (warning,) = self.report("simulate", "a.csv", "g.csv", "--calibrate").warnings
+        self.assertIn("did not calibrate attention_fwd_other", warning)
+        calibrated = ("--gpu_arch_json_path", "A100.calibrated.json")
+        self.assertEqual(self.one(*GEMM, "--dtype", "fp64", *calibrated)["basis"], "calibrated")
+        for shape in (GEMM, ("--H_Q", 32, "--N_Q", 8192, "--d_h", 128)):
+            before, after = self.one(*shape, "--gpu", "A100"), self.one(*shape, *calibrated)
+            self.assertIn("borrows", after["basis"])
+            self.assertAlmostEqual(*(r["high_us"] / r["simulated_us"] for r in (before, after)), 3)
+
     def test_overrides_change_the_hardware(self):
         time = self.one(*GEMM)["simulated_us"]
         self.assertAlmostEqual(self.one(*GEMM, "--freq_mhz", 1050)["simulated_us"] / time, 2, 0)

@@ -19,8 +19,9 @@ namespace {
 constexpr double kMostRowsOfOneModel = 10;
 constexpr int kFewestRowsOfType = 5;
 constexpr size_t kMostFolds = 32;
-// The typical spread counts as this many rows, so that a handful cannot promise a narrow range.
-constexpr double kRowsOfTypicalSpread = 4;
+constexpr double kMostSpread = 10;
+// The earlier spread counts as this many rows, so that a handful cannot promise a narrow range.
+constexpr double kRowsOfEarlierSpread = 4;
 
 double FourDigits(double value) { return ParseDouble(absl::StrFormat("%.4g", value)).value(); }
 
@@ -85,7 +86,29 @@ std::vector<size_t> AssignFolds(std::span<const Measurement> measurements, size_
   return assigned;
 }
 
-void SetSpreads(std::span<const Measurement> measurements, Calibration& calibration) {
+// 16-bit types, and those with a borrowed efficiency, would otherwise pass for measured.
+void MarkUnmeasuredTypes(const Simulator& before, std::span<const Measurement> measurements,
+                         size_t kind, NamedConstants& named) {
+  std::array<int, kPrecisions> rows{};
+  for (const Measurement& row : measurements) {
+    if (KindOf(row.shape) == kind) ++rows[TypeOf(row.shape)];
+  }
+  for (size_t i = 0; i < kPrecisions; ++i) {
+    const auto type = static_cast<Precision>(i);
+    const bool is_reference = type == kFp16 || type == kBf16;
+    const bool has_rows = is_reference ? rows[kFp16] + rows[kBf16] >= kFewestRowsOfKind
+                                       : rows[type] >= kFewestRowsOfType;
+    if (has_rows || before.IsMeasured(kind, type)) {
+      named.erase(UnmeasuredKey(type));
+    } else if (is_reference || named.contains(StrCat(kPrecisionNames[type], "_efficiency"))) {
+      named.try_emplace(UnmeasuredKey(type),
+                        FourDigits(std::min(kMostSpread, before.SpreadOf(kind))));
+    }
+  }
+}
+
+void SetSpreads(const Simulator& before, bool from_scratch,
+                std::span<const Measurement> measurements, Calibration& calibration) {
   std::map<size_t, std::vector<double>> errors;
   std::map<size_t, std::vector<double>> trace_errors;
   for (size_t i = 0; i < measurements.size(); ++i) {
@@ -99,9 +122,13 @@ void SetSpreads(std::span<const Measurement> measurements, Calibration& calibrat
     // Real runs are harder to predict than benchmark loops, and are what users ask about.
     const double seen = std::fmax(QuantileOf(values, 0.9), QuantileOf(trace_errors[kind], 0.9));
     const double rows = values.size();
-    calibration.device.simulator[KindName(kind)][std::string(kSpreadKey)] =
-        FourDigits(std::min(10.0, (rows * seen + kRowsOfTypicalSpread * kTypicalSpread) /
-                                      (rows + kRowsOfTypicalSpread)));
+    const double earlier = from_scratch ? kTypicalSpread : before.SpreadOf(kind);
+    double spread = (rows * seen + kRowsOfEarlierSpread * earlier) / (rows + kRowsOfEarlierSpread);
+    // Errors on the rows that were fitted can only show that the range is too narrow.
+    if (std::isnan(calibration.held_out_us.front())) spread = std::max(spread, earlier);
+    NamedConstants& named = calibration.device.simulator[KindName(kind)];
+    named[std::string(kSpreadKey)] = FourDigits(std::min(kMostSpread, spread));
+    MarkUnmeasuredTypes(before, measurements, kind, named);
   }
 }
 
@@ -136,7 +163,7 @@ absl::StatusOr<Calibration> Calibrate(const Device& device,
     }
     return absl::OkStatus();
   }));
-  SetSpreads(measurements, calibration);
+  SetSpreads(before, from_scratch, measurements, calibration);
   return calibration;
 }
 

@@ -52,6 +52,21 @@ class MeasuredGpus {
                         row.source.starts_with("trace:"), row.origami_us});
   }
 
+  void DropSparseKinds(std::vector<std::string>& warnings) {
+    for (auto& [name, gpu] : gpus_) {
+      std::array<int, kKernelKinds> rows{};
+      for (const Measurement& row : gpu.measurements) ++rows[KindOf(row.shape)];
+      std::erase_if(gpu.measurements, [&](const Measurement& row) {
+        return rows[KindOf(row.shape)] < kFewestRowsOfKind;
+      });
+      for (size_t kind = 0; kind < kKernelKinds; ++kind) {
+        if (rows[kind] == 0 || rows[kind] >= kFewestRowsOfKind) continue;
+        warnings.push_back(StrCat("did not calibrate ", KindName(kind), " of ", name, ": it has ",
+                                  Counted(rows[kind], "shape"), " and needs ", kFewestRowsOfKind));
+      }
+    }
+  }
+
   const std::map<std::string, MeasuredGpu>& all() const { return gpus_; }
 
  private:
@@ -71,7 +86,9 @@ absl::Status AddJob(const Workload& one_job, const std::optional<Device>& chosen
     if (!op.inside.empty() || !op.work.simulated || op.time.median <= 0) continue;
     has_shapes = true;
     absl::Status added = InvalidArgument("the files do not name a known GPU; give --arch");
-    if (op.device != nullptr && LabelOfDevice(*op.device) != op.device->name) {
+    if (op.work.mask_unknown) {
+      added = InvalidArgument("the trace does not say whether their attention is causal");
+    } else if (op.device != nullptr && LabelOfDevice(*op.device) != op.device->name) {
       added = InvalidArgument("they ran on a part of the GPU, %s", LabelOfDevice(*op.device));
     } else if (op.device != nullptr) {
       added = gpus.Add(*op.device, {*op.work.simulated, op.time.median / 1e3, name, true});
@@ -79,6 +96,11 @@ absl::Status AddJob(const Workload& one_job, const std::optional<Device>& chosen
     if (!added.ok()) ++left_out[MessageOf(added)];
   }
   const std::string prefix = name.empty() ? "" : name + ": ";
+  std::set<std::string> doubts;
+  for (const RankTime& rank : profile.ranks) {
+    if (!rank.gpu.empty() && !rank.gpu_doubt.empty()) doubts.insert(rank.gpu_doubt);
+  }
+  for (const std::string& doubt : doubts) diagnostics.AddWarning(prefix + doubt);
   if (!has_shapes) diagnostics.AddWarning(prefix + "no GEMM or attention has shapes");
   for (const auto& [cause, count] : left_out) {
     diagnostics.AddWarning(StrCat(prefix, "left out ", Counted(count, "shape"), ": ", cause));
@@ -169,6 +191,13 @@ absl::StatusOr<Report> CalibrationReport(std::span<const ShapeSheet> sheets,
         "measured_us%s",
         report.warnings.empty() ? "" : StrCat(" (", report.warnings.front(), ")"));
   }
+
+  std::vector<std::string> sparse;
+  gpus.DropSparseKinds(sparse);
+  if (std::ranges::none_of(gpus.all(), has_rows)) {
+    return FailedPrecondition("too few measured times: %s", Join(sparse, "; "));
+  }
+  report.warnings.insert(report.warnings.end(), sparse.begin(), sparse.end());
 
   const bool writes = flags.Has("calibrate");
   // Constants that have seen the held-out rows must not be where a cross-validation starts.

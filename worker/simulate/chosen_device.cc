@@ -63,6 +63,13 @@ absl::StatusOr<RankDevice> DeviceInFiles(const pb::Gpu& gpu) {
   return found;
 }
 
+// Unlike earlier GPUs' cards, these fall far short of the SXM boards that the built-in figures are
+// for.
+bool IsSlowerCard(const Device& device, std::string_view product) {
+  return (device.name == "H100" || device.name == "H200") &&
+         (ContainsIgnoringCase(product, "PCIe") || ContainsIgnoringCase(product, "NVL"));
+}
+
 }  // namespace
 
 absl::StatusOr<Device> ReadGpuFile(const FlagFile& file) {
@@ -72,13 +79,16 @@ absl::StatusOr<Device> ReadGpuFile(const FlagFile& file) {
   return device;
 }
 
+absl::StatusOr<Device> DeviceNamed(std::string_view name) {
+  const Device* typical = TypicalDeviceOf(name);
+  return FindDevice(typical != nullptr ? typical->name : name);
+}
+
 absl::StatusOr<std::optional<Device>> DeviceNamedByFlags(const Flags& flags) {
   const std::vector<FlagFile> files = flags.Files("gpu_arch_json_path");
   if (!files.empty()) return ReadGpuFile(files.back());
   for (const std::string_view flag : {"gpu_arch_platform", "arch"}) {
-    if (!flags.Has(flag)) continue;
-    if (const Device* typical = TypicalDeviceOf(flags.Text(flag))) return *typical;
-    return FindDevice(flags.Text(flag));
+    if (flags.Has(flag)) return DeviceNamed(flags.Text(flag));
   }
   return std::nullopt;
 }
@@ -89,8 +99,7 @@ absl::StatusOr<RankDevice> DeviceOfRank(const std::optional<Device>& named,
   if (named) {
     found.device = *named;
   } else if (!job_arch.empty()) {
-    const Device* typical = TypicalDeviceOf(job_arch);
-    ASSIGN_OR_RETURN(found.device, FindDevice(typical != nullptr ? typical->name : job_arch));
+    ASSIGN_OR_RETURN(found.device, DeviceNamed(job_arch));
   } else {
     ASSIGN_OR_RETURN(found, DeviceInFiles(gpu));
   }
@@ -98,6 +107,10 @@ absl::StatusOr<RankDevice> DeviceOfRank(const std::optional<Device>& named,
   const Device* stated = DeviceInProductName(gpu.product());
   if (found.device.from_file || (stated != nullptr && stated->name != found.device.name)) {
     return found;
+  }
+  if (IsSlowerCard(found.device, gpu.product())) {
+    found.doubt = StrCat("the figures are an SXM board's, not those of '", gpu.product(),
+                         "'; give its own with --gpu_arch_json_path");
   }
   const int units = gpu.compute_units();
   if (units > 0 && units < found.device.compute_units &&

@@ -15,12 +15,15 @@ namespace purlin {
 // A GPU file, with its simulator constants checked.
 absl::StatusOr<Device> ReadGpuFile(const FlagFile& file);
 
+// By a model's name, or an architecture's.
+absl::StatusOr<Device> DeviceNamed(std::string_view name);
+
 // By --gpu_arch_json_path, --gpu_arch_platform or --arch. Empty if none is given.
 absl::StatusOr<std::optional<Device>> DeviceNamedByFlags(const Flags& flags);
 
 struct RankDevice {
   Device device;      // cut down, if the rank had a partition
-  std::string doubt;  // a warning, if the files fit several models
+  std::string doubt;  // a warning, if the files fit several models, or none exactly
 };
 
 // The GPU that a rank ran on: `named` if there is one, else by the job's --arch, else by its files.

@@ -91,13 +91,14 @@ GemmShape ReadGemm(RowReader& reader) {
 AttentionShape ReadAttention(RowReader& reader) {
   AttentionShape shape;
   shape.backward = reader.Choice({"direction"}, {"fwd", "forward"}, {"bwd", "backward"});
+  shape.backward |= reader.Switch({"backward"});
   shape.batch = reader.Size({"batch", "B"}, 1);
   shape.heads_q = reader.Size({"heads_q", "H_Q"});
   shape.heads_kv = reader.Size({"heads_kv", "H_KV"}, shape.heads_q);
   shape.seq_q = reader.Size({"seq_q", "N_Q"});
   shape.seq_kv = reader.Size({"seq_kv", "N_KV"}, shape.seq_q);
   shape.head_dim_qk = reader.Size({"head_dim_qk", "head_dim", "d_h"});
-  shape.head_dim_v = reader.Size({"head_dim_v"}, shape.head_dim_qk);
+  shape.head_dim_v = reader.Size({"head_dim_v", "d_v"}, shape.head_dim_qk);
   shape.causal = reader.Switch({"causal"});
   shape.library = AttentionLibraryOf(reader.Text({"library"}));
   return shape;

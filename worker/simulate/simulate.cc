@@ -19,6 +19,46 @@ constexpr std::string_view kResultColumns[] = {"simulated_gpu", "simulated_us", 
                                                "tflops",        "tbps",         "bound",  "tile",
                                                "split_k",       "waves",        "basis"};
 
+// The flags of one shape. The sizes are TraceLens' flags too.
+using FlagNames = std::span<const std::string_view>;
+constexpr std::string_view kShapeFlags[] = {"op", "B"};
+constexpr std::string_view kGemmSizes[] = {"M", "N", "K"};
+constexpr std::string_view kGemmSettings[] = {"trans_a", "trans_b", "bias"};
+constexpr std::string_view kAttentionSizes[] = {"H_Q", "H_KV", "N_Q", "N_KV", "d_h"};
+constexpr std::string_view kAttentionSettings[] = {"d_v", "causal", "backward", "library"};
+constexpr std::string_view kOverrides[] = {"num_cus", "freq_mhz", "mem_bw_gbps"};
+
+absl::Status RefuseFlags(const Flags& flags, std::initializer_list<FlagNames> lists,
+                         std::string_view why) {
+  for (const FlagNames names : lists) {
+    for (const std::string_view name : names) {
+      if (flags.Has(name)) return InvalidArgument("--%s %s", name, why);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RefuseOneShape(const Flags& flags, std::string_view other) {
+  return RefuseFlags(flags,
+                     {kGemmSizes, kAttentionSizes, kGemmSettings, kAttentionSettings, kShapeFlags},
+                     StrCat("describes one shape, and does not go with ", other));
+}
+
+// TraceLens ignores the sizes of the operation that --op does not name, so those only warn.
+absl::Status CheckOtherOperation(const Flags& flags, bool attention,
+                                 std::vector<std::string>& warnings) {
+  const std::string_view why =
+      attention ? "is for a GEMM, not attention" : "is for attention, not a GEMM";
+  RETURN_IF_ERROR(RefuseFlags(
+      flags, {attention ? FlagNames(kGemmSettings) : FlagNames(kAttentionSettings)}, why));
+  const FlagNames sizes = attention ? FlagNames(kGemmSizes) : FlagNames(kAttentionSizes);
+  if (!flags.Has("op")) return RefuseFlags(flags, {sizes}, why);
+  for (const std::string_view name : sizes) {
+    if (flags.Has(name)) warnings.push_back(StrCat("--", name, " is ignored: it ", why));
+  }
+  return absl::OkStatus();
+}
+
 // Asks what a faster, larger or wider GPU would do: the rates follow the figure that changes.
 absl::Status ApplyOverrides(const Flags& flags, Device& device) {
   ASSIGN_OR_RETURN(const int64_t units, flags.Int("num_cus", device.compute_units, 1, 1'000'000));
@@ -45,8 +85,7 @@ class Simulators {
   absl::StatusOr<const Simulator*> For(const std::string& gpu) {
     const std::string name(chosen_ || gpu.empty() ? kDefaultGpu : gpu);
     if (const auto found = made_.find(name); found != made_.end()) return &found->second;
-    const Device* typical = TypicalDeviceOf(name);
-    absl::StatusOr<Device> device = chosen_ ? *chosen_ : FindDevice(typical ? typical->name : name);
+    absl::StatusOr<Device> device = chosen_ ? *chosen_ : DeviceNamed(name);
     if (!device.ok()) return absl::NotFoundError(device.status().message());
     RETURN_IF_ERROR(ApplyOverrides(flags_, *device));
     return &made_.emplace(name, *std::move(device)).first->second;
@@ -59,8 +98,10 @@ class Simulators {
 };
 
 // The one shape that the flags give, as a sheet with one row.
-absl::StatusOr<ShapeSheet> SheetOfFlags(const Flags& flags) {
-  const bool attention = flags.Has("op") ? flags.Text("op") != "gemm" : flags.Has("N_Q");
+absl::StatusOr<ShapeSheet> SheetOfFlags(const Flags& flags, std::vector<std::string>& warnings) {
+  const bool attention =
+      flags.Has("op") ? flags.Text("op") != "gemm" : flags.Has("N_Q") || flags.Has("H_Q");
+  RETURN_IF_ERROR(CheckOtherOperation(flags, attention, warnings));
   const auto size = [&](std::string_view name, int64_t fallback = 0) -> absl::StatusOr<int64_t> {
     if (fallback == 0 && !flags.Has(name)) {
       return InvalidArgument(
@@ -87,9 +128,6 @@ absl::StatusOr<ShapeSheet> SheetOfFlags(const Flags& flags) {
     ASSIGN_OR_RETURN(a.head_dim_v, size("d_v", a.head_dim_qk));
     row.shape = a;
   } else {
-    if (flags.Has("backward")) {
-      return InvalidArgument("--backward is for attention; a backward GEMM is just another shape");
-    }
     GemmShape gemm{.batch = batch,
                    .trans_a = flags.Has("trans_a"),
                    .trans_b = flags.Has("trans_b"),
@@ -184,18 +222,24 @@ absl::StatusOr<Report> SimulateAnalysis(const Workload& workload, const Flags& f
                      ParseShapeSheet(file.name, file.contents, flags.Text("dtype", kDefaultType)));
   }
   if (flags.Has("calibrate") || flags.Has("cross-validate")) {
+    RETURN_IF_ERROR(RefuseOneShape(flags, "a calibration"));
+    RETURN_IF_ERROR(RefuseFlags(flags, {kOverrides},
+                                "does not go with a calibration; give a GPU file instead"));
     return CalibrationReport(sheets, workload, flags);
   }
+  if (flags.Has("from-scratch")) return InvalidArgument("--from-scratch needs --calibrate");
   if (!workload.jobs.empty()) {
     return InvalidArgument(
         "simulate takes jobs only to --calibrate; `report` simulates their shapes");
   }
+  std::vector<std::string> warnings;
   if (sheets.empty()) {
-    ASSIGN_OR_RETURN(sheets.emplace_back(), SheetOfFlags(flags));
-  } else if (flags.Has("M") || flags.Has("N_Q")) {
-    return InvalidArgument("give either --shapes or the sizes of one shape, not both");
+    ASSIGN_OR_RETURN(sheets.emplace_back(), SheetOfFlags(flags, warnings));
+  } else {
+    RETURN_IF_ERROR(RefuseOneShape(flags, "--shapes"));
   }
   ASSIGN_OR_RETURN(Report report, SimulateSheets(sheets, flags));
+  report.warnings.insert(report.warnings.end(), warnings.begin(), warnings.end());
   if (flags.Has("l1_bw_gbps")) {
     report.warnings.emplace_back("--l1_bw_gbps is ignored: the model has no use for it");
   }

@@ -78,7 +78,16 @@ double HardwareTime(const SimulatedShape& shape, const Machine& machine) {
                   BytesOf(shape) / machine.most_bandwidth);
 }
 
+bool IsSpreadKey(std::string_view name) {
+  for (size_t type = 0; type < kPrecisions; ++type) {
+    if (name == UnmeasuredKey(static_cast<Precision>(type))) return true;
+  }
+  return name == kSpreadKey;
+}
+
 }  // namespace
+
+std::string UnmeasuredKey(Precision type) { return StrCat(kPrecisionNames[type], "_", kSpreadKey); }
 
 size_t KindOf(const SimulatedShape& shape) {
   const auto* attention = std::get_if<AttentionShape>(&shape);
@@ -115,7 +124,7 @@ absl::Status ValidateConstants(const Device& device) {
     for (const auto& [name, value] : constants) {
       constexpr ConstantSpec kSpread = {kSpreadKey, kTypicalSpread, 0, 20, 0};
       const auto found = std::ranges::find(specs, name, &ConstantSpec::name);
-      if (found == specs.end() && name != kSpreadKey) {
+      if (found == specs.end() && !IsSpreadKey(name)) {
         return InvalidArgument("%s has no constant '%s'", kind_name, name);
       }
       const ConstantSpec& spec = found == specs.end() ? kSpread : *found;
@@ -147,6 +156,10 @@ Simulator::Kind Simulator::Resolve(size_t kind) const {
   for (size_t type = 0; type < kPrecisions; ++type) {
     resolved.measured_types[type] = type == kFp16 || type == kBf16 ||
                                     named.contains(StrCat(kPrecisionNames[type], "_efficiency"));
+    if (const auto kept = named.find(UnmeasuredKey(static_cast<Precision>(type)));
+        kept != named.end()) {
+      resolved.unmeasured_spreads[type] = kept->second;
+    }
   }
   resolved.spread = value_of(kSpreadKey, kTypicalSpread);
   if (loan.lender == &device_ && loan.kind == kind) return resolved;
@@ -182,8 +195,12 @@ absl::StatusOr<Estimate> Simulator::Simulate(const SimulatedShape& shape) const 
         type > kInt8 ? StrCat("the simulator has no model of ", kPrecisionNames[type])
                      : StrCat(device_.name, " has no ", kPrecisionNames[type]));
   }
-  if (!kind.measured_types[type])
+  if (const std::optional<double> earlier = kind.unmeasured_spreads[type]) {
+    doubts.push_back(StrCat(kPrecisionNames[type], " borrows from the calibrated types"));
+    estimate.spread = std::max(estimate.spread, *earlier);
+  } else if (!kind.measured_types[type]) {
     doubt(StrCat(kPrecisionNames[type], " borrows from 16-bit types"));
+  }
   const auto* attention = std::get_if<AttentionShape>(&shape);
   if (attention != nullptr && IsDecode(*attention)) doubt("decode borrows from long sequences");
   estimate.basis = doubts.empty() ? "calibrated" : Join(doubts, "; ");

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -26,6 +27,8 @@ std::span<const ConstantSpec> ConstantSpecsOf(size_t kind);
 // model.
 inline constexpr std::string_view kSpreadKey = "spread";
 inline constexpr double kTypicalSpread = 0.35;
+// "bf16_spread": marks a type that calibration had no times of, and holds its earlier spread.
+std::string UnmeasuredKey(Precision type);
 
 // The model's time with given constants, held to what the hardware can do.
 Timing TimeShape(const SimulatedShape& shape, const Machine& machine, const Constants& constants,
@@ -57,6 +60,12 @@ class Simulator {
   std::string BasisOf(size_t kind) const {
     return kinds_[kind].borrowed.empty() ? "calibrated" : kinds_[kind].borrowed;
   }
+  double SpreadOf(size_t kind) const { return kinds_[kind].spread; }
+  // Whether the constants rest on times of this kind and type, on this GPU.
+  bool IsMeasured(size_t kind, Precision type) const {
+    const Kind& own = kinds_[kind];
+    return own.borrowed.empty() && own.measured_types[type] && !own.unmeasured_spreads[type];
+  }
   bool Supports(Precision type) const { return type <= kInt8 && machine_.flops[type] > 0; }
 
  private:
@@ -65,6 +74,7 @@ class Simulator {
     double spread = kTypicalSpread;
     std::string borrowed;  // empty if measured on this GPU
     std::array<bool, kPrecisions> measured_types{};
+    std::array<std::optional<double>, kPrecisions> unmeasured_spreads;
   };
   Kind Resolve(size_t kind) const;
 
