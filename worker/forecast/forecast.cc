@@ -1,5 +1,6 @@
 #include "worker/forecast/forecast.h"
 
+#include <map>
 #include <set>
 #include <utility>
 
@@ -23,12 +24,14 @@ absl::StatusOr<Device> TargetOf(const Flags& flags) {
   if (files.empty() == !flags.Has("to")) {
     return InvalidArgument("name one GPU to forecast for, with --to MODEL or --to FILE.json");
   }
-  return files.empty() ? FindDevice(flags.Text("to")) : ReadGpuFile(files.back());
+  return files.empty() ? DeviceNamed(flags.Text("to")) : ReadGpuFile(files.back());
 }
 
 struct RankForecast {
   const JobShards* job = nullptr;
-  std::string from;  // empty if the rank has no timings
+  int rank = 0;
+  std::string from;  // empty if the rank has no timings, or its GPU is unknown
+  std::string why_no_gpu;
   Tally tally;
   Grounds grounds;
   int64_t unlinked_events = 0;
@@ -37,9 +40,14 @@ struct RankForecast {
 
 absl::StatusOr<RankForecast> ForecastRank(const Request& request, const JobShards& job,
                                           const Rank& rank) {
-  RankForecast result{.job = &job};
+  RankForecast result{.job = &job, .rank = rank.number};
   if (rank.timing == Rank::Timing::kNone) return result;
-  ASSIGN_OR_RETURN(RankDevice found, DeviceOfRank(request.from, job.arch, rank.gpu));
+  absl::StatusOr<RankDevice> device = DeviceOfRank(request.from, job.arch, rank.gpu);
+  if (absl::IsFailedPrecondition(device.status())) {
+    result.why_no_gpu = MessageOf(device.status());
+    return result;
+  }
+  ASSIGN_OR_RETURN(RankDevice found, std::move(device));
   std::set<std::string>& assumptions = result.grounds.assumptions;
   if (!found.doubt.empty()) assumptions.insert(found.doubt);
   if (rank.timing == Rank::Timing::kUnderCounters) {
@@ -48,6 +56,7 @@ absl::StatusOr<RankForecast> ForecastRank(const Request& request, const JobShard
   result.from = LabelOfDevice(found.device);
   // The same model means the same GPU, even if that was a partition or was described by a file.
   const bool same = !request.to.from_file && request.to.name == found.device.name;
+  result.grounds.to = same ? result.from : request.to.name;
   const Simulator from(std::move(found.device));
   const Simulator to(same ? from.device() : request.to);
   const Projector projector(from, to);
@@ -66,12 +75,17 @@ class ForecastMerger {
   explicit ForecastMerger(std::string to) { forecast_.to = std::move(to); }
 
   void Add(RankForecast rank) {
+    if (!rank.why_no_gpu.empty()) {
+      without_gpu_[{rank.job->name, rank.why_no_gpu}].push_back(StrCat(rank.rank));
+      return;
+    }
     if (rank.from.empty()) {
       ++untimed_ranks_;
       return;
     }
     const double weight = rank.job->weight;
     forecast_.tally.Add(rank.tally, weight);
+    forecast_.grounds[rank.from].to = rank.grounds.to;
     forecast_.grounds[rank.from].peaks.merge(rank.grounds.peaks);
     assumptions_.merge(rank.grounds.assumptions);
     unlinked_events_ += rank.unlinked_events;
@@ -83,6 +97,10 @@ class ForecastMerger {
 
   absl::Status AddTo(Report& report) const {
     if (TotalOf(forecast_.tally.kinds).measured == 0) {
+      if (!without_gpu_.empty()) {
+        const auto& [job, why] = without_gpu_.begin()->first;
+        return FailedPrecondition("%s%s", Prefix(job), why);
+      }
       return FailedPrecondition("the source has no kernel times; a forecast needs a trace");
     }
     AddForecastTables(forecast_, report);
@@ -90,6 +108,12 @@ class ForecastMerger {
       StrAppend(&report.FindTable("forecast")->note, " As in `report`, ",
                 Counted(unlinked_events_, "GPU event"),
                 " launched before the recording count only with --include_unlinked_kernels.");
+    }
+    for (const auto& [place, ranks] : without_gpu_) {
+      const auto& [job, why] = place;
+      report.warnings.push_back(StrCat(Prefix(job), "left out ",
+                                       ranks.size() > 1 ? "ranks " : "rank ", ListSome(ranks, 8),
+                                       ": ", why));
     }
     if (untimed_ranks_ > 0) {
       report.warnings.push_back(
@@ -100,7 +124,11 @@ class ForecastMerger {
   }
 
  private:
+  static std::string Prefix(const std::string& job) { return job.empty() ? "" : job + ": "; }
+
   Forecast forecast_;
+  // Ranks, by job and cause.
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> without_gpu_;
   const JobShards* job_ = nullptr;
   std::set<std::string> assumptions_;
   int64_t unlinked_events_ = 0;

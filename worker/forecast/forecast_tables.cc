@@ -29,9 +29,13 @@ Row WithTimes(Row row, const Times& times) {
 void AddTotal(const Forecast& forecast, const Times& total, Report& report) {
   std::vector<std::string> from;
   from.reserve(forecast.grounds.size());
-  for (const auto& [gpu, grounds] : forecast.grounds) from.push_back(gpu);
+  std::vector<std::string> to;
+  for (const auto& [gpu, grounds] : forecast.grounds) {
+    from.push_back(gpu);
+    if (std::ranges::count(to, grounds.to) == 0) to.push_back(grounds.to);
+  }
   Table& table = report.AddTable("forecast", "GPU busy time", WithTimeColumns({{"From"}, {"To"}}));
-  Row& row = table.rows.emplace_back(WithTimes({Join(from, ", "), forecast.to}, total));
+  Row& row = table.rows.emplace_back(WithTimes({Join(from, ", "), Join(to, ", ")}, total));
 
   // People get these from the table of methods.
   double scaled = 0;
@@ -58,6 +62,10 @@ void AddTotal(const Forecast& forecast, const Times& total, Report& report) {
                           "for the %.0f%% of the time that has shapes or counters.",
                           100 * total.own_measured / total.measured)
                     : "There are no shapes or counters, so the forecast rests on kernels' names.";
+  if (to != std::vector{forecast.to}) {
+    StrAppend(&table.note, " Work that ran on a part of the ", forecast.to,
+              " stays on that part; for the whole GPU, give --to a GPU file that names it.");
+  }
 }
 
 void AddParts(std::span<const Times> parts, std::span<const std::string_view> names, double whole,
@@ -94,7 +102,7 @@ void AddPeaks(const Forecast& forecast, Report& report) {
   for (const auto& [from, grounds] : forecast.grounds) {
     for (const Peak& peak : grounds.peaks) {
       for (Row row : {Row{peak.name, from, peak.from.value, peak.unit, peak.from.origin},
-                      Row{peak.name, forecast.to, peak.to.value, peak.unit, peak.to.origin}}) {
+                      Row{peak.name, grounds.to, peak.to.value, peak.unit, peak.to.origin}}) {
         if (std::ranges::count(table.rows, row) == 0) table.rows.push_back(std::move(row));
       }
     }

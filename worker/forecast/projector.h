@@ -43,6 +43,7 @@ struct Peak {
 
 // What a forecast used and assumed.
 struct Grounds {
+  std::string to;  // the target, or the partition of it that a job stays on
   std::set<Peak> peaks;
   std::set<std::string> assumptions;
 };

@@ -19,14 +19,13 @@ Times TimesOf(const WorkGroup& group, const Projection& projection) {
 
 // Communication takes as long as before, so faster kernels hide less of it. The forecast lets it
 // move under any kernel; at worst, each part stays under the kernels that hid it.
-void UncoverCommunication(const RankWork& work, const Times& compute, Times& communication) {
-  const double hidden = work.communication_us - communication.measured;
-  if (hidden <= 0 || compute.forecast >= compute.measured) return;
-  communication.forecast += std::max(0.0, hidden - compute.forecast);
-  communication.low = communication.forecast;
-  communication.high =
-      std::max(communication.forecast,
-               communication.high + hidden * (1 - compute.forecast / compute.measured));
+Times UncoveredCommunication(const RankWork& work, const Times& compute, double exposed) {
+  const double hidden = work.communication_us - exposed;
+  if (hidden <= 0 || compute.forecast >= compute.measured) return {};
+  const double uncovered = std::max(0.0, hidden - compute.forecast);
+  return {.forecast = uncovered,
+          .low = uncovered,
+          .high = std::max(uncovered, hidden * (1 - compute.forecast / compute.measured))};
 }
 
 }  // namespace
@@ -55,18 +54,31 @@ Times TotalOf(const TimesByKind& kinds) {
 
 Tally Tally::Of(const RankWork& work, const Projector& projector, Grounds& grounds) {
   Tally tally;
+  const auto add = [&](const WorkGroup& group, Method method, const Times& times, double share) {
+    const bool small = method == Method::kLaunch && group.kind == WorkKind::kOther;
+    const WorkKind kind = small ? WorkKind::kSmall : group.kind;
+    tally.kinds[static_cast<size_t>(kind)].Add(times, share);
+    tally.methods[static_cast<size_t>(method)].Add(times, share);
+    tally.names[{group.name, kind, method}].Add(times, share);
+  };
   Times compute;
+  double communication_kernels_us = 0;
   for (const WorkGroup& group : work.groups) {
     const Projection projection = projector.Project(group, grounds);
     const Times times = TimesOf(group, projection);
-    const bool small = projection.method == Method::kLaunch && group.kind == WorkKind::kOther;
-    const WorkKind kind = small ? WorkKind::kSmall : group.kind;
-    tally.kinds[static_cast<size_t>(kind)].Add(times);
-    tally.methods[static_cast<size_t>(projection.method)].Add(times);
-    tally.names[{group.name, kind, projection.method}].Add(times);
-    if (kind != WorkKind::kCommunication && kind != WorkKind::kCopy) compute.Add(times);
+    add(group, projection.method, times, 1);
+    if (group.kind == WorkKind::kCommunication) {
+      communication_kernels_us += group.kernel_us;
+    } else if (group.kind != WorkKind::kCopy) {
+      compute.Add(times);
+    }
   }
-  UncoverCommunication(work, compute, tally.kinds[static_cast<size_t>(WorkKind::kCommunication)]);
+  const Times uncovered = UncoveredCommunication(
+      work, compute, tally.kinds[static_cast<size_t>(WorkKind::kCommunication)].measured);
+  for (const WorkGroup& group : work.groups) {
+    if (group.kind != WorkKind::kCommunication || group.kernel_us == 0) continue;
+    add(group, Method::kUnchanged, uncovered, group.kernel_us / communication_kernels_us);
+  }
   return tally;
 }
 
