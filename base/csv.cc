@@ -4,6 +4,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/byte_stream.h"
@@ -195,6 +196,12 @@ std::optional<std::string_view> CsvSplitter::TakeField(std::string_view& rest, b
     fields.push_back(*field);
   }
   return true;
+}
+
+bool IsUnstatedField(std::string_view field) {
+  field = Trim(field);
+  return std::ranges::any_of(std::array{"", "nan", "N/A", "NA", "<NA>", "None", "null"},
+                             [&](const char* word) { return EqualsIgnoringCase(field, word); });
 }
 
 bool IsBlankCsvLine(std::string_view line, char delimiter) {

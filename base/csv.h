@@ -60,6 +60,9 @@ class CsvSplitter {
   std::string unescaped_;
 };
 
+// Empty, or a program's word for no value, such as NaN.
+bool IsUnstatedField(std::string_view field);
+
 // Nothing but delimiters, quotes and blanks: how spreadsheets save an empty row.
 bool IsBlankCsvLine(std::string_view line, char delimiter);
 

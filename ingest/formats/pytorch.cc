@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 
+#include "ingest/formats/compute_capability.h"
 #include "ingest/formats/json_text.h"
 #include "ingest/formats/pytorch_events.h"
 
@@ -26,13 +27,6 @@ int64_t Integer(Element object, std::string_view key, int64_t fallback = kNullIn
 std::string_view Text(Element object, std::string_view key) {
   std::string_view text;
   return object[key].get(text) == simdjson::SUCCESS ? text : std::string_view();
-}
-
-void AddProperty(google::protobuf::RepeatedPtrField<pb::Property>& properties,
-                 std::string_view name, std::string_view value) {
-  pb::Property& property = *properties.Add();
-  property.set_name(std::string(name));
-  property.set_value(std::string(value));
 }
 
 bool OpensWith(std::string_view head, char bracket) {
@@ -57,30 +51,17 @@ bool RecognisesTrace(const InputFile& file) {
          (Contains(head, R"("cat")") && Contains(head, R"("kernel")"));
 }
 
-// ROCm states the first two parts of the gfx name as a compute capability.
-std::string GfxOf(Element device) {
-  const std::string_view name = Text(device, "name");
-  if (Integer(device, "warpSize") != 64 || Integer(device, "computeMajor") != 9) return "";
-  switch (Integer(device, "computeMinor")) {
-    case 0:
-      return Contains(name, "MI100") ? "gfx908" : Contains(name, "MI2") ? "gfx90a" : "";
-    case 4:
-      return "gfx942";
-    case 5:
-      return "gfx950";
-    default:
-      return "";
-  }
-}
-
 pb::Gpu GpuOf(Element device) {
   pb::Gpu gpu;
   gpu.set_id(Integer(device, "id", 0));
   gpu.set_product(std::string(Text(device, "name")));
-  gpu.set_gfx(GfxOf(device));
   gpu.set_compute_units(std::clamp<int>(Integer(device, "numSms", 0), 0, 1 << 20));
+  if (Integer(device, "warpSize") == 64) {
+    gpu.set_gfx(
+        GfxOfCapability(Integer(device, "computeMajor"), Integer(device, "computeMinor"), gpu));
+  }
   if (const int64_t bytes = Integer(device, "totalGlobalMem"); bytes > 0) {
-    AddProperty(*gpu.mutable_properties(), schema::kMemoryBytesProperty, StrCat(bytes));
+    SetProperty(*gpu.mutable_properties(), schema::kMemoryBytesProperty, StrCat(bytes));
   }
   return gpu;
 }
@@ -107,7 +88,7 @@ void ReadDistributedInfo(Element distributed, pb::ShardInfo& info) {
 bool IsCapture(const InputFile& file, const PytorchEvents& events) {
   const std::string_view location = file.location;
   const std::string_view folder = location.substr(0, location.rfind('/') + 1);
-  if (folder.ends_with("capture_traces/")) return true;
+  if (folder.ends_with("/capture_traces/")) return true;
   return events.captures_without_replaying() &&
          (events.has_capture_label() ||
           access(StrCat(folder, kCaptureListName).c_str(), F_OK) == 0);
@@ -132,7 +113,7 @@ absl::Status ReadTrace(ReadContext& context) {
   RETURN_IF_ERROR(StreamJson(*stream, targets, *info.mutable_skips()));
 
   if (IsCapture(context.file(), events)) {
-    AddProperty(*info.mutable_properties(), schema::kCaptureProperty, "1");
+    SetProperty(*info.mutable_properties(), schema::kCaptureProperty, "1");
     return absl::OkStatus();
   }
   if (!events.has_gpu_events()) {
@@ -142,7 +123,7 @@ absl::Status ReadTrace(ReadContext& context) {
   }
   info.set_role(pb::ShardInfo::LAUNCHES);
   if (events.process() != kNullInt) info.set_process_id(events.process());
-  AddProperty(*info.mutable_properties(), schema::kEveryLaunchCallProperty, "1");
+  SetProperty(*info.mutable_properties(), schema::kEveryLaunchCallProperty, "1");
   AddUsedGpus(gpus, events.devices(), info);
   events.WriteGpuEvents();
   return absl::OkStatus();

@@ -4,7 +4,7 @@
 #include "base/strings.h"
 #include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/csv/launch_columns.h"
-#include "ingest/formats/rocprof/process_writer.h"
+#include "ingest/formats/process_writer.h"
 
 namespace purlin {
 namespace {

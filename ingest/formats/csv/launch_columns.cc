@@ -92,12 +92,6 @@ void LaunchRow::KeepTexts(std::string_view line, std::deque<std::string>& kept) 
   }
 }
 
-bool IsUnstatedField(std::string_view field) {
-  field = Trim(field);
-  return std::ranges::any_of(std::array{"", "nan", "N/A", "NA", "<NA>", "None", "null"},
-                             [&](const char* word) { return EqualsIgnoringCase(field, word); });
-}
-
 bool LaunchColumns::HasKernelName(const CsvHeader& header) {
   return Find(header, kKernel).has_value();
 }

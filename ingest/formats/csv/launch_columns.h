@@ -74,7 +74,4 @@ struct RowTimes {
 std::optional<RowTimes> ParseRowTimes(std::string_view start_field, std::string_view end_field,
                                       const CsvHeader& header);
 
-// Empty, or a program's word for no value, such as NaN.
-bool IsUnstatedField(std::string_view field);
-
 }  // namespace purlin

@@ -4,8 +4,10 @@
 
 #include "base/utf8.h"
 #include "base/wire.h"
+#include "ingest/formats/compute_capability.h"
 #include "ingest/formats/wire_damage.h"
 #include "proto/skips.h"
+#include "proto/trace_schema.h"
 
 namespace purlin {
 namespace {
@@ -54,7 +56,7 @@ struct Stat {
   int64_t number = 0;
 };
 
-// The file has no product name. AMD's "compute capability" is the start of the gfx name.
+// The file has no product name.
 pb::Gpu GpuOf(const Plane& plane) {
   StringMap<int64_t> numbers;
   std::string vendor;
@@ -66,21 +68,15 @@ pb::Gpu GpuOf(const Plane& plane) {
   pb::Gpu gpu;
   gpu.set_id(*plane.Gpu());
   gpu.set_compute_units(numbers["core_count"]);
-  const int64_t major = numbers["compute_cap_major"];
-  const int64_t minor = numbers["compute_cap_minor"];
-  if (vendor == "AMD" && major == 9 && minor == 4) gpu.set_gfx("gfx942");
-  if (vendor == "AMD" && major == 9 && minor == 5) gpu.set_gfx("gfx950");
-  if (vendor == "AMD" && major == 9 && minor == 0 && gpu.compute_units() != 120) {
-    if (gpu.compute_units() > 64) gpu.set_gfx("gfx90a");
+  if (vendor == "AMD") {
+    gpu.set_gfx(GfxOfCapability(numbers["compute_cap_major"], numbers["compute_cap_minor"], gpu));
   }
-  const auto add = [&](const char* name, int64_t value) {
-    if (value <= 0) return;
-    pb::Property& property = *gpu.add_properties();
-    property.set_name(name);
-    property.set_value(StrCat(value));
-  };
-  add("max_sclk", numbers["clock_rate"] / 1000);
-  add("memory_bytes", numbers["memory_size"]);
+  if (const int64_t megahertz = numbers["clock_rate"] / 1000; megahertz > 0) {
+    SetProperty(*gpu.mutable_properties(), "max_sclk", StrCat(megahertz));
+  }
+  if (const int64_t bytes = numbers["memory_size"]; bytes > 0) {
+    SetProperty(*gpu.mutable_properties(), schema::kMemoryBytesProperty, StrCat(bytes));
+  }
   return gpu;
 }
 

@@ -9,7 +9,7 @@
 
 namespace purlin {
 
-// `name` and `product` serve where the object lacks them.
+// `name` and `product`, unless empty, take the place of the object's own.
 pb::Gpu GpuOfAgentJson(const JsonNode& agent, int64_t id, std::string_view name = {},
                        std::string_view product = {});
 

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/wire.h"
-#include "ingest/formats/rocprof/process_writer.h"
+#include "ingest/formats/process_writer.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
 #include "ingest/formats/wire_damage.h"
 #include "proto/perfetto_fields.h"

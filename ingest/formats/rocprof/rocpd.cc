@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "ingest/formats/json_node.h"
+#include "ingest/formats/process_writer.h"
 #include "ingest/formats/rocprof/agent_json.h"
 #include "ingest/formats/rocprof/database.h"
-#include "ingest/formats/rocprof/process_writer.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
 
 namespace purlin {

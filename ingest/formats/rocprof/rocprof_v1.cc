@@ -4,8 +4,8 @@
 
 #include "ingest/formats/json_node.h"
 #include "ingest/formats/json_stream.h"
+#include "ingest/formats/process_writer.h"
 #include "ingest/formats/rocprof/database.h"
-#include "ingest/formats/rocprof/process_writer.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
 
 namespace purlin {
@@ -126,7 +126,7 @@ class RunReader {
                        .workgroup = record.Integer("wgr"),
                        .lds = record.Integer("lds"),
                        .scratch = record.Integer("scr"),
-                       .vgprs = record.Integer("arch_vgpr", "vgpr"),
+                       .vgprs = record.Integer("arch_vgpr"),
                        .accum_vgprs = record.Integer("accum_vgpr"),
                        .sgprs = record.Integer("sgpr")},
                       key);

@@ -6,8 +6,8 @@
 
 #include "ingest/formats/json_node.h"
 #include "ingest/formats/json_stream.h"
+#include "ingest/formats/process_writer.h"
 #include "ingest/formats/rocprof/agent_json.h"
-#include "ingest/formats/rocprof/process_writer.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
 #include "proto/pc_sample_schema.h"
 

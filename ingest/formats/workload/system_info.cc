@@ -82,11 +82,6 @@ absl::StatusOr<CsvDocument> ReadSheet(ReadContext& context, bool (*accepts)(cons
   return sheet;
 }
 
-bool IsUnstated(std::string_view field) {
-  return std::ranges::any_of(std::array{"", "N/A", "NA", "nan", "None"},
-                             [&](const char* word) { return EqualsIgnoringCase(field, word); });
-}
-
 // The field as a plain number. Anything else is counted, and gives nothing.
 std::optional<std::string> NumberIn(const CsvDocument& sheet, size_t column, pb::ShardInfo& info) {
   const CsvDocument::Row& row = sheet.rows.front();
@@ -131,7 +126,7 @@ absl::Status ReadSystemInfo(ReadContext& context) {
     if (!column) column = sheet.header.Find({known.older});
     if (!column) continue;
     std::string value = sheet.rows.front().fields[*column];
-    if (IsUnstated(value)) continue;
+    if (IsUnstatedField(value)) continue;
     if (known.is_number) value = NumberIn(sheet, *column, info).value_or("");
     if (known.name == "command") value = ProgramOf(value);
     if (known.name == "workload_name") value = std::string(LastParts(value, 2));
@@ -164,7 +159,7 @@ absl::Status ReadPeaks(ReadContext& context) {
   pb::ShardInfo& info = context.NewShard(pb::ShardInfo::CONTEXT).info();
   for (const std::string& name : PeakNames()) {
     const std::optional<size_t> column = sheet.header.Find({name});
-    if (!column || IsUnstated(sheet.rows.front().fields[*column])) continue;
+    if (!column || IsUnstatedField(sheet.rows.front().fields[*column])) continue;
     if (const std::optional<std::string> value = NumberIn(sheet, *column, info)) {
       SetProperty(*info.mutable_properties(), StrCat(name, schema::kEmpiricalPeakSuffix), *value);
     }

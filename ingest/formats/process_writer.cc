@@ -1,4 +1,4 @@
-#include "ingest/formats/rocprof/process_writer.h"
+#include "ingest/formats/process_writer.h"
 
 #include <cmath>
 #include <limits>
