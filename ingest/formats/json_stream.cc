@@ -289,6 +289,16 @@ class Streamer {
     return false;
   }
 
+  // For a value that could not be measured. If it ends well after all, it was only too long.
+  bool SkipLongValue() {
+    const int64_t line = window_.line();
+    if (!SkipValue()) return false;
+    CountSkip(skips_, skips::kMalformedRecord,
+              {.line = line,
+               .detail = StrCat("it is longer than the limit of ", kMostValueBytes >> 20, " MiB")});
+    return true;
+  }
+
   // The length of the value that comes next, or kNone if that cannot be told.
   size_t MeasureValue() {
     JsonScanner scanner;
@@ -323,7 +333,7 @@ class Streamer {
 
   bool ReadWhole(const JsonTarget& target) {
     const size_t length = MeasureValue();
-    if (length == kNone) return GiveUpOnValue();
+    if (length == kNone) return SkipLongValue();
     if (Visit(target, {window_.data(), length}, true)) {
       window_.Consume(length);
     } else {
@@ -344,7 +354,9 @@ class Streamer {
       if (next == '"' && ReadMember(prefix)) continue;
       if (cut_ || abandoned_) return false;
       ReportDamage();
+      const int64_t line = window_.line();
       if (!SeekWantedKey(prefix)) {
+        CountSkip(skips_, skips::kDamagedFile, {.line = line});
         abandoned_ = true;
         return true;
       }
@@ -480,9 +492,13 @@ class Streamer {
       if (is_all) {
         window_.Consume(text.size());
         cut_ = true;
-        break;
+        return false;
       }
     }
+    const int64_t line = window_.line();
+    if (length == kNone && SkipLongValue()) return true;
+    // The rest of the array is lost, even if a later key is found.
+    if (!cut_) CountSkip(skips_, skips::kDamagedFile, {.line = line});
     return false;
   }
 

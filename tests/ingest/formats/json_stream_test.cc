@@ -107,6 +107,19 @@ TEST(JsonStream, BatchesThatWereParsedPastDamageAreReadAgain) {
   EXPECT_EQ(got.first_line, 7001);
 }
 
+TEST(JsonStream, AnOverlongValueCostsOnlyItself) {
+  const std::string big = Event(std::string(17 << 20, 'x'));
+  const Streamed got =
+      Stream(StrCat(R"({"info": )", big, ", ", Document({Event("a"), big, Event("b")}).substr(1)));
+  EXPECT_THAT(got.names, ElementsAre("a", "b", "last"));
+  EXPECT_THAT(got.skips, ElementsAre("malformed_record2"));
+}
+
+TEST(JsonStream, SaysWhenItGivesUpOnTheRest) {
+  const Streamed got = Stream(StrCat(R"({"events": [)", Event("a"), R"(], lost: [1, 2]})"));
+  EXPECT_THAT(got.skips, ElementsAre("malformed_record1", "damaged_file1"));
+}
+
 TEST(JsonStream, BadMetadataCostsNoEvents) {
   const Streamed got = Stream(StrCat(R"({"note": "say "hi" now", "events": [)", Event("a"), "]}"));
   EXPECT_THAT(got.names, ElementsAre("a"));
