@@ -4,14 +4,6 @@
 
 namespace purlin {
 
-namespace {
-
-absl::Status TooLong(int64_t line) {
-  return InvalidArgument("line %d is longer than the limit of %d MiB", line, kMostLineBytes >> 20);
-}
-
-}  // namespace
-
 std::string WithLineFeeds(std::string text) {
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::erase(text, '\r');
@@ -26,7 +18,7 @@ bool LineReader::NextBlock(LineBlock& block) {
   std::copy_n(buffer_.begin() + static_cast<ptrdiff_t>(position_), size, storage.begin());
   position_ = size_ = 0;
   block.newline = newline_;
-  while (status_.ok() && !too_long_) {
+  while (status_.ok()) {
     if (storage.size() < size + kBlockBytes / 2) storage.resize(std::max(2 * size, kBlockBytes));
     const absl::StatusOr<size_t> got = ReadFully(stream_, std::span(storage).subspan(size));
     status_ = got.status();
@@ -41,13 +33,23 @@ bool LineReader::NextBlock(LineBlock& block) {
       block.text = text.substr(0, whole);
       return whole > 0;
     }
-    too_long_ = size > kMostLineBytes;
+    if (size > kMostLineBytes) {
+      SkipRestOfLine();
+      storage[kOverlongLine.copy(storage.data(), kOverlongLine.size())] = newline_;
+      block.text = {storage.data(), kOverlongLine.size() + 1};
+      return status_.ok();
+    }
   }
   return false;
 }
 
-absl::Status LineReader::StatusAfter(int64_t lines) const {
-  return too_long_ ? TooLong(lines + 1) : status_;
+void LineReader::SkipRestOfLine() {
+  do {
+    const absl::StatusOr<size_t> got = ReadFully(stream_, buffer_);
+    status_ = got.status();
+    size_ = got.value_or(0);
+    position_ = std::string_view(buffer_.data(), size_).find(newline_) + 1;
+  } while (size_ > 0 && position_ == 0);
 }
 
 bool LineReader::RefillAndNext(std::string_view& line) {
@@ -56,8 +58,10 @@ bool LineReader::RefillAndNext(std::string_view& line) {
   size_ -= position_;
   position_ = 0;
   if (size_ > kMostLineBytes) {
-    status_ = TooLong(number_ + 1);
-    return false;
+    SkipRestOfLine();
+    line = kOverlongLine;
+    ++number_;
+    return status_.ok();
   }
   if (size_ > buffer_.size() / 2) buffer_.resize(2 * buffer_.size());
   const absl::StatusOr<size_t> got = ReadFully(stream_, std::span(buffer_).subspan(size_));

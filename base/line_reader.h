@@ -15,6 +15,8 @@
 namespace purlin {
 
 inline constexpr size_t kMostLineBytes = 16 << 20;
+// What a longer line is delivered as. No table has such a row.
+inline constexpr std::string_view kOverlongLine("\0overlong", 9);
 
 // A small text with the same line endings turned into LF, for parsers that know no other.
 std::string WithLineFeeds(std::string text);
@@ -47,13 +49,12 @@ class LineReader {
 
   const absl::Status& status() const { return status_; }
 
-  // For parsing on several threads: reads straight into the block, and counts no lines. So the
-  // caller says how many there were, for the message about one that is too long.
+  // For parsing on several threads: reads straight into the block, and counts no lines.
   bool NextBlock(LineBlock& block);
-  absl::Status StatusAfter(int64_t lines) const;
 
  private:
   bool RefillAndNext(std::string_view& line);
+  void SkipRestOfLine();
   void Deliver(std::string_view& line) {
     ++number_;
     while (line.ends_with('\r')) line.remove_suffix(1);
@@ -66,7 +67,6 @@ class LineReader {
   char newline_ = '\n';
   int64_t number_ = 0;
   bool unterminated_ = false;
-  bool too_long_ = false;
   absl::Status status_;
 };
 

@@ -5,6 +5,11 @@
 
 namespace purlin {
 
+absl::Status CheckCounterCount(size_t counters) {
+  if (counters <= kMostCounters) return absl::OkStatus();
+  return InvalidArgument("it names more counters than the limit of %d", kMostCounters);
+}
+
 std::string_view InputFile::folder() const { return FolderOf(path); }
 
 std::string_view InputFile::name() const { return NameOf(path); }

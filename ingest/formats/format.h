@@ -14,12 +14,18 @@
 
 namespace purlin {
 
+// In one file. All the passes of an MI300X have under 3,000.
+inline constexpr size_t kMostCounters = 1 << 16;
+
+absl::Status CheckCounterCount(size_t counters);
+
 struct InputFile {
   std::string location;  // where to open it
   std::string path;      // within the source, with '/' between folders
   uint64_t size = 0;
-  // Its first kHeadBytes, after gzip and text encodings are undone. Held only while it is
-  // recognised and read.
+  bool in_workload = false;  // its folder is one of rocprof-compute's
+  // Its first kHeadBytes, or more of a table with very long lines, after gzip and text encodings
+  // are undone. Held only while it is recognised and read.
   std::string head;
 
   static constexpr size_t kHeadBytes = 256 << 10;
@@ -44,6 +50,10 @@ class ReadContext {
   // reader fills it and leaves finishing it to the caller.
   ShardWriter& NewShard(pb::ShardInfo::Role role);
 
+  // For a failure of the machine that the reader cannot return. It voids all that was read.
+  void Fail(const absl::Status& status) { failure_.Update(status); }
+  const absl::Status& failure() const { return failure_; }
+
   // Finishes the shards, with `format` as their format.
   absl::StatusOr<std::vector<std::shared_ptr<const ByteSource>>> Finish(std::string_view format);
 
@@ -53,6 +63,7 @@ class ReadContext {
   Progress* progress_;
   std::vector<std::unique_ptr<ByteStream>> streams_;
   std::deque<ShardWriter> shards_;
+  absl::Status failure_;
 };
 
 struct Format {

@@ -47,13 +47,11 @@ TEST(LineReader, TakesEveryLineEndingAndEncoding) {
   }
 }
 
-TEST(LineReader, GrowsForALongLineAndRefusesAnEndlessOne) {
+TEST(LineReader, GrowsForALongLineAndStepsOverAnEndlessOne) {
   EXPECT_EQ(LinesOf(std::string(1 << 20, 'x') + "\ny", 1 << 16).front().size(), 1 << 20);
-  const auto stream = StringStream(std::string(2 * kMostLineBytes + 1, 'x'));
-  LineReader reader(*stream);
-  std::string_view line;
-  EXPECT_FALSE(reader.Next(line));
-  EXPECT_THAT(reader.status(), FailsWith("line 1"));
+  const std::string endless(2 * kMostLineBytes + 1, 'x');
+  EXPECT_THAT(LinesOf("a\n" + endless + "\nb\n" + endless, 1 << 16),
+              ElementsAre("a", kOverlongLine, "b", kOverlongLine));
 }
 
 TEST(Csv, ReadsWhatASpreadsheetSaves) {

@@ -9,9 +9,6 @@
 
 namespace purlin {
 
-// In one file. All the passes of an MI300X have under 3,000.
-inline constexpr size_t kMostCounters = 1 << 16;
-
 // Whether the name starts with that of a hardware block, such as SQ_ or TCC_, in any case.
 bool NamesHardwareBlock(std::string_view name);
 

@@ -4,9 +4,12 @@
 
 #include "base/numbers.h"
 #include "base/strings.h"
+#include "base/utf8.h"
 
 namespace purlin {
 namespace {
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 bool IsQuoted(std::string_view text) {
   return text.size() >= 2 && text.front() == '"' && text.back() == '"';
@@ -57,16 +60,28 @@ RowKind RowSplitter::Split(std::string_view line, CsvFields& fields) {
   const size_t columns = header_.names.size();
   if (splitter_.Split(line, fields)) {
     while (fields.size() > columns && fields.back().empty()) fields.pop_back();
-    if (fields.size() < named_columns_) return RowKind::kMalformed;
+    if (fields.size() < named_columns_) {
+      return line == kOverlongLine ? RowKind::kOverlong : RowKind::kMalformed;
+    }
     if (fields.size() <= columns) {
       fields.resize(columns);
-      const bool is_header =
-          EqualsIgnoringCase(Unquoted(fields[name_column_]), header_.names[name_column_]) &&
-          EqualsIgnoringCase(Trim(fields[named_columns_ - 1]), header_.names[named_columns_ - 1]);
-      return is_header ? RowKind::kHeader : RowKind::kWhole;
+      return EqualsIgnoringCase(Unquoted(fields[name_column_]), header_.names[name_column_])
+                 ? KindOfHeader(fields)
+                 : RowKind::kWhole;
     }
   }
   return SplitAroundName(line, fields) ? RowKind::kRecovered : RowKind::kMalformed;
+}
+
+RowKind RowSplitter::KindOfHeader(const CsvFields& fields) const {
+  const auto same = [](std::string_view field, const std::string& name) {
+    if (field.starts_with(kByteOrderMark)) field.remove_prefix(kByteOrderMark.size());
+    return EqualsIgnoringCase(ToValidUtf8(Unquoted(field)), name);
+  };
+  if (std::ranges::equal(fields, header_.names, same)) return RowKind::kHeader;
+  // A kernel may bear the name of its column.
+  const auto is_number = [](std::string_view field) { return ParseInt(field).has_value(); };
+  return std::ranges::any_of(fields, is_number) ? RowKind::kWhole : RowKind::kOtherHeader;
 }
 
 bool RowSplitter::SplitAroundName(std::string_view line, CsvFields& fields) {
@@ -94,6 +109,17 @@ void CountRow(RowKind kind, int64_t line, bool unterminated, Skips& skips) {
   if (kind == RowKind::kMalformed) {
     CountSkip(skips, unterminated ? skips::kCutRecord : skips::kMalformedLine, {.line = line});
   }
+  if (kind == RowKind::kOverlong) {
+    CountSkip(skips, skips::kMalformedLine,
+              {.line = line,
+               .detail = StrCat("it is longer than the limit of ", kMostLineBytes >> 20, " MiB")});
+  }
+  if (kind == RowKind::kOtherHeader && unterminated) {
+    CountSkip(skips, skips::kCutRecord, {.line = line});
+  } else if (kind == RowKind::kOtherHeader) {
+    CountSkip(skips, skips::kDamagedFile,
+              {.line = line, .detail = "another header follows; keep each table in its own file"});
+  }
 }
 
 bool LostItsEnd(std::string_view line, std::string_view head, const CsvHeader& header) {
@@ -117,6 +143,7 @@ bool CsvRows::Next() {
     if (unterminated() && !stream_.damage().empty()) kind = RowKind::kMalformed;
     CountRow(kind, lines_.number(), unterminated(), skips_);
     if (kind == RowKind::kWhole || kind == RowKind::kRecovered) return true;
+    if (kind == RowKind::kOtherHeader) break;
   }
   return false;
 }

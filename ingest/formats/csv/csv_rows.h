@@ -18,7 +18,15 @@ namespace purlin {
 
 using CsvFields = std::vector<std::string_view>;
 
-enum class RowKind { kWhole, kRecovered, kBlank, kHeader, kMalformed };
+enum class RowKind {
+  kWhole,
+  kRecovered,
+  kBlank,
+  kHeader,       // the file's own, again
+  kOtherHeader,  // the rows after it have other columns, so reading stops
+  kMalformed,
+  kOverlong,
+};
 
 // rocprofv3 does not escape quotes, so a line may be legal CSV only on both sides of its one free
 // text, the name. `header` must outlive this.
@@ -30,6 +38,7 @@ class RowSplitter {
   RowKind Split(std::string_view line, CsvFields& fields);
 
  private:
+  RowKind KindOfHeader(const CsvFields& fields) const;
   bool SplitAroundName(std::string_view line, CsvFields& fields);
 
   const CsvHeader& header_;
@@ -38,7 +47,7 @@ class RowSplitter {
   CsvSplitter splitter_;
 };
 
-// Counts a line that is recovered or malformed. A malformed last line is a cut file.
+// Counts a line that is recovered or of no use. A malformed last line is a cut file.
 void CountRow(RowKind kind, int64_t line, bool unterminated, Skips& skips);
 
 // Whether a last line without a line break lost its end, as far as its text shows. `head` is the

@@ -92,6 +92,8 @@ class LaunchRowsReader {
   }
 
   void Write(const RowBatch& batch, const EncodedGroup& group) {
+    if (ended_) return;
+    ended_ = batch.ends_table();
     std::vector<int64_t> values(layout_.counters.size());
     std::vector<std::vector<double>> columns(one_process_ ? 0 : values.size());
     for (size_t counter = 0; counter < columns.size(); ++counter) {
@@ -119,6 +121,7 @@ class LaunchRowsReader {
   const bool one_process_;
   std::vector<TableWriter*> tables_;  // one a process
   int64_t headers_ = 0;
+  bool ended_ = false;
   Skips skips_;
 };
 
@@ -129,6 +132,7 @@ bool IsLaunchRows(const InputFile& file) {
 absl::Status ReadLaunchRows(ReadContext& context) {
   const CsvHeader header = *FindCsvHeader(context.file().head, IsLaunchRowsHeader);
   const RowLayout layout(context.file(), header);
+  RETURN_IF_ERROR(CheckCounterCount(layout.counters.size()));
   ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenText());
   return LaunchRowsReader(context, *stream, layout).Read();
 }

@@ -56,9 +56,15 @@ void LongBatch::Parse(bool cut) {
   skips_.Clear();
   lines_ = headers_ = 0;
   before_ = {};
+  ends_table_ = false;
   for (std::string_view text = block_.text; !text.empty();) {
     ++lines_;
-    if (!TakeRepeat(text)) TakeLine(text, cut);
+    TakeLine(text, cut);
+    if (ends_table_) return;
+    int64_t repeats = 0;
+    while (TakeRepeat(text)) ++repeats;
+    lines_ += repeats;
+    if (recovered_) CountSkip(skips_, skips::kUnescapedName, {.count = repeats});
   }
 }
 
@@ -93,11 +99,13 @@ void LongBatch::TakeLine(std::string_view& text, bool cut) {
 
   RowKind kind = unterminated && cut ? RowKind::kMalformed : splitter_.Split(line, fields_);
   if (kind == RowKind::kHeader) ++headers_;
+  ends_table_ = kind == RowKind::kOtherHeader;
   if (kind == RowKind::kWhole || kind == RowKind::kRecovered) {
     if (!ReadRow(line, unterminated)) {
       kind = RowKind::kMalformed;
     } else if (!unterminated) {
       Remember(line, with_break);
+      recovered_ = kind == RowKind::kRecovered;
     }
   }
   CountRow(kind, lines_, unterminated, skips_);

@@ -44,6 +44,8 @@ class LongBatch {
   int64_t lines() const { return lines_; }
   int64_t headers() const { return headers_; }
   const Skips& skips() const { return skips_; }
+  // Whether it met another header, after which no line of the file counts.
+  bool ends_table() const { return ends_table_; }
 
  private:
   // A counter's field as it is written, with its delimiter.
@@ -73,11 +75,13 @@ class LongBatch {
   StringPool counters_;
   int64_t lines_ = 0;
   int64_t headers_ = 0;
+  bool ends_table_ = false;
   Skips skips_;
 
   // The latest line on both sides of its counter's name and value; `after_` has the line break.
   std::string_view before_;
   std::string_view after_;
+  bool recovered_ = false;  // that line, and so its repeats
   uint32_t last_token_ = 0;
   std::vector<Token> tokens_;
   StringMap<uint32_t> token_ids_;

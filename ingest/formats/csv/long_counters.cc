@@ -58,7 +58,7 @@ class LongReader {
     };
     RETURN_IF_ERROR(RunPipeline(
         {window, take, work, [&](size_t item) { return Store(slots[item % window]); }}));
-    RETURN_IF_ERROR(reader.StatusAfter(lines_));
+    RETURN_IF_ERROR(reader.status());
 
     for (size_t process = 0; process < tables_.size(); ++process) {
       tables_[process].Write(counters_, processes_.rows(process), processes_.shard(process));
@@ -78,6 +78,8 @@ class LongReader {
 
   absl::Status Store(Slot& slot) {
     const LongBatch& batch = slot.batch;
+    if (ended_) return absl::OkStatus();
+    ended_ = batch.ends_table();
     while (slot.counters.size() < batch.counters().size()) {
       const std::string& name = batch.counters()[slot.counters.size()];
       slot.counters.push_back(counters_.Intern(CounterName(name, file_.name())));
@@ -109,9 +111,7 @@ class LongReader {
   absl::Status CheckSize() const {
     constexpr size_t kFreeCells = 16 << 20;
     constexpr size_t kMostCellsPerValue = 200;
-    if (counters_.size() > kMostCounters) {
-      return InvalidArgument("it names more counters than the limit of %d", kMostCounters);
-    }
+    RETURN_IF_ERROR(CheckCounterCount(counters_.size()));
     if (launches_.size() * counters_.size() > kFreeCells + kMostCellsPerValue * values_) {
       return InvalidArgument(
           "it names %d counters, but its launches have fewer than 1 in %d each, "
@@ -154,6 +154,7 @@ class LongReader {
   int64_t lines_ = 0;
   int64_t headers_ = 0;
   size_t values_ = 0;
+  bool ended_ = false;
   Skips skips_;
 };
 

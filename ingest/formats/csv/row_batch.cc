@@ -46,11 +46,12 @@ void RowBatch::Parse() {
   rows_.clear();
   unescaped_.clear();
   headers_ = 0;
+  ends_table_ = false;
   skips_.Clear();
   text_.append(CounterCells::kPadding, '\n');
   cells_.Clear(line_ends_.size());
   size_t start = 0;
-  for (size_t i = 0; i < line_ends_.size(); start = line_ends_[i++] + 1) {
+  for (size_t i = 0; i < line_ends_.size() && !ends_table_; start = line_ends_[i++] + 1) {
     ParseLine({&text_[start], line_ends_[i] - start}, first_line_ + static_cast<int64_t>(i),
               unterminated_ && i + 1 == line_ends_.size());
   }
@@ -62,6 +63,10 @@ void RowBatch::ParseLine(std::string_view line, int64_t number, bool unterminate
     RowKind kind = row_splitter_.Split(line, fields_);
     if (kind == RowKind::kHeader) ++headers_;
     if (kind == RowKind::kHeader || kind == RowKind::kBlank) return;
+    ends_table_ = kind == RowKind::kOtherHeader;
+    if (ends_table_ || kind == RowKind::kOverlong) {
+      return CountRow(kind, number, unterminated, skips_);
+    }
     if (kind == RowKind::kMalformed || !layout_.launch.Parse(fields_, launch) ||
         (unterminated && (cut_ || launch.EndsBeforeItStarts() ||
                           LostItsEnd(line, layout_.file.head, layout_.header)))) {

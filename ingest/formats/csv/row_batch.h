@@ -33,6 +33,8 @@ class RowBatch {
   std::span<const Row> rows() const { return rows_; }
   const CounterCells& cells() const { return cells_; }
   int64_t headers() const { return headers_; }
+  // Whether it met another header, after which no line of the file counts.
+  bool ends_table() const { return ends_table_; }
   const Skips& skips() const { return skips_; }
 
  private:
@@ -55,6 +57,7 @@ class RowBatch {
   std::vector<Row> rows_;
   std::deque<std::string> unescaped_;
   int64_t headers_ = 0;
+  bool ends_table_ = false;
   Skips skips_;
   CounterCells cells_;
 };

@@ -32,10 +32,11 @@ bool IsLaunchesHeader(const CsvHeader& header) {
   return HasAll(header, {"Kernel_Name", "Correlation_Id", "Start_Timestamp", "End_Timestamp"});
 }
 
-// Only its name tells such a file from rocprofv3's own.
+// Only its name and folder tell such a file from rocprofv3's own.
 bool IsOperatorFile(const InputFile& file, std::string_view ending) {
   const std::string_view name = file.name();
-  return (name.starts_with("ml_api_trace") || name.starts_with("torch_trace")) &&
+  return file.in_workload &&
+         (name.starts_with("ml_api_trace") || name.starts_with("torch_trace")) &&
          name.ends_with(ending);
 }
 
