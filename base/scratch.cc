@@ -7,7 +7,9 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "base/machine_failure.h"
 #include "base/strings.h"
+#include "base/temporary_folder.h"
 
 namespace purlin {
 namespace {
@@ -15,8 +17,7 @@ namespace {
 constexpr size_t kPieceBytes = 1 << 20;
 
 absl::StatusOr<FileDescriptor> OpenUnnamedFile() {
-  const char* given = std::getenv("TMPDIR");
-  const std::string folder = given != nullptr && *given != '\0' ? given : "/tmp";
+  const std::string folder = TemporaryRoot();
   const std::string name =
       StrCat("scratch file in ", folder, " (set TMPDIR to use another folder)");
   std::string path = folder + "/purlin-XXXXXX";
@@ -24,11 +25,6 @@ absl::StatusOr<FileDescriptor> OpenUnnamedFile() {
   if (number < 0) return SystemError(errno, name);
   unlink(path.c_str());
   return FileDescriptor(number, name);
-}
-
-// Not the input's fault, so that no caller takes it for damage to one file and carries on.
-absl::Status OutOfSpace(const absl::Status& cause) {
-  return absl::ResourceExhaustedError(cause.message());
 }
 
 }  // namespace
@@ -71,7 +67,7 @@ absl::Status ScratchBlob::Seal() {
     piece.bytes = pending_;
   } else {
     const absl::StatusOr<uint64_t> offset = space_->AppendToFile(pending_);
-    if (!offset.ok()) return OutOfSpace(offset.status());
+    if (!offset.ok()) return AsMachineFailure(offset.status());
     piece.file_offset = *offset;
   }
   std::string().swap(pending_);

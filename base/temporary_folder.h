@@ -10,14 +10,20 @@
 
 namespace purlin {
 
+inline std::string TemporaryRoot() {
+  const char* given = std::getenv("TMPDIR");
+  return given != nullptr && *given != '\0' ? given : "/tmp";
+}
+
 class TemporaryFolder {
  public:
   static absl::StatusOr<std::unique_ptr<TemporaryFolder>> Make() {
-    const char* parent = std::getenv("TMPDIR");
-    std::string path =
-        std::string(parent != nullptr && *parent != '\0' ? parent : "/tmp") + "/purlin-XXXXXX";
-    if (mkdtemp(path.data()) == nullptr)
-      return SystemError(errno, "cannot make a folder like " + path);
+    std::string path = TemporaryRoot() + "/purlin-XXXXXX";
+    if (mkdtemp(path.data()) == nullptr) {
+      const int error = errno;
+      return SystemError(
+          error, "cannot make a folder in " + TemporaryRoot() + " (set TMPDIR to use another)");
+    }
     return std::make_unique<TemporaryFolder>(path);
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -17,7 +18,8 @@ namespace {
 
 using Interval = std::pair<int64_t, int64_t>;
 
-constexpr size_t kSamples = 64;  // one bit each
+constexpr size_t kSamples = 64;      // one bit each
+constexpr double kLossyShare = 0.9;  // a lossy format moves some timestamps
 
 absl::StatusOr<std::vector<Interval>> ReadIntervals(const ReadShard& read) {
   ASSIGN_OR_RETURN(const auto shard, Shard::Open(read.bytes));
@@ -61,6 +63,8 @@ struct Trace {
   std::vector<Interval> samples;
   // Other traces that it may repeat, each with a bit for every sample that it holds.
   std::vector<std::pair<size_t, uint64_t>> sources;
+  // Likewise, longer traces that may repeat it.
+  std::vector<std::pair<size_t, uint64_t>> fuller;
 };
 
 // Samples keep the work linear in the number of launches, however many traces there are.
@@ -89,17 +93,20 @@ absl::Status FindSources(const std::vector<ReadShard>& shards, std::vector<Trace
       if (found == owners.end()) continue;
       for (const auto& [owner, bits] : found->second) held[owner] |= bits;
     }
-    for (size_t owner = 0; owner < held.size(); ++owner) {
-      if (held[owner] != 0 && !MayRepeat(shards[traces[owner].shard], shards[traces[t].shard])) {
-        held[owner] = 0;
-      }
-    }
     return held;
   };
   return ParallelMap<std::vector<uint64_t>>(
       traces.size(), find_held, [&](size_t t, const std::vector<uint64_t>& held) {
         for (size_t owner = 0; owner < held.size(); ++owner) {
-          if (held[owner] != 0) traces[owner].sources.emplace_back(traces[t].shard, held[owner]);
+          if (held[owner] == 0) continue;
+          const ReadShard& sampled = shards[traces[owner].shard];
+          const ReadShard& holder = shards[traces[t].shard];
+          if (MayRepeat(sampled, holder)) {
+            traces[owner].sources.emplace_back(traces[t].shard, held[owner]);
+          }
+          if (holder.launches > sampled.launches && MayRepeat(holder, sampled)) {
+            traces[owner].fuller.emplace_back(traces[t].shard, held[owner]);
+          }
         }
         return absl::OkStatus();
       });
@@ -117,7 +124,35 @@ void DropCompanions(const std::vector<ReadShard>& shards, const ReadShard& copy,
   }
 }
 
-absl::Status MarkRepeatedTraces(const std::vector<ReadShard>& shards, std::vector<bool>& dropped) {
+// So that a merged file's process keeps the rank, the GPU and the passes of its source.
+void TakePlace(ReadShard& fuller, const ReadShard& source) {
+  if (!fuller.rank) fuller.rank = StatedRank(source);
+  if (!fuller.application.empty() || !NumberNamed(source.prefix)) return;
+  fuller.folder = source.folder;
+  fuller.prefix = source.prefix;
+  fuller.part = source.part;
+}
+
+// A source that lacks launches gives way to the merged file or copy that has them.
+void MarkPartialSources(const std::vector<Trace>& traces, std::vector<ReadShard>& shards,
+                        std::vector<bool>& dropped) {
+  std::map<size_t, std::vector<size_t>> replaced;
+  for (const Trace& trace : traces) {
+    for (const auto& [fuller, bits] : trace.fuller) {
+      if (dropped[trace.shard] || dropped[fuller] ||
+          std::popcount(bits) < kLossyShare * trace.samples.size()) {
+        continue;
+      }
+      dropped[trace.shard] = true;
+      replaced[fuller].push_back(trace.shard);
+    }
+  }
+  for (const auto& [fuller, sources] : replaced) {
+    if (sources.size() == 1) TakePlace(shards[fuller], shards[sources.front()]);
+  }
+}
+
+absl::Status MarkRepeatedTraces(std::vector<ReadShard>& shards, std::vector<bool>& dropped) {
   std::vector<Trace> traces;
   for (size_t i = 0; i < shards.size(); ++i) {
     const ReadShard& shard = shards[i];
@@ -133,8 +168,7 @@ absl::Status MarkRepeatedTraces(const std::vector<ReadShard>& shards, std::vecto
     return std::tuple(shard.precedence, RankInPath(shard.path).has_value(), -shard.launches,
                       std::ranges::count(shard.path, '/'), -std::ssize(shard.path), ~trace.shard);
   });
-  // A lossy format moves some timestamps, so the second round asks for less.
-  for (const double share : {1.0, 0.9}) {
+  for (const double share : {1.0, kLossyShare}) {
     for (const Trace& trace : traces) {
       const ReadShard& copy = shards[trace.shard];
       uint64_t held = 0;
@@ -146,13 +180,14 @@ absl::Status MarkRepeatedTraces(const std::vector<ReadShard>& shards, std::vecto
         launches += shards[source].launches;
         has_host_activity |= shards[source].has_host_activity;
       }
-      if (std::popcount(held) < share * trace.samples.size() || launches < share * copy.launches) {
+      if (std::popcount(held) < share * trace.samples.size() || launches < copy.launches) {
         continue;
       }
       dropped[trace.shard] = true;
       if (has_host_activity) DropCompanions(shards, copy, dropped);
     }
   }
+  MarkPartialSources(traces, shards, dropped);
   return absl::OkStatus();
 }
 

@@ -1,15 +1,35 @@
 #include "ingest/delivery.h"
 
 #include "base/digest.h"
+#include "base/machine_failure.h"
 #include "base/parallel.h"
 #include "base/piece_reader.h"
 #include "base/strings.h"
+#include "ingest/read_files.h"
 #include "proto/shard.h"
 
 namespace purlin {
+namespace {
 
-absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job,
-                                         const std::map<std::string, std::string>& locations,
+absl::StatusOr<std::string> DigestOfShard(const std::string& path, const pb::ShardInfo& info,
+                                          const LocalFile& file,
+                                          const absl::StatusOr<std::string>& of_file) {
+  if (FileStamp::Of(file.location) != file.stamp) {
+    return absl::AbortedError(StrCat(path, " changed while it was read; push again"));
+  }
+  // Never the file's own, so that it counts as new once it can be read.
+  if (info.format() == kUnreadableFormat) {
+    return StrCat(kUnreadableFormat, " ", Digest(path + info.skips(0).detail()));
+  }
+  RETURN_IF_ERROR(AsMachineFailure(of_file.status()));
+  const size_t mark = path.rfind('#');
+  const std::string part = mark == std::string::npos ? "" : path.substr(mark);
+  return *of_file + (file.location.ends_with(part) ? "" : part);
+}
+
+}  // namespace
+
+absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job, const LocalFiles& files,
                                          Progress* progress) {
   Delivery delivery;
   for (const RankShards& rank : job.ranks) {
@@ -22,15 +42,14 @@ absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job,
     }
   }
   // One file may give several shards, and one shard may serve several ranks.
-  std::map<std::string, std::string> digests;
-  for (const ShardRef& shard : delivery.shards) digests[locations.at(shard.path)];
-  std::vector<std::pair<const std::string, std::string>*> places;
+  std::map<std::string, absl::StatusOr<std::string>> digests;
+  for (const ShardRef& shard : delivery.shards) digests[files.at(shard.path).location];
+  std::vector<decltype(digests)::value_type*> places;
   places.reserve(digests.size());
   for (auto& place : digests) places.push_back(&place);
   if (progress != nullptr) progress->Begin("Checking", std::ssize(places));
   RETURN_IF_ERROR(ParallelFor(places.size(), [&](size_t i) {
-    // A file that cannot be read has a shard all the same, which carries the warning.
-    places[i]->second = DigestOfFile(places[i]->first).value_or("unreadable");
+    places[i]->second = DigestOfFile(places[i]->first);
     if (progress != nullptr) progress->Advance(1);
     return absl::OkStatus();
   }));
@@ -41,10 +60,9 @@ absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job,
     file.set_role(shard->info().role());
     if (shard->info().has_process_id()) file.set_process_id(shard->info().process_id());
     if (file.host().empty()) file.set_host(shard->info().host());
-    const std::string& location = locations.at(file.path());
-    const size_t mark = file.path().rfind('#');
-    const std::string part = mark == std::string::npos ? "" : file.path().substr(mark);
-    file.set_digest(digests.at(location) + (location.ends_with(part) ? "" : part));
+    const LocalFile& local = files.at(file.path());
+    ASSIGN_OR_RETURN(*file.mutable_digest(),
+                     DigestOfShard(file.path(), shard->info(), local, digests.at(local.location)));
     return absl::OkStatus();
   }));
   return delivery;

@@ -1,10 +1,9 @@
 // Sending a job's shards to a server, for `push` and for the agent.
 #pragma once
 
-#include <map>
-#include <string>
 #include <vector>
 
+#include "ingest/read_source.h"
 #include "proto/push_api.h"
 #include "proto/workload.h"
 
@@ -15,9 +14,8 @@ struct Delivery {
   std::vector<ShardRef> shards;  // parallel to the request's files
 };
 
-// Lists the job's files with their digests. `locations` is that job's LocalWorkload::files.
-absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job,
-                                         const std::map<std::string, std::string>& locations,
+// Lists the job's files with their digests. Aborted if one has changed since it was read.
+absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job, const LocalFiles& files,
                                          Progress* progress = nullptr);
 
 // Opens the job and sends the shards that it lacks. After any failure it may be called again.

@@ -66,7 +66,7 @@ class Finder {
     if (entry.is_symlink(error) && IsSecondName(entry.path())) return;
     if (entry.is_directory(error)) {
       const absl::Status status = AddFolder(entry.path());
-      if (!status.ok()) AddFile(entry.path()).problem = MessageOf(status);
+      if (!status.ok()) AddFile(entry.path()).problem = status;
     } else if (entry.is_regular_file(error) ||
                (error && IsProfilerFileName(NameOf(entry.path().native())))) {
       AddFile(entry.path());
@@ -90,7 +90,7 @@ class Finder {
     std::error_code error;
     const uint64_t size = fs::file_size(location, error);
     file.input = {.location = location, .path = path, .size = error ? 0 : size};
-    if (error) file.problem = error.message();
+    if (error) file.problem = SystemError(error.value(), location.native());
     return file;
   }
 

@@ -12,8 +12,8 @@ namespace purlin {
 
 struct FoundFile {
   InputFile input;
-  bool named = false;   // by the user, and not just found in a folder
-  std::string problem;  // why it cannot be opened, or listed if it is a folder
+  bool named = false;    // by the user, and not just found in a folder
+  absl::Status problem;  // why it cannot be opened, or listed if it is a folder
 };
 
 struct FoundFiles {

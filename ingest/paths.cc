@@ -21,6 +21,8 @@ constexpr auto kKinds = std::to_array<std::string_view>(
 constexpr auto kExtensions = std::to_array<std::string_view>(
     {".csv", ".db", ".pftrace", ".xplane.pb", ".json", ".trace", ".pt"});
 
+constexpr auto kForeignPackings = std::to_array<std::string_view>({".xz", ".zst", ".bz2"});
+
 bool RemoveSuffix(std::string_view& text, std::string_view suffix) {
   if (text.size() <= suffix.size() ||
       !EqualsIgnoringCase(text.substr(text.size() - suffix.size()), suffix)) {
@@ -61,6 +63,7 @@ std::string_view FolderOf(std::string_view path) {
 std::string_view NameOf(std::string_view path) {
   path.remove_prefix(path.rfind('/') + 1);
   RemoveSuffix(path, ".gz");
+  for (const std::string_view packing : kForeignPackings) RemoveSuffix(path, packing);
   return path;
 }
 
@@ -88,12 +91,27 @@ std::optional<int64_t> NumberNamed(std::string_view text) {
   return LeadingDigits(text) == text ? ParseInt(text) : std::nullopt;
 }
 
-std::optional<int> RankInPath(std::string_view path) {
+std::string WithoutDigits(std::string_view text) {
+  std::string rest(text);
+  std::erase_if(rest, absl::ascii_isdigit);
+  return rest;
+}
+
+std::vector<RankWord> RankWordsIn(std::string_view path) {
   const std::string lower = Lower(path);
+  std::vector<RankWord> words;
   for (size_t i = lower.size(); i-- > 0;) {
     if (i > 0 && absl::ascii_isalpha(lower[i - 1])) continue;
-    const std::optional<int64_t> rank = RankAt(std::string_view(lower).substr(i));
-    if (rank && *rank < kMostRanks) return static_cast<int>(*rank);
+    if (const std::optional<int64_t> rank = RankAt(std::string_view(lower).substr(i))) {
+      words.push_back({*rank, i == 0 || lower[i - 1] == '/'});
+    }
+  }
+  return words;
+}
+
+std::optional<int> RankInPath(std::string_view path) {
+  for (const RankWord& word : RankWordsIn(path)) {
+    if (word.number < kMostRanks) return static_cast<int>(word.number);
   }
   return std::nullopt;
 }
@@ -127,6 +145,15 @@ bool IsProfilerFileName(std::string_view name) {
          (name.ends_with("_results.json") && NumberNamed(PrefixOf(name))) ||
          (name.ends_with("trace.json") && RankInPath(name)) ||
          std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
+}
+
+bool HasDataExtension(std::string_view name) {
+  constexpr std::array kData = {".csv", ".json", ".db", ".pb", ".zip", ".tar", ".tgz", ".otf2"};
+  return std::ranges::any_of(kData, [&](const char* end) { return name.ends_with(end); });
+}
+
+bool HasForeignPacking(std::string_view path) {
+  return std::ranges::any_of(kForeignPackings, [&](auto end) { return RemoveSuffix(path, end); });
 }
 
 }  // namespace purlin

@@ -1,7 +1,5 @@
 #include "ingest/processes.h"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -9,6 +7,7 @@
 #include <tuple>
 
 #include "base/strings.h"
+#include "ingest/path_ranks.h"
 #include "ingest/paths.h"
 #include "proto/workload.h"
 
@@ -30,12 +29,13 @@ bool PathsKnowBetter(std::span<const ReadShard> shards) {
   return stated.size() == 1 && in_paths.size() > 1;
 }
 
-std::vector<Process> GroupByWriter(std::span<const ReadShard> shards) {
+std::vector<Process> GroupByWriter(std::span<const ReadShard> shards, bool use_paths) {
   const bool paths_first = PathsKnowBetter(shards);
   std::map<std::tuple<std::string, std::string, int, std::string, int>, Process> processes;
   for (const ReadShard& shard : shards) {
     const std::optional<int> in_path = RankInPath(shard.path);
-    const std::optional<int> rank = in_path && (paths_first || !shard.rank) ? in_path : shard.rank;
+    std::optional<int> rank = shard.rank;
+    if (in_path && (paths_first || !rank)) rank = use_paths ? in_path : std::nullopt;
     const bool is_named = rank || !shard.application.empty();
     Process& process = processes[{shard.folder, shard.in_workload ? "" : shard.prefix,
                                   is_named || shard.in_workload ? 0 : shard.part, shard.application,
@@ -126,11 +126,6 @@ bool ComesBefore(const Process& a, const Process& b) {
   return a.first().part < b.first().part;
 }
 
-std::string WithoutDigits(std::string text) {
-  std::erase_if(text, absl::ascii_isdigit);
-  return text;
-}
-
 // The ranks of one run may carry different counters: those on one node ran at the same time, and
 // its nodes have like names.
 bool RanTogether(const Process& a, const Process& b) {
@@ -173,14 +168,23 @@ void FindRuns(std::vector<Process>& processes) {
 
 }  // namespace
 
-std::vector<Process> FindProcesses(std::span<const ReadShard> shards, std::string_view root) {
-  std::vector<Process> processes = GroupByWriter(shards);
-  for (Process& process : processes) Describe(process);
+const ReadShard& Process::fullest() const {
+  return **std::ranges::max_element(shards, {}, &ReadShard::launches);
+}
+
+JobProcesses FindProcesses(std::span<const ReadShard> shards, std::string_view root) {
+  std::vector<Process> processes = GroupByWriter(shards, /*use_paths=*/true);
+  std::ranges::for_each(processes, Describe);
+  const bool paths_mislead = PathsMislead(processes);
+  if (paths_mislead) {
+    processes = GroupByWriter(shards, /*use_paths=*/false);
+    std::ranges::for_each(processes, Describe);
+  }
   FindBareRanks(processes);
   TakeRankOfRoot(processes, root);
   std::ranges::stable_sort(processes, ComesBefore);
   FindRuns(processes);
-  return processes;
+  return {std::move(processes), paths_mislead};
 }
 
 }  // namespace purlin

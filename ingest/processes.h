@@ -30,10 +30,17 @@ struct Process {
   size_t run = 0;
 
   const ReadShard& first() const { return *shards.front(); }
+  // The one with the most launches.
+  const ReadShard& fullest() const;
 };
 
-// By host, place and process id. `root` is the absolute path of the source's folder, whose name
-// gives the rank if nothing in it does. The result points into `shards`.
-std::vector<Process> FindProcesses(std::span<const ReadShard> shards, std::string_view root);
+struct JobProcesses {
+  std::vector<Process> processes;  // by host, place and process id
+  bool paths_mislead = false;      // what looks like a rank in them is none, and was not used
+};
+
+// `root` is the absolute path of the source's folder, whose name gives the rank if nothing in it
+// does. The result points into `shards`.
+JobProcesses FindProcesses(std::span<const ReadShard> shards, std::string_view root);
 
 }  // namespace purlin

@@ -4,11 +4,14 @@
 #include <map>
 #include <set>
 
+#include "base/strings.h"
 #include "ingest/paths.h"
 #include "ingest/processes.h"
 
 namespace purlin {
 namespace {
+
+constexpr size_t kMostListed = 3;
 
 using Processes = std::vector<Process*>;
 
@@ -42,30 +45,93 @@ void NumberLeaders(Processes& leaders) {
   std::ranges::stable_sort(leaders, {}, &Process::rank);
 }
 
-// The k-th process of a pass in some place reruns the k-th leader of the same place, or failing
-// that of a place with the same last name, such as a host's, or failing that of the job.
-void MatchPasses(std::vector<Process>& processes, const Processes& leaders) {
+bool ShareGpu(const Process& a, const Process& b) {
+  const ReadShard& x = a.fullest();
+  const ReadShard& y = b.fullest();
+  return x.gpu_ordinals == y.gpu_ordinals && (x.gpus & y.gpus) != 0;
+}
+
+// Only where the GPUs settle it: they fit all of the processes, or all of the leaders, and no
+// process fits two leaders.
+bool MatchByGpu(const Processes& pass, const Processes& leaders) {
+  std::vector<std::optional<int>> ranks;
+  std::set<int> matched;
+  for (const Process* process : pass) {
+    if (process->fullest().gpus == 0) return false;
+    std::optional<int>& rank = ranks.emplace_back();
+    for (const Process* leader : leaders) {
+      if (!ShareGpu(*process, *leader)) continue;
+      if (rank) return false;
+      rank = leader->rank;
+      matched.insert(*rank);
+    }
+  }
+  if (matched.size() < std::min(pass.size(), leaders.size())) return false;
+  for (size_t i = 0; i < pass.size(); ++i) pass[i]->rank = ranks[i];
+  return true;
+}
+
+// The k-th process reruns the k-th leader, unless their numbers differ and the GPUs say otherwise.
+// A process that reruns none is left without a rank.
+void MatchPass(const Processes& pass, const Processes& leaders,
+               std::vector<std::string>& warnings) {
+  const bool by_gpu = pass.size() != leaders.size() && MatchByGpu(pass, leaders);
+  // A whole multiple is the same pass, run several times.
+  const bool even = pass.size() % leaders.size() == 0;
+  std::vector<std::string> all;
+  std::vector<std::string> surplus;
+  for (size_t i = 0; i < pass.size(); ++i) {
+    if (!by_gpu && (even || i < leaders.size())) pass[i]->rank = leaders[i % leaders.size()]->rank;
+    all.push_back(pass[i]->fullest().path);
+    if (!pass[i]->rank) surplus.push_back(all.back());
+  }
+  if (!by_gpu && !even) {
+    warnings.push_back(StrCat(ListSome(all, kMostListed), ": a pass of ",
+                              Counted(std::ssize(pass), "process", "processes"), " for ",
+                              Counted(std::ssize(leaders), "rank"),
+                              " was paired in order, so counters may be with the wrong rank"));
+  }
+  if (!surplus.empty()) {
+    warnings.push_back(StrCat(ListSome(surplus, kMostListed),
+                              ": left out, since no timed process goes with these counters"));
+  }
+}
+
+// The processes of a pass in some place rerun the leaders of the same place, or failing that of a
+// place with the same last name, such as a host's, or failing that of the job.
+void MatchPasses(std::vector<Process>& processes, const Processes& leaders,
+                 std::vector<std::string>& warnings) {
   const auto places_of = [](const Process& process) {
     return std::array<std::string, 3>{"=" + process.place,
                                       "/" + process.place.substr(process.place.rfind('/') + 1), ""};
   };
-  std::map<std::string, std::vector<int>> ranks_at;
-  for (const Process* leader : leaders) {
+  std::map<std::string, Processes> leaders_at;  // one for each rank
+  for (Process* leader : leaders) {
     for (const std::string& place : places_of(*leader)) {
-      std::vector<int>& ranks = ranks_at[place];
-      if (ranks.empty() || ranks.back() != *leader->rank) ranks.push_back(*leader->rank);
+      Processes& here = leaders_at[place];
+      if (here.empty() || here.back()->rank != leader->rank) here.push_back(leader);
     }
   }
-  std::map<std::pair<size_t, std::string>, size_t> turns;
+  std::map<std::pair<size_t, std::string>, Processes> passes;
   for (Process& process : processes) {
     if (process.kind != Process::Kind::kPass || process.rank) continue;
     for (const std::string& place : places_of(process)) {
-      const auto found = ranks_at.find(place);
-      if (found == ranks_at.end()) continue;
-      process.rank = found->second[turns[{process.run, place}]++ % found->second.size()];
+      if (!leaders_at.contains(place)) continue;
+      passes[{process.run, place}].push_back(&process);
       break;
     }
   }
+  for (const auto& [key, pass] : passes) MatchPass(pass, leaders_at.at(key.second), warnings);
+}
+
+void WarnOfRanksPastLimit(std::span<const ReadShard> shards, std::vector<std::string>& warnings) {
+  std::vector<std::string> paths;
+  for (const ReadShard& shard : shards) {
+    if (shard.rank_past_limit && shard.launches > 0) paths.push_back(shard.path);
+  }
+  if (paths.empty()) return;
+  warnings.push_back(StrCat(ListSome(paths, kMostListed), ": the rank is past the limit of ",
+                            Counted(kMostRanks, "rank"), ", and another was given"));
 }
 
 class RankBuilder {
@@ -125,20 +191,27 @@ class RankBuilder {
 }  // namespace
 
 RankedShards AssignRanks(std::span<const ReadShard> shards, std::string_view root) {
-  std::vector<Process> processes = FindProcesses(shards, root);
+  auto [processes, paths_mislead] = FindProcesses(shards, root);
   Processes leaders = ChooseLeaders(processes);
   NumberLeaders(leaders);
-  MatchPasses(processes, leaders);
+  std::vector<std::string> warnings;
+  WarnOfRanksPastLimit(shards, warnings);
+  MatchPasses(processes, leaders, warnings);
 
   RankBuilder builder;
   for (const Process& process : processes) {
-    if (process.kind != Process::Kind::kContext) builder.AddWithLaunches(process);
+    if (process.kind != Process::Kind::kContext && process.rank) builder.AddWithLaunches(process);
   }
   for (const Process& process : processes) {
     if (process.kind != Process::Kind::kContext) continue;
     for (const ReadShard* shard : process.shards) builder.AddContext(process, *shard);
   }
-  return builder.Finish();
+  RankedShards ranked = builder.Finish();
+  ranked.warnings = std::move(warnings);
+  if (paths_mislead) {
+    ranked.notes.emplace_back("ranks were not taken from the paths: several processes share one");
+  }
+  return ranked;
 }
 
 }  // namespace purlin

@@ -15,6 +15,8 @@ struct RankedShards {
   // A shard that describes several ranks, such as a node's agent info, is in each of them.
   std::vector<RankShards> ranks;
   std::vector<std::string> unused;  // paths of shards that belong to no process with launches
+  std::vector<std::string> warnings;
+  std::vector<std::string> notes;
 };
 
 // Some shard must have launches. `root` is the absolute path of the source's folder.

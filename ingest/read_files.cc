@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "base/digest.h"
+#include "base/machine_failure.h"
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/strings.h"
+#include "ingest/file_head.h"
 #include "ingest/formats/application.h"
+#include "ingest/packed_copies.h"
 #include "ingest/paths.h"
 #include "proto/shard.h"
 #include "proto/shard_schema.h"
@@ -22,12 +26,26 @@ namespace {
 constexpr uint64_t kLargeFileBytes = 16 << 20;
 
 struct Folder {
+  void Add(const InputFile& file) {
+    const std::string_view name = file.name();
+    if (file.size > 0 && !HasForeignPacking(file.path)) names.emplace_back(name);
+    if (IsWorkloadFileName(name)) (name == "sysinfo.csv" ? has_system_info : has_passes) = true;
+    if (IsProfilerFileName(name) && NumberNamed(PrefixOf(name))) processes.insert(PrefixOf(name));
+  }
+  // A workload is one process, so a sysinfo.csv beside the files of several only names their GPU.
+  bool is_workload() const { return has_passes || (has_system_info && processes.size() < 2); }
+
   std::vector<std::string> names;  // without .gz
-  bool is_workload = false;
+  std::set<std::string_view> processes;
+  bool has_system_info = false;
+  bool has_passes = false;
 };
 
+using Folders = std::map<std::string_view, Folder>;
+
 struct Outcome {
-  enum class Kind { kRead, kUnknown, kDerived, kUnreadable };
+  // kOpaque: empty or packed, so that its content cannot say whether a profiler wrote it.
+  enum class Kind { kRead, kUnknown, kOpaque, kDerived, kUnreadable };
   Kind kind = Kind::kRead;
   std::string cause;  // for all but kRead
   std::vector<ReadShard> shards;
@@ -44,7 +62,10 @@ absl::Status DescribeLaunches(const Shard& shard, ReadShard& read) {
     if (read.first_start == 0 || starts[i] < read.first_start) read.first_start = starts[i];
     read.last_end = std::max(read.last_end, ends[i]);
   }
+  ASSIGN_OR_RETURN(const std::vector<int64_t> gpus, launches->ReadIntegers(schema::kGpu));
+  for (const int64_t gpu : gpus) read.gpus |= gpu < 0 ? 0 : uint64_t{1} << gpu % 64;
   if (const ShardTable* counters = shard.FindTable(schema::kCounters)) {
+    read.counters = counters->columns();
     for (size_t i = 0; i < counters->columns(); ++i) {
       read.counter_set += Checksum(counters->column_name(i));
     }
@@ -59,6 +80,10 @@ absl::Status DescribeContent(ReadShard& read) {
   read.role = info.role();
   read.precedence = info.precedence();
   if (info.has_rank() && info.rank() >= 0 && info.rank() < kMostRanks) read.rank = info.rank();
+  const std::vector<RankWord> words = RankWordsIn(read.path);
+  read.rank_past_limit =
+      info.has_rank() ? info.rank() >= kMostRanks : !words.empty() && !RankInPath(read.path);
+  read.gpu_ordinals = info.gpu_ordinals();
   if (info.has_process_id()) read.process_id = info.process_id();
   read.host = info.host();
   read.application = FindProperty(info.properties(), kApplicationProperty).value_or("");
@@ -69,38 +94,76 @@ absl::Status DescribeContent(ReadShard& read) {
   return DescribeLaunches(*shard, read);
 }
 
-absl::StatusOr<std::string> ReadHead(const std::string& location) {
-  ASSIGN_OR_RETURN(auto stream, OpenFileStream(location));
-  return ReadUpTo(*DecodeText(Decompress(std::move(stream))), InputFile::kHeadBytes);
-}
-
 class FileReader {
  public:
   FileReader(const FoundFile& found, const Folder& folder, std::shared_ptr<ScratchSpace> scratch)
-      : found_(found), file_(found.input), folder_(folder), scratch_(std::move(scratch)) {}
+      : found_(found), file_(found.input), folder_(folder), scratch_(std::move(scratch)) {
+    file_.in_workload = folder.is_workload();
+  }
 
   absl::StatusOr<Outcome> Read(Progress* progress) {
-    if (!found_.problem.empty()) return Unreadable(found_.problem);
+    if (!found_.problem.ok()) return Failed(found_.problem);
     absl::StatusOr<std::string> head = ReadHead(file_.location);
-    if (!head.ok()) return Foreign(CauseOf(head.status()));
+    if (!head.ok()) {
+      if (IsMachineFailure(head.status()) || HasDataExtension(file_.name())) {
+        return Failed(head.status());
+      }
+      return Foreign(Outcome::Kind::kUnknown, CauseOf(head.status()));
+    }
     file_.head = *std::move(head);
+    if (const std::string_view packing = ForeignPackingOf(file_.head); !packing.empty()) {
+      return Foreign(Outcome::Kind::kOpaque,
+                     StrCat("it is compressed with ", packing, "; unpack it, or use gzip"));
+    }
     const Format* format = RecogniseFormat(file_);
     if (format == nullptr) {
-      return Foreign(Trim(file_.head).empty() ? "it is empty"
-                                              : "it is not in a profiler format that purlin reads");
+      if (Trim(file_.head).empty()) return Foreign(Outcome::Kind::kOpaque, "it is empty");
+      return Foreign(Outcome::Kind::kUnknown, "it is not in a profiler format that purlin reads");
     }
     if (format->read == nullptr ||
         (format->superseded != nullptr && format->superseded(file_, folder_.names))) {
       return Outcome{Outcome::Kind::kDerived,
                      "it was derived from a profiler's files; give those, or their folder"};
     }
-    ReadContext context(file_, scratch_, progress);
-    const absl::Status status = format->read(context);
-    if (!status.ok()) return Unreadable(CauseOf(status));
-    return Collect(context, format->name);
+    if (file_.head.size() == kMostHeadBytes &&
+        file_.head.find_first_of("\r\n") == std::string::npos) {
+      return Unreadable(
+          StrCat("its header is longer than the limit of ", kMostHeadBytes >> 20, " MiB"));
+    }
+    return ReadAs(*format, progress);
+  }
+
+  // The warning travels in a shard, so that it is stored with the job.
+  absl::StatusOr<Outcome> Unreadable(const std::string& cause) {
+    ReadContext context(file_, scratch_, nullptr);
+    CountSkip(*context.NewShard(pb::ShardInfo::CONTEXT).info().mutable_skips(),
+              skips::kUnreadableFile, {.detail = cause});
+    ASSIGN_OR_RETURN(Outcome outcome, Collect(context, kUnreadableFormat));
+    outcome.kind = Outcome::Kind::kUnreadable;
+    outcome.cause = cause;
+    outcome.shards.front().unreadable = true;
+    return outcome;
   }
 
  private:
+  absl::StatusOr<Outcome> ReadAs(const Format& format, Progress* progress) {
+    ReadContext context(file_, scratch_, progress);
+    const absl::Status status = format.read(context);
+    if (!context.failure().ok()) return Failed(context.failure());
+    if (!status.ok()) return Failed(status);
+    ASSIGN_OR_RETURN(Outcome outcome, Collect(context, format.name));
+    for (const ReadShard& shard : outcome.shards) {
+      const absl::Status within_limit = CheckCounterCount(shard.counters);
+      if (!within_limit.ok()) return Failed(within_limit);
+    }
+    return outcome;
+  }
+
+  absl::StatusOr<Outcome> Failed(const absl::Status& status) {
+    if (!IsMachineFailure(status)) return Unreadable(CauseOf(status));
+    return absl::ResourceExhaustedError(StrCat(file_.path, ": ", CauseOf(status)));
+  }
+
   // A report holds no absolute path.
   std::string CauseOf(const absl::Status& status) const {
     std::string cause = MessageOf(status);
@@ -110,21 +173,9 @@ class FileReader {
     return cause.starts_with("it: ") ? cause.substr(4) : cause;
   }
 
-  absl::StatusOr<Outcome> Foreign(const std::string& cause) {
+  absl::StatusOr<Outcome> Foreign(Outcome::Kind kind, const std::string& cause) {
     if (IsProfilerFileName(file_.name())) return Unreadable(cause);
-    return Outcome{Outcome::Kind::kUnknown, cause};
-  }
-
-  // The warning travels in a shard, so that it is stored with the job.
-  absl::StatusOr<Outcome> Unreadable(const std::string& cause) {
-    ReadContext context(file_, scratch_, nullptr);
-    CountSkip(*context.NewShard(pb::ShardInfo::CONTEXT).info().mutable_skips(),
-              skips::kUnreadableFile, {.detail = cause});
-    ASSIGN_OR_RETURN(Outcome outcome, Collect(context, "unreadable"));
-    outcome.kind = Outcome::Kind::kUnreadable;
-    outcome.cause = cause;
-    outcome.shards.front().unreadable = true;
-    return outcome;
+    return Outcome{kind, cause};
   }
 
   absl::StatusOr<Outcome> Collect(ReadContext& context, std::string_view format) {
@@ -134,30 +185,42 @@ class FileReader {
       RETURN_IF_ERROR(DescribeContent(outcome.shards.emplace_back(
           ReadShard{.path = part == 0 ? file_.path : StrCat(file_.path, "#", part + 1),
                     .location = file_.location,
+                    .stamp = stamp_,
                     .bytes = finished[part],
                     .folder = std::string(file_.folder()),
                     .prefix = std::string(PrefixOf(file_.name())),
                     .part = part,
-                    .in_workload = folder_.is_workload})));
+                    .in_workload = file_.in_workload})));
     }
     return outcome;
   }
 
   const FoundFile& found_;
   InputFile file_;
+  FileStamp stamp_ = FileStamp::Of(file_.location);
   const Folder& folder_;
   std::shared_ptr<ScratchSpace> scratch_;
 };
 
-// Whether the file is the NAME.gz of a NAME that lies beside it and is no smaller.
-bool IsPackedCopy(const FoundFiles& found, const InputFile& file) {
-  if (!file.path.ends_with(".gz")) return false;
-  const std::string plain = file.path.substr(0, file.path.size() - 3);
-  const auto path_of = [](const FoundFile& other) -> const std::string& {
-    return other.input.path;
-  };
-  const auto other = std::ranges::lower_bound(found.files, plain, {}, path_of);
-  return other->input.path == plain && other->input.size >= file.size;
+// An empty or packed results.csv is a rank's lost data if other ranks have theirs under that name.
+absl::Status WarnOfOpaqueNamesakes(const FoundFiles& found, const Folders& folders,
+                                   const std::shared_ptr<ScratchSpace>& scratch,
+                                   std::vector<Outcome>& outcomes) {
+  const auto pattern = [&](size_t i) { return WithoutDigits(found.files[i].input.name()); };
+  std::set<std::string> with_launches;
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    if (std::ranges::any_of(outcomes[i].shards, &ReadShard::launches)) {
+      with_launches.insert(pattern(i));
+    }
+  }
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    if (outcomes[i].kind != Outcome::Kind::kOpaque) continue;
+    outcomes[i].kind = Outcome::Kind::kUnknown;
+    if (!with_launches.contains(pattern(i))) continue;
+    FileReader reader(found.files[i], folders.at(found.files[i].input.folder()), scratch);
+    ASSIGN_OR_RETURN(outcomes[i], reader.Unreadable(outcomes[i].cause));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -165,12 +228,8 @@ bool IsPackedCopy(const FoundFiles& found, const InputFile& file) {
 absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
                                           const std::shared_ptr<ScratchSpace>& scratch,
                                           Progress* progress) {
-  std::map<std::string_view, Folder> folders;
-  for (const FoundFile& file : found.files) {
-    Folder& folder = folders[file.input.folder()];
-    if (file.input.size > 0) folder.names.emplace_back(file.input.name());
-    folder.is_workload |= IsWorkloadFileName(file.input.name());
-  }
+  Folders folders;
+  for (const FoundFile& file : found.files) folders[file.input.folder()].Add(file.input);
 
   // The largest first, so that the cores finish together.
   std::vector<size_t> order(found.files.size());
@@ -180,13 +239,15 @@ absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
   std::vector<Outcome> outcomes(order.size(), {Outcome::Kind::kDerived});
   RETURN_IF_ERROR(ParallelFor(order.size(), [&](size_t turn) -> absl::Status {
     const FoundFile& file = found.files[order[turn]];
-    if (IsPackedCopy(found, file.input)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool is_lesser_twin, IsLesserTwin(found, file.input));
+    if (is_lesser_twin) return absl::OkStatus();
     ASSIGN_OR_RETURN(outcomes[order[turn]],
                      FileReader(file, folders.at(file.input.folder()), scratch).Read(progress));
     // Shards outlive the buffers between which they lie, and the gaps would add up over the files.
     if (file.input.size > kLargeFileBytes) ReturnFreedMemory();
     return absl::OkStatus();
   }));
+  RETURN_IF_ERROR(WarnOfOpaqueNamesakes(found, folders, scratch, outcomes));
 
   ReadFilesResult result;
   for (size_t i = 0; i < outcomes.size(); ++i) {

@@ -5,8 +5,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/file_stamp.h"
 #include "base/progress.h"
 #include "base/scratch.h"
 #include "ingest/find_files.h"
@@ -14,9 +16,13 @@
 
 namespace purlin {
 
+// The format of a shard that only carries the warning about its file. Frozen: stored in shards.
+inline constexpr std::string_view kUnreadableFormat = "unreadable";
+
 struct ReadShard {
   std::string path;  // the file's; its second shard has "#2" after it, and so on
   std::string location;
+  FileStamp stamp;  // from before the file was read
   std::shared_ptr<const ByteSource> bytes;
 
   std::string folder;
@@ -28,7 +34,8 @@ struct ReadShard {
   std::string format;
   pb::ShardInfo::Role role = pb::ShardInfo::CONTEXT;
   int precedence = 0;
-  std::optional<int> rank;  // as the file states it
+  std::optional<int> rank;       // as the file states it
+  bool rank_past_limit = false;  // as the file states it, or failing that its path
   std::optional<int64_t> process_id;
   std::string host;
   std::string application;  // a merged file's name for the process
@@ -39,6 +46,9 @@ struct ReadShard {
   int64_t launches = 0;
   int64_t first_start = 0;  // both 0 if no launch is timed
   int64_t last_end = 0;
+  uint64_t gpus = 0;          // of its launches: a bit for each id, modulo 64
+  bool gpu_ordinals = false;  // as in pb::ShardInfo
+  size_t counters = 0;
   uint64_t counter_set = 0;  // a checksum of the counters' names; 0 if there are none
 };
 
@@ -49,7 +59,7 @@ struct ReadFilesResult {
   std::vector<std::string> derived;   // paths of files that only repeat others
 };
 
-// Fails only if a file that the user named is of no use, or shards cannot be kept.
+// Fails only if a file that the user named is of no use, or the machine fails.
 absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
                                           const std::shared_ptr<ScratchSpace>& scratch,
                                           Progress* progress);

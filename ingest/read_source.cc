@@ -3,8 +3,8 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <array>
 
+#include "base/machine_failure.h"
 #include "base/parallel.h"
 #include "base/strings.h"
 #include "base/utf8.h"
@@ -21,7 +21,8 @@ constexpr size_t kMostListed = 3;
 
 struct LocalJob {
   JobShards shards;
-  std::map<std::string, std::string> files;
+  LocalFiles files;
+  std::vector<std::string> warnings;
   std::vector<std::string> notes;
   std::string lack;  // why it has no launches
   bool timed = false;
@@ -33,10 +34,7 @@ void AddNote(LocalJob& job, const std::vector<std::string>& paths, std::string_v
 }
 
 // Nobody needs to be told that a log or a list of counters was not analysed.
-bool IsPlainlyNotData(std::string_view path) {
-  constexpr std::array kData = {".csv", ".json", ".db", ".pb", ".zip", ".tar", ".tgz", ".otf2"};
-  return std::ranges::none_of(kData, [&](const char* end) { return NameOf(path).ends_with(end); });
-}
+bool IsPlainlyNotData(std::string_view path) { return !HasDataExtension(NameOf(path)); }
 
 std::string WhyNoLaunches(const FoundFiles& found, const ReadFilesResult& read) {
   if (found.files.empty()) return "the folder is empty: it holds no profiler files";
@@ -78,6 +76,7 @@ absl::Status TakeRanksFromPattern(const std::string& pattern, const std::string&
     if (!rank) rank = rank_in(StrCat(root, "/", shard.path), alone ? 0 : root.size());
     if (rank && *rank < kMostRanks) {
       shard.rank = static_cast<int>(*rank);
+      shard.rank_past_limit = false;
     } else if (shard.launches > 0) {
       return InvalidArgument("--rank_regex '%s' finds no rank in %s", pattern, shard.path);
     }
@@ -99,8 +98,10 @@ absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const Flags& flags,
   ASSIGN_OR_RETURN(const std::vector<std::string> copies, DropCopies(read.shards));
   RankedShards ranked = AssignRanks(read.shards, found.root);
   job.shards.ranks = std::move(ranked.ranks);
+  job.warnings = std::move(ranked.warnings);
+  job.notes = std::move(ranked.notes);
   for (const ReadShard& shard : read.shards) {
-    job.files[shard.path] = shard.location;
+    job.files[shard.path] = {shard.location, shard.stamp};
     job.timed |= shard.first_start > 0;
   }
   std::erase_if(read.unknown, IsPlainlyNotData);
@@ -120,8 +121,10 @@ void BeginReading(std::span<const FoundFiles> jobs, Progress* progress) {
 }
 
 void Append(LocalJob job, LocalWorkload& local) {
-  for (const std::string& note : job.notes) {
-    local.notes.push_back(job.shards.name.empty() ? note : StrCat(job.shards.name, ": ", note));
+  const std::string context = job.shards.name.empty() ? "" : job.shards.name + ": ";
+  for (const std::string& note : job.notes) local.notes.push_back(context + note);
+  for (const std::string& warning : job.warnings) {
+    local.workload.warnings.push_back(context + warning);
   }
   local.workload.jobs.push_back(std::move(job.shards));
   local.files.push_back(std::move(job.files));
@@ -150,6 +153,7 @@ absl::Status ReadBundle(const Source& source, LocalWorkload& local) {
   for (const std::string& name : names) {
     const std::string path = StrCat(folder, "/", name);
     absl::StatusOr<FoundFiles> found = FindFiles({&path, 1});
+    if (IsMachineFailure(found.status())) return AsMachineFailure(found.status());
     unlisted.push_back(found.ok() ? "" : "it cannot be listed");
     members.push_back(std::move(found).value_or(FoundFiles()));
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/file_stamp.h"
 #include "base/progress.h"
 #include "base/status.h"
 #include "proto/query.h"
@@ -13,10 +14,17 @@
 
 namespace purlin {
 
+struct LocalFile {
+  std::string location;
+  FileStamp stamp;  // from before it was read
+};
+
+// ShardRef::path to the file that the shard was read from, whose digest a push sends.
+using LocalFiles = std::map<std::string, LocalFile>;
+
 struct LocalWorkload {
   Workload workload;
-  // For each job: ShardRef::path to the file that it was read from, whose digest a push sends.
-  std::vector<std::map<std::string, std::string>> files;
+  std::vector<LocalFiles> files;  // for each job
   // Files that were passed over because they are not profiler output, or are copies. These are for
   // standard error, not for the report, so that a log beside the data changes no result.
   std::vector<std::string> notes;

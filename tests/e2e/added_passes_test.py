@@ -2,6 +2,7 @@
 
 import unittest
 
+from job_files import write_job
 from servers import ServerTest
 from workloads import launch, long, write_workload
 
@@ -21,6 +22,18 @@ class AddedPassesTest(ServerTest):
         self.assertEqual((metrics["l2.l2_hit_rate"]["Avg"], metrics["l2.l2_hits"]["Avg"]), (75, 7.5))
         counters = self.report("analyze", "job:a", "--explain", "l2_hit_rate").tables["explain_counters"]
         self.assertEqual({c["Counter"]: c["Push"] for c in counters}, {"TCC_HIT_sum": 2, "TCC_MISS_sum": 1})
+
+    def test_a_file_that_was_unreadable_can_be_added_later(self):
+        self.serve()
+        write_job(self.folder / "job", ranks=2)
+        path = self.folder / "job/rank_1/node0/501_kernel_trace.csv"
+        content = path.read_bytes()
+        path.write_bytes(b"")
+        self.push("job", "a")
+        path.write_bytes(content)
+        self.push("job", "a", "--add")
+        stored = self.report("analyze", "job:a")
+        self.assertEqual(stored.tables["0.1"], self.report("analyze", "job").tables["0.1"])
 
 
 if __name__ == "__main__":

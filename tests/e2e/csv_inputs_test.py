@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import itertools
 import random
 import re
 import resource
@@ -145,11 +146,35 @@ class CsvInputsTest(PurlinTest):
         self.assertEqual(done.returncode, 2, done.stderr)
         self.assertRegex(done.stderr, f"pmc_perf.csv.*{words}")
 
+    def test_an_overlong_line_costs_only_itself(self):
+        launches = [launch(i, "k", 5, {"TCC_HIT_sum": 100}) for i in range(4)]
+        for shape, place in itertools.product(NAMES, (3, 5)):
+            lines = shape(launches).splitlines(keepends=True)
+            lines.insert(place, "\0" * (40 << 20) + ("\n" if place < len(lines) else ""))
+            report = self.read(shape, "".join(lines))
+            self.assertEqual(self.hits(report)["Sum"], 400)
+            self.assertRegex(report.warnings[0], f"line {place + 1}.*limit of 16 MiB")
+
+    def test_reading_stops_at_a_header_with_other_columns(self):
+        def table(counter, value):
+            return wide([launch(i, "k", 5, {counter: value}) for i in range(5000)])
+
+        report = self.read(wide, table("TCC_HIT_sum", 1) + table("TCC_MISS_sum", 900))
+        self.assertEqual(self.hits(report)["Sum"], 5000)
+        self.assertRegex(report.warnings[0], "line 5002.*another header")
+
+    def test_a_very_wide_header_is_read(self):
+        counters = {f"TCC_EA0_WRREQ_64B[{i}]": 1 for i in range(20000)} | {"TCC_HIT_sum": 7}
+        self.assertEqual(self.hits(self.read(wide, wide([launch(0, "k", 5, counters)])))["Sum"], 7)
+
+    def test_every_line_with_an_unescaped_name_is_counted(self):
+        counters = {f"SQ_C{i}": i for i in range(20)}
+        text = long([launch(i, "f<a, b>", 5, counters) for i in range(500)]).replace("<a,", '<"a",')
+        self.assertIn("10,000 names", self.read(long, text).warnings[0])
+
     def test_limits(self):
-        for shape in NAMES:
-            start = shape(LAUNCHES[:1])
-            line = start.count("\n") + 1
-            self.assert_refused_under_caps(start + "x" * (40 << 20), f"line {line} is longer than the limit")
+        self.assert_refused_under_caps(wide([launch(0, "k", 5, {f"SQ_C{i}": 1 for i in range(70000)})]), "limit of 65536")
+        self.assert_refused_under_caps(",".join(LAUNCH_HEADS) + ",SQ_" + "X" * (5 << 20), "header is longer than the limit")
         lines = gzip.compress(b" " * 4095 * 4096 + b"\n", 9)
         self.assert_refused_under_caps(gzip.compress(long(LAUNCHES).encode()) + lines * 2000, "inflates")
         head = as_csv([[*LAUNCH_HEADS, "Counter_Name", "Counter_Value"]])

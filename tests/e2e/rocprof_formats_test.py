@@ -163,6 +163,12 @@ class Damage(FormatTest):
                     self.assertEqual(total, 700 * count)
                     self.assertIn(path, report.warnings[0])
 
+    def test_a_failure_of_the_machine_is_not_taken_for_damage(self):
+        self.save("job/rank_0", solver_run(), as_rocpd)
+        self.write("job/rank_1/app_results.db.gz", gzip.compress(as_rocpd(solver_run())["app_results.db"]))
+        done = self.purlin("analyze", "job", status=2, env={"TMPDIR": str(self.folder / "absent")})
+        self.assertRegex(done.stderr, "rank_1/app_results.db.gz.*TMPDIR")
+
     def test_a_damaged_rank_costs_no_other(self):
         self.save("job/rank_0", solver_run(), as_rocpd)
         self.write("job/rank_1/app_results.db", as_rocpd(solver_run())["app_results.db"][:300])

@@ -1,17 +1,17 @@
 #include "ingest/formats/rocprof/database.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_replace.h>
 #include <fcntl.h>
 #include <sqlite3.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 #include <limits>
 
 #include "base/file_descriptor.h"
+#include "base/machine_failure.h"
+#include "base/temporary_folder.h"
 #include "proto/skips.h"
 
 namespace purlin {
@@ -67,20 +67,14 @@ absl::StatusOr<bool> IsPlain(const InputFile& file) {
 
 // SQLite would read the rest of a partial page as zeros, and so invent values.
 absl::Status CopyWholePages(ByteStream& stream, uint64_t page_bytes, const std::string& path) {
-  ASSIGN_OR_RETURN(FileDescriptor out, FileDescriptor::Open(path, O_WRONLY | O_CREAT, 0600));
+  absl::StatusOr<FileDescriptor> out = FileDescriptor::Open(path, O_WRONLY | O_CREAT, 0600);
+  RETURN_IF_ERROR(AsMachineFailure(out.status()));
   std::string pages((1 << 20) / page_bytes * page_bytes, '\0');
   for (size_t size = pages.size(); size == pages.size();) {
     ASSIGN_OR_RETURN(size, ReadFully(stream, pages));
-    RETURN_IF_ERROR(out.Write({pages.data(), size - size % page_bytes}));
+    RETURN_IF_ERROR(AsMachineFailure(out->Write({pages.data(), size - size % page_bytes})));
   }
-  return out.Close();
-}
-
-absl::StatusOr<std::string> MakePrivateFolder() {
-  const char* root = std::getenv("TMPDIR");
-  std::string path = StrCat(root != nullptr && *root != '\0' ? root : "/tmp", "/purlin-XXXXXX");
-  if (mkdtemp(path.data()) == nullptr) return SystemError(errno, "cannot make a folder in TMPDIR");
-  return path;
+  return AsMachineFailure(out->Close());
 }
 
 absl::Status CopyDatabase(ReadContext& context, const std::string& copy) {
@@ -131,21 +125,18 @@ std::string_view DatabaseRow::Text(int column) const {
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(ReadContext& context) {
   const InputFile& file = context.file();
-  auto database = std::make_unique<Database>();
+  auto database = std::make_unique<Database>(context);
   ASSIGN_OR_RETURN(const bool plain, IsPlain(file));
   const bool has_log = std::ranges::any_of(
       kLogSuffixes, [&](const char* suffix) { return SizeOrZero(file.location + suffix) > 0; });
 
   // The copy may hold secrets. It loses its name as soon as it is open.
-  std::string folder;
-  const absl::Cleanup remove_copy = [&folder] {
-    std::error_code ignored;
-    if (!folder.empty()) fs::remove_all(folder, ignored);
-  };
+  absl::StatusOr<std::unique_ptr<TemporaryFolder>> folder;
   std::string path = file.location;
   if (!plain || has_log || file.size % PageBytes(file.head) != 0) {
-    ASSIGN_OR_RETURN(folder, MakePrivateFolder());
-    path = folder + "/copy.db";
+    folder = TemporaryFolder::Make();
+    RETURN_IF_ERROR(AsMachineFailure(folder.status()));
+    path = (*folder)->path() + "/copy.db";
     RETURN_IF_ERROR(CopyDatabase(context, path));
   }
   if (!has_log && SizeOrZero(path) < StatedBytes(file.head)) database->damage_ = "it is cut short";
@@ -164,6 +155,7 @@ absl::Status Database::Connect(const std::string& path, bool replay_log) {
   const int access = replay_log ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
   if (sqlite3_open_v2(uri.c_str(), &connection_, access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX,
                       nullptr) != SQLITE_OK) {
+    NoteDamage();
     return InvalidArgument("cannot open the database: %s", sqlite3_errmsg(connection_));
   }
   for (const int setting : {SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_ENABLE_TRIGGER,
@@ -249,9 +241,14 @@ void Database::Scan(std::string_view table, const std::vector<std::string_view>&
 }
 
 void Database::NoteDamage() {
+  const int code = sqlite3_errcode(connection_);
+  if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN || code == SQLITE_FULL) {
+    const absl::Status cause = SystemError(
+        code == SQLITE_FULL ? ENOSPC : sqlite3_system_errno(connection_), sqlite3_errstr(code));
+    if (IsMachineFailure(cause)) context_.Fail(cause);
+  }
   if (!damage_.empty()) return;
   // SQLite's longer messages quote the file.
-  const int code = sqlite3_errcode(connection_);
   damage_ = sqlite3_errstr(code == SQLITE_ROW || code == SQLITE_OK ? SQLITE_CORRUPT : code);
 }
 

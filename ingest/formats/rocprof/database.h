@@ -50,7 +50,7 @@ class Database {
   using Visitor = absl::FunctionRef<void(const DatabaseRow&)>;
 
   static absl::StatusOr<std::unique_ptr<Database>> Open(ReadContext& context);
-  Database() = default;
+  explicit Database(ReadContext& context) : context_(context) {}
   Database(const Database&) = delete;
   ~Database();
 
@@ -74,6 +74,7 @@ class Database {
   absl::Status ListTables();
   void NoteDamage();
 
+  ReadContext& context_;
   sqlite3* connection_ = nullptr;
   std::map<std::string, std::vector<std::string>, std::less<>> tables_;
   std::string damage_;

@@ -1,0 +1,19 @@
+// The start of a file, by which its format is told.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+
+namespace purlin {
+
+inline constexpr size_t kMostHeadBytes = 4 << 20;
+
+// As InputFile::head. That of a table takes in its header and first row, up to kMostHeadBytes.
+absl::StatusOr<std::string> ReadHead(const std::string& location);
+
+// The name of a compression that cannot be undone, if the file has one; else empty.
+std::string_view ForeignPackingOf(std::string_view head);
+
+}  // namespace purlin
