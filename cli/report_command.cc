@@ -60,7 +60,7 @@ class LocalSources {
       inputs_.Add(source.name);
       for (const std::string& path : source.more_paths) inputs_.Add(path);
       for (const auto& files : local.files) {
-        for (const auto& [shard, path] : files) inputs_.Add(path);
+        for (const auto& [shard, file] : files) inputs_.Add(file.location);
       }
       local.workload.progress = progress_;
       workload_ = std::move(local.workload);

@@ -34,6 +34,7 @@ class AddedPassesTest(ServerTest):
         self.push("job", "a", "--add")
         stored = self.report("analyze", "job:a")
         self.assertEqual(stored.tables["0.1"], self.report("analyze", "job").tables["0.1"])
+        self.assertEqual(stored.warnings, [])
 
 
 if __name__ == "__main__":
