@@ -21,6 +21,7 @@
 #else
 #define PURLIN_VECTORISED
 #endif
+#include "proto/raw_bytes.h"
 
 namespace purlin {
 namespace {
@@ -53,18 +54,6 @@ absl::Status DecompressExactly(std::string_view compressed, std::span<char> out)
   const size_t size = ZSTD_decompressDCtx(context.get(), out.data(), out.size(), compressed.data(),
                                           compressed.size());
   return size == out.size() ? absl::OkStatus() : DataLoss("a block does not decompress");
-}
-
-template <typename T>
-void AppendRaw(T value, std::string& out) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof(value));
-}
-
-template <typename T>
-T ReadRaw(const char* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof(value));
-  return value;
 }
 
 void AppendChecksumFrom(size_t start, std::string& out) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <utility>
 
+#include "proto/raw_bytes.h"
 #include "proto/shard_schema.h"
 #include "proto/shard_writer.h"
 
@@ -16,12 +16,6 @@ constexpr size_t kMostFooterBytes = 1 << 30;
 constexpr size_t kMostChunkBytes = 2 * kRowsPerGroup * sizeof(int64_t);
 constexpr size_t kMostRows = INT32_MAX;
 
-uint32_t WordAt(const std::string& bytes, size_t offset) {
-  uint32_t word = 0;
-  std::memcpy(&word, &bytes[offset], sizeof(word));
-  return word;
-}
-
 absl::StatusOr<std::string> ReadFooter(const ByteSource& bytes) {
   std::string head(kFrameBytes, '\0');
   std::string tail(kFrameBytes, '\0');
@@ -29,11 +23,11 @@ absl::StatusOr<std::string> ReadFooter(const ByteSource& bytes) {
   RETURN_IF_ERROR(bytes.Read(0, head));
   RETURN_IF_ERROR(bytes.Read(bytes.size() - kFrameBytes, tail));
   if (!head.starts_with(kShardMagic)) return DataLoss("not a shard");
-  if (const uint32_t version = WordAt(head, kShardMagic.size()); version != kShardVersion) {
+  if (const auto version = ReadRaw<uint32_t>(&head[kShardMagic.size()]); version != kShardVersion) {
     return FailedPrecondition("the shard has format version %d, and this build reads version %d",
                               version, kShardVersion);
   }
-  const uint32_t size = WordAt(tail, 0);
+  const auto size = ReadRaw<uint32_t>(tail.data());
   if (!tail.ends_with(kShardMagic) || size > bytes.size() - 2 * kFrameBytes) {
     return DataLoss("the shard is cut short");
   }

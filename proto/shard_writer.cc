@@ -5,15 +5,9 @@
 #include <utility>
 
 #include "base/utf8.h"
+#include "proto/raw_bytes.h"
 
 namespace purlin {
-namespace {
-
-void AppendWord(uint32_t word, std::string& out) {
-  out.append(reinterpret_cast<const char*>(&word), sizeof(word));
-}
-
-}  // namespace
 
 TableWriter::TableWriter(ShardWriter& shard, std::string_view name,
                          std::span<const ColumnSpec> columns)
@@ -65,7 +59,7 @@ void TableWriter::AddGroup(const EncodedGroup& group) {
 ShardWriter::ShardWriter(std::shared_ptr<ScratchSpace> scratch)
     : out_(std::make_shared<ScratchBlob>(std::move(scratch))) {
   std::string head(kShardMagic);
-  AppendWord(kShardVersion, head);
+  AppendRaw<uint32_t>(kShardVersion, head);
   status_ = out_->Append(head);
 }
 
@@ -84,7 +78,7 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> ShardWriter::Finish() {
   RETURN_IF_ERROR(status_);
   std::string tail;
   AppendPacked(footer.SerializeAsString(), tail);
-  AppendWord(tail.size(), tail);
+  AppendRaw<uint32_t>(tail.size(), tail);
   tail += kShardMagic;
   RETURN_IF_ERROR(out_->Append(tail));
   RETURN_IF_ERROR(out_->Seal());

@@ -65,4 +65,10 @@ absl::Status Catalogue::Update(const std::function<absl::Status(Transaction&)>& 
   return absl::UnavailableError("too many changes to the same record at once; try again");
 }
 
+std::string EndOfPrefix(std::string prefix) {
+  prefix.resize(prefix.find_last_not_of('\xff') + 1);
+  if (!prefix.empty()) ++prefix.back();
+  return prefix;
+}
+
 }  // namespace purlin

@@ -71,6 +71,9 @@ class Catalogue {
   absl::Status Update(const std::function<absl::Status(Transaction&)>& prepare);
 };
 
+// The first key after all those with the prefix; empty if there is none.
+std::string EndOfPrefix(std::string prefix);
+
 // The message in an entry's value.
 template <typename Message>
 absl::StatusOr<Message> ParseEntry(const Entry& entry) {

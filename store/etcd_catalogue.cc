@@ -22,12 +22,6 @@ constexpr int kTriesPerMember = 3;
 constexpr int kChangedAtField = 2;
 constexpr size_t kSnapshotPage = 1000;
 
-std::string EndOfPrefix(std::string prefix) {
-  prefix.resize(prefix.find_last_not_of('\xff') + 1);
-  ++prefix.back();
-  return prefix;
-}
-
 // Calls go to one member until it fails, and then to the next.
 class Members {
  public:

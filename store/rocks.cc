@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "store/catalogue.h"
 
 namespace purlin {
 
@@ -49,8 +50,7 @@ absl::StatusOr<std::unique_ptr<rocksdb::DB>> OpenRocks(rocksdb::Options options,
 absl::Status ScanRocks(rocksdb::DB& database, const std::string& prefix, const std::string& start,
                        const std::function<bool(const rocksdb::Iterator&)>& visit) {
   // Without a bound, the last step would walk over every deleted key that follows the prefix.
-  std::string end = prefix.substr(0, prefix.find_last_not_of('\xff') + 1);
-  if (!end.empty()) ++end.back();
+  const std::string end = EndOfPrefix(prefix);
   const rocksdb::Slice bound(end);
   rocksdb::ReadOptions options;
   if (!end.empty()) options.iterate_upper_bound = &bound;
