@@ -37,15 +37,18 @@ absl::Status AddSource(const std::string& text, Query& query) {
   return source.is_stored() ? absl::OkStatus() : NotStored(source);
 }
 
+absl::StatusOr<bool> ParseSwitch(std::string_view name, const std::string& value) {
+  if (value.empty() || value == "true" || value == "1") return true;
+  if (value == "false" || value == "0") return false;
+  return InvalidArgument("%s is a switch: true or false, not '%s'", name, value);
+}
+
 absl::Status AddFlag(const FlagSpec& flag, const std::string& value, Flags& flags) {
   if (flag.use == kFile || flag.use == kFolderOfFiles) {
     flags.AddFile(flag.key(), {StrCat(flag.key(), flag.use == kFile ? "" : ".yaml"), value});
   } else if (flag.takes == FlagSpec::Takes::kNothing) {
-    if (value.empty() || value == "true" || value == "1") {
-      flags.Add(flag.key());
-    } else if (value != "false" && value != "0") {
-      return InvalidArgument("%s is a switch: true or false, not '%s'", flag.key(), value);
-    }
+    ASSIGN_OR_RETURN(const bool on, ParseSwitch(flag.key(), value));
+    if (on) flags.Add(flag.key());
   } else if (value.empty() && !flag.implied.empty()) {
     flags.Add(flag.key(), {std::string(flag.implied)});
   } else if (value.empty() && flag.takes == FlagSpec::Takes::kOptional) {
@@ -77,6 +80,11 @@ std::optional<std::string> TakeParameter(Parameters& parameters, std::string_vie
   }
   std::erase_if(parameters, [&](const auto& parameter) { return parameter.first == name; });
   return last;
+}
+
+absl::StatusOr<bool> TakeSwitch(Parameters& parameters, std::string_view name, bool if_absent) {
+  const std::optional<std::string> value = TakeParameter(parameters, name);
+  return value ? ParseSwitch(name, *value) : if_absent;
 }
 
 absl::StatusOr<Query> QueryOf(std::string_view command, const Parameters& parameters) {

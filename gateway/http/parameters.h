@@ -19,6 +19,9 @@ absl::StatusOr<Parameters> DecodeParameters(std::string_view text);
 // Removes every parameter of that name, and gives the last one's value.
 std::optional<std::string> TakeParameter(Parameters& parameters, std::string_view name);
 
+// The same for a switch, which is on if it has no value.
+absl::StatusOr<bool> TakeSwitch(Parameters& parameters, std::string_view name, bool if_absent);
+
 // `source` names a source, and the rest are flags. NAME.N is a flag of source N alone, from 0. A
 // flag that names a file takes its contents.
 absl::StatusOr<Query> QueryOf(std::string_view command, const Parameters& parameters);

@@ -93,7 +93,10 @@ absl::Status MakeBundle(ServerApi& api, Parameters parameters) {
 absl::Status Accept(ServerApi& api, Parameters parameters) {
   pb::AcceptJobRequest request;
   request.set_name(TakeParameter(parameters, "job").value_or(""));
-  request.set_accepted(TakeParameter(parameters, "accepted") != "false");
+  ASSIGN_OR_RETURN(const bool accepted, TakeSwitch(parameters, "accepted", true));
+  request.set_accepted(accepted);
+  if (!parameters.empty())
+    return InvalidArgument("accept takes job and accepted, not '%s'", parameters[0].first);
   return api.AcceptJob(request);
 }
 
@@ -146,10 +149,11 @@ class Call {
       RETURN_IF_ERROR((command == "bundle" ? MakeBundle : Accept)(*api, std::move(parameters)));
       return HttpResponse{.content_type = kJson, .body = "{}\n"};
     }
+    const absl::StatusOr<bool> attachment = TakeSwitch(parameters, "attachment", false);
     const Delivery delivery = {TakeParameter(parameters, "output-format").value_or("json"),
-                               TakeParameter(parameters, "table"),
-                               TakeParameter(parameters, "attachment").has_value()};
-    const absl::StatusOr<Query> query = QueryOf(command, parameters);
+                               TakeParameter(parameters, "table"), attachment.value_or(false)};
+    const absl::StatusOr<Query> query =
+        attachment.ok() ? QueryOf(command, parameters) : attachment.status();
     if (!query.ok()) {
       // A caller without a token learns nothing, not even what was wrong.
       RETURN_IF_ERROR(site_.answer(credentials_, {.command = "whoami"}).status());
