@@ -18,6 +18,8 @@ inline constexpr const char* kShards = "shard/";
 inline constexpr const char* kMerges = "merge/";
 inline constexpr const char* kSweeps = "sweep/";
 inline constexpr const char* kIdentity = "identity";
+inline constexpr const char* kIdentityFiled = "identity_filed";
+inline constexpr const char* kReplacements = "next/";
 inline constexpr const char* kTokens = "token/";
 inline constexpr const char* kQuiet = "quiet/";
 inline constexpr const char* kClaims = "live/claim/";
@@ -32,7 +34,7 @@ inline std::string Name(const std::string& team, const std::string& name) {
   return StrCat("name/", team, "/", name);
 }
 inline std::string Replacement(const std::string& team, const std::string& name) {
-  return StrCat("next/", team, "/", name);
+  return StrCat(kReplacements, team, "/", name);
 }
 inline std::string Label(const std::string& team, const pb::Property& label,
                          const std::string& id) {

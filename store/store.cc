@@ -31,22 +31,11 @@ absl::Status CheckVersion(Catalogue& catalogue) {
                             version, ours);
 }
 
-absl::Status CheckIdentity(const Store& store, FileSystem& files, const std::string& folder) {
-  const std::string path = folder + "/identity";
-  // The file is written after the key, so it is read before it.
-  const absl::StatusOr<std::string> filed = ReadWholeFile(path, 256);
-  if (!absl::IsNotFound(filed.status())) RETURN_IF_ERROR(filed.status());
-  ASSIGN_OR_RETURN(const Entry known, store.catalogue->Get(keys::kIdentity));
-  if (filed.ok()) {
-    if (*filed == known.value) return absl::OkStatus();
-    return FailedPrecondition(
-        "%s holds the files of another catalogue; check --etcd and --shared-dir, or restore a "
-        "backup into an empty folder",
-        folder);
-  }
+absl::Status FileIdentity(const Store& store, FileSystem& files, const std::string& path,
+                          bool filed_before) {
   ASSIGN_OR_RETURN(const std::vector<Entry> jobs, store.catalogue->List(keys::kJobs, "", 1));
   ASSIGN_OR_RETURN(const std::vector<std::string> on_disk, store.files->ListJobIds());
-  if (!jobs.empty() || !on_disk.empty()) {
+  if (filed_before || !jobs.empty() || !on_disk.empty()) {
     return FailedPrecondition(
         "%s is missing, so that folder is not known to belong to this catalogue; is it mounted?",
         path);
@@ -54,6 +43,28 @@ absl::Status CheckIdentity(const Store& store, FileSystem& files, const std::str
   ASSIGN_OR_RETURN(const std::string identity,
                    Settle(*store.catalogue, keys::kIdentity, RandomId()));
   return PublishFile(files, path, identity);
+}
+
+// The identity is put in the catalogue, then filed, then marked as filed. Reading in the opposite
+// order lets servers start at the same moment.
+absl::Status CheckIdentity(const Store& store, FileSystem& files, const std::string& folder) {
+  const std::string path = folder + "/identity";
+  ASSIGN_OR_RETURN(const Entry mark, store.catalogue->Get(keys::kIdentityFiled));
+  const absl::StatusOr<std::string> filed = ReadWholeFile(path, 256);
+  if (absl::IsNotFound(filed.status())) {
+    RETURN_IF_ERROR(FileIdentity(store, files, path, mark.exists()));
+  } else {
+    RETURN_IF_ERROR(filed.status());
+    ASSIGN_OR_RETURN(const Entry known, store.catalogue->Get(keys::kIdentity));
+    if (*filed != known.value) {
+      return FailedPrecondition(
+          "%s holds the files of another catalogue; check --etcd and --shared-dir, or restore a "
+          "backup into an empty folder",
+          folder);
+    }
+  }
+  return mark.exists() ? absl::OkStatus()
+                       : store.catalogue->Commit(Transaction().Put(mark.key, "")).status();
 }
 
 }  // namespace

@@ -64,9 +64,10 @@ class ClusterModeTest(ClusterTest):
     def test_a_catalogue_refuses_files_that_are_not_its_own(self):
         self.start_etcd()
         self.join("worker")
+        serve = ["serve", *self.store, "--data-dir", "d", "--admin-token-file", self.token_file]
+        self.assert_refused(["wrong" if each == self.folder / "shared" else each for each in serve], "is it mounted?")
         self.push(self.jobs(1)["j0"], "j0")
         self.server.stop()
-        serve = ["serve", *self.store, "--data-dir", "d", "--admin-token-file", self.token_file]
         self.assert_refused([*serve, "--etcd-prefix", "other/"], "another catalogue")
         shutil.move(self.folder / "shared", self.folder / "unmounted")
         self.assert_refused(serve, "is it mounted?")
