@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <random>
 #include <thread>
 
@@ -36,14 +37,21 @@ class Backoff {
   std::minstd_rand random_{std::random_device()()};
 };
 
-// Calls `attempt` until its result will not pass, or it has failed for as long as `patience`.
+// Calls `attempt` until its result will not pass, or it has failed for as long as `patience`. That
+// time starts again whenever `got_further` says so of the last attempt.
 template <typename Attempt>
-auto Retrying(std::chrono::milliseconds patience, Attempt attempt) {
+auto Retrying(std::chrono::milliseconds patience, Attempt attempt,
+              const std::function<bool()>& got_further = nullptr) {
   using Clock = std::chrono::steady_clock;
   Backoff backoff(std::chrono::milliseconds(50), std::chrono::seconds(2));
   for (auto deadline = Clock::time_point::max();; std::this_thread::sleep_for(backoff.Next())) {
     auto result = attempt();
-    deadline = std::min(deadline, Clock::now() + patience);
+    if (got_further && got_further()) {
+      deadline = Clock::time_point::max();
+      backoff.Reset();
+    } else {
+      deadline = std::min(deadline, Clock::now() + patience);
+    }
     if constexpr (std::is_same_v<decltype(result), absl::Status>) {
       if (!MayPass(result) || Clock::now() >= deadline) return result;
     } else {
