@@ -2,12 +2,16 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <string_view>
 
 #include "base/byte_source.h"
 
 namespace purlin {
+
+// Gives bytes piece by piece, and then nothing.
+using NextBytes = std::function<absl::StatusOr<std::string_view>()>;
 
 class PieceReader {
  public:

@@ -25,14 +25,6 @@ struct Listing {
   JobDirectory& jobs;
 };
 
-int ExpectedRanks(const pb::JobRecord& job) {
-  return std::max(job.settings().expected_ranks(), job.revision().expected_ranks());
-}
-
-int MissingRanks(const pb::JobRecord& job) {
-  return job.has_revision() ? std::max(0, ExpectedRanks(job) - job.revision().ranks()) : 0;
-}
-
 Table& AddJobs(const std::vector<pb::JobRecord>& jobs, std::string title, Report& report) {
   const auto none = [&](auto has) { return std::ranges::none_of(jobs, has); };
   Table& table = report.AddTable(
@@ -176,6 +168,21 @@ absl::StatusOr<Report> WhoAmI(const Listing& listing) {
   return report;
 }
 
+absl::Status AddReplacements(const Listing& listing, Report& report) {
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs,
+                   ListReplacements(*listing.parts.store.catalogue));
+  Table& table =
+      report.AddTable("replacements", "Pushes with --replace that are unfinished or failed",
+                      {{"Job"}, {"Team"}, {"State"}, {"Begun"}, {"Error", Style::kProse}});
+  for (const pb::JobRecord& job : jobs) {
+    if (!listing.caller.sees_all_teams && job.team() != listing.caller.team) continue;
+    table.rows.push_back({job.name(), job.team(), StateOf(job), FormatMoment(job.created()),
+                          TextOrNull(job.error())});
+  }
+  table.hidden = table.rows.empty();
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Report> Health(const Listing& listing) {
   constexpr int64_t kDay = int64_t{86400} * 1'000'000;
   constexpr int64_t kDays = 14;
@@ -212,6 +219,7 @@ absl::StatusOr<Report> Health(const Listing& listing) {
   jobs.erase(jobs.begin(),
              jobs.end() - static_cast<ptrdiff_t>(std::min(jobs.size(), kMostTroubled)));
   AddJobs(jobs, "Jobs that are unfinished, failed or short of ranks", report);
+  RETURN_IF_ERROR(AddReplacements(listing, report));
   if (!listing.caller.Require(Right::kAdminister).ok()) return report;
 
   ASSIGN_OR_RETURN(const std::vector<std::string> addresses,

@@ -43,7 +43,7 @@ std::vector<ExportedMetric> CountJobs(const std::vector<pb::JobRecord>& jobs,
     Team& team = teams[job.team()];
     ++team.states[StateOf(job)];
     team.bytes += static_cast<double>(job.revision().bytes());
-    team.incomplete += job.revision().ranks() < job.revision().expected_ranks() ? 1 : 0;
+    team.incomplete += MissingRanks(job) > 0 ? 1 : 0;
   }
   std::vector<ExportedMetric> metrics = {
       {"purlin_jobs", "Stored jobs, by state."},

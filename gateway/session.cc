@@ -2,6 +2,7 @@
 
 #include "gateway/commands.h"
 #include "gateway/listings.h"
+#include "proto/command.h"
 #include "proto/wire.h"
 #include "store/backup.h"
 #include "store/bundles.h"
@@ -9,8 +10,6 @@
 
 namespace purlin {
 namespace {
-
-constexpr size_t kMostSourcesAsOne = 1000;
 
 class Session : public ServerApi {
  public:
@@ -32,8 +31,8 @@ class Session : public ServerApi {
     RETURN_IF_ERROR(AllowQuery());
     if (query.sources.empty() && query.command != "simulate")
       return InvalidArgument("an analysis needs a source");
-    if (query.sources.size() > kMostSourcesAsOne)
-      return InvalidArgument("an analysis takes at most %d sources", kMostSourcesAsOne);
+    if (query.sources.size() > kMostSources)
+      return InvalidArgument("an analysis takes at most %d sources", kMostSources);
     return Nearest()->Analyze(query);
   }
 
@@ -46,7 +45,12 @@ class Session : public ServerApi {
     // An agent's token lies on every node, so it must not be able to destroy anything.
     RETURN_IF_ERROR(
         caller_.Require(request.existing() == pb::REPLACE ? Right::kChange : Right::kPush));
-    return Nearest()->OpenJob(request);
+    if (request.server_seals() || caller_.Require(Right::kChange).ok())
+      return Nearest()->OpenJob(request);
+    // An agent's push overwrites no setting. The caller may still seal the job itself.
+    pb::OpenJobRequest as_agent = request;
+    as_agent.set_server_seals(true);
+    return Nearest()->OpenJob(as_agent);
   }
 
   absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
@@ -92,9 +96,7 @@ class Session : public ServerApi {
 
   absl::Status RemoveJob(const pb::RemoveJobRequest& request) override {
     RETURN_IF_ERROR(caller_.Require(Right::kChange));
-    RETURN_IF_ERROR(jobs_.Remove(request.name()));
-    parts_.nearest.Wake();
-    return absl::OkStatus();
+    return jobs_.Remove(request.name());
   }
 
   absl::Status PutBundle(const pb::PutBundleRequest& request) override {

@@ -49,7 +49,6 @@ class WorkerPool : public Workers {
 
   std::unique_ptr<TeamWorker> ForTeam(const std::string& team) override;
   absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) override;
-  void Wake() override {}
 
  private:
   class Team;

@@ -12,9 +12,6 @@ namespace {
 using enum FlagSpec::Takes;
 using enum FlagSpec::Use;
 
-// More jobs than this belong in a bundle.
-constexpr size_t kMostSources = 1000;
-
 absl::StatusOr<std::string> CheckChoice(const FlagSpec& flag, const std::string& value) {
   if (flag.choices.empty()) return value;
   for (const std::string_view choice : flag.choices) {

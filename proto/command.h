@@ -11,6 +11,8 @@
 
 namespace purlin {
 
+inline constexpr size_t kMostSources = 1000;  // of one query
+
 struct FlagSpec {
   enum class Takes {
     kNothing,

@@ -2,11 +2,10 @@
 // made for one team. Each may be repeated, and any thread may make them.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
 
+#include "base/piece_reader.h"
 #include "base/status.h"
 #include "proto/messages.h"
 #include "proto/wire.pb.h"
@@ -19,11 +18,11 @@ class PushApi {
   virtual ~PushApi() = default;
 
   // AlreadyExists if the name holds other data and the request does not say to add or replace.
+  // Unavailable for an addition while the job's replacement is being sent.
   virtual absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) = 0;
 
-  // `next` gives the shard's bytes piece by piece, and then nothing. OK means that the shard
-  // survives any crash. Aborted means that its epoch has closed: open the job again.
-  using NextBytes = std::function<absl::StatusOr<std::string_view>()>;
+  // OK means that the shard survives any crash. Aborted means that its epoch has closed: open the
+  // job again.
   virtual absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) = 0;
 
   // Closes the epoch and queues its merge, or queues a failed merge again.
@@ -46,8 +45,6 @@ class Workers {
   virtual ~Workers() = default;
   virtual std::unique_ptr<TeamWorker> ForTeam(const std::string& team) = 0;
   virtual absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) = 0;
-  // A job has been removed from the catalogue, so its files can go.
-  virtual void Wake() = 0;
 };
 
 }  // namespace purlin

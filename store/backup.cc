@@ -8,56 +8,101 @@
 #include "base/file_descriptor.h"
 #include "base/piece_reader.h"
 #include "base/random_id.h"
+#include "base/retry.h"
 #include "base/strings.h"
-#include "proto/shard.h"
 #include "store/keys.h"
 
 namespace purlin {
 namespace {
 
 constexpr const char* kCatalogueFile = "/catalogue.copy";
+// Until the key that pauses clean-up is deleted, nothing is swept anywhere.
+constexpr std::chrono::seconds kPatienceToResume(60);
 
 struct NamedFiles {
-  int64_t jobs = 0;
-  std::map<std::string, std::set<std::string>> by_job;
+  pb::JobRecord job;
+  std::set<std::string> names;
 };
-
-absl::StatusOr<NamedFiles> FilesNamedBy(const pb::CatalogueCopy& copy, const JobFiles& files) {
-  NamedFiles named;
-  std::map<std::string, int64_t> merged_epochs;
-  for (const pb::CatalogueCopy::Entry& each : copy.entries()) {
-    const Entry entry = {each.key(), each.value()};
-    if (entry.key.starts_with(keys::kJobs)) {
-      ASSIGN_OR_RETURN(const pb::JobRecord job, ParseEntry<pb::JobRecord>(entry));
-      if (!IsRandomId(job.id())) return DataLoss("the catalogue's entry %s is damaged", entry.key);
-      ASSIGN_OR_RETURN(named.by_job[job.id()], files.FilesOfRevision(job));
-      merged_epochs[job.id()] = job.revision().number();
-      ++named.jobs;
-    } else if (entry.key.starts_with(keys::kShards)) {
-      ASSIGN_OR_RETURN(const pb::ShardRecord shard, ParseEntry<pb::ShardRecord>(entry));
-      // Jobs sort before shards. The keys of a merged epoch may outlast their files.
-      const auto job = merged_epochs.find(std::string(Split(entry.key, '/')[1]));
-      if (job != merged_epochs.end() && shard.epoch() > job->second)
-        named.by_job[job->first].insert(shard.file());
-    }
-  }
-  return named;
-}
+using FilesByJob = std::map<std::string, NamedFiles>;
 
 bool IsStoredName(const std::string& id, const std::string& name) {
   return IsRandomId(id) && JobFiles::EpochOf(name) > 0 &&
          name.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz-.") == std::string::npos;
 }
 
+// Each store has its own.
+bool IsIdentity(std::string_view key) {
+  return key == keys::kIdentity || key == keys::kIdentityFiled;
+}
+
+// Without its manifest, any file of a merged epoch may belong to the revision.
+absl::StatusOr<std::set<std::string>> FilesOfMergedEpochs(const pb::JobRecord& job,
+                                                          const JobFiles& files) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> present, files.ListFiles(job.id()));
+  std::set<std::string> names;
+  for (const std::string& name : present) {
+    if (IsStoredName(job.id(), name) && JobFiles::EpochOf(name) <= job.revision().number())
+      names.insert(name);
+  }
+  return names;
+}
+
+absl::StatusOr<FilesByJob> FilesNamedBy(const pb::CatalogueCopy& copy, const JobFiles& files) {
+  FilesByJob named;
+  for (const pb::CatalogueCopy::Entry& each : copy.entries()) {
+    const Entry entry = {each.key(), each.value()};
+    if (entry.key.starts_with(keys::kJobs)) {
+      ASSIGN_OR_RETURN(const pb::JobRecord job, ParseEntry<pb::JobRecord>(entry));
+      if (!IsRandomId(job.id())) return DataLoss("the catalogue's entry %s is damaged", entry.key);
+      absl::StatusOr<std::set<std::string>> names = files.FilesOfRevision(job);
+      if (!names.ok()) names = FilesOfMergedEpochs(job, files);
+      named[job.id()] = {job, std::move(names).value_or(std::set<std::string>())};
+    } else if (entry.key.starts_with(keys::kShards)) {
+      ASSIGN_OR_RETURN(const pb::ShardRecord shard, ParseEntry<pb::ShardRecord>(entry));
+      // Jobs sort before shards. The keys of a merged epoch may outlast their files.
+      const auto owner = named.find(std::string(Split(entry.key, '/')[1]));
+      if (owner != named.end() && shard.epoch() > owner->second.job.revision().number())
+        owner->second.names.insert(shard.file());
+    }
+  }
+  for (const auto& [id, of_job] : named) {
+    for (const std::string& name : of_job.names) {
+      if (!IsStoredName(id, name)) return DataLoss("the backup names a file '%s'", name);
+    }
+  }
+  return named;
+}
+
+// Gives the job's files that are missing or fail their checksums, and notes them in `totals`.
+std::set<std::string> FindDamage(const NamedFiles& named, const JobFiles& files,
+                                 BackupTotals& totals) {
+  const pb::JobRecord& job = named.job;
+  absl::Status first = files.ReadManifest(job).status();
+  std::set<std::string> damaged;
+  for (const std::string& name : named.names) {
+    const absl::Status status = files.Check(job.id(), name);
+    if (!status.ok()) damaged.insert(name);
+    first.Update(status);
+  }
+  if (first.ok()) return damaged;
+  totals.damage.push_back(absl::StrFormat("job '%s' of team %s is damaged: %s", job.name(),
+                                          job.team(), MessageOf(first)));
+  if (damaged.size() > 1)
+    StrAppend(&totals.damage.back(), "; ", damaged.size(), " of its files cannot be read");
+  return damaged;
+}
+
+// What cannot be read is left out, and the receiver's check of the files names it.
 absl::Status SendFile(const JobFiles& files, const std::string& id, const std::string& name,
                       const ServerApi::BackupSink& sink) {
-  ASSIGN_OR_RETURN(const auto bytes, files.Open(id, name));
+  const auto bytes = files.Open(id, name);
+  if (!bytes.ok()) return absl::OkStatus();
   pb::BackupPart part;
   part.mutable_file()->set_job_id(id);
   part.mutable_file()->set_name(name);
   RETURN_IF_ERROR(sink(part));
-  for (PieceReader pieces(*bytes);;) {
-    ASSIGN_OR_RETURN(const std::string_view piece, pieces.Next());
+  for (PieceReader pieces(**bytes);;) {
+    const std::string_view piece = pieces.Next().value_or("");
     if (piece.empty()) return absl::OkStatus();
     part.mutable_data()->assign(piece);
     RETURN_IF_ERROR(sink(part));
@@ -66,25 +111,20 @@ absl::Status SendFile(const JobFiles& files, const std::string& id, const std::s
 
 absl::Status RestoreFile(const JobFiles& from, JobFiles& to, const std::string& id,
                          const std::string& name, BackupTotals& totals) {
-  if (!IsStoredName(id, name)) return DataLoss("the backup names a file '%s'", name);
   ASSIGN_OR_RETURN(const auto bytes, from.Open(id, name));
-  if (name.ends_with(".shard")) {
-    const auto shard = Shard::Open(bytes);
-    RETURN_IF_ERROR(WithContext(shard.ok() ? (*shard)->Verify() : shard.status(),
-                                StrCat("the backup's file ", id, "/", name)));
-  }
   RETURN_IF_ERROR(to.Remove(id, name));
   PieceReader pieces(*bytes);
+  RETURN_IF_ERROR(to.Write(id, name, [&] { return pieces.Next(); }));
   ++totals.files;
   totals.bytes += static_cast<int64_t>(bytes->size());
-  return to.Write(id, name, [&] { return pieces.Next(); });
+  return absl::OkStatus();
 }
 
 absl::Status RestoreCatalogue(const pb::CatalogueCopy& copy, Catalogue& catalogue) {
   Transaction batch;
   size_t bytes = 0;
   for (const pb::CatalogueCopy::Entry& entry : copy.entries()) {
-    if (entry.key() == keys::kIdentity) continue;
+    if (IsIdentity(entry.key())) continue;
     bytes += entry.ByteSizeLong();
     if (batch.writes.size() == kMostOperations || bytes > kMostTransactionBytes) {
       RETURN_IF_ERROR(catalogue.Commit(std::exchange(batch, {})).status());
@@ -99,11 +139,13 @@ absl::Status RestoreCatalogue(const pb::CatalogueCopy& copy, Catalogue& catalogu
 
 absl::Status SendBackup(const Store& store, const ServerApi::BackupSink& sink) {
   const std::string pause = keys::kBackups + RandomId();
-  RETURN_IF_ERROR(store.catalogue->Commit(Transaction().Put(pause, "")).status());
+  // Also after a failed commit, which may have happened. At worst the key goes with the process.
   const absl::Cleanup resume = [&] {
-    // Should this fail, the key goes with the process.
-    store.catalogue->Commit(Transaction().Delete(pause)).IgnoreError();
+    Retrying(kPatienceToResume, [&] {
+      return store.catalogue->Commit(Transaction().Delete(pause));
+    }).IgnoreError();
   };
+  RETURN_IF_ERROR(store.catalogue->Commit(Transaction().Put(pause, "")).status());
   pb::CatalogueCopy copy;
   RETURN_IF_ERROR(store.catalogue->Snapshot([&](const Entry& entry) {
     pb::CatalogueCopy::Entry& each = *copy.add_entries();
@@ -118,9 +160,10 @@ absl::Status SendBackup(const Store& store, const ServerApi::BackupSink& sink) {
       RETURN_IF_ERROR(sink(std::exchange(part, {})));
   }
   RETURN_IF_ERROR(sink(part));
-  ASSIGN_OR_RETURN(const NamedFiles named, FilesNamedBy(copy, *store.files));
-  for (const auto& [id, names] : named.by_job) {
-    for (const std::string& name : names) RETURN_IF_ERROR(SendFile(*store.files, id, name, sink));
+  ASSIGN_OR_RETURN(const FilesByJob named, FilesNamedBy(copy, *store.files));
+  for (const auto& [id, of_job] : named) {
+    for (const std::string& name : of_job.names)
+      RETURN_IF_ERROR(SendFile(*store.files, id, name, sink));
   }
   return absl::OkStatus();
 }
@@ -146,8 +189,9 @@ absl::StatusOr<BackupTotals> WriteBackup(ServerApi& server, const std::string& f
     return files.SyncNames(part.file().job_id());
   }));
   if (file) RETURN_IF_ERROR(file->SyncAndClose());
-  ASSIGN_OR_RETURN(const NamedFiles named, FilesNamedBy(copy, files));
-  totals.jobs = named.jobs;
+  ASSIGN_OR_RETURN(const FilesByJob named, FilesNamedBy(copy, files));
+  totals.jobs = std::ssize(named);
+  for (const auto& [id, of_job] : named) FindDamage(of_job, files, totals);
   RETURN_IF_ERROR(MakeDurableFolder(disk, folder));
   RETURN_IF_ERROR(PublishFile(disk, folder + kCatalogueFile, EncodeRecord(copy)));
   return totals;
@@ -165,21 +209,24 @@ absl::StatusOr<BackupTotals> RestoreBackup(const std::string& folder, const Stor
     }
   }
   const JobFiles files(FileSystem::Real(), folder + "/jobs");
-  ASSIGN_OR_RETURN(const NamedFiles named, FilesNamedBy(copy, files));
+  ASSIGN_OR_RETURN(const FilesByJob named, FilesNamedBy(copy, files));
   std::map<std::string_view, std::string_view> values;
   for (const pb::CatalogueCopy::Entry& entry : copy.entries()) values[entry.key()] = entry.value();
   RETURN_IF_ERROR(store.catalogue->Snapshot([&](const Entry& entry) {
-    if (entry.key == keys::kIdentity || values[entry.key] == entry.value) return absl::OkStatus();
+    if (IsIdentity(entry.key) || values[entry.key] == entry.value) return absl::OkStatus();
     return FailedPrecondition("the store holds data already; restore into an empty one");
   }));
   ASSIGN_OR_RETURN(const std::vector<Entry> running, store.catalogue->List(keys::kWorkers, "", 1));
   if (!running.empty())
     return FailedPrecondition("a worker is running at %s; stop it first", running[0].value);
 
-  BackupTotals totals = {.jobs = named.jobs};
-  for (const auto& [id, names] : named.by_job) {
-    for (const std::string& name : names)
-      RETURN_IF_ERROR(RestoreFile(files, *store.files, id, name, totals));
+  BackupTotals totals = {.jobs = std::ssize(named)};
+  for (const auto& [id, of_job] : named) {
+    const std::set<std::string> damaged = FindDamage(of_job, files, totals);
+    for (const std::string& name : of_job.names) {
+      const absl::Status status = RestoreFile(files, *store.files, id, name, totals);
+      if (!damaged.contains(name)) RETURN_IF_ERROR(status);
+    }
   }
   RETURN_IF_ERROR(RestoreCatalogue(copy, *store.catalogue));
   return totals;

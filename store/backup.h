@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "proto/server_api.h"
 #include "store/store.h"
@@ -17,14 +18,16 @@ struct BackupTotals {
   int64_t jobs = 0;
   int64_t files = 0;
   int64_t bytes = 0;
+  // A line for each job with a file that is missing or fails its checksums. What there is of such
+  // a job is copied all the same.
+  std::vector<std::string> damage;
 };
 
 // Fills a new or empty folder with what `server` sends. Its last file is the catalogue, without
 // which it does not count as a backup.
 absl::StatusOr<BackupTotals> WriteBackup(ServerApi& server, const std::string& folder);
 
-// `store` must hold no job that the backup lacks, so an interrupted restore can be run again. Every
-// file is checked before the catalogue is written.
+// `store` must hold no job that the backup lacks, so an interrupted restore can be run again.
 absl::StatusOr<BackupTotals> RestoreBackup(const std::string& folder, const Store& store);
 
 }  // namespace purlin

@@ -14,6 +14,10 @@ namespace {
 
 using Member = pb::BundleRecord::Member;
 
+// Wide enough for any unit of allocation, and far from where weighted sums overflow or vanish.
+constexpr double kLeastWeight = 1e-12;
+constexpr double kMostWeight = 1e12;
+
 absl::StatusOr<pb::BundleRecord> BundleIn(const Entry& entry, const std::string& name) {
   if (entry.exists()) return ParseEntry<pb::BundleRecord>(entry);
   return NotFound("there is no bundle named '%s'; `purlin bundle list` lists them", name);
@@ -27,15 +31,26 @@ absl::Status CheckBundle(const pb::BundleRecord& bundle) {
   for (const Member& member : bundle.members()) {
     RETURN_IF_ERROR(CheckName("job", member.job()));
     RETURN_IF_ERROR(CheckName("member", member.name()));
-    if (!std::isfinite(member.weight()) || member.weight() <= 0) {
-      return InvalidArgument("the weight of '%s' must be above 0, not %g", member.job(),
-                             member.weight());
+    if (std::isnan(member.weight()) || member.weight() < kLeastWeight ||
+        member.weight() > kMostWeight) {
+      return InvalidArgument("the weight of '%s' must be from %g to %g, not %g", member.job(),
+                             kLeastWeight, kMostWeight, member.weight());
     }
     if (!names.insert(member.name()).second || !jobs.insert(member.job()).second) {
       return InvalidArgument("'%s' would be in the bundle twice", member.name());
     }
   }
   return absl::OkStatus();
+}
+
+void KeepWeights(const pb::BundleRecord& old, const pb::PutBundleRequest& request,
+                 pb::BundleRecord& bundle) {
+  for (const std::string& job : request.keep_weights()) {
+    const auto from = std::ranges::find(old.members(), job, &Member::job);
+    const auto to = std::ranges::find(*bundle.mutable_members(), job, &Member::job);
+    if (from != old.members().end() && to != bundle.mutable_members()->end())
+      to->set_weight(from->weight());
+  }
 }
 
 void AddMembers(const pb::BundleRecord& more, pb::BundleRecord& bundle) {
@@ -120,10 +135,14 @@ absl::Status PutBundle(const TeamJobs& jobs, const pb::PutBundleRequest& request
   return jobs.catalogue().Update([&](Transaction& transaction) -> absl::Status {
     ASSIGN_OR_RETURN(const Entry entry, jobs.catalogue().Get(keys::Bundle(jobs.team(), name)));
     pb::BundleRecord bundle = request.bundle();
-    if (entry.exists() && request.existing() == pb::ADD) {
-      ASSIGN_OR_RETURN(bundle, BundleIn(entry, name));
-      AddMembers(request.bundle(), bundle);
-      RETURN_IF_ERROR(CheckBundle(bundle));
+    if (entry.exists()) {
+      ASSIGN_OR_RETURN(pb::BundleRecord old, BundleIn(entry, name));
+      KeepWeights(old, request, bundle);
+      if (request.existing() == pb::ADD) {
+        AddMembers(bundle, old);
+        bundle = std::move(old);
+        RETURN_IF_ERROR(CheckBundle(bundle));
+      }
     }
     std::string value = bundle.SerializeAsString();
     if (value == entry.value) return absl::OkStatus();

@@ -13,7 +13,7 @@ namespace purlin {
 absl::StatusOr<pb::BundleRecord> FindBundle(const TeamJobs& jobs, const std::string& name);
 // In order of name.
 absl::StatusOr<std::vector<pb::BundleRecord>> ListBundles(const TeamJobs& jobs);
-// With ADD, a member that is there already takes the new weight.
+// With ADD, a member that is there already takes the new weight, unless it is to keep its own.
 absl::Status PutBundle(const TeamJobs& jobs, const pb::PutBundleRequest& request);
 absl::Status RemoveBundle(const TeamJobs& jobs, const pb::RemoveBundleRequest& request);
 

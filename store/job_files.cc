@@ -1,6 +1,5 @@
 #include "store/job_files.h"
 
-#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -8,6 +7,8 @@
 #include "base/random_id.h"
 #include "base/strings.h"
 #include "proto/column_chunk.h"
+#include "proto/raw_bytes.h"
+#include "proto/shard.h"
 
 namespace purlin {
 namespace {
@@ -18,20 +19,23 @@ constexpr uint32_t kRecordVersion = 1;
 constexpr const char* kManifestSuffix = ".manifest";
 constexpr const char* kSummarySuffix = ".summary";
 
+std::string Describe(const std::string& id, const std::string& name) {
+  return StrCat("the stored file ", id, "/", name);
+}
+
 }  // namespace
 
 std::string EncodeRecord(const google::protobuf::MessageLite& message) {
   std::string bytes(kRecordMagic);
-  bytes.append(reinterpret_cast<const char*>(&kRecordVersion), sizeof(kRecordVersion));
+  AppendRaw(kRecordVersion, bytes);
   AppendPacked(message.SerializeAsString(), bytes);
   return bytes;
 }
 
 absl::Status ParseRecord(std::string_view bytes, google::protobuf::MessageLite& message) {
-  uint32_t version = 0;
-  const size_t head = kRecordMagic.size() + sizeof(version);
+  const size_t head = kRecordMagic.size() + sizeof(kRecordVersion);
   if (bytes.size() < head || !bytes.starts_with(kRecordMagic)) return DataLoss("not a record file");
-  std::memcpy(&version, &bytes[kRecordMagic.size()], sizeof(version));
+  const auto version = ReadRaw<uint32_t>(&bytes[kRecordMagic.size()]);
   if (version != kRecordVersion) {
     return FailedPrecondition("the file has format version %d, and this build reads version %d",
                               version, kRecordVersion);
@@ -80,9 +84,18 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> JobFiles::Open(const std::stri
                                                                  const std::string& name) const {
   auto bytes = files_.Open(StrCat(Folder(id), "/", name));
   if (absl::IsNotFound(bytes.status())) {
-    return DataLoss("the stored file %s/%s is missing", id, name);
+    return DataLoss("%s is missing", Describe(id, name));
   }
   return bytes;
+}
+
+absl::Status JobFiles::Check(const std::string& id, const std::string& name) const {
+  if (pb::Manifest manifest; name.ends_with(kManifestSuffix))
+    return ReadMessage(id, name, manifest);
+  if (pb::Summary summary; name.ends_with(kSummarySuffix)) return ReadMessage(id, name, summary);
+  ASSIGN_OR_RETURN(auto bytes, Open(id, name));
+  const auto shard = Shard::Open(std::move(bytes));
+  return WithContext(shard.ok() ? (*shard)->Verify() : shard.status(), Describe(id, name));
 }
 
 absl::Status JobFiles::Remove(const std::string& id, const std::string& name) {
@@ -101,7 +114,7 @@ absl::Status JobFiles::ReadMessage(const std::string& id, const std::string& nam
   ASSIGN_OR_RETURN(const auto file, Open(id, name));
   std::string bytes(file->size(), '\0');
   RETURN_IF_ERROR(file->Read(0, bytes));
-  return WithContext(ParseRecord(bytes, message), StrCat("the stored file ", id, "/", name));
+  return WithContext(ParseRecord(bytes, message), Describe(id, name));
 }
 
 absl::Status JobFiles::WriteRevision(const std::string& id, const std::string& stem,

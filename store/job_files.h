@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -13,6 +12,7 @@
 
 #include "base/byte_source.h"
 #include "base/file_system.h"
+#include "base/piece_reader.h"
 #include "proto/messages.h"
 #include "proto/records.pb.h"
 #include "proto/summary.pb.h"
@@ -36,10 +36,11 @@ class JobFiles {
 
   // Writes what `next` gives until it is empty. The file and its name survive a crash of the
   // machine once this returns OK; otherwise the file is removed.
-  using NextBytes = std::function<absl::StatusOr<std::string_view>()>;
   absl::Status Write(const std::string& id, const std::string& name, const NextBytes& next);
   absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const std::string& id,
                                                          const std::string& name) const;
+  // Reads all of a shard, manifest or summary, and tests its checksums.
+  absl::Status Check(const std::string& id, const std::string& name) const;
   // The two halves of Write, around the caller's own Append and SyncAndClose.
   absl::StatusOr<std::unique_ptr<NewFile>> Create(const std::string& id, const std::string& name);
   absl::Status SyncNames(const std::string& id) { return files_.SyncFolder(Folder(id)); }

@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/times.h"
 #include "store/keys.h"
 
 namespace purlin {
@@ -42,11 +43,49 @@ std::string_view StateOf(const pb::JobRecord& job) {
 
 absl::Status CheckMerged(const pb::JobRecord& job) {
   if (job.has_revision()) return absl::OkStatus();
-  if (!job.error().empty()) {
-    return FailedPrecondition("job '%s' could not be merged: %s", job.name(), job.error());
-  }
+  if (!job.error().empty()) return MergeFailure(job);
   return FailedPrecondition("job '%s' is still %s; `purlin push --wait` returns when it is ready",
                             job.name(), StateOf(job));
+}
+
+absl::Status MergeFailure(const pb::JobRecord& job) {
+  return FailedPrecondition("job '%s' could not be merged: %s", job.name(), job.error());
+}
+
+int ExpectedRanks(const pb::JobRecord& job) {
+  return std::max(job.settings().expected_ranks(), job.revision().expected_ranks());
+}
+
+int MissingRanks(const pb::JobRecord& job) {
+  return job.has_revision() ? std::max(0, ExpectedRanks(job) - job.revision().ranks()) : 0;
+}
+
+absl::StatusOr<bool> ChangedWithin(Catalogue& catalogue, const pb::JobRecord& job,
+                                   std::chrono::milliseconds time) {
+  const int64_t since = NowMicros() - time.count() * 1000;
+  if (StateOf(job) == "merging" || std::max(job.created(), job.changed()) > since) return true;
+  if (!job.open()) return false;
+  // A shard's arrival leaves the record alone, so that uploads do not disturb one another.
+  bool arrived = false;
+  RETURN_IF_ERROR(
+      catalogue.ForEach(keys::Shards(job.id()), [&](const Entry& entry) -> absl::Status {
+        ASSIGN_OR_RETURN(const pb::ShardRecord shard, ParseEntry<pb::ShardRecord>(entry));
+        arrived |= shard.stored() > since;
+        return absl::OkStatus();
+      }));
+  return arrived;
+}
+
+absl::StatusOr<std::vector<pb::JobRecord>> ListReplacements(Catalogue& catalogue) {
+  std::vector<pb::JobRecord> jobs;
+  RETURN_IF_ERROR(catalogue.ForEach(keys::kReplacements, [&](const Entry& entry) -> absl::Status {
+    absl::StatusOr<StoredJob> job =
+        TeamJobs(catalogue, std::string(Split(entry.key, '/')[1])).FindById(entry.value);
+    if (!job.ok()) return absl::IsNotFound(job.status()) ? absl::OkStatus() : job.status();
+    if (job->record.replacement()) jobs.push_back(std::move(job->record));
+    return absl::OkStatus();
+  }));
+  return jobs;
 }
 
 absl::StatusOr<StoredJob> TeamJobs::Find(const std::string& name) const {

@@ -5,6 +5,7 @@
 //   ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> runs, jobs.WithLabel("series", "nightly"));
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -21,6 +22,22 @@ namespace purlin {
 std::string_view StateOf(const pb::JobRecord& job);
 // FailedPrecondition, with the reason, unless the job has a revision.
 absl::Status CheckMerged(const pb::JobRecord& job);
+// Of a job that has an `error`.
+absl::Status MergeFailure(const pb::JobRecord& job);
+
+// 0 if neither the settings nor the files say.
+int ExpectedRanks(const pb::JobRecord& job);
+// 0 until the job is merged.
+int MissingRanks(const pb::JobRecord& job);
+
+// Whether a merge is owed, or a push has opened the job, sent it a shard or sealed it within
+// `time`.
+absl::StatusOr<bool> ChangedWithin(Catalogue& catalogue, const pb::JobRecord& job,
+                                   std::chrono::milliseconds time);
+
+// The jobs that `push --replace` has begun and that have not taken their names yet, by team and
+// name.
+absl::StatusOr<std::vector<pb::JobRecord>> ListReplacements(Catalogue& catalogue);
 
 // A record, with the entry to expect when changing it.
 struct StoredJob {

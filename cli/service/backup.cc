@@ -14,12 +14,20 @@ std::string Describe(const BackupTotals& totals) {
                 HumanQuantity(static_cast<double>(totals.bytes), "B"));
 }
 
+absl::StatusOr<int> Conclude(const BackupTotals& totals, const std::string& note) {
+  for (const std::string& damage : totals.damage) PrintWarning(damage);
+  PrintNote(note);
+  if (totals.damage.empty()) return kExitDone;
+  return DataLoss(
+      "%s had damaged files, and all else is whole; `purlin push --replace` mends a job",
+      Counted(std::ssize(totals.damage), "job"));
+}
+
 absl::StatusOr<int> Backup(const Invocation& invocation) {
   if (invocation.words.size() != 1) return InvalidArgument("backup takes one folder, new or empty");
   ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
   ASSIGN_OR_RETURN(const BackupTotals totals, WriteBackup(*server, invocation.words[0]));
-  PrintNote(StrCat("saved ", Describe(totals), " to ", invocation.words[0]));
-  return kExitDone;
+  return Conclude(totals, StrCat("saved ", Describe(totals), " to ", invocation.words[0]));
 }
 
 absl::StatusOr<int> Restore(const Invocation& invocation) {
@@ -28,8 +36,7 @@ absl::StatusOr<int> Restore(const Invocation& invocation) {
   ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsOf(invocation.client));
   ASSIGN_OR_RETURN(const Store store, Store::Open(options));
   ASSIGN_OR_RETURN(const BackupTotals totals, RestoreBackup(invocation.words[0], store));
-  PrintNote("restored " + Describe(totals));
-  return kExitDone;
+  return Conclude(totals, "restored " + Describe(totals));
 }
 
 }  // namespace

@@ -82,15 +82,15 @@ absl::StatusOr<int> Jobs(const Invocation& invocation) {
 }
 
 // From JOB or JOB=WEIGHT.
-pb::BundleRecord::Member MemberOf(const std::string& word) {
+void AddMember(const std::string& word, pb::PutBundleRequest& request) {
   const size_t equals = word.rfind('=');
   const std::optional<double> weight =
       equals == std::string::npos ? std::nullopt : ParseDouble(word.substr(equals + 1));
-  pb::BundleRecord::Member member;
+  pb::BundleRecord::Member& member = *request.mutable_bundle()->add_members();
   member.set_job(Without("job:", weight ? word.substr(0, equals) : word));
   member.set_name(member.job());
   member.set_weight(weight.value_or(1));
-  return member;
+  if (!weight && request.existing() == pb::ADD) request.add_keep_weights(member.job());
 }
 
 absl::StatusOr<int> Bundle(const Invocation& invocation) {
@@ -105,8 +105,7 @@ absl::StatusOr<int> Bundle(const Invocation& invocation) {
                          : invocation.client.Has("replace") ? pb::REPLACE
                                                             : pb::REFUSE);
     request.mutable_bundle()->set_name(name);
-    for (const std::string& word : verb.words().subspan(1))
-      *request.mutable_bundle()->add_members() = MemberOf(word);
+    for (const std::string& word : verb.words().subspan(1)) AddMember(word, request);
     return Done(server->PutBundle(request), StrCat("bundle:", name, " is ready"), invocation);
   }
   if (!verb.Is("remove", 1)) {
@@ -142,9 +141,11 @@ absl::StatusOr<int> Token(const Invocation& invocation) {
   wanted.set_role(role);
   wanted.set_note(invocation.client.Text("note"));
   ASSIGN_OR_RETURN(const pb::CreateTokenResponse made, server->CreateToken(wanted));
+  const bool of_one_team = role == pb::TokenRecord::READ || role == pb::TokenRecord::WRITE;
   return Done(WriteToStandardOutput(made.token() + "\n"),
-              StrCat("token ", made.record().id(), " has the role ", NameOfRole(role), " in team ",
-                     made.record().team(), ", and cannot be shown again"),
+              StrCat("token ", made.record().id(), " has the role ", NameOfRole(role),
+                     of_one_team ? " in team " + made.record().team() : " for all teams",
+                     ", and cannot be shown again"),
               invocation);
 }
 

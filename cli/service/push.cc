@@ -9,6 +9,7 @@
 #include "ingest/delivery.h"
 #include "ingest/read_source.h"
 #include "store/names.h"
+#include "store/tokens.h"
 #include "worker/merge/summary.h"
 
 namespace purlin {
@@ -44,8 +45,12 @@ struct Pushed {
 
 absl::StatusOr<Pushed> PushJob(ServerApi& server, const Delivery& delivery, Progress* progress) {
   Pushed pushed = {delivery.request.name()};
-  ASSIGN_OR_RETURN(pushed.opened,
-                   Retrying(kPatience, [&] { return SendShards(server, delivery, progress); }));
+  const auto send = [&] {
+    progress->Begin("Sending", 0);
+    return SendShards(server, delivery, progress);
+  };
+  const auto stored_some = [&] { return progress->fraction() > 0; };
+  ASSIGN_OR_RETURN(pushed.opened, Retrying(kPatience, send, stored_some));
   RETURN_IF_ERROR(Retrying(kPatience, [&] { return server.SealJob(pushed.opened.target()); }));
   return pushed;
 }
@@ -78,8 +83,15 @@ pb::PutBundleRequest BundleOf(const std::string& name, const Workload& workload,
     member.set_name(job.name);
     member.set_job(StrCat(name, "/", job.name));
     member.set_weight(1);
+    request.add_keep_weights(member.job());
   }
   return request;
+}
+
+bool IsAgent(const Report& whoami) {
+  const Table* table = whoami.FindTable("caller");
+  return table != nullptr && !table->rows.empty() &&
+         table->At(table->rows[0], "Role").text() == NameOfRole(pb::TokenRecord::AGENT);
 }
 
 void NotePushed(const Pushed& pushed, bool merged) {
@@ -149,7 +161,9 @@ absl::Status PushSource(ServerApi& server, const Source& source, const Flags& cl
   ASSIGN_OR_RETURN(pb::JobSettings settings, JobSettingsOf(client));
   ASSIGN_OR_RETURN(const pb::Existing existing, ExistingOf(client));
   // A wrong address or token shows before gigabytes are read.
-  RETURN_IF_ERROR(server.Answer({.command = "whoami"}).status());
+  ASSIGN_OR_RETURN(const Report caller, server.Answer({.command = "whoami"}));
+  if (existing == pb::ADD && settings.ByteSizeLong() > 0 && IsAgent(caller))
+    PrintWarning("with an agent's token, labels and settings that the job has already stay");
 
   const bool quiet = client.Has("quiet");
   ProgressBar bar(quiet);

@@ -169,7 +169,7 @@ Command ServeCommand() {
                    "Seal an agents' job that lacks ranks after this long (default 5m)", kOne,
                    "DURATION", kClient},
                   {"--retain",
-                   "Remove jobs this long after they were stored, unless in a bundle (default: "
+                   "Remove jobs this long after their last change, unless in a bundle (default: "
                    "never)",
                    kOne, "DURATION", kClient},
                   {"--clean-up-every",

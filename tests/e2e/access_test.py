@@ -77,6 +77,21 @@ class AccessTest(ServerTest):
                 self.assertEqual(what not in allowed, f"yours has the role {role}" in done.stderr)
             self.assertEqual(self.server.get("/metrics", token=token["PURLIN_TOKEN"])[0], 200 if "metrics" in allowed else 403)
 
+    def test_an_agents_token_overwrites_no_setting(self):
+        self.serve()
+        made = self.purlin("token", "create", "--role", "agent", "--team", "other")
+        self.assertIn("for all teams", made.stderr)
+        agent = {"PURLIN_TOKEN": made.stdout.strip(), "PURLIN_TEAM": "default"}
+        self.push(self.job, "a", "--label", "series=s", "--time", "2026-01-01T00:00:00Z", "--gpu-hours", 5)
+        hours = self.report("top").tables["top"]
+        other = ["--label", "series=t", "--label", "x=y", "--time", "2001-01-01T00:00:00Z", "--gpu-hours", 1e6]
+        self.assertIn("other labels", self.push(self.job, "a", *other, status=2, env=agent).stderr)
+        self.assertIn("agent's token", self.push(self.job, "a", "--add", *other, env=agent).stderr)
+        job = self.report("jobs").tables["jobs"][0]
+        self.assertEqual((job["State"], job["Time"]), ("done", "2026-01-01T00:00:00Z"))
+        self.assertEqual([row["Value"] for row in self.report("jobs", "show", "a").tables["labels"]], ["s", "y"])
+        self.assertEqual(self.report("top").tables["top"], hours)
+
     def test_tokens_are_stored_hashed_and_can_be_revoked(self):
         self.serve()
         token = self.new_token("read")

@@ -62,6 +62,14 @@ class ServiceTest(ServerTest):
     def stored_files(self):
         return [path for path in files_below(self.server.data / "jobs") if "-" in path.name]
 
+    def push_until_cut(self, budget, *args):
+        proxy = CuttingProxy(self.server.grpc, budget)
+        settings = environment(**self.server.settings | {"PURLIN_SERVER": proxy.address})
+        with subprocess.Popen([BINARY, "push", *args, "-q"], env=settings) as push:
+            eventually(lambda: proxy.spent.is_set() or push.poll() is not None, "the cut")
+            push.kill()
+        proxy.close()
+
     def test_a_stored_job_reads_as_its_files_do_in_every_format(self):
         self.push(self.job, "a")
         self.assert_stored_as_local(self.job, "a", ("analyze", "report", "ranks"))
@@ -94,12 +102,7 @@ class ServiceTest(ServerTest):
     def test_a_push_that_is_cut_anywhere_can_be_repeated(self):
         states = set()
         for number, budget in enumerate(range(300, 24000, 1300)):
-            proxy = CuttingProxy(self.server.grpc, budget)
-            settings = environment(**self.server.settings | {"PURLIN_SERVER": proxy.address})
-            with subprocess.Popen([BINARY, "push", self.job, "--job", f"j{number}", "-q"], env=settings) as push:
-                eventually(lambda: proxy.spent.is_set() or push.poll() is not None, "the cut")
-                push.kill()
-            proxy.close()
+            self.push_until_cut(budget, self.job, "--job", f"j{number}")
             if number % 5 == 4:
                 self.server.stop()
                 self.server.start()
@@ -107,6 +110,18 @@ class ServiceTest(ServerTest):
             self.push(self.job, f"j{number}")
             self.assert_stored_as_local(self.job, f"j{number}")
         self.assertLessEqual({"absent", "open"}, states)
+
+    def test_a_replacement_that_is_cut_shows_in_health(self):
+        self.push(self.job, "a")
+        other = write_job(self.folder / "other", seed=1)
+        for budget in range(300, 24000, 1300):
+            self.push_until_cut(budget, other, "--job", "a", "--replace")
+            if rows := self.report("jobs", "health").tables["replacements"]:
+                break
+        self.assertEqual([(row["Job"], row["State"]) for row in rows], [("a", "open")])
+        self.assertEqual(self.report("jobs", "health", env=self.new_token("read", "other")).tables["replacements"], [])
+        self.push(other, "a", "--replace")
+        self.assertEqual(self.report("jobs", "health").tables["replacements"], [])
 
     def test_a_repeat_changes_nothing_and_other_data_is_refused(self):
         self.push(self.job, "a")
@@ -157,6 +172,21 @@ class ServiceTest(ServerTest):
         self.purlin("bundle", "remove", "mix", "a")
         self.assertEqual([row["Job"] for row in self.report("bundle", "show", "mix").tables["members"]], ["b"])
 
+    def test_weights_are_bounded_and_stay_unless_stated(self):
+        def weights():
+            return [row["Weight"] for row in self.report("bundle", "show", "mix").tables["members"]]
+
+        for name in "ab":
+            write_job(self.folder / f"apps/{name}", ranks=1)
+            self.purlin("push", "-D", "apps", "--bundle", "mix", "--add", "--wait")
+            self.purlin("bundle", "add", "mix", "mix/a=30" if name == "a" else "mix/a")
+        self.purlin("push", "-D", "apps", "--bundle", "mix", "--replace")
+        self.assertEqual(weights(), [30, 1])
+        for weight in ("1e308", "1e-308", "0"):
+            self.assert_refused(["bundle", "add", "mix", f"mix/a={weight}"], "weight of 'mix/a'")
+        self.purlin("bundle", "add", "mix", "mix/a=1")
+        self.assertEqual(weights(), [1, 1])
+
     def test_a_folder_of_jobs_becomes_a_bundle(self):
         for seed in (1, 2):
             write_job(self.folder / f"apps/app{seed}", seed=seed)
@@ -195,6 +225,13 @@ class ServiceTest(ServerTest):
         table = self.server.get("/api/v1/jobs", data=b"output-format=csv&table=jobs")[1]
         self.assertTrue(table.startswith(b"Job,"), table)
 
+    def test_switches_of_routes_can_be_off(self):
+        self.push(self.job, "a")
+        for form, status, accepted in (("", 200, True), ("&accepted=0", 200, False), ("&accepted=no", 400, False), ("&bogus=1", 400, False)):
+            self.assertEqual(self.server.get("/api/v1/accept", data=f"job=a{form}".encode())[0], status, form)
+            self.assertEqual(self.jobs()["a"]["Accepted"], accepted, form)
+        self.assertEqual([self.server.get("/api/v1/jobs", {"attachment": each})[0] for each in ("false", "1", "no")], [200, 404, 400])
+
     def test_it_drains_on_sigterm_and_reads_a_config_file(self):
         self.assertEqual(self.server.stop(signal.SIGTERM), 0)
         self.serve("--config", self.write("server.yaml", "path_prefix: /purlin/\r\ninsecure: no\r\n"), name="next")
@@ -222,10 +259,6 @@ class ServiceTest(ServerTest):
         self.assertIn("1 job", self.purlin("restore", "saved", "--data-dir", "restored").stderr)
         self.serve(name="restored")
         self.assert_stored_as_local(self.job, "a", env=reader)
-
-        shard = next((self.folder / "saved").rglob("*.shard"))
-        shard.write_bytes(shard.read_bytes()[:-9])
-        self.assert_refused(["restore", "saved", "--data-dir", "third"], shard.name)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,29 @@
 #include <map>
 #include <set>
 
-#include "base/times.h"
 #include "store/bundles.h"
 #include "store/keys.h"
 #include "worker/service/revisions.h"
 
 namespace purlin {
+namespace {
+
+// Drops the job and the `key` that points to it. Either may have changed since it was listed.
+absl::StatusOr<bool> DropIfIdle(Catalogue& catalogue, const pb::JobRecord& listed,
+                                const std::string& key, std::chrono::milliseconds age,
+                                Transaction removal) {
+  const TeamJobs jobs(catalogue, listed.team());
+  ASSIGN_OR_RETURN(const Entry pointer, catalogue.Get(key));
+  const absl::StatusOr<StoredJob> job = jobs.FindById(listed.id());
+  if (pointer.value != listed.id() || absl::IsNotFound(job.status())) return false;
+  RETURN_IF_ERROR(job.status());
+  ASSIGN_OR_RETURN(const bool changed, ChangedWithin(catalogue, job->record, age));
+  if (changed) return false;
+  RETURN_IF_ERROR(jobs.Drop(listed.id(), removal.Expect(pointer).Expect(job->entry).Delete(key)));
+  return catalogue.Commit(removal);
+}
+
+}  // namespace
 
 absl::Status RunSweepTask(const Store& store, const Entry& task) {
   ASSIGN_OR_RETURN(const pb::Task owed, ParseEntry<pb::Task>(task));
@@ -54,32 +71,40 @@ absl::Status FindOrphans(const Store& store) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<int64_t> DropIdleReplacements(Catalogue& catalogue, std::chrono::milliseconds age) {
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> all, ListReplacements(catalogue));
+  int64_t dropped = 0;
+  for (const pb::JobRecord& job : all) {
+    ASSIGN_OR_RETURN(
+        const bool gone,
+        DropIfIdle(catalogue, job, keys::Replacement(job.team(), job.name()), age, {}));
+    dropped += gone ? 1 : 0;
+  }
+  return dropped;
+}
+
 absl::StatusOr<int64_t> RemoveOldJobs(Catalogue& catalogue, std::chrono::milliseconds age) {
   pb::JobFilter everything;
   everything.set_all_teams(true);
   ASSIGN_OR_RETURN(const auto all, TeamJobs(catalogue, "").Matching(everything));
-  const int64_t oldest = NowMicros() - age.count() * 1000;
   std::map<std::string, std::set<std::string>> bundled;  // by team
   int64_t removed = 0;
   for (const pb::JobRecord& job : all) {
-    if (job.created() >= oldest) continue;
-    const TeamJobs jobs(catalogue, job.team());
+    ASSIGN_OR_RETURN(const bool changed, ChangedWithin(catalogue, job, age));
+    if (changed) continue;
     if (const auto [kept, is_new] = bundled.try_emplace(job.team()); is_new) {
-      ASSIGN_OR_RETURN(const std::vector<pb::BundleRecord> bundles, ListBundles(jobs));
+      ASSIGN_OR_RETURN(const auto bundles, ListBundles(TeamJobs(catalogue, job.team())));
       for (const pb::BundleRecord& bundle : bundles) {
         for (const pb::BundleRecord::Member& member : bundle.members())
           kept->second.insert(member.job());
       }
     }
     if (bundled[job.team()].contains(job.name())) continue;
-    // The name may have passed to a new job since it was listed.
-    ASSIGN_OR_RETURN(const Entry name, catalogue.Get(keys::Name(job.team(), job.name())));
     ASSIGN_OR_RETURN(const Entry next, catalogue.Get(keys::Replacement(job.team(), job.name())));
-    if (name.value != job.id() || next.exists()) continue;
-    Transaction removal;
-    RETURN_IF_ERROR(jobs.Drop(job.id(), removal.Expect(name).Expect(next).Delete(name.key)));
-    ASSIGN_OR_RETURN(const bool committed, catalogue.Commit(removal));
-    removed += committed ? 1 : 0;
+    if (next.exists()) continue;
+    ASSIGN_OR_RETURN(const bool gone, DropIfIdle(catalogue, job, keys::Name(job.team(), job.name()),
+                                                 age, Transaction().Expect(next)));
+    removed += gone ? 1 : 0;
   }
   return removed;
 }

@@ -15,8 +15,11 @@ absl::Status RunSweepTask(const Store& store, const Entry& task);
 // Queues a sweep for each folder with files that no job names, as a crash can leave.
 absl::Status FindOrphans(const Store& store);
 
-// Removes the jobs that were stored longer ago than `age`, except those of a bundle. Returns how
+// Drops what failed or interrupted pushes with --replace have left unchanged for `age`. Returns how
 // many.
+absl::StatusOr<int64_t> DropIdleReplacements(Catalogue& catalogue, std::chrono::milliseconds age);
+
+// Removes the jobs that have not changed for `age`, except those of a bundle. Returns how many.
 absl::StatusOr<int64_t> RemoveOldJobs(Catalogue& catalogue, std::chrono::milliseconds age);
 
 }  // namespace purlin

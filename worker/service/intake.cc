@@ -8,7 +8,6 @@
 #include "base/random_id.h"
 #include "base/times.h"
 #include "base/utf8.h"
-#include "proto/shard.h"
 #include "store/keys.h"
 #include "store/names.h"
 #include "worker/service/push_plan.h"
@@ -18,6 +17,8 @@ namespace purlin {
 namespace {
 
 constexpr int64_t kMostShardBytes = int64_t{64} << 30;
+// A push that goes on with an open job notes its time, but no more often than this.
+constexpr int64_t kMicrosBetweenNotes = 10'000'000;
 
 bool Same(const pb::JobSettings& a, const pb::JobSettings& b) {
   return a.SerializeAsString() == b.SerializeAsString();
@@ -27,8 +28,12 @@ bool Same(const pb::JobSettings& a, const pb::JobSettings& b) {
 class Opening {
  public:
   Opening(const Store& store, const TeamJobs& jobs, const pb::OpenJobRequest& request,
-          Transaction& transaction)
-      : store_(store), jobs_(jobs), request_(request), transaction_(transaction) {}
+          std::chrono::milliseconds quiet_time, Transaction& transaction)
+      : store_(store),
+        jobs_(jobs),
+        request_(request),
+        quiet_time_(quiet_time),
+        transaction_(transaction) {}
 
   absl::StatusOr<pb::OpenJobResponse> Run() {
     ASSIGN_OR_RETURN(pb::OpenJobResponse response, Open());
@@ -49,17 +54,22 @@ class Opening {
 
   absl::StatusOr<pb::OpenJobResponse> Open() {
     const std::string name_key = keys::Name(jobs_.team(), request_.name());
-    ASSIGN_OR_RETURN(std::optional<Known> job, Read(name_key));
+    const bool adding = request_.existing() == pb::ADD;
+    std::optional<Known> job;
+    if (adding) {
+      ASSIGN_OR_RETURN(job, ReplacementToAddTo());
+    }
+    if (!job) {
+      ASSIGN_OR_RETURN(job, Read(name_key));
+    }
     if (!job) return Create(name_key);
     if (request_.existing() == pb::REPLACE) return Replace(*job);
 
-    const bool adding = request_.existing() == pb::ADD;
     ASSIGN_OR_RETURN(const PushPlan plan, PlanPush(request_, job->shards, adding));
-    // Agents on different nodes may differ in a label, and the first to state it is kept.
-    const pb::JobSettings& kept = job->record.settings();
     const pb::JobSettings settings =
-        request_.server_seals() ? MergeSettings(MergeSettings(kept, request_.settings()), kept)
-                                : MergeSettings(kept, request_.settings());
+        adding && request_.server_seals()
+            ? MergeAgentsSettings(job->record, request_.settings())
+            : MergeSettings(job->record.settings(), request_.settings());
     if (adding) return Continue(*job, plan, settings);
     if (job->record.first_push() != digest_ && (plan.job_has_more || !plan.wanted.empty())) {
       return Taken("other data; give --add to add ranks or passes to it, or --replace");
@@ -68,6 +78,24 @@ class Opening {
       return Taken("other labels or settings; give --add to change them, or --replace");
     }
     return Continue(*job, plan, settings);
+  }
+
+  // What was added to the old job would be deleted with it once the replacement is merged.
+  absl::StatusOr<std::optional<Known>> ReplacementToAddTo() {
+    const std::string key = keys::Replacement(jobs_.team(), request_.name());
+    ASSIGN_OR_RETURN(std::optional<Known> begun, Read(key));
+    if (!begun) return begun;
+    const pb::JobRecord& job = begun->record;
+    if (job.error().empty()) {
+      if (job.sealed_epoch() > 0) return begun;
+      ASSIGN_OR_RETURN(const bool active, ChangedWithin(jobs_.catalogue(), job, quiet_time_));
+      if (active) {
+        return absl::UnavailableError(
+            StrCat("job '", job.name(), "' is being replaced; add to it when that push has ended"));
+      }
+    }
+    RETURN_IF_ERROR(jobs_.Drop(job.id(), transaction_.Delete(key)));
+    return std::nullopt;
   }
 
   absl::Status Taken(std::string_view what) const {
@@ -120,6 +148,7 @@ class Opening {
       transaction_.Put(keys::Label(job.team(), label, job.id()), job.name());
     }
     *job.mutable_settings() = settings;
+    if (!request_.server_seals()) job.clear_set_by_agents();
     job.set_settings_epoch(job.sealed_epoch() + 1);
     return absl::OkStatus();
   }
@@ -139,6 +168,7 @@ class Opening {
     job.set_created(NowMicros());
     job.set_replacement(key != keys::Name(job.team(), job.name()));
     job.set_first_push(digest_);
+    job.set_set_by_agents(request_.server_seals());
     RETURN_IF_ERROR(SetSettings(FreshSettings(job.created()), job));
     transaction_.Put(key, job.id());
     std::vector<uint32_t> all(request_.files_size());
@@ -149,8 +179,11 @@ class Opening {
   pb::OpenJobResponse OpenEpoch(pb::JobRecord& job, std::span<const uint32_t> wanted,
                                 bool changed) {
     // Writing the record makes every shard that is being committed try again.
-    if (changed || !job.open()) {
+    if (const int64_t now = NowMicros();
+        changed || !job.open() ||
+        (!request_.server_seals() && now - job.changed() > kMicrosBetweenNotes)) {
       job.set_open(true);
+      job.set_changed(now);
       transaction_.Put(keys::Job(job.team(), job.id()), job.SerializeAsString());
     }
     pb::OpenJobResponse response;
@@ -207,6 +240,7 @@ class Opening {
   const Store& store_;
   const TeamJobs& jobs_;
   const pb::OpenJobRequest& request_;
+  const std::chrono::milliseconds quiet_time_;
   Transaction& transaction_;
   const std::string digest_ = DigestOfPush(request_);
 };
@@ -227,7 +261,7 @@ absl::StatusOr<bool> ExpectRoom(const TeamJobs& jobs, const pb::ShardHeader& hea
 }
 
 absl::Status Receive(const Store& store, const pb::ShardHeader& header, const std::string& file,
-                     const PushApi::NextBytes& next) {
+                     const NextBytes& next) {
   const std::string& id = header.target().job_id();
   int64_t left = header.bytes();
   RETURN_IF_ERROR(store.files->Write(id, file, [&]() -> absl::StatusOr<std::string_view> {
@@ -238,12 +272,7 @@ absl::Status Receive(const Store& store, const pb::ShardHeader& header, const st
     }
     return bytes;
   }));
-  const auto verify = [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(auto bytes, store.files->Open(id, file));
-    ASSIGN_OR_RETURN(const auto shard, Shard::Open(std::move(bytes)));
-    return shard->Verify();
-  };
-  const absl::Status verified = verify();
+  const absl::Status verified = store.files->Check(id, file);
   if (!verified.ok()) store.files->Remove(id, file).IgnoreError();
   return verified;
 }
@@ -253,16 +282,18 @@ absl::Status Receive(const Store& store, const pb::ShardHeader& header, const st
 void CloseEpoch(pb::JobRecord& job, Transaction& transaction) {
   job.set_sealed_epoch(job.sealed_epoch() + 1);
   job.set_open(false);
+  job.set_changed(NowMicros());
   job.clear_error();
   transaction.Put(keys::kMerges + job.id(), TaskFor(job));
 }
 
 absl::StatusOr<pb::OpenJobResponse> OpenStoredJob(const Store& store, const TeamJobs& jobs,
-                                                  const pb::OpenJobRequest& request) {
+                                                  const pb::OpenJobRequest& request,
+                                                  std::chrono::milliseconds quiet_time) {
   RETURN_IF_ERROR(CheckPush(request));
   absl::StatusOr<pb::OpenJobResponse> response;
   RETURN_IF_ERROR(jobs.catalogue().Update([&](Transaction& transaction) {
-    response = Opening(store, jobs, request, transaction).Run();
+    response = Opening(store, jobs, request, quiet_time, transaction).Run();
     // A refusal, too, holds only if what it rests on has not changed.
     if (!response.ok()) transaction = {.expected = std::move(transaction.expected)};
     return absl::OkStatus();
@@ -271,7 +302,7 @@ absl::StatusOr<pb::OpenJobResponse> OpenStoredJob(const Store& store, const Team
 }
 
 absl::StatusOr<bool> KeepShard(const Store& store, const TeamJobs& jobs,
-                               const pb::ShardHeader& header, const PushApi::NextBytes& next) {
+                               const pb::ShardHeader& header, const NextBytes& next) {
   RETURN_IF_ERROR(CheckFile(header.source()));
   if (header.bytes() <= 0 || header.bytes() > kMostShardBytes) {
     return InvalidArgument("a shard has 1 to %d bytes, not %d", kMostShardBytes, header.bytes());
@@ -291,6 +322,7 @@ absl::StatusOr<bool> KeepShard(const Store& store, const TeamJobs& jobs,
   record.set_bytes(header.bytes());
   RETURN_IF_ERROR(
       WithContext(Receive(store, header, record.file(), next), Printable(header.source().path())));
+  record.set_stored(NowMicros());
   // If the commit fails it may have happened all the same, so the file stays for a sweep to judge.
   RETURN_IF_ERROR(jobs.catalogue().Update([&](Transaction& transaction) {
     room = ExpectRoom(jobs, header, key, transaction);

@@ -18,6 +18,8 @@ namespace {
 
 constexpr size_t kMostPathBytes = 4096;
 constexpr size_t kMostWordBytes = 256;
+// Ranks end moments apart, and rewriting the job's record for each would make all uploads retry.
+constexpr double kLeastRiseOfHours = 1.01;
 
 using Identity = std::tuple<int, std::string_view, std::string_view>;
 Identity IdentityOf(const pb::SourceFile& file) {
@@ -131,6 +133,16 @@ pb::JobSettings MergeSettings(pb::JobSettings known, const pb::JobSettings& stat
     if (!warned.contains(warning)) known.add_warnings(warning);
   }
   return known;
+}
+
+pb::JobSettings MergeAgentsSettings(const pb::JobRecord& job, const pb::JobSettings& stated) {
+  const pb::JobSettings& kept = job.settings();
+  pb::JobSettings settings = MergeSettings(MergeSettings(kept, stated), kept);
+  if (!job.set_by_agents()) return settings;
+  settings.set_expected_ranks(std::max(kept.expected_ranks(), stated.expected_ranks()));
+  if (stated.gpu_hours() > kept.gpu_hours() * kLeastRiseOfHours)
+    settings.set_gpu_hours(stated.gpu_hours());
+  return settings;
 }
 
 absl::StatusOr<PushPlan> PlanPush(const pb::OpenJobRequest& request,

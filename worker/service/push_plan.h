@@ -21,6 +21,10 @@ std::string DigestOfPush(const pb::OpenJobRequest& request);
 // `known` with whatever `stated` states, and its labels in order.
 pb::JobSettings MergeSettings(pb::JobSettings known, const pb::JobSettings& stated);
 
+// `job`'s settings with what they lack of `stated`. In a job that agents began, each knows only its
+// own rank's share of the run, so the larger count of ranks and of GPU hours holds.
+pb::JobSettings MergeAgentsSettings(const pb::JobRecord& job, const pb::JobSettings& stated);
+
 struct PushPlan {
   std::vector<uint32_t> wanted;  // positions of the files that the job lacks
   int64_t last_epoch = 0;        // the latest that holds one of the others

@@ -89,7 +89,7 @@ absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job
   revision.mutable_settings()->clear_labels();
 
   const auto access = std::make_shared<ShardAccess>();
-  ASSIGN_OR_RETURN(const pb::SourceSummary folded,
+  ASSIGN_OR_RETURN(pb::SourceSummary folded,
                    SummarizeWorkload({.jobs = {ShardsOf(store, job, manifest, access)}}));
   for (const pb::ShardRecord& shard : manifest.shards()) {
     revision.set_bytes(revision.bytes() + shard.bytes());
@@ -97,7 +97,9 @@ absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job
     RETURN_IF_ERROR(store.files->Open(job.id(), shard.file()).status());
   }
   if (access->failed) return absl::UnavailableError("a shard could not be opened for a while");
-  const pb::Summary& summary = folded.jobs(0).summary();
+  pb::Summary& summary = *folded.mutable_jobs(0)->mutable_summary();
+  const bool spoilt = MetDamage(store, *access, summary);
+  if (spoilt) summary.set_version(kVersionOfSpoiltSummary);
   revision.set_shards(manifest.shards_size());
   revision.set_ranks(summary.ranks_size());
   revision.set_expected_ranks(summary.expected_ranks());
@@ -106,7 +108,7 @@ absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job
   }
   RETURN_IF_ERROR(store.files->WriteRevision(job.id(), revision.stem(), manifest, summary));
   // A reader that misses it falls back on the file.
-  store.results->Put(SummaryKey(job), summary.SerializeAsString()).IgnoreError();
+  if (!spoilt) store.results->Put(SummaryKey(job), summary.SerializeAsString()).IgnoreError();
   return revision;
 }
 

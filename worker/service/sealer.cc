@@ -51,7 +51,7 @@ absl::StatusOr<bool> Sealer::SealIfDue(const Entry& entry, Watched& watched) {
   RETURN_IF_ERROR(stored.status());
   pb::JobRecord& job = stored->record;
   // Ranks that come late are taken to be new ones. If they are not, this only seals sooner.
-  const int expected = std::max(job.settings().expected_ranks(), job.revision().expected_ranks());
+  const int expected = ExpectedRanks(job);
   const bool complete = expected > 0 && watched.finished_ranks > 0 &&
                         watched.finished_ranks + job.revision().ranks() >= expected;
   if (job.open() && !complete && now - watched.changed < quiet_time_) return false;

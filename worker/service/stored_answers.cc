@@ -104,7 +104,8 @@ absl::StatusOr<Report> StoredAnswers::Analyze(const TeamJobs& jobs, const Query&
     const auto remake = [this, pinned, query]() -> absl::StatusOr<Report> {
       absl::StatusOr<Report> report = Compute(pinned, query);
       // Its rows would not be those that the kept part of the report describes.
-      if (pinned.access->failed) return DataLoss("a stored shard can no longer be opened");
+      if (report.ok() && MetDamage(store_, *pinned.access, *report))
+        return DataLoss("a stored shard can no longer be read");
       return report;
     };
     if (absl::StatusOr<Report> report = DecodeReport(*bytes, remake); report.ok()) {
@@ -116,7 +117,8 @@ absl::StatusOr<Report> StoredAnswers::Analyze(const TeamJobs& jobs, const Query&
   ASSIGN_OR_RETURN(Report report, Compute(pinned, query));
   const absl::StatusOr<std::string> bytes = EncodeReport(report);
   // The answer is good whether or not it can be kept.
-  if (bytes.ok() && !pinned.access->failed) store_.results->Put(key, *bytes).IgnoreError();
+  if (bytes.ok() && !MetDamage(store_, *pinned.access, report))
+    store_.results->Put(key, *bytes).IgnoreError();
   return report;
 }
 
@@ -137,7 +139,7 @@ absl::StatusOr<pb::Summary> StoredAnswers::SummaryOf(const pb::JobRecord& job) {
                      SummarizeWorkload({.jobs = {ShardsOf(store_, job, manifest, access)}}));
     summary = std::move(*folded.mutable_jobs(0)->mutable_summary());
   }
-  if (!access->failed) {
+  if (!MetDamage(store_, *access, summary)) {
     store_.results->Put(SummaryKey(job), summary.SerializeAsString()).IgnoreError();
   }
   return summary;
@@ -158,6 +160,8 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
   const ResolvedSource& resolved = pinned.sources[0];
   pb::SourceSummary result;
   if (flags.Has("rank")) {
+    turns_.acquire();
+    const absl::Cleanup release = [this] { turns_.release(); };
     ComputingWorker worker([&](const Source&) { return Load(pinned, 0); });
     ASSIGN_OR_RETURN(result, worker.Summarize(source, flags));
   } else {

@@ -4,10 +4,20 @@
 #include <tuple>
 #include <utility>
 
-#include "proto/shard.h"
+#include "proto/skips.h"
 #include "store/keys.h"
 
 namespace purlin {
+namespace {
+
+// A file may also have been left out because it was unreadable on its node, which stays so.
+bool AnyIsDamaged(const Store& store, const ShardAccess& access) {
+  return std::ranges::any_of(access.files, [&](const auto& file) {
+    return !store.files->Check(file.first, file.second).ok();
+  });
+}
+
+}  // namespace
 
 absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(const Store& store,
                                                         const pb::JobRecord& job,
@@ -39,13 +49,29 @@ absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(const Store& store,
 
 bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,
                      std::span<const pb::ShardRecord> shards) {
-  if (job.has_revision() && !store.files->ReadSummary(job).ok()) return false;
+  if (job.has_revision()) {
+    const absl::StatusOr<pb::Summary> summary = store.files->ReadSummary(job);
+    if (!summary.ok() || summary->version() == kVersionOfSpoiltSummary) return false;
+  }
   return std::ranges::all_of(shards, [&](const pb::ShardRecord& record) {
-    const auto bytes = store.files->Open(job.id(), record.file());
-    if (!bytes.ok()) return false;
-    const auto shard = Shard::Open(*bytes);
-    return shard.ok() && (*shard)->Verify().ok();
+    return !record.set_aside() && store.files->Check(job.id(), record.file()).ok();
   });
+}
+
+bool MetDamage(const Store& store, const ShardAccess& access, const Report& report) {
+  const auto left_out = [](const std::string& warning) {
+    return Contains(warning, skips::kUnreadableFile.one);
+  };
+  return access.failed ||
+         (std::ranges::any_of(report.warnings, left_out) && AnyIsDamaged(store, access));
+}
+
+bool MetDamage(const Store& store, const ShardAccess& access, const pb::Summary& summary) {
+  const auto left_out = [](const pb::Skip& skip) {
+    return skip.kind() == skips::kUnreadableFile.name;
+  };
+  return access.failed ||
+         (std::ranges::any_of(summary.skips(), left_out) && AnyIsDamaged(store, access));
 }
 
 JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const pb::Manifest& manifest,
@@ -66,6 +92,7 @@ JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const pb::Manif
       rank.shards.push_back({shard.epoch(), source.path(), refuse});
       continue;
     }
+    access->files.emplace(job.id(), shard.file());
     const auto open = [files = store.files.get(), access, id = job.id(), file = shard.file()] {
       auto bytes = files->Open(id, file);
       if (!bytes.ok()) access->failed = true;

@@ -5,9 +5,13 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
+#include "proto/report.h"
 #include "proto/workload.h"
 #include "store/store.h"
 
@@ -18,17 +22,25 @@ absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(
     const Store& store, const pb::JobRecord& job, int64_t last_epoch,
     std::optional<int> only_rank = std::nullopt);
 
-// Reads every byte of them.
+// Whether sending them again would gain nothing. Reads every byte of them.
 bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,
                      std::span<const pb::ShardRecord> shards);
 
 // Lives as long as the workload that was made with it, and anything made from that.
 struct ShardAccess {
   std::vector<JobFiles::Pin> pins;
-  // Analyses go on without a shard that they cannot open. Such a result must not be kept, since the
-  // cause may pass.
-  std::atomic<bool> failed = false;
+  std::set<std::pair<std::string, std::string>> files;  // by job id and name
+  std::atomic<bool> failed = false;                     // one of them could not be opened
 };
+
+// Analyses go on without a shard that is missing or damaged. Such a result must not be kept, since
+// the file may be mended.
+bool MetDamage(const Store& store, const ShardAccess& access, const Report& report);
+bool MetDamage(const Store& store, const ShardAccess& access, const pb::Summary& summary);
+
+// In the summary file of a revision that was merged without a damaged shard. Like any version but
+// the current one, it has readers make the summary again.
+inline constexpr int kVersionOfSpoiltSummary = 0;
 
 // With the settings of the job's revision.
 JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const pb::Manifest& manifest,

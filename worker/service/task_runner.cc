@@ -16,6 +16,7 @@ constexpr int kShardsOfALargeJob = 1000;
 // How soon a task is found that another process queued, or tried again if it failed.
 constexpr std::chrono::milliseconds kPause(1000);
 constexpr std::chrono::milliseconds kShortPause(200);
+constexpr std::chrono::milliseconds kLifeOfIdleReplacement = std::chrono::hours(24);
 
 }  // namespace
 
@@ -149,6 +150,10 @@ absl::StatusOr<bool> TaskRunner::SweepRound() {
 }
 
 absl::StatusOr<bool> TaskRunner::CleanUpRound() {
+  const auto idle =
+      std::min(kLifeOfIdleReplacement, options_.retention.value_or(kLifeOfIdleReplacement));
+  ASSIGN_OR_RETURN(const int64_t dropped, DropIdleReplacements(*store_.catalogue, idle));
+  if (dropped > 0) options_.log("dropped " + Counted(dropped, "unfinished replacement"));
   if (options_.retention) {
     ASSIGN_OR_RETURN(const int64_t removed, RemoveOldJobs(*store_.catalogue, *options_.retention));
     if (removed > 0) options_.log(StrCat("removed ", Counted(removed, "job"), " for their age"));
@@ -169,9 +174,7 @@ absl::StatusOr<pb::WaitJobResponse> TaskRunner::Wait(const TeamJobs& jobs,
     ASSIGN_OR_RETURN(StoredJob stored, jobs.FindById(target.job_id()));
     const pb::JobRecord& job = *response.mutable_job() = std::move(stored.record);
     response.set_merged(job.revision().number() >= target.epoch());
-    if (!response.merged() && !job.error().empty()) {
-      return FailedPrecondition("job '%s' could not be merged: %s", job.name(), job.error());
-    }
+    if (!response.merged() && !job.error().empty()) return MergeFailure(job);
     lock.lock();
     if (const auto task = merging_.find(keys::kMerges + job.id());
         task != merging_.end() && task->second && job.revision().number() == job.sealed_epoch()) {

@@ -21,7 +21,7 @@ class WorkerService::Team : public TeamWorker {
   }
 
   absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
-    return OpenStoredJob(service_.store_, jobs_, request);
+    return OpenStoredJob(service_.store_, jobs_, request, service_.quiet_time_);
   }
   absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
     const absl::Cleanup leave = [this] { ++service_.uploads_left_; };
@@ -38,7 +38,7 @@ class WorkerService::Team : public TeamWorker {
   }
   absl::Status SealJob(const pb::JobEpoch& target) override {
     RETURN_IF_ERROR(SealEpoch(jobs_, target));
-    service_.Wake();
+    service_.tasks_.Wake();
     return absl::OkStatus();
   }
   absl::StatusOr<pb::WaitJobResponse> WaitJob(const pb::JobEpoch& target) override {
@@ -56,6 +56,7 @@ class WorkerService::Team : public TeamWorker {
 
 WorkerService::WorkerService(const Store& store, const WorkerOptions& options)
     : store_(store),
+      quiet_time_(options.quiet_time),
       uploads_left_(options.most_uploads),
       answers_(store, options.build, counters_),
       tasks_(store, counters_, options,

@@ -23,7 +23,6 @@ class WorkerService : public Workers {
 
   std::unique_ptr<TeamWorker> ForTeam(const std::string& team) override;
   absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) override;
-  void Wake() override { tasks_.Wake(); }
 
   const WorkerCounters& counters() const { return counters_; }
 
@@ -31,6 +30,7 @@ class WorkerService : public Workers {
   class Team;
 
   const Store& store_;
+  const std::chrono::milliseconds quiet_time_;
   std::atomic<int> uploads_left_;
   WorkerCounters counters_;
   StoredAnswers answers_;

@@ -6,6 +6,7 @@
 
 #include "base/file_descriptor.h"
 #include "base/piece_reader.h"
+#include "store/backup.h"
 #include "store/bundles.h"
 #include "store/keys.h"
 #include "tests/support/shard_builder.h"
@@ -17,6 +18,7 @@
 #include "worker/service/intake.h"
 #include "worker/service/revisions.h"
 #include "worker/service/sealer.h"
+#include "worker/service/stored_shards.h"
 #include "worker/service/worker_service.h"
 
 namespace purlin {
@@ -37,7 +39,7 @@ class Job {
     request.set_server_seals(by_agents);
     request.mutable_settings()->set_expected_ranks(kRanks);
     for (int rank = 0; rank < kRanks; ++rank) *request.add_files() = FileOf(rank);
-    ASSIGN_OR_RETURN(pb::OpenJobResponse opened, OpenStoredJob(store_, jobs_, request));
+    ASSIGN_OR_RETURN(pb::OpenJobResponse opened, OpenStoredJob(store_, jobs_, request, {}));
     target_ = opened.target();
     return opened;
   }
@@ -201,6 +203,36 @@ TEST_F(FaultyDiskTest, CleanUpWaitsForABackup) {
   EXPECT_THAT(*store_.files->ListFiles(id), testing::IsEmpty());
 }
 
+// Fails the first commit that deletes a key.
+class StumblingCatalogue : public Catalogue {
+ public:
+  explicit StumblingCatalogue(std::unique_ptr<Catalogue> real) : real_(std::move(real)) {}
+
+  absl::StatusOr<Entry> Get(const std::string& key) override { return real_->Get(key); }
+  absl::StatusOr<std::vector<Entry>> List(const std::string& prefix, const std::string& after,
+                                          size_t limit) override {
+    return real_->List(prefix, after, limit);
+  }
+  absl::Status Snapshot(const std::function<absl::Status(const Entry&)>& visit) override {
+    return real_->Snapshot(visit);
+  }
+  absl::StatusOr<bool> Commit(const Transaction& transaction) override {
+    if (!transaction.writes.begin()->second && !std::exchange(stumbled_, true))
+      return absl::UnavailableError("no leader");
+    return real_->Commit(transaction);
+  }
+
+ private:
+  std::unique_ptr<Catalogue> real_;
+  bool stumbled_ = false;
+};
+
+TEST_F(FaultyDiskTest, CleanUpResumesAfterABackupThoughACommitFails) {
+  store_.catalogue = std::make_unique<StumblingCatalogue>(std::move(store_.catalogue));
+  ASSERT_OK(SendBackup(store_, [](const pb::BackupPart&) { return absl::OkStatus(); }));
+  EXPECT_THAT(*store_.catalogue->List(keys::kBackups, "", 1), testing::IsEmpty());
+}
+
 TEST_F(FaultyDiskTest, AgentsJobsAreSealedWhenCompleteOrQuiet) {
   Sealer patient(*store_.catalogue, std::chrono::hours(1));
   ASSERT_OK(job_.Open(/*by_agents=*/true));
@@ -255,6 +287,9 @@ TEST(FaultsTest, AShardThatCrashesTheMergeIsSetAside) {
   ASSERT_EQ(summary.skips_size(), 1);
   EXPECT_THAT(summary.skips(0).detail(), testing::HasSubstr("set aside"));
   EXPECT_EQ(summary.kernels(0).count(), kRanks - 1);
+
+  const pb::JobRecord job = Job(store).Record();
+  EXPECT_FALSE(ShardsAreIntact(store, job, *ReadShards(store, job, 1))) << "--replace must work";
 }
 
 }  // namespace
