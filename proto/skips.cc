@@ -25,6 +25,8 @@ constexpr std::array kKinds = {
     skips::kConcatenated,
     skips::kPassLacksLaunches,
     skips::kPassHasExtraLaunches,
+    skips::kBeyondFullerTrace,
+    skips::kInTwoTraces,
     skips::kInconsistentCounters,
     skips::kTooFewToMultiplex,
     skips::kBadFigure,

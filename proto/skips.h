@@ -58,6 +58,12 @@ inline constexpr SkipKind kPassLacksLaunches = {"pass_lacks_launches",
 inline constexpr SkipKind kPassHasExtraLaunches = {
     "pass_has_extra_launches", "1 launch of this pass matches no timed launch and was left out",
     "launches of this pass match no timed launch and were left out"};
+inline constexpr SkipKind kBeyondFullerTrace = {
+    "beyond_fuller_trace", "1 launch was left out with this trace, which mostly repeats another",
+    "launches were left out with this trace, which mostly repeats another"};
+inline constexpr SkipKind kInTwoTraces = {"in_two_traces",
+                                          "1 launch counts twice, since another trace has it too",
+                                          "launches count twice, since another trace has them too"};
 inline constexpr SkipKind kInconsistentCounters = {
     "inconsistent_counters", "1 launch was left out of the roofline because its passes disagree",
     "launches were left out of the roofline because their passes disagree"};

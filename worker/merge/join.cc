@@ -1,6 +1,8 @@
 // Rank::Join: which launches a rank has, and where their counters are.
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 #include "base/utf8.h"
@@ -21,6 +23,7 @@ class Joiner {
     rank_.host = shards.host;
     RETURN_IF_ERROR(Open(shards));
     DropReplacedShards();
+    UniteProcessesOfPasses();
     if (std::ranges::any_of(runs_, [&](const Run& run) { return IsTrace(run); })) {
       RETURN_IF_ERROR(TimeByTraces());
     } else if (!runs_.empty()) {
@@ -39,6 +42,12 @@ class Joiner {
   const OpenShard& ShardOf(const Run& run) const { return rank_.shards[run.shard]; }
   const pb::ShardInfo& InfoOf(const Run& run) const { return ShardOf(run).shard->info(); }
   bool IsTrace(const Run& run) const { return InfoOf(run).role() == pb::ShardInfo::LAUNCHES; }
+
+  static std::vector<uint32_t> ShardsOf(const Run& run) {
+    std::vector<uint32_t> shards = {run.shard};
+    shards.insert(shards.end(), run.appended_shards.begin(), run.appended_shards.end());
+    return shards;
+  }
 
   const ShardTable* CountersOf(const Run& run) const {
     const Shard& shard = *ShardOf(run).shard;
@@ -102,7 +111,7 @@ class Joiner {
     }
   }
 
-  void DropSecondCopies(std::vector<bool>& dropped) const {
+  void DropSecondCopies(std::vector<bool>& dropped) {
     std::vector<const Run*> traces;
     for (const Run& run : runs_) {
       if (IsTrace(run) && !dropped[run.shard]) traces.push_back(&run);
@@ -111,11 +120,66 @@ class Joiner {
       return std::tuple(run->timed_launches, InfoOf(*run).precedence(), ShardOf(*run).epoch);
     });
     for (size_t i = 1; i < traces.size(); ++i) {
-      dropped[traces[i]->shard] =
-          std::any_of(traces.begin(), traces.begin() + i, [&](const Run* better) {
-            return !dropped[better->shard] && IsSameExecution(*better, *traces[i], shapes_);
-          });
+      const Run& run = *traces[i];
+      Skips repeats;
+      for (const Run* fuller : std::span(traces).first(i)) {
+        if (dropped[fuller->shard]) continue;
+        const Overlap overlap = OverlapOfTraces(run, *fuller);
+        const auto place = [&](int64_t count) {
+          return SkipPlace{
+              .count = count, .detail = ShardOf(*fuller).path, .file = ShardOf(run).path};
+        };
+        // Not all: a .pftrace trims the launches that overlap.
+        if (2 * static_cast<size_t>(overlap.alike) > run.timed_launches) {
+          CountSkip(rank_.skips, skips::kBeyondFullerTrace, place(overlap.beyond));
+          dropped[run.shard] = true;
+          break;
+        }
+        CountSkip(repeats, skips::kInTwoTraces, place(overlap.identical));
+      }
+      if (!dropped[run.shard]) rank_.skips.MergeFrom(repeats);
     }
+  }
+
+  Overlap OverlapOfTraces(const Run& run, const Run& fuller) const {
+    const pb::ShardInfo& a = InfoOf(run);
+    const pb::ShardInfo& b = InfoOf(fuller);
+    const bool one_format = a.format() == b.format() && a.gpu_ordinals() == b.gpu_ordinals();
+    if (one_format && a.has_process_id() && b.has_process_id() &&
+        a.process_id() != b.process_id()) {
+      return {};
+    }
+    return OverlapOf(run, fuller, shapes_, one_format);
+  }
+
+  // Each process of a rank leaves its own file in the folder of a pass. Together they are one
+  // rerun.
+  void UniteProcessesOfPasses() {
+    struct Pass {
+      size_t run;
+      std::set<int64_t> processes;
+    };
+    // By epoch, folder, format and counters.
+    std::map<std::tuple<int64_t, std::string, std::string, std::set<std::string>>, Pass> passes;
+    std::vector<Run> united;
+    for (Run& run : runs_) {
+      const ShardTable* counters = CountersOf(run);
+      if (!IsTrace(run) && counters != nullptr && InfoOf(run).has_process_id()) {
+        std::set<std::string> names;
+        for (size_t i = 0; i < counters->columns(); ++i) names.emplace(counters->column_name(i));
+        const OpenShard& open = ShardOf(run);
+        const auto [entry, is_first] =
+            passes.try_emplace({open.epoch, open.path.substr(0, open.path.rfind('/') + 1),
+                                InfoOf(run).format(), std::move(names)},
+                               Pass{united.size()});
+        if (entry->second.processes.insert(InfoOf(run).process_id()).second && !is_first) {
+          united[entry->second.run].Append(run);
+          continue;
+        }
+      }
+      united.push_back(std::move(run));
+    }
+    runs_ = std::move(united);
   }
 
   absl::Status TimeByTraces() {
@@ -140,7 +204,8 @@ class Joiner {
     const Run& first = *std::ranges::max_element(runs_, {}, merit);
     timed_ = first;
     timed_.has_times = first.timed_launches > 0;
-    timing_shards_.push_back(first.shard);
+    timing_shards_ = ShardsOf(first);
+    bool has_one_process = first.appended_shards.empty();
     for (const Run& run : runs_) {
       if (&run == &first || merit(run) != merit(first)) continue;
       std::vector<bool> paired(run.launches.size());
@@ -151,7 +216,9 @@ class Joiner {
       for (size_t i = 0; i < paired.size(); ++i) {
         if (!paired[i]) timed_.launches.push_back(run.launches[i]);
       }
-      std::ranges::stable_sort(timed_.launches, {}, &Launch::id);
+      has_one_process &= run.appended_shards.empty();
+      timed_.has_ids &= has_one_process;
+      if (has_one_process) std::ranges::stable_sort(timed_.launches, {}, &Launch::id);
     }
     // Older workloads have a timing pass of its own, and copy its times into the counter file.
     const bool timed_apart = std::ranges::any_of(runs_, [&](const Run& run) {
@@ -168,11 +235,11 @@ class Joiner {
     for (const Run& run : runs_) {
       const ShardTable* counters = CountersOf(run);
       if (counters == nullptr) continue;
-      CounterPass& pass = rank_.passes.emplace_back(CounterPass{run.shard, counters});
       if (!IsTrace(run)) {
-        PairRerun(run, pass);
+        PairRerun(run);
         continue;
       }
+      CounterPass& pass = rank_.passes.emplace_back(CounterPass{run.shard, counters});
       for (const Launch& launch : timed_.launches) {
         pass.rows.push_back(launch.shard == run.shard ? static_cast<int32_t>(launch.row) : kNoRow);
       }
@@ -180,19 +247,26 @@ class Joiner {
     }
   }
 
-  void PairRerun(const Run& run, CounterPass& pass) {
-    pass.rows = PairLaunches(timed_, run, shapes_);
+  void PairRerun(const Run& run) {
+    const std::vector<int32_t> partners = PairLaunches(timed_, run, shapes_);
+    const std::vector<uint32_t> shards = ShardsOf(run);
+    for (const uint32_t shard : shards) {
+      rank_.passes.push_back({shard, rank_.shards[shard].shard->FindTable(schema::kCounters),
+                              std::vector<int32_t>(partners.size(), kNoRow)});
+    }
+    const std::span<CounterPass> passes = std::span(rank_.passes).last(shards.size());
     int64_t paired = 0;
     int64_t lacking = 0;
     int64_t same_times = 0;
-    for (size_t i = 0; i < pass.rows.size(); ++i) {
+    for (size_t i = 0; i < partners.size(); ++i) {
       const Launch& launch = timed_.launches[i];
-      if (pass.rows[i] == kNoRow) {
+      if (partners[i] == kNoRow) {
         lacking += static_cast<int64_t>(!IsLeftOut(launch));
         continue;
       }
-      const Launch& partner = run.launches[pass.rows[i]];
-      pass.rows[i] = static_cast<int32_t>(partner.row);
+      const Launch& partner = run.launches[partners[i]];
+      std::ranges::lower_bound(passes, partner.shard, {}, &CounterPass::shard)->rows[i] =
+          static_cast<int32_t>(partner.row);
       Complete(completed_[launch.shape], shapes_[partner.shape]);
       ++paired;
       same_times += static_cast<int64_t>(launch.start > 0 && launch.start == partner.start);
@@ -204,12 +278,15 @@ class Joiner {
 
     const int precedence = InfoOf(run).precedence();
     if (precedence <= schema::kLossyCopy) return;
-    const std::string& file = ShardOf(run).path;
-    CountSkip(rank_.skips, skips::kPassLacksLaunches, {.count = lacking, .file = file});
+    CountSkip(rank_.skips, skips::kPassLacksLaunches,
+              {.count = lacking, .file = ShardOf(run).path});
     // A workload's side files often list more launches than its main file kept.
-    if (traced || precedence >= timing.shard->info().precedence()) {
+    if (!traced && precedence < timing.shard->info().precedence()) return;
+    for (const CounterPass& pass : passes) {
+      const int64_t used = std::ssize(pass.rows) - std::ranges::count(pass.rows, kNoRow);
       CountSkip(rank_.skips, skips::kPassHasExtraLaunches,
-                {.count = std::ssize(run.launches) - paired, .file = file});
+                {.count = static_cast<int64_t>(pass.table->rows()) - used,
+                 .file = rank_.shards[pass.shard].path});
     }
   }
 

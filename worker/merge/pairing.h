@@ -1,5 +1,6 @@
 // Pairs the launches of two executions of one program. Dispatch ids shift when threads race or a
 // library tunes itself, so the n-th launch of a kernel and launch size pairs with the n-th.
+// Where records were lost and the ids that remain agree, they decide instead.
 #pragma once
 
 #include <cstdint>

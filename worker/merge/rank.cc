@@ -1,7 +1,5 @@
 #include "worker/merge/rank.h"
 
-#include <ranges>
-
 #include "proto/shard_schema.h"
 
 namespace purlin {
@@ -19,13 +17,6 @@ absl::StatusOr<std::vector<int64_t>> Rank::ReadLaunchColumn(std::string_view nam
     values.push_back(column[launch.row]);
   }
   return values;
-}
-
-std::optional<std::string> Rank::FindProperty(std::string_view name) const {
-  for (const OpenShard& open : std::views::reverse(shards)) {
-    if (auto value = purlin::FindProperty(open.shard->info().properties(), name)) return value;
-  }
-  return std::nullopt;
 }
 
 }  // namespace purlin

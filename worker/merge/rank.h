@@ -95,8 +95,6 @@ struct Rank {
   }
   // Another column of proto/shard_schema.h, with a value for each launch.
   absl::StatusOr<std::vector<int64_t>> ReadLaunchColumn(std::string_view name) const;
-  // The latest shard's value for a property.
-  std::optional<std::string> FindProperty(std::string_view name) const;
 };
 
 }  // namespace purlin

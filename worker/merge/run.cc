@@ -92,38 +92,61 @@ absl::StatusOr<Run> Run::Load(const Shard& shard, uint32_t shard_index, ShapePoo
                               static_cast<uint32_t>(table.group_start(group) + i)});
       run.has_ids &= f[kId][i] != kNullInt;
       run.has_times |= !rounded && f[kStart][i] != kNullInt;
-      run.timed_launches += static_cast<size_t>(duration != kBadDuration);
+      if (duration == kBadDuration) continue;
+      ++run.timed_launches;
+      run.first_start = std::min(run.first_start, f[kStart][i]);
+      run.last_start = std::max(run.last_start, f[kStart][i]);
     }
   }
   PutInOrderOfId(run);
   return run;
 }
 
-bool IsSameExecution(const Run& a, const Run& b, const ShapePool& shapes) {
-  const auto& [few, many] = a.timed_launches <= b.timed_launches ? std::tie(a, b) : std::tie(b, a);
+void Run::Append(const Run& other) {
+  appended_shards.push_back(other.shard);
+  launches.insert(launches.end(), other.launches.begin(), other.launches.end());
+  has_ids = false;
+  has_times |= other.has_times;
+  timed_launches += other.timed_launches;
+  first_start = std::min(first_start, other.first_start);
+  last_start = std::max(last_start, other.last_start);
+}
+
+Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bool by_gpu) {
+  const auto is_after = [](int64_t a, int64_t b) { return a - kCoarsestClockNs > b; };
+  Overlap overlap;
+  if (is_after(run.first_start, fuller.last_start) ||
+      is_after(fuller.first_start, run.last_start)) {
+    return overlap;
+  }
   std::vector<const Launch*> by_start;
-  for (const Launch& launch : many.launches) {
+  for (const Launch& launch : fuller.launches) {
     if (launch.duration != kBadDuration) by_start.push_back(&launch);
   }
   std::ranges::sort(by_start, {}, &Launch::start);
 
-  size_t shared = 0;
-  for (const Launch& launch : few.launches) {
+  for (const Launch& launch : run.launches) {
     if (launch.duration == kBadDuration) continue;
+    bool identical = false;
+    bool alike = false;
     auto near =
         std::ranges::lower_bound(by_start, launch.start - kCoarsestClockNs, {}, &Launch::start);
     // A bounded look, so that launches with one start cannot make this quadratic.
     const auto last = near + std::min<ptrdiff_t>(by_start.end() - near, 64);
-    shared += static_cast<size_t>(std::any_of(near, last, [&](const Launch* other) {
+    for (; near != last && !identical && !is_after((*near)->start, launch.start); ++near) {
+      const Launch& other = **near;
+      if (by_gpu && other.gpu != launch.gpu) continue;
       // One format may rename a kernel that another does not.
-      if (other->start == launch.start && other->duration == launch.duration) return true;
-      return shapes[other->shape].kernel == shapes[launch.shape].kernel &&
-             std::abs(other->start - launch.start) <= kCoarsestClockNs &&
-             std::abs(other->duration - launch.duration) <= 2 * kCoarsestClockNs;
-    }));
+      identical = other.start == launch.start && other.duration == launch.duration;
+      alike |= identical || (shapes[other.shape].kernel == shapes[launch.shape].kernel &&
+                             std::abs(other.duration - launch.duration) <= 2 * kCoarsestClockNs);
+    }
+    overlap.alike += static_cast<int64_t>(alike);
+    overlap.identical += static_cast<int64_t>(identical);
+    overlap.beyond += static_cast<int64_t>(is_after(launch.start, fuller.last_start) ||
+                                           is_after(fuller.first_start, launch.start));
   }
-  // Not all: a .pftrace trims the launches that overlap.
-  return shared > 0 && 2 * shared > few.timed_launches;
+  return overlap;
 }
 
 absl::StatusOr<int64_t> EndOverruns(const Shard& shard, Run& run) {

@@ -35,15 +35,29 @@ struct Run {
   // `shard` must have a table of launches.
   static absl::StatusOr<Run> Load(const Shard& shard, uint32_t shard_index, ShapePool& shapes);
 
+  // Adds the launches of another process of the same pass, whose ids say nothing of ours.
+  void Append(const Run& other);
+
   uint32_t shard = 0;
+  std::vector<uint32_t> appended_shards;
   std::vector<Launch> launches;  // in order of id, bad rows included
   bool has_ids = false;          // of the profiler's own
   bool has_times = false;        // even impossible ones, but not rounded ones
   size_t timed_launches = 0;
+  int64_t first_start = INT64_MAX;  // of the timed launches
+  int64_t last_start = 0;
 };
 
-// True if the two hold the same execution, saved twice.
-bool IsSameExecution(const Run& a, const Run& b, const ShapePool& shapes);
+// How the timed launches of one run lie among those of a fuller one.
+struct Overlap {
+  int64_t alike = 0;      // the same, as far as another format can tell
+  int64_t identical = 0;  // of those, to the nanosecond
+  int64_t beyond = 0;     // before or after all of the fuller run's
+};
+
+// All 0 if the two share no time. Formats number GPUs differently, so only within one do GPUs tell
+// launches apart.
+Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bool by_gpu);
 
 // A kernel that outlasts two whole later kernels of its stream missed its end event, and is ended
 // where the next one starts. Returns how many were.

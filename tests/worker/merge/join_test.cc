@@ -1,5 +1,6 @@
 #include <tuple>
 
+#include "base/strings.h"
 #include "proto/shard_schema.h"
 #include "tests/support/shard_builder.h"
 #include "tests/support/testing.h"
@@ -65,6 +66,64 @@ TEST(Join, ALostRowDoesNotShiftTheRest) {
   });
   EXPECT_THAT(Values(rank, "X"), ElementsAre(1, IsNan(), 3));
   EXPECT_THAT(Warnings(rank), ElementsAre(HasSubstr("pmc_1/pass.csv: 1 launch has no counters")));
+}
+
+// Launches of one kernel, whose counter is their id.
+std::vector<TestLaunch> WithIds(const std::vector<int64_t>& ids, int64_t gpu = 2) {
+  std::vector<TestLaunch> launches;
+  launches.reserve(ids.size());
+  for (const int64_t id : ids) {
+    launches.push_back({"a", id * 100'000, 10, {{"X", id}}, 1024, id, gpu});
+  }
+  return launches;
+}
+
+ShardRef TraceOfIds(const std::vector<int64_t>& ids, std::string path, int64_t gpu = 2) {
+  std::vector<TestLaunch> launches = WithIds(ids, gpu);
+  for (TestLaunch& launch : launches) launch.counters.clear();
+  return TraceShard(launches, std::move(path));
+}
+
+std::vector<double> Paired(const std::vector<int64_t>& trace, const std::vector<int64_t>& pass) {
+  return Values(Joined({TraceOfIds(trace, "t.csv"), PassShard(WithIds(pass))}), "X");
+}
+
+TEST(Join, IdsPairRunsThatBothLostARecord) {
+  EXPECT_THAT(Paired({1, 3, 4, 5}, {1, 2, 3, 4}), ElementsAre(1, 3, 4, IsNan()));
+  EXPECT_THAT(Paired({1, 3, 4, 5, 6}, {1, 2, 3, 4}), ElementsAre(1, 3, 4, IsNan(), IsNan()));
+}
+
+TEST(Join, IdsThatShiftedAreNotLostRecords) {
+  EXPECT_THAT(Paired({1, 2, 3, 4}, {2, 3, 4, 5}), ElementsAre(2, 3, 4, 5));
+  EXPECT_THAT(Paired({1, 10, 20}, {1, 11, 20}), ElementsAre(1, 11, 20));
+}
+
+TEST(Join, TheProcessesOfAPassAreOneRerun) {
+  const auto pass = [](int process, const std::vector<int64_t>& ids) {
+    pb::ShardInfo info;
+    info.set_process_id(process);
+    return PassShard(WithIds(ids), StrCat("pmc_1/", process, ".csv"), info);
+  };
+  const Rank alone = Joined({pass(1, {5, 6}), pass(2, {1, 2})});
+  EXPECT_THAT(Values(alone, "X"), ElementsAre(5, 6, 1, 2));
+  const Rank traced = Joined(
+      {TraceOfIds({1, 2}, "1.csv"), TraceOfIds({8}, "2.csv"), pass(1, {5, 6}), pass(2, {1, 2})});
+  EXPECT_THAT(Values(traced, "X"), ElementsAre(5, 6, 1));
+  EXPECT_THAT(Warnings(traced), ElementsAre(HasSubstr("pmc_1/2.csv: 1 launch of this pass")));
+}
+
+TEST(Join, TracesThatOverlapInPartAreNamed) {
+  const ShardRef first = TraceOfIds({1, 2, 3, 4}, "a.csv");
+  EXPECT_THAT(Warnings(Joined({first, TraceOfIds({3, 4, 5}, "b.csv")})),
+              ElementsAre(HasSubstr("b.csv: 1 launch was left out")));
+  EXPECT_THAT(Warnings(Joined({first, TraceOfIds({4, 5, 6}, "b.csv")})),
+              ElementsAre(HasSubstr("b.csv: 1 launch counts twice")));
+}
+
+TEST(Join, ProcessesInStepOnTwoGpusBothCount) {
+  const Rank rank = Joined({TraceOfIds({1, 2}, "a.csv", 2), TraceOfIds({1, 2}, "b.csv", 3)});
+  EXPECT_EQ(rank.launches.size(), 4);
+  EXPECT_THAT(Warnings(rank), IsEmpty());
 }
 
 TEST(Join, AnImpossibleLaunchGoesWithItsCounters) {
