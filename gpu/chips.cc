@@ -1,12 +1,11 @@
 #include "gpu/chips.h"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "gpu/data_files.h"
+#include "gpu/product_name.h"
 
 namespace purlin {
 namespace {
@@ -60,9 +59,7 @@ std::span<const Chip> Chips() {
 }
 
 const Chip* FindChip(std::string_view name) {
-  std::string plain = Upper(name);
-  std::erase_if(plain, [](char c) { return !absl::ascii_isalnum(c); });
-  const auto found = std::ranges::find(Chips(), plain, &Chip::name);
+  const auto found = std::ranges::find(Chips(), LettersAndDigits(name), &Chip::name);
   return found == Chips().end() ? nullptr : &*found;
 }
 
@@ -71,12 +68,10 @@ std::vector<const Chip*> IdentifyChip(const ChipClues& clues) {
   for (const Chip& chip : Chips()) {
     if (clues.gfx.empty() || chip.gfx == clues.gfx) chips.push_back(&chip);
   }
-  std::string words = Upper(StrCat(" ", clues.product, " "));
-  std::ranges::replace_if(words, [](char c) { return !absl::ascii_isalnum(c); }, ' ');
   const bool by_id =
       Prefer(chips, [&](const Chip* chip) { return std::ranges::count(chip->ids, clues.id) > 0; });
-  const bool by_name = Prefer(
-      chips, [&](const Chip* chip) { return Contains(words, StrCat(" ", chip->name, " ")); });
+  const bool by_name =
+      Prefer(chips, [&](const Chip* chip) { return ProductNames(clues.product, chip->name); });
   if (clues.gfx.empty() && !by_id && !by_name) return {};
   const auto whole = [&](const Chip* chip) {
     return chip->figures.at("cu_per_gpu") == clues.compute_units;

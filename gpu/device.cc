@@ -1,30 +1,13 @@
 #include "gpu/device.h"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 #include <vector>
 
 #include "base/strings.h"
 #include "gpu/device_json.h"
+#include "gpu/product_name.h"
 
 namespace purlin {
-namespace {
-
-std::string LettersAndDigits(std::string_view name) {
-  std::string plain = Upper(name);
-  std::erase_if(plain, [](char c) { return !absl::ascii_isalnum(c); });
-  return plain;
-}
-
-// "NVIDIA A100-SXM4-40GB" has the words NVIDIA, A100, SXM4 and 40GB.
-std::string Spaced(std::string_view name) {
-  std::string words = Upper(name);
-  std::ranges::replace_if(words, [](char c) { return !absl::ascii_isalnum(c); }, ' ');
-  return words;
-}
-
-}  // namespace
 
 std::optional<Precision> ParsePrecision(std::string_view name) {
   std::string lower = Lower(Trim(name));
@@ -89,15 +72,9 @@ absl::StatusOr<Device> FindDevice(std::string_view name) {
 }
 
 const Device* DeviceInProductName(std::string_view product) {
-  const std::string spaced = Spaced(product);
-  const std::vector<std::string_view> words = SplitWords(spaced);
-  const auto is_mentioned = [&](std::string_view word) {
-    return std::ranges::find(words, word) != words.end();
-  };
   const Device* best = nullptr;
   for (const Device& device : Devices()) {
-    const std::string name = Spaced(device.name);
-    if (!std::ranges::all_of(SplitWords(name), is_mentioned)) continue;
+    if (!ProductNames(product, device.name)) continue;
     if (best == nullptr || device.name.size() > best->name.size()) best = &device;
   }
   return best;

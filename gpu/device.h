@@ -33,10 +33,6 @@ struct Rate {
 
   double Achievable() const { return sustained > 0 ? sustained : peak; }
   double Nominal() const { return peak > 0 ? peak : sustained; }
-  const std::string& AchievableOrigin() const {
-    return sustained > 0 ? sustained_origin : peak_origin;
-  }
-  const std::string& NominalOrigin() const { return peak > 0 ? peak_origin : sustained_origin; }
   void Scale(double factor) {
     peak *= factor;
     sustained *= factor;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/strings.h"
+#include "gpu/chips.h"
 
 namespace purlin {
 namespace {
@@ -66,11 +67,13 @@ std::string NamesOf(const std::vector<const GpuModel*>& models) {
 absl::StatusOr<const GpuModel*> ModelFor(std::string_view arch, const GpuEvidence& evidence) {
   const std::vector<const GpuModel*> candidates = Candidates(evidence);
   if (!arch.empty()) {
-    ASSIGN_OR_RETURN(const GpuModel* model, FindGpuModel(arch));
+    const Chip* chip = FindChip(arch);
+    const bool has_peaks = chip != nullptr && !chip->peaks.empty();
+    ASSIGN_OR_RETURN(const GpuModel* model, FindGpuModel(has_peaks ? chip->peaks : arch));
     const std::string reason = Contradiction(*model, evidence);
     if (reason.empty()) return model;
     return InvalidArgument(
-        "--arch %s is a %s, but %s%s", model->name, model->gfx, reason,
+        "--arch %s is a %s, but %s%s", has_peaks ? chip->name : model->name, model->gfx, reason,
         candidates.empty() ? "" : StrCat("; the data fits ", NamesOf(candidates)));
   }
   if (candidates.size() == 1) return candidates.front();
@@ -104,6 +107,15 @@ std::string DoubtAbout(const GpuModel& model, const GpuEvidence& evidence) {
 }  // namespace
 
 absl::StatusOr<RooflineGpu> ChooseRooflineGpu(std::string_view arch, const GpuEvidence& evidence) {
+  if (const std::string gfx = FamilyOf(arch); gfx.starts_with("gfx")) {
+    GpuEvidence more = evidence;
+    if (more.gfx.empty()) more.gfx = gfx;
+    ASSIGN_OR_RETURN(RooflineGpu gpu, ChooseRooflineGpu("", more));
+    if (FamilyOf(more.gfx) != gfx) {
+      gpu.doubt = StrCat("--arch ", arch, " was not used: the files say ", more.gfx);
+    }
+    return gpu;
+  }
   ASSIGN_OR_RETURN(const GpuModel* model, ModelFor(arch, evidence));
   RooflineGpu gpu = {*model, model->name, DoubtAbout(*model, evidence)};
   const int units = evidence.compute_units;

@@ -24,8 +24,9 @@ struct RooflineGpu {
   std::string doubt;  // a warning, if the files suggest another model of the same architecture
 };
 
-// `arch` is the value of --arch, or empty. InvalidArgument means that it is unknown or of another
-// architecture than the data, and FailedPrecondition that the data settles no model with ceilings.
+// `arch` is the value of --arch, or empty. A gfx name only stands in for that of the files.
+// InvalidArgument means that the model is unknown or of another architecture than the data, and
+// FailedPrecondition that the data settles no model with ceilings.
 absl::StatusOr<RooflineGpu> ChooseRooflineGpu(std::string_view arch, const GpuEvidence& evidence);
 
 }  // namespace purlin

@@ -1,13 +1,12 @@
 #include "gpu/specs.h"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 #include <vector>
 
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "gpu/data_files.h"
+#include "gpu/product_name.h"
 
 namespace purlin {
 namespace {
@@ -53,8 +52,7 @@ std::span<const GpuModel> GpuModels() {
 }
 
 absl::StatusOr<const GpuModel*> FindGpuModel(std::string_view name) {
-  std::string plain = Upper(name);
-  std::erase_if(plain, [](char c) { return !absl::ascii_isalnum(c); });
+  const std::string plain = LettersAndDigits(name);
   std::vector<std::string> known;
   for (const GpuModel& model : GpuModels()) {
     if (model.name == plain) return &model;
@@ -65,11 +63,9 @@ absl::StatusOr<const GpuModel*> FindGpuModel(std::string_view name) {
 }
 
 const GpuModel* GpuModelInProductName(std::string_view product) {
-  std::string words = Upper(product);
-  std::ranges::replace_if(words, [](char c) { return !absl::ascii_isalnum(c); }, ' ');
   const GpuModel* found = nullptr;
   for (const GpuModel& model : GpuModels()) {
-    if (!Contains(StrCat(" ", words, " "), StrCat(" ", model.name, " "))) continue;
+    if (!ProductNames(product, model.name)) continue;
     if (found != nullptr) return nullptr;  // "MI250X/MI250" settles nothing
     found = &model;
   }

@@ -62,9 +62,7 @@ absl::Status Analyse(const Recording& recording, const ProfileRequest& request,
     if (client.Has(flag)) analysis.client.Add(flag, client.Texts(flag));
   }
   Flags& flags = analysis.query.flags;
-  if (FindChip(client.Text("arch")) != nullptr) {
-    flags.Add("arch", {is_roofline ? request.gpu.peaks : request.gpu.name});
-  }
+  if (FindChip(client.Text("arch")) != nullptr) flags.Add("arch", {request.gpu.name});
   if (is_roofline) {
     flags.Add("dump");
     analysis.client.Add("plot").Add("stem", {std::filesystem::path(recording.folder) / "counters"});

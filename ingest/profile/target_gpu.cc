@@ -70,7 +70,6 @@ TargetGpu TargetOf(const std::string& gfx, const std::vector<const Chip*>& chips
   gpu.l2_channels = dies * gpu.channels_per_die;
   if (chips.size() == 1) {
     gpu.name = chip.name;
-    gpu.peaks = chip.peaks;
     gpu.has_roofline = !chip.peaks.empty();
   }
   return gpu;

@@ -9,9 +9,8 @@
 namespace purlin {
 
 struct TargetGpu {
-  std::string name;   // "MI300X", or the architecture if the model is unknown
-  std::string gfx;    // "gfx942"
-  std::string peaks;  // the model whose roofline it has, if that is known
+  std::string name;  // "MI300X", or the architecture if the model is unknown
+  std::string gfx;   // "gfx942"
   bool has_roofline = false;
   int l2_channels = 0;  // of the partition, if it is one
   int channels_per_die = 1;

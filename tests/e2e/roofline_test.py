@@ -120,6 +120,9 @@ class RooflineTest(PurlinTest):
         self.assert_refused(["roofline", "bare", "--arch", "MI999"], "MI999", "MI355X")
         (warning,) = self.report("roofline", "known", "--arch", "mi325x").warnings
         self.assertIn("MI300X", warning)
+        self.assertEqual(self.report("roofline", "known", "--arch", "gfx942").warnings, [])
+        self.assertIn("not used", self.report("roofline", "known", "--arch", "gfx90a").warnings[0])
+        self.assert_refused(["roofline", "bare", "--arch", "gfx942"], "one of MI300A, MI300X, MI325X")
 
     def test_missing_counters_are_named(self):
         self.write_rank("timed", [launch("fma", 4000, FMA)], passes=())

@@ -162,6 +162,10 @@ TEST(ChooseRooflineGpu, ChecksArchAgainstTheData) {
   EXPECT_EQ(ChooseRooflineGpu("MI300X", {"gfx941", "", 304})->doubt, "");
 }
 
+TEST(ChooseRooflineGpu, TakesAChipWithThePeaksOfAnother) {
+  EXPECT_EQ(ChooseRooflineGpu("MI210", {"gfx90a", "AMD Instinct MI210", 104})->label, "MI250");
+}
+
 TEST(ChooseRooflineGpu, ScalesAPartition) {
   ASSERT_OK_AND_ASSIGN(const RooflineGpu gpu, ChooseRooflineGpu("", {"gfx942", "MI300X", 38}));
   EXPECT_EQ(gpu.label, "MI300X (38 of 304 CUs)");

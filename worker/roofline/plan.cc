@@ -138,7 +138,6 @@ std::vector<std::string> RooflineSurvey::AllCounters() const {
 absl::StatusOr<RooflinePlan> RooflinePlan::Make(const Workload& workload,
                                                 const RooflineSurvey& survey, std::string_view arch,
                                                 bool all_counters, Diagnostics& diagnostics) {
-  if (!arch.empty()) RETURN_IF_ERROR(FindGpuModel(arch).status());
   RooflinePlan plan = {.counters = survey.AllCounters(),
                        .has_rocm6_trace = survey.has_rocm6_trace,
                        .has_streams = survey.has_streams};
