@@ -2,13 +2,11 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
-#include <cxxabi.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 #include <set>
 
+#include "gateway/analyze/demangle.h"
 #include "gateway/analyze/metric_table.h"
 
 namespace purlin {
@@ -16,12 +14,26 @@ namespace {
 
 constexpr int kWholeName = 5;
 
-std::string Demangled(const std::string& name) {
-  if (!name.starts_with("_Z")) return name;
-  int status = 0;
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, &status), &std::free);
-  return text == nullptr ? name : text.get();
+// Demangled, without namespaces, and with `level` - 1 levels of template arguments.
+std::string KernelNameAtLevel(const std::string& name, int level) {
+  const std::string whole = absl::StrReplaceAll(Demangled(name), {{"(anonymous namespace)::", ""}});
+  std::string shortened;
+  int depth = 0;
+  for (size_t i = 0; i < whole.size(); ++i) {
+    const char c = whole[i];
+    if (c == '<') ++depth;
+    if (depth < level && whole.compare(i, 2, "::") == 0 && !shortened.empty() &&
+        (absl::ascii_isalnum(shortened.back()) || shortened.back() == '_')) {
+      while (!shortened.empty() &&
+             (absl::ascii_isalnum(shortened.back()) || shortened.back() == '_'))
+        shortened.pop_back();
+      ++i;
+    } else if (depth < level) {
+      shortened += c;
+    }
+    if (c == '>' && depth > 0) --depth;
+  }
+  return shortened.empty() ? whole : shortened;
 }
 
 }  // namespace
@@ -63,27 +75,6 @@ absl::Status IncludeColumns(const Flags& flags, Report& report) {
     }
   }
   return absl::OkStatus();
-}
-
-std::string KernelNameAtLevel(const std::string& name, int level) {
-  const std::string whole = absl::StrReplaceAll(Demangled(name), {{"(anonymous namespace)::", ""}});
-  std::string shortened;
-  int depth = 0;
-  for (size_t i = 0; i < whole.size(); ++i) {
-    const char c = whole[i];
-    if (c == '<') ++depth;
-    if (depth < level && whole.compare(i, 2, "::") == 0 && !shortened.empty() &&
-        (absl::ascii_isalnum(shortened.back()) || shortened.back() == '_')) {
-      while (!shortened.empty() &&
-             (absl::ascii_isalnum(shortened.back()) || shortened.back() == '_'))
-        shortened.pop_back();
-      ++i;
-    } else if (depth < level) {
-      shortened += c;
-    }
-    if (c == '>' && depth > 0) --depth;
-  }
-  return shortened.empty() ? whole : shortened;
 }
 
 absl::Status ShortenKernelNames(const Flags& flags, Report& report) {
