@@ -33,18 +33,24 @@ struct Readings {
   }
 };
 
-Readings ReadingsOf(const Report& report) {
+// Users' panels have the older spellings.
+bool IsPercent(std::string_view unit) {
+  return unit == "Percent" || unit == "%" || EqualsIgnoringCase(unit, "pct");
+}
+
+Readings ReadingsOf(const Report& report, const std::optional<std::string>& model) {
   Readings readings;
   for (const Table& table : report.tables) {
     if (!IsMetricTable(table) || table.hidden || table.FindColumn("Channel")) continue;
+    if (ModelOfTable(table) != model) continue;
     for (const Row& row : table.rows) {
       const std::string& name = table.At(row, "Name").text();
       const double value = row[MainMetricColumn(table)].number();
       // The memory chart repeats other tables, rounded, and Active CUs is only a guess.
       if (std::isnan(value) || name.starts_with("memchart.") || name.ends_with(".active_cus"))
         continue;
-      double share =
-          table.At(row, "Unit").text() == "%" ? value : table.At(row, "Percent of Peak").number();
+      const std::string& unit = table.At(row, "Unit").text();
+      double share = IsPercent(unit) ? value : table.At(row, "Percent of Peak").number();
       if (std::isnan(share)) share = 100 * value / table.At(row, "Peak (Empirical)").number();
       const std::string& quantity =
           table.At(row, "Quantity").is_text() && !table.At(row, "Quantity").text().empty()
@@ -100,30 +106,33 @@ std::string FeaturesOnlyOf(const Readings& user, const Readings& other) {
   return StrCat(Join(std::span(names).first(names.size() - 1), ", "), " and ", names.back());
 }
 
-// Of the kernels that --kernel picks, or of all.
-std::pair<double, double> TimeAndLaunches(const Report& report) {
-  std::pair<double, double> totals = {0, 0};
+// Of the timed kernels that --kernel picks, or of all. The sums would not do, since a bundle's
+// weights scale them and untimed ranks add nothing to them.
+std::pair<double, double> MeanTimeAndLaunches(const Report& report) {
+  double time = 0;
+  double launches = 0;
   const Table* kernels = report.FindTable("0.1");
-  if (kernels == nullptr) return totals;
+  if (kernels == nullptr) return {0, 0};
   for (const Row& row : kernels->rows) {
     if (kernels->FindColumn("Selected") && kernels->At(row, "Selected").text().empty()) continue;
-    totals.first += kernels->At(row, "Sum(ns)").number();
-    totals.second += kernels->At(row, "Count").number();
+    const double mean = kernels->At(row, "Mean(ns)").number();
+    if (std::isnan(mean)) continue;
+    time += mean * kernels->At(row, "Count").number();
+    launches += kernels->At(row, "Count").number();
   }
-  return totals;
+  return {launches > 0 ? time / launches : 0, launches};
 }
 
 std::string CompareTimes(const Report& baseline, const Report& other, std::string_view mark) {
-  const auto [before, launches_before] = TimeAndLaunches(baseline);
-  const auto [after, launches_after] = TimeAndLaunches(other);
-  if (std::isnan(before + after) || before <= 0 || after <= 0) return "";
+  const auto [before, launches_before] = MeanTimeAndLaunches(baseline);
+  const auto [after, launches_after] = MeanTimeAndLaunches(other);
+  if (before <= 0 || after <= 0) return "";
   const auto launches = [](double count) {
     return Counted(static_cast<int64_t>(count), "launch", "launches");
   };
-  return absl::StrFormat("%s spends %s in %s, and #1 %s in %s: %+.1f%% a launch.", mark,
-                         HumanDuration(after), launches(launches_after), HumanDuration(before),
-                         launches(launches_before),
-                         PercentChange(before / launches_before, after / launches_after));
+  return absl::StrFormat("%s has %s of %s on average, and #1 %s of %s: %+.1f%% a launch.", mark,
+                         launches(launches_after), HumanDuration(after), launches(launches_before),
+                         HumanDuration(before), PercentChange(before, after));
 }
 
 void AddSummary(const std::vector<ComparedSource>& sources, const std::vector<Readings>& readings,
@@ -145,23 +154,28 @@ void AddSummary(const std::vector<ComparedSource>& sources, const std::vector<Re
     }
   }
   for (size_t i = 0; i < sources.size(); ++i) {
-    const Table* verdict = sources[i].report.FindTable("verdict");
-    if (verdict != nullptr && !verdict->rows.empty())
-      table.rows.push_back({StrCat("Bottleneck #", i + 1), verdict->rows[0][1]});
+    for (const Table& verdict : sources[i].report.tables) {
+      if (!verdict.id.starts_with("verdict") || verdict.rows.empty()) continue;
+      const std::string model = ModelOfTable(verdict);
+      table.rows.push_back(
+          {StrCat("Bottleneck #", i + 1, model.empty() ? "" : " ", model), verdict.rows[0][1]});
+    }
   }
   table.hidden = table.rows.empty();
 }
 
 }  // namespace
 
-void AddLargestDifferences(const std::vector<ComparedSource>& sources, Report& report) {
+void AddLargestDifferences(const std::vector<ComparedSource>& sources,
+                           const std::optional<std::string>& model, Report& report) {
   std::vector<Readings> readings;
   readings.reserve(sources.size());
-  for (const ComparedSource& source : sources) readings.push_back(ReadingsOf(source.report));
+  for (const ComparedSource& source : sources) readings.push_back(ReadingsOf(source.report, model));
   AddSummary(sources, readings, report);
 
-  Table& table =
-      report.AddTable("differences", "Largest Differences", {{"Metric_ID"}, {"Metric"}, {"Value"}});
+  const std::string of_model = model && !model->empty() ? StrCat(" (", *model, ")") : "";
+  Table& table = report.AddTable("differences", "Largest Differences" + of_model,
+                                 {{"Metric_ID"}, {"Metric"}, {"Value"}});
   for (size_t i = 1; i < sources.size(); ++i) {
     const std::string mark = sources.size() > 2 ? SourceMark(i) : "";
     table.columns.insert(table.columns.end(), {{"Value" + SourceMark(i)},
@@ -176,7 +190,8 @@ void AddLargestDifferences(const std::vector<ComparedSource>& sources, Report& r
     const Row& own = *base.row;
     // Outside block 2 a title such as "Utilization" needs its table's.
     const std::string& name = base.table->At(own, "Name").text();
-    std::string place = base.table->title.substr(0, base.table->title.find(':'));
+    const std::string& title = base.table->title;
+    std::string place = title.substr(0, std::min(title.find(':'), title.size() - of_model.size()));
     if (const size_t dash = place.find(" - "); dash != std::string::npos) place.erase(0, dash + 3);
     if (const size_t open = place.find('('); open != std::string::npos && place.ends_with(')')) {
       place = place.substr(open + 1, place.size() - open - 2);  // its abbreviation

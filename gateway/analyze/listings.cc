@@ -53,9 +53,7 @@ absl::StatusOr<Report> ListCatalogue(const Flags& flags) {
                      ParseNormalisation(flags.Text("normal-unit", "per_kernel")));
     ASSIGN_OR_RETURN(MetricCatalogue catalogue, BuiltInMetrics(options));
     if (flags.Has("config-dir")) {
-      std::vector<PanelFile> files;
-      for (FlagFile& file : flags.Files("config-dir"))
-        files.push_back({std::move(file.name), std::move(file.contents)});
+      const std::vector<PanelFile> files = PanelFilesOf(flags.Files("config-dir"));
       ASSIGN_OR_RETURN(report.warnings, AddPanels(files, options, {}, catalogue));
     }
     ASSIGN_OR_RETURN(const MetricCatalogue chosen, catalogue.Select(flags.Texts("block")));

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/strings.h"
+#include "gpu/metrics/catalogue.h"
 #include "proto/report.h"
 
 namespace purlin {
@@ -17,6 +18,12 @@ inline bool IsMetricTable(const Table& table) {
          table.FindColumn("Coverage(%)");
 }
 
+// "MI300X" for table "2.1@MI300X". Empty in a source that has only one GPU model.
+inline std::string ModelOfTable(const Table& table) {
+  const size_t at = table.id.find('@');
+  return at == std::string::npos ? "" : table.id.substr(at + 1);
+}
+
 // One past the catalogue's own columns.
 inline size_t EndOfMetricColumns(const Table& table) {
   return table.FindColumn("Rank Min")
@@ -25,7 +32,7 @@ inline size_t EndOfMetricColumns(const Table& table) {
 
 // The column that stands for each row.
 inline size_t MainMetricColumn(const Table& table) {
-  for (const char* head : {"Avg", "Value", "Mean", "Median"}) {
+  for (const std::string_view head : kMainHeads) {
     if (const std::optional<size_t> column = table.FindColumn(head)) return *column;
   }
   return kFirstMetricColumn;

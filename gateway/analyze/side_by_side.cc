@@ -5,6 +5,7 @@
 #include <set>
 
 #include "gateway/analyze/metric_table.h"
+#include "gpu/product_name.h"
 
 namespace purlin {
 namespace {
@@ -142,8 +143,7 @@ std::map<const Table*, Table> MergeMetricTables(const std::vector<ComparedSource
       for (const Row& row : table.rows) {
         const std::string& name = table.At(row, "Name").text();
         // A source with several GPU models has each name once for each.
-        const auto known =
-            Contains(table.id, "@") && own != nullptr ? by_name.end() : by_name.find(name);
+        const auto known = Contains(table.id, "@") ? by_name.end() : by_name.find(name);
         if (known == by_name.end() && own == nullptr) {
           const bool taken = std::ranges::count(homes, table.id, &Home::id) > 0;
           own = &homes.emplace_back(Home{&table, table.id + (taken ? SourceMark(source, "") : ""),
@@ -178,19 +178,68 @@ Table MergeSystemInfo(const std::vector<ComparedSource>& sources) {
   return out;
 }
 
+std::vector<std::string> ModelsOf(const Report& report) {
+  std::vector<std::string> models;
+  for (const Table& table : report.tables) {
+    if (IsMetricTable(table) && std::ranges::count(models, ModelOfTable(table)) == 0) {
+      models.push_back(ModelOfTable(table));
+    }
+  }
+  return models;
+}
+
+std::string GpuOf(const Report& report) {
+  std::map<std::string, std::string> system;
+  if (const Table* info = report.FindTable("1.1")) {
+    for (const Row& row : info->rows) system[row[0].text()] = row[1].text();
+  }
+  return system[system.contains("gpu_model") ? "gpu_model" : "gpu_arch"];
+}
+
+// Beside a source with several GPU models, only tables of one model pair. So the other sources'
+// tables take their model's name too. Returns the first model that all have.
+std::optional<std::string> PairModels(std::vector<ComparedSource>& sources, Report& report) {
+  std::vector<std::string> named;
+  for (const ComparedSource& source : sources) {
+    for (const std::string& model : ModelsOf(source.report)) {
+      if (!model.empty() && std::ranges::count(named, model) == 0) named.push_back(model);
+    }
+  }
+  if (named.empty()) return "";
+  for (ComparedSource& source : sources) {
+    const std::string gpu = GpuOf(source.report);
+    const auto model = std::ranges::find_if(
+        named, [&](const std::string& name) { return ProductNames(gpu, name); });
+    for (Table& table : source.report.tables) {
+      if (model == named.end() || !IsMetricTable(table) || !ModelOfTable(table).empty()) continue;
+      StrAppend(&table.id, "@", *model);
+      StrAppend(&table.title, " (", *model, ")");
+    }
+  }
+  std::optional<std::string> shared;
+  for (const std::string& model : named) {
+    const auto lacking = std::ranges::find_if(sources, [&](const ComparedSource& source) {
+      return std::ranges::count(ModelsOf(source.report), model) == 0;
+    });
+    if (lacking != sources.end()) {
+      report.warnings.push_back(StrCat(lacking->name, " has no metrics of an ", model,
+                                       " to compare; --rank picks one of a source's GPU models"));
+    } else if (!shared) {
+      shared = model;
+    }
+  }
+  return shared;
+}
+
 void AddSourceList(const std::vector<ComparedSource>& sources, Report& report) {
   const bool filtered =
       std::ranges::any_of(sources, [](const auto& source) { return !source.filters.empty(); });
   Table& list = report.AddTable(
       "sources", "Sources", {{"Mark"}, {"Source"}, {"GPU"}, {"Filters", Style::kProse, !filtered}});
   for (const ComparedSource& source : sources) {
-    std::map<std::string, Cell> system;
-    if (const Table* info = source.report.FindTable("1.1")) {
-      for (const Row& row : info->rows) system[row[0].text()] = row[1];
-    }
+    const std::string gpu = GpuOf(source.report);
     list.rows.push_back({StrCat("#", list.rows.size() + 1), source.name,
-                         system[system.contains("gpu_model") ? "gpu_model" : "gpu_arch"],
-                         source.filters});
+                         gpu.empty() ? Cell() : Cell(gpu), source.filters});
     for (const std::string& warning : source.report.warnings)
       report.warnings.push_back(StrCat(source.name, ": ", warning));
   }
@@ -207,7 +256,8 @@ double PercentChange(double before, double after) {
 Report SideBySide(std::vector<ComparedSource> sources, bool all_columns) {
   Report report;
   AddSourceList(sources, report);
-  AddLargestDifferences(sources, report);
+  const std::optional<std::string> model = PairModels(sources, report);
+  AddLargestDifferences(sources, model, report);
   std::map<const Table*, Table> merged = MergeMetricTables(sources, all_columns);
   const Table system = MergeSystemInfo(sources);
 

@@ -2,6 +2,7 @@
 // stable names, so the sources may come from different GPUs.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,9 @@ struct ComparedSource {
 Report SideBySide(std::vector<ComparedSource> sources, bool all_columns);
 
 // Adds `differences_summary` and `differences`: what most sets each source apart from the first.
-void AddLargestDifferences(const std::vector<ComparedSource>& sources, Report& report);
+// Metrics come from the tables of `model` (see ModelOfTable), if there is one.
+void AddLargestDifferences(const std::vector<ComparedSource>& sources,
+                           const std::optional<std::string>& model, Report& report);
 
 // In percent of `before`; NaN from 0 to anything else.
 double PercentChange(double before, double after);

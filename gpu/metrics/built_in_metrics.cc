@@ -16,14 +16,8 @@ bool HasFlag(const TableLayout& table, std::string_view flag) {
 
 MetricTable::Chart ChartOf(const TableLayout& table) {
   using enum MetricTable::Chart;
-  for (const auto& [flag, chart] : {std::pair("memory", kMemoryChart),
-                                    {"roofline", kRoofline},
-                                    {"bar", kBar},
-                                    {"box", kBox},
-                                    {"bars", kMultipleBar}}) {
-    if (HasFlag(table, flag)) return chart;
-  }
-  return kNone;
+  if (HasFlag(table, "memory")) return kMemoryChart;
+  return HasFlag(table, "roofline") ? kRoofline : kNone;
 }
 
 std::string Bracketed(std::string_view text) {

@@ -9,6 +9,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -24,6 +25,21 @@ enum class Normalisation : uint8_t { kPerKernel, kPerWave, kPerCycle, kPerSecond
 
 // Reads "per_kernel", "per_wave", "per_cycle" or "per_second".
 absl::StatusOr<Normalisation> ParseNormalisation(std::string_view text);
+
+// The columns of sysinfo.csv that formulas may read as variables.
+// clang-format off
+inline constexpr auto kGpuFigureNames = std::to_array<std::string_view>({
+    "cu_per_gpu", "se_per_gpu", "sa_per_se", "simd_per_cu", "sqc_per_gpu", "wave_size",
+    "max_waves_per_cu", "workgroup_max_size", "max_sclk", "max_mclk", "cur_sclk", "cur_mclk",
+    "gpu_l1", "gpu_l2", "l2_banks", "total_l2_chan", "lds_banks_per_cu", "pipes_per_gpu",
+    "num_xcd", "num_gl1c", "num_memory_channels", "hbm_bw"});
+// clang-format on
+
+inline constexpr int kMostL2Channels = 1024;
+
+// The first of these that a table has is the column that stands for its rows.
+inline constexpr auto kMainHeads =
+    std::to_array<std::string_view>({"Avg", "Value", "Mean", "Median"});
 
 struct MetricOptions {
   std::string arch;     // "gfx90a", "gfx1151" and so on.
@@ -51,7 +67,7 @@ struct Metric {
   std::string meaning;
   bool percent_of_peak = false;   // Whether the "Percent of Peak" cell has a value.
   int channel = -1;               // For a per-channel row.
-  std::vector<MetricCell> cells;  // One for each of the table's heads.
+  std::vector<MetricCell> cells;  // One for each of the table's heads, and never none.
 
   // The hardware counters that its cells read, sorted.
   std::vector<std::string> Counters() const;
@@ -60,7 +76,7 @@ struct Metric {
 struct MetricTable {
   // Only kMetrics has heads and rows here. The others mark where the analysis puts its own tables.
   enum class Kind : uint8_t { kMetrics, kTopKernels, kDispatches, kSystemInfo, kPcSampling };
-  enum class Chart : uint8_t { kNone, kMemoryChart, kRoofline, kBar, kBox, kMultipleBar };
+  enum class Chart : uint8_t { kNone, kMemoryChart, kRoofline };
 
   std::string id;  // "2.1"
   std::string title;

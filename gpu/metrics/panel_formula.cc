@@ -39,19 +39,14 @@ constexpr std::pair<std::string_view, std::string_view> kOldNames[] = {
     {"$num_hbm_channels", "$num_memory_channels"},
 };
 
-constexpr std::string_view kVariables =
-    "cu_per_gpu se_per_gpu sa_per_se simd_per_cu sqc_per_gpu pipes_per_gpu wave_size "
-    "max_waves_per_cu max_sclk max_mclk cur_sclk cur_mclk total_l2_chan l2_banks lds_banks_per_cu "
-    "num_xcd num_gl1c num_memory_channels workgroup_max_size gpu_l1 gpu_l2";
-
 constexpr std::string_view kFormulaHeads =
     "Value|Avg|Average|Mean|Min|Minimum|Max|Maximum|Median|Q1|Q3|Std Dev|Count|Percent|Expression|"
     "Peak|Peak (Empirical)|Percent of Peak|Requests";
 
 bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '$'; }
 
-bool IsAmong(std::string_view word, std::string_view list, char separator) {
-  return std::ranges::count(Split(list, separator), word) > 0;
+bool IsAmong(std::string_view word, std::string_view list) {
+  return std::ranges::count(Split(list, '|'), word) > 0;
 }
 
 std::string WithoutChannel(const std::string& counter) {
@@ -105,7 +100,7 @@ std::vector<std::string> PanelVocabulary::UnknownNames(const Formula& formula) c
     }
   }
   for (const std::string& name : formula.Variables()) {
-    if (!name.ends_with("_empirical_peak") && !IsAmong(name, kVariables, ' ')) {
+    if (!name.ends_with("_empirical_peak") && std::ranges::count(kGpuFigureNames, name) == 0) {
       unknown.push_back("$" + name);
     }
   }
@@ -113,12 +108,11 @@ std::vector<std::string> PanelVocabulary::UnknownNames(const Formula& formula) c
 }
 
 bool IsFormulaHead(std::string_view head) {
-  return IsAmong(head, kFormulaHeads, '|') || head.starts_with("L2 ") ||
-         head.starts_with("L2-Fabric ");
+  return IsAmong(head, kFormulaHeads) || head.starts_with("L2 ") || head.starts_with("L2-Fabric ");
 }
 
 bool IsPercentOfPeakHead(std::string_view head) {
-  return IsAmong(head, "Percent of Peak|Pct of Peak|PoP", '|');
+  return IsAmong(head, "Percent of Peak|Pct of Peak|PoP");
 }
 
 std::string UnitText(std::string_view text, Normalisation normalisation) {

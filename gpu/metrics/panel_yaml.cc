@@ -34,10 +34,7 @@ std::string TextOf(const YAML::Node& node) {
 MetricTable::Chart ChartOf(const std::string& style) {
   using enum MetricTable::Chart;
   if (style == "mem_chart") return kMemoryChart;
-  if (style == "Roofline") return kRoofline;
-  if (style == "simple_bar") return kBar;
-  if (style == "simple_box") return kBox;
-  return style == "simple_multiple_bar" ? kMultipleBar : kNone;
+  return style == "Roofline" ? kRoofline : kNone;
 }
 
 // What all the files share.
@@ -161,9 +158,9 @@ class PanelReader {
   // The first head is that of the rows' titles. Tips became descriptions in 3.4.
   absl::StatusOr<std::vector<Column>> ReadHeader(const YAML::Node& node, MetricTable& table) const {
     const YAML::Node header = Child(node, "header");
-    if (!header.IsMap() || header.size() < 2) {
-      return Mistake(node, "'header' must name the columns, as in {metric: Metric, avg: Avg}");
-    }
+    constexpr std::string_view kAdvice =
+        "'header' must name the columns, as in {metric: Metric, avg: Avg}";
+    if (!header.IsMap()) return Mistake(node, kAdvice);
     std::vector<Column> columns;
     const bool names_titles = Child(header, "metric").IsScalar();
     bool first = true;
@@ -178,8 +175,9 @@ class PanelReader {
         columns.push_back({key, IsPercentOfPeakHead(head) ? "Percent of Peak" : head});
       }
     }
+    if (columns.empty()) return Mistake(header, kAdvice);
     for (const Column& column : columns) {
-      if (table.Column(column.head) >= 0)
+      if (table.Column(column.head) >= 0 || column.head == table.title_head)
         return Mistake(header, column.head + " heads two columns");
       table.heads.push_back(column.head);
     }

@@ -17,6 +17,15 @@ struct PanelFile {
   std::string contents;
 };
 
+// From a flag's files, whose type this folder cannot name.
+template <typename File>
+std::vector<PanelFile> PanelFilesOf(std::vector<File> files) {
+  std::vector<PanelFile> panels;
+  panels.reserve(files.size());
+  for (File& file : files) panels.push_back({std::move(file.name), std::move(file.contents)});
+  return panels;
+}
+
 // Adds each file's block to `catalogue`, in place of any block with the same ID. If some files lie
 // in a subfolder named for the architecture, only those are read; otherwise those at the top.
 //

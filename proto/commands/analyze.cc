@@ -33,7 +33,7 @@ std::vector<FlagSpec> MetricFlags() {
       {"--membw-analysis", "Show block 30, the bandwidth analysis of gfx950"},
       {"--sort", "The roofline's points (default kernels)", kOne, "WHAT", kQuery, {"kernels", "dispatches"}},
       {"-m,--mem-level", "The roofline's memory levels (default all)", kMany, "LEVEL", kQuery, {"HBM", "L2", "vL1D", "L0", "LDS", "ALL"}},
-      {"-R,--roofline-data-type", "The roofline's ceilings (default FP32)", kMany, "TYPE", kQuery, {"FP4", "FP6", "FP8", "FP16", "BF16", "FP32", "FP64", "I8", "I32", "I64"}},
+      {"-R,--roofline-data-type", "The roofline's ceilings (default FP32 and the busiest precision)", kMany, "TYPE", kQuery, {"FP4", "FP6", "FP8", "FP16", "BF16", "FP32", "FP64", "I8", "I32", "I64"}},
       {"--pc-sampling-sorting-type", "The order of table 21.1 (default count)", kOne, "ORDER", kQuery, {"count", "offset"}},
       {"--pc-sampling-rows", "Rows shown of table 21.1 (default 10; 0 for all)", kOne, "N"},
   };

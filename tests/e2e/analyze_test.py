@@ -133,6 +133,67 @@ class AnalyzeTest(PurlinTest):
         self.assertEqual((row["Avg"], row["Avg #2"], row["Change(%)"], row["Abs Diff"]), (50, 75, 50, 25))
         self.assertIn("MFMA) and LDS", report.by("differences_summary", "Topic")["Hardware"]["Text"])
 
+    def test_odd_panels_are_refused_or_shown(self):
+        panel = "Panel Config: {id: 400, data source: [metric_table: {id: 401, cli_style: %s, header: %s, metric: %s}]}"
+        command = ["analyze", "job", "--config-dir", "panels"]
+        self.write("panels/a.yaml", panel % ("Roofline", "{metric: Metric, tips: Tips}", "{Note: {tips: none}}"))
+        self.assert_refused(command, "a.yaml:1", "header")
+        for style in ("Roofline", "mem_chart"):
+            for rows in ("{}", "{x flops: {unit: none}}"):
+                self.write("panels/a.yaml", panel % (style, "{metric: Metric, unit: Unit}", rows))
+                for flags in (["-b", 4, "--sort", "dispatches"], ["--explain", 4], ["--definitions", "-p", "job"]):
+                    self.purlin(*command, *flags)
+
+    def test_sources_with_several_models_pair_by_model(self):
+        write_workload(self, "mixed/0", [launch(0, "k", 9, hits(1, 3))], gpu_arch="gfx90a", gpu_model="MI250X")
+        write_workload(self, "mixed/1", [launch(0, "k", 9, hits(3, 1))])
+        report = self.report("analyze", "job", "mixed", "-b", 2)
+        for model, want in dict(MI300X=(100 * 265 / 600, 75), MI250X=(None, 25)).items():
+            row = report.by(f"2.1@{model}", "Name")["sol.l2_hit_rate"]
+            self.assertEqual((row["Avg"], row["Avg #2"]), want)
+        self.assertEqual(report.by("differences", "Name")["sol.l2_hit_rate"]["Value #2"], 75)
+        self.assertRegex(report.warnings[0] + report.warnings[-1], "MI250X.*--rank")
+
+    def test_a_small_percentage_is_a_small_difference(self):
+        for name, (hit, miss) in dict(a=(1, 10**6), b=(10, 10**6)).items():
+            write_workload(self, name, [launch(0, "k", 9, hits(hit, miss))])
+        names = [row["Name"] for row in self.report("analyze", "a", "b").tables["differences"]]
+        self.assertLess(names.index("l2.l2_hits"), names.index("sol.l2_hit_rate"))
+
+    def test_only_a_rank_of_the_same_job_lends_its_gpu(self):
+        for known, bare in (("ranks/0", "ranks/1"), ("jobs/a", "jobs/b")):
+            write_workload(self, known, [launch(0, "k", 9, hits(1, 0))])
+            self.write(f"{bare}/pmc_perf.csv", wide([launch(0, "k", 9, hits(0, 1))]))
+        self.assertEqual((self.hit_rate("ranks"), self.hit_rate("-D", "jobs")), (50, 100))
+        self.assertRegex(self.report("analyze", "-D", "jobs").warnings[0], "no metrics.*b: .*--arch")
+
+    def test_flags_that_miss_the_files_give_a_warning(self):
+        self.assertIn("describe an MI300X", self.report("analyze", "job", "--arch", "MI325X").warnings[0])
+        self.assertEqual(self.report("analyze", "job", "--arch", "MI300X").warnings, [])
+        self.assertIn("--gpu-id 99", self.report("analyze", "job", "--gpu-id", 3, 99).warnings[0])
+
+    def test_a_rank_without_timing_is_named_and_lowers_no_mean(self):
+        timed = wide(LAUNCHES)
+        untimed = "".join(",".join(row[:-6] + row[-4:]) + "\n" for row in (line.split(",") for line in timed.splitlines()))
+        for name, text in {"both/0": timed, "both/1": timed, "half/0": timed, "half/1": untimed}.items():
+            write_workload(self, name, LAUNCHES)
+            self.write(f"{name}/pmc_perf.csv", text)
+        report = self.report("analyze", "half")
+        self.assertEqual(report.warnings, ["no timing for rank 1, so times cover 1 of 2 ranks"])
+        self.assertEqual(report.by("0.1", "Kernel_Name")["copy"]["Mean(ns)"], 1000)
+        self.assertIsNone(self.row("runtime.kernel_time", "half", "--rank", 1)["Avg"])
+        self.assertIn("+0.0% a launch", self.report("analyze", "both", "half").tables["differences_summary"][0]["Text"])
+        compared = self.report("compare", "both", "half")
+        self.assertEqual({row["Change(%)"] for row in compared.tables["changes"]}, {0})
+
+    def test_a_name_that_would_explode_stays_mangled(self):
+        def doubling(times):
+            return "_Z1f1A1BIS_S_E" + "".join(f"S0_IS{d}_S{d}_E" for d in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[:times])
+
+        write_workload(self, "names", [launch(0, doubling(8), 9, {"X": 1}), launch(1, doubling(35), 8, {"X": 1})])
+        small, huge = self.report("analyze", "names", "--kernel-verbose", 1).tables["0.1"]
+        self.assertEqual((small["Kernel_Name"], huge["Kernel_Name"]), ("f(A" + ", B" * 9 + ")", doubling(35)))
+
     def test_a_point_is_drawn_without_a_precision_that_was_not_counted(self):
         counters = dict.fromkeys(counters_of(self, "gfx942"), 0) | {"SQ_INSTS_VALU_MFMA_MOPS_BF16": 1000, "TCC_EA0_RDREQ_sum": 100}
         del counters["SQ_INSTS_VALU_MFMA_MOPS_F8"]
@@ -238,6 +299,11 @@ class AnalyzeTest(PurlinTest):
         listed = self.report("analyze", "job", "--list-torch-operators").by("operators", "Operator")
         self.assertEqual((listed["net"]["Dispatches"], listed["net/aten::mm"]["Total_GPU"]), (2, 0.004))
         self.assertEqual(self.hit_rate("job", "--torch-operator", "*copy*"), 12.5)
+        markers[0] = markers[0].replace("net/", "net/" * 5000, 1)
+        self.write("job/ml_api_trace_pmc_perf_0_marker_api_trace.csv", "\n".join([heads, *markers, ""]))
+        deep = self.report("analyze", "job", "--list-torch-operators")
+        self.assertEqual(len(deep.tables["operators"]), 101)
+        self.assertIn("100 deep", deep.warnings[0])
 
     def test_pc_samples_are_counted_and_saved_by_kernel(self):
         self.write("sampled/ps_file_results.json", with_pc_samples(solver_run(), [28, 32, 28]))

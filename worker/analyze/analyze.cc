@@ -67,6 +67,7 @@ absl::Status AddMetricsOfGroups(const Survey& survey, const LaunchChoice& choice
                                 const Flags& flags, bool by_name, Report& report) {
   std::vector<const GpuGroup*> groups;
   std::string reason;
+  std::vector<std::string> gaps;
   for (const GpuGroup& group : survey.groups) {
     const auto ran_here = [&](const PickedKernel& kernel) {
       return group.shapes.contains(kernel.name);
@@ -76,10 +77,15 @@ absl::Status AddMetricsOfGroups(const Survey& survey, const LaunchChoice& choice
     if (why.empty()) groups.push_back(&group);
     if (why.empty() || (group.counters.empty() && !reason.empty())) continue;
     reason = why;
-    if (!group.counters.empty()) {
-      StrAppend(&report.FindTable("0.1")->note, "\nThere are no metrics for ",
-                Counted(std::ssize(group.ranks), "rank"), ": ", why, ".");
-    }
+    if (group.counters.empty()) continue;
+    const std::string& job = group.ranks.front().job->name;
+    gaps.push_back(StrCat("no metrics for ", Counted(std::ssize(group.ranks), "rank"),
+                          job.empty() ? "" : ", first in ", job, ": ", why));
+  }
+  for (const std::string& gap : gaps) {
+    // Beside the metrics of other ranks, these could be taken to be included.
+    if (!groups.empty()) report.warnings.push_back(gap);
+    StrAppend(&report.FindTable("0.1")->note, "\nThere are ", gap, ".");
   }
   if (groups.empty() && by_name) {
     return FailedPrecondition("there are no metrics: %s%s%s", reason,

@@ -142,6 +142,10 @@ void OperatorTree::AddSummary(Report& report) const {
 void OperatorTree::AddTables(const std::vector<std::string>& kernels, Report& report) const {
   AddTree(kernels, report);
   AddSummary(report);
+  if (too_deep_) {
+    report.warnings.push_back(StrCat("operators nest more than ", kDeepest,
+                                     " deep; deeper ones count in their ancestor at that depth"));
+  }
 }
 
 }  // namespace purlin

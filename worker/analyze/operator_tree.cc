@@ -143,6 +143,10 @@ absl::StatusOr<OperatorTree> OperatorTree::Of(const Rank& rank, const OperatorCh
     std::vector<Node*> chain = {&tree.nodes_[path]};
     for (const std::string_view name : Split(shard.Text(paths[i]), '/')) {
       const size_t depth = path.size() - 1;
+      if (depth == kDeepest) {
+        tree.too_deep_ = true;
+        break;
+      }
       path.push_back(Decoded(name));
       Node* node = chain.emplace_back(&tree.nodes_[path]);
       if (depth < calls.size() && seen_calls.emplace(node, processes[i], calls[depth]).second) {
@@ -159,6 +163,7 @@ absl::StatusOr<OperatorTree> OperatorTree::Of(const Rank& rank, const OperatorCh
 }
 
 void OperatorTree::Merge(const OperatorTree& other) {
+  too_deep_ |= other.too_deep_;
   backends_.insert(other.backends_.begin(), other.backends_.end());
   for (const auto& [path, node] : other.nodes_) {
     Node& sum = nodes_[path];

@@ -26,6 +26,9 @@ struct OperatorChoice {
 
 class OperatorTree {
  public:
+  // Each level repeats the path above it. Deeper operators count in their ancestor at this depth.
+  static constexpr size_t kDeepest = 100;
+
   struct Totals {
     int64_t calls = 0;
     int64_t dispatches = 0;
@@ -61,6 +64,7 @@ class OperatorTree {
   double AllTime() const;
 
   std::map<Path, Node> nodes_;
+  bool too_deep_ = false;
   std::set<std::string> backends_;  // of all operators that launched something, chosen or not
 };
 

@@ -101,6 +101,10 @@ absl::StatusOr<Survey> SurveyWorkload(const Workload& workload, const Flags& fla
                                                .also = reduce},
                                               diagnostics));
   RETURN_IF_ERROR(identifiers.Check(filter, !survey.top.kernels.empty()));
+  for (const int64_t gpu : filter.gpus()) {
+    if (identifiers.gpus.contains(gpu)) continue;
+    diagnostics.AddWarning(StrCat("--gpu-id ", gpu, " names no GPU that ran a kernel"));
+  }
   if (operators) RETURN_IF_ERROR(survey.operators.CheckNotEmpty(*operators));
   survey.groups = std::move(groups).Finish();
   return survey;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/exact_quantiles.h"
+#include "worker/merge/untimed_ranks.h"
 
 namespace purlin {
 namespace {
@@ -33,10 +34,7 @@ std::set<std::vector<uint32_t>> AlternativePasses(const Rank& rank) {
 
 std::vector<RankKernel> KernelsOfRank(const Rank& rank, const KeepsLaunch& keeps) {
   const std::set<std::vector<uint32_t>> alternatives = AlternativePasses(rank);
-  const bool timing_lost = std::ranges::any_of(rank.skips, [](const pb::Skip& skip) {
-    return skip.kind() == skips::kRoundedTimestamps.name;
-  });
-  std::vector<RankKernel> kernels(rank.kernels.size(), {.timing_lost = timing_lost});
+  std::vector<RankKernel> kernels(rank.kernels.size(), {.timing_lost = LostItsTiming(rank)});
   for (size_t i = 0; i < rank.launches.size(); ++i) {
     const Launch& launch = rank.launches[i];
     if (keeps && !keeps(launch)) continue;

@@ -1,7 +1,7 @@
 // Table 0.1: each kernel's launches and time, over all ranks.
 //
-//   ASSIGN_OR_RETURN(const TopKernels top, FindTopKernels(workload, {.keeps = keeps},
-//   diagnostics)); AddTopKernelsTable(top, report).shown_rows = 10;
+//   ASSIGN_OR_RETURN(const TopKernels top, FindTopKernels(workload, {}, diagnostics));
+//   AddTopKernelsTable(top, report).shown_rows = 10;
 #pragma once
 
 #include <cstdint>

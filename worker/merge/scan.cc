@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/strings.h"
+#include "worker/merge/untimed_ranks.h"
 
 namespace purlin {
 namespace {
@@ -84,6 +85,8 @@ absl::Status ScanRankSteps(const Workload& workload, Diagnostics* diagnostics,
     MergeStep merge;
     Skips skips;
     int world_size;
+    int64_t launches;
+    bool timed;
   };
   std::vector<std::pair<const JobShards*, const RankShards*>> places;
   for (const JobShards& job : workload.jobs) {
@@ -96,12 +99,14 @@ absl::Status ScanRankSteps(const Workload& workload, Diagnostics* diagnostics,
 
   std::vector<int64_t> present;
   int world_size = 0;
+  UntimedRanks untimed;
   return ParallelMap<Reduced>(
       places.size(),
       [&](size_t i) -> absl::StatusOr<Reduced> {
         ASSIGN_OR_RETURN(Rank rank, Rank::Join(*places[i].second));
         ASSIGN_OR_RETURN(MergeStep merge, reduce(*places[i].first, rank));
-        return Reduced{std::move(merge), std::move(rank.skips), rank.world_size};
+        return Reduced{std::move(merge), std::move(rank.skips), rank.world_size,
+                       std::ssize(rank.launches), rank.timing != Rank::Timing::kNone};
       },
       [&](size_t i, const Reduced& reduced) -> absl::Status {
         if (workload.progress != nullptr) workload.progress->Advance(1);
@@ -109,12 +114,15 @@ absl::Status ScanRankSteps(const Workload& workload, Diagnostics* diagnostics,
         if (diagnostics == nullptr) return reduced.merge();
         for (const pb::Skip& skip : reduced.skips) diagnostics->Add(*job, skip);
         present.push_back(rank->rank);
+        untimed.Add(rank->rank, reduced.launches, reduced.timed);
         world_size = std::max(world_size, reduced.world_size);
         if (rank == &job->ranks.back()) {
           if (!job->one_rank_chosen) {
             diagnostics->CheckRanks(job->name, present,
                                     job->expected_ranks > 0 ? job->expected_ranks : world_size);
           }
+          if (auto warning = untimed.Warning(job->name)) diagnostics->AddWarning(*warning);
+          untimed = {};
           present.clear();
           world_size = 0;
         }

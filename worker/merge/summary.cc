@@ -5,6 +5,7 @@
 
 #include "worker/merge/scan.h"
 #include "worker/merge/timeline.h"
+#include "worker/merge/untimed_ranks.h"
 #include "worker/operators/steps.h"
 
 namespace purlin {
@@ -47,8 +48,10 @@ void SummaryMerger::Add(const pb::Summary& summary) {
   for (const std::string& name : summary.counter_names()) {
     counter_ids.push_back(counters_.Intern(name));
   }
+  const bool timed = std::ranges::any_of(
+      summary.ranks(), [](const pb::RankRow& row) { return row.timing() != pb::RankRow::NONE; });
   for (const pb::KernelSummary& part : summary.kernels()) {
-    const auto [entry, added] = kernels_.try_emplace(part.name());
+    const auto [entry, added] = (timed ? kernels_ : untimed_kernels_).try_emplace(part.name());
     pb::KernelSummary& totals = entry->second.totals;
     if (added) {
       totals.set_name(part.name());
@@ -96,6 +99,11 @@ void SummaryMerger::AddShape(const pb::ShapeSummary& shape,
   total.set_max_ns(std::max(total.max_ns(), shape.max_ns()));
   total.set_typical_total_ns(total.typical_total_ns() + shape.typical_total_ns());
   total.set_capped_total_ns(total.capped_total_ns() + shape.capped_total_ns());
+  AddCounters(shape, counter_ids, total);
+}
+
+void SummaryMerger::AddCounters(const pb::ShapeSummary& shape,
+                                const std::vector<uint32_t>& counter_ids, pb::ShapeSummary& total) {
   if (shape.counter_sums().empty()) return;
   total.mutable_counter_sums()->Resize(static_cast<int>(counters_.size()), 0);
   total.mutable_counter_launches()->Resize(static_cast<int>(counters_.size()), 0);
@@ -105,7 +113,27 @@ void SummaryMerger::AddShape(const pb::ShapeSummary& shape,
   }
 }
 
+// Launches without a time would lower the time per launch, so beside timed ones they add only their
+// counters, which have counts of their own.
+void SummaryMerger::AddUntimedKernels() {
+  if (kernels_.empty()) {
+    kernels_ = std::move(untimed_kernels_);
+    return;
+  }
+  std::vector<uint32_t> same_ids(counters_.size());
+  std::iota(same_ids.begin(), same_ids.end(), 0);
+  for (const auto& [name, untimed] : untimed_kernels_) {
+    const auto kernel = kernels_.find(name);
+    if (kernel == kernels_.end()) continue;
+    for (const auto& [key, shape] : untimed.shapes) {
+      const auto total = kernel->second.shapes.find(key);
+      if (total != kernel->second.shapes.end()) AddCounters(shape, same_ids, total->second);
+    }
+  }
+}
+
 pb::Summary SummaryMerger::Finish(int expected_ranks) && {
+  AddUntimedKernels();
   merged_.set_version(kSummaryVersion);
   if (expected_ranks > 0) merged_.set_expected_ranks(expected_ranks);
   std::vector<uint32_t> order(counters_.size());
@@ -164,6 +192,11 @@ std::vector<std::string> WarningsOf(const pb::SourceSummary::Job& job) {
     for (const pb::RankRow& row : job.summary().ranks()) present.push_back(row.rank());
     diagnostics.CheckRanks(job.name(), present, job.summary().expected_ranks());
   }
+  UntimedRanks untimed;
+  for (const pb::RankRow& row : job.summary().ranks()) {
+    untimed.Add(row.rank(), row.launches(), row.timing() != pb::RankRow::NONE);
+  }
+  if (auto warning = untimed.Warning(job.name())) diagnostics.AddWarning(*warning);
   return diagnostics.Warnings();
 }
 

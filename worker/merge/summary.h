@@ -13,11 +13,11 @@ namespace purlin {
 
 // Raised whenever summaries gain or change content. A stored summary of another version is made
 // again from the shards.
-inline constexpr int kSummaryVersion = 1;
+inline constexpr int kSummaryVersion = 2;
 
 absl::StatusOr<pb::Summary> FoldRank(const Rank& rank);
 
-// Add summaries in order of rank, and the result is the same wherever each was folded.
+// Add each rank's summary in order of rank, and the result is the same wherever each was folded.
 class SummaryMerger {
  public:
   void Add(const pb::Summary& summary);
@@ -28,6 +28,9 @@ class SummaryMerger {
   void AddSteps(const pb::Summary& summary);
   void AddShape(const pb::ShapeSummary& shape, const std::vector<uint32_t>& counter_ids,
                 pb::ShapeSummary& total);
+  void AddCounters(const pb::ShapeSummary& shape, const std::vector<uint32_t>& counter_ids,
+                   pb::ShapeSummary& total);
+  void AddUntimedKernels();
 
   struct Kernel {
     pb::KernelSummary totals;
@@ -37,13 +40,14 @@ class SummaryMerger {
   pb::Summary merged_;
   StringPool counters_;
   std::map<std::string, Kernel> kernels_;
+  std::map<std::string, Kernel> untimed_kernels_;
   std::map<std::string, int> steps_;  // into merged_.steps
 };
 
 // Folds every rank of every job, and merges each job's.
 absl::StatusOr<pb::SourceSummary> SummarizeWorkload(const Workload& workload);
 
-// The warnings that an analysis of the job would give: skips and missing ranks.
+// The warnings that an analysis of the job would give: skips, and missing or untimed ranks.
 std::vector<std::string> WarningsOf(const pb::SourceSummary::Job& job);
 
 }  // namespace purlin

@@ -116,9 +116,7 @@ absl::Status ChooseMetrics(MetricRun& run, Report& report) {
   std::set<int> built_in;
   for (const MetricBlock& block : run.all.blocks) built_in.insert(block.id);
   if (run.flags.Has("config-dir")) {
-    std::vector<PanelFile> files;
-    for (FlagFile& file : run.flags.Files("config-dir"))
-      files.push_back({std::move(file.name), std::move(file.contents)});
+    const std::vector<PanelFile> files = PanelFilesOf(run.flags.Files("config-dir"));
     ASSIGN_OR_RETURN(
         const std::vector<std::string> warnings,
         AddPanels(files, options, {run.group.counters.begin(), run.group.counters.end()}, run.all));

@@ -127,7 +127,6 @@ absl::Status AddExplanations(MetricRun& run, Report& report) {
   for (const MetricBlock& block : run.chosen.blocks) {
     for (const MetricTable& table : block.tables) {
       for (const Metric& metric : table.metrics) {
-        if (metric.cells.empty()) continue;
         Describe(run, table, metric, prose);
         for (size_t rank = 0; rank < run.per_rank.groups() && metric.channel < 0; ++rank) {
           by_rank.push_back({metric.id, run.RankLabel(rank), run.per_rank.launches(rank),

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "proto/workload_schema.h"
+#include "worker/merge/untimed_ranks.h"
 
 namespace purlin {
 namespace {
@@ -63,6 +64,15 @@ void Absorb(GpuGroup& group, GpuGroup other) {
     group.profiled_blocks.reset();
   }
   group.timed |= other.timed;
+  group.timing_lost |= other.timing_lost;
+}
+
+void Gather(std::optional<GpuGroup>& group, GpuGroup other) {
+  if (group) {
+    Absorb(*group, std::move(other));
+  } else {
+    group = std::move(other);
+  }
 }
 
 }  // namespace
@@ -83,25 +93,45 @@ absl::StatusOr<GpuGroup> GroupOfRank(const JobShards& job, const Rank& rank,
   for (size_t i = 0; i < rank.counters.size(); ++i) group.counters.insert(rank.counters[i]);
   group.profiled_blocks = ProfiledBlocks(rank);
   group.timed = rank.timing != Rank::Timing::kNone;
+  group.timing_lost = LostItsTiming(rank);
   return group;
 }
 
 void GpuGroups::Add(GpuGroup rank) {
-  const auto group = std::ranges::find(groups_, rank.gpu.ModelKey(),
-                                       [](const GpuGroup& known) { return known.gpu.ModelKey(); });
-  if (group == groups_.end()) {
+  if (rank.ranks.front().job != job_) EndJob();
+  job_ = rank.ranks.front().job;
+  if (rank.gpu.arch.empty()) {
+    Gather(unknown_of_job_, std::move(rank));
+    return;
+  }
+  const size_t index =
+      std::ranges::find(groups_, rank.gpu.ModelKey(),
+                        [](const GpuGroup& known) { return known.gpu.ModelKey(); }) -
+      groups_.begin();
+  groups_of_job_.insert(index);
+  if (index == groups_.size()) {
     groups_.push_back(std::move(rank));
   } else {
-    Absorb(*group, std::move(rank));
+    Absorb(groups_[index], std::move(rank));
   }
 }
 
+void GpuGroups::EndJob() {
+  if (std::optional<GpuGroup> unknown = std::exchange(unknown_of_job_, std::nullopt)) {
+    if (groups_of_job_.size() == 1) {
+      Absorb(groups_[*groups_of_job_.begin()], *std::move(unknown));
+    } else {
+      Gather(unknown_, *std::move(unknown));
+    }
+  }
+  groups_of_job_.clear();
+}
+
 std::vector<GpuGroup> GpuGroups::Finish() && {
-  if (groups_.size() == 2 && (groups_[0].gpu.arch.empty() || groups_[1].gpu.arch.empty())) {
-    if (groups_[0].gpu.arch.empty()) std::swap(groups_[0], groups_[1]);
-    Absorb(groups_[0], std::move(groups_[1]));
-    groups_.pop_back();
-    std::ranges::sort(groups_[0].ranks, {}, [](const PlacedRank& rank) {
+  EndJob();
+  if (unknown_) groups_.push_back(*std::move(unknown_));
+  for (GpuGroup& group : groups_) {
+    std::ranges::sort(group.ranks, {}, [](const PlacedRank& rank) {
       return std::tuple(rank.job, rank.shards->rank);
     });
   }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,11 +21,18 @@ class GpuGroups {
   // In order of job and rank.
   void Add(GpuGroup rank);
 
-  // In order of first appearance. Ranks whose GPU no file names go with the only model there is.
+  // In order of first appearance. Ranks whose GPU no file names go with the only model of their own
+  // job, or else in a last group.
   std::vector<GpuGroup> Finish() &&;
 
  private:
+  void EndJob();
+
   std::vector<GpuGroup> groups_;
+  std::optional<GpuGroup> unknown_;
+  const JobShards* job_ = nullptr;
+  std::set<size_t> groups_of_job_;
+  std::optional<GpuGroup> unknown_of_job_;
 };
 
 }  // namespace purlin

@@ -4,44 +4,21 @@
 #include <array>
 #include <cmath>
 
+#include "gpu/metrics/catalogue.h"
 #include "gpu/specs.h"
 #include "proto/workload_schema.h"
 
 namespace purlin {
 namespace {
 
-constexpr auto kFigureNames = std::to_array<std::string_view>({"cu_per_gpu",
-                                                               "se_per_gpu",
-                                                               "sa_per_se",
-                                                               "simd_per_cu",
-                                                               "sqc_per_gpu",
-                                                               "wave_size",
-                                                               "max_waves_per_cu",
-                                                               "workgroup_max_size",
-                                                               "max_sclk",
-                                                               "max_mclk",
-                                                               "cur_sclk",
-                                                               "cur_mclk",
-                                                               "gpu_l1",
-                                                               "gpu_l2",
-                                                               "l2_banks",
-                                                               "total_l2_chan",
-                                                               "lds_banks_per_cu",
-                                                               "pipes_per_gpu",
-                                                               "num_xcd",
-                                                               "num_gl1c",
-                                                               "num_memory_channels",
-                                                               "hbm_bw"});
 constexpr auto kCorrectableTexts =
     std::to_array<std::string_view>({"gpu_arch", "gpu_model", "gpu_series", "gpu_chip_id",
                                      "compute_partition", "memory_partition"});
 
 // A memory channel moves 32 bytes a clock: GB/s for each MHz.
 constexpr double kChannelRate = 0.032;
-// Per-channel tables have this many rows at most.
-constexpr double kMostL2Channels = 1024;
 
-bool IsFigure(std::string_view name) { return std::ranges::count(kFigureNames, name) > 0; }
+bool IsFigure(std::string_view name) { return std::ranges::count(kGpuFigureNames, name) > 0; }
 
 std::string TextOf(const NamedTexts& texts, std::string_view name) {
   const auto found = std::ranges::find(texts, name, &NamedTexts::value_type::first);
@@ -133,10 +110,16 @@ absl::StatusOr<std::vector<const Chip*>> Identify(std::string_view arch, GpuProf
     profile.warnings.push_back(StrCat("--arch ", arch, " was not used: the files say ", gfx));
     named = nullptr;
   }
-  std::vector<const Chip*> chips = {named};
-  if (named == nullptr) {
-    chips = IdentifyChip({gfx, TextOf(system, "gpu_model"), WholeNumberOf(system, "gpu_chip_id"),
-                          WholeNumberOf(system, "cu_per_gpu")});
+  std::vector<const Chip*> chips =
+      IdentifyChip({gfx, TextOf(system, "gpu_model"), WholeNumberOf(system, "gpu_chip_id"),
+                    WholeNumberOf(system, "cu_per_gpu")});
+  if (named != nullptr) {
+    if (!chips.empty() && std::ranges::count(chips, named) == 0) {
+      profile.warnings.push_back(StrCat("the metrics are those of an ", named->name,
+                                        ", but the files describe an ", chips.front()->name,
+                                        "; check --arch"));
+    }
+    chips = {named};
   }
   profile.arch = gfx.empty() && !chips.empty() ? chips.front()->gfx : gfx;
   if (!profile.arch.empty()) Set(system, "gpu_arch", profile.arch);
@@ -281,7 +264,7 @@ absl::StatusOr<NamedTexts> ParseSpecsCorrections(const std::vector<std::string>&
       return InvalidArgument("--specs-correction takes NAME:VALUE, not '%s'", pair);
     if (name == "num_hbm_channels") name = "num_memory_channels";
     if (!IsFigure(name) && std::ranges::count(kCorrectableTexts, name) == 0) {
-      std::vector<std::string> known(kFigureNames.begin(), kFigureNames.end());
+      std::vector<std::string> known(kGpuFigureNames.begin(), kGpuFigureNames.end());
       known.insert(known.end(), kCorrectableTexts.begin(), kCorrectableTexts.end());
       return InvalidArgument("--specs-correction knows no '%s'; it knows %s", name,
                              Join(known, ", "));

@@ -41,9 +41,9 @@ std::vector<int32_t> MetricRun::ShapesOf(const Rank& rank) const {
 }
 
 LaunchSource MetricRun::SourceOf(const NumberShapes& number_shapes) {
-  // With no timing at all, launches last 0 as in table 0.1, which makes every rate null. Beside
+  // With rounded timestamps launches last 0, as in table 0.1, which makes every rate null. Beside
   // timed ranks, a 0 would inflate the rates.
-  return LaunchSourceOf(cache_, number_shapes, group.timed ? kNullDouble : 0);
+  return LaunchSourceOf(cache_, number_shapes, group.timing_lost && !group.timed ? 0 : kNullDouble);
 }
 
 absl::Status MetricRun::Evaluate() {

@@ -28,6 +28,7 @@ struct GpuGroup {
   // The blocks that were asked of the profiler; none stands for all.
   std::optional<std::set<std::string>> profiled_blocks = std::set<std::string>();
   bool timed = false;
+  bool timing_lost = false;  // to rounded timestamps, in some rank
 };
 
 // A row of table 0.1 that --kernel picks.

@@ -12,9 +12,7 @@ template <typename Visit>
 void ForEachMetric(const MetricCatalogue& catalogue, Visit visit) {
   for (const MetricBlock& block : catalogue.blocks) {
     for (const MetricTable& table : block.tables) {
-      for (const Metric& metric : table.metrics) {
-        if (!metric.cells.empty()) visit(block, table, metric);
-      }
+      for (const Metric& metric : table.metrics) visit(block, table, metric);
     }
   }
 }

@@ -6,7 +6,7 @@
 namespace purlin {
 
 size_t MainColumn(const MetricTable& table) {
-  for (const char* head : {"Avg", "Value", "Mean", "Median"}) {
+  for (const std::string_view head : kMainHeads) {
     if (const int column = table.Column(head); column >= 0) return column;
   }
   if (table.metrics.empty()) return 0;

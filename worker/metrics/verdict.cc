@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "gpu/kernel_names.h"
+#include "worker/roofline/advice.h"
 
 namespace purlin {
 namespace {
@@ -12,7 +13,6 @@ namespace {
 // Memory reaches about 80% of its nominal rate, so a unit past this share is the likely limit.
 constexpr double kSaturated = 60;
 constexpr double kImpossible = 105;
-constexpr double kShortLaunchNs = 10'000;
 constexpr size_t kKernelsJudged = 3;
 
 // A part of the GPU that can be the limit. Its share is the sum of one or two metrics. Of the

@@ -15,7 +15,6 @@ constexpr double kSimdsPerUnit = 4;
 constexpr double kRegistersPerLane = 512;
 
 constexpr double kNearRoofPercent = 75;
-constexpr double kShortLaunchNs = 10'000;
 
 // A figure that was not measured is NaN, and so fails every comparison: the rule stays silent.
 class Adviser {

@@ -9,6 +9,9 @@
 
 namespace purlin {
 
+// A shorter launch cannot keep any unit busy.
+inline constexpr double kShortLaunchNs = 10'000;
+
 // First what keeps the kernel below its roof, then what would raise the roof. `counters` names the
 // kernel's mean counters.
 std::vector<std::string> AdviceFor(const KernelRoofline& kernel, const GpuModel& model,
