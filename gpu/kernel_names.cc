@@ -116,8 +116,10 @@ KernelWork WorkOfKernel(std::string_view name) {
   if (name.starts_with("MEMORY_COPY_") || name.starts_with("__amd_rocclr_copyBuffer")) {
     return KernelWork::kCopy;
   }
-  for (const std::string_view mark : {"nccl", "rccl", "cross_device_reduce"}) {
-    if (ContainsIgnoringCase(name, mark)) return KernelWork::kCommunication;
+  // Not in any letter case, which would find one in applyFuncClamp.
+  for (const std::string_view mark :
+       {"nccl", "Nccl", "NCCL", "rccl", "Rccl", "RCCL", "cross_device_reduce"}) {
+    if (Contains(name, mark)) return KernelWork::kCommunication;
   }
   return KernelWork::kCompute;
 }

@@ -94,6 +94,14 @@ void AddWarnings(const pb::SourceSummary& source, const std::string& prefix,
                                 ListRanges(missing),
                                 missing.size() == 1 ? " is missing" : " are missing"));
     }
+    std::vector<int64_t> untimed;
+    for (const pb::RankRow& rank : summary.ranks()) {
+      if (rank.timing() == pb::RankRow::NONE && rank.launches() > 0) untimed.push_back(rank.rank());
+    }
+    if (!untimed.empty() && TimedRanks(summary) > 0) {
+      warnings.push_back(StrCat(place, "no timing for ", untimed.size() == 1 ? "rank " : "ranks ",
+                                ListRanges(untimed)));
+    }
   }
 }
 

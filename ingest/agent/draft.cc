@@ -35,6 +35,8 @@ absl::StatusOr<pb::SpoolEntry> WriteShards(const std::string& folder, int64_t ro
   ASSIGN_OR_RETURN(const Delivery delivery,
                    PrepareDelivery(local.workload.jobs[0], local.files[0]));
   pb::SpoolEntry entry;
+  for (const std::string& warning : local.workload.warnings)
+    entry.mutable_settings()->add_warnings(warning);
   std::vector<std::shared_ptr<const ByteSource>> all;
   int64_t offset = 0;
   for (int i = 0; i < delivery.request.files_size(); ++i) {
@@ -46,7 +48,8 @@ absl::StatusOr<pb::SpoolEntry> WriteShards(const std::string& folder, int64_t ro
     kept.set_offset(offset);
     kept.set_bytes(static_cast<int64_t>(all.back()->size()));
     kept.set_rank_stated(kept.source().role() == pb::ShardInfo::CONTEXT ||
-                         shard->info().has_rank() || RankInPath(kept.source().path()));
+                         shard->info().has_rank() ||
+                         RankInPath(kept.source().path()) == kept.source().rank());
     offset += kept.bytes();
   }
   if (const auto needed = offset + static_cast<int64_t>(entry.ByteSizeLong()); needed > room) {

@@ -69,6 +69,15 @@ class SlurmFolders(AgentTest):
         self.assertIn("another trace of that name", row["Reason"])
         self.assertNotIn("--", row["Reason"])
 
+    def test_a_folder_that_only_looks_like_a_rank_gives_none(self):
+        for rank in range(2):
+            folder = self.task(rank, size=2, done=False, data=False)
+            for process in range(2):
+                write_rank(folder / f"lora_rank16/node{process}/{900 + process}", SOLVER, seed=f"{rank} {process}")
+            (folder / ".purlin-done").touch()
+        self.once()
+        self.await_job(JOB, ranks=4)
+
     def test_status_explains_a_job_without_data(self):
         self.task(0, SLURM_JOB_ID=1, data=False, PURLIN_SKIPPED="it is not in the sample")
         self.task(0, SLURM_JOB_ID=2, data=False)

@@ -146,6 +146,11 @@ class CompareTest(ServerTest):
         for flags in (["--baseline", "run0", "--max-missing", "25"], ["--baseline", self.job("writer", special={3: ()})]):
             total = self.report("check", lost, *flags, status=1).tables["comparison"][0]
             self.assertAlmostEqual(total["Change(%)"], 24.5, delta=1)
+        counted = self.job("counted", changed(SOLVER, 0, counters={"SQ_WAVES": 1}))
+        next(counted.glob("rank_3/*/*_kernel_trace.csv")).unlink()
+        (counters,) = counted.glob("rank_3/*/pmc_1/*.csv")
+        counters.write_text(counters.read_text().replace("_Timestamp", "_Unknown"))
+        self.assertIn("no timing for rank 3", str(self.report("compare", "run0", counted).warnings))
 
     def test_a_run_without_steps_does_not_undo_the_others(self):
         def trace(name, steps, label="ProfilerStep#"):

@@ -100,5 +100,12 @@ TEST(ShortKernelName, NamesThatShareOneShowWhereTheyDiffer) {
                                    "GEMM fp64 NN 64x64x32 [Tensile] …WGM16"));
 }
 
+TEST(KernelWorkTest, OnlyTheLibrariesNamesMarkCommunication) {
+  for (const char* name : {"ncclDevKernel_Generic", "_Z17rcclGenericKernelv", "NCCL all-reduce"})
+    EXPECT_EQ(WorkOfKernel(name), KernelWork::kCommunication) << name;
+  for (const char* name : {"applyFuncClamp", "arcClip(float*)"})
+    EXPECT_EQ(WorkOfKernel(name), KernelWork::kCompute) << name;
+}
+
 }  // namespace
 }  // namespace purlin

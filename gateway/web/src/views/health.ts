@@ -40,6 +40,7 @@ export function healthView(): Child {
       tableCard(troubled, jobColumns(troubled)) ||
         emptyState("Nothing is stuck", "Every job is merged, with all its ranks."),
       tableCard(tableOf(report, "workers")),
+      tableCard(tableOf(report, "replacements")),
     ];
   });
 }
