@@ -17,7 +17,8 @@ class StoredTraces(ServerTest):
         for rank in range(2):
             trace = Trace(rank, 2)
             with trace.label("ProfilerStep#1"):
-                trace.gemm(2048, 4096, 1024, 100 + rank)
+                for size in (1, 2, 3):
+                    trace.gemm(2048 * size, 4096, 1024, 100 * size + rank)
                 trace.collective("allreduce", 1000, 2000, 50 - rank, range(2))
             self.write(f"train/rank{rank}.json", trace.text())
         self.serve()
