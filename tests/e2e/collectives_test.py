@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import shutil
+import random
 import unittest
 
 from harness import SHARED, PurlinTest, needs_shared
@@ -94,6 +95,17 @@ class Collectives(PurlinTest):
 
         report = self.report("report", self.job(fill))
         self.assertEqual((latencies(report), report.warnings), (8 * [50], []))
+
+    def test_ends_that_scatter_do_not_move_steps_that_repeat(self):
+        for seed in range(8):
+            noise = random.Random(seed)
+
+            def fill(trace, _, noise=noise):
+                for step in range(1, 7):
+                    trace.collective("allreduce", 8, round(20_000 * step + noise.gauss(0, 30)), 2000, range(4))
+
+            report = self.report("report", self.job(fill))
+            self.assertEqual((len(latencies(report)), report.warnings), (6, []), seed)
 
     def test_only_some_collectives_may_differ_in_size(self):
         for name, ranks, warnings in (("allreduce", 3, 1), ("all_to_allv", 4, 0)):

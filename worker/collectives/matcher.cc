@@ -20,6 +20,7 @@ constexpr int64_t kFewestShared = 3;
 // How far apart one collective's kernels usually end, and as a share of the gaps, at most.
 constexpr double kEndNoiseNs = 5'000;
 constexpr double kMostMisfitShare = 0.1;
+constexpr double kGainOverAFit = 10;
 constexpr size_t kMostWarnings = 5;
 
 // Wraps where a damaged file's timestamps would overflow.
@@ -89,7 +90,9 @@ int64_t CollectiveMatcher::OffsetOf(std::span<Part* const> parts, const Group& g
     for (const int64_t offset :
          {std::max<int64_t>(0, spare) + beyond, std::min<int64_t>(0, spare) - beyond}) {
       const Misfit misfit = MisfitAt(parts, group, offset);
-      if (misfit.mean < least.mean / 2 && misfit.median + kEndNoiseNs < least.median / 2 &&
+      // Among offsets that all fit, one is twice as good by chance.
+      const double gain = least.mean < kMostMisfitShare * least.mean_gap ? kGainOverAFit : 2;
+      if (misfit.mean < least.mean / gain && misfit.median + kEndNoiseNs < least.median / gain &&
           misfit.mean < kMostMisfitShare * misfit.mean_gap) {
         least = misfit;
         best = offset;
