@@ -180,7 +180,9 @@ absl::Status MarkRepeatedTraces(std::vector<ReadShard>& shards, std::vector<bool
         launches += shards[source].launches;
         has_host_activity |= shards[source].has_host_activity;
       }
-      if (std::popcount(held) < share * trace.samples.size() || launches < copy.launches) {
+      // A few more launches do not make up for wrong times.
+      const double needed = copy.precedence <= schema::kLossyCopy ? share : 1;
+      if (std::popcount(held) < share * trace.samples.size() || launches < needed * copy.launches) {
         continue;
       }
       dropped[trace.shard] = true;

@@ -162,6 +162,8 @@ class CsvInputsTest(PurlinTest):
         report = self.read(wide, table("TCC_HIT_sum", 1) + table("TCC_MISS_sum", 900))
         self.assertEqual(self.hits(report)["Sum"], 5000)
         self.assertRegex(report.warnings[0], "line 5002.*another header")
+        report = self.read(wide, table("TCC_HIT_sum", 1) + "done" + table("TCC_HIT_sum", 1))
+        self.assertEqual(self.hits(report)["Sum"], 10000)
 
     def test_a_very_wide_header_is_read(self):
         counters = {f"TCC_EA0_WRREQ_64B[{i}]": 1 for i in range(20000)} | {"TCC_HIT_sum": 7}

@@ -88,6 +88,21 @@ class FoldersTest(PurlinTest):
             report = self.report("analyze", self.save(f"job{i}", files))
             self.assertEqual((self.launches(report), report.warnings), (1000, []), list(files))
 
+    def test_a_pass_that_was_run_twice_counts_once(self):
+        def timed_pass(process, start):
+            rows = [[i + 1, 2, "k2", 64, 64, process, "SQ_WAVES", 1, start + 2000 * i, start + 2000 * i + 1000] for i in range(10)]
+            return as_csv([[*HEADS[1:], "Process_Id", "Counter_Name", "Counter_Value", "Start_Timestamp", "End_Timestamp"], *rows])
+
+        files = {f"rank_0/pmc_1/{process}_counter_collection.csv": timed_pass(process, process * 10**9) for process in (100, 200)}
+        self.assert_ranks(self.save("counted", files), [10])
+        self.assert_ranks(self.save("traced", files | {"rank_0/50_kernel_trace.csv": trace()}), [10])
+
+    def test_tables_written_into_the_source_are_not_read_back(self):
+        self.save("job", {"1_kernel_trace.csv": trace()})
+        for _ in range(2):
+            self.purlin("analyze", "job", "--output-format", "csv", "--output-name", "job/out")
+        self.assert_ranks("job", [10])
+
     def test_a_rank_whose_file_is_empty_or_packed_is_named(self):
         files = {
             "rank0/results.csv": trace(),

@@ -87,6 +87,18 @@ class SameRun(FormatTest):
                 tree = self.report("report", name).by("range_tree", "Path")
                 self.assertEqual(tree["solve > sweep, x"]["Calls"], 2)
 
+    def test_one_cut_line_does_not_let_a_lossy_copy_win(self):
+        def run(end_of_long_ones):
+            ends = [end_of_long_ones if i % 20 == 4 else 12003 for i in range(60)]
+            kernels = [Kernel("k()", i + 1, 10000 * i + 7001, 10000 * i + end) for i, end in enumerate(ends)]
+            return Run(kernels=kernels, ranges=[], calls=[], copies=[])
+
+        for name, content in (as_csv(run(19003)) | as_pftrace(run(17001))).items():
+            self.write(f"job/{name}", content[:-30] if "kernel_trace" in name else content)
+        report = self.report("analyze", "job")
+        self.assertEqual(report.tables["0.1"][0]["Sum(ns)"], 59 * 5002 + 3 * 7000)
+        self.assertIn("cut short", str(report.warnings))
+
     def test_a_copy_in_a_folder_of_its_own_counts_once(self):
         self.save("run", solver_run(), as_rocpd)
         self.save("run/converted", solver_run(), as_pftrace)

@@ -153,8 +153,10 @@ class Joiner {
   }
 
   // Each process of a rank leaves its own file in the folder of a pass. Together they are one
-  // rerun.
+  // rerun. So does each time that the pass was run, and those stay apart.
   void UniteProcessesOfPasses() {
+    const auto traces = static_cast<size_t>(
+        std::ranges::count_if(runs_, [&](const Run& run) { return IsTrace(run); }));
     struct Pass {
       size_t run;
       std::set<int64_t> processes;
@@ -172,8 +174,11 @@ class Joiner {
             passes.try_emplace({open.epoch, open.path.substr(0, open.path.rfind('/') + 1),
                                 InfoOf(run).format(), std::move(names)},
                                Pass{united.size()});
-        if (entry->second.processes.insert(InfoOf(run).process_id()).second && !is_first) {
-          united[entry->second.run].Append(run);
+        Pass& pass = entry->second;
+        if (!is_first && pass.processes.size() >= traces && Repeats(run, united[pass.run]))
+          pass = {united.size()};
+        if (pass.processes.insert(InfoOf(run).process_id()).second && pass.run < united.size()) {
+          united[pass.run].Append(run);
           continue;
         }
       }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 #include "proto/shard_schema.h"
@@ -110,6 +111,14 @@ void Run::Append(const Run& other) {
   timed_launches += other.timed_launches;
   first_start = std::min(first_start, other.first_start);
   last_start = std::max(last_start, other.last_start);
+}
+
+bool Repeats(const Run& run, const Run& other) {
+  if (run.first_start <= other.last_start && other.first_start <= run.last_start) return false;
+  std::set<uint32_t> shapes;
+  for (const Launch& launch : other.launches) shapes.insert(launch.shape);
+  return std::ranges::all_of(run.launches,
+                             [&](const Launch& launch) { return shapes.contains(launch.shape); });
 }
 
 Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bool by_gpu) {

@@ -48,6 +48,9 @@ struct Run {
   int64_t last_start = 0;
 };
 
+// Whether `run` is `other` run again: it has no other kernel or shape, and came at another time.
+bool Repeats(const Run& run, const Run& other);
+
 // How the timed launches of one run lie among those of a fuller one.
 struct Overlap {
   int64_t alike = 0;      // the same, as far as another format can tell

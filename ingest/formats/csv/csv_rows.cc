@@ -79,6 +79,10 @@ RowKind RowSplitter::KindOfHeader(const CsvFields& fields) const {
     return EqualsIgnoringCase(ToValidUtf8(Unquoted(field)), name);
   };
   if (std::ranges::equal(fields, header_.names, same)) return RowKind::kHeader;
+  // A line of a log without its break, and then the header.
+  if (Contains(fields[0], header_.names[0]) &&
+      std::equal(fields.begin() + 1, fields.end(), header_.names.begin() + 1, same))
+    return RowKind::kMalformed;
   // A kernel may bear the name of its column.
   const auto is_number = [](std::string_view field) { return ParseInt(field).has_value(); };
   return std::ranges::any_of(fields, is_number) ? RowKind::kWhole : RowKind::kOtherHeader;

@@ -12,7 +12,10 @@ bool IsDerivedHeader(const CsvHeader& header) {
   const bool top_kernels =
       header.Has("Count") && header.Find({"Sum(ns)", "Sum(us)", "Sum(ms)", "Sum(s)"});
   const bool operators = header.Has("Operator_Name") && header.Has("Context_Id");
-  return roofline_dump || statistics || top_kernels || operators;
+  const bool dispatch_list =
+      header.Has("Dispatch_ID") && header.Has("Rank") && header.Has("Job") &&
+      header.Find({"Duration(ns)", "Duration(us)", "Duration(ms)", "Duration(s)"});
+  return dispatch_list || roofline_dump || statistics || top_kernels || operators;
 }
 
 bool IsDerived(const InputFile& file) {

@@ -104,8 +104,10 @@ TEST(Join, TheProcessesOfAPassAreOneRerun) {
     info.set_process_id(process);
     return PassShard(WithIds(ids), StrCat("pmc_1/", process, ".csv"), info);
   };
-  const Rank alone = Joined({pass(1, {5, 6}), pass(2, {1, 2})});
-  EXPECT_THAT(Values(alone, "X"), ElementsAre(5, 6, 1, 2));
+  const Rank at_once = Joined({pass(1, {2, 6}), pass(2, {1, 5})});
+  EXPECT_THAT(Values(at_once, "X"), ElementsAre(2, 6, 1, 5));
+  const Rank run_twice = Joined({pass(1, {5, 6}), pass(2, {1, 2})});
+  EXPECT_THAT(Values(run_twice, "X"), ElementsAre(5, 6));
   const Rank traced = Joined(
       {TraceOfIds({1, 2}, "1.csv"), TraceOfIds({8}, "2.csv"), pass(1, {5, 6}), pass(2, {1, 2})});
   EXPECT_THAT(Values(traced, "X"), ElementsAre(5, 6, 1));
