@@ -132,6 +132,10 @@ class RooflineTest(PurlinTest):
         self.write_rank("other", [launch("fma", 4000, FMA)], gpu=None, passes=[2])
         self.assert_refused(["roofline", "other"], "SQ_INSTS_VALU_*")
 
+    def test_impossible_traffic_is_called_so(self):
+        self.write_rank("job", [launch("fma", 4000, FMA | {"TCC_REQ_sum": 10**9})])
+        self.assertIn("peak of L2 is impossible", " ".join(self.purlin("roofline", "job").stdout.split()))
+
     def test_a_chip_id_settles_the_model(self):
         self.write_rank("job", [launch("fma", 4000, FMA)], gpu=None)
         self.write("job/sysinfo.csv", "gpu_model,gpu_arch,cu_per_gpu,chip_id\nMI300,gfx942,304,29861\n")

@@ -17,6 +17,9 @@ constexpr double kRegistersPerLane = 512;
 constexpr double kNearRoofPercent = 75;
 
 // A figure that was not measured is NaN, and so fails every comparison: the rule stays silent.
+// No cache in front of a level makes it look this much faster than its peak.
+constexpr double kImpossibleFactor = 10;
+
 class Adviser {
  public:
   Adviser(const KernelRoofline& kernel, const GpuModel& model,
@@ -29,6 +32,14 @@ class Adviser {
 
   std::vector<std::string> Advise() && {
     const int limiter = kernel_.roofline.curved.limiter;
+    for (int level = 0; level < kMemoryLevels; ++level) {
+      const double of_peak = kernel_.bytes[level] / kernel_.mean_time / model_.bandwidth[level];
+      if (kernel_.mean_time <= 0 || !(of_peak > kImpossibleFactor)) continue;
+      Say("Record it again: %.0f times the peak of %s is impossible, so the counters or the times "
+          "are wrong.",
+          of_peak, kMemoryLevelNames[level]);
+      return std::move(advice_);
+    }
     if (limiter == kNoLimiter) return {};
     if (kernel_.percent > 105) ExplainExcess();
     if (kernel_.percent < kNearRoofPercent) {
