@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <utility>
 
 namespace purlin {
 namespace {
@@ -124,9 +125,19 @@ Level NormalLevel(std::span<const double> values, double least) {
   Spread noise = NoiseOfSeries(values);
   const double one = 1;
   PoolNoise({&noise, 1}, {&one, 1});
+  const std::vector<Level> levels =
+      LevelsOf(WithoutLoneRuns(values, std::sqrt(noise.variance)), noise, kFalseSplit);
+  // A series that keeps going up and down, as between fast and slow nodes, has that as its noise.
+  int turns = 0;
+  double last_step = 0;
+  for (size_t i = 1; i < levels.size(); ++i) {
+    const double step = levels[i].mean - levels[i - 1].mean;
+    if (std::abs(step) >= least && std::exchange(last_step, step) * step < 0) ++turns;
+  }
+  if (turns > 1) return all;
+
   std::optional<Level> normal;
-  for (const Level& level :
-       LevelsOf(WithoutLoneRuns(values, std::sqrt(noise.variance)), noise, kFalseSplit)) {
+  for (const Level& level : levels) {
     const bool is_edge = level.begin == 0 || level.end == values.size();
     const double step = normal ? level.mean - normal->mean : -least;
     if (step <= -least) {

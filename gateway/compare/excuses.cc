@@ -126,7 +126,10 @@ void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& c
 }
 
 bool IsRegrouping(double time_log, double count_log) {
-  return (time_log + count_log) / time_log < kLeftOver;
+  // An iterative solver's launches vary by less than this from run to run.
+  constexpr double kLeastFactor = 1.4;
+  return std::abs(count_log) > std::log(kLeastFactor) &&
+         std::abs(time_log + count_log) < kLeftOver * std::abs(time_log);
 }
 
 void ExcuseRegrouping(Comparison& comparison) {

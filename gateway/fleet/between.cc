@@ -96,8 +96,7 @@ std::pair<double, double> JudgeKernels(const Series& series, const Sides& sides,
     const auto after = std::span(track.logs).subspan(split);
     if (before.size() < kFewestRuns || after.size() < kFewestAfter) continue;
     const Difference difference = DifferenceOf(before, after);
-    if (IsRegrouping(difference.log_ratio, track.count_logs[split] - track.count_logs[split - 1]))
-      continue;
+    if (IsRegrouping(difference.log_ratio, track.CountChangeAt(split))) continue;
     kernels.push_back(track.latest);
     spreads.push_back(differences.emplace_back(difference).before);
     launches.push_back(track.latest->samples);

@@ -78,8 +78,7 @@ void FindInKernels(const Series& series, std::span<const size_t> runs,
     for (const Rise& step :
          LastingRises(track.logs, noises[i], kFalseFinding / static_cast<double>(tracks.size()),
                       kLeastChange)) {
-      const double recount = track.count_logs[step.first] - track.count_logs[step.first - 1];
-      if (IsRegrouping(step.after - step.before, recount)) continue;
+      if (IsRegrouping(step.after - step.before, track.CountChangeAt(step.first))) continue;
       Regression& regression = found.emplace_back(Begin(runs, track.runs[step.first]));
       regression.kernel = track.latest->name;
       regression.cause = "slower launches";

@@ -64,6 +64,13 @@ void FollowRenames(const Brief& earlier, const Brief& later, Places& places) {
 
 }  // namespace
 
+double KernelTrack::CountChangeAt(size_t first_after) const {
+  constexpr ptrdiff_t kFewRuns = 5;
+  const auto split = count_logs.begin() + static_cast<ptrdiff_t>(first_after);
+  return Median({split, split + std::min(kFewRuns, count_logs.end() - split)}) -
+         Median({split - std::min(kFewRuns, split - count_logs.begin()), split});
+}
+
 std::vector<KernelTrack> TracksOf(const Series& series, std::span<const size_t> runs) {
   Places places;
   std::vector<KernelTrack> tracks;

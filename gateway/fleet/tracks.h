@@ -14,6 +14,9 @@ struct KernelTrack {
   // Logarithms of its launches, less what a longer or shorter run did to all kernels.
   std::vector<double> count_logs;
   const KernelBrief* latest = nullptr;
+
+  // How `count_logs` moved, over the few runs on either side of that position.
+  double CountChangeAt(size_t first_after) const;
 };
 
 // In order of name, and without those that communicate, whose time is mostly waiting.

@@ -73,11 +73,14 @@ std::vector<std::vector<RankStanding*>> GroupByWork(std::vector<RankStanding>& r
   return groups;
 }
 
-// The lower median: where half the ranks are slow, the mean of the middle two would be nobody's.
+// The median, but of two values, or of two halves that lie far apart, the lower: their mean would
+// be nobody's, and would halve the difference.
 double Usual(std::vector<double> values) {
-  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
+  const double median = Median(values);
+  const auto lower = values.begin() + (std::ssize(values) - 1) / 2;
+  std::ranges::nth_element(values, lower);
+  return values.size() == 2 || 2 * (median - *lower) > *lower * kLeastPercent / 100 ? *lower
+                                                                                    : median;
 }
 
 // Where exactly half the ranks are slow, the deviation of all is the gap itself, and falls away

@@ -136,6 +136,12 @@ class CompareTest(ServerTest):
                 report = self.report("check", job, "--baseline", f"jobs:series={name}", status=status)
                 self.assertAlmostEqual(report.tables["comparison"][0]["Change(%)"], 100 * (factor / 0.7 - 1), delta=1)
 
+    def test_a_series_that_moves_between_two_speeds_has_them_as_noise(self):
+        self.serve()
+        for i, speed in enumerate("FFSSFFSSFFSSSFFFSFFFS"):
+            self.push(self.job(f"n{i}", scaled(SOLVER, 1.07 if speed == "S" else 1), ranks=1), f"n{i}", "--label", "series=s")
+        self.assertEqual(verdicts(self.report("check", "job:n20", "--baseline", "jobs:series=s")), {})
+
     def test_a_change_within_wide_noise_is_not_called_none(self):
         noisy = [self.job(f"n{i}", scaled(SOLVER, factor)) for i, factor in enumerate((1, 1.3, 1))]
         self.assertRegex(lead(self.report("check", self.job("x", scaled(SOLVER, 2)), "--baseline", *noisy)), "^Too noisy to tell")
@@ -169,6 +175,8 @@ class CompareTest(ServerTest):
     def test_fewer_launches_of_the_same_work_are_no_regression_but_a_shorter_run_is_no_excuse(self):
         gate = [*self.baseline(), "--max-kernel-slowdown", "10"]
         self.assertEqual(verdicts(self.report("check", self.job("fused", changed(SOLVER, 1, 2, launches=1)), *gate)), {})
+        varying = [self.job(name, changed(SOLVER, 5, factor, launches=count)) for name, factor, count in (("a", 1.2, 20), ("b", 1, 24))]
+        self.purlin("check", varying[0], "--baseline", varying[1], "--max-kernel-slowdown", "10", status=1)
         short = self.job("short", changed(SOLVER, 1, 2), rounds=6)
         self.assertEqual(verdicts(self.report("check", short, *gate, status=1)), {"smooth(double*)": "slower"})
 

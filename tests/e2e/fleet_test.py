@@ -40,6 +40,8 @@ class RanksTest(ServerTest):
 
     def test_a_healthy_job_has_none_and_two_ranks_are_enough(self):
         self.assertEqual(self.stragglers(self.report("ranks", write_job(self.folder / "a", ranks=64))), {})
+        varied = {rank: scaled(SOLVER, factor) for rank, factor in enumerate((0.975, 0.98, 1.02, 1.035))}
+        self.assertEqual(self.stragglers(self.report("ranks", write_job(self.folder / "c", special=varied))), {})
         pair = write_job(self.folder / "b", ranks=2, special={1: scaled(SOLVER, 1.08)})
         self.assertEqual(self.stragglers(self.report("ranks", pair)), {1: "slower hardware"})
 

@@ -37,7 +37,9 @@ class StoredDamageTest(ServerTest):
         shard = self.largest(self.server.data, "shard")
         flip(shard)
         self.assertIn("checksum", self.push(self.folder / "rank_2", "a", "--add").stderr)
+        self.server.stop()  # or its index could be reading the shard at this moment
         flip(shard)
+        self.server.start()
         shutil.move(self.folder / "rank_2", self.job)
         self.assertEqual(self.report("jobs", "show", "a").warnings, [])
         self.assert_stored_as_local(self.job, "a", ("analyze", "ranks"))
