@@ -69,8 +69,8 @@ install_with_conda() {
     program=$(conda_program) || fail "micromamba, mamba or conda must be on the PATH"
     [[ -d $CONDA_ENVIRONMENT/conda-meta ]] || verb=create
     echo "dev: installing ${names[*]} into .toolchain" >&2
-    "$program" "$verb" -y -q -p "$CONDA_ENVIRONMENT" --override-channels -c conda-forge \
-      "${names[@]}" >&2
+    "$program" "$verb" -y -p "$CONDA_ENVIRONMENT" --override-channels -c conda-forge \
+      "${names[@]}" >&2 || fail "$program could not install them"
     printf '%s\n' "${names[@]}" >>"$record"
   fi
   export CONDA_PREFIX=$CONDA_ENVIRONMENT PATH=$CONDA_ENVIRONMENT/bin:$PATH
