@@ -107,7 +107,7 @@ export class Chart {
     } else {
       window.addEventListener("theme", this.restart);
       this.instance = init(this.element, theme());
-      this.instance.on("click", (at) => this.onclick?.(at as Hovered));
+      this.instance.on("click", (at) => this.onclick?.(at));
     }
     this.draw();
   }
