@@ -23,16 +23,14 @@ std::string Describe(const std::string& id, const std::string& name) {
   return StrCat("the stored file ", id, "/", name);
 }
 
-}  // namespace
-
-std::string EncodeRecord(const google::protobuf::MessageLite& message) {
+std::string Wrap(std::string_view body) {
   std::string bytes(kRecordMagic);
   AppendRaw(kRecordVersion, bytes);
-  AppendPacked(message.SerializeAsString(), bytes);
+  AppendPacked(body, bytes);
   return bytes;
 }
 
-absl::Status ParseRecord(std::string_view bytes, google::protobuf::MessageLite& message) {
+absl::StatusOr<std::string> Unwrap(std::string_view bytes) {
   const size_t head = kRecordMagic.size() + sizeof(kRecordVersion);
   if (bytes.size() < head || !bytes.starts_with(kRecordMagic)) return DataLoss("not a record file");
   const auto version = ReadRaw<uint32_t>(&bytes[kRecordMagic.size()]);
@@ -40,7 +38,17 @@ absl::Status ParseRecord(std::string_view bytes, google::protobuf::MessageLite& 
     return FailedPrecondition("the file has format version %d, and this build reads version %d",
                               version, kRecordVersion);
   }
-  ASSIGN_OR_RETURN(const std::string body, Unpack(bytes.substr(head), INT32_MAX));
+  return Unpack(bytes.substr(head), INT32_MAX);
+}
+
+}  // namespace
+
+std::string EncodeRecord(const google::protobuf::MessageLite& message) {
+  return Wrap(message.SerializeAsString());
+}
+
+absl::Status ParseRecord(std::string_view bytes, google::protobuf::MessageLite& message) {
+  ASSIGN_OR_RETURN(const std::string body, Unwrap(bytes));
   return message.ParseFromString(body) ? absl::OkStatus() : DataLoss("the record is malformed");
 }
 
@@ -90,9 +98,8 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> JobFiles::Open(const std::stri
 }
 
 absl::Status JobFiles::Check(const std::string& id, const std::string& name) const {
-  if (pb::Manifest manifest; name.ends_with(kManifestSuffix))
-    return ReadMessage(id, name, manifest);
-  if (pb::Summary summary; name.ends_with(kSummarySuffix)) return ReadMessage(id, name, summary);
+  if (name.ends_with(kManifestSuffix)) return ManifestIn(id, name).status();
+  if (name.ends_with(kSummarySuffix)) return SummaryIn(id, name).status();
   ASSIGN_OR_RETURN(auto bytes, Open(id, name));
   const auto shard = Shard::Open(std::move(bytes));
   return WithContext(shard.ok() ? (*shard)->Verify() : shard.status(), Describe(id, name));
@@ -102,38 +109,49 @@ absl::Status JobFiles::Remove(const std::string& id, const std::string& name) {
   return files_.Remove(StrCat(Folder(id), "/", name));
 }
 
-absl::Status JobFiles::WriteMessage(const std::string& id, const std::string& name,
-                                    const google::protobuf::MessageLite& message) {
-  const std::string bytes = EncodeRecord(message);
-  std::string_view rest = bytes;
-  return Write(id, name, [&] { return std::exchange(rest, {}); });
+absl::Status JobFiles::WriteWhole(const std::string& id, const std::string& name,
+                                  std::string_view bytes) {
+  return Write(id, name, [&] { return std::exchange(bytes, {}); });
 }
 
-absl::Status JobFiles::ReadMessage(const std::string& id, const std::string& name,
-                                   google::protobuf::MessageLite& message) const {
+absl::StatusOr<std::string> JobFiles::ReadWhole(const std::string& id,
+                                                const std::string& name) const {
   ASSIGN_OR_RETURN(const auto file, Open(id, name));
   std::string bytes(file->size(), '\0');
   RETURN_IF_ERROR(file->Read(0, bytes));
-  return WithContext(ParseRecord(bytes, message), Describe(id, name));
+  return bytes;
 }
 
-absl::Status JobFiles::WriteRevision(const std::string& id, const std::string& stem,
-                                     const pb::Manifest& manifest, const pb::Summary& summary) {
-  RETURN_IF_ERROR(WriteMessage(id, stem + kManifestSuffix, manifest));
-  return WriteMessage(id, stem + kSummarySuffix, summary);
-}
-
-absl::StatusOr<pb::Manifest> JobFiles::ReadManifest(const pb::JobRecord& job) const {
-  pb::Manifest manifest;
-  if (!job.has_revision()) return manifest;
-  RETURN_IF_ERROR(ReadMessage(job.id(), job.revision().stem() + kManifestSuffix, manifest));
+absl::StatusOr<Manifest> JobFiles::ManifestIn(const std::string& id,
+                                              const std::string& name) const {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadWhole(id, name));
+  absl::StatusOr<std::string> body = Unwrap(bytes);
+  absl::StatusOr<Manifest> manifest = body.ok() ? Manifest::Parse(*std::move(body)) : body.status();
+  RETURN_IF_ERROR(WithContext(manifest.status(), Describe(id, name)));
   return manifest;
 }
 
-absl::StatusOr<pb::Summary> JobFiles::ReadSummary(const pb::JobRecord& job) const {
+absl::StatusOr<pb::Summary> JobFiles::SummaryIn(const std::string& id,
+                                                const std::string& name) const {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadWhole(id, name));
   pb::Summary summary;
-  RETURN_IF_ERROR(ReadMessage(job.id(), job.revision().stem() + kSummarySuffix, summary));
+  RETURN_IF_ERROR(WithContext(ParseRecord(bytes, summary), Describe(id, name)));
   return summary;
+}
+
+absl::Status JobFiles::WriteRevision(const std::string& id, const std::string& stem,
+                                     const Manifest& manifest, const pb::Summary& summary) {
+  RETURN_IF_ERROR(WriteWhole(id, stem + kManifestSuffix, Wrap(manifest.bytes())));
+  return WriteWhole(id, stem + kSummarySuffix, EncodeRecord(summary));
+}
+
+absl::StatusOr<Manifest> JobFiles::ReadManifest(const pb::JobRecord& job) const {
+  if (!job.has_revision()) return Manifest();
+  return ManifestIn(job.id(), job.revision().stem() + kManifestSuffix);
+}
+
+absl::StatusOr<pb::Summary> JobFiles::ReadSummary(const pb::JobRecord& job) const {
+  return SummaryIn(job.id(), job.revision().stem() + kSummarySuffix);
 }
 
 JobFiles::Pin JobFiles::PinJob(const std::string& id) {
@@ -153,10 +171,10 @@ bool JobFiles::IsPinned(const std::string& id) const {
 
 absl::StatusOr<std::set<std::string>> JobFiles::FilesOfRevision(const pb::JobRecord& job) const {
   if (!job.has_revision()) return std::set<std::string>();
-  ASSIGN_OR_RETURN(const pb::Manifest manifest, ReadManifest(job));
+  ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(job));
   const std::string& stem = job.revision().stem();
   std::set<std::string> named = {stem + kManifestSuffix, stem + kSummarySuffix};
-  for (const pb::ShardRecord& shard : manifest.shards()) named.insert(shard.file());
+  for (const pb::ShardRecord& shard : manifest) named.insert(shard.file());
   return named;
 }
 

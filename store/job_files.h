@@ -16,6 +16,7 @@
 #include "proto/messages.h"
 #include "proto/records.pb.h"
 #include "proto/summary.pb.h"
+#include "store/manifest.h"
 
 namespace purlin {
 
@@ -47,9 +48,9 @@ class JobFiles {
   absl::Status Remove(const std::string& id, const std::string& name);
 
   absl::Status WriteRevision(const std::string& id, const std::string& stem,
-                             const pb::Manifest& manifest, const pb::Summary& summary);
+                             const Manifest& manifest, const pb::Summary& summary);
   // Of the job's revision. The manifest of a job that has none is empty.
-  absl::StatusOr<pb::Manifest> ReadManifest(const pb::JobRecord& job) const;
+  absl::StatusOr<Manifest> ReadManifest(const pb::JobRecord& job) const;
   absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) const;
 
   // While a pin lives, no file of the job is swept. Take it first, and then read the job's record:
@@ -68,10 +69,10 @@ class JobFiles {
 
  private:
   std::string Folder(const std::string& id) const;
-  absl::Status WriteMessage(const std::string& id, const std::string& name,
-                            const google::protobuf::MessageLite& message);
-  absl::Status ReadMessage(const std::string& id, const std::string& name,
-                           google::protobuf::MessageLite& message) const;
+  absl::Status WriteWhole(const std::string& id, const std::string& name, std::string_view bytes);
+  absl::StatusOr<std::string> ReadWhole(const std::string& id, const std::string& name) const;
+  absl::StatusOr<Manifest> ManifestIn(const std::string& id, const std::string& name) const;
+  absl::StatusOr<pb::Summary> SummaryIn(const std::string& id, const std::string& name) const;
 
   FileSystem& files_;
   const std::string root_;

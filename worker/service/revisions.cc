@@ -1,8 +1,6 @@
 #include "worker/service/revisions.h"
 
 #include <algorithm>
-#include <ranges>
-#include <set>
 #include <utility>
 
 #include "base/retry.h"
@@ -21,31 +19,32 @@ namespace {
 constexpr int kTrustedAttempts = 3;
 constexpr int kMostAttempts = 30;
 
-absl::Status TryShardsAlone(const Store& store, const pb::JobRecord& job,
-                            const pb::Manifest& manifest, Claim& claim) {
+absl::Status TryShardsAlone(const Store& store, const pb::JobRecord& job, const Manifest& manifest,
+                            Claim& claim) {
   pb::Task& task = claim.task();
-  const auto& shards = manifest.shards();
-  auto shard = std::ranges::find(shards, task.suspect(), &pb::ShardRecord::file);
-  for (shard = shard == shards.end() ? shards.begin() : shard; shard != shards.end(); ++shard) {
-    task.set_suspect_attempts(shard->file() == task.suspect() ? task.suspect_attempts() + 1 : 1);
-    task.set_suspect(shard->file());
+  bool before_suspect = false;
+  for (const pb::ShardRecord& shard : manifest) before_suspect |= shard.file() == task.suspect();
+  for (const pb::ShardRecord& shard : manifest) {
+    before_suspect &= shard.file() != task.suspect();
+    if (before_suspect) continue;
+    task.set_suspect_attempts(shard.file() == task.suspect() ? task.suspect_attempts() + 1 : 1);
+    task.set_suspect(shard.file());
     if (task.suspect_attempts() > kTrustedAttempts) {
-      task.add_set_aside(shard->file());
+      task.add_set_aside(shard.file());
       task.set_attempts(kTrustedAttempts + 1);
       continue;
     }
     RETURN_IF_ERROR(claim.SaveTask());
-    pb::Manifest alone;
-    *alone.add_shards() = *shard;
+    Manifest alone;
+    alone.Add(shard);
     // Only a crash matters here.
-    SummarizeWorkload({.jobs = {ShardsOf(store, job, alone, std::make_shared<ShardAccess>())}})
-        .IgnoreError();
+    SummarizeStored(store, job, alone, std::make_shared<ShardAccess>()).IgnoreError();
   }
   task.set_all_tried(true);
   return claim.SaveTask();
 }
 
-absl::Status SetAsideCrashers(const Store& store, const pb::JobRecord& job, pb::Manifest& manifest,
+absl::Status SetAsideCrashers(const Store& store, const pb::JobRecord& job, Manifest& manifest,
                               Claim& claim) {
   const pb::Task& task = claim.task();
   if (task.attempts() > kMostAttempts) {
@@ -53,33 +52,19 @@ absl::Status SetAsideCrashers(const Store& store, const pb::JobRecord& job, pb::
   }
   if (task.attempts() > kTrustedAttempts && !task.all_tried())
     RETURN_IF_ERROR(TryShardsAlone(store, job, manifest, claim));
-  for (pb::ShardRecord& shard : *manifest.mutable_shards()) {
+  if (task.set_aside().empty()) return absl::OkStatus();
+  Manifest marked;
+  for (pb::ShardRecord shard : manifest) {
     if (std::ranges::count(task.set_aside(), shard.file()) > 0) shard.set_set_aside(true);
+    marked.Add(shard);
   }
+  manifest = std::move(marked);
   return absl::OkStatus();
 }
 
-// Counter passes of one name join, and the later counters win. Anything else that comes again under
-// its name would count twice, so only the latest stays.
-absl::StatusOr<pb::Manifest> NextManifest(const Store& store, const pb::JobRecord& job) {
-  ASSIGN_OR_RETURN(const auto shards, ReadShards(store, job, job.sealed_epoch()));
-  std::set<std::pair<int, std::string_view>> later;
-  std::vector<const pb::ShardRecord*> kept;
-  for (const pb::ShardRecord& shard : std::views::reverse(shards)) {
-    const pb::SourceFile& source = shard.source();
-    if (later.emplace(source.rank(), source.path()).second ||
-        source.role() == pb::ShardInfo::RERUN) {
-      kept.push_back(&shard);
-    }
-  }
-  pb::Manifest manifest;
-  for (const pb::ShardRecord* shard : std::views::reverse(kept)) *manifest.add_shards() = *shard;
-  return manifest;
-}
-
 absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job, Claim& claim) {
-  ASSIGN_OR_RETURN(pb::Manifest manifest, NextManifest(store, job));
-  if (manifest.shards().empty()) return FailedPrecondition("it was sealed without any shard");
+  ASSIGN_OR_RETURN(Manifest manifest, ReadLatestShards(store, job, job.sealed_epoch()));
+  if (manifest.size() == 0) return FailedPrecondition("it was sealed without any shard");
   RETURN_IF_ERROR(SetAsideCrashers(store, job, manifest, claim));
   pb::Revision& revision = *job.mutable_revision();
   revision.Clear();
@@ -89,18 +74,16 @@ absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job
   revision.mutable_settings()->clear_labels();
 
   const auto access = std::make_shared<ShardAccess>();
-  ASSIGN_OR_RETURN(pb::SourceSummary folded,
-                   SummarizeWorkload({.jobs = {ShardsOf(store, job, manifest, access)}}));
-  for (const pb::ShardRecord& shard : manifest.shards()) {
+  ASSIGN_OR_RETURN(pb::Summary summary, SummarizeStored(store, job, manifest, access));
+  for (const pb::ShardRecord& shard : manifest) {
     revision.set_bytes(revision.bytes() + shard.bytes());
     if (!access->failed || shard.set_aside()) continue;
     RETURN_IF_ERROR(store.files->Open(job.id(), shard.file()).status());
   }
   if (access->failed) return absl::UnavailableError("a shard could not be opened for a while");
-  pb::Summary& summary = *folded.mutable_jobs(0)->mutable_summary();
   const bool spoilt = MetDamage(store, *access, summary);
   if (spoilt) summary.set_version(kVersionOfSpoiltSummary);
-  revision.set_shards(manifest.shards_size());
+  revision.set_shards(manifest.size());
   revision.set_ranks(summary.ranks_size());
   revision.set_expected_ranks(summary.expected_ranks());
   for (const pb::RankRow& rank : summary.ranks()) {

@@ -60,7 +60,7 @@ absl::StatusOr<StoredAnswers::Pinned> StoredAnswers::Pin(const TeamJobs& jobs,
 absl::StatusOr<Workload> StoredAnswers::Load(const Pinned& pinned, size_t source) const {
   Workload workload = {.warnings = pinned.sources[source].warnings};
   for (const ResolvedSource::Member& member : pinned.sources[source].members) {
-    ASSIGN_OR_RETURN(const pb::Manifest manifest, store_.files->ReadManifest(member.job));
+    ASSIGN_OR_RETURN(const Manifest manifest, store_.files->ReadManifest(member.job));
     JobShards& job =
         workload.jobs.emplace_back(ShardsOf(store_, member.job, manifest, pinned.access));
     job.name = member.name;
@@ -134,10 +134,8 @@ absl::StatusOr<pb::Summary> StoredAnswers::SummaryOf(const pb::JobRecord& job) {
   } else {
     turns_.acquire();
     const absl::Cleanup release = [this] { turns_.release(); };
-    ASSIGN_OR_RETURN(const pb::Manifest manifest, store_.files->ReadManifest(job));
-    ASSIGN_OR_RETURN(pb::SourceSummary folded,
-                     SummarizeWorkload({.jobs = {ShardsOf(store_, job, manifest, access)}}));
-    summary = std::move(*folded.mutable_jobs(0)->mutable_summary());
+    ASSIGN_OR_RETURN(const Manifest manifest, store_.files->ReadManifest(job));
+    ASSIGN_OR_RETURN(summary, SummarizeStored(store_, job, manifest, access));
   }
   if (!MetDamage(store_, *access, summary)) {
     store_.results->Put(SummaryKey(job), summary.SerializeAsString()).IgnoreError();

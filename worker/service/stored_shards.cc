@@ -1,20 +1,62 @@
 #include "worker/service/stored_shards.h"
 
 #include <algorithm>
+#include <functional>
+#include <map>
 #include <tuple>
 #include <utility>
 
 #include "proto/skips.h"
 #include "store/keys.h"
+#include "worker/merge/summary.h"
 
 namespace purlin {
 namespace {
 
 // A file may also have been left out because it was unreadable on its node, which stays so.
 bool AnyIsDamaged(const Store& store, const ShardAccess& access) {
-  return std::ranges::any_of(access.files, [&](const auto& file) {
-    return !store.files->Check(file.first, file.second).ok();
+  return std::ranges::any_of(access.jobs, [&](const ShardAccess::Job& job) {
+    return std::ranges::any_of(
+        job.files, [&](const std::string& file) { return !store.files->Check(job.id, file).ok(); });
   });
+}
+
+// Gives one rank's records at a time, by epoch and path, so that few are parsed at once.
+absl::Status ForShardsOfEachRank(const Store& store, const pb::JobRecord& job, int64_t last_epoch,
+                                 std::optional<int> only_rank,
+                                 const std::function<void(std::span<pb::ShardRecord>)>& visit) {
+  std::map<int, Manifest> ranks;
+  {
+    ASSIGN_OR_RETURN(const Manifest merged, store.files->ReadManifest(job));
+    for (const pb::ShardRecord& shard : merged) {
+      const int rank = shard.source().rank();
+      if (rank == only_rank.value_or(rank)) ranks[rank].Add(shard);
+    }
+  }
+  const auto keep = [&](const Entry& entry) -> absl::Status {
+    ASSIGN_OR_RETURN(const pb::ShardRecord shard, ParseEntry<pb::ShardRecord>(entry));
+    if (shard.epoch() > job.revision().number() && shard.epoch() <= last_epoch) {
+      ranks[shard.source().rank()].Add(shard);
+    }
+    return absl::OkStatus();
+  };
+  if (only_rank) {
+    for (int64_t epoch = job.revision().number() + 1; epoch <= last_epoch; ++epoch) {
+      RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id(), epoch, *only_rank), keep));
+    }
+  } else {
+    RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id()), keep));
+  }
+  for (const auto& [rank, records] : ranks) {
+    std::vector<pb::ShardRecord> shards;
+    shards.reserve(records.size());
+    for (const pb::ShardRecord& shard : records) shards.push_back(shard);
+    std::ranges::sort(shards, {}, [](const pb::ShardRecord& shard) {
+      return std::tuple<int64_t, const std::string&>(shard.epoch(), shard.source().path());
+    });
+    visit(shards);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -23,28 +65,31 @@ absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(const Store& store,
                                                         const pb::JobRecord& job,
                                                         int64_t last_epoch,
                                                         std::optional<int> only_rank) {
-  ASSIGN_OR_RETURN(const pb::Manifest manifest, store.files->ReadManifest(job));
-  std::vector<pb::ShardRecord> shards(manifest.shards().begin(), manifest.shards().end());
-  const auto keep = [&](const Entry& entry) -> absl::Status {
-    ASSIGN_OR_RETURN(pb::ShardRecord shard, ParseEntry<pb::ShardRecord>(entry));
-    if (shard.epoch() > job.revision().number() && shard.epoch() <= last_epoch) {
-      shards.push_back(std::move(shard));
-    }
-    return absl::OkStatus();
+  std::vector<pb::ShardRecord> all;
+  const auto add = [&](std::span<pb::ShardRecord> shards) {
+    std::ranges::move(shards, std::back_inserter(all));
   };
-  if (only_rank) {
-    std::erase_if(shards, [&](const auto& shard) { return shard.source().rank() != *only_rank; });
-    for (int64_t epoch = job.revision().number() + 1; epoch <= last_epoch; ++epoch) {
-      RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id(), epoch, *only_rank), keep));
+  RETURN_IF_ERROR(ForShardsOfEachRank(store, job, last_epoch, only_rank, add));
+  return all;
+}
+
+// Counter passes of one name join, and the later counters win. Anything else that comes again under
+// its name would count twice, so only the latest stays.
+absl::StatusOr<Manifest> ReadLatestShards(const Store& store, const pb::JobRecord& job,
+                                          int64_t last_epoch) {
+  Manifest manifest;
+  const auto add = [&](std::span<const pb::ShardRecord> shards) {
+    std::map<std::string_view, const pb::ShardRecord*> latest;
+    for (const pb::ShardRecord& shard : shards) latest[shard.source().path()] = &shard;
+    for (const pb::ShardRecord& shard : shards) {
+      const pb::SourceFile& source = shard.source();
+      if (latest[source.path()] == &shard || source.role() == pb::ShardInfo::RERUN) {
+        manifest.Add(shard);
+      }
     }
-  } else {
-    RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id()), keep));
-  }
-  std::ranges::sort(shards, {}, [](const pb::ShardRecord& shard) {
-    return std::tuple<int, int64_t, const std::string&>(shard.source().rank(), shard.epoch(),
-                                                        shard.source().path());
-  });
-  return shards;
+  };
+  RETURN_IF_ERROR(ForShardsOfEachRank(store, job, last_epoch, std::nullopt, add));
+  return manifest;
 }
 
 bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,
@@ -74,13 +119,17 @@ bool MetDamage(const Store& store, const ShardAccess& access, const pb::Summary&
          (std::ranges::any_of(summary.skips(), left_out) && AnyIsDamaged(store, access));
 }
 
-JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const pb::Manifest& manifest,
+JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest& manifest,
                    const std::shared_ptr<ShardAccess>& access) {
   const pb::JobSettings& settings = job.revision().settings();
   JobShards shards = {.arch = settings.arch(), .expected_ranks = settings.expected_ranks()};
-  for (const pb::ShardRecord& shard : manifest.shards()) {
+  ShardAccess::Job& stored = access->jobs.emplace_back();
+  stored.folder = store.files.get();
+  stored.id = job.id();
+  for (const pb::ShardRecord& shard : manifest) {
     const pb::SourceFile& source = shard.source();
     if (shards.ranks.empty() || shards.ranks.back().rank != source.rank()) {
+      if (!shards.ranks.empty()) shards.ranks.back().shards.shrink_to_fit();
       shards.ranks.push_back({.rank = source.rank()});
     }
     RankShards& rank = shards.ranks.back();
@@ -92,15 +141,23 @@ JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const pb::Manif
       rank.shards.push_back({shard.epoch(), source.path(), refuse});
       continue;
     }
-    access->files.emplace(job.id(), shard.file());
-    const auto open = [files = store.files.get(), access, id = job.id(), file = shard.file()] {
-      auto bytes = files->Open(id, file);
+    const auto open = [access, &stored, file = &stored.files.emplace_back(shard.file())] {
+      auto bytes = stored.folder->Open(stored.id, *file);
       if (!bytes.ok()) access->failed = true;
       return bytes;
     };
     rank.shards.push_back({shard.epoch(), source.path(), open});
   }
   return shards;
+}
+
+absl::StatusOr<pb::Summary> SummarizeStored(const Store& store, const pb::JobRecord& job,
+                                            const Manifest& manifest,
+                                            const std::shared_ptr<ShardAccess>& access) {
+  Workload workload;
+  workload.jobs.push_back(ShardsOf(store, job, manifest, access));
+  ASSIGN_OR_RETURN(pb::SourceSummary folded, SummarizeWorkload(workload));
+  return std::move(*folded.mutable_jobs(0)->mutable_summary());
 }
 
 }  // namespace purlin

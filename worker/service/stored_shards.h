@@ -3,12 +3,11 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <memory>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "proto/report.h"
@@ -22,15 +21,24 @@ absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(
     const Store& store, const pb::JobRecord& job, int64_t last_epoch,
     std::optional<int> only_rank = std::nullopt);
 
+// The same without those that a later one of the same name replaces.
+absl::StatusOr<Manifest> ReadLatestShards(const Store& store, const pb::JobRecord& job,
+                                          int64_t last_epoch);
+
 // Whether sending them again would gain nothing. Reads every byte of them.
 bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,
                      std::span<const pb::ShardRecord> shards);
 
 // Lives as long as the workload that was made with it, and anything made from that.
 struct ShardAccess {
+  struct Job {
+    const JobFiles* folder;
+    std::string id;
+    std::deque<std::string> files;
+  };
   std::vector<JobFiles::Pin> pins;
-  std::set<std::pair<std::string, std::string>> files;  // by job id and name
-  std::atomic<bool> failed = false;                     // one of them could not be opened
+  std::deque<Job> jobs;
+  std::atomic<bool> failed = false;  // one of their files could not be opened
 };
 
 // Analyses go on without a shard that is missing or damaged. Such a result must not be kept, since
@@ -43,7 +51,10 @@ bool MetDamage(const Store& store, const ShardAccess& access, const pb::Summary&
 inline constexpr int kVersionOfSpoiltSummary = 0;
 
 // With the settings of the job's revision.
-JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const pb::Manifest& manifest,
+JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest& manifest,
                    const std::shared_ptr<ShardAccess>& access);
+absl::StatusOr<pb::Summary> SummarizeStored(const Store& store, const pb::JobRecord& job,
+                                            const Manifest& manifest,
+                                            const std::shared_ptr<ShardAccess>& access);
 
 }  // namespace purlin
