@@ -1,6 +1,7 @@
 #include "worker/analyses.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -15,7 +16,8 @@
 namespace purlin {
 namespace {
 
-using Analysis = absl::StatusOr<Report> (*)(const Workload&, const Flags&);
+// One that keeps or changes the workload takes it over, since a large job's is costly to copy.
+using Analysis = std::function<absl::StatusOr<Report>(Workload&&, const Flags&)>;
 
 Analysis FindAnalysis(std::string_view name) {
   static const std::map<std::string_view, Analysis> analyses = {
@@ -35,7 +37,7 @@ absl::StatusOr<Report> RunAnalysis(std::string_view name, Workload workload, con
   ASSIGN_OR_RETURN(const int64_t offset, flags.Int("offset", 0));
   ASSIGN_OR_RETURN(const int64_t limit, flags.Int("limit", kAllRows));
   RETURN_IF_ERROR(SelectRank(flags, workload));
-  ASSIGN_OR_RETURN(Report report, analysis(workload, flags));
+  ASSIGN_OR_RETURN(Report report, analysis(std::move(workload), flags));
   if (flags.Has("offset") || flags.Has("limit")) RETURN_IF_ERROR(KeepPage(report, offset, limit));
   return report;
 }

@@ -5,7 +5,7 @@ import subprocess
 
 from bench import files_in
 from roofline_bench import job
-from service import await_idle, peak_megabytes, serving
+from service import await_reports, peak_megabytes, serving
 
 REAL = ("roofline/real-llama-decode-gfx1151", "counters/mi325x-bf16-gemm", "traces/v100_dlrm_8ranks", "traces/mi300x_qwen1.5_0.5b")
 
@@ -18,7 +18,7 @@ def run(bench):
         with serving(bench, f"data-{ranks}") as server:
             command = [bench.purlin.parent / "tests/replay_ranks", eight, "replayed", str(ranks), "64"]
             took = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-            await_idle(server)
+            await_reports(server)
             peaks[ranks] = peak_megabytes(server)
         bench.check(f"{ranks} ranks, missing", ranks - took["ranks"], 0, "ranks")
         bench.check(f"{ranks} ranks, taken in", took["shards"] / took["sending"], None, "shards a second")

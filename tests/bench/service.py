@@ -11,7 +11,7 @@ from unittest import mock
 from bench import ROOT, Bench
 
 sys.path.append(str(ROOT / "tests/e2e"))
-from servers import Server
+from servers import Server, eventually
 
 
 @contextlib.contextmanager
@@ -44,3 +44,9 @@ def await_idle(server: Server) -> None:
     before = None
     while before != (before := ticks()):
         time.sleep(0.1)
+
+
+def await_reports(server: Server) -> None:
+    """Until its first merge has ended, with the reports that follow it."""
+    ended = b'purlin_merges_total{result="done"} 1'
+    eventually(lambda: ended in server.get("/metrics")[1], "the end of the merge", seconds=1800)

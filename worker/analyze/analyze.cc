@@ -109,7 +109,8 @@ absl::Status AddMetricsOfGroups(const Survey& survey, const LaunchChoice& choice
 
 }  // namespace
 
-absl::StatusOr<Report> Analyze(const Workload& workload, const Flags& flags) {
+absl::StatusOr<Report> Analyze(Workload source, const Flags& flags) {
+  const auto workload = std::make_shared<const Workload>(std::move(source));
   ASSIGN_OR_RETURN(int64_t shown_rows, flags.Int("max-stat-num", 10));
   if (flags.Has("list-stats") && !flags.Has("max-stat-num")) shown_rows = kAllRows;
   ASSIGN_OR_RETURN(const std::optional<OperatorChoice> operators, OperatorChoice::Parse(flags));
@@ -117,7 +118,7 @@ absl::StatusOr<Report> Analyze(const Workload& workload, const Flags& flags) {
 
   Diagnostics diagnostics;
   ASSIGN_OR_RETURN(const Survey survey,
-                   SurveyWorkload(workload, flags, operators, wanted.samples, diagnostics));
+                   SurveyWorkload(*workload, flags, operators, wanted.samples, diagnostics));
   ASSIGN_OR_RETURN(const LaunchChoice choice, ChooseKernels(survey, flags));
 
   Report report;
@@ -130,7 +131,7 @@ absl::StatusOr<Report> Analyze(const Workload& workload, const Flags& flags) {
         .shown_rows = shown_rows;
   }
   if (flags.Has("histogram")) {
-    RETURN_IF_ERROR(AddDurationHistogram(workload, survey.top, choice, report));
+    RETURN_IF_ERROR(AddDurationHistogram(*workload, survey.top, choice, report));
   }
   AddSystemInfo(survey.groups, wanted.system, flags, report);
   if (operators) survey.operators.AddTables(survey.KernelNames(), report);

@@ -7,6 +7,6 @@
 
 namespace purlin {
 
-absl::StatusOr<Report> Analyze(const Workload& workload, const Flags& flags);
+absl::StatusOr<Report> Analyze(Workload source, const Flags& flags);
 
 }  // namespace purlin

@@ -4,11 +4,11 @@
 
 namespace purlin {
 
-Table& AddDispatchList(Workload workload, KeepsLaunch keeps, int64_t launches, bool with_timestamps,
-                       Report& report) {
-  const bool is_bundle = !workload.jobs.empty() && !workload.jobs.front().name.empty();
-  const bool has_ranks =
-      std::ranges::any_of(workload.jobs, [](const JobShards& job) { return job.ranks.size() > 1; });
+Table& AddDispatchList(std::shared_ptr<const Workload> workload, KeepsLaunch keeps,
+                       int64_t launches, bool with_timestamps, Report& report) {
+  const bool is_bundle = !workload->jobs.empty() && !workload->jobs.front().name.empty();
+  const bool has_ranks = std::ranges::any_of(
+      workload->jobs, [](const JobShards& job) { return job.ranks.size() > 1; });
   Table& table = report.AddTable("0.2", "Dispatch List",
                                  {{"Job", Style::kPlain, !is_bundle},
                                   {"Rank", Style::kIdentifier, !has_ranks},
@@ -23,10 +23,10 @@ Table& AddDispatchList(Workload workload, KeepsLaunch keeps, int64_t launches, b
                                                {"End_Timestamp", Style::kIdentifier, true}});
   }
   table.total_rows = launches;
-  workload.progress = nullptr;  // the rows are made after the analysis has returned
+  // The rows are made after the analysis has returned, so they must not report progress.
   table.stream = [workload = std::move(workload), keeps = std::move(keeps),
                   with_timestamps](const RowSink& sink) {
-    return ForEachRank(workload, [&](const JobShards& job, const Rank& rank) {
+    return ForEachRank(*workload, [&](const JobShards& job, const Rank& rank) {
       const Cell job_name = job.name.empty() ? Cell() : Cell(job.name);
       const bool timed = rank.timing != Rank::Timing::kNone;
       return std::ranges::all_of(rank.launches, [&](const Launch& launch) {

@@ -204,18 +204,17 @@ absl::StatusOr<Report> MakeReport(const Workload& workload, const Request& reque
 
 }  // namespace
 
-absl::StatusOr<Report> ReportAnalysis(const Workload& workload, const Flags& flags) {
+absl::StatusOr<Report> ReportAnalysis(Workload workload, const Flags& flags) {
   ASSIGN_OR_RETURN(const Request request, RequestOf(flags));
   std::optional<Attachment> trace;
   if (flags.Has("perfetto-trace")) {
     ASSIGN_OR_RETURN(trace, PerfettoTrace(workload, flags.Texts("perfetto-ranks")));
   }
-  Workload sized = workload;
-  for (JobShards& job : sized.jobs) {
+  for (JobShards& job : workload.jobs) {
     ASSIGN_OR_RETURN(job.expected_ranks,
                      flags.Int("world_size", job.expected_ranks, 1, kMostRanks));
   }
-  ASSIGN_OR_RETURN(Report report, MakeReport(sized, request, flags));
+  ASSIGN_OR_RETURN(Report report, MakeReport(workload, request, flags));
   if (trace) report.attachments.push_back(*std::move(trace));
   return report;
 }

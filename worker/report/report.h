@@ -8,6 +8,6 @@
 
 namespace purlin {
 
-absl::StatusOr<Report> ReportAnalysis(const Workload& workload, const Flags& flags);
+absl::StatusOr<Report> ReportAnalysis(Workload workload, const Flags& flags);
 
 }  // namespace purlin
