@@ -11,4 +11,13 @@ inline void ReturnFreedMemory() {
 #endif
 }
 
+// By default glibc lets each thread keep tens of megabytes once it has freed one large block, which
+// adds up over a server's threads.
+inline void KeepLittleFreedMemory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 2 << 20);
+#endif
+}
+
 }  // namespace purlin

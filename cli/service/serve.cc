@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 
+#include "base/memory.h"
 #include "base/strings.h"
 #include "cli/connect.h"
 #include "cli/duration_flag.h"
@@ -114,6 +115,7 @@ void AllowManyFiles() {
 absl::StatusOr<int> Serve(const Invocation& invocation) {
   ASSIGN_OR_RETURN(ServerOptions wanted, OptionsOf(invocation.client));
   AllowManyFiles();
+  KeepLittleFreedMemory();
   StopSignals signals;
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(std::move(wanted)));
   const ServerOptions& options = server->options();
