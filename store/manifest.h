@@ -1,5 +1,5 @@
 // A list of shard records, kept as the bytes of a pb::Manifest and parsed one record at a time. A
-// large job has 100,000 of them, and as messages they take three times the memory.
+// large job has 100,000 of them, and as messages they take far more memory.
 #pragma once
 
 #include <iterator>

@@ -22,11 +22,11 @@ constexpr int kMostAttempts = 30;
 absl::Status TryShardsAlone(const Store& store, const pb::JobRecord& job, const Manifest& manifest,
                             Claim& claim) {
   pb::Task& task = claim.task();
-  bool before_suspect = false;
-  for (const pb::ShardRecord& shard : manifest) before_suspect |= shard.file() == task.suspect();
-  for (const pb::ShardRecord& shard : manifest) {
-    before_suspect &= shard.file() != task.suspect();
-    if (before_suspect) continue;
+  Manifest::Cursor next = manifest.begin();
+  while (next != Manifest::end() && (*next).file() != task.suspect()) ++next;
+  if (next == Manifest::end()) next = manifest.begin();
+  for (; next != Manifest::end(); ++next) {
+    const pb::ShardRecord& shard = *next;
     task.set_suspect_attempts(shard.file() == task.suspect() ? task.suspect_attempts() + 1 : 1);
     task.set_suspect(shard.file());
     if (task.suspect_attempts() > kTrustedAttempts) {
