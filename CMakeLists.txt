@@ -4,6 +4,7 @@ project(purlin VERSION 0.1.0 LANGUAGES C CXX)
 option(PURLIN_TESTS "Build the tests" ON)
 option(PURLIN_WERROR "Treat warnings as errors" OFF)
 option(PURLIN_PCH "Precompile third-party headers" ON)
+set(PURLIN_BATCH_SIZE 8 CACHE STRING "How many sources of a folder are compiled as one; 1 for none")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)

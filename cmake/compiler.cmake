@@ -15,6 +15,8 @@ add_compile_options(-pthread -ffp-contract=off -fno-math-errno -fno-trapping-mat
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 misreports the last two on std::string and std::variant.
   add_compile_options(-fvect-cost-model=dynamic -Wno-restrict -Wno-maybe-uninitialized)
+  # It takes a source that a batch includes for a header.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(PURLIN_WERROR)
   add_compile_options(-Werror)

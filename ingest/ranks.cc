@@ -11,7 +11,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostListed = 3;
+constexpr size_t kMaxListedFiles = 3;
 
 using Processes = std::vector<Process*>;
 
@@ -86,13 +86,13 @@ void MatchPass(const Processes& pass, const Processes& leaders,
     if (!pass[i]->rank) surplus.push_back(all.back());
   }
   if (!by_gpu && !even) {
-    warnings.push_back(StrCat(ListSome(all, kMostListed), ": a pass of ",
+    warnings.push_back(StrCat(ListSome(all, kMaxListedFiles), ": a pass of ",
                               Counted(std::ssize(pass), "process", "processes"), " for ",
                               Counted(std::ssize(leaders), "rank"),
                               " was paired in order, so counters may be with the wrong rank"));
   }
   if (!surplus.empty()) {
-    warnings.push_back(StrCat(ListSome(surplus, kMostListed),
+    warnings.push_back(StrCat(ListSome(surplus, kMaxListedFiles),
                               ": left out, since no timed process goes with these counters"));
   }
 }
@@ -130,7 +130,7 @@ void WarnOfRanksPastLimit(std::span<const ReadShard> shards, std::vector<std::st
     if (shard.rank_past_limit && shard.launches > 0) paths.push_back(shard.path);
   }
   if (paths.empty()) return;
-  warnings.push_back(StrCat(ListSome(paths, kMostListed), ": the rank is past the limit of ",
+  warnings.push_back(StrCat(ListSome(paths, kMaxListedFiles), ": the rank is past the limit of ",
                             Counted(kMostRanks, "rank"), ", and another was given"));
 }
 

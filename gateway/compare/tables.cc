@@ -16,13 +16,13 @@ Column SourceColumn(std::span<const Comparison> comparisons) {
   return {"Source", Style::kPlain, comparisons.size() == 1};
 }
 
-std::string Unit(std::span<const Comparison> comparisons) {
+std::string TimeUnitLabel(std::span<const Comparison> comparisons) {
   return comparisons[0].run->by_steps ? "for one rank and step" : "for one rank";
 }
 
 void AddTotals(std::span<const Comparison> comparisons, const std::string& baseline,
                Report& report) {
-  Table& table = report.AddTable("comparison", "Elapsed GPU time, " + Unit(comparisons),
+  Table& table = report.AddTable("comparison", "Elapsed GPU time, " + TimeUnitLabel(comparisons),
                                  {{"Source"},
                                   {"Baseline"},
                                   {"Verdict"},
@@ -46,7 +46,7 @@ void AddTotals(std::span<const Comparison> comparisons, const std::string& basel
 }
 
 void AddBreakdown(std::span<const Comparison> comparisons, Report& report) {
-  Table& table = report.AddTable("breakdown", "The change in parts, " + Unit(comparisons),
+  Table& table = report.AddTable("breakdown", "The change in parts, " + TimeUnitLabel(comparisons),
                                  {SourceColumn(comparisons),
                                   {"Part"},
                                   {"Change(ms)", Style::kChange},
@@ -155,8 +155,8 @@ void AddSideBySide(std::span<const Comparison> comparisons, const std::string& b
       if (kernel.after.launches > 0) row(kernel.name)[i] = kernel.after.total;
     }
   }
-  Table& table = report.AddTable("kernels", "Kernel time side by side, " + Unit(comparisons),
-                                 std::move(columns));
+  Table& table = report.AddTable(
+      "kernels", "Kernel time side by side, " + TimeUnitLabel(comparisons), std::move(columns));
   for (const auto& [name, times] : totals) {
     Row& row = table.rows.emplace_back(Row{name});
     row.insert(row.end(), times.begin(), times.end());

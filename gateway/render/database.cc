@@ -35,7 +35,7 @@ int Bind(sqlite3_stmt* statement, int place, const Cell& cell) {
   return sqlite3_bind_null(statement, place);
 }
 
-Cell CellAt(sqlite3_stmt* statement, int column) {
+Cell CellOfColumn(sqlite3_stmt* statement, int column) {
   switch (sqlite3_column_type(statement, column)) {
     case SQLITE_INTEGER:
       return static_cast<int64_t>(sqlite3_column_int64(statement, column));
@@ -107,7 +107,7 @@ Table OutputDatabase::Select(const std::string& sql) {
     while (status_.ok()) {
       const int code = sqlite3_step(select.get());
       if (!Check(code) || code != SQLITE_ROW) break;
-      for (int i = 0; i < columns; ++i) row[i] = CellAt(select.get(), i);
+      for (int i = 0; i < columns; ++i) row[i] = CellOfColumn(select.get(), i);
       if (!sink(row)) break;
     }
     return status_;

@@ -27,7 +27,7 @@ absl::Status StatusOf(lxw_error error) {
 }
 
 // XML allows neither control characters nor these two.
-std::string CellText(std::string_view text) {
+std::string SpreadsheetText(std::string_view text) {
   std::string shown = Printable(text);
   for (const std::string_view forbidden : {"\uFFFE", "\uFFFF"}) {
     for (size_t at = 0; (at = shown.find(forbidden, at)) != std::string::npos;) {
@@ -45,7 +45,8 @@ lxw_error WriteCell(lxw_worksheet* sheet, lxw_row_t row, lxw_col_t column, const
     return worksheet_write_boolean(sheet, row, column, *truth ? 1 : 0, nullptr);
   }
   if (!cell.text().empty()) {
-    return worksheet_write_string(sheet, row, column, CellText(cell.text()).c_str(), nullptr);
+    return worksheet_write_string(sheet, row, column, SpreadsheetText(cell.text()).c_str(),
+                                  nullptr);
   }
   if (std::isnan(cell.number())) return LXW_NO_ERROR;
   return worksheet_write_number(sheet, row, column, cell.number(), nullptr);
@@ -61,7 +62,7 @@ absl::Status WriteSheet(const Table& table, lxw_workbook* book, lxw_format* bold
     const size_t width = std::max<size_t>(column.name.size() + 2, i == 0 ? 32 : 12);
     worksheet_set_column(sheet, i, i, static_cast<double>(width), nullptr);
     RETURN_IF_ERROR(
-        StatusOf(worksheet_write_string(sheet, 0, i, CellText(column.name).c_str(), bold)));
+        StatusOf(worksheet_write_string(sheet, 0, i, SpreadsheetText(column.name).c_str(), bold)));
   }
   lxw_row_t next = 1;
   absl::Status status;

@@ -43,7 +43,7 @@ constexpr std::string_view kFormulaHeads =
     "Value|Avg|Average|Mean|Min|Minimum|Max|Maximum|Median|Q1|Q3|Std Dev|Count|Percent|Expression|"
     "Peak|Peak (Empirical)|Percent of Peak|Requests";
 
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '$'; }
+bool IsNameCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '$'; }
 
 bool IsAmong(std::string_view word, std::string_view list) {
   return std::ranges::count(Split(list, '|'), word) > 0;
@@ -74,7 +74,7 @@ absl::StatusOr<Formula> PanelVocabulary::Parse(std::string_view text,
                                                std::string_view coll_level) const {
   std::string current;
   while (!text.empty()) {
-    size_t length = std::ranges::find_if_not(text, IsWordCharacter) - text.begin();
+    size_t length = std::ranges::find_if_not(text, IsNameCharacter) - text.begin();
     if (text[0] == '"' || text[0] == '\'')
       length = std::min(text.find(text[0], 1), text.size() - 1) + 1;
     length = std::max<size_t>(length, 1);
@@ -142,8 +142,8 @@ size_t FindWord(std::string_view text, std::string_view word) {
   if (word.empty()) return std::string_view::npos;
   for (size_t at = 0; (at = text.find(word, at)) != std::string_view::npos; ++at) {
     const size_t end = at + word.size();
-    if ((at == 0 || !IsWordCharacter(text[at - 1])) &&
-        (end == text.size() || !IsWordCharacter(text[end]))) {
+    if ((at == 0 || !IsNameCharacter(text[at - 1])) &&
+        (end == text.size() || !IsNameCharacter(text[end]))) {
       return at;
     }
   }

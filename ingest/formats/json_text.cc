@@ -13,7 +13,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kNotFound = std::string_view::npos;
 // Bounds the work that one bad element can cause.
 constexpr size_t kMostMendedBytes = 4 << 20;
 
@@ -100,19 +100,19 @@ std::string MendTokens(std::string_view text) {
 
 // The next quote that could open a member's value, or close a value.
 size_t NextOpeningQuote(std::string_view text, size_t from) {
-  for (size_t at = text.find(':', from); at != kNone; at = text.find(':', at + 1)) {
+  for (size_t at = text.find(':', from); at != kNotFound; at = text.find(':', at + 1)) {
     const size_t next = SkipJsonSpace(text, at + 1);
     if (next < text.size() && text[next] == '"') return next;
   }
-  return kNone;
+  return kNotFound;
 }
 
 size_t NextClosingQuote(std::string_view text, size_t from) {
-  for (size_t at = text.find('"', from); at != kNone; at = text.find('"', at + 1)) {
+  for (size_t at = text.find('"', from); at != kNotFound; at = text.find('"', at + 1)) {
     const size_t next = SkipJsonSpace(text, at + 1);
     if (next < text.size() && FollowsValue(text[next])) return at;
   }
-  return kNone;
+  return kNotFound;
 }
 
 }  // namespace
@@ -186,13 +186,13 @@ bool MendJson(std::string_view text, const std::function<bool(const std::string&
   size_t spent = 0;
   for (size_t passed = 0, tried = 1; tried > 0; ++passed) {
     tried = 0;
-    for (size_t open = NextOpeningQuote(text, 0); open != kNone;
+    for (size_t open = NextOpeningQuote(text, 0); open != kNotFound;
          open = NextOpeningQuote(text, open)) {
       size_t close = NextClosingQuote(text, open + 1);
-      for (size_t i = 0; i < passed && close != kNone; ++i) {
+      for (size_t i = 0; i < passed && close != kNotFound; ++i) {
         close = NextClosingQuote(text, close + 1);
       }
-      if (close == kNone) break;
+      if (close == kNotFound) break;
       spent += text.size();
       if (spent > kMostMendedBytes) return false;
       std::string mended(text.substr(0, open + 1));

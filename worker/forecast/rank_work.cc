@@ -16,7 +16,7 @@ namespace {
 
 constexpr double kNanosecondsPerMicrosecond = 1e3;
 
-Demand Times(Demand demand, double calls) {
+Demand ForCalls(Demand demand, double calls) {
   for (double& operations : demand.matrix) operations *= calls;
   for (double& operations : demand.vector) operations *= calls;
   demand.bytes *= calls;
@@ -34,7 +34,7 @@ WorkGroup GroupOfOperator(const RankOperators::Modelled& row) {
   if (work.precision && !std::isnan(work.flops)) {
     (work.on_matrix_units ? demand.matrix : demand.vector)[*work.precision] = work.flops;
   }
-  group.demand = Times(demand, group.calls);
+  group.demand = ForCalls(demand, group.calls);
   return group;
 }
 
@@ -86,7 +86,8 @@ class Grouper {
 
   std::vector<WorkGroup> Finish() && {
     for (WorkGroup& group : groups_) {
-      if (group.demand && group.demand->counted) group.demand = Times(*group.demand, group.calls);
+      if (group.demand && group.demand->counted)
+        group.demand = ForCalls(*group.demand, group.calls);
     }
     return std::move(groups_);
   }

@@ -10,7 +10,7 @@ namespace purlin {
 namespace {
 
 // Each push of counters brings its own configuration, and one without any may hold any block.
-std::optional<std::set<std::string>> ProfiledBlocks(const Rank& rank) {
+std::optional<std::set<std::string>> RecordedBlocksOf(const Rank& rank) {
   std::map<int64_t, std::string> filters;
   for (const CounterPass& pass : rank.passes) filters[rank.shards[pass.shard].epoch];
   for (const OpenShard& open : rank.shards) {
@@ -91,7 +91,7 @@ absl::StatusOr<GpuGroup> GroupOfRank(const JobShards& job, const Rank& rank,
     }
   }
   for (size_t i = 0; i < rank.counters.size(); ++i) group.counters.insert(rank.counters[i]);
-  group.profiled_blocks = ProfiledBlocks(rank);
+  group.profiled_blocks = RecordedBlocksOf(rank);
   group.timed = rank.timing != Rank::Timing::kNone;
   group.timing_lost = LostItsTiming(rank);
   return group;

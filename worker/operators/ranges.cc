@@ -7,7 +7,7 @@
 namespace purlin {
 namespace {
 
-constexpr int64_t kShownRows = 15;
+constexpr int64_t kShownRanges = 15;
 
 }  // namespace
 
@@ -62,7 +62,7 @@ void RangeTotals::AddKernelsByRange(Report& report) const {
                                   {"Sum(ns)", Style::kNanoseconds},
                                   {"Mean(ns)", Style::kNanoseconds},
                                   {"Percent"}});
-  table.shown_rows = kShownRows;
+  table.shown_rows = kShownRanges;
   for (const auto& [key, time] : rows) {
     table.rows.push_back({key.first == 0 ? Cell() : Cell(names_[key.first]), names_[key.second],
                           time.count, WholeIfExact(time.weighted),

@@ -11,7 +11,7 @@ namespace {
 
 // A program that pushes ranges and never pops them would make a tree as deep as its run is long.
 constexpr uint32_t kMostDepth = 32;
-constexpr int64_t kShownRows = 40;
+constexpr int64_t kShownTreeRows = 40;
 
 }  // namespace
 
@@ -128,7 +128,7 @@ Table& SpanTree::AddTable(std::string id, std::string title, std::string_view no
                                   {"Sum(ns)", Style::kNanoseconds},
                                   {"Self(ns)", Style::kNanoseconds},
                                   {"Percent"}});
-  table.shown_rows = kShownRows;
+  table.shown_rows = kShownTreeRows;
   table.note =
       "Sum is the GPU time of what a row and those within it launched; Self leaves out the "
       "latter. Host is how long it was open on the CPU.";

@@ -12,7 +12,7 @@
 namespace purlin {
 namespace {
 
-constexpr int64_t kShownRows = 10;
+constexpr int64_t kShownShapes = 10;
 constexpr double kTeraPerNanosecond = 1e3;
 
 // A modelled operator, beside what its GPU could do.
@@ -86,7 +86,7 @@ class ShapeTables {
 
   void AddCostliest() {
     NamedRows rows(report_, "shapes", "Costliest Shapes");
-    rows.table().shown_rows = kShownRows;
+    rows.table().shown_rows = kShownShapes;
     rows.table().note = StrCat(
         "Roofline is the least time that the GPU's sustained arithmetic and data-sheet bandwidth "
         "allow, as a share of the time taken.",
@@ -109,7 +109,7 @@ class ShapeTables {
     NamedRows rows(report_, "simulated", "Time That Could Be Won");
     const auto gains = [](const Judged* row) { return row->to_win_ns() > 0; };
     rows.table().shown_rows =
-        std::clamp<int64_t>(std::ranges::count_if(order, gains), 1, kShownRows / 2);
+        std::clamp<int64_t>(std::ranges::count_if(order, gains), 1, kShownShapes / 2);
     rows.table().note = absl::StrFormat(
         "Simulated by purlin's model of a well-chosen kernel; the rates are the simulated ones. At "
         "those times the GPUs would save %s, %.1f%% of their busy time.",

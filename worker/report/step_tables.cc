@@ -8,7 +8,7 @@
 namespace purlin {
 namespace {
 
-constexpr int64_t kShownRows = 10;
+constexpr int64_t kShownSteps = 10;
 
 }  // namespace
 
@@ -48,7 +48,7 @@ void StepTables::Add(const std::string& job, int rank, const StepsOfRank& part) 
 void StepTables::AddTo(Report& report) const {
   if (empty()) return;
   NamedRows rows(report, "steps", ranks_ > 1 ? "Steps of a Mean Rank" : "Steps");
-  rows.table().shown_rows = kShownRows;
+  rows.table().shown_rows = kShownSteps;
   for (const auto& [job, name, totals, elapsed, warm_up_ranks] : steps_) {
     const auto ranks = static_cast<double>(totals.count());
     const pb::Timeline& timeline = totals.timeline();
@@ -80,7 +80,7 @@ void StepTables::AddKernels(Report& report) const {
   std::ranges::stable_sort(kernels, std::greater(), [](const auto& k) { return k.second.plain; });
   const auto steps = static_cast<double>(steady_.count());
   NamedRows rows(report, "step_kernels", "Kernels per Step");
-  rows.table().shown_rows = kShownRows;
+  rows.table().shown_rows = kShownSteps;
   for (const auto& [name, time] : kernels) {
     rows.Next()
         .Show("Kernel_Name", name, Style::kName)

@@ -7,7 +7,7 @@
 namespace purlin {
 namespace {
 
-constexpr ConstantSpec kSpecs[] = {
+constexpr ConstantSpec kAttentionSpecs[] = {
     {"launch_us", 8, 0.5, 200, 1},
     {"efficiency", 0.55, 0.02, 1, 0.5},
     {"memory_efficiency", 0.6, 0.05, 1, 0.5},
@@ -19,14 +19,14 @@ constexpr ConstantSpec kSpecs[] = {
     {"causal_tail", 0.25, 0.01, 1, 0.7},
     {"wide_head", 1.3, 1, 8, 0.5},
 };
-static_assert(std::size(kSpecs) == kAttentionWideHead + 1);
+static_assert(std::size(kAttentionSpecs) == kAttentionWideHead + 1);
 
 constexpr int kSmallestBlock = 16;
 constexpr int kLargestBlock = 256;
 constexpr int64_t kWidestTunedHead = 128;
 // A block's accumulators stay in registers.
 constexpr int64_t kMostBlockElements = kLargestBlock * kWidestTunedHead;
-constexpr int kMostSplits = 64;
+constexpr int kMaxKeySplits = 64;
 // Decoding streams long runs of keys, which every library does well.
 constexpr double kLeastDecodeMemoryEfficiency = 0.7;
 
@@ -63,7 +63,7 @@ class AttentionPricer {
 
   BlockCost Fastest() const {
     BlockCost best;
-    const int most_splits = IsDecode(shape_) ? kMostSplits : 1;
+    const int most_splits = IsDecode(shape_) ? kMaxKeySplits : 1;
     for (int rows = kSmallestBlock; rows <= kLargestBlock; rows *= 2) {
       if (rows > kSmallestBlock && widest_head_ > kMostBlockElements / rows) break;
       for (int splits = 1; splits <= most_splits; splits *= 2) {
@@ -117,7 +117,7 @@ class AttentionPricer {
 
 }  // namespace
 
-std::span<const ConstantSpec> AttentionConstantSpecs() { return kSpecs; }
+std::span<const ConstantSpec> AttentionConstantSpecs() { return kAttentionSpecs; }
 
 bool IsDecode(const AttentionShape& shape) {
   return !shape.backward && shape.seq_q <= kSmallestBlock;

@@ -7,7 +7,7 @@
 namespace purlin {
 namespace {
 
-constexpr ConstantSpec kSpecs[] = {
+constexpr ConstantSpec kGemmSpecs[] = {
     {"launch_us", 3.5, 0.2, 50, 0.5},
     {"unit_efficiency", 0.8, 0.05, 1, 0.2},
     {"sustained_share", 0.75, 0.05, 1, 0.2},
@@ -31,7 +31,7 @@ constexpr ConstantSpec kSpecs[] = {
     {"fp8_efficiency", 1, 0.05, 4, 0.3},
     {"int8_efficiency", 1, 0.05, 4, 0.3},
 };
-static_assert(std::size(kSpecs) == size_t{kGemmTypeEfficiency} + kInt8 + 1);
+static_assert(std::size(kGemmSpecs) == size_t{kGemmTypeEfficiency} + kInt8 + 1);
 
 constexpr int kTileSides[] = {16, 32, 64, 96, 128, 160, 192, 224, 256};
 constexpr int kMostSplits = 16;
@@ -166,7 +166,7 @@ class GemmPricer {
 
 }  // namespace
 
-std::span<const ConstantSpec> GemmConstantSpecs() { return kSpecs; }
+std::span<const ConstantSpec> GemmConstantSpecs() { return kGemmSpecs; }
 
 Timing TimeGemm(const GemmShape& shape, const Machine& machine, const Constants& constants,
                 const Tile* tile) {

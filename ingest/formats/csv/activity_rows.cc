@@ -9,7 +9,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostProcesses = 4096;
+constexpr size_t kMaxActivityProcesses = 4096;
 
 bool HasTimes(const CsvHeader& header) {
   return header.Has("Start_Timestamp") && header.Find({"End_Timestamp", "Stop_Timestamp"});
@@ -93,7 +93,7 @@ absl::Status ReadCalls(ReadContext& context) {
     const size_t index =
         writer_of_process.try_emplace(rows.Integer(process), writer_of_process.size())
             .first->second;
-    if (index == kMostProcesses) return InvalidArgument("it names over %d processes", index);
+    if (index == kMaxActivityProcesses) return InvalidArgument("it names over %d processes", index);
     if (index == writers.size()) writers.emplace_back(context, schema::kPrimary);
     ProcessWriter& writer = writers[index];
     SpanRecord span = {.thread = rows.Integer(thread),

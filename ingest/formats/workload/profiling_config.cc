@@ -13,7 +13,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostBytes = 1 << 20;
+constexpr size_t kMaxConfigBytes = 1 << 20;
 
 // The file does not say how many sets there were, but perfmon/ has a list for each: as text, as
 // YAML, or as both.
@@ -59,7 +59,7 @@ void KeepSettings(const YAML::Node& config, Properties& properties) {
 
 absl::Status Read(ReadContext& context) {
   ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenText());
-  ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*stream, kMostBytes));
+  ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*stream, kMaxConfigBytes));
   Properties properties;
   try {
     const YAML::Node config = YAML::Load(WithLineFeeds(text));
