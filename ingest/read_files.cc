@@ -16,7 +16,7 @@
 #include "ingest/paths.h"
 #include "proto/shard.h"
 #include "proto/shard_schema.h"
-#include "proto/skips.h"
+#include "proto/skip_kinds.h"
 #include "proto/trace_schema.h"
 #include "proto/workload.h"
 

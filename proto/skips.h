@@ -1,5 +1,5 @@
-// Every way in which a record can be left out or mended. Each becomes a warning that names its
-// file: "pmc_2/a.csv: 3 malformed lines were set aside (first at line 7)".
+// Counts of the records that were left out or mended. Each becomes a warning that names its file:
+// "pmc_2/a.csv: 3 malformed lines were set aside (first at line 7)". The kinds are in skip_kinds.h.
 #pragma once
 
 #include <cstdint>
@@ -17,76 +17,6 @@ struct SkipKind {
   std::string_view one;   // the message for a count of 1
   std::string_view many;  // follows the count; empty if the count means nothing
 };
-
-namespace skips {
-
-// One constant a kind; each also stands in the table in skips.cc.
-inline constexpr SkipKind kUnreadableFile = {"unreadable_file", "the file was left out", ""};
-inline constexpr SkipKind kDamagedFile = {"damaged_file",
-                                          "only the start of the file could be read", ""};
-inline constexpr SkipKind kDamagedParts = {
-    "damaged_parts", "the database is damaged, and only its intact rows were read", ""};
-inline constexpr SkipKind kFullBuffer = {
-    "full_buffer", "the profiler's buffer was full, so some records were never saved", ""};
-inline constexpr SkipKind kMalformedLine = {"malformed_line", "1 malformed line was set aside",
-                                            "malformed lines were set aside"};
-inline constexpr SkipKind kCutRecord = {
-    "cut_record", "the file is cut short, and its last record was left out", ""};
-inline constexpr SkipKind kUnescapedName = {"unescaped_name",
-                                            "1 name with unescaped characters was recovered",
-                                            "names with unescaped characters were recovered"};
-inline constexpr SkipKind kBadCounterValue = {
-    "bad_counter_value", "1 counter value is not a number and counts as not measured",
-    "counter values are not numbers and count as not measured"};
-inline constexpr SkipKind kBadTimestamps = {"bad_timestamps",
-                                            "1 launch with an impossible timestamp was left out",
-                                            "launches with impossible timestamps were left out"};
-inline constexpr SkipKind kRoundedTimestamps = {
-    "rounded_timestamps",
-    "its timestamps were rounded, as a spreadsheet does, so timing is lost and rates are "
-    "unavailable",
-    ""};
-inline constexpr SkipKind kOverrun = {
-    "overrun", "1 kernel outlasted later kernels of its stream and was ended where the next starts",
-    "kernels outlasted later kernels of their stream and were ended where the next starts"};
-inline constexpr SkipKind kConcatenated = {
-    "concatenated",
-    "dispatch ids start again within the file, so it was read as several processes in turn", ""};
-inline constexpr SkipKind kPassLacksLaunches = {"pass_lacks_launches",
-                                                "1 launch has no counters from this pass",
-                                                "launches have no counters from this pass"};
-inline constexpr SkipKind kPassHasExtraLaunches = {
-    "pass_has_extra_launches", "1 launch of this pass matches no timed launch and was left out",
-    "launches of this pass match no timed launch and were left out"};
-inline constexpr SkipKind kBeyondFullerTrace = {
-    "beyond_fuller_trace", "1 launch was left out with this trace, which mostly repeats another",
-    "launches were left out with this trace, which mostly repeats another"};
-inline constexpr SkipKind kInTwoTraces = {"in_two_traces",
-                                          "1 launch counts twice, since another trace has it too",
-                                          "launches count twice, since another trace has them too"};
-inline constexpr SkipKind kInconsistentCounters = {
-    "inconsistent_counters", "1 launch was left out of the roofline because its passes disagree",
-    "launches were left out of the roofline because their passes disagree"};
-inline constexpr SkipKind kTooFewToMultiplex = {
-    "too_few_to_multiplex",
-    "1 launch has no counters, since its kernel ran fewer times than there are counter sets",
-    "launches have no counters, since their kernels ran fewer times than there are counter sets"};
-inline constexpr SkipKind kBadFigure = {"bad_figure",
-                                        "1 figure is not a valid number and counts as not stated",
-                                        "figures are not valid numbers and count as not stated"};
-inline constexpr SkipKind kMalformedRecord = {
-    "malformed_record", "1 malformed record was set aside", "malformed records were set aside"};
-inline constexpr SkipKind kBadCopyTimestamps = {"bad_copy_timestamps",
-                                                "1 copy with an impossible timestamp was left out",
-                                                "copies with impossible timestamps were left out"};
-inline constexpr SkipKind kMisnestedSpan = {
-    "misnested_span", "1 operator or call overlaps another without nesting, and was cut to fit",
-    "operators or calls overlap others without nesting, and were cut to fit"};
-inline constexpr SkipKind kUnmatchedReplay = {
-    "unmatched_replay", "1 graph replay matches no captured graph, so its kernels have no shapes",
-    "graph replays match no captured graph, so their kernels have no shapes"};
-
-}  // namespace skips
 
 using Skips = google::protobuf::RepeatedPtrField<pb::Skip>;
 

@@ -64,6 +64,8 @@ inline constexpr std::string_view kElementsOut = "elements_out";
 inline constexpr std::string_view kGroup = "group";  // text
 inline constexpr std::string_view kGroupSize = "group_size";
 inline constexpr std::string_view kGroupRanks = "group_ranks";  // text: "[0, 1, 2, 3]"
+// Of a send or a receive: the other end, as the profiler numbers it.
+inline constexpr std::string_view kPeer = "peer";
 
 // A property of a shard whose spans were recorded while graphs were captured. They did not run as
 // part of the job, and only lend their operators to the graphs' replays.

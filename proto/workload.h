@@ -35,6 +35,7 @@ struct JobShards {
   int expected_ranks = 0;         // 0 if nobody said
   std::vector<RankShards> ranks;  // in order of rank
   bool one_rank_chosen = false;   // by --rank, so that the others are not missing
+  bool windowed = false;          // the clock cut the recording from a longer run
 };
 
 struct Workload {

@@ -1,7 +1,7 @@
 #include "ingest/formats/format.h"
 
 #include "ingest/paths.h"
-#include "proto/skips.h"
+#include "proto/skip_kinds.h"
 
 namespace purlin {
 

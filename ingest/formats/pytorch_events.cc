@@ -11,6 +11,7 @@
 
 #include "gpu/kernel_names.h"
 #include "ingest/formats/json_text.h"
+#include "proto/skip_kinds.h"
 
 namespace purlin {
 namespace {
@@ -41,9 +42,10 @@ struct Arguments {
   Field correlation, external_id, sequence, dims, strides, types, values, kernel;
   Field device, stream, grid, block, registers, shared_memory, bytes;
   Field collective, element_type, elements_in, elements_out, group, group_size, group_ranks;
+  Field peer;
 };
 
-constexpr std::array<std::pair<std::string_view, Field Arguments::*>, 24> kArguments = {{
+constexpr std::array<std::pair<std::string_view, Field Arguments::*>, 26> kArguments = {{
     {"External id", &Arguments::external_id},
     {"correlation", &Arguments::correlation},
     {"Sequence number", &Arguments::sequence},
@@ -66,6 +68,8 @@ constexpr std::array<std::pair<std::string_view, Field Arguments::*>, 24> kArgum
     {"Process Group Name", &Arguments::group},
     {"Group size", &Arguments::group_size},
     {"Process Group Ranks", &Arguments::group_ranks},
+    {"Src Rank", &Arguments::peer},
+    {"Dst Rank", &Arguments::peer},
     {"external id", &Arguments::external_id},
     {"Input dims", &Arguments::dims},
 }};
@@ -280,7 +284,8 @@ CollectiveRecord PytorchEvents::CollectiveOf(const Event& event) {
           .elements_out = IntegerOf(args.elements_out),
           .group = InternField(shard_, args.group),
           .group_size = IntegerOf(args.group_size),
-          .group_ranks = InternField(shard_, args.group_ranks)};
+          .group_ranks = InternField(shard_, args.group_ranks),
+          .peer = IntegerOf(args.peer)};
 }
 
 void PytorchEvents::AddSpan(const Event& event, SpanKind kind) {

@@ -41,12 +41,13 @@ void TraceWriter::AddCollective(const CollectiveRecord& collective) {
     collectives_ = &shard_.AddTable(schema::kCollectives, {
         {schema::kLaunchRow}, {schema::kSpanRow}, {schema::kName, kText},
         {schema::kElementType, kText}, {schema::kElementsIn}, {schema::kElementsOut},
-        {schema::kGroup, kText}, {schema::kGroupSize}, {schema::kGroupRanks, kText}});
+        {schema::kGroup, kText}, {schema::kGroupSize}, {schema::kGroupRanks, kText},
+        {schema::kPeer}});
   }
   // clang-format on
   const CollectiveRecord& c = collective;
   collectives_->AddRow({c.launch_row, c.span_row, c.name, c.element_type, c.elements_in,
-                        c.elements_out, c.group, c.group_size, c.group_ranks});
+                        c.elements_out, c.group, c.group_size, c.group_ranks, c.peer});
 }
 
 }  // namespace purlin

@@ -50,6 +50,7 @@ struct CollectiveRecord {
   int64_t group = kNullInt;
   int64_t group_size = kNullInt;
   int64_t group_ranks = kNullInt;
+  int64_t peer = kNullInt;
 };
 
 class TraceWriter {

@@ -7,6 +7,7 @@
 
 #include "base/utf8.h"
 #include "proto/shard_schema.h"
+#include "proto/skip_kinds.h"
 #include "worker/merge/multiplex.h"
 #include "worker/merge/pairing.h"
 #include "worker/merge/rank.h"

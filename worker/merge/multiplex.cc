@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "proto/skip_kinds.h"
 #include "proto/workload_schema.h"
 
 namespace purlin {

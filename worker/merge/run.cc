@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "proto/shard_schema.h"
+#include "proto/skip_kinds.h"
 
 namespace purlin {
 namespace {

@@ -177,6 +177,7 @@ absl::StatusOr<pb::SourceSummary> SummarizeWorkload(const Workload& workload) {
     job.set_name(shards.name);
     job.set_weight(shards.weight);
     job.set_arch(shards.arch);
+    job.set_windowed(shards.windowed);
     job.set_one_rank_chosen(shards.one_rank_chosen);
     *job.mutable_summary() = std::move(mergers[i]).Finish(shards.expected_ranks);
   }

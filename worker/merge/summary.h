@@ -13,7 +13,7 @@ namespace purlin {
 
 // Raised whenever summaries gain or change content. A stored summary of another version is made
 // again from the shards.
-inline constexpr int kSummaryVersion = 2;
+inline constexpr int kSummaryVersion = 3;
 
 absl::StatusOr<pb::Summary> FoldRank(const Rank& rank);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "proto/skip_kinds.h"
 
 namespace purlin {
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "proto/skip_kinds.h"
 #include "worker/operators/graph_replay.h"
 #include "worker/operators/span_loader.h"
 

@@ -79,6 +79,7 @@ struct CollectiveDetails {
   int64_t elements_in = kNullInt;
   int64_t elements_out = kNullInt;
   int64_t group_size = kNullInt;
+  int64_t peer = kNullInt;  // of a send or a receive
 };
 
 struct Activity {

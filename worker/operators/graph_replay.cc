@@ -10,6 +10,7 @@
 #include <tuple>
 #include <vector>
 
+#include "proto/skip_kinds.h"
 #include "worker/operators/serving_step.h"
 #include "worker/operators/span_loader.h"
 

@@ -59,7 +59,8 @@ absl::Status ReadCollectives(const ShardTable& table, TextMapper& text,
   RETURN_IF_ERROR((FillAll<Details, int64_t>(table, collectives, std::identity(),
                                              {{schema::kElementsIn, &Details::elements_in},
                                               {schema::kElementsOut, &Details::elements_out},
-                                              {schema::kGroupSize, &Details::group_size}})));
+                                              {schema::kGroupSize, &Details::group_size},
+                                              {schema::kPeer, &Details::peer}})));
   return FillAll<Details, TextId>(table, collectives, text,
                                   {{schema::kName, &Details::name},
                                    {schema::kElementType, &Details::element_type},

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "proto/skip_kinds.h"
 #include "worker/merge/timeline.h"
 #include "worker/roofline/kernel_sums.h"
 

@@ -126,6 +126,7 @@ pb::JobSettings MergeSettings(pb::JobSettings known, const pb::JobSettings& stat
             [](const pb::Property& a, const pb::Property& b) { return a.name() < b.name(); });
   if (stated.has_time()) known.set_time(stated.time());
   if (!stated.arch().empty()) known.set_arch(stated.arch());
+  if (stated.windowed()) known.set_windowed(true);
   if (stated.expected_ranks() != 0) known.set_expected_ranks(stated.expected_ranks());
   if (stated.gpu_hours() != 0) known.set_gpu_hours(stated.gpu_hours());
   const std::set<std::string> warned(known.warnings().begin(), known.warnings().end());

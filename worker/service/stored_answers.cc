@@ -169,6 +169,7 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
       job.set_name(member.name);
       job.set_weight(member.weight);
       job.set_arch(member.job.revision().settings().arch());
+      job.set_windowed(member.job.revision().settings().windowed());
       ASSIGN_OR_RETURN(*job.mutable_summary(), SummaryOf(member.job));
     }
   }

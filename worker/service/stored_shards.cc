@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "proto/skips.h"
+#include "proto/skip_kinds.h"
 #include "store/keys.h"
 #include "worker/merge/summary.h"
 
@@ -122,7 +122,9 @@ bool MetDamage(const Store& store, const ShardAccess& access, const pb::Summary&
 JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest& manifest,
                    const std::shared_ptr<ShardAccess>& access) {
   const pb::JobSettings& settings = job.revision().settings();
-  JobShards shards = {.arch = settings.arch(), .expected_ranks = settings.expected_ranks()};
+  JobShards shards = {.arch = settings.arch(),
+                      .expected_ranks = settings.expected_ranks(),
+                      .windowed = settings.windowed()};
   ShardAccess::Job& stored = access->jobs.emplace_back();
   stored.folder = store.files.get();
   stored.id = job.id();

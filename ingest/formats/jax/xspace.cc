@@ -6,7 +6,7 @@
 #include "base/wire.h"
 #include "ingest/formats/compute_capability.h"
 #include "ingest/formats/wire_damage.h"
-#include "proto/skips.h"
+#include "proto/skip_kinds.h"
 #include "proto/trace_schema.h"
 
 namespace purlin {

@@ -12,7 +12,7 @@
 #include "base/file_descriptor.h"
 #include "base/machine_failure.h"
 #include "base/temporary_folder.h"
-#include "proto/skips.h"
+#include "proto/skip_kinds.h"
 
 namespace purlin {
 namespace {

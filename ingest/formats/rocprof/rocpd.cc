@@ -9,6 +9,7 @@
 #include "ingest/formats/rocprof/agent_json.h"
 #include "ingest/formats/rocprof/database.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
+#include "proto/skip_kinds.h"
 
 namespace purlin {
 namespace {

@@ -10,6 +10,7 @@
 #include "ingest/formats/rocprof/agent_json.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
 #include "proto/pc_sample_schema.h"
+#include "proto/skip_kinds.h"
 
 namespace purlin {
 namespace {

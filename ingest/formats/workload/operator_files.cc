@@ -9,7 +9,7 @@
 #include "base/line_reader.h"
 #include "gpu/kernel_names.h"
 #include "ingest/formats/workload/formats.h"
-#include "proto/skips.h"
+#include "proto/skip_kinds.h"
 #include "proto/workload_schema.h"
 
 namespace purlin {

@@ -5,7 +5,7 @@
 #include "base/csv.h"
 #include "base/strings.h"
 #include "ingest/formats/workload/formats.h"
-#include "proto/skips.h"
+#include "proto/skip_kinds.h"
 #include "proto/workload_schema.h"
 
 namespace purlin {
