@@ -16,8 +16,8 @@ std::string Paragraph(std::string_view text, const TextOptions& options) {
 }
 
 // A term, with its meaning beside it from column `indent`, or below it if the term is too long.
-std::string Entry(const std::string& term, std::string_view meaning, size_t indent,
-                  const TextOptions& options) {
+std::string HelpEntry(const std::string& term, std::string_view meaning, size_t indent,
+                      const TextOptions& options) {
   std::string out = StrCat("  ", Paint(term, Ink::kCyan, options));
   const std::string margin = "\n" + std::string(indent, ' ');
   out += term.size() + 4 > indent ? margin : std::string(indent - term.size() - 2, ' ');
@@ -66,7 +66,7 @@ std::string ProgramHelp(std::span<const Command> commands, const TextOptions& op
   StrAppend(&out, Heading("Usage", options), "  purlin COMMAND [SOURCE...] [FLAG...]\n",
             "  purlin COMMAND --help\n  purlin --version\n", Heading("Commands", options));
   for (const Command& command : commands) {
-    out += Entry(std::string(command.spec.name), command.spec.summary, 16, options);
+    out += HelpEntry(std::string(command.spec.name), command.spec.summary, 16, options);
   }
   return StrCat(out, "\n", Paragraph(kAboutSources, options), "\n",
                 Paragraph(StrCat("Exit status: ", kAboutExit), options));
@@ -83,7 +83,7 @@ std::string CommandHelp(const CommandSpec& command, const TextOptions& options) 
     std::string entries;
     for (const FlagSpec& flag : command.flags) {
       if (GroupOf(flag) == group && !flag.help.empty())
-        entries += Entry(TermOf(flag), MeaningOf(flag), 30, options);
+        entries += HelpEntry(TermOf(flag), MeaningOf(flag), 30, options);
     }
     if (!entries.empty()) StrAppend(&out, Heading(group, options), entries);
   }
