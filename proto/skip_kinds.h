@@ -70,5 +70,38 @@ inline constexpr SkipKind kMisnestedSpan = {
 inline constexpr SkipKind kUnmatchedReplay = {
     "unmatched_replay", "1 graph replay matches no captured graph, so its kernels have no shapes",
     "graph replays match no captured graph, so their kernels have no shapes"};
+inline constexpr SkipKind kTimesByRow = {
+    "times_by_row",
+    "1 launch disagrees with the timing pass, so launches and times are taken from that pass",
+    "launches disagree with the timing pass, so launches and times are taken from that pass"};
+inline constexpr SkipKind kNewerSchema = {
+    "newer_schema",
+    "its schema is newer than those that purlin knows, so records may be missing or misread", ""};
+inline constexpr SkipKind kUntimedDatabase = {
+    "untimed_database",
+    "no times were found for its launches; if an older purlin pushed it, its schema may have been "
+    "too new, so push it again",
+    ""};
+inline constexpr SkipKind kLostKernels = {"lost_kernels",
+                                          "1 launch call lacks its kernel: the tracer lost the "
+                                          "record, so the GPU did more work than is shown",
+                                          "launch calls lack their kernels: the tracer lost the "
+                                          "records, so the GPU did more work than is shown"};
+inline constexpr SkipKind kUntiedEvents = {
+    "untied_events",
+    "1 GPU event ran during the recording but names no launch call, so it counts without an "
+    "operator or a range",
+    "GPU events ran during the recording but name no launch call, so they count without an "
+    "operator or a range"};
+inline constexpr SkipKind kCopyOverrun = {
+    "copy_overrun",
+    "1 copy or fill outlasted later work of its stream and was ended where the next starts",
+    "copies or fills outlasted later work of their stream and were ended where the next starts"};
+inline constexpr SkipKind kCollapsedStreams = {
+    "collapsed_streams",
+    "1 GPU event runs beside later ones of its stream, so the tracer filed several streams as one; "
+    "its duration was kept",
+    "GPU events run beside later ones of their stream, so the tracer filed several streams as one; "
+    "their durations were kept"};
 
 }  // namespace purlin::skips

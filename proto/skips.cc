@@ -35,6 +35,13 @@ constexpr std::array kKinds = {
     skips::kBadCopyTimestamps,
     skips::kMisnestedSpan,
     skips::kUnmatchedReplay,
+    skips::kTimesByRow,
+    skips::kNewerSchema,
+    skips::kUntimedDatabase,
+    skips::kLostKernels,
+    skips::kUntiedEvents,
+    skips::kCopyOverrun,
+    skips::kCollapsedStreams,
 };
 // clang-format on
 
