@@ -188,6 +188,7 @@ absl::Status TeamJobs::Drop(const std::string& id, Transaction& transaction) con
       .Delete(keys::kMerges + id)
       .Delete(keys::kQuiet + id)
       .DeletePrefix(keys::FinishedRanks(id))
+      .DeletePrefix(keys::OfferedTraces(id))
       .DeletePrefix(keys::Shards(id))
       .Put(keys::kSweeps + id, TaskFor(job->record));
   return absl::OkStatus();

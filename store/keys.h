@@ -45,6 +45,7 @@ inline std::string Bundle(const std::string& team, const std::string& name) {
 }
 
 inline std::string FinishedRanks(const std::string& id) { return StrCat("rank/", id, "/"); }
+inline std::string OfferedTraces(const std::string& id) { return StrCat("offer/", id, "/"); }
 inline std::string Shards(const std::string& id) { return StrCat(kShards, id, "/"); }
 inline std::string Shards(const std::string& id, int64_t epoch) {
   return absl::StrFormat("%s%010d/", Shards(id), epoch);
