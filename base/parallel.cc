@@ -7,10 +7,11 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <limits>
-#include <map>
 #include <mutex>
 #include <thread>
 
+#include "base/cpu_quota.h"
+#include "base/exceptions.h"
 #include "base/numbers.h"
 
 namespace purlin {
@@ -32,7 +33,7 @@ bool ClaimThread() {
 
 class PipelineRun {
  public:
-  explicit PipelineRun(const Pipeline& pipeline) : pipeline_(pipeline) {}
+  explicit PipelineRun(const Pipeline& pipeline) : pipeline_(pipeline), worked_(pipeline.window) {}
 
   absl::Status Run() {
     std::vector<std::thread> helpers;
@@ -45,7 +46,15 @@ class PipelineRun {
           ++SpareThreads();
           break;
         }
-        helpers.emplace_back([this, next] { Help(next); });
+        const absl::Status started = CatchExceptions([&] {
+          helpers.emplace_back([this, next] { Help(next); });
+          return absl::OkStatus();
+        });
+        if (!started.ok()) {
+          ++SpareThreads();
+          Work(*next);
+          break;
+        }
       }
       Work(*item);
       item = Take();
@@ -76,12 +85,16 @@ class PipelineRun {
     const size_t item = taken_;
     taking_ = true;
     lock.unlock();
-    const absl::StatusOr<bool> more = pipeline_.take(item);
+    bool more = false;
+    const absl::Status status = CatchExceptions([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(more, pipeline_.take(item));
+      return absl::OkStatus();
+    });
     lock.lock();
     taking_ = false;
     changed_.notify_all();
-    if (!more.ok()) Fail(item, more.status());
-    if (!more.ok() || !*more) {
+    if (!status.ok()) Fail(item, status);
+    if (!more) {
       stopped_ = true;
       return std::nullopt;
     }
@@ -90,18 +103,17 @@ class PipelineRun {
   }
 
   void Work(size_t item) {
-    absl::Status status = pipeline_.work(item);
+    absl::Status status = CatchExceptions([&] { return pipeline_.work(item); });
     std::unique_lock lock(mutex_);
-    worked_.emplace(item, std::move(status));
+    worked_[item % worked_.size()] = std::move(status);
     if (finishing_) return;
     finishing_ = true;
-    while (!worked_.empty() && worked_.begin()->first == finished_) {
-      absl::Status result = std::move(worked_.begin()->second);
-      worked_.erase(worked_.begin());
+    while (worked_[finished_ % worked_.size()]) {
+      absl::Status result = *std::exchange(worked_[finished_ % worked_.size()], std::nullopt);
       const size_t next = finished_;
       if (result.ok() && pipeline_.finish && next < failed_item_) {
         lock.unlock();
-        result = pipeline_.finish(next);
+        result = CatchExceptions([&] { return pipeline_.finish(next); });
         lock.lock();
       }
       if (!result.ok()) Fail(next, std::move(result));
@@ -126,7 +138,8 @@ class PipelineRun {
   bool taking_ = false;
   bool finishing_ = false;
   bool stopped_ = false;
-  std::map<size_t, absl::Status> worked_;
+  // The outcomes of items that wait to be finished, each in its slot of the window.
+  std::vector<std::optional<absl::Status>> worked_;
   size_t failed_item_ = std::numeric_limits<size_t>::max();
   absl::Status error_;
 };
@@ -139,10 +152,11 @@ size_t ThreadCount() {
       if (const auto given = ParseInt(text)) return std::clamp<int64_t>(*given, 1, 1024);
     }
     // Memory grows with the ranks in flight, and reading is bound by the disk long before this.
-    constexpr int kMostByDefault = 32;
+    constexpr int kMaxByDefault = 32;
+    const int allowed = std::min(kMaxByDefault, CpuQuota().value_or(kMaxByDefault));
     cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof(cores), &cores) != 0) return kMostByDefault;
-    return std::clamp(CPU_COUNT(&cores), 1, kMostByDefault);
+    if (sched_getaffinity(0, sizeof(cores), &cores) != 0) return allowed;
+    return std::clamp(CPU_COUNT(&cores), 1, allowed);
   }();
   return count;
 }

@@ -14,12 +14,12 @@
 
 namespace purlin {
 
-// The cores this process may use, or PURLIN_THREADS.
+// The cores that this process may use, by its affinity and its CPU quota, or else PURLIN_THREADS.
 size_t ThreadCount();
 
 // A pipeline over items 0, 1, 2 and so on. At most `window` items are under way at once, so that
 // item i can own slot i % window of the caller's buffers. It returns the error of the earliest
-// item that failed.
+// item that failed. An exception in a step is that item's error.
 struct Pipeline {
   size_t window = 2 * ThreadCount();
   std::function<absl::StatusOr<bool>(size_t item)> take;  // in order; false when there are no more

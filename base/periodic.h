@@ -1,4 +1,5 @@
 // A thread that calls a function at once, and then after every pause, until it is destroyed.
+// An exception ends only its round.
 #pragma once
 
 #include <chrono>
@@ -7,6 +8,8 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+
+#include "base/exceptions.h"
 
 namespace purlin {
 
@@ -17,7 +20,10 @@ class Periodic {
           std::unique_lock lock(mutex_);
           do {
             lock.unlock();
-            round();
+            CatchExceptions([&] {
+              round();
+              return absl::OkStatus();
+            }).IgnoreError();
             lock.lock();
           } while (!stop_.wait_for(lock, pause, [this] { return stopping_; }));
         }) {}

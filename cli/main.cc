@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <new>
 
+#include "base/exceptions.h"
 #include "base/strings.h"
 #include "cli/console.h"
 #include "cli/help.h"
@@ -66,12 +66,11 @@ absl::StatusOr<int> Run(std::span<const std::string> arguments) {
 }  // namespace purlin
 
 int main(int argc, char** argv) {
-  try {
-    const absl::StatusOr<int> status = purlin::Run(std::vector<std::string>(argv + 1, argv + argc));
-    if (status.ok()) return *status;
-    purlin::PrintError(purlin::MessageOf(status.status()));
-  } catch (const std::bad_alloc&) {
-    purlin::PrintError("out of memory");
-  }
-  return purlin::kExitError;
+  int exit_status = purlin::kExitError;
+  const absl::Status status = purlin::CatchExceptions([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(exit_status, purlin::Run(std::vector<std::string>(argv + 1, argv + argc)));
+    return absl::OkStatus();
+  });
+  if (!status.ok()) purlin::PrintError(purlin::MessageOf(status));
+  return exit_status;
 }

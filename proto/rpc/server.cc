@@ -13,6 +13,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/exceptions.h"
 #include "base/random_id.h"
 #include "base/utf8.h"
 #include "proto/rpc/reflection_guard.h"
@@ -62,8 +63,10 @@ class Calls {
   grpc::Status Run(std::string_view name, Context* context,
                    const std::function<absl::Status(ServerApi&)>& run) const {
     const auto start = std::chrono::steady_clock::now();
-    const auto api = admit_(CredentialsIn(context->client_metadata()));
-    const absl::Status status = api.ok() ? run(**api) : api.status();
+    const absl::Status status = CatchExceptions([&] {
+      const auto api = admit_(CredentialsIn(context->client_metadata()));
+      return api.ok() ? run(**api) : api.status();
+    });
     observe_(name, status,
              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     return {static_cast<grpc::StatusCode>(status.code()),

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <numeric>
+#include <stdexcept>
 
 #include "tests/support/testing.h"
 
@@ -28,6 +29,19 @@ TEST(Parallel, ReportsTheEarliestFailure) {
   for (int trial = 0; trial < 20; ++trial) {
     EXPECT_THAT(ParallelFor(100, fail_from_40), FailsWith("item 40."));
   }
+}
+
+TEST(Parallel, AnExceptionFailsOnlyItsLoop) {
+  const auto throw_from_40 = [](size_t i) {
+    if (i >= 40) throw std::bad_alloc();
+    return absl::OkStatus();
+  };
+  EXPECT_TRUE(absl::IsResourceExhausted(ParallelFor(100, throw_from_40)));
+  EXPECT_THAT(ParallelMap<size_t>(
+                  100, [](size_t i) { return i; },
+                  [](size_t, size_t) -> absl::Status { throw std::length_error("too long"); }),
+              FailsWith("too long"));
+  EXPECT_OK(ParallelFor(40, throw_from_40));
 }
 
 TEST(Parallel, LoopsNest) {
