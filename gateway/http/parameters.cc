@@ -1,8 +1,6 @@
 #include "gateway/http/parameters.h"
 
-#include <absl/strings/ascii.h>
-
-#include <charconv>
+#include <boost/url/pct_string_view.hpp>
 
 #include "base/numbers.h"
 #include "base/strings.h"
@@ -14,22 +12,15 @@ namespace {
 
 using enum FlagSpec::Use;
 
+// Only the escapes must be well formed, since people type characters such as < and [ as they are.
 absl::StatusOr<std::string> Decode(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '%') {
-      plain += text[i] == '+' ? ' ' : text[i];
-      continue;
-    }
-    const std::string_view digits = text.substr(i + 1, 2);
-    uint8_t byte = 0;
-    if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2) {
-      return InvalidArgument("'%s' is not percent-encoded; a percent sign is written %%25", text);
-    }
-    plain += static_cast<char>(byte);
-    i += 2;
+  const auto encoded = boost::urls::make_pct_string_view(text);
+  if (!encoded) {
+    return InvalidArgument("'%s' is not percent-encoded; a percent sign is written %%25", text);
   }
-  return plain;
+  boost::urls::encoding_opts form;
+  form.space_as_plus = true;
+  return encoded->decode(form);
 }
 
 absl::Status AddSource(const std::string& text, Query& query) {

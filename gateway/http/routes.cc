@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "base/exceptions.h"
 #include "base/strings.h"
 #include "gateway/http/parameters.h"
 #include "gateway/render/csv.h"
@@ -116,6 +117,12 @@ class Call {
     if (request_.method != "GET" && (request_.method != "POST" || !path.starts_with(kApi))) {
       return absl::UnimplementedError(StrCat("this route does not take ", request_.method));
     }
+    if (path == "/healthz" || path == "/readyz") {
+      name_ = "probe";
+      if (path == "/readyz") RETURN_IF_ERROR(site_.ready());
+      return HttpResponse{.body = "ok\n"};
+    }
+    if (request_.server_is_busy) return absl::UnavailableError("the server is busy; try again");
     if (path.starts_with(kApi)) {
       ASSIGN_OR_RETURN(Parameters parameters,
                        DecodeParameters(StrCat(target.substr(std::min(mark + 1, target.size())),
@@ -127,11 +134,6 @@ class Call {
       return HttpResponse{.content_type = "text/html; charset=utf-8",
                           .body = site_.page,
                           .headers = {{"Content-Security-Policy", site_.page_policy}}};
-    }
-    if (path == "/healthz" || path == "/readyz") {
-      name_ = "probe";
-      if (path == "/readyz") RETURN_IF_ERROR(site_.ready());
-      return HttpResponse{.body = "ok\n"};
     }
     if (path != "/metrics" || !site_.metrics) return NotFound("there is no such route");
     name_ = "metrics";
@@ -176,10 +178,14 @@ HttpHandler RoutesOf(Site site) {
   return [site = std::move(site)](const HttpRequest& request) {
     const auto start = std::chrono::steady_clock::now();
     Call call(site, request);
-    absl::StatusOr<HttpResponse> answer = call.Run();
-    site.observe(StrCat("http/", call.name()), answer.status(),
+    HttpResponse response;
+    const absl::Status status = CatchExceptions([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(response, call.Run());
+      return absl::OkStatus();
+    });
+    site.observe(StrCat("http/", call.name()), status,
                  std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    HttpResponse response = answer.ok() ? *std::move(answer) : Failure(answer.status());
+    if (!status.ok()) response = Failure(status);
     response.headers.insert(response.headers.end(), {{"X-Content-Type-Options", "nosniff"},
                                                      {"Cache-Control", "no-store"},
                                                      {"Referrer-Policy", "no-referrer"}});

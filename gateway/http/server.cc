@@ -1,203 +1,331 @@
-// The only file that includes Beast, which is slow to compile.
+// The only file that includes Asio and Beast, which are slow to compile.
 #include "gateway/http/server.h"
 
-#include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
+#include <sys/resource.h>
 
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/status.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <condition_variable>
-#include <csignal>
-#include <mutex>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/core/tcp_stream.hpp>
+#include <boost/beast/http.hpp>
+#include <boost/beast/ssl/ssl_stream.hpp>
+#include <future>
+#include <optional>
 #include <set>
 #include <thread>
 
+#include "base/exceptions.h"
 #include "base/strings.h"
-#include "gateway/http/connection.h"
 
 namespace purlin {
 namespace {
 
-namespace http = boost::beast::http;
-using Clock = std::chrono::steady_clock;
+namespace asio = boost::asio;
+namespace beast = boost::beast;
+namespace http = beast::http;
+using asio::ip::tcp;
 
-constexpr size_t kMostConnections = 512;
-constexpr uint32_t kMostHeaderBytes = 64 << 10;
-constexpr uint64_t kMostBodyBytes = 4 << 20;
+// Each may hold a request's body, so this bounds the memory that callers without a token can take.
+constexpr size_t kMaxConnections = 1024;
+// Each has a thread. The rest of the connections stay free for probes and refusals.
+constexpr size_t kMaxRequestsAtOnce = 512;
+constexpr uint32_t kMaxHeaderBytes = 64 << 10;
+constexpr uint64_t kMaxBodyBytes = 4 << 20;
 constexpr std::chrono::seconds kRequestTime(30);  // for all of it, the wait before it included
 constexpr std::chrono::seconds kWriteTime(60);    // for each piece
 
-class Exchange {
- public:
-  explicit Exchange(Connection connection) : connection_(std::move(connection)) {}
+class HttpConnection;
 
-  // False if the connection is of no further use.
-  bool ServeOne(const HttpHandler& handler) {
-    http::request_parser<http::string_body> parser;
-    parser.header_limit(kMostHeaderBytes);
-    parser.body_limit(kMostBodyBytes);
-    parser.eager(true);
-    const Clock::time_point deadline = Clock::now() + kRequestTime;
-    while (!parser.is_done()) {
-      boost::beast::error_code error = http::error::need_more;
-      if (!unread_.empty()) unread_.erase(0, parser.put(boost::asio::buffer(unread_), error));
-      if (error && error != http::error::need_more) return Refuse(error);
-      if (!error) continue;
-      if (unread_.size() > kMostHeaderBytes + kMostBodyBytes)
-        return Refuse(http::error::body_limit);
-      std::array<char, 16 << 10> piece{};
-      const size_t count = connection_.Read(piece, deadline);
-      if (count == 0) return false;
-      unread_.append(piece.data(), count);
-    }
-    http::request<http::string_body> parsed = parser.release();
-    HttpRequest request = {.method = parsed.method_string(),
-                           .target = parsed.target(),
-                           .body = std::move(parsed.body())};
-    for (const auto& field : parsed)
-      request.headers[Lower(std::string(field.name_string()))] = field.value();
-    chunks_ = parsed.version() >= 11;
-    const bool keep = chunks_ && parsed.keep_alive();
-    const bool head_only = request.method == "HEAD";
-    if (head_only) request.method = "GET";
-    return Send(handler(request), keep, head_only) && keep;
+// What a server's connections share. Only the thread that runs the I/O changes it.
+struct Listener {
+  HttpHandler handler;
+  std::set<HttpConnection*> connections;
+  size_t requests = 0;  // whose handlers are running
+  bool stopping = false;
+};
+
+// One client. It lives for as long as an operation or a handler of its own is under way. Sockets
+// are served asynchronously by one thread; a request gets a thread only once it has arrived whole.
+class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
+ public:
+  HttpConnection(tcp::socket socket, asio::ssl::context* tls, Listener& listener)
+      : socket_(std::move(socket)), listener_(listener) {
+    if (tls != nullptr) tls_.emplace(socket_, *tls);
+    listener_.connections.insert(this);
+  }
+  HttpConnection(const HttpConnection&) = delete;
+  ~HttpConnection() { listener_.connections.erase(this); }
+
+  void Start() {
+    if (!tls_) return Read();
+    socket_.expires_after(kRequestTime);
+    tls_->async_handshake(asio::ssl::stream_base::server,
+                          [self = shared_from_this()](beast::error_code error) {
+                            if (!error) self->Read();
+                          });
   }
 
+  void Close() {
+    listener_.connections.erase(this);
+    socket_.close();
+  }
+
+  bool has_handler() const { return handler_thread_.joinable(); }
+  bool awaits_request() const { return !has_handler() && !serializer_; }
+  std::chrono::steady_clock::time_point waiting_since() const { return waiting_since_; }
+
  private:
-  bool Refuse(boost::beast::error_code error) {
+  // One type for every completion, so that Beast's operations are compiled once.
+  using Completion = std::function<void(beast::error_code, size_t)>;
+
+  void WithStream(const auto& operation) { tls_ ? operation(*tls_) : operation(socket_); }
+
+  void Read() {
+    if (listener_.stopping) return;
+    waiting_since_ = std::chrono::steady_clock::now();
+    serializer_.reset();
+    response_ = {};
+    parser_.emplace();
+    parser_->header_limit(kMaxHeaderBytes);
+    parser_->body_limit(kMaxBodyBytes);
+    socket_.expires_after(kRequestTime);
+    Completion done = [self = shared_from_this()](beast::error_code error, size_t /*bytes*/) {
+      error ? self->Refuse(error) : self->StartHandler();
+    };
+    WithStream([&](auto& stream) { http::async_read(stream, unread_, *parser_, std::move(done)); });
+  }
+
+  void Refuse(beast::error_code error) {
+    const bool malformed = error.category() == make_error_code(http::error::bad_method).category();
+    if (!malformed || error == http::error::end_of_stream) return;
     const int status = error == http::error::header_limit ? 431
                        : error == http::error::body_limit ? 413
                                                           : 400;
-    Send({.status = status, .body = error.message() + "\n"}, false, false);
-    return false;
+    keep_alive_ = head_only_ = false;
+    response_ = {.status = status, .body = error.message() + "\n"};
+    SendWholeResponse();
   }
 
-  bool Write(std::string_view bytes) { return connection_.Write(bytes, Clock::now() + kWriteTime); }
-
-  bool Send(const HttpResponse& response, bool keep, bool head_only) {
-    std::string head = StrCat(
-        "HTTP/1.1 ", response.status, " ",
-        std::string(http::obsolete_reason(http::int_to_status(response.status))),
-        "\r\nContent-Type: ", response.content_type, keep ? "\r\n" : "\r\nConnection: close\r\n");
-    for (const auto& [name, value] : response.headers) StrAppend(&head, name, ": ", value, "\r\n");
-    if (!response.stream) {
-      StrAppend(&head, "Content-Length: ", response.body.size(), "\r\n\r\n");
-      return Write(head_only ? head : head + response.body);
+  void StartHandler() {
+    http::request<http::string_body> parsed = parser_->release();
+    version_ = parsed.version();
+    keep_alive_ = version_ >= 11 && parsed.keep_alive();
+    head_only_ = parsed.method() == http::verb::head;
+    HttpRequest request = {.method = head_only_ ? "GET" : std::string(parsed.method_string()),
+                           .target = parsed.target(),
+                           .body = std::move(parsed.body()),
+                           .server_is_busy = listener_.requests >= kMaxRequestsAtOnce};
+    for (const auto& field : parsed) {
+      request.headers[Lower(std::string(field.name_string()))] = field.value();
     }
-    if (!Write(head + (chunks_ ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n"))) return false;
-    if (head_only) return true;
-    const absl::Status sent = response.stream([&](std::string_view bytes) {
-      const bool written =
-          bytes.empty() ||
-          Write(chunks_ ? absl::StrFormat("%x\r\n%s\r\n", bytes.size(), bytes) : bytes);
-      return written ? absl::OkStatus() : absl::CancelledError("the client has gone");
-    });
-    return sent.ok() && (!chunks_ || Write("0\r\n\r\n"));
+    // A tracked executor keeps the I/O running until the handler has ended.
+    auto executor = asio::prefer(socket_.get_executor(), asio::execution::outstanding_work.tracked);
+    handler_thread_ =
+        std::thread([self = shared_from_this(), request = std::move(request), executor]() mutable {
+          const bool answered = CatchExceptions([&] { return self->Answer(request); }).ok();
+          asio::post(executor, [self = std::move(self), answered] { self->EndHandler(answered); });
+        });
+    ++listener_.requests;
   }
 
-  Connection connection_;
-  std::string unread_;
-  bool chunks_ = true;
+  // On the handler's thread, which also sends a streamed body, each piece before it makes the next.
+  absl::Status Answer(const HttpRequest& request) {
+    response_ = listener_.handler(request);
+    if (!response_.stream || head_only_) return absl::OkStatus();
+    const auto stream = std::exchange(response_.stream, nullptr);
+    const auto send = [this](std::string_view piece, bool more) {
+      auto sent = std::make_shared<std::promise<bool>>();
+      std::future<bool> outcome = sent->get_future();
+      asio::post(socket_.get_executor(), [this, piece, more, sent = std::move(sent)] {
+        if (!serializer_) PrepareHeader(/*streamed=*/true);
+        Write(piece, more, [sent](beast::error_code error, size_t /*bytes*/) {
+          sent->set_value(!error || error == http::error::need_buffer);
+        });
+      });
+      return outcome.get() ? absl::OkStatus() : absl::CancelledError("the client has gone");
+    };
+    RETURN_IF_ERROR(stream([&](std::string_view piece) {
+      return piece.empty() ? absl::OkStatus() : send(piece, /*more=*/true);
+    }));
+    return send({}, /*more=*/false);
+  }
+
+  void EndHandler(bool answered) {
+    handler_thread_.join();
+    --listener_.requests;
+    if (!answered && serializer_) return Close();
+    if (!answered) response_ = {.status = 500, .body = "the answer could not be made\n"};
+    if (!serializer_) return SendWholeResponse();
+    if (keep_alive_) Read();
+  }
+
+  void SendWholeResponse() {
+    waiting_since_ = std::chrono::steady_clock::now();
+    PrepareHeader(/*streamed=*/response_.stream != nullptr);
+    Write(response_.body, /*more=*/false,
+          [self = shared_from_this()](beast::error_code error, size_t /*bytes*/) {
+            if (!error && self->keep_alive_) self->Read();
+          });
+  }
+
+  void PrepareHeader(bool streamed) {
+    message_ = {};
+    message_.result(response_.status);
+    message_.keep_alive(keep_alive_);
+    message_.set(http::field::content_type, response_.content_type);
+    for (const auto& [name, value] : response_.headers) message_.insert(name, value);
+    if (streamed) {
+      message_.chunked(version_ >= 11);
+    } else {
+      message_.content_length(response_.body.size());
+    }
+    serializer_.emplace(message_);
+  }
+
+  // Writes the header too, if it has not gone yet. `piece` must outlive the operation.
+  void Write(std::string_view piece, bool more, Completion done) {
+    message_.body() = {piece.empty() ? nullptr : const_cast<char*>(piece.data()), piece.size(),
+                       more};
+    socket_.expires_after(kWriteTime);
+    WithStream([&](auto& stream) {
+      if (head_only_) return http::async_write_header(stream, *serializer_, std::move(done));
+      http::async_write(stream, *serializer_, std::move(done));
+    });
+  }
+
+  beast::tcp_stream socket_;
+  std::optional<beast::ssl_stream<beast::tcp_stream&>> tls_;
+  Listener& listener_;
+  std::chrono::steady_clock::time_point waiting_since_ = std::chrono::steady_clock::now();
+
+  beast::flat_buffer unread_;
+  std::optional<http::request_parser<http::string_body>> parser_;
+  unsigned version_ = 11;
+  bool keep_alive_ = false;
+  bool head_only_ = false;
+
+  std::thread handler_thread_;
+  HttpResponse response_;
+  http::response<http::buffer_body> message_;
+  std::optional<http::response_serializer<http::buffer_body>> serializer_;  // once sending began
 };
 
-absl::StatusOr<FileDescriptor> Listen(const Address& address) {
-  const std::string context = "cannot listen for HTTP on " + address.ToString();
-  const addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error =
-          getaddrinfo(address.host.c_str(), StrCat(address.port).c_str(), &hints, &found);
-      error != 0) {
-    return InvalidArgument("%s: %s", context, gai_strerror(error));
+absl::StatusOr<std::unique_ptr<asio::ssl::context>> MakeTlsContext(const Tls& tls) {
+  using Context = asio::ssl::context;
+  if (!tls.enabled) return nullptr;
+  auto context = std::make_unique<Context>(Context::tls_server);
+  context->set_options(Context::no_sslv3 | Context::no_tlsv1 | Context::no_tlsv1_1);
+  // Without this, OpenSSL would ask at the terminal.
+  context->set_password_callback([](size_t, Context::password_purpose) { return std::string(); });
+  beast::error_code error;
+  if (context->use_certificate_chain(asio::buffer(tls.certificate), error)) {
+    return InvalidArgument("the TLS certificate is not in PEM form");
   }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);
-  FileDescriptor listener(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), context);
-  const int on = 1;
-  if (listener.number() < 0 ||
-      setsockopt(listener.number(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
-      bind(listener.number(), found->ai_addr, found->ai_addrlen) != 0 ||
-      listen(listener.number(), SOMAXCONN) != 0) {
-    return SystemError(errno, context);
+  if (context->use_private_key(asio::buffer(tls.key), Context::pem, error) ||
+      SSL_CTX_check_private_key(context->native_handle()) != 1) {
+    return InvalidArgument(
+        "the TLS key is not that of the certificate, in PEM form without a password");
   }
-  return listener;
+  return context;
 }
 
-class Running : public HttpServer {
- public:
-  Running(FileDescriptor listener, TlsContext tls, HttpHandler handler)
-      : listener_(std::move(listener)), tls_(std::move(tls)), handler_(std::move(handler)) {}
+// The store and gRPC need descriptors too, so HTTP takes half of them at most.
+size_t ConnectionLimit() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return kMaxConnections;
+  return std::min<rlim_t>(kMaxConnections, files.rlim_cur / 2);
+}
 
-  ~Running() override {
-    shutdown(listener_.number(), SHUT_RDWR);
-    accepting_.join();
-    std::unique_lock lock(mutex_);
-    for (const int socket : sockets_) shutdown(socket, SHUT_RD);
-    ended_.wait(lock, [this] { return threads_ == 0; });
+class AsioServer : public HttpServer {
+ public:
+  AsioServer(std::unique_ptr<asio::ssl::context> tls, HttpHandler handler)
+      : listener_{std::move(handler)}, tls_(std::move(tls)) {}
+
+  ~AsioServer() override {
+    if (!thread_.joinable()) return;
+    asio::post(io_, [this] {
+      listener_.stopping = true;
+      acceptor_.close();
+      for (HttpConnection* connection : std::set(listener_.connections)) {
+        if (connection->awaits_request()) connection->Close();
+      }
+    });
+    thread_.join();
   }
 
-  int port() const override {
-    sockaddr_in6 bound{};  // the port lies where it does in sockaddr_in
-    socklen_t size = sizeof(bound);
-    getsockname(listener_.number(), reinterpret_cast<sockaddr*>(&bound), &size);
-    return ntohs(bound.sin6_port);
+  int port() const override { return port_; }
+
+  absl::Status Listen(const Address& address) {
+    try {
+      const auto endpoints = tcp::resolver(io_).resolve(address.host, StrCat(address.port),
+                                                        tcp::resolver::numeric_service);
+      acceptor_ = tcp::acceptor(io_, *endpoints.begin());
+      port_ = acceptor_.local_endpoint().port();
+    } catch (const boost::system::system_error& error) {
+      return FailedPrecondition("cannot listen for HTTP on %s: %s", address.ToString(),
+                                error.code().message());
+    }
+    Accept();
+    thread_ = std::thread([this] {
+      // An exception costs the connection that it came from, and the others go on.
+      while (!io_.stopped()) {
+        CatchExceptions([this] {
+          io_.run();
+          return absl::OkStatus();
+        }).IgnoreError();
+      }
+    });
+    return absl::OkStatus();
   }
 
  private:
   void Accept() {
-    for (;;) {
-      FileDescriptor socket(
-          accept4(listener_.number(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK), "socket");
-      if (socket.number() < 0) {
-        if (errno == EINVAL) return;
+    acceptor_.async_accept([this](beast::error_code error, tcp::socket socket) {
+      if (listener_.stopping) return;
+      if (error) {
         // Out of descriptors, most likely, until a connection ends.
-        std::this_thread::sleep_for(std::chrono::milliseconds(20));
-        continue;
+        CloseLongestWaiting();
+        pause_.expires_after(std::chrono::milliseconds(20));
+        return pause_.async_wait([this](beast::error_code /*error*/) { Accept(); });
       }
-      const int on = 1;
-      setsockopt(socket.number(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-      const std::lock_guard lock(mutex_);
-      if (threads_ == kMostConnections) continue;
-      ++threads_;
-      sockets_.insert(socket.number());
-      std::thread([this, socket = std::move(socket)]() mutable {
-        Serve(std::move(socket));
-      }).detach();
-    }
+      Accept();
+      if (listener_.connections.size() >= connection_limit_ && !CloseLongestWaiting()) return;
+      (void)socket.set_option(tcp::no_delay(true), error);
+      std::make_shared<HttpConnection>(std::move(socket), tls_.get(), listener_)->Start();
+    });
   }
 
-  void Serve(FileDescriptor socket) {
-    const int number = socket.number();
-    std::optional<Exchange> exchange(Connection(std::move(socket), tls_));
-    while (exchange->ServeOne(handler_)) {
+  // A client that sends or reads nothing makes way for a new one, which may be a probe.
+  bool CloseLongestWaiting() {
+    HttpConnection* longest = nullptr;
+    for (HttpConnection* connection : listener_.connections) {
+      if (connection->has_handler()) continue;
+      if (longest == nullptr || connection->waiting_since() < longest->waiting_since()) {
+        longest = connection;
+      }
     }
-    const std::lock_guard lock(mutex_);
-    sockets_.erase(number);
-    exchange.reset();
-    --threads_;
-    ended_.notify_all();
+    if (longest != nullptr) longest->Close();
+    return longest != nullptr;
   }
 
-  const FileDescriptor listener_;
-  const TlsContext tls_;
-  const HttpHandler handler_;
-  std::mutex mutex_;  // guards the three below
-  std::condition_variable ended_;
-  std::set<int> sockets_;
-  size_t threads_ = 0;
-  std::thread accepting_{[this] { Accept(); }};
+  Listener listener_;
+  const std::unique_ptr<asio::ssl::context> tls_;
+  const size_t connection_limit_ = ConnectionLimit();
+  asio::io_context io_;
+  tcp::acceptor acceptor_{io_};
+  asio::steady_timer pause_{io_};
+  int port_ = 0;
+  std::thread thread_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address,
                                                               const Tls& tls, HttpHandler handler) {
-  // OpenSSL writes in a way that would otherwise end the process when a client leaves.
-  if (tls.enabled) std::signal(SIGPIPE, SIG_IGN);
-  ASSIGN_OR_RETURN(TlsContext context, MakeTlsContext(tls));
-  ASSIGN_OR_RETURN(FileDescriptor listener, Listen(address));
-  return std::make_unique<Running>(std::move(listener), std::move(context), std::move(handler));
+  ASSIGN_OR_RETURN(std::unique_ptr<asio::ssl::context> context, MakeTlsContext(tls));
+  auto server = std::make_unique<AsioServer>(std::move(context), std::move(handler));
+  RETURN_IF_ERROR(server->Listen(address));
+  return server;
 }
 
 absl::Status CheckServerTls(const Tls& tls) { return MakeTlsContext(tls).status(); }

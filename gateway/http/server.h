@@ -1,5 +1,5 @@
-// A small HTTP/1.1 server with a thread for each connection, so that a handler may block and
-// stream.
+// An HTTP/1.1 server. A connection costs no thread while it waits for its client. Each request is
+// handled on a thread of its own, so that a handler may block and stream.
 #pragma once
 
 #include <functional>
@@ -19,6 +19,8 @@ struct HttpRequest {
   std::string target;                          // the path and query, still encoded
   std::map<std::string, std::string> headers;  // names in lower case
   std::string body;
+  // As many requests as the server allows are under way. Answer this one only if that is quick.
+  bool server_is_busy = false;
 
   std::string Header(const std::string& name) const {
     const auto found = headers.find(name);
