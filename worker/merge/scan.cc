@@ -4,21 +4,13 @@
 
 #include "base/parallel.h"
 #include "base/strings.h"
+#include "proto/rank_coverage.h"
 #include "worker/merge/untimed_ranks.h"
 
 namespace purlin {
 namespace {
 
 constexpr int kMostWarningsOfOneKind = 20;
-constexpr size_t kMostListedBytes = 400;
-
-std::vector<int64_t> MissingRanks(std::span<const int64_t> present, int64_t world_size) {
-  std::vector<int64_t> missing;
-  for (int64_t rank = 0; rank < world_size; ++rank) {
-    if (!std::ranges::binary_search(present, rank)) missing.push_back(rank);
-  }
-  return missing;
-}
 
 }  // namespace
 
@@ -33,19 +25,9 @@ void Diagnostics::Add(const JobShards& job, const pb::Skip& skip) {
 
 void Diagnostics::CheckRanks(const std::string& job, std::span<const int64_t> present,
                              int expected) {
-  // One file that happens to be rank 3's says nothing about a job.
-  if (present.empty() || (expected == 0 && present.size() == 1)) return;
-  const int64_t world_size = std::max<int64_t>(expected, present.back() + 1);
-  const std::vector<int64_t> missing = MissingRanks(present, world_size);
-  if (missing.empty()) return;
-  std::string list = ListRanges(missing);
-  if (list.size() > kMostListedBytes) {
-    list = list.substr(0, list.rfind(',', kMostListedBytes)) + " and more";
+  if (const auto warning = RankCoverage::Of(present, expected).Warning()) {
+    AddWarning(StrCat(job, job.empty() ? "" : ": ", *warning));
   }
-  AddWarning(StrCat(job, job.empty() ? "" : ": ", missing.size() == 1 ? "rank " : "ranks ", list,
-                    missing.size() == 1 ? " is" : " are", " missing, so the results cover ",
-                    present.size(), " of ", expected >= world_size ? "" : "at least ", world_size,
-                    " ranks"));
 }
 
 std::vector<std::string> Diagnostics::Warnings() const {

@@ -59,6 +59,7 @@ void SummaryMerger::Add(const pb::Summary& summary) {
     }
     totals.set_count(totals.count() + part.count());
     totals.set_total_ns(totals.total_ns() + part.total_ns());
+    totals.set_longest_absence_ns(totals.longest_absence_ns() + part.longest_absence_ns());
     totals.set_ranks(totals.ranks() + part.ranks());
     for (const pb::ShapeSummary& shape : part.shapes()) {
       AddShape(shape, counter_ids, entry->second.shapes[KeyOf(shape.shape())]);
