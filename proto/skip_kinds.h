@@ -89,10 +89,10 @@ inline constexpr SkipKind kLostKernels = {"lost_kernels",
                                           "records, so the GPU did more work than is shown"};
 inline constexpr SkipKind kUntiedEvents = {
     "untied_events",
-    "1 GPU event ran during the recording but names no launch call, so it counts without an "
-    "operator or a range",
-    "GPU events ran during the recording but name no launch call, so they count without an "
-    "operator or a range"};
+    "1 GPU event of the recording names no launch call; it counts, but has an operator and a range "
+    "only if its order tells the call",
+    "GPU events of the recording name no launch call; they count, but have an operator and a range "
+    "only where their order tells the call"};
 inline constexpr SkipKind kCopyOverrun = {
     "copy_overrun",
     "1 copy or fill outlasted later work of its stream and was ended where the next starts",
@@ -103,5 +103,10 @@ inline constexpr SkipKind kCollapsedStreams = {
     "its duration was kept",
     "GPU events run beside later ones of their stream, so the tracer filed several streams as one; "
     "their durations were kept"};
+inline constexpr SkipKind kMergedRanks = {
+    "merged_ranks",
+    "it seems to be a merged file of several ranks that cannot be told apart, so they count as "
+    "one; give the ranks' own traces instead",
+    ""};
 
 }  // namespace purlin::skips

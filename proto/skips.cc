@@ -42,6 +42,7 @@ constexpr std::array kKinds = {
     skips::kUntiedEvents,
     skips::kCopyOverrun,
     skips::kCollapsedStreams,
+    skips::kMergedRanks,
 };
 // clang-format on
 
