@@ -7,6 +7,8 @@
 
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "gpu/kernel_classes.h"
+#include "gpu/kernel_transfers.h"
 
 namespace purlin {
 namespace {
@@ -113,15 +115,10 @@ std::vector<std::string> FitKernelNames(std::span<const std::string> names, size
 }
 
 KernelWork WorkOfKernel(std::string_view name) {
-  if (name.starts_with("MEMORY_COPY_") || name.starts_with("__amd_rocclr_copyBuffer")) {
-    return KernelWork::kCopy;
-  }
-  // Not in any letter case, which would find one in applyFuncClamp.
-  for (const std::string_view mark :
-       {"nccl", "Nccl", "NCCL", "rccl", "Rccl", "RCCL", "cross_device_reduce"}) {
-    if (Contains(name, mark)) return KernelWork::kCommunication;
-  }
-  return KernelWork::kCompute;
+  const std::string_view transfer = TransferOfKernel(name);
+  // A fill counts as computing, as it does where the tracer files it as a fill.
+  if (transfer.empty() || transfer == kFillClass) return KernelWork::kCompute;
+  return transfer == kCopyClass ? KernelWork::kCopy : KernelWork::kCommunication;
 }
 
 }  // namespace purlin

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/strings.h"
+#include "gpu/kernel_transfers.h"
 #include "worker/operators/models/arguments.h"
 
 namespace purlin {
@@ -20,7 +21,6 @@ std::string_view PlainName(std::string_view text) {
   std::erase_if(letters, [](char c) { return !absl::ascii_isalpha(c); });
   constexpr auto kNames = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"allreduce", "allreduce"},
-       {"crossdevicereduce", "allreduce"},
        {"allgather", "allgather"},
        {"reducescatter", "reduce_scatter"},
        {"alltoall", "all_to_all"},
@@ -71,7 +71,10 @@ CollectiveKind KindOf(const Activity& activity, const GpuEvent& event, int64_t w
     const std::string& call = activity.NameOf(activity.spans[span]);
     if (call.starts_with("nccl")) kind.name = PlainName(call);
   }
-  if (kind.name.empty()) kind.name = PlainName(activity.NameOf(event));
+  if (kind.name.empty()) {
+    const std::string_view transfer = TransferOfKernel(activity.NameOf(event));
+    kind.name = transfer == kUnknownCollective ? PlainName(activity.NameOf(event)) : transfer;
+  }
   if (kind.group_size <= 0) kind.group_size = kind.group.empty() ? world_size : kNullInt;
   return kind;
 }
@@ -92,7 +95,8 @@ void AddSequences(const Activity& activity, std::span<const GpuEvent* const> eve
     const auto [sequence, is_first] = sequences.try_emplace(key, out.sequences.size());
     if (is_first) out.sequences.push_back({std::string(Trim(key))});
     out.sequences[sequence->second].calls.push_back(
-        {kind->second, event->stream, event->start, event->end});
+        {kind->second, event->stream, event->start, event->end,
+         static_cast<uint32_t>(event - activity.events.data())});
   }
 }
 
@@ -123,7 +127,8 @@ int64_t CollectiveKind::CommonElements() const {
 }
 
 bool CollectiveKind::IsPointToPoint() const {
-  return PlainName(name) == "send" || PlainName(name) == "recv";
+  const std::string_view plain = PlainName(name);
+  return plain == "send" || plain == "recv" || plain == "sendrecv" || name == kOneSided;
 }
 
 std::vector<RankCollectives> RankCollectives::Of(const JobShards& job, const Rank& rank,

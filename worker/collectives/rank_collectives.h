@@ -28,7 +28,7 @@ struct CollectiveKind {
   double BusFactor() const;
   // The size of a collective whose members all give the same. Otherwise kNullInt.
   int64_t CommonElements() const;
-  // Sends and receives involve two ranks, and not their whole group.
+  // Sends, receives, puts and gets involve two ranks, and not their whole group.
   bool IsPointToPoint() const;
 
   auto operator<=>(const CollectiveKind&) const = default;
@@ -37,6 +37,19 @@ struct CollectiveKind {
 struct CollectiveCall {
   uint32_t kind = 0;  // into RankCollectives::kinds
   int64_t stream = kNullInt;
+  int64_t start = 0;
+  int64_t end = 0;
+  uint32_t event = 0;  // into Activity::events
+  // For the verdict on late ranks, which fills them (worker/waits/rank_calls.h).
+  int64_t exposed_ns = 0;
+  int32_t period = -1;
+};
+
+// A send or a receive. Those that were batched share one kernel, and so its times.
+struct PeerCall {
+  uint32_t kind = 0;  // into RankCollectives::kinds
+  bool sends = false;
+  int64_t peer = kNullInt;  // the other end's rank in the job
   int64_t start = 0;
   int64_t end = 0;
 };
@@ -60,6 +73,7 @@ struct RankCollectives {
   int64_t gpu = kNullInt;  // null unless the rank has several
   std::vector<CollectiveKind> kinds;
   std::vector<CollectiveSequence> sequences;
+  std::vector<PeerCall> peer_calls;  // as they ran. Their kernels are in `sequences` too.
 };
 
 }  // namespace purlin
