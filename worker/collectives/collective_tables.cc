@@ -183,6 +183,7 @@ absl::Status AddDurations(const MatchedCollectives& matched, Report& report) {
   const auto total = [&](size_t kind) { return samples.Get(kind).total; };
   for (const size_t index : LargestFirst(matched.kinds.size(), total)) {
     const Statistics& time = samples.Get(index);
+    if (time.count == 0) continue;  // batched sends have no kernel of their own
     const CollectiveKind& kind = matched.kinds[index];
     AddKind(rows.Next(), kind)
         .Keep("In msg size (MB)_first", kind.BytesIn() / kMebibyte)
@@ -194,6 +195,45 @@ absl::Status AddDurations(const MatchedCollectives& matched, Report& report) {
         .KeepStatistics("dur", time.Times(1e-3));
   }
   return absl::OkStatus();
+}
+
+void AddTransfers(const std::vector<Transfers>& transfers, Report& report) {
+  NamedRows rows(report, "send_recv_summary", "Sends and Receives");
+  rows.table().shown_rows = kShownRows;
+  rows.table().note =
+      "Latency is the shorter of a send and its receive, and a Wait what that side took beyond it. "
+      "All are means over the pairs.";
+  if (std::ranges::any_of(transfers, [](const Transfers& each) { return each.pairs == 0; })) {
+    rows.table().note += " Nothing is paired where the peer is not named or was not traced.";
+  }
+  const auto cost = [&](size_t i) {
+    return transfers[i].weight * (transfers[i].send_ns + transfers[i].receive_ns);
+  };
+  const auto mean = [](double total, int64_t count) {
+    return count > 0 ? total / static_cast<double>(count) : kNullDouble;
+  };
+  for (const size_t index : LargestFirst(transfers.size(), cost)) {
+    const Transfers& each = transfers[index];
+    const double bytes = each.sends > 0 ? mean(each.sent_bytes, each.sends)
+                                        : mean(each.received_bytes, each.receives);
+    rows.Next();
+    if (!each.job.empty()) rows.Show("Job", each.job);
+    rows.Show("From", each.from, Style::kIdentifier)
+        .Show("To", each.to, Style::kIdentifier)
+        .Keep("Process Group Name", TextOrNull(each.group))
+        .Show("Size", std::isnan(bytes) ? Cell() : Cell(HumanQuantity(bytes, "B")))
+        .Keep("Mean_Bytes", bytes)
+        .Show("Sends", each.sends)
+        .Show("Receives", each.receives)
+        .Show("Pairs", each.pairs)
+        .ShowTime("Latency(ns)", mean(each.latency_ns, each.pairs))
+        .ShowTime("Sender_Wait(ns)", mean(each.sender_wait_ns, each.pairs))
+        .ShowTime("Receiver_Wait(ns)", mean(each.receiver_wait_ns, each.pairs))
+        .Show("Bandwidth(GB/s)",
+              each.latency_ns > 0 ? each.paired_bytes / each.latency_ns : kNullDouble)
+        .Keep("Mean_Send(ns)", mean(each.send_ns, each.sends))
+        .Keep("Mean_Receive(ns)", mean(each.receive_ns, each.receives));
+  }
 }
 
 // Makes the rows of a streamed table: the id, the job if any, the kind, and the table's own cells.
@@ -282,6 +322,7 @@ absl::Status AddCollectiveTables(MatchedCollectives matched, bool every_part, Re
   report.warnings.insert(report.warnings.end(), matched.warnings.begin(), matched.warnings.end());
   RETURN_IF_ERROR(AddSummary(matched, report));
   RETURN_IF_ERROR(AddStragglers(matched, report));
+  AddTransfers(matched.transfers, report);
   RETURN_IF_ERROR(AddDurations(matched, report));
   const auto shared = std::make_shared<const MatchedCollectives>(std::move(matched));
   if (!shared->collectives.empty()) AddEachCollective(shared, report);

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "worker/collectives/rank_collectives.h"
+#include "worker/collectives/transfers.h"
 #include "worker/operators/spill.h"
 
 namespace purlin {
@@ -50,8 +51,9 @@ struct MatchedCollectives {
   std::vector<Member> members;
   std::vector<CollectiveKind> kinds;
   std::vector<Collective> collectives;
-  std::vector<int32_t> order;  // of `collectives`: group by group, as they ran
-  Spill<Part> parts;           // by member
+  std::vector<int32_t> order;        // of `collectives`: group by group, as they ran
+  Spill<Part> parts;                 // by member
+  std::vector<Transfers> transfers;  // sends and receives, whose parts are kUnmatched
   bool matched_without_groups = false;
   std::vector<std::string> warnings;
 };
@@ -70,21 +72,14 @@ class CollectiveMatcher {
     int64_t disagreeing = 0;
     bool shifted = false;  // some members begin at a later collective than others
   };
-  // How far the gaps between a member's ends are from the group's.
-  struct Misfit {
-    double mean = INFINITY;
-    double median = INFINITY;
-    double mean_gap = 0;
-  };
 
   void Match(std::span<MatchedCollectives::Part* const> parts, Group& group);
   int64_t OffsetOf(std::span<MatchedCollectives::Part* const> parts, const Group& group) const;
-  Misfit MisfitAt(std::span<MatchedCollectives::Part* const> parts, const Group& group,
-                  int64_t offset) const;
   bool CanJoin(uint32_t kind, uint32_t other) const;
   bool Join(MatchedCollectives::Part& part, int32_t collective);
 
   MatchedCollectives out_;
+  TransferPairer pairer_;
   std::map<CollectiveKind, uint32_t> kinds_;
   std::vector<int64_t> common_elements_;                         // for each kind
   std::map<std::pair<std::string, std::string>, Group> groups_;  // by job and key
