@@ -15,6 +15,7 @@ Precision TensileType(std::string_view name) {
   const std::string_view type = fields.size() > 3 ? fields[3] : "";
   if (type.starts_with('d') || type.starts_with('z')) return kFp64;
   if (type.starts_with('s') || type.starts_with('c')) return Contains(name, "_mx_") ? kTf32 : kFp32;
+  if (type.starts_with("f4")) return kFp4;
   if (type.starts_with("f8") || type.starts_with("b8")) return kFp8;
   return type.starts_with("i8") ? kInt8 : kFp16;
 }
@@ -25,6 +26,10 @@ Precision TensileType(std::string_view name) {
 Precision TypeInName(std::string_view kernel) {
   const std::string name = Lower(kernel);
   if (Contains(name, "cijk_")) return TensileType(name);
+  // "fp4" alone may be the weights of a product in a wider type.
+  if (Mentions(name, {"f4gemm", "fp4gemm", "fp4_gemm", "a4w4", "afp4wfp4", "e2m1e2m1", "mxf4_"})) {
+    return kFp4;
+  }
   if (Mentions(name, {"fp8", "e4m3", "e5m2", "a8w8"})) return kFp8;
   if (Mentions(name, {"int8", "i8i8"})) return kInt8;
   if (Mentions(name, {"f16", "fp16", "half", "bfloat"})) return kFp16;
@@ -36,8 +41,8 @@ Precision TypeInName(std::string_view kernel) {
 }
 
 bool CopyLeavesTheGpu(std::string_view name) {
-  return !Mentions(Lower(name),
-                   {"dtod", "d2d", "device_to_device", "devicetodevice", "copybuffer"});
+  return !Mentions(Lower(name), {"dtod", "d2d", "device_to_device", "devicetodevice", "copybuffer",
+                                 "copyimage", "memcpy32", "memcpy64", "memcpy128"});
 }
 
 bool Mentions(std::string_view name, std::initializer_list<std::string_view> parts) {

@@ -34,19 +34,36 @@ struct Busy {
   }
 };
 
+struct Understanding {
+  const KnownOperator* known = nullptr;
+  std::optional<OperatorWork> work;
+};
+
 // A span with GPU work at or below it.
 struct Call {
   Busy direct;
   Busy subtree;
+  const Understanding* understanding = nullptr;  // of an operator
+  int32_t with_work_above = kNoSpan;             // the innermost span around it whose work is known
+  bool superseded = false;                       // an operator within it states what really ran
   std::string_view category;
   int32_t modelled = kNoSpan;  // the innermost modelled span around it, or itself
   int32_t outermost_row = -1;  // of RankOperators::modelled
 };
 
-struct Understanding {
-  const KnownOperator* known = nullptr;
-  std::optional<OperatorWork> work;
-};
+// Autocast records an operator twice: outside with the caller's arguments, and inside, after the
+// casts, with those that the kernel got. Tensor subclasses do the same, and may also shard the
+// operands or call another product in a narrower type.
+bool Supersedes(const HostSpan& inner, const OperatorWork& inner_work, const HostSpan& outer,
+                const OperatorWork& outer_work) {
+  if (inner_work.sheet != outer_work.sheet) return false;
+  if (!outer_work.on_matrix_units) {
+    return inner.name == outer.name && inner.dims == outer.dims && inner.types != outer.types;
+  }
+  // A wrapper may also run a small product on the side, which says nothing about its own.
+  return inner.name == outer.name ||
+         (inner_work.precision != outer_work.precision && inner_work.flops > outer_work.flops / 2);
+}
 
 // What only a call's kernels tell about its work.
 enum class Execution { kAsStated, kTf32, kOffTheGpu };
@@ -88,6 +105,9 @@ class Reducer {
   void Run() {
     for (const GpuEvent& event : activity_.events) {
       if (event.work != KernelWork::kCommunication) Credit(event);
+    }
+    for (int32_t span = 0; span < std::ssize(activity_.spans); ++span) {
+      if (call_of_span_[span] >= 0) UnderstandCall(span);
     }
     for (int32_t span = 0; span < std::ssize(activity_.spans); ++span) {
       if (call_of_span_[span] >= 0) AddCall(span);
@@ -155,7 +175,28 @@ class Reducer {
     return understanding;
   }
 
-  // Spans come after their parents.
+  // Spans come after their parents, here and in AddCall.
+  void UnderstandCall(int32_t index) {
+    const HostSpan& span = activity_.spans[index];
+    Call& call = CallOf(index);
+    if (span.parent != kNoSpan) {
+      const Call& parent = CallOf(span.parent);
+      const bool has_work = parent.understanding != nullptr && parent.understanding->work;
+      call.with_work_above = has_work ? span.parent : parent.with_work_above;
+    }
+    if (span.kind != SpanKind::kOperator) return;
+    call.understanding = &Understand(index);
+    const std::optional<OperatorWork>& work = call.understanding->work;
+    if (!work) return;
+    for (int32_t above = call.with_work_above; above != kNoSpan;) {
+      Call& outer = CallOf(above);
+      const std::optional<OperatorWork>& outer_work = outer.understanding->work;
+      if (outer_work && Supersedes(span, *work, activity_.spans[above], *outer_work))
+        outer.superseded = true;
+      above = outer.with_work_above;
+    }
+  }
+
   void AddCall(int32_t index) {
     const HostSpan& span = activity_.spans[index];
     const int32_t around = span.parent == kNoSpan ? kNoSpan : CallOf(span.parent).modelled;
@@ -163,8 +204,8 @@ class Reducer {
     call.modelled = around;
     if (around != kNoSpan) call.outermost_row = CallOf(around).outermost_row;
     if (span.kind == SpanKind::kOperator) {
-      const auto& [known, work] = Understand(index);
-      if (work && (known == nullptr || !known->is_inner || around == kNoSpan)) {
+      const auto& [known, work] = *call.understanding;
+      if (work && !call.superseded && (known == nullptr || !known->is_inner || around == kNoSpan)) {
         AddModelled(span, *work, around, call);
         call.modelled = index;
       }
@@ -182,7 +223,7 @@ class Reducer {
   Execution ExecutionOf(const OperatorWork& work, const GpuEvent& longest) {
     const std::string& name = activity_.NameOf(longest);
     if (!work.on_matrix_units) {
-      const bool leaves = longest.kind == GpuEvent::Kind::kCopy && CopyLeavesTheGpu(name);
+      const bool leaves = longest.work == KernelWork::kCopy && CopyLeavesTheGpu(name);
       return leaves ? Execution::kOffTheGpu : Execution::kAsStated;
     }
     if (work.precision != kFp32) return Execution::kAsStated;

@@ -16,6 +16,8 @@ struct GemmSlots {
   bool right_is_weight = false;  // its sizes are N,K
   int left_transposed = kNoSlot;
   int right_transposed = kNoSlot;
+  // It multiplies in FP4. Operands of bytes hold pairs of values, and wider ones are quantised.
+  bool in_fp4 = false;
 };
 OperatorModel Gemm(GemmSlots slots);
 // Rows of slot 0, shared out among a stack of matrices in slot 1.
@@ -24,7 +26,8 @@ OperatorModel GroupedGemm();
 struct GemmTypes {
   std::string_view left;
   std::string_view right;
-  std::string_view result;  // empty for the usual one
+  std::string_view result;      // empty for the usual one
+  std::string_view arithmetic;  // empty for the left operand's
 };
 std::optional<OperatorWork> GemmWork(GemmShape shape, const GemmTypes& types);
 

@@ -28,6 +28,7 @@ Rows GemmRows() {
       {"aten::addmm aten::baddbmm aten::addmv aten::_addmm_activation", "GEMM",
        Gemm({.left = 1, .right = 2, .bias = 0})},
       {"aten::_scaled_mm", "GEMM", Gemm({.bias = 4})},
+      {"aten::_scaled_mm_v2", "GEMM", Gemm({.bias = 8})},
       {"_C::cutlass_scaled_mm", "GEMM", Gemm({.left = 1, .right = 2, .bias = 5})},
       {"vllm::rocm_unquantized_gemm vllm::rocm_unquantized_gemm_impl aiter::gemm_a16w16", "GEMM",
        Gemm({.bias = 2, .right_is_weight = true})},
@@ -35,13 +36,24 @@ Rows GemmRows() {
        "aiter::gemm_a8w8_bpreshuffle aiter::gemm_a8w8_bpreshuffle_ck aiter::gemm_a8w8_blockscale "
        "aiter::gemm_a8w8_blockscale_ck aiter::gemm_a8w8_blockscale_cktile "
        "aiter::gemm_a8w8_blockscale_bpreshuffle_ck aiter::gemm_a8w8_blockscale_bpreshuffle_cktile "
-       "aiter::gemm_a4w4 aiter::_gemm_a4w4_asm vllm::rocm_aiter_triton_gemm_a8w8_blockscale "
+       "vllm::rocm_aiter_triton_gemm_a8w8_blockscale "
        "sglang_profiler::fp8_utils_gemm_a8w8_blockscale bitsandbytes::int8_linear_matmul",
        "GEMM", Gemm({.right_is_weight = true})},
-      {"primus_turbo::hipblaslt_gemm_fp8 primus_turbo_cpp_extension::hipblaslt_gemm_fp8 "
-       "primus_turbo::hipblaslt_gemm_fp4 primus_turbo_cpp_extension::hipblaslt_gemm_fp4",
-       "GEMM", Gemm({.right = 2, .left_transposed = 5, .right_transposed = 6})},
-      {"aten::_grouped_mm aten::_scaled_grouped_mm primus_turbo::grouped_gemm_impl "
+      {"primus_turbo::hipblaslt_gemm_fp8 primus_turbo_cpp_extension::hipblaslt_gemm_fp8", "GEMM",
+       Gemm({.right = 2, .left_transposed = 5, .right_transposed = 6})},
+
+      {"aiter::gemm_a4w4 aiter::gemm_a4w4_asm aiter::_gemm_a4w4_asm aiter::gemm_a4w4_blockscale "
+       "aiter::gemm_afp4wfp4 aiter::gemm_afp4wfp4_preshuffle aiter::gemm_a16wfp4 "
+       "aiter::gemm_a16wfp4_preshuffle vllm::gemm_with_dynamic_quant trtllm::nvfp4_gemm",
+       "GEMM", Gemm({.right_is_weight = true, .in_fp4 = true})},
+      {"_C::cutlass_scaled_fp4_mm sgl_kernel::cutlass_scaled_fp4_mm", "GEMM",
+       Gemm({.left = 1, .right = 2, .right_is_weight = true, .in_fp4 = true})},
+      {"vllm::flashinfer_mm_fp4", "GEMM", Gemm({.in_fp4 = true})},
+      {"primus_turbo::hipblaslt_gemm_fp4 primus_turbo_cpp_extension::hipblaslt_gemm_fp4", "GEMM",
+       Gemm({.right = 2, .left_transposed = 5, .right_transposed = 6, .in_fp4 = true})},
+
+      {"aten::_grouped_mm aten::_scaled_grouped_mm aten::_scaled_grouped_mm_v2 "
+       "primus_turbo::grouped_gemm_impl "
        "primus_turbo_cpp_extension::ck_grouped_gemm",
        "GEMM", GroupedGemm()},
       {"aten::dot aten::addbmm tex_ts::te_gemm_ts", "GEMM"},
@@ -109,10 +121,6 @@ Rows ConvolutionAndNormRows() {
   return {
       {"aten::convolution", "CONV_fwd", Convolution(kForward)},
       {"aten::convolution_backward", "CONV_bwd", Convolution(kBackward)},
-      {"aten::_convolution aten::miopen_convolution aten::miopen_convolution_transpose "
-       "aten::miopen_depthwise_convolution aten::cudnn_convolution "
-       "aten::cudnn_convolution_transpose aten::_conv_depthwise2d",
-       "CONV_fwd"},
 
       {"aten::batch_norm aten::native_batch_norm aten::miopen_batch_norm aten::cudnn_batch_norm "
        "aten::instance_norm",
@@ -179,6 +187,21 @@ Rows ElementwiseRows() {
   };
 }
 
+// Each backend has convolution operators of its own, and up to PyTorch 1.10 one for each gradient
+// too: aten::miopen_convolution_transpose_backward_input. Their kernels' names do not tell the
+// pass, since the backward pass of a convolution is the forward pass of its transpose.
+const KnownOperator* FindBackendConvolution(std::string_view name) {
+  static const KnownOperator forward = {.category = "CONV_fwd"};
+  static const KnownOperator backward = {.category = "CONV_bwd"};
+  if (name.starts_with("aten::") && Contains(name, "conv") && !Contains(name, "convert")) {
+    return Contains(name, "backward") ? &backward : &forward;
+  }
+  // Autograd's node, where the operators below it were not recorded.
+  return Contains(name, "ConvolutionBackward") || Contains(name, "ConvolutionTransposeBackward")
+             ? &backward
+             : nullptr;
+}
+
 StringMap<KnownOperator> IndexRows() {
   StringMap<KnownOperator> index;
   for (const Rows& rows :
@@ -201,7 +224,7 @@ const KnownOperator* FindOperator(std::string_view name) {
   if (name.starts_with("triton_")) name = name.substr(0, name.find("_fused"));
   if (name.ends_with('_')) name.remove_suffix(1);
   const auto found = index.find(name);
-  return found == index.end() ? nullptr : &found->second;
+  return found == index.end() ? models::FindBackendConvolution(name) : &found->second;
 }
 
 }  // namespace purlin
