@@ -10,9 +10,9 @@
 #include <mutex>
 #include <thread>
 
-#include "base/cpu_quota.h"
 #include "base/exceptions.h"
 #include "base/numbers.h"
+#include "base/process_limits.h"
 
 namespace purlin {
 namespace {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "gateway/analyze/analyze_sources.h"
+#include "gateway/budgeted_worker.h"
 #include "gateway/compare/compare.h"
 #include "gateway/fleet/fleet.h"
 #include "gateway/ranks/ranks.h"
@@ -30,8 +31,11 @@ absl::StatusOr<Report> RunQuery(Query query, const GatewayContext& context) {
   if (spec == nullptr) return NotFound("there is no command '%s'", query.command);
   RETURN_IF_ERROR(ValidateQuery(*spec, query));
   if (query.sources.size() == 1) query = query.ForSource(0);
-  if (const Handler handler = FindHandler(query.command)) return handler(query, context);
-  return context.worker.Analyze(query);
+  const Handler handler = FindHandler(query.command);
+  if (handler == nullptr) return context.worker.Analyze(query);
+  if (context.fleet == nullptr) return handler(query, context);
+  BudgetedWorker worker(context.worker);
+  return handler(query, {worker, context.jobs, context.fleet, context.site_jobs});
 }
 
 }  // namespace purlin

@@ -84,6 +84,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     if (listener_.stopping) return;
     waiting_since_ = std::chrono::steady_clock::now();
     serializer_.reset();
+    request_ = {};
     response_ = {};
     parser_.emplace();
     parser_->header_limit(kMaxHeaderBytes);
@@ -111,26 +112,32 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     version_ = parsed.version();
     keep_alive_ = version_ >= 11 && parsed.keep_alive();
     head_only_ = parsed.method() == http::verb::head;
-    HttpRequest request = {.method = head_only_ ? "GET" : std::string(parsed.method_string()),
-                           .target = parsed.target(),
-                           .body = std::move(parsed.body()),
-                           .server_is_busy = listener_.requests >= kMaxRequestsAtOnce};
+    request_ = {.method = head_only_ ? "GET" : std::string(parsed.method_string()),
+                .target = parsed.target(),
+                .body = std::move(parsed.body()),
+                .server_is_busy = listener_.requests >= kMaxRequestsAtOnce};
     for (const auto& field : parsed) {
-      request.headers[Lower(std::string(field.name_string()))] = field.value();
+      request_.headers[Lower(std::string(field.name_string()))] = field.value();
     }
     // A tracked executor keeps the I/O running until the handler has ended.
     auto executor = asio::prefer(socket_.get_executor(), asio::execution::outstanding_work.tracked);
-    handler_thread_ =
-        std::thread([self = shared_from_this(), request = std::move(request), executor]() mutable {
-          const bool answered = CatchExceptions([&] { return self->Answer(request); }).ok();
-          asio::post(executor, [self = std::move(self), answered] { self->EndHandler(answered); });
-        });
-    ++listener_.requests;
+    try {
+      handler_thread_ = std::thread([self = shared_from_this(), executor]() mutable {
+        const bool answered = CatchExceptions([&] { return self->Answer(); }).ok();
+        asio::post(executor, [self = std::move(self), answered] { self->EndHandler(answered); });
+      });
+      ++listener_.requests;
+    } catch (const std::system_error&) {
+      // Short of memory or threads. A probe or a refusal is quick enough to be made right here.
+      request_.server_is_busy = true;
+      response_ = listener_.handler(request_);
+      SendWholeResponse();
+    }
   }
 
   // On the handler's thread, which also sends a streamed body, each piece before it makes the next.
-  absl::Status Answer(const HttpRequest& request) {
-    response_ = listener_.handler(request);
+  absl::Status Answer() {
+    response_ = listener_.handler(request_);
     if (!response_.stream || head_only_) return absl::OkStatus();
     const auto stream = std::exchange(response_.stream, nullptr);
     const auto send = [this](std::string_view piece, bool more) {
@@ -205,6 +212,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   bool head_only_ = false;
 
   std::thread handler_thread_;
+  HttpRequest request_;
   HttpResponse response_;
   http::response<http::buffer_body> message_;
   std::optional<http::response_serializer<http::buffer_body>> serializer_;  // once sending began

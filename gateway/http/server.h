@@ -19,7 +19,8 @@ struct HttpRequest {
   std::string target;                          // the path and query, still encoded
   std::map<std::string, std::string> headers;  // names in lower case
   std::string body;
-  // As many requests as the server allows are under way. Answer this one only if that is quick.
+  // As many requests as the server allows are under way. Answer this one only if that is quick,
+  // and without a stream.
   bool server_is_busy = false;
 
   std::string Header(const std::string& name) const {

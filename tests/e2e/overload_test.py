@@ -55,7 +55,7 @@ class OverloadTest(ServerTest):
             sockets.add(connection.sock)
         self.assertEqual(len(sockets), 1)
 
-    def test_a_query_that_runs_out_of_memory_fails_alone(self):
+    def serve_with_little_memory(self):
         self.serve()
         kernels = [Kernel(f"kernel_{number}(double*)", 1000 + number) for number in range(3000)]
         self.push(write_job(self.folder / "job", kernels, ranks=1, rounds=1), "large")
@@ -63,11 +63,18 @@ class OverloadTest(ServerTest):
         used = int(re.search(r"VmData:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) << 10
         resource.prlimit(process, resource.RLIMIT_DATA, (used + (200 << 20),) * 2)
 
-        status, body, _ = self.server.get("/api/v1/compare", [("source", "job:large")] * 900)
+    def test_a_comparison_too_large_for_the_memory_is_refused(self):
+        self.serve_with_little_memory()
+        self.assertEqual(self.server.get("/api/v1/compare", [("source", "job:large")] * 900)[0], 422)
+        self.assert_refused(["compare", *["job:large"] * 900], "memory")
+        self.assertEqual(self.server.get("/api/v1/compare", [("source", "job:large")] * 2)[0], 200)
+
+    def test_a_query_that_runs_out_of_memory_fails_alone(self):
+        self.serve_with_little_memory()
+        status, body, _ = self.server.get("/api/v1/analyze", [("source", "job:large")] * 900)
         self.assertEqual(status, 429, body[:200])
         self.assertIn(b"out of memory", body)
-        self.assert_refused(["compare", *["job:large"] * 900], "out of memory")
-        self.assertEqual(self.server.get("/api/v1/compare", [("source", "job:large")] * 2)[0], 200)
+        self.assertEqual(self.server.get("/healthz")[0], 200)
 
 
 if __name__ == "__main__":

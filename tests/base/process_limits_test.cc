@@ -1,4 +1,4 @@
-#include "base/cpu_quota.h"
+#include "base/process_limits.h"
 
 #include "tests/support/testing.h"
 
@@ -23,6 +23,15 @@ TEST(CpuQuota, ReadsVersionOneInAContainerThatSeesOnlyItsOwnGroup) {
   EXPECT_EQ(CpuQuota(root.path()), std::nullopt);
   root.Write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
   EXPECT_EQ(CpuQuota(root.path()), 1);
+}
+
+TEST(MemoryLimit, FollowsTheControlGroup) {
+  const TempFolder root;
+  root.Write("proc/self/cgroup", "0::/service\n");
+  root.Write("sys/fs/cgroup/service/memory.max", "max\n");
+  EXPECT_GT(MemoryLimit(root.path()), 100 << 20);
+  root.Write("sys/fs/cgroup/service/memory.max", "104857600\n");
+  EXPECT_EQ(MemoryLimit(root.path()), 100 << 20);
 }
 
 }  // namespace
