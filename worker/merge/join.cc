@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/utf8.h"
+#include "gpu/driver_events.h"
 #include "proto/shard_schema.h"
 #include "proto/skip_kinds.h"
 #include "worker/merge/multiplex.h"
@@ -13,9 +14,25 @@
 #include "worker/merge/rank.h"
 #include "worker/merge/rank_facts.h"
 #include "worker/merge/run.h"
+#include "worker/merge/timing_pass.h"
 
 namespace purlin {
 namespace {
+
+// Stored shards may hold a trace whose driver's events were taken for counters, which made it a
+// counter pass.
+bool CountsOnlyDriverEvents(const Shard& shard) {
+  const ShardTable* table = shard.FindTable(schema::kCounters);
+  if (table == nullptr || table->columns() == 0) return false;
+  for (size_t column = 0; column < table->columns(); ++column) {
+    if (!IsDriverEvent(table->column_name(column))) return false;
+  }
+  return true;
+}
+
+pb::ShardInfo::Role RoleOf(const Shard& shard) {
+  return CountsOnlyDriverEvents(shard) ? pb::ShardInfo::LAUNCHES : shard.info().role();
+}
 
 class Joiner {
  public:
@@ -34,6 +51,7 @@ class Joiner {
     SettleLaunches();
     IndexCounters();
     RETURN_IF_ERROR(FillMultiplexedCounters(rank_));
+    NoteUntimedDatabases();
     CollectSkips();
     GatherRankFacts(rank_);
     return std::move(rank_);
@@ -42,7 +60,9 @@ class Joiner {
  private:
   const OpenShard& ShardOf(const Run& run) const { return rank_.shards[run.shard]; }
   const pb::ShardInfo& InfoOf(const Run& run) const { return ShardOf(run).shard->info(); }
-  bool IsTrace(const Run& run) const { return InfoOf(run).role() == pb::ShardInfo::LAUNCHES; }
+  bool IsTrace(const Run& run) const {
+    return RoleOf(*ShardOf(run).shard) == pb::ShardInfo::LAUNCHES;
+  }
 
   static std::vector<uint32_t> ShardsOf(const Run& run) {
     std::vector<uint32_t> shards = {run.shard};
@@ -54,6 +74,7 @@ class Joiner {
     const Shard& shard = *ShardOf(run).shard;
     const ShardTable* table = shard.FindTable(schema::kCounters);
     const bool usable = table != nullptr && table->columns() > 0 &&
+                        !CountsOnlyDriverEvents(shard) &&
                         table->rows() == shard.FindTable(schema::kLaunches)->rows();
     return usable ? table : nullptr;
   }
@@ -92,7 +113,7 @@ class Joiner {
     StringMap<size_t> latest;
     for (size_t i = 0; i < rank_.shards.size(); ++i) {
       const Shard& shard = *rank_.shards[i].shard;
-      if (shard.info().role() == pb::ShardInfo::RERUN || shard.tables().empty()) continue;
+      if (RoleOf(shard) == pb::ShardInfo::RERUN || shard.tables().empty()) continue;
       const auto [entry, added] = latest.try_emplace(rank_.shards[i].path, i);
       if (!added) dropped[std::exchange(entry->second, i)] = true;
     }
@@ -208,6 +229,23 @@ class Joiner {
       return std::tuple(run.timed_launches > 0, -ShardOf(run).epoch, InfoOf(run).precedence());
     };
     const Run& first = *std::ranges::max_element(runs_, {}, merit);
+    const Run* timing_pass = TimingPassBeside(first);
+    const TimingPassCheck check = timing_pass != nullptr
+                                      ? CheckAgainstTimingPass(first, *timing_pass, shapes_)
+                                      : TimingPassCheck();
+    rank_.timing = check.copied ? Rank::Timing::kTraced : Rank::Timing::kUnderCounters;
+    // A damaged file lacks launches for a reason that its own warning gives.
+    const int64_t disagreeing =
+        std::max(check.misplaced, InfoOf(first).skips().empty() ? check.dropped : 0);
+    if (disagreeing > 0) {
+      CountSkip(rank_.skips, skips::kTimesByRow,
+                {.count = disagreeing,
+                 .detail = ShardOf(*timing_pass).path,
+                 .file = ShardOf(first).path});
+      timed_ = *timing_pass;
+      timing_shards_ = ShardsOf(*timing_pass);
+      return;
+    }
     timed_ = first;
     timed_.has_times = first.timed_launches > 0;
     timing_shards_ = ShardsOf(first);
@@ -226,13 +264,19 @@ class Joiner {
       timed_.has_ids &= has_one_process;
       if (has_one_process) std::ranges::stable_sort(timed_.launches, {}, &Launch::id);
     }
-    // Older workloads have a timing pass of its own, and copy its times into the counter file.
-    const bool timed_apart = std::ranges::any_of(runs_, [&](const Run& run) {
+  }
+
+  // The timing pass of the workload that `counted` belongs to, or null.
+  const Run* TimingPassBeside(const Run& counted) const {
+    const auto folder_of = [&](const Run& run) {
+      const std::string_view path = ShardOf(run).path;
+      return path.substr(0, path.rfind('/') + 1);
+    };
+    const auto found = std::ranges::find_if(runs_, [&](const Run& run) {
       return CountersOf(run) == nullptr && InfoOf(run).precedence() < schema::kPrimary &&
-             InfoOf(run).precedence() > schema::kLossyCopy &&
-             run.launches.front().start == first.launches.front().start;
+             InfoOf(run).precedence() > schema::kLossyCopy && folder_of(run) == folder_of(counted);
     });
-    rank_.timing = timed_apart ? Rank::Timing::kTraced : Rank::Timing::kUnderCounters;
+    return found == runs_.end() ? nullptr : &*found;
   }
 
   void PairPasses() {
@@ -278,7 +322,7 @@ class Joiner {
       same_times += static_cast<int64_t>(launch.start > 0 && launch.start == partner.start);
     }
     const OpenShard& timing = rank_.shards[timing_shards_.front()];
-    const bool traced = timing.shard->info().role() == pb::ShardInfo::LAUNCHES;
+    const bool traced = RoleOf(*timing.shard) == pb::ShardInfo::LAUNCHES;
     // The trace was taken in the very run that counted.
     if (traced && 2 * same_times > paired) rank_.timing = Rank::Timing::kUnderCounters;
 
@@ -361,10 +405,20 @@ class Joiner {
     for (const uint32_t pass : best_first) {
       const ShardTable& table = *rank_.passes[pass].table;
       for (uint32_t column = 0; column < table.columns(); ++column) {
+        if (IsDriverEvent(table.column_name(column))) continue;
         const uint32_t counter = rank_.counters.Intern(table.column_name(column));
         rank_.counter_columns.resize(rank_.counters.size());
         rank_.counter_columns[counter].push_back({pass, column});
       }
+    }
+  }
+
+  // Stored shards of rocpd's schema 4 have no times, and say nothing of it.
+  void NoteUntimedDatabases() {
+    for (const Run& run : runs_) {
+      const pb::ShardInfo& info = InfoOf(run);
+      if (info.format() == "rocpd" && !run.has_times && info.skips().empty())
+        CountSkip(rank_.skips, skips::kUntimedDatabase, {.file = ShardOf(run).path});
     }
   }
 

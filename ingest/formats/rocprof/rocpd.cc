@@ -3,11 +3,15 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <optional>
 
+#include "base/utf8.h"
+#include "gpu/driver_events.h"
 #include "ingest/formats/json_node.h"
 #include "ingest/formats/process_writer.h"
 #include "ingest/formats/rocprof/agent_json.h"
 #include "ingest/formats/rocprof/database.h"
+#include "ingest/formats/rocprof/rocpd_schema.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
 #include "proto/skip_kinds.h"
 
@@ -47,13 +51,21 @@ std::vector<ProcessKey> ListProcesses(Database& database) {
   return all;
 }
 
+std::vector<ColumnEquals> FiltersFor(const ProcessKey& key) {
+  std::vector<ColumnEquals> filters;
+  if (key.shares_suffix) filters.push_back({"guid", key.guid});
+  if (key.shares_guid) filters.push_back({"pid", StrCat(key.pid)});
+  return filters;
+}
+
 class ProcessReader {
  public:
   ProcessReader(ReadContext& context, Database& database, const ProcessKey& key)
-      : database_(database), key_(key), writer_(context, schema::kComplete) {
-    if (key.shares_suffix) filters_.push_back({"guid", key.guid});
-    if (key.shares_guid) filters_.push_back({"pid", StrCat(key.pid)});
-  }
+      : database_(database),
+        key_(key),
+        filters_(FiltersFor(key)),
+        references_(database, key.suffix, filters_),
+        writer_(context, schema::kComplete) {}
 
   ShardWriter& Read() {
     std::string host;
@@ -74,6 +86,8 @@ class ProcessReader {
     return writer_.shard();
   }
 
+  bool has_launches() const { return writer_.launches() > 0; }
+
  private:
   struct Symbol {
     std::string name;
@@ -83,6 +97,7 @@ class ProcessReader {
     int64_t id = kNullInt;
     int64_t correlation = kNullInt;
     int64_t label = kNullInt;
+    bool labels_with_call = false;  // the label is the name of a roctx function
   };
 
   void Scan(std::string_view table, const std::vector<std::string_view>& columns,
@@ -98,6 +113,19 @@ class ProcessReader {
   int64_t GpuOf(int64_t agent) const {
     const auto found = gpus_.find(agent);
     return found == gpus_.end() ? kNullInt : found->second;
+  }
+
+  // The track whose id is in `column`, with all fields null if the record has none. Nothing if the
+  // record is another process's, which from version 4 on only its track tells.
+  std::optional<RocpdTrack> TrackOf(const DatabaseRow& row, int column) const {
+    if (row.Integer(column) == kNullInt) return RocpdTrack();
+    if (const RocpdTrack* track = references_.FindTrack(row.Integer(column))) return *track;
+    return key_.shares_guid ? std::nullopt : std::optional(RocpdTrack());
+  }
+
+  static int64_t ValueOr(const DatabaseRow& row, int column, int64_t otherwise) {
+    const int64_t value = row.Integer(column);
+    return value != kNullInt ? value : otherwise;
   }
 
   // A record whose name was lost with a damaged page is part of that one loss.
@@ -135,61 +163,79 @@ class ProcessReader {
       ParseJson(row.Text(2), [&](const JsonNode& extra) {
         if (!extra.exists()) writer_.Count(skips::kMalformedRecord);
         event.label = writer_.Text(extra["message"].Text());
+        event.labels_with_call = extra["message"].Text().starts_with("roctx");
       });
     });
     if (!std::ranges::is_sorted(events_, {}, &Event::id))
       std::ranges::sort(events_, {}, &Event::id);
   }
 
-  void ReadRegions() {
-    Scan("region", {"name_id", "event_id", "tid", "start", "end"}, [&](const DatabaseRow& row) {
-      const Event event = EventOf(row.Integer(1));
-      SpanRecord span = {.name = event.label,
-                         .thread = row.Integer(2),
-                         .start = row.Integer(3),
-                         .end = row.Integer(4),
-                         .correlation = event.correlation};
-      if (event.label == kNullInt) {
-        span.name = writer_.Text(strings_[row.Integer(0)]);
-      } else {
-        span.kind = KindOfMarker({}, span.thread, span.start, span.end);
-        has_ranges_ = true;
-      }
-      writer_.trace().AddSpan(span);
-    });
+  void ReadRegion(const DatabaseRow& row) {
+    const std::optional<RocpdTrack> track = TrackOf(row, 2);
+    const Event event = EventOf(row.Integer(1));
+    const std::string& name = strings_[row.Integer(0)];
+    // The driver's events overlap the calls of their thread at random.
+    if (!track || (event.label == kNullInt && IsDriverEvent(name))) return;
+    SpanRecord span = {.name = event.label,
+                       .thread = ValueOr(row, 3, track->thread),
+                       .start = references_.Time(row, 4),
+                       .end = references_.Time(row, 6),
+                       .correlation = event.correlation};
+    // Version 4 swaps the two: a range's label is its name, and the function is the message.
+    const bool is_swapped = event.labels_with_call && !name.empty() && !name.starts_with("roctx");
+    if (event.label == kNullInt || is_swapped) span.name = writer_.Text(name);
+    if (event.label != kNullInt) {
+      span.kind = KindOfMarker({}, span.thread, span.start, span.end);
+      has_ranges_ = true;
+    }
+    writer_.trace().AddSpan(span);
+  }
 
-    absl::flat_hash_map<int64_t, int64_t> threads;  // by track
-    Scan("track", {"id", "tid"},
-         [&](const DatabaseRow& row) { threads[row.Integer(0)] = row.Integer(1); });
-    Scan("sample", {"event_id", "track_id", "timestamp"}, [&](const DatabaseRow& row) {
-      const Event mark = EventOf(row.Integer(0));
-      const auto thread = threads.find(row.Integer(1));
-      if (mark.label == kNullInt || thread == threads.end()) return;
-      writer_.trace().AddSpan({SpanKind::kFreeRange, mark.label, thread->second, row.Integer(2),
-                               row.Integer(2), mark.correlation});
-    });
+  void ReadRegions() {
+    Scan("region", {"name_id", "event_id", "track_id", "tid", "start", "start_id", "end", "end_id"},
+         [&](const DatabaseRow& row) { ReadRegion(row); });
+    Scan("sample", {"event_id", "track_id", "timestamp", "timestamp_id"},
+         [&](const DatabaseRow& row) {
+           const Event mark = EventOf(row.Integer(0));
+           const RocpdTrack* track = references_.FindTrack(row.Integer(1));
+           if (mark.label == kNullInt || track == nullptr) return;
+           const int64_t time = references_.Time(row, 2);
+           writer_.trace().AddSpan(
+               {SpanKind::kFreeRange, mark.label, track->thread, time, time, mark.correlation});
+         });
   }
 
   void ReadDispatch(const DatabaseRow& row) {
+    const std::optional<RocpdTrack> track = TrackOf(row, 4);
+    if (!track) return;
     Symbol& symbol = symbols_[row.Integer(0)];
     if (symbol.launch.kernel == kNullInt) symbol.launch.kernel = writer_.InternKernel(symbol.name);
     if (IsLost(symbol.launch.kernel)) return;
     LaunchRecord launch = symbol.launch;
     launch.correlation = EventOf(row.Integer(1)).correlation;
-    launch.gpu = GpuOf(row.Integer(2));
+    launch.gpu = GpuOf(ValueOr(row, 2, track->agent));
+    launch.thread = ValueOr(row, 5, track->thread);
+    launch.queue = ValueOr(row, 6, track->queue);
+    launch.stream = ValueOr(row, 7, track->stream);
+    launch.start = references_.Time(row, 8);
+    launch.end = references_.Time(row, 10);
     for (int column = kFirstPlainColumn; const auto& plain : kPlainColumns) {
       launch.*plain.second = row.Integer(column++);
     }
     writer_.AddLaunch(launch, row.Integer(1));
+    launch_events_.push_back(row.Integer(1));
     // Unless kernels are renamed, the region's name is empty or the kernel's own.
     const std::string& region = strings_[row.Integer(3)];
     if (!has_ranges_ && region != symbol.name) writer_.AddLabel(launch.correlation, region);
   }
 
   void ReadDispatches() {
-    std::vector<std::string_view> columns = {"kernel_id", "event_id", "agent_id", "region_name_id"};
+    std::vector<std::string_view> columns = {"kernel_id", "event_id", "agent_id", "region_name_id",
+                                             "track_id",  "tid",      "queue_id", "stream_id",
+                                             "start",     "start_id", "end",      "end_id"};
     for (const auto& plain : kPlainColumns) columns.push_back(plain.first);
     Scan("kernel_dispatch", columns, [&](const DatabaseRow& row) { ReadDispatch(row); });
+    std::ranges::sort(launch_events_);
   }
 
   void ReadCounters() {
@@ -201,17 +247,23 @@ class ProcessReader {
     std::vector<int64_t> beside_gaps;
     int64_t last_row = 0;
     int64_t last_event = kNullInt;
+    bool is_of_launch = true;
     Scan("pmc_event", {"id", "event_id", "pmc_id", "value"}, [&](const DatabaseRow& row) {
       const int64_t event = row.Integer(1);
       if (database_.damaged() && row.Integer(0) != last_row + 1) {
         beside_gaps.insert(beside_gaps.end(), {last_event, event});
       }
+      // The table also holds the driver's events and samples of the whole device. The writer counts
+      // a row without an event as malformed.
+      if (event != last_event)
+        is_of_launch = event == kNullInt || std::ranges::binary_search(launch_events_, event);
       last_row = std::min(row.Integer(0), std::numeric_limits<int64_t>::max() - 1);
       last_event = event;
-      if (const auto counter = counters.find(row.Integer(2)); counter != counters.end()) {
+      const auto counter = counters.find(row.Integer(2));
+      if (counter == counters.end()) {
+        if (!database_.damaged()) writer_.Count(skips::kMalformedRecord);
+      } else if (is_of_launch) {
         writer_.AddCounter(event, counter->second, row.Number(3));
-      } else if (!database_.damaged()) {
-        writer_.Count(skips::kMalformedRecord);
       }
     });
     if (database_.damaged()) beside_gaps.push_back(last_event);
@@ -220,30 +272,27 @@ class ProcessReader {
 
   void ReadCopies() {
     Scan("memory_copy",
-         {"name_id", "start", "end", "dst_agent_id", "src_agent_id", "stream_id", "event_id",
-          "size"},
+         {"name_id", "track_id", "dst_agent_id", "src_agent_id", "stream_id", "event_id", "size",
+          "start", "start_id", "end", "end_id"},
          [&](const DatabaseRow& row) {
-           const int64_t destination = GpuOf(row.Integer(3));
+           const std::optional<RocpdTrack> track = TrackOf(row, 1);
+           if (!track) return;
+           const int64_t destination = GpuOf(row.Integer(2));
            writer_.trace().AddCopy(
                {.name = writer_.Text(strings_[row.Integer(0)]),
-                .start = row.Integer(1),
-                .end = row.Integer(2),
-                .gpu = destination != kNullInt ? destination : GpuOf(row.Integer(4)),
-                .stream = row.Integer(5),
-                .correlation = EventOf(row.Integer(6)).correlation,
-                .bytes = row.Integer(7)});
+                .start = references_.Time(row, 7),
+                .end = references_.Time(row, 9),
+                .gpu = destination != kNullInt ? destination : GpuOf(row.Integer(3)),
+                .stream = ValueOr(row, 4, track->stream),
+                .correlation = EventOf(row.Integer(5)).correlation,
+                .bytes = row.Integer(6)});
          });
   }
 
-  static constexpr int kFirstPlainColumn = 4;
+  static constexpr int kFirstPlainColumn = 12;
   static constexpr auto kPlainColumns =
       std::to_array<std::pair<std::string_view, int64_t LaunchRecord::*>>({
           {"dispatch_id", &LaunchRecord::dispatch},
-          {"start", &LaunchRecord::start},
-          {"end", &LaunchRecord::end},
-          {"queue_id", &LaunchRecord::queue},
-          {"stream_id", &LaunchRecord::stream},
-          {"tid", &LaunchRecord::thread},
           {"grid_size_x", &LaunchRecord::grid_x},
           {"grid_size_y", &LaunchRecord::grid_y},
           {"grid_size_z", &LaunchRecord::grid_z},
@@ -256,20 +305,42 @@ class ProcessReader {
 
   Database& database_;
   const ProcessKey& key_;
-  std::vector<ColumnEquals> filters_;
+  const std::vector<ColumnEquals> filters_;
+  const RocpdReferences references_;
   ProcessWriter writer_;
   absl::flat_hash_map<int64_t, std::string> strings_;
   absl::flat_hash_map<int64_t, int64_t> gpus_;  // by agent
   absl::flat_hash_map<int64_t, Symbol> symbols_;
-  std::vector<Event> events_;  // by id
+  std::vector<Event> events_;           // by id
+  std::vector<int64_t> launch_events_;  // their ids, in order
   bool has_ranges_ = false;
 };
 
+bool HasKnownTimes(const Database& database, const ProcessKey& key) {
+  const std::string table = StrCat("rocpd_kernel_dispatch", key.suffix);
+  return database.HasColumn(table, "start") ||
+         (database.HasColumn(table, "start_id") &&
+          database.HasColumn(StrCat("rocpd_timestamp", key.suffix), "value"));
+}
+
 absl::Status ReadRocpd(ReadContext& context) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Database> database, Database::Open(context));
+  const RocpdVersion version = RocpdVersion::Of(*database);
   ShardWriter* last = nullptr;
+  bool has_launches = false;
+  bool is_unknown = version.IsNewerThanKnown();
   for (const ProcessKey& key : ListProcesses(*database)) {
-    last = &ProcessReader(context, *database, key).Read();
+    ProcessReader reader(context, *database, key);
+    last = &reader.Read();
+    has_launches |= reader.has_launches();
+    is_unknown |= !version.text.empty() && !HasKnownTimes(*database, key);
+  }
+  if (is_unknown) {
+    const std::string name = StrCat("rocpd schema version ", ToValidUtf8(version.text));
+    // Without launches there is no rank, and so no report, that could show a warning.
+    if (!has_launches)
+      return InvalidArgument("no launches were found; purlin does not know %s", name);
+    CountSkip(*last->info().mutable_skips(), skips::kNewerSchema, {.detail = name});
   }
   if (last == nullptr) {
     return InvalidArgument("the database %s no table rocpd_kernel_dispatch",
