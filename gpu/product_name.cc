@@ -33,4 +33,14 @@ bool ProductNames(std::string_view product, std::string_view model) {
   });
 }
 
+std::string InstinctModelIn(std::string_view product) {
+  const std::string words = Spaced(product);
+  for (const std::string_view word : SplitWords(words)) {
+    const bool is_instinct =
+        word.size() > 2 && word.starts_with("MI") && absl::ascii_isdigit(word[2]);
+    if (is_instinct && !word.ends_with('0')) return std::string(word);
+  }
+  return "";
+}
+
 }  // namespace purlin

@@ -80,4 +80,11 @@ Roofline RooflineOf(double operations, const PerLevel& bytes, const ComputeMix& 
   return roofline;
 }
 
+RoofStanding StandingOf(const Roofline& roofline, double operations, double nanoseconds) {
+  const bool is_linear = roofline.curved.PercentReached(operations, nanoseconds) > kAtRoofPercent &&
+                         roofline.linear.rate > roofline.curved.rate;
+  const Roof& roof = is_linear ? roofline.linear : roofline.curved;
+  return {roof, roof.PercentReached(operations, nanoseconds), is_linear};
+}
+
 }  // namespace purlin

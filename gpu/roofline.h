@@ -61,12 +61,32 @@ struct Roofline {
   // The same, but for HBM and LDS bent towards the compute peak, and NaN if no bytes moved.
   PerLevel curved_roofs{};
   Roof linear;
-  Roof curved;  // the one to judge a kernel by
+  Roof curved;
 };
 
 Roofline RooflineOf(const LaunchWork& work, const GpuModel& model);
 // For launches whose mix and whose totals are averaged in different ways.
 Roofline RooflineOf(double operations, const PerLevel& bytes, const ComputeMix& mix,
                     const GpuModel& model);
+
+// Up to this percent of a measured ceiling, a kernel is at it: benchmarks vary by a few percent.
+inline constexpr double kAtRoofPercent = 105;
+// Measured ceilings lie up to a fifth below the hardware's own, so nothing runs above this percent
+// of one. Past it the ceiling or the input is wrong, and no verdict may rest on the share.
+inline constexpr double kMaxCrediblePercent = 125;
+
+// The roof to judge a kernel by, and how close the kernel comes. That is the curved roof, unless
+// the kernel beats it: it then overlaps computing and traffic better than the benchmarks did, and
+// only the linear roof binds it.
+struct RoofStanding {
+  Roof roof;
+  double percent = kNullDouble;  // NaN without a rate or a duration
+  bool is_linear = false;
+
+  bool IsImpossible() const { return percent > kMaxCrediblePercent; }
+};
+
+// Give it the roofline of a GpuModel::Corrected().
+RoofStanding StandingOf(const Roofline& roofline, double operations, double nanoseconds);
 
 }  // namespace purlin

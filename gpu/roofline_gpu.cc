@@ -5,6 +5,7 @@
 
 #include "base/strings.h"
 #include "gpu/chips.h"
+#include "gpu/product_name.h"
 
 namespace purlin {
 namespace {
@@ -40,7 +41,9 @@ std::string Contradiction(const GpuModel& model, const GpuEvidence& evidence) {
 }
 
 // Partitions are equal, and made of whole dies.
-bool FitsUnits(const GpuModel& model, int units) {
+bool FitsUnits(const GpuModel& model, const GpuEvidence& evidence) {
+  const int units = evidence.compute_units;
+  if (units > 0 && evidence.unpartitioned_dies == model.dies) return units == model.compute_units;
   return units <= 0 ||
          (model.compute_units % units == 0 && units % (model.compute_units / model.dies) == 0);
 }
@@ -52,7 +55,7 @@ std::vector<const GpuModel*> Candidates(const GpuEvidence& evidence) {
   for (const GpuModel& model : GpuModels()) {
     if (Contradiction(model, evidence).empty()) models.push_back(&model);
   }
-  const auto misfits = [&](const GpuModel* m) { return !FitsUnits(*m, evidence.compute_units); };
+  const auto misfits = [&](const GpuModel* m) { return !FitsUnits(*m, evidence); };
   if (!std::ranges::all_of(models, misfits)) std::erase_if(models, misfits);
   return models;
 }
@@ -62,6 +65,25 @@ std::string NamesOf(const std::vector<const GpuModel*>& models) {
   names.reserve(models.size());
   for (const GpuModel* model : models) names.push_back(model->name);
   return Join(names, ", ");
+}
+
+// The GPU that the files describe, if it has no ceilings; else empty.
+std::string GpuWithoutCeilings(const GpuEvidence& evidence) {
+  const std::string gfx = FamilyOf(evidence.gfx);
+  const std::vector<const GpuModel*> candidates = Candidates(evidence);
+  if (!gfx.empty() && candidates.empty()) {
+    return evidence.product.empty() || evidence.product == gfx
+               ? gfx
+               : StrCat(gfx, " (", evidence.product, ")");
+  }
+  if (GpuModelInProductName(evidence.product) != nullptr) return "";
+  if (const std::string named = InstinctModelIn(evidence.product); !named.empty()) {
+    const Chip* chip = FindChip(named);
+    return chip != nullptr && !chip->peaks.empty() ? "" : StrCat("the ", named);
+  }
+  const std::vector<const Chip*> chips =
+      IdentifyChip({gfx, evidence.product, 0, evidence.compute_units});
+  return chips.size() == 1 && chips[0]->peaks.empty() ? StrCat("the ", chips[0]->name) : "";
 }
 
 absl::StatusOr<const GpuModel*> ModelFor(std::string_view arch, const GpuEvidence& evidence) {
@@ -76,11 +98,12 @@ absl::StatusOr<const GpuModel*> ModelFor(std::string_view arch, const GpuEvidenc
         "--arch %s is a %s, but %s%s", has_peaks ? chip->name : model->name, model->gfx, reason,
         candidates.empty() ? "" : StrCat("; the data fits ", NamesOf(candidates)));
   }
+  RETURN_IF_ERROR(CheckHasCeilings(evidence));
   if (candidates.size() == 1) return candidates.front();
   if (candidates.empty()) {
-    return FailedPrecondition("no roofline peaks are known for %s; the models are %s",
-                              evidence.gfx.empty() ? "a GPU with these counters" : evidence.gfx,
-                              NamesOf(Candidates({})));
+    return FailedPrecondition(
+        "no roofline peaks are known for a GPU with these counters; the models are %s",
+        NamesOf(Candidates({})));
   }
   return FailedPrecondition("the files do not settle the GPU model; give --arch with one of %s",
                             NamesOf(candidates));
@@ -91,7 +114,9 @@ std::string DoubtAbout(const GpuModel& model, const GpuEvidence& evidence) {
   std::string reason;
   if (named != nullptr && named != &model) {
     reason = StrCat("the files name the GPU '", evidence.product, "'");
-  } else if (!FitsUnits(model, evidence.compute_units)) {
+  } else if (const std::string other = GpuWithoutCeilings(evidence); !other.empty()) {
+    reason = StrCat("the files describe ", other);
+  } else if (!FitsUnits(model, evidence)) {
     reason = StrCat("the files give ", evidence.compute_units, " compute units where it has ",
                     model.compute_units);
   } else if (evidence.gfx.empty() && model.peak[kMatrixF6F4] > 0 &&
@@ -106,6 +131,15 @@ std::string DoubtAbout(const GpuModel& model, const GpuEvidence& evidence) {
 
 }  // namespace
 
+absl::Status CheckHasCeilings(const GpuEvidence& evidence) {
+  const std::string gpu = GpuWithoutCeilings(evidence);
+  if (gpu.empty()) return absl::OkStatus();
+  return FailedPrecondition(
+      "no roofline peaks are known for %s, on which the files were recorded; the models are %s. "
+      "`purlin analyze` shows its metrics",
+      gpu, NamesOf(Candidates({})));
+}
+
 absl::StatusOr<RooflineGpu> ChooseRooflineGpu(std::string_view arch, const GpuEvidence& evidence) {
   if (const std::string gfx = FamilyOf(arch); gfx.starts_with("gfx")) {
     GpuEvidence more = evidence;
@@ -119,7 +153,7 @@ absl::StatusOr<RooflineGpu> ChooseRooflineGpu(std::string_view arch, const GpuEv
   ASSIGN_OR_RETURN(const GpuModel* model, ModelFor(arch, evidence));
   RooflineGpu gpu = {*model, model->name, DoubtAbout(*model, evidence)};
   const int units = evidence.compute_units;
-  if (units > 0 && units < model->compute_units && FitsUnits(*model, units)) {
+  if (units > 0 && units < model->compute_units && FitsUnits(*model, evidence)) {
     gpu.model = model->Partition(units);
     StrAppend(&gpu.label, " (", units, " of ", model->compute_units, " CUs)");
   }

@@ -16,6 +16,8 @@ struct GpuEvidence {
   std::string_view product;
   int compute_units = 0;
   std::span<const std::string> counters;
+  // The dies, if the files say that the GPU is not partitioned.
+  int unpartitioned_dies = 0;
 };
 
 struct RooflineGpu {
@@ -23,6 +25,9 @@ struct RooflineGpu {
   std::string label;  // "MI300X", or "MI300X (38 of 304 CUs)"
   std::string doubt;  // a warning, if the files suggest another model of the same architecture
 };
+
+// FailedPrecondition, with the GPU's name, if the files describe one that has no ceilings.
+absl::Status CheckHasCeilings(const GpuEvidence& evidence);
 
 // `arch` is the value of --arch, or empty. A gfx name only stands in for that of the files.
 // InvalidArgument means that the model is unknown or of another architecture than the data, and

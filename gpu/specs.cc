@@ -46,6 +46,12 @@ GpuModel GpuModel::Partition(int units) const {
   return part;
 }
 
+GpuModel GpuModel::Corrected() const {
+  GpuModel corrected = *this;
+  corrected.peak[kFmaF16] *= 2;
+  return corrected;
+}
+
 std::span<const GpuModel> GpuModels() {
   static const std::vector<GpuModel> models = ParseModels(ContentsOf(GpuDataFiles(), "models.txt"));
   return models;

@@ -51,6 +51,12 @@ struct GpuModel {
 
   // The same GPU cut down to a partition with this many compute units.
   GpuModel Partition(int units) const;
+
+  // The same GPU with the ceilings by which purlin judges a kernel. They differ from the published
+  // ones in fma_f16 alone. On every model that figure is about one operation per lane and cycle,
+  // the rate of a multiply and an add in turn. The counter counts fused instructions, packed or
+  // not, at two operations per lane, and one can start in every cycle: twice that rate.
+  GpuModel Corrected() const;
 };
 
 std::span<const GpuModel> GpuModels();

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <tuple>
 
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "gpu/chips.h"
-#include "gpu/specs.h"
+#include "proto/replica.h"
 
 namespace purlin {
 namespace {
@@ -44,13 +45,18 @@ void FillGaps(const pb::Gpu& from, pb::Gpu& gpu) {
   }
 }
 
-// Some profilers say only "MI300", beside a chip ID that tells the model.
+// Some profilers say only "MI300", or give every gfx942 one name, beside a chip ID that tells the
+// model. Some write the model's name in place of the ID.
 std::string ProductOf(const pb::Gpu& gpu) {
-  const auto id = ParseInt(FindProperty(gpu.properties(), "gpu_chip_id").value_or(""));
-  if (!id || GpuModelInProductName(gpu.product()) != nullptr) return gpu.product();
-  const std::vector<const Chip*> chips = IdentifyChip({gpu.gfx(), "", *id, gpu.compute_units()});
-  const bool settled = chips.size() == 1 && std::ranges::count(chips[0]->ids, *id) > 0;
-  return settled && !Contains(gpu.product(), chips[0]->name) ? chips[0]->name : gpu.product();
+  const std::string stated(FindProperty(gpu.properties(), "gpu_chip_id").value_or(""));
+  const std::optional<int64_t> id = ParseInt(stated);
+  const Chip* chip = FindChip(stated);
+  if (id) {
+    const std::vector<const Chip*> chips =
+        IdentifyChip({gpu.gfx(), gpu.product(), *id, gpu.compute_units()});
+    if (chips.size() == 1 && std::ranges::count(chips[0]->ids, *id) > 0) chip = chips[0];
+  }
+  return chip != nullptr && !Contains(gpu.product(), chip->name) ? chip->name : gpu.product();
 }
 
 pb::Gpu DescribeGpu(const Rank& rank) {
@@ -91,7 +97,10 @@ void GatherRankFacts(Rank& rank) {
   for (const OpenShard& open : rank.shards) {
     const pb::ShardInfo& info = open.shard->info();
     if (rank.host.empty()) rank.host = info.host();
-    rank.world_size = std::max(rank.world_size, std::min(info.world_size(), kMostRanks));
+    const Replica replica = ReplicaOf(rank.number, info);
+    // Replicas are numbered one after another, so the job reaches at least to the end of this one.
+    rank.world_size =
+        std::max(rank.world_size, std::min(replica.first_rank + replica.size, kMostRanks));
   }
   rank.gpu = DescribeGpu(rank);
 }

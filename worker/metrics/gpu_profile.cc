@@ -154,6 +154,18 @@ GpuFigures ExpectedFigures(const std::vector<const Chip*>& chips, const NamedTex
   return agreed;
 }
 
+// Notes that the file does not have the model's value for a figure.
+void Mend(const std::string& name, double expected, GpuProfile& profile) {
+  // Models of one family differ by this share of compute units, which changes no verdict.
+  constexpr double kSimilarSize = 0.1;
+  const double stated = NumberOf(profile.system, name);
+  if (name == "cu_per_gpu" && stated > 0) {
+    profile.model_in_doubt = std::abs(stated - expected) > kSimilarSize * expected;
+  } else {
+    profile.mends[name] = expected;
+  }
+}
+
 void CheckAgainstModel(const GpuFigures& expected, const NamedTexts& corrections,
                        std::string_view path, GpuProfile& profile) {
   const NamedTexts& system = profile.system;
@@ -174,11 +186,20 @@ void CheckAgainstModel(const GpuFigures& expected, const NamedTexts& corrections
                                  : StrCat(name, " is ", Plain(stated), " where the ", profile.name,
                                           " has ", Plain(expected.at(name))));
     mends.push_back(StrCat(name, ":", Plain(expected.at(name))));
+    Mend(name, expected.at(name), profile);
+  }
+  // A partition's memory channels were not checked, but the profiler derives them from L2's.
+  const double channels_per_l2 =
+      NumberOf(system, "num_memory_channels") / NumberOf(system, "total_l2_chan");
+  if (profile.mends.contains("total_l2_chan") && checked.back() != "num_memory_channels" &&
+      channels_per_l2 == 1 && TextOf(corrections, "num_memory_channels").empty()) {
+    Mend("num_memory_channels", expected.at("total_l2_chan"), profile);
   }
   // Sites set their own clocks, so only a missing one is a fault.
   for (const char* clock : {"max_sclk", "max_mclk"}) {
     if (NumberOf(system, clock) > 0) continue;
     faults.push_back(StrCat(clock, " is missing"));
+    if (expected.contains(clock)) Mend(clock, expected.at(clock), profile);
     mends.push_back(
         StrCat(clock, ":", expected.contains(clock) ? Plain(expected.at(clock)) : "MHZ"));
   }
@@ -215,7 +236,7 @@ void UseBuiltInPeaks(const std::vector<const Chip*>& chips, GpuProfile& profile)
   }
   const int units = WholeNumberOf(profile.system, "cu_per_gpu");
   const bool is_part = units > 0 && units < (*whole)->compute_units;
-  const GpuModel model = is_part ? (*whole)->Partition(units) : **whole;
+  const GpuModel model = (is_part ? (*whole)->Partition(units) : **whole).Corrected();
   const std::map<std::string_view, double> peaks = {
       {"HBMBw", model.bandwidth[kHbm]},         {"L2Bw", model.bandwidth[kL2]},
       {"L1Bw", model.bandwidth[kVectorL1]},     {"LDSBw", model.bandwidth[kLds]},

@@ -1,7 +1,7 @@
 // What is known about a rank's GPU: the figures that formulas read, and where they came from.
 //
-// sysinfo.csv is trusted as it stands, and only checked against the model. Other profilers state
-// fewer figures, and the model supplies the rest.
+// Metrics follow sysinfo.csv as it stands, and the verdict follows the model where that contradicts
+// the file. Other profilers state fewer figures, and the model supplies the rest.
 #pragma once
 
 #include <string>
@@ -21,6 +21,9 @@ struct GpuProfile {
   NamedTexts system;    // as sysinfo.csv has it, after corrections
   NamedTexts settings;  // of profiling_config.yaml
   GpuFigures figures;
+  GpuFigures mends;  // the model's figures, for those that sysinfo.csv has wrong or lacks
+  // The file's compute units are far from its model's, so that either may be wrong.
+  bool model_in_doubt = false;
   GpuFigures peaks;        // "HBMBw_empirical_peak" and so on
   std::string peaks_note;  // says where they are from, unless from roofline.csv
   std::vector<std::string> warnings;

@@ -22,6 +22,8 @@ MetricRun::MetricRun(const GpuGroup& group, const LaunchChoice& choice, const Fl
     kernels.push_back(&kernel);
   }
   per_kernel = MetricValues(FormulaQuery::Grouping::kShapes, std::move(kernel_of_shape));
+  judged = per_kernel;
+  judged.OverrideVariables(group.gpu.mends);
 }
 
 std::vector<int32_t> MetricRun::ShapesOf(const Rank& rank) const {
@@ -48,7 +50,7 @@ LaunchSource MetricRun::SourceOf(const NumberShapes& number_shapes) {
 
 absl::Status MetricRun::Evaluate() {
   return purlin::Evaluate(SourceOf([this](size_t, const Rank& rank) { return ShapesOf(rank); }),
-                          group.gpu.Variables(), {&job, &per_kernel, &per_rank});
+                          group.gpu.Variables(), {&job, &per_kernel, &per_rank, &judged});
 }
 
 absl::Status MetricRun::EvaluateOn(const NumberShapes& number_shapes, MetricValues& values) {

@@ -69,8 +69,10 @@ class MetricRun {
   MetricValues job;
   MetricValues per_kernel;
   MetricValues per_rank{FormulaQuery::Grouping::kRanks};
+  // Like `per_kernel`, but with the GPU's mended figures, for the verdict.
+  MetricValues judged;
 
-  // Fills the three sets of values above.
+  // Fills the four sets of values above.
   absl::Status Evaluate();
   // Evaluates on launches that `number_shapes` picks and numbers.
   absl::Status EvaluateOn(const NumberShapes& number_shapes, MetricValues& values);

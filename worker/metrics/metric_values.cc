@@ -82,7 +82,7 @@ absl::Status Evaluate(const LaunchSource& source, const GpuFigures& variables,
     if (values->query_.formulas.empty()) continue;
     asking.push_back(values);
     FormulaQuery& query = queries.emplace_back(values->query_);
-    query.variables = variables;
+    query.variables.insert(variables.begin(), variables.end());
     if (query.grouping == FormulaQuery::Grouping::kRanks) {
       query.take_rank = std::bind_front(&MetricValues::TakeRank, values);
     }

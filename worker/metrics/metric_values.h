@@ -42,6 +42,8 @@ class MetricValues {
   void Want(const MetricCell& cell);
   void Want(const Metric& metric);
   void Want(const MetricCatalogue& catalogue);
+  // For these values alone, the figures take the place of those that Evaluate is given.
+  void OverrideVariables(GpuFigures figures) { query_.variables = std::move(figures); }
 
   size_t groups() const { return result_.size(); }
   int64_t launches(size_t group) const { return group < groups() ? result_[group].launches : 0; }

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <tuple>
 
+#include "gpu/roofline.h"
 #include "proto/workload_schema.h"
+#include "worker/metrics/metric_tables.h"
 
 namespace purlin {
 namespace {
@@ -221,18 +223,29 @@ void RooflineTables::AddPoints(Report& report) const {
       report, "roofline_points",
       ByDispatch() ? "Roofline Points by Dispatch" : "Roofline Points by Kernel", columns);
   std::set<std::string> left_out;
+  std::set<std::string> peakless;
+  bool any_impossible = false;
   for (size_t i = 0; i < subjects_.size(); ++i) {
     Row& row = table.rows.emplace_back(SubjectCells(i));
     row.emplace_back(Flops(i, &left_out));
     for (const Level& level : levels_) row.emplace_back(Intensity(i, level));
     Cell nearest;
     double share = 0;
+    const double flops = Flops(i);
     ForEachRate(i, [&](const Metric& metric, double value, double peak) {
+      const bool is_main_work =
+          metric.unit == "GFLOP/s" && metric.quantity != "total_flops" && 2 * value > flops;
+      if (is_main_work && std::isnan(peak) && !run_.group.gpu.peaks.empty())
+        peakless.insert(metric.title);
       if (100 * value / peak > share) {
         share = 100 * value / peak;
         nearest = metric.title;
       }
     });
+    if (share > kMaxCrediblePercent) {
+      nearest = "unclear";
+      any_impossible = true;
+    }
     row.insert(row.end(), {nearest, nearest.is_null() ? Cell() : Cell(share)});
   }
   table.shown_rows = static_cast<int64_t>(shown_);
@@ -241,6 +254,12 @@ void RooflineTables::AddPoints(Report& report) const {
         StrCat("Not counted, and so left out of the points: ",
                Join(std::vector<std::string>(left_out.begin(), left_out.end()), ", "), ".");
   }
+  if (!peakless.empty()) {
+    AddNote(table, StrCat("No peak is known for ",
+                          Join(std::vector<std::string>(peakless.begin(), peakless.end()), ", "),
+                          ", which may be nearer than the one shown."));
+  }
+  if (any_impossible) AddNote(table, "Far above 100%, the peak or the input is wrong.");
   table.hidden =
       std::ranges::all_of(table.rows, [](const Row& row) { return row.back().is_null(); });
 }

@@ -1,8 +1,10 @@
 #include "worker/roofline/advice.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace purlin {
 namespace {
@@ -20,6 +22,9 @@ constexpr double kNearRoofPercent = 75;
 // No cache in front of a level makes it look this much faster than its peak.
 constexpr double kImpossibleFactor = 10;
 
+constexpr auto kMatrixCounterparts = std::to_array<std::pair<OperationClass, OperationClass>>(
+    {{kFmaF64, kMatrixF64}, {kFmaF32, kMatrixF32}, {kFmaF16, kMatrixF16}});
+
 class Adviser {
  public:
   Adviser(const KernelRoofline& kernel, const GpuModel& model,
@@ -31,7 +36,7 @@ class Adviser {
         times_(work_.ComputeTimes(model)) {}
 
   std::vector<std::string> Advise() && {
-    const int limiter = kernel_.roofline.curved.limiter;
+    const int limiter = kernel_.standing.roof.limiter;
     for (int level = 0; level < kMemoryLevels; ++level) {
       const double of_peak = kernel_.bytes[level] / kernel_.mean_time / model_.bandwidth[level];
       if (kernel_.mean_time <= 0 || !(of_peak > kImpossibleFactor)) continue;
@@ -41,8 +46,12 @@ class Adviser {
       return std::move(advice_);
     }
     if (limiter == kNoLimiter) return {};
-    if (kernel_.percent > 105) ExplainExcess();
-    if (kernel_.percent < kNearRoofPercent) {
+    if (kernel_.standing.percent > kAtRoofPercent) ExplainExcess();
+    if (kernel_.standing.IsImpossible()) {
+      SuggestMatrixCores();
+      return std::move(advice_);
+    }
+    if (kernel_.standing.percent < kNearRoofPercent) {
       CheckSize();
       CheckOccupancy();
       CheckAccesses();
@@ -66,6 +75,12 @@ class Adviser {
     return std::move(advice_);
   }
 
+  bool LeavesMatrixCoresUnused() const {
+    return MatrixShare() == 0 && std::ranges::any_of(kMatrixCounterparts, [&](const auto& pair) {
+             return IsWorthReplacing(pair.first, pair.second);
+           });
+  }
+
  private:
   template <typename... Args>
   void Say(const absl::FormatSpec<Args...>& format, const Args&... args) {
@@ -86,12 +101,14 @@ class Adviser {
   }
 
   void ExplainExcess() {
-    if (kernel_.roofline.curved.limiter == kHbm && model_.gfx != "gfx90a") {
+    if (kernel_.standing.roof.limiter == kHbm && model_.gfx != "gfx90a") {
       Say("It runs above the roof. Hits in the Infinity Cache count as HBM traffic, so its data "
           "probably fits there; expect less on a larger problem.");
+    } else if (kernel_.standing.IsImpossible()) {
+      Say("No kernel runs this far above the roof. Check --arch, and that the passes and the trace "
+          "ran the same problem.");
     } else {
-      Say("It runs above the roof, which is what benchmarks reached and not a hard limit. If the "
-          "gap is large, check --arch, and that the passes and the trace ran the same problem.");
+      Say("It runs above the roof, which is what benchmarks reached and not a hard limit.");
     }
   }
 
@@ -167,7 +184,7 @@ class Adviser {
         1 - Counter(StrCat(prefix, "WRREQ_64B_sum")) / Counter(StrCat(prefix, "WRREQ_sum"));
     const bool writes_matter =
         Counter(StrCat(prefix, "WRREQ_sum")) > 0.25 * Counter(StrCat(prefix, "RDREQ_sum"));
-    if (kernel_.roofline.curved.limiter != kHbm) return;
+    if (kernel_.standing.roof.limiter != kHbm) return;
     if (short_reads > 0.3) {
       Say("%.0f%% of its reads from HBM fetch only 32 bytes, which points to uncached or "
           "fine-grained memory. Allocate it with hipMalloc if the host need not see it meanwhile.",
@@ -209,6 +226,7 @@ class Adviser {
 
   void RaiseComputeRoof() {
     const size_t before = advice_.size();
+    SuggestMatrixCores();
     const double bookkeeping = TimeShare({kInt32, kInt64, kOtherVector});
     const double transcendental = TimeShare({kTransF16, kTransF32, kTransF64});
     if (bookkeeping > 30) {
@@ -228,9 +246,6 @@ class Adviser {
           "Arrange them as a * b + c, and leave -ffp-contract on.",
           fusable);
     }
-    SuggestFaster(kFmaF64, kMatrixF64, "If it is a dense matrix product, use the matrix cores");
-    SuggestFaster(kFmaF32, kMatrixF32, "If it is a dense matrix product, use the matrix cores");
-    SuggestFaster(kFmaF16, kMatrixF16, "If it is a dense matrix product, use the matrix cores");
     SuggestFaster(kFmaF64, kFmaF32, "Where accuracy allows, use single precision");
     SuggestFaster(kMatrixF32, kMatrixBf16, "Where accuracy allows, multiply in bf16");
     SuggestFaster(kMatrixF16, kMatrixF8, "Where accuracy allows, multiply in fp8");
@@ -238,12 +253,23 @@ class Adviser {
     if (advice_.size() == before) Say("To gain more than that, it has to do fewer operations.");
   }
 
-  void SuggestFaster(OperationClass used, OperationClass faster, std::string_view how) {
-    const double gain = model_.peak[faster] / model_.peak[used];
-    if (TimeShare({used}) > 40 && gain > 1.4) {
-      Say("%s: %s peaks %.1f times as high as %s.", how, kOperationClassNames[faster], gain,
-          kOperationClassNames[used]);
+  void SuggestMatrixCores() {
+    for (const auto& [vector, matrix] : kMatrixCounterparts) {
+      SuggestFaster(vector, matrix,
+                    MatrixShare() > 0 ? "If it is a dense matrix product, use the matrix cores more"
+                                      : "It leaves the matrix cores unused. If it is a dense "
+                                        "matrix product, use the matrix cores");
     }
+  }
+
+  bool IsWorthReplacing(OperationClass used, OperationClass faster) const {
+    return TimeShare({used}) > 40 && model_.peak[faster] / model_.peak[used] > 1.4;
+  }
+
+  void SuggestFaster(OperationClass used, OperationClass faster, std::string_view how) {
+    if (!IsWorthReplacing(used, faster)) return;
+    Say("%s: %s peaks %.1f times as high as %s.", how, kOperationClassNames[faster],
+        model_.peak[faster] / model_.peak[used], kOperationClassNames[used]);
   }
 
   const KernelRoofline& kernel_;
@@ -255,6 +281,10 @@ class Adviser {
 };
 
 }  // namespace
+
+bool LeavesMatrixCoresUnused(const KernelRoofline& kernel, const GpuModel& model) {
+  return Adviser(kernel, model, {}).LeavesMatrixCoresUnused();
+}
 
 std::vector<std::string> AdviceFor(const KernelRoofline& kernel, const GpuModel& model,
                                    std::span<const std::string> counters) {

@@ -101,10 +101,18 @@ KernelRoofline KernelSums::Finish(const GpuModel& model) const {
   for (int level = 0; level < kMemoryLevels; ++level)
     kernel.bytes[level] = sums.bytes[level] / count;
   // The alphas are those of the mean mix, but the peak is the mean of the launches' own peaks.
-  ComputeMix mix = MixOf(kernel.means.Work(), model);
+  const LaunchWork mean_work = kernel.means.Work();
+  const ComputeMix mean_mix = MixOf(mean_work, model);
+  ComputeMix mix = mean_mix;
   mix.peak = kernel.means.values[figure::kComputePeak];
   kernel.roofline = RooflineOf(kernel.operations, kernel.bytes, mix, model);
   kernel.percent = kernel.roofline.curved.PercentReached(kernel.operations, kernel.mean_time);
+
+  const GpuModel corrected = model.Corrected();
+  ComputeMix corrected_mix = MixOf(mean_work, corrected);
+  if (mean_mix.peak > 0) corrected_mix.peak = mix.peak * (corrected_mix.peak / mean_mix.peak);
+  kernel.corrected = RooflineOf(kernel.operations, kernel.bytes, corrected_mix, corrected);
+  kernel.standing = StandingOf(kernel.corrected, kernel.operations, kernel.mean_time);
   return kernel;
 }
 

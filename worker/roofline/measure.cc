@@ -131,7 +131,8 @@ void WarnOfGaps(const RooflineResult& result, int64_t disagreeing, int64_t lacki
 }  // namespace
 
 double KernelRoofline::TimeAtStake() const {
-  return std::isnan(percent) ? kNullDouble : total_time * std::max(0.0, 1 - percent / 100);
+  if (std::isnan(standing.percent) || standing.IsImpossible()) return kNullDouble;
+  return total_time * std::max(0.0, 1 - standing.percent / 100);
 }
 
 absl::StatusOr<RooflineResult> MeasureRoofline(const Workload& workload, const RooflinePlan& plan,

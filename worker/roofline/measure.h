@@ -28,12 +28,16 @@ struct KernelRoofline {
   double operations = 0;  // these two are plain means
   PerLevel bytes{};
   Figures means;  // weighted by duration
+  // These two are Roofline Extractor's, by the published ceilings.
   Roofline roofline;
   double percent = 0;  // of the curved roof
+  // These two are by the corrected ceilings, and are what a verdict rests on.
+  Roofline corrected;
+  RoofStanding standing;
   RankShare lowest;
   RankShare highest;
 
-  // What reaching the roof would save.
+  // What reaching the roof would save. NaN if the kernel has no roof, or is far above it.
   double TimeAtStake() const;
 };
 

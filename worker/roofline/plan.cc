@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/strings.h"
 #include "proto/messages.h"
 #include "proto/shard_schema.h"
 
@@ -17,6 +18,11 @@ absl::StatusOr<bool> TraceHas(const Rank& rank, std::string_view column) {
       const std::vector<int64_t> values,
       rank.shards[first.shard].shard->FindTable(schema::kLaunches)->ReadIntegers(column));
   return values[first.row] != kNullInt;
+}
+
+int UnpartitionedDies(const pb::Gpu& gpu) {
+  const auto partition = FindProperty(gpu.properties(), "compute_partition");
+  return EqualsIgnoringCase(partition.value_or(""), "SPX") ? gpu.dies() : 0;
 }
 
 size_t IndexOfGpu(RooflineGpu gpu, RooflinePlan& plan) {
@@ -37,7 +43,13 @@ class JobPlanner {
           "the source has no hardware counters, which a roofline needs. `purlin profile` collects "
           "them; `purlin analyze` shows the timings");
     }
-    // Said first, so that nobody looks up their GPU model in vain.
+    const auto knows_gpu = [](const RooflineSurvey::RankFacts& rank) {
+      return !rank.gfx.empty() || !rank.product.empty();
+    };
+    const auto known = std::ranges::find_if(job_.ranks, knows_gpu);
+    // In this order, so that nobody collects counters, or looks up their GPU model, in vain.
+    if (arch_.empty() && known != job_.ranks.end())
+      RETURN_IF_ERROR(CheckHasCeilings(EvidenceOf(*known)));
     if (std::ranges::none_of(counters_, [](const std::string& name) {
           return name.starts_with("SQ_INSTS_VALU_");
         })) {
@@ -46,16 +58,12 @@ class JobPlanner {
           "`purlin profile` collects them",
           ListSome(counters_, 3));
     }
-    const auto knows_gpu = [](const RooflineSurvey::RankFacts& rank) {
-      return !rank.gfx.empty() || !rank.product.empty();
-    };
-    const auto known = std::ranges::find_if(job_.ranks, knows_gpu);
-    std::map<std::tuple<std::string, std::string, int>, RooflinePlan::Place> places;
+    std::map<std::tuple<std::string, std::string, int, int>, RooflinePlan::Place> places;
     for (const RooflineSurvey::RankFacts& rank : job_.ranks) {
       const RooflineSurvey::RankFacts& facts =
           knows_gpu(rank) || known == job_.ranks.end() ? rank : *known;
-      const auto [place, is_new] =
-          places.try_emplace({facts.gfx, facts.product, facts.compute_units});
+      const auto [place, is_new] = places.try_emplace(
+          {facts.gfx, facts.product, facts.compute_units, facts.unpartitioned_dies});
       if (is_new) {
         ASSIGN_OR_RETURN(place->second, PlaceOf(facts, doubts));
       }
@@ -65,10 +73,13 @@ class JobPlanner {
   }
 
  private:
+  GpuEvidence EvidenceOf(const RooflineSurvey::RankFacts& facts) const {
+    return {facts.gfx, facts.product, facts.compute_units, counters_, facts.unpartitioned_dies};
+  }
+
   absl::StatusOr<RooflinePlan::Place> PlaceOf(const RooflineSurvey::RankFacts& facts,
                                               std::set<std::string>& doubts) {
-    ASSIGN_OR_RETURN(RooflineGpu gpu, ChooseRooflineGpu(arch_, {facts.gfx, facts.product,
-                                                                facts.compute_units, counters_}));
+    ASSIGN_OR_RETURN(RooflineGpu gpu, ChooseRooflineGpu(arch_, EvidenceOf(facts)));
     std::vector<std::string> collected = plan_.counters;
     for (std::string& name : collected) {
       if (!job_.counters.contains(name)) name.clear();
@@ -112,7 +123,7 @@ absl::StatusOr<RooflineSurvey> RooflineSurvey::Of(const Workload& workload,
     ASSIGN_OR_RETURN(const bool has_streams, TraceHas(rank, schema::kStream));
     Part part = {IndexOfJob(workload, job),
                  {rank.number, rank.gpu.gfx(), rank.gpu.product(), rank.gpu.compute_units(),
-                  rank.counters.size() > 0 || rank.launches.empty()},
+                  UnpartitionedDies(rank.gpu), rank.counters.size() > 0 || rank.launches.empty()},
                  !rank.launches.empty() && !has_registers,
                  has_streams};
     for (size_t i = 0; i < rank.counters.size(); ++i) part.counters.push_back(rank.counters[i]);

@@ -20,6 +20,7 @@ struct RooflineSurvey {
     std::string gfx;
     std::string product;
     int compute_units = 0;
+    int unpartitioned_dies = 0;  // as in GpuEvidence
     bool has_counters = false;
   };
   struct Job {

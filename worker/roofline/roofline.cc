@@ -12,22 +12,34 @@
 namespace purlin {
 namespace {
 
+// Whether Roofline Extractor's percent of the roof would mislead.
+bool IsJudgedOtherwise(const KernelRoofline& kernel) {
+  return kernel.standing.IsImpossible() ||
+         std::abs(kernel.percent - kernel.standing.percent) > kAtRoofPercent - 100;
+}
+
 void AddSummary(const RooflineResult& result, const RooflinePlan& plan, Report& report) {
   Table& table = report.AddTable("roofline_summary", "Roofline Summary", {});
   const bool overlaps = std::ranges::any_of(
       result.gpus, [](const GpuTotals& gpu) { return gpu.active_time < 0.99 * gpu.time; });
+  const bool judged_otherwise = std::ranges::any_of(result.kernels, IsJudgedOtherwise);
   for (size_t i = 0; i < result.gpus.size(); ++i) {
     const GpuTotals& gpu = result.gpus[i];
     int64_t kernels = 0;
     int64_t dispatches = 0;
     double covered = 0;
     double at_stake = 0;
+    double judged_time = 0;
+    double judged_percent_time = 0;
     for (const KernelRoofline& kernel : result.kernels) {
       if (kernel.gpu != i) continue;
       ++kernels;
       dispatches += kernel.count;
       if (kernel.total_time > 0) covered += kernel.total_time;
-      if (!std::isnan(kernel.percent)) at_stake += kernel.TimeAtStake();
+      if (std::isnan(kernel.TimeAtStake())) continue;
+      at_stake += kernel.TimeAtStake();
+      judged_time += kernel.total_time;
+      judged_percent_time += kernel.total_time * kernel.standing.percent;
     }
     const auto if_timed = [&](double time) { return gpu.time > 0 ? WholeIfExact(time) : Cell(); };
     RowWriter row(i == 0 ? &table.columns : nullptr);
@@ -40,13 +52,22 @@ void AddSummary(const RooflineResult& result, const RooflinePlan& plan, Report& 
     row.Show(100 * covered / gpu.time, "Covered(%)");
     row.Show(if_timed(gpu.active_time), "Active_Time", Style::kNanoseconds, overlaps);
     row.Show(100 * (gpu.time - gpu.active_time) / gpu.time, "Overlap(%)", Style::kPlain, overlaps);
-    row.Show(gpu.curved_percent_time / gpu.rated_time, "Achieved(%)", Style::kPercentOfPeak);
+    row.Show(gpu.curved_percent_time / gpu.rated_time, "Achieved(%)", Style::kPercentOfPeak,
+             !judged_otherwise);
     row.Add(gpu.linear_percent_time / gpu.rated_time, "Linear(%)");
-    row.Show(if_timed(at_stake), "At_Stake", Style::kNanoseconds);
+    row.Show(judged_time > 0 ? WholeIfExact(at_stake) : Cell(), "At_Stake", Style::kNanoseconds);
+    row.Show(judged_percent_time / judged_time, "Roof(%)", Style::kPercentOfPeak, judged_otherwise);
     table.rows.push_back(row.Take());
   }
   if (result.timed_under_counters) {
     table.note = "Without a kernel trace, times were taken while counting, which can slow kernels.";
+  }
+  const int64_t impossible = std::ranges::count_if(
+      result.kernels, [](const KernelRoofline& kernel) { return kernel.standing.IsImpossible(); });
+  if (impossible > 0) {
+    StrAppend(&table.note, table.note.empty() ? "" : " ", "Roof(%) and At_Stake leave out ",
+              Counted(impossible, "kernel"),
+              " far above the roof, whose ceiling or input is wrong.");
   }
 }
 
@@ -84,15 +105,15 @@ void WriteKernel(const KernelRoofline& kernel, const RooflinePlan& plan, bool an
   row.Add(kernel.percent, "PercentAchieved");
   row.Add(roofline.linear.PercentReached(kernel.operations, kernel.mean_time),
           "PercentAchieved_LINEAR");
-  // Roofline Extractor's columns end here. The next three repeat some in a form that fits 80
-  // columns.
-  const int limiter = roofline.curved.limiter;
+  // Roofline Extractor's columns end here. The next are purlin's verdict, and fit 80 columns.
+  const int limiter = kernel.standing.roof.limiter;
   row.Show(kernel.time_share, "Time(%)");
-  row.Show(limiter == kNoLimiter        ? Cell()
-           : limiter == kComputeLimiter ? Cell("compute")
-                                        : Cell(kMemoryLevelNames[limiter]),
+  row.Show(limiter == kNoLimiter            ? Cell()
+           : kernel.standing.IsImpossible() ? Cell("unclear")
+           : limiter == kComputeLimiter     ? Cell("compute")
+                                            : Cell(kMemoryLevelNames[limiter]),
            "Limit");
-  row.Show(kernel.percent, "Roof(%)", Style::kPercentOfPeak);
+  row.Show(kernel.standing.percent, "Roof(%)", Style::kPercentOfPeak);
   row.Show(kernel.TimeAtStake(), "At_Stake", Style::kNanoseconds);
   row.Show(plan.gpus[kernel.gpu].label, "GPU", Style::kPlain, plan.gpus.size() > 1);
   row.Show(kernel.estimated > 0, "Estimated", Style::kPlain, any_estimate);

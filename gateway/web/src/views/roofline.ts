@@ -288,7 +288,7 @@ async function roofline(report: Report, asked: Params, params: URLSearchParams):
       ["GPU", gpu],
       ["Kernel time", duration(total("GPU_Time"))],
       ["With counters", percent(total("Covered(%)"))],
-      ["Of the roofline", percent(total("Achieved(%)"))],
+      ["Of the roofline", percent(total("Roof(%)"))],
       ["At stake, at most", duration(total("At_Stake"))],
     ),
     tableCard(own("roofline"), { heads: { KernelName: "Kernel" } }),
