@@ -60,6 +60,10 @@ target_link_libraries(replay_ranks PRIVATE purlin_cli)
 
 add_subdirectory(fuzz)
 
+add_test(NAME cases.wild COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/e2e/check_cases.py
+         $<TARGET_FILE:purlin> wild)
+set_tests_properties(cases.wild PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+
 set(conformance_groups roofline formats counters traces awkward simulator)
 foreach(group IN LISTS conformance_groups)
   set(command Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/e2e/conformance.py
