@@ -72,7 +72,11 @@ class Communication(PurlinTest):
 
         self.assertEqual(
             self.transfers(fill, "Sends", "Pairs", "Latency(ns)", "Sender_Wait(ns)", "Receiver_Wait(ns)"),
-            {(0, 1): (5, 5, 102_000, 0, 50_000), (1, 2): (5, 4, 102_500, 0, 50_000), (2, 3): (5, 5, 102_000, 0, 50_000)},
+            {
+                (0, 1): (5, 5, 102_000, 0, 50_000),
+                (1, 2): (5, 4, 102_500, 0, 50_000),
+                (2, 3): (5, 5, 102_000, 0, 50_000),
+            },
         )
 
     def test_a_batch_takes_its_peers_from_the_operators_before_its_kernel(self):

@@ -79,7 +79,8 @@ class OperatorIdentity(PurlinTest):
             with trace.operator(f"aten::{backend}_convolution_transpose"):
                 trace.launch("dgrad_engine", 30)
         rows = self.run_on(trace).tables["ops_summary_by_category"]
-        self.assertEqual({row["op category"]: row["Sum(ns)"] for row in rows}, {"CONV_bwd": 400_000, "CONV_fwd": 60_000})
+        times = {row["op category"]: row["Sum(ns)"] for row in rows}
+        self.assertEqual(times, {"CONV_bwd": 400_000, "CONV_fwd": 60_000})
 
     def test_a_copy_from_the_host_that_is_filed_as_a_kernel_has_no_roof(self):
         trace = Trace()

@@ -70,7 +70,8 @@ TEST(KernelTransfersTest, NamesTheCollectivesOfOtherLibraries) {
   ExpectTransfer("barrier", {"void barrier_on_stream_kernel_threadgroup<(threadgroup_t)1>(int)",
                              "_ZN4c10d16symmetric_memoryL14barrier_kernelEPPjiiim",
                              "rocshmem::rocshmem_barrier_all_kernel()"});
-  ExpectTransfer(kOneSided, {"nvshmemi_proxy_rma_entrypoint(void*)", "rocshmem_putmem_kernel"});
+  ExpectTransfer(kOneSided, {"nvshmemi_proxy_rma_entrypoint(void*)", "rocshmem_putmem_kernel",
+                             "rocshmem::get_kernel(void*)"});
   ExpectTransfer("send", {"kuserbuffers_pushsend(int*)"});
   ExpectTransfer(kUnknownCollective, {"ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevComm*)",
                                       "mscclKernel_Sum_half_Simple_false(ncclDevComm*)"});
@@ -92,6 +93,7 @@ TEST(KernelTransfersTest, LookAlikesCompute) {
                   "void flashinfer::trtllm_allreduce::lamport_initialize_kernel<half>(half*)",
                   "void aiter::local_device_load_rmsnorm<half, 256>(int)",
                   "pack_alltoall_buffer",
+                  "all_gather_copy_in",
                   "void gemm_kernel<AllReduceParams>(nvshmem_team_t, ncclDevComm)",
                   "all_gather_matmul",
                   "nvshmemi_init_array_kernel",
