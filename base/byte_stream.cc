@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/file_descriptor.h"
+#include "base/inflation_limit.h"
 #include "base/utf8.h"
 
 namespace purlin {
@@ -71,10 +72,6 @@ class SniffingStream : public ByteStream {
   Choose choose_;
 };
 
-// Deflate reaches 1,000 only on one short run repeated, which no profiler writes.
-constexpr uint64_t kMostInflation = 500;
-constexpr uint64_t kFreeInflatedBytes = 64 << 20;
-
 class GzipStream : public ByteStream {
  public:
   explicit GzipStream(std::unique_ptr<ByteStream> packed) : packed_(std::move(packed)) {
@@ -89,10 +86,7 @@ class GzipStream : public ByteStream {
     while (!ended_ && state_.avail_out == wanted) RETURN_IF_ERROR(Inflate());
     const size_t size = wanted - state_.avail_out;
     inflated_ += size;
-    if (inflated_ > kFreeInflatedBytes + kMostInflation * packed_bytes_) {
-      return InvalidArgument("it inflates to more than the limit of %d times its size",
-                             kMostInflation);
-    }
+    RETURN_IF_ERROR(kStreamInflation.Check(packed_bytes_, inflated_));
     return size;
   }
   std::string damage() const override { return damage_; }
