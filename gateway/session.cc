@@ -11,6 +11,19 @@
 namespace purlin {
 namespace {
 
+absl::Status CheckStored(const Query& query) {
+  for (const Source& source : query.sources) {
+    if (!source.is_stored()) return NotStored(source);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Query> Validated(const CommandSpec& command, Query query) {
+  RETURN_IF_ERROR(CheckStored(query));
+  RETURN_IF_ERROR(ValidateQuery(command, query));
+  return query;
+}
+
 class Session : public ServerApi {
  public:
   Session(const ServerParts& parts, Caller caller)
@@ -19,9 +32,7 @@ class Session : public ServerApi {
   absl::StatusOr<Report> Answer(const Query& query) override {
     if (query.command != "whoami") RETURN_IF_ERROR(AllowQuery());
     if (IsListing(query.command)) return AnswerListing(query, parts_, caller_);
-    for (const Source& source : query.sources) {
-      if (!source.is_stored()) return NotStored(source);
-    }
+    RETURN_IF_ERROR(CheckStored(query));
     const std::unique_ptr<TeamWorker> worker = parts_.routed.ForTeam(caller_.team);
     Session site(parts_, {.team = caller_.team, .sees_all_teams = true});
     return RunQuery(query, {*worker, this, &parts_.fleet, &site});
@@ -29,43 +40,47 @@ class Session : public ServerApi {
 
   absl::StatusOr<Report> Analyze(const Query& query) override {
     RETURN_IF_ERROR(AllowQuery());
-    if (query.sources.empty() && query.command != "simulate")
+    const CommandSpec* command = FindReportCommand(query.command);
+    if (command == nullptr) return NotFound("there is no command '%s'", query.command);
+    ASSIGN_OR_RETURN(const Query valid, Validated(*command, query));
+    // `analyze` may have none, but a gateway answers those queries itself.
+    if (valid.sources.empty() && valid.command != "simulate")
       return InvalidArgument("an analysis needs a source");
-    if (query.sources.size() > kMostSources)
-      return InvalidArgument("an analysis takes at most %d sources", kMostSources);
-    return Nearest()->Analyze(query);
+    return Nearest()->Analyze(valid);
   }
 
   absl::StatusOr<pb::SourceSummary> Summarize(const Source& source, const Flags& flags) override {
     RETURN_IF_ERROR(AllowQuery());
-    return Nearest()->Summarize(source, flags);
+    static const CommandSpec summary = CommandSpec{.name = "a summary"}.With(SourceFlags());
+    ASSIGN_OR_RETURN(const Query valid, Validated(summary, {.sources = {source}, .flags = flags}));
+    return Nearest()->Summarize(valid.sources[0], valid.flags);
   }
 
   absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
     // An agent's token lies on every node, so it must not be able to destroy anything.
     RETURN_IF_ERROR(
         caller_.Require(request.existing() == pb::REPLACE ? Right::kChange : Right::kPush));
-    if (request.server_seals() || caller_.Require(Right::kChange).ok())
-      return Nearest()->OpenJob(request);
+    pb::OpenJobRequest marked = Marked(request);
     // An agent's push overwrites no setting. The caller may still seal the job itself.
-    pb::OpenJobRequest as_agent = request;
-    as_agent.set_server_seals(true);
-    return Nearest()->OpenJob(as_agent);
+    if (marked.agent_token()) marked.set_server_seals(true);
+    return Nearest()->OpenJob(marked);
   }
 
   absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
     RETURN_IF_ERROR(caller_.Require(Right::kPush));
-    return Nearest()->PutShard(header, next);
+    pb::ShardHeader marked = header;
+    *marked.mutable_target() = Marked(header.target());
+    return Nearest()->PutShard(marked, next);
   }
 
   absl::Status SealJob(const pb::JobEpoch& target) override {
     RETURN_IF_ERROR(caller_.Require(Right::kPush));
-    return Nearest()->SealJob(target);
+    return Nearest()->SealJob(Marked(target));
   }
 
   absl::Status FinishRanks(const pb::FinishRanksRequest& request) override {
     RETURN_IF_ERROR(caller_.Require(Right::kPush));
-    return Nearest()->FinishRanks(request);
+    return Nearest()->FinishRanks(Marked(request));
   }
 
   absl::StatusOr<pb::WaitJobResponse> WaitJob(const pb::JobEpoch& target) override {
@@ -130,6 +145,14 @@ class Session : public ServerApi {
   absl::Status AllowQuery() const {
     RETURN_IF_ERROR(caller_.Require(Right::kRead));
     return parts_.access.CountQuery(caller_);
+  }
+
+  // Tells the worker to apply the limits of an agent's token. The mark is never taken off, since a
+  // gateway passes a call on with the admin's token.
+  template <typename Request>
+  Request Marked(Request request) const {
+    if (!caller_.Require(Right::kChange).ok()) request.set_agent_token(true);
+    return request;
   }
 
   std::unique_ptr<TeamWorker> Nearest() const { return parts_.nearest.ForTeam(caller_.team); }

@@ -6,6 +6,7 @@
 #include "base/piece_reader.h"
 #include "base/strings.h"
 #include "ingest/read_files.h"
+#include "proto/file_digest.h"
 #include "proto/shard.h"
 
 namespace purlin {
@@ -19,7 +20,7 @@ absl::StatusOr<std::string> DigestOfShard(const std::string& path, const pb::Sha
   }
   // Never the file's own, so that it counts as new once it can be read.
   if (info.format() == kUnreadableFormat) {
-    return StrCat(kUnreadableFormat, " ", Digest(path + info.skips(0).detail()));
+    return StrCat(kUnreadableDigest, Digest(path + info.skips(0).detail()));
   }
   RETURN_IF_ERROR(AsMachineFailure(of_file.status()));
   const size_t mark = path.rfind('#');

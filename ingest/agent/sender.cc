@@ -20,8 +20,8 @@ pb::OpenJobRequest RequestFor(const pb::SpoolEntry& entry, const std::string& jo
   return request;
 }
 
-// The first of NAME, NAME.r1 and so on in which no rank has the trace of another run. The server
-// decides, so the nodes that share a job agree.
+// The first of NAME, NAME.r1 and so on in which no rank has the files of another run, and which
+// this token may add to. The server decides, so the nodes that share a job agree.
 absl::StatusOr<std::string> ChooseJob(PushApi& server, const pb::SpoolEntry& entry) {
   const std::string& name = entry.capture().job();
   if (!entry.named_by_folder()) return name;

@@ -89,7 +89,7 @@ class AccessTest(ServerTest):
         self.assertIn("agent's token", self.push(self.job, "a", "--add", *other, env=agent).stderr)
         job = self.report("jobs").tables["jobs"][0]
         self.assertEqual((job["State"], job["Time"]), ("done", "2026-01-01T00:00:00Z"))
-        self.assertEqual([row["Value"] for row in self.report("jobs", "show", "a").tables["labels"]], ["s", "y"])
+        self.assertEqual([row["Value"] for row in self.report("jobs", "show", "a").tables["labels"]], ["s"])
         self.assertEqual(self.report("top").tables["top"], hours)
 
     def test_tokens_are_stored_hashed_and_can_be_revoked(self):

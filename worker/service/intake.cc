@@ -10,6 +10,7 @@
 #include "base/utf8.h"
 #include "store/keys.h"
 #include "store/names.h"
+#include "worker/service/agent_limits.h"
 #include "worker/service/push_plan.h"
 #include "worker/service/stored_shards.h"
 
@@ -46,6 +47,9 @@ class Opening {
     return response;
   }
 
+  // To be recorded once the transaction has committed.
+  const TraceOffers& offers() const { return offers_; }
+
  private:
   struct Known {
     pb::JobRecord record;
@@ -70,14 +74,27 @@ class Opening {
         adding && request_.server_seals()
             ? MergeAgentsSettings(job->record, request_.settings())
             : MergeSettings(job->record.settings(), request_.settings());
-    if (adding) return Continue(*job, plan, settings);
-    if (job->record.first_push() != digest_ && (plan.job_has_more || !plan.wanted.empty())) {
+    if (!adding && job->record.first_push() != digest_ &&
+        (plan.job_has_more || !plan.wanted.empty())) {
       return Taken("other data; give --add to add ranks or passes to it, or --replace");
     }
-    if (!Same(settings, job->record.settings())) {
+    if (!adding && !Same(settings, job->record.settings())) {
       return Taken("other labels or settings; give --add to change them, or --replace");
     }
+    RETURN_IF_ERROR(CheckAgentsPush(request_, job->record, job->shards, plan.wanted));
+    if (request_.agent_token() && !BegunByAgents(job->record)) return LeaveAlone(job->record, plan);
+    ASSIGN_OR_RETURN(
+        offers_, PlanOffers(jobs_.catalogue(), request_, job->record, job->shards, plan.wanted));
     return Continue(*job, plan, settings);
+  }
+
+  // The answer to a repeated delivery that may change nothing, not even a label.
+  pb::OpenJobResponse LeaveAlone(const pb::JobRecord& job, const PushPlan& plan) {
+    transaction_ = {.expected = std::move(transaction_.expected)};
+    pb::OpenJobResponse response;
+    response.mutable_target()->set_job_id(job.id());
+    response.mutable_target()->set_epoch(std::max<int64_t>(plan.last_epoch, 1));
+    return response;
   }
 
   // What was added to the old job would be deleted with it once the replacement is merged.
@@ -148,6 +165,7 @@ class Opening {
       transaction_.Put(keys::Label(job.team(), label, job.id()), job.name());
     }
     *job.mutable_settings() = settings;
+    job.set_begun_by_agents(BegunByAgents(job));
     if (!request_.server_seals()) job.clear_set_by_agents();
     job.set_settings_epoch(job.sealed_epoch() + 1);
     return absl::OkStatus();
@@ -173,6 +191,7 @@ class Opening {
     transaction_.Put(key, job.id());
     std::vector<uint32_t> all(request_.files_size());
     std::iota(all.begin(), all.end(), 0);
+    ASSIGN_OR_RETURN(offers_, PlanOffers(jobs_.catalogue(), request_, job, {}, all));
     return OpenEpoch(job, all, /*changed=*/true);
   }
 
@@ -243,18 +262,24 @@ class Opening {
   const std::chrono::milliseconds quiet_time_;
   Transaction& transaction_;
   const std::string digest_ = DigestOfPush(request_);
+  TraceOffers offers_;
 };
 
 // False if the shard is there already.
-absl::StatusOr<bool> ExpectRoom(const TeamJobs& jobs, const pb::ShardHeader& header,
-                                const std::string& key, Transaction& transaction) {
+absl::StatusOr<bool> ExpectRoom(const Store& store, const TeamJobs& jobs,
+                                const pb::ShardHeader& header, const std::string& key,
+                                Transaction& transaction) {
   ASSIGN_OR_RETURN(const StoredJob job, jobs.FindById(header.target().job_id()));
+  if (header.target().agent_token()) RETURN_IF_ERROR(RequireBegunByAgents(job.record));
   if (!job.record.open() || header.target().epoch() != job.record.sealed_epoch() + 1) {
     return absl::AbortedError("the job has been sealed meanwhile; open it again");
   }
   ASSIGN_OR_RETURN(const Entry entry, jobs.catalogue().Get(key));
   transaction.Expect(job.entry).Expect(entry);
-  if (!entry.exists()) return true;
+  if (!entry.exists()) {
+    if (!header.target().agent_token()) return true;
+    return AdmitAgentsShard(store, job.record, header.source(), transaction);
+  }
   ASSIGN_OR_RETURN(const pb::ShardRecord kept, ParseEntry<pb::ShardRecord>(entry));
   if (kept.source().digest() == header.source().digest()) return false;
   return absl::AbortedError("another push has sent a file of that name; open the job again");
@@ -272,7 +297,9 @@ absl::Status Receive(const Store& store, const pb::ShardHeader& header, const st
     }
     return bytes;
   }));
-  const absl::Status verified = store.files->Check(id, file);
+  absl::Status verified = store.files->Check(id, file);
+  if (verified.ok() && header.target().agent_token())
+    verified = CheckStatedRole(*store.files, id, file, header.source());
   if (!verified.ok()) store.files->Remove(id, file).IgnoreError();
   return verified;
 }
@@ -292,12 +319,16 @@ absl::StatusOr<pb::OpenJobResponse> OpenStoredJob(const Store& store, const Team
                                                   std::chrono::milliseconds quiet_time) {
   RETURN_IF_ERROR(CheckPush(request));
   absl::StatusOr<pb::OpenJobResponse> response;
+  TraceOffers offers;
   RETURN_IF_ERROR(jobs.catalogue().Update([&](Transaction& transaction) {
-    response = Opening(store, jobs, request, quiet_time, transaction).Run();
+    Opening opening(store, jobs, request, quiet_time, transaction);
+    response = opening.Run();
+    offers = opening.offers();
     // A refusal, too, holds only if what it rests on has not changed.
     if (!response.ok()) transaction = {.expected = std::move(transaction.expected)};
     return absl::OkStatus();
   }));
+  if (response.ok()) RETURN_IF_ERROR(RecordOffers(jobs, response->target().job_id(), offers));
   return response;
 }
 
@@ -312,7 +343,7 @@ absl::StatusOr<bool> KeepShard(const Store& store, const TeamJobs& jobs,
   const JobFiles::Pin pin = store.files->PinJob(id);
   Transaction trial;
   // This also shows that the id is one of ours, before it becomes a path.
-  absl::StatusOr<bool> room = ExpectRoom(jobs, header, key, trial);
+  absl::StatusOr<bool> room = ExpectRoom(store, jobs, header, key, trial);
   if (!room.ok() || !*room) return room;
 
   pb::ShardRecord record;
@@ -325,7 +356,7 @@ absl::StatusOr<bool> KeepShard(const Store& store, const TeamJobs& jobs,
   record.set_stored(NowMicros());
   // If the commit fails it may have happened all the same, so the file stays for a sweep to judge.
   RETURN_IF_ERROR(jobs.catalogue().Update([&](Transaction& transaction) {
-    room = ExpectRoom(jobs, header, key, transaction);
+    room = ExpectRoom(store, jobs, header, key, transaction);
     if (room.ok() && *room) transaction.Put(key, record.SerializeAsString());
     return absl::OkStatus();
   }));
@@ -347,6 +378,7 @@ absl::Status SealEpoch(const TeamJobs& jobs, const pb::JobEpoch& target) {
     } else {
       return absl::OkStatus();
     }
+    if (target.agent_token()) RETURN_IF_ERROR(RequireBegunByAgents(job));
     transaction.Expect(stored.entry).Put(stored.entry.key, job.SerializeAsString());
     return absl::OkStatus();
   });

@@ -2,6 +2,7 @@
 
 #include "proto/workload.h"
 #include "store/keys.h"
+#include "worker/service/agent_limits.h"
 #include "worker/service/intake.h"
 
 namespace purlin {
@@ -12,6 +13,7 @@ absl::Status FinishRanks(const TeamJobs& jobs, const pb::FinishRanksRequest& req
     RETURN_IF_ERROR(jobs.catalogue().Update([&](Transaction& transaction) -> absl::Status {
       ASSIGN_OR_RETURN(const StoredJob job, jobs.FindById(request.job_id()));
       if (!job.record.open()) return absl::OkStatus();
+      if (request.agent_token()) RETURN_IF_ERROR(RequireBegunByAgents(job.record));
       transaction.Expect(job.entry)
           .Put(StrCat(keys::FinishedRanks(request.job_id()), rank), "")
           .Put(keys::kQuiet + request.job_id(), TaskFor(job.record));
