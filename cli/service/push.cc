@@ -1,5 +1,7 @@
 #include "cli/service/push.h"
 
+#include <utility>
+
 #include "base/retry.h"
 #include "base/strings.h"
 #include "base/times.h"
@@ -88,6 +90,16 @@ pb::PutBundleRequest BundleOf(const std::string& name, const Workload& workload,
   return request;
 }
 
+// The answer to `whoami`. The first failure is noted, so that nobody stares at a silent terminal.
+absl::StatusOr<Report> AwaitServer(ServerApi& server, bool quiet) {
+  return Retrying(kPatience, [&] {
+    absl::StatusOr<Report> caller = server.Answer({.command = "whoami"});
+    if (MayPass(caller.status()) && !std::exchange(quiet, true))
+      PrintNote(StrCat("no server answers yet; trying for ", kPatience.count(), " s"));
+    return caller;
+  });
+}
+
 bool IsAgent(const Report& whoami) {
   const Table* table = whoami.FindTable("caller");
   return table != nullptr && !table->rows.empty() &&
@@ -131,6 +143,8 @@ std::span<const FlagSpec> JobSettingFlags() {
        "N", kClient},
       {"--gpu-hours", "The job's allocation, of which the profile is a sample", kOne, "HOURS",
        kClient},
+      {"--windowed", "The clock cut the recording from a longer run, so its length says nothing",
+       kNothing, "", kClient},
   };
   return flags;
 }
@@ -146,6 +160,7 @@ absl::StatusOr<pb::JobSettings> JobSettingsOf(const Flags& client) {
   settings.set_expected_ranks(static_cast<int>(ranks));
   ASSIGN_OR_RETURN(const double hours, client.Number("gpu-hours", 0));
   settings.set_gpu_hours(hours);
+  settings.set_windowed(client.Has("windowed"));
   if (client.Has("time")) {
     ASSIGN_OR_RETURN(const int64_t time, ParseMoment(client.Text("time")));
     settings.set_time(time);
@@ -161,11 +176,14 @@ absl::Status PushSource(ServerApi& server, const Source& source, const Flags& cl
   ASSIGN_OR_RETURN(pb::JobSettings settings, JobSettingsOf(client));
   ASSIGN_OR_RETURN(const pb::Existing existing, ExistingOf(client));
   // A wrong address or token shows before gigabytes are read.
-  ASSIGN_OR_RETURN(const Report caller, server.Answer({.command = "whoami"}));
-  if (existing == pb::ADD && settings.ByteSizeLong() > 0 && IsAgent(caller))
-    PrintWarning("with an agent's token, labels and settings that the job has already stay");
-
   const bool quiet = client.Has("quiet");
+  ASSIGN_OR_RETURN(const Report caller, AwaitServer(server, quiet));
+  if (existing == pb::ADD && settings.ByteSizeLong() > 0 && IsAgent(caller)) {
+    PrintWarning(
+        "with an agent's token, labels and settings that the job has already stay, and a job that "
+        "no agent began takes no new ones");
+  }
+
   ProgressBar bar(quiet);
   ASSIGN_OR_RETURN(LocalWorkload local, ReadSource(source, bar.progress()));
   for (const std::string& note : quiet ? std::vector<std::string>() : local.notes) PrintNote(note);
@@ -175,7 +193,8 @@ absl::Status PushSource(ServerApi& server, const Source& source, const Flags& cl
   }
   pb::PutBundleRequest bundle = BundleOf(name, local.workload, existing);
   bundle.set_dry_run(true);
-  if (is_bundle) RETURN_IF_ERROR(server.PutBundle(bundle));
+  const auto put_bundle = [&] { return server.PutBundle(bundle); };
+  if (is_bundle) RETURN_IF_ERROR(Retrying(kPatience, put_bundle));
 
   std::vector<Pushed> all;
   for (size_t i = 0; i < local.workload.jobs.size(); ++i) {
@@ -191,7 +210,7 @@ absl::Status PushSource(ServerApi& server, const Source& source, const Flags& cl
     all.back().ranks = job.ranks.size();
   }
   bundle.set_dry_run(false);
-  if (is_bundle) RETURN_IF_ERROR(Retrying(kPatience, [&] { return server.PutBundle(bundle); }));
+  if (is_bundle) RETURN_IF_ERROR(Retrying(kPatience, put_bundle));
   bar.progress()->Begin("Merging", std::ssize(all));
   for (const Pushed& pushed : all) {
     if (client.Has("wait")) RETURN_IF_ERROR(AwaitMerge(server, pushed));
