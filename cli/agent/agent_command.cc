@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "cli/agent/commands.h"
+#include "cli/agent/metrics_file.h"
 #include "cli/log.h"
 #include "cli/print_report.h"
 #include "cli/service/push.h"
@@ -19,10 +20,27 @@ absl::Status Watch(const Flags& flags) {
   ASSIGN_OR_RETURN(const AgentOptions options, AgentOptionsOf(flags));
   setenv("PURLIN_THREADS", StrCat(options.confinement.threads).c_str(), 1);
   std::atomic<bool> stop = false;
-  ASSIGN_OR_RETURN(const std::unique_ptr<NodeAgent> agent, NodeAgent::Start(options, stop));
+  MetricsFile metrics(flags.Text("metrics-file"));
+  absl::StatusOr<std::unique_ptr<NodeAgent>> started = NodeAgent::Start(options, stop);
+  // A spool that cannot even be made holds nothing to deliver, so there is only waiting to do.
+  if (absl::IsResourceExhausted(started.status()) && !flags.Has("once"))
+    Log(StrCat(MessageOf(started.status()), "; ", MessageOf(SpoolOnFullDisk())));
+  while (absl::IsResourceExhausted(started.status()) && !flags.Has("once")) {
+    pb::AgentState full;
+    full.set_spool_full(true);
+    metrics.Write(full);
+    if (signals.WaitFor(options.pause)) return absl::OkStatus();
+    started = NodeAgent::Start(options, stop);
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<NodeAgent> agent, std::move(started));
+  const auto round = [&] {
+    const bool more = agent->Round();
+    metrics.Write(agent->totals());
+    return more;
+  };
   if (flags.Has("once")) {
     signals.Release();
-    while (agent->Round()) {
+    while (round()) {
     }
     return agent->backlog();
   }
@@ -31,7 +49,7 @@ absl::Status Watch(const Flags& flags) {
   std::future<void> rounds = std::async(std::launch::async, [&] {
     const std::future<void> woken = wake.get_future();
     while (!stop) {
-      if (!agent->Round()) woken.wait_for(options.pause);
+      if (!round()) woken.wait_for(options.pause);
     }
   });
   const auto ended = [&](Milliseconds time) {
@@ -141,6 +159,8 @@ Command AgentCommand() {
                    "matches wins, else --team",
                    kRepeated),
               flag("--page-url", "URL", "The web page's address; turns on verdicts for Slurm jobs"),
+              flag("--metrics-file", "FILE",
+                   "Keep the agent's metrics here, for the node exporter's textfile collector"),
               flag("--arch", "MODEL", "The GPU model, where the files do not settle it"),
           },
       .examples = {"purlin agent --watch ./profiles --spool ./spool --server 127.0.0.1:8051 "

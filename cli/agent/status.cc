@@ -45,12 +45,16 @@ void AddCaptures(const pb::AgentState& state, const std::string& part, Report& r
 }  // namespace
 
 absl::StatusOr<Report> AgentStatus(const std::string& spool_folder, const std::string& part) {
-  ASSIGN_OR_RETURN(const pb::AgentState state, Spool::ReadState(spool_folder));
+  // On a full disk the agent can write nothing down, not even that this is its spool.
+  const bool full_disk = Spool::RoomOnDisk(spool_folder) == 0;
+  const bool running = Spool::IsInUse(spool_folder);
+  absl::StatusOr<pb::AgentState> stored = Spool::ReadState(spool_folder);
+  if (absl::IsNotFound(stored.status()) && (full_disk || running)) stored = pb::AgentState();
+  ASSIGN_OR_RETURN(const pb::AgentState state, std::move(stored));
   Report report;
   const std::map<std::string, int64_t> dropped(state.dropped().begin(), state.dropped().end());
   int64_t all_dropped = 0;
   for (const auto& [cause, count] : dropped) all_dropped += count;
-  const bool running = Spool::IsInUse(spool_folder);
   report
       .AddTable("agent", "Agent",
                 {{"Running"},
@@ -58,15 +62,22 @@ absl::StatusOr<Report> AgentStatus(const std::string& spool_folder, const std::s
                  {"Spool_Limit"},
                  {"Delivered"},
                  {"Delivered_Bytes"},
-                 {"Dropped"}})
+                 {"Dropped"},
+                 {"Spool_Full"}})
       .rows.push_back({running, state.spool_bytes(), state.most_spool_bytes(),
-                       state.delivered_captures(), state.delivered_bytes(), all_dropped});
+                       state.delivered_captures(), state.delivered_bytes(), all_dropped,
+                       full_disk || state.spool_full()});
   Table& causes = report.AddTable("dropped", "Dropped", {{"Cause"}, {"Captures"}});
   for (const auto& [cause, count] : dropped) causes.rows.push_back({cause, count});
   causes.hidden = dropped.empty();
   AddCaptures(state, part, report);
   if (!running) report.warnings.emplace_back("the agent is not running; this is what it last knew");
   report.warnings.insert(report.warnings.end(), state.problems().begin(), state.problems().end());
+  if (full_disk) {
+    const std::string remedy = MessageOf(SpoolOnFullDisk());
+    if (std::ranges::count(report.warnings, remedy) == 0) report.warnings.push_back(remedy);
+    report.warnings.emplace_back("until there is room, these tables may be out of date");
+  }
   return report;
 }
 

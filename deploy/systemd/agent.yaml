@@ -5,6 +5,8 @@ tls-ca: /etc/purlin/ca.pem
 token-file: /etc/purlin/agent.token
 capture-dir: /var/spool/purlin-capture
 spool: /var/lib/purlin-agent
+# For the node exporter. The unit needs this folder in ReadWritePaths.
+# metrics-file: /var/lib/prometheus/node-exporter/purlin.prom
 # The first rule that matches gives the team.
 team-rule:
   - climate:account=cli*,group=climate

@@ -31,12 +31,18 @@ std::string Bytes(int64_t bytes) { return HumanQuantity(static_cast<double>(byte
 absl::StatusOr<std::unique_ptr<NodeAgent>> NodeAgent::Start(AgentOptions options,
                                                             const std::atomic<bool>& stop) {
   ASSIGN_OR_RETURN(Spool spool, Spool::Open(options.spool_folder));
-  if (!options.capture_folder.empty()) RETURN_IF_ERROR(ClaimCaptureFolder(options.capture_folder));
+  if (!options.capture_folder.empty()) {
+    const absl::Status claimed = ClaimCaptureFolder(options.capture_folder);
+    // Each round tries again, and meanwhile the spool is delivered.
+    if (!absl::IsResourceExhausted(claimed)) RETURN_IF_ERROR(claimed);
+  }
   absl::StatusOr<pb::AgentState> state = Spool::ReadState(options.spool_folder);
   if (absl::IsDataLoss(state.status())) {
     options.log(MessageOf(state.status()) + "; the counts start again from 0");
     state = pb::AgentState();
   }
+  // A new spool on a full disk has no version yet.
+  if (absl::IsNotFound(state.status())) state = pb::AgentState();
   RETURN_IF_ERROR(state.status());
   return std::make_unique<NodeAgent>(std::move(options), std::move(spool), *state, stop);
 }
@@ -61,7 +67,7 @@ NodeAgent::NodeAgent(AgentOptions options, Spool spool, const pb::AgentState& st
 
 bool NodeAgent::Round() {
   std::map<std::string, Seen> found;
-  if (!options_.capture_folder.empty()) Scan(options_.capture_folder, found);
+  if (ClaimCaptures()) Scan(options_.capture_folder, found);
   for (const std::string& root : options_.watched_folders) Scan(root, found);
   seen_ = std::move(found);
 
@@ -74,18 +80,33 @@ bool NodeAgent::Round() {
   std::ranges::stable_sort(oldest_first, {}, [](Seen* seen) { return seen->capture.changed; });
   const Clock::time_point end_of_turn = Clock::now() + kReadingTurn;
   bool more = false;
+  no_room_ = absl::OkStatus();
   for (Seen* seen : oldest_first) {
     more = Consider(*seen) && Clock::now() > end_of_turn;
     if (more || stop_) break;
   }
   ledger_.Save(spool_, options_.most_spool_bytes);
   const bool made_room = DeliverSpool();
-  ledger_.Complain(backlog());
+  if (!spool_.sizes().empty()) ledger_.Complain(undelivered_);
   // What waits for room that has just come free gets its chance first.
   Tidy(/*may_drop=*/!made_room);
+  ledger_.NoteRoom(no_room_.ok() ? CheckRoom(1) : no_room_);
   ledger_.EndRound(present);
   ledger_.Save(spool_, options_.most_spool_bytes);
   return more || made_room;
+}
+
+absl::Status NodeAgent::backlog() const {
+  return spool_.sizes().empty() || undelivered_.ok() ? no_room_ : undelivered_;
+}
+
+bool NodeAgent::ClaimCaptures() {
+  if (claimed_ || options_.capture_folder.empty()) return claimed_;
+  const absl::Status status = ClaimCaptureFolder(options_.capture_folder);
+  claimed_ = status.ok();
+  if (!absl::IsResourceExhausted(status)) ledger_.Complain(status);
+  // Without room for the mark it has still passed the check, and delivering it makes room.
+  return claimed_ || absl::IsResourceExhausted(status);
 }
 
 void NodeAgent::Scan(const std::string& root, std::map<std::string, Seen>& found) {
@@ -158,39 +179,57 @@ bool NodeAgent::Consider(Seen& seen) {
   } else if (record.needed_bytes() > options_.most_spool_bytes) {
     ledger_.Drop(record, "too large",
                  StrCat("its shards take ", Bytes(record.needed_bytes()), ", over --spool-mb"));
-  } else if (record.needed_bytes() > options_.most_spool_bytes - spool_.bytes()) {
-    ledger_.Set(record, Record::WAITING, "the spool is full");
-  } else if (Clock::now() >= seen.next_read) {
-    const absl::Status status = ReadIntoSpool(capture, origin, record);
-    FileSystem::Real().Remove(spool_.draft()).IgnoreError();
-    if (absl::IsInternal(status)) record.set_failed_reads(record.failed_reads() + 1);
-    if (status.ok() && record.state() == Record::NO_DATA) {
-      ledger_.Set(record, Record::NO_DATA, "no kernel ran while the profiler was recording");
-    } else if (status.ok()) {
-      ledger_.Set(record, Record::SPOOLED, "");
-      WriteVerdict(capture, origin);
-    } else if (absl::IsInvalidArgument(status) || record.failed_reads() >= kMostReads) {
-      ledger_.Drop(record, "unreadable", MessageOf(status));
-    } else {
-      ledger_.Set(record, Record::WAITING, MessageOf(status));
-      if (absl::IsOutOfRange(status)) {
-        Consider(seen);  // now with its size
-      } else {
-        seen.next_read = Clock::now() + kRoundsBetweenLooks * options_.pause;
-      }
-    }
-    return true;
+  } else {
+    return ReadIfDue(seen, origin, record);
   }
   return false;
+}
+
+absl::Status NodeAgent::CheckRoom(int64_t bytes) const {
+  if (bytes > Spool::RoomOnDisk(options_.spool_folder)) return SpoolOnFullDisk();
+  return bytes > options_.most_spool_bytes - spool_.bytes() ? SpoolAtItsLimit() : absl::OkStatus();
+}
+
+bool NodeAgent::ReadIfDue(Seen& seen, const Origin& origin, Record& record) {
+  const bool due = Clock::now() >= seen.next_read;
+  // Its size is unknown until it has been read once.
+  absl::Status room = CheckRoom(std::max<int64_t>(1, record.needed_bytes()));
+  if (!due && seen.met_full_disk) room.Update(SpoolOnFullDisk());
+  no_room_.Update(room);
+  if (!room.ok()) ledger_.Set(record, Record::WAITING, "the spool is full");
+  if (!room.ok() || !due) return false;
+
+  const absl::Status status = ReadIntoSpool(seen.capture, origin, record);
+  FileSystem::Real().Remove(spool_.draft()).IgnoreError();
+  // As when another program took the room meanwhile, or a quota hides how little there is.
+  seen.met_full_disk = absl::IsResourceExhausted(status);
+  if (seen.met_full_disk) no_room_.Update(SpoolOnFullDisk());
+  if (absl::IsInternal(status)) record.set_failed_reads(record.failed_reads() + 1);
+  if (status.ok() && record.state() == Record::NO_DATA) {
+    ledger_.Set(record, Record::NO_DATA, "no kernel ran while the profiler was recording");
+  } else if (status.ok()) {
+    ledger_.Set(record, Record::SPOOLED, "");
+    WriteVerdict(seen.capture, origin);
+  } else if (absl::IsInvalidArgument(status) || record.failed_reads() >= kMostReads) {
+    ledger_.Drop(record, "unreadable", MessageOf(status));
+  } else {
+    ledger_.Set(record, Record::WAITING, MessageOf(status));
+    if (absl::IsOutOfRange(status)) {
+      Consider(seen);  // now with its size
+    } else {
+      seen.next_read = Clock::now() + kRoundsBetweenLooks * options_.pause;
+    }
+  }
+  return true;
 }
 
 // InvalidArgument is final. OutOfRange means that `record.needed_bytes` is more than the room.
 // If there is nothing to keep, `record` gets the state NO_DATA.
 absl::Status NodeAgent::ReadIntoSpool(const Capture& capture, const Origin& origin,
                                       Record& record) {
-  const int64_t room = std::max<int64_t>(0, options_.most_spool_bytes - spool_.bytes());
-  ASSIGN_OR_RETURN(const FileDescriptor draft,
-                   FileDescriptor::Open(spool_.draft(), O_WRONLY | O_CREAT | O_EXCL, 0600));
+  const int64_t room = std::clamp<int64_t>(options_.most_spool_bytes - spool_.bytes(), 0,
+                                           Spool::RoomOnDisk(options_.spool_folder));
+  ASSIGN_OR_RETURN(const FileDescriptor draft, spool_.BeginDraft());
   const absl::Status ran = RunConfined(options_.confinement, capture,
                                        {"read", capture.path(), StrCat(room)}, draft, stop_);
   // A reader that found the disk full could not even say so, and the capture is not to blame.

@@ -45,7 +45,7 @@ struct AgentOptions {
 
 class NodeAgent {
  public:
-  // Setting `stop` cuts a round short.
+  // Setting `stop` cuts a round short. ResourceExhausted if a new spool cannot be made for now.
   static absl::StatusOr<std::unique_ptr<NodeAgent>> Start(AgentOptions options,
                                                           const std::atomic<bool>& stop);
   NodeAgent(AgentOptions options, Spool spool, const pb::AgentState& state,
@@ -53,8 +53,9 @@ class NodeAgent {
 
   // True if another round could do more at once.
   bool Round();
-  // Why something is still in the spool; OK if nothing is.
-  absl::Status backlog() const { return spool_.sizes().empty() ? absl::OkStatus() : undelivered_; }
+  // Why something is still in the spool, or waits for room there; OK if nothing does.
+  absl::Status backlog() const;
+  const pb::AgentState& totals() const { return ledger_.totals(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -63,13 +64,20 @@ class NodeAgent {
     bool finished = false;
     Clock::time_point next_look;
     Clock::time_point next_read;
+    bool met_full_disk = false;  // at its last reading
   };
 
+  // False if nothing in the capture folder may be touched.
+  bool ClaimCaptures();
   void Scan(const std::string& root, std::map<std::string, Seen>& found);
   // Empty if it is finished.
   std::string WhyUnfinished(const Capture& capture, const Origin& origin) const;
   // True if a reader ran.
   bool Consider(Seen& seen);
+  // Why the spool cannot take that many more bytes; OK if it can.
+  absl::Status CheckRoom(int64_t bytes) const;
+  // True if a reader ran.
+  bool ReadIfDue(Seen& seen, const Origin& origin, pb::CaptureRecord& record);
   absl::Status ReadIntoSpool(const Capture& capture, const Origin& origin,
                              pb::CaptureRecord& record);
   void WriteVerdict(const Capture& capture, const Origin& origin);
@@ -86,6 +94,8 @@ class NodeAgent {
   Backoff backoff_;
   Clock::time_point next_delivery_;
   absl::Status undelivered_;
+  absl::Status no_room_;  // why a capture waits in this round, if it is for room
+  bool claimed_ = false;  // the capture folder is marked as purlin's own
 };
 
 }  // namespace purlin

@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
+#include <new>
 #include <thread>
 
 #include "base/numbers.h"
@@ -88,6 +90,8 @@ absl::Status EnterConfinement(std::span<const std::string> words) {
   if (getppid() != agent) return absl::CancelledError("the agent has ended");
   const rlimit none = {0, 0};
   setrlimit(RLIMIT_CORE, &none);
+  // As a status, this would pass for a failure of the machine, and be tried again for ever.
+  std::set_new_handler([] { std::_Exit(EXIT_FAILURE); });
 #ifndef __SANITIZE_ADDRESS__
   rlimit data{};
   getrlimit(RLIMIT_DATA, &data);

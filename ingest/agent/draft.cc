@@ -1,5 +1,6 @@
 #include "ingest/agent/draft.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -12,6 +13,7 @@
 #include "ingest/paths.h"
 #include "ingest/read_files.h"
 #include "ingest/read_source.h"
+#include "proto/replica.h"
 #include "proto/shard.h"
 
 namespace purlin {
@@ -39,6 +41,7 @@ absl::StatusOr<pb::SpoolEntry> WriteShards(const std::string& folder, int64_t ro
     entry.mutable_settings()->add_warnings(warning);
   std::vector<std::shared_ptr<const ByteSource>> all;
   int64_t offset = 0;
+  int world = 0;
   for (int i = 0; i < delivery.request.files_size(); ++i) {
     ASSIGN_OR_RETURN(all.emplace_back(), delivery.shards[i].open());
     ASSIGN_OR_RETURN(const auto shard, Shard::Open(all.back()));
@@ -51,7 +54,12 @@ absl::StatusOr<pb::SpoolEntry> WriteShards(const std::string& folder, int64_t ro
                          shard->info().has_rank() ||
                          RankInPath(kept.source().path()) == kept.source().rank());
     offset += kept.bytes();
+    if (kept.source().role() != pb::ShardInfo::LAUNCHES) continue;
+    if (const Replica replica = ReplicaOf(kept.source().rank(), shard->info()); replica.size > 0)
+      world = std::max(world, replica.first_rank + replica.size);
   }
+  // For GiveRanks, which puts the scheduler's figure in its place.
+  entry.mutable_settings()->set_expected_ranks(world);
   if (const auto needed = offset + static_cast<int64_t>(entry.ByteSizeLong()); needed > room) {
     entry.Clear();
     entry.set_needed_bytes(needed);
@@ -81,6 +89,7 @@ bool IsSoundButIdle(const std::string& folder) {
 
 absl::Status GiveRanks(const Origin& origin, pb::SpoolEntry& entry) {
   pb::JobSettings& settings = *entry.mutable_settings();
+  const int world = settings.expected_ranks();
   settings.set_expected_ranks(origin.world_size);
   if (!origin.rank) return absl::OkStatus();
   std::set<int> processes;
@@ -103,11 +112,15 @@ absl::Status GiveRanks(const Origin& origin, pb::SpoolEntry& entry) {
     settings.set_expected_ranks(
         static_cast<int>(std::min<int64_t>(count * origin.world_size, kMostRanks)));
   }
+  // Tasks whose processes form a smaller world than the job are replicas, numbered in turn.
+  const bool fills_worlds =
+      world > 0 && world % count == 0 && count * origin.world_size <= kMostRanks;
+  const int first_rank = fills_worlds ? static_cast<int>(*origin.rank * count / world * world) : 0;
   for (pb::SpoolEntry::Shard& shard : *entry.mutable_shards()) {
     pb::SourceFile& file = *shard.mutable_source();
     const auto turn =
         static_cast<int>(std::distance(processes.begin(), processes.find(file.rank())));
-    if (!own_ranks) file.set_rank(*origin.rank + turn * origin.world_size);
+    file.set_rank(own_ranks ? first_rank + file.rank() : *origin.rank + turn * origin.world_size);
     file.set_path(StrCat("rank_", file.rank(), "/", file.path()));
     shard.set_rank_stated(true);
   }
@@ -174,6 +187,7 @@ absl::Status CompleteDraft(const Capture& capture, const Origin& origin, const S
   GiveLabels(origin, site, entry.capture().team(), settings);
   settings.set_time(capture.description ? capture.began : capture.written);
   settings.set_arch(site.settings.arch());
+  settings.set_windowed(site.settings.windowed() || origin.windowed);
   settings.set_gpu_hours(site.settings.gpu_hours() > 0 ? site.settings.gpu_hours()
                                                        : origin.gpu_hours);
   if (site.settings.expected_ranks() > 0)

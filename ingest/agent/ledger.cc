@@ -48,7 +48,7 @@ void Ledger::Deliver(Record record, const std::string& job, int64_t bytes) {
   totals_.set_delivered_captures(totals_.delivered_captures() + 1);
   totals_.set_delivered_bytes(totals_.delivered_bytes() + bytes);
   const std::string reason =
-      job == record.job() ? "" : StrCat("job:", record.job(), " has other traces for these ranks");
+      job == record.job() ? "" : StrCat("job:", record.job(), " holds another run");
   record.set_job(job);
   Set(std::move(record), Record::DELIVERED, reason);
 }
@@ -57,6 +57,12 @@ void Ledger::Complain(const absl::Status& problem) {
   if (problem.ok()) return;
   const std::string text = Printable(MessageOf(problem));
   if (problems_.insert(text).second && !earlier_problems_.contains(text)) log_(text);
+}
+
+void Ledger::NoteRoom(const absl::Status& shortage) {
+  Complain(shortage);
+  if (totals_.spool_full() && shortage.ok()) log_("the spool has room again");
+  totals_.set_spool_full(!shortage.ok());
 }
 
 void Ledger::EndRound(const std::set<std::string>& present) {
@@ -75,7 +81,7 @@ void Ledger::EndRound(const std::set<std::string>& present) {
   unsaved_ |= records_.size() != before;
 }
 
-void Ledger::Save(const Spool& spool, int64_t most_spool_bytes) {
+void Ledger::Save(Spool& spool, int64_t most_spool_bytes) {
   if (!unsaved_ && totals_.spool_bytes() == spool.bytes()) return;
   totals_.set_spool_bytes(spool.bytes());
   totals_.set_most_spool_bytes(most_spool_bytes);

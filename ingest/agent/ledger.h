@@ -26,10 +26,15 @@ class Ledger {
   // A trouble of the agent itself, which holds for this round. It is logged when it begins.
   void Complain(const absl::Status& problem);
 
+  // The same for a full spool; OK if it has room.
+  void NoteRoom(const absl::Status& shortage);
+
   // Forgets all but the latest of the captures that are neither `present` nor spooled.
   void EndRound(const std::set<std::string>& present);
   // Writes only if something has changed.
-  void Save(const Spool& spool, int64_t most_spool_bytes);
+  void Save(Spool& spool, int64_t most_spool_bytes);
+  // As of the last Save, whether or not that could write. It lists no captures or problems.
+  const pb::AgentState& totals() const { return totals_; }
 
  private:
   Log log_;

@@ -154,6 +154,17 @@ absl::Status FromPod(const Variables& variables, const Capture& capture, Origin&
   return absl::OkStatus();
 }
 
+// A task that never said it was done has been killed, so its files end wherever that happened.
+absl::StatusOr<bool> IsWindow(const Variables& variables, const Capture& capture) {
+  ASSIGN_OR_RETURN(const auto stated, variables.Number({"PURLIN_WINDOWED"}, 1));
+  ASSIGN_OR_RETURN(const auto delay, variables.Number({"PURLIN_DELAY_SECONDS"}));
+  ASSIGN_OR_RETURN(const auto length, variables.Number({"PURLIN_WINDOW_SECONDS"}));
+  if (stated) return *stated == 1;
+  if (!capture.description) return false;
+  if (!capture.ended || delay.value_or(0) > 0) return true;
+  return length && *capture.ended - capture.began > *length * int64_t{1'000'000};
+}
+
 }  // namespace
 
 absl::StatusOr<Origin> OriginOf(const Capture& capture) {
@@ -174,6 +185,7 @@ absl::StatusOr<Origin> OriginOf(const Capture& capture) {
   origin.facts["image"] =
       variables.Text({"PURLIN_IMAGE", "APPTAINER_CONTAINER", "SLURM_CONTAINER"});
   std::erase_if(origin.facts, [](const auto& fact) { return fact.second.empty(); });
+  ASSIGN_OR_RETURN(origin.windowed, IsWindow(variables, capture));
   origin.skipped = variables.Text({"PURLIN_SKIPPED"});
   if (const std::string text = variables.Text({"PURLIN_GPU_HOURS"}); !text.empty()) {
     origin.gpu_hours = ParseDouble(text).value_or(-1);

@@ -18,6 +18,7 @@ struct Origin {
   int world_size = 0;  // 0 if unknown
   std::string host;
   double gpu_hours = 0;
+  bool windowed = false;                     // the clock cut the recording from a longer run
   std::map<std::string, std::string> facts;  // labels such as user, partition and namespace
   std::vector<std::string> own_labels;       // the user's, as NAME=VALUE; later ones win
 

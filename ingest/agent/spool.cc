@@ -1,11 +1,16 @@
 #include "ingest/agent/spool.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cerrno>
+#include <filesystem>
+#include <limits>
 
 #include "base/digest.h"
 #include "base/file_system.h"
@@ -17,6 +22,11 @@ namespace {
 
 constexpr std::string_view kVersion = "purlin spool 1";
 constexpr uint64_t kMostFooterBytes = 256 << 20;
+// Four blocks of the usual size: for the state's growth, the version, and the ends of files that
+// take a whole block.
+constexpr int64_t kSpareBytes = 16 << 10;
+// One for a draft, and one for the state's next copy.
+constexpr uint64_t kSpareInodes = 2;
 
 struct Trailer {
   uint64_t length;
@@ -75,6 +85,18 @@ std::string SpoolFooter(const google::protobuf::MessageLite& message) {
   return bytes.append(end.data(), end.size());
 }
 
+absl::Status SpoolAtItsLimit() {
+  return absl::ResourceExhaustedError(
+      "the spool is full, so new captures wait until the server has taken what it holds; see that "
+      "the server can be reached, or raise --spool-mb");
+}
+
+absl::Status SpoolOnFullDisk() {
+  return absl::ResourceExhaustedError(
+      "the spool is full, since its file system has no room, so new captures wait; free some space "
+      "there, and the agent resumes by itself");
+}
+
 absl::StatusOr<SpooledCapture> SpooledCapture::Open(const std::string& path) {
   SpooledCapture spooled;
   ASSIGN_OR_RETURN(spooled.file, BytesInFile(path));
@@ -119,8 +141,7 @@ absl::StatusOr<Spool> Spool::Open(const std::string& folder) {
   struct flock lock = {.l_type = F_WRLCK};
   if (fcntl(spool.lock_.number(), F_SETLK, &lock) != 0)
     return FailedPrecondition("another agent is using the spool %s", folder);
-  if (!version.ok())
-    RETURN_IF_ERROR(PublishFile(files, folder + "/version", StrCat(kVersion, "\n")));
+  spool.has_version_ = version.ok();
 
   ASSIGN_OR_RETURN(names, files.List(folder));
   for (const std::string& name : names) {
@@ -130,7 +151,33 @@ absl::StatusOr<Spool> Spool::Open(const std::string& folder) {
     ASSIGN_OR_RETURN(const auto file, files.Open(path));
     spool.sizes_[name.substr(0, name.rfind('.'))] = static_cast<int64_t>(file->size());
   }
+  if (const absl::Status written = spool.WriteVersion(); !absl::IsResourceExhausted(written))
+    RETURN_IF_ERROR(written);
   return spool;
+}
+
+absl::Status Spool::WriteVersion() {
+  if (has_version_) return absl::OkStatus();
+  RETURN_IF_ERROR(PublishFile(FileSystem::Real(), folder_ + "/version", StrCat(kVersion, "\n")));
+  has_version_ = true;
+  return absl::OkStatus();
+}
+
+int64_t Spool::RoomOnDisk(const std::string& folder) {
+  struct statvfs disk{};
+  std::error_code error;
+  std::filesystem::path path = std::filesystem::absolute(folder, error);
+  while (statvfs(path.c_str(), &disk) != 0) {
+    if (errno != ENOENT || !path.has_relative_path()) return std::numeric_limits<int64_t>::max();
+    path = path.parent_path();
+  }
+  // A file system without a limit states a total of 0.
+  if (disk.f_files > 0 && disk.f_favail < kSpareInodes) return 0;
+  if (disk.f_blocks == 0) return std::numeric_limits<int64_t>::max();
+  struct stat state{};
+  const int64_t kept =
+      kSpareBytes + (stat((folder + "/state").c_str(), &state) == 0 ? state.st_size : 0);
+  return std::max<int64_t>(0, static_cast<int64_t>(disk.f_bavail * disk.f_frsize) - kept);
 }
 
 absl::StatusOr<pb::AgentState> Spool::ReadState(const std::string& folder) {
@@ -150,7 +197,13 @@ bool Spool::IsInUse(const std::string& folder) {
   return file.ok() && fcntl(file->number(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-absl::Status Spool::WriteState(const pb::AgentState& state) const {
+absl::StatusOr<FileDescriptor> Spool::BeginDraft() {
+  RETURN_IF_ERROR(WriteVersion());
+  return FileDescriptor::Open(draft(), O_WRONLY | O_CREAT | O_EXCL, 0600);
+}
+
+absl::Status Spool::WriteState(const pb::AgentState& state) {
+  RETURN_IF_ERROR(WriteVersion());
   return PublishFile(FileSystem::Real(), folder_ + "/state", SpoolFooter(state));
 }
 

@@ -36,11 +36,13 @@ class StepCapture:
         self.requested: int | None = None
         self.next_look = 0.0
         self.first_step = 0
+        self.last_step = 0
         self.profiler: Any = None
 
     def before_step(self, step: int) -> None:
         if self.profiler is not None and step >= self.first_step + self.steps:
             self.finish()
+        self.last_step = step
         try:
             if self.profiler is None and step == self._request():
                 profiler = torch.profiler.profile(record_shapes=True)
@@ -75,6 +77,9 @@ class StepCapture:
     def _description(self) -> str:
         values = {name: os.environ.get(name) for name in DESCRIBED}
         values["PURLIN_PART"] = f"step{self.first_step}"
+        # The same number of steps is the same work. Fewer are not, and are judged step by step.
+        if self.last_step + 1 < self.first_step + self.steps:
+            values["PURLIN_WINDOWED"] = "1"
         values["PURLIN_ATTEMPT"] = os.environ.get("PURLIN_ATTEMPT") or os.environ.get("TORCHELASTIC_RESTART_COUNT")
         values["ROCM_VERSION"] = os.environ.get("ROCM_VERSION") or torch.version.hip
         return "".join(f"{name}={' '.join(value.splitlines())}\n" for name, value in values.items() if value)
