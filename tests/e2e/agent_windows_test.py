@@ -76,7 +76,9 @@ class Windows(AgentTest):
         # It records two steps, and the last is step 5.
         for step in (3, 4, 5):
             self.write("pod/annotations", f'purlin/capture-at="{step}"\n')
-            subprocess.run([sys.executable, "-B", "-c", TRAINING], cwd=self.folder, env=env, capture_output=True, check=True)
+            subprocess.run(
+                [sys.executable, "-B", "-c", TRAINING], cwd=self.folder, env=env, capture_output=True, check=True
+            )
         self.once()
         self.assertEqual([self.is_window(f"train.step{step}") for step in (3, 4, 5)], [False, False, True])
 
