@@ -12,6 +12,7 @@
 #include "proto/command.h"
 #include "store/bundles.h"
 #include "store/tokens.h"
+#include "store/troubles.h"
 
 namespace purlin {
 namespace {
@@ -41,7 +42,9 @@ Table& AddJobs(const std::vector<pb::JobRecord>& jobs, std::string title, Report
        {"Error", Style::kProse, none([](const auto& job) { return !job.error().empty(); })},
        {"Revision", Style::kPlain, true},
        {"Stored_Bytes", Style::kPlain, true},
-       {"Accepted", Style::kPlain, true}});
+       {"Accepted", Style::kPlain, true},
+       {"Windowed", Style::kPlain,
+        none([](const auto& job) { return job.settings().windowed(); })}});
   for (const pb::JobRecord& job : std::views::reverse(jobs)) {
     const pb::Revision& revision = job.revision();
     const auto once_merged = [&](int64_t value) {
@@ -54,7 +57,7 @@ Table& AddJobs(const std::vector<pb::JobRecord>& jobs, std::string title, Report
                           once_merged(revision.launches()), FormatMoment(job.settings().time()),
                           DescribeLabels(job.settings().labels()), TextOrNull(job.error()),
                           once_merged(revision.number()), once_merged(revision.bytes()),
-                          job.accepted()});
+                          job.accepted(), job.settings().windowed()});
   }
   return table;
 }
@@ -139,6 +142,8 @@ absl::StatusOr<Report> Bundles(const Listing& listing) {
       names.push_back(member.name());
       members.rows.push_back(
           {bundle.name(), member.name(), member.job(), WholeIfExact(member.weight())});
+      if (one && absl::IsNotFound(jobs.Find(member.job()).status()))
+        report.warnings.push_back(DescribeMissingMember(bundle.name(), member.job()));
     }
     all.rows.push_back({bundle.name(), names.size(), ListSome(names, 4)});
   }
@@ -183,6 +188,25 @@ absl::Status AddReplacements(const Listing& listing, Report& report) {
   return absl::OkStatus();
 }
 
+absl::Status AddTroubles(const Listing& listing, Report& report) {
+  ASSIGN_OR_RETURN(const std::vector<Trouble> troubles, FindTroubles(listing.parts.store));
+  Table& table = report.AddTable("troubles", "Troubles",
+                                 {{"Trouble"},
+                                  {"Job", Style::kPlain, true},
+                                  {"Team", Style::kPlain, true},
+                                  {"Problem", Style::kProse},
+                                  {"Remedy", Style::kProse}});
+  for (const Trouble& trouble : troubles) {
+    if (!trouble.team.empty() && !listing.caller.sees_all_teams &&
+        trouble.team != listing.caller.team)
+      continue;
+    table.rows.push_back({trouble.kind, TextOrNull(trouble.job), TextOrNull(trouble.team),
+                          trouble.problem, trouble.remedy});
+  }
+  table.hidden = table.rows.empty();
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Report> Health(const Listing& listing) {
   constexpr int64_t kDay = int64_t{86400} * 1'000'000;
   constexpr int64_t kDays = 14;
@@ -220,12 +244,14 @@ absl::StatusOr<Report> Health(const Listing& listing) {
              jobs.end() - static_cast<ptrdiff_t>(std::min(jobs.size(), kMostTroubled)));
   AddJobs(jobs, "Jobs that are unfinished, failed or short of ranks", report);
   RETURN_IF_ERROR(AddReplacements(listing, report));
-  if (!listing.caller.Require(Right::kAdminister).ok()) return report;
-
-  ASSIGN_OR_RETURN(const std::vector<std::string> addresses,
-                   ListWorkers(*listing.parts.store.catalogue));
-  Table& workers = report.AddTable("workers", "Live workers", {{"Address"}});
-  for (const std::string& address : addresses) workers.rows.push_back({address});
+  if (listing.caller.Require(Right::kAdminister).ok()) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> addresses,
+                     ListWorkers(*listing.parts.store.catalogue));
+    Table& workers = report.AddTable("workers", "Live workers", {{"Address"}});
+    for (const std::string& address : addresses) workers.rows.push_back({address});
+  }
+  // Last, where a terminal leaves it in view.
+  RETURN_IF_ERROR(AddTroubles(listing, report));
   return report;
 }
 

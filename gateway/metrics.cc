@@ -5,6 +5,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -31,6 +32,7 @@ void Append(const ExportedMetric& metric, std::vector<prometheus::MetricFamily>&
 }
 
 std::vector<ExportedMetric> CountJobs(const std::vector<pb::JobRecord>& jobs,
+                                      const std::vector<DamagedJob>& damaged,
                                       const std::string& own_team) {
   struct Team {
     std::map<std::string_view, double> states = {
@@ -48,12 +50,16 @@ std::vector<ExportedMetric> CountJobs(const std::vector<pb::JobRecord>& jobs,
   std::vector<ExportedMetric> metrics = {
       {"purlin_jobs", "Stored jobs, by state."},
       {"purlin_jobs_missing_ranks", "Merged jobs that lack some of their ranks."},
-      {"purlin_stored_bytes", "Bytes of the shards of merged jobs."}};
+      {"purlin_stored_bytes", "Bytes of the shards of merged jobs."},
+      {"purlin_jobs_damaged", "Jobs with a stored file that was found damaged or missing."}};
   for (const auto& [name, team] : teams) {
     for (const auto& [state, count] : team.states)
       metrics[0].samples.push_back({{{"team", name}, {"state", std::string(state)}}, count});
     metrics[1].samples.push_back({{{"team", name}}, team.incomplete});
     metrics[2].samples.push_back({{{"team", name}}, team.bytes});
+    metrics[3].samples.push_back(
+        {{{"team", name}},
+         static_cast<double>(std::ranges::count(damaged, name, &DamagedJob::team))});
   }
   return metrics;
 }
@@ -109,7 +115,9 @@ absl::StatusOr<std::string> ServiceMetrics::Render(const ServerParts& parts, con
     RETURN_IF_ERROR(jobs.status());
   }
   if (with_jobs && jobs.ok()) {
-    for (const ExportedMetric& metric : CountJobs(*jobs, caller.team)) Append(metric, families);
+    ASSIGN_OR_RETURN(const std::vector<DamagedJob> damaged, parts.store.damage->List());
+    for (const ExportedMetric& metric : CountJobs(*jobs, damaged, caller.team))
+      Append(metric, families);
     ASSIGN_OR_RETURN(const std::vector<ExportedMetric> series,
                      SeriesMetrics(*jobs, *directory, parts.fleet));
     for (const ExportedMetric& metric : series) Append(metric, families);

@@ -142,10 +142,10 @@ absl::Status SendBackup(const Store& store, const ServerApi::BackupSink& sink) {
   // Also after a failed commit, which may have happened. At worst the key goes with the process.
   const absl::Cleanup resume = [&] {
     Retrying(kPatienceToResume, [&] {
-      return store.catalogue->Commit(Transaction().Delete(pause));
+      return store.catalogue->Commit(Transaction().Delete(pause).MayUseReserve());
     }).IgnoreError();
   };
-  RETURN_IF_ERROR(store.catalogue->Commit(Transaction().Put(pause, "")).status());
+  RETURN_IF_ERROR(store.catalogue->Commit(Transaction().Put(pause, "").MayUseReserve()).status());
   pb::CatalogueCopy copy;
   RETURN_IF_ERROR(store.catalogue->Snapshot([&](const Entry& entry) {
     pb::CatalogueCopy::Entry& each = *copy.add_entries();

@@ -82,15 +82,17 @@ absl::Status ResolveBundle(const TeamJobs& jobs, const std::string& name, Resolv
   for (const Member& member : bundle.members()) {
     absl::StatusOr<StoredJob> job = jobs.Find(member.job());
     if (absl::IsNotFound(job.status())) {
-      return NotFound(
-          "job '%s' of bundle '%s' has been removed; push it again, or take it out with "
-          "`purlin bundle remove BUNDLE JOB`",
-          member.job(), name);
+      source.warnings.push_back(DescribeMissingMember(name, member.job()));
+      continue;
     }
     RETURN_IF_ERROR(job.status());
     RETURN_IF_ERROR(AddMember(member.name(), member.weight(), std::move(job->record), source));
   }
-  return absl::OkStatus();
+  if (!source.members.empty()) return absl::OkStatus();
+  return NotFound(
+      "every job of bundle '%s' has been removed; push them again, or remove the bundle with "
+      "`purlin bundle remove BUNDLE`",
+      name);
 }
 
 absl::Status ResolveLabel(const TeamJobs& jobs, const std::string& text, ResolvedSource& source) {
@@ -129,10 +131,12 @@ absl::StatusOr<std::vector<pb::BundleRecord>> ListBundles(const TeamJobs& jobs) 
 absl::Status PutBundle(const TeamJobs& jobs, const pb::PutBundleRequest& request) {
   const std::string& name = request.bundle().name();
   RETURN_IF_ERROR(CheckBundle(request.bundle()));
-  for (const Member& member : request.bundle().members()) {
-    if (!request.dry_run()) RETURN_IF_ERROR(jobs.Find(member.job()).status());
-  }
   return jobs.catalogue().Update([&](Transaction& transaction) -> absl::Status {
+    Transaction change;
+    RETURN_IF_ERROR(GuardMembership(jobs, change));
+    for (const Member& member : request.bundle().members()) {
+      if (!request.dry_run()) RETURN_IF_ERROR(jobs.Find(member.job()).status());
+    }
     ASSIGN_OR_RETURN(const Entry entry, jobs.catalogue().Get(keys::Bundle(jobs.team(), name)));
     pb::BundleRecord bundle = request.bundle();
     if (entry.exists()) {
@@ -150,7 +154,7 @@ absl::Status PutBundle(const TeamJobs& jobs, const pb::PutBundleRequest& request
       return absl::AlreadyExistsError(StrCat(
           "bundle '", name, "' exists with other jobs or weights; add to it, or give --replace"));
     }
-    if (!request.dry_run()) transaction.Expect(entry).Put(entry.key, std::move(value));
+    if (!request.dry_run()) transaction = change.Expect(entry).Put(entry.key, std::move(value));
     return absl::OkStatus();
   });
 }
@@ -177,6 +181,46 @@ absl::Status RemoveBundle(const TeamJobs& jobs, const pb::RemoveBundleRequest& r
     }
     return absl::OkStatus();
   });
+}
+
+absl::Status GuardMembership(const TeamJobs& jobs, Transaction& transaction) {
+  ASSIGN_OR_RETURN(const Entry guard, jobs.catalogue().Get(keys::Membership(jobs.team())));
+  transaction.Expect(guard).Put(guard.key, "");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> LeaveBundles(const TeamJobs& jobs, const std::string& job,
+                                  Transaction& transaction) {
+  RETURN_IF_ERROR(GuardMembership(jobs, transaction));
+  bool more = false;
+  const auto leave = [&](const Entry& entry) -> absl::Status {
+    absl::StatusOr<pb::BundleRecord> bundle = ParseEntry<pb::BundleRecord>(entry);
+    // A damaged bundle must not keep every job from being removed.
+    if (more || !bundle.ok()) return absl::OkStatus();
+    auto& members = *bundle->mutable_members();
+    const auto found = std::ranges::find(members, job, &Member::job);
+    if (found == members.end()) return absl::OkStatus();
+    members.erase(found);
+    Transaction larger = transaction;
+    larger.Expect(entry);
+    if (members.empty()) {
+      larger.Delete(entry.key);
+    } else {
+      larger.Put(entry.key, bundle->SerializeAsString());
+    }
+    more = !larger.CheckLimits().ok();
+    if (!more) transaction = std::move(larger);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(jobs.catalogue().ForEach(keys::Bundle(jobs.team(), ""), leave));
+  return more;
+}
+
+std::string DescribeMissingMember(const std::string& bundle, const std::string& job) {
+  return absl::StrFormat(
+      "job '%s' of bundle '%s' has been removed, and is left out; push it again, or take it out "
+      "with `purlin bundle remove BUNDLE JOB`",
+      job, bundle);
 }
 
 absl::StatusOr<ResolvedSource> ResolveSource(const TeamJobs& jobs, const Source& source) {

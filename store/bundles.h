@@ -17,6 +17,16 @@ absl::StatusOr<std::vector<pb::BundleRecord>> ListBundles(const TeamJobs& jobs);
 absl::Status PutBundle(const TeamJobs& jobs, const pb::PutBundleRequest& request);
 absl::Status RemoveBundle(const TeamJobs& jobs, const pb::RemoveBundleRequest& request);
 
+// Adds to `transaction` that the job leaves its bundles, and that a bundle goes with its last job.
+// True if it is in more bundles than the transaction has room for.
+absl::StatusOr<bool> LeaveBundles(const TeamJobs& jobs, const std::string& job,
+                                  Transaction& transaction);
+// Makes `transaction` fail if, from now on, a job of the team joins a bundle or is removed.
+absl::Status GuardMembership(const TeamJobs& jobs, Transaction& transaction);
+
+// The warning for a member whose job is gone, as an earlier release left it.
+std::string DescribeMissingMember(const std::string& bundle, const std::string& job);
+
 struct ResolvedSource {
   struct Member {
     std::string name;  // empty for a single job

@@ -25,6 +25,11 @@ Transaction& Transaction::DeletePrefix(std::string prefix) {
   return *this;
 }
 
+Transaction& Transaction::MayUseReserve() {
+  may_use_reserve = true;
+  return *this;
+}
+
 absl::Status Transaction::CheckLimits() const {
   size_t bytes = 0;
   for (const auto& [key, value] : writes) {
@@ -59,6 +64,11 @@ absl::Status Catalogue::Update(const std::function<absl::Status(Transaction&)>& 
   for (int attempt = 0; attempt < 1000; ++attempt) {
     Transaction transaction;
     RETURN_IF_ERROR(prepare(transaction));
+    // An etcd that is out of space refuses even an empty transaction.
+    if (transaction.expected.empty() && transaction.writes.empty() &&
+        transaction.deleted_prefixes.empty()) {
+      return absl::OkStatus();
+    }
     ASSIGN_OR_RETURN(const bool committed, Commit(transaction));
     if (committed) return absl::OkStatus();
   }

@@ -40,12 +40,16 @@ struct Transaction {
   Transaction& Delete(std::string key);
   // No key that is put may start with the prefix.
   Transaction& DeletePrefix(std::string prefix);
+  // Lets it through on a full disk, at the cost of the reserve. For what must work then, above all
+  // what frees space.
+  Transaction& MayUseReserve();
 
   absl::Status CheckLimits() const;
 
   std::map<std::string, int64_t> expected;
   std::map<std::string, std::optional<std::string>> writes;  // no value deletes
   std::vector<std::string> deleted_prefixes;
+  bool may_use_reserve = false;
 };
 
 // Any thread may call it. A read sees every commit that has returned, and nothing that a crash of
@@ -63,6 +67,10 @@ class Catalogue {
 
   // Every key but the live ones, all as of one moment.
   virtual absl::Status Snapshot(const std::function<absl::Status(const Entry&)>& visit) = 0;
+
+  // Gets ready for commits again after space has run out. Fails, with a status for which
+  // IsOutOfSpace holds, for as long as they are refused.
+  virtual absl::Status CheckRoom() { return absl::OkStatus(); }
 
   // Every key with the prefix, a page at a time. The pages are not one snapshot.
   absl::Status ForEach(const std::string& prefix,

@@ -4,6 +4,7 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/impl/codegen/rpc_method.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "base/periodic.h"
 #include "base/strings.h"
 #include "proto/rpc/channel.h"
+#include "store/disk_space.h"
 #include "store/etcd.pb.h"
 
 namespace purlin {
@@ -87,7 +89,8 @@ class EtcdCatalogue : public Catalogue {
   }
 
   absl::Status Start() {
-    RETURN_IF_ERROR(TakeLease());
+    // An etcd that is out of space grants no lease, and reads need none.
+    if (const absl::Status taken = TakeLease(0); !IsOutOfSpace(taken)) RETURN_IF_ERROR(taken);
     // A renewal that fails is tried again well before the lease ends.
     renewal_.emplace(std::chrono::milliseconds(options_.lease_seconds * 200),
                      [this] { Renew().IgnoreError(); });
@@ -147,14 +150,37 @@ class EtcdCatalogue : public Catalogue {
       }
       step.mutable_put()->set_key(options_.prefix + key);
       step.mutable_put()->set_value(*value);
-      if (key.starts_with(kLivePrefix)) step.mutable_put()->set_lease(lease_);
+      if (!key.starts_with(kLivePrefix)) continue;
+      if (lease_ == 0) RETURN_IF_ERROR(TakeLease(0));
+      step.mutable_put()->set_lease(lease_);
     }
     etcd::TransactionAnswer answer;
-    RETURN_IF_ERROR(members_.Call("/etcdserverpb.KV/Txn", request, answer));
+    RETURN_IF_ERROR(NoteSpace(members_.Call("/etcdserverpb.KV/Txn", request, answer)));
+    // Under its alarm etcd may still delete, but never puts.
+    const auto puts = [](const auto& write) { return write.second.has_value(); };
+    if (std::ranges::any_of(transaction.writes, puts)) out_of_space_ = false;
     return answer.committed();
   }
 
+  // If etcd does not tell, as with a user who lacks the right to ask, the last commit does.
+  absl::Status CheckRoom() override {
+    etcd::StatusAnswer answer;
+    if (members_.Call("/etcdserverpb.Maintenance/Status", etcd::StatusWish(), answer).ok()) {
+      out_of_space_ = std::ranges::any_of(
+          answer.errors(), [](const std::string& error) { return Contains(error, "NOSPACE"); });
+    }
+    return out_of_space_ ? absl::ResourceExhaustedError("etcd: database space exceeded")
+                         : absl::OkStatus();
+  }
+
  private:
+  absl::Status NoteSpace(const absl::Status& status) {
+    if (!IsOutOfSpace(status)) return status;
+    out_of_space_ = true;
+    return absl::ResourceExhaustedError(MessageOf(status) +
+                                        "; `purlin jobs health` gives the remedy");
+  }
+
   etcd::Range RangeOf(const std::string& prefix, const std::string& after, size_t limit) const {
     etcd::Range range;
     range.set_first(options_.prefix + (after.empty() ? prefix : std::max(prefix, after + '\0')));
@@ -174,11 +200,15 @@ class EtcdCatalogue : public Catalogue {
     return answer;
   }
 
-  absl::Status TakeLease() {
+  // In place of `lapsed`, unless another thread has done so.
+  absl::Status TakeLease(int64_t lapsed) {
+    const std::lock_guard lock(lease_mutex_);
+    if (lease_ != lapsed) return absl::OkStatus();
     etcd::LeaseWish wish;
     wish.set_seconds(options_.lease_seconds);
     etcd::Lease lease;
-    RETURN_IF_ERROR(members_.CallPatiently("/etcdserverpb.Lease/LeaseGrant", wish, lease));
+    RETURN_IF_ERROR(
+        NoteSpace(members_.CallPatiently("/etcdserverpb.Lease/LeaseGrant", wish, lease)));
     lease_ = lease.id();
     return absl::OkStatus();
   }
@@ -186,15 +216,18 @@ class EtcdCatalogue : public Catalogue {
   absl::Status Renew() {
     etcd::LeaseName name;
     name.set_id(lease_);
+    if (name.id() == 0) return TakeLease(0);
     etcd::Lease lease;
     // The method is a stream, and one message each way is a valid use of it.
     RETURN_IF_ERROR(members_.Call("/etcdserverpb.Lease/LeaseKeepAlive", name, lease));
-    return lease.seconds() > 0 ? absl::OkStatus() : TakeLease();
+    return lease.seconds() > 0 ? absl::OkStatus() : TakeLease(name.id());
   }
 
   const EtcdOptions options_;
   Members members_;
+  std::mutex lease_mutex_;  // guards the taking of a lease
   std::atomic<int64_t> lease_ = 0;
+  std::atomic<bool> out_of_space_ = false;
   std::optional<Periodic> renewal_;
 };
 

@@ -73,11 +73,15 @@ absl::StatusOr<std::unique_ptr<NewFile>> JobFiles::Create(const std::string& id,
 
 absl::Status JobFiles::Write(const std::string& id, const std::string& name,
                              const NextBytes& next) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<NewFile> file, Create(id, name));
+  const absl::StatusOr<std::unique_ptr<NewFile>> created = Create(id, name);
+  RETURN_IF_ERROR(disk_.NoteWrite(created.status(), 0));
+  NewFile* const file = created->get();
+  uint64_t size = 0;
   const auto fill = [&]() -> absl::Status {
     for (;;) {
       ASSIGN_OR_RETURN(const std::string_view bytes, next());
       if (bytes.empty()) break;
+      size += bytes.size();
       RETURN_IF_ERROR(file->Append(bytes));
     }
     RETURN_IF_ERROR(file->SyncAndClose());
@@ -85,7 +89,7 @@ absl::Status JobFiles::Write(const std::string& id, const std::string& name,
   };
   const absl::Status status = fill();
   if (!status.ok()) Remove(id, name).IgnoreError();  // a sweep would find it
-  return status;
+  return disk_.NoteWrite(status, size);
 }
 
 absl::StatusOr<std::shared_ptr<const ByteSource>> JobFiles::Open(const std::string& id,
@@ -103,6 +107,10 @@ absl::Status JobFiles::Check(const std::string& id, const std::string& name) con
   ASSIGN_OR_RETURN(auto bytes, Open(id, name));
   const auto shard = Shard::Open(std::move(bytes));
   return WithContext(shard.ok() ? (*shard)->Verify() : shard.status(), Describe(id, name));
+}
+
+FileStamp JobFiles::StampOf(const std::string& id, const std::string& name) const {
+  return FileStamp::Of(StrCat(Folder(id), "/", name));
 }
 
 absl::Status JobFiles::Remove(const std::string& id, const std::string& name) {
@@ -142,12 +150,26 @@ absl::StatusOr<pb::Summary> JobFiles::SummaryIn(const std::string& id,
 absl::Status JobFiles::WriteRevision(const std::string& id, const std::string& stem,
                                      const Manifest& manifest, const pb::Summary& summary) {
   RETURN_IF_ERROR(WriteWhole(id, stem + kManifestSuffix, Wrap(manifest.bytes())));
-  return WriteWhole(id, stem + kSummarySuffix, EncodeRecord(summary));
+  const absl::Status status = WriteWhole(id, stem + kSummarySuffix, EncodeRecord(summary));
+  // Each further attempt would leave another.
+  if (!status.ok()) Remove(id, stem + kManifestSuffix).IgnoreError();
+  return status;
+}
+
+absl::Status JobFiles::ReplaceSummary(const pb::JobRecord& job, const pb::Summary& summary) {
+  const std::string bytes = EncodeRecord(summary);
+  RETURN_IF_ERROR(disk_.Require(bytes.size() + kDiskHeadroom));
+  const std::string path = StrCat(Folder(job.id()), "/", job.revision().stem(), kSummarySuffix);
+  return disk_.NoteWrite(PublishFile(files_, path, bytes), bytes.size());
+}
+
+std::string JobFiles::ManifestName(const pb::JobRecord& job) {
+  return job.revision().stem() + kManifestSuffix;
 }
 
 absl::StatusOr<Manifest> JobFiles::ReadManifest(const pb::JobRecord& job) const {
   if (!job.has_revision()) return Manifest();
-  return ManifestIn(job.id(), job.revision().stem() + kManifestSuffix);
+  return ManifestIn(job.id(), ManifestName(job));
 }
 
 absl::StatusOr<pb::Summary> JobFiles::ReadSummary(const pb::JobRecord& job) const {

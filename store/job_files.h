@@ -11,11 +11,13 @@
 #include <utility>
 
 #include "base/byte_source.h"
+#include "base/file_stamp.h"
 #include "base/file_system.h"
 #include "base/piece_reader.h"
 #include "proto/messages.h"
 #include "proto/records.pb.h"
 #include "proto/summary.pb.h"
+#include "store/disk_space.h"
 #include "store/manifest.h"
 
 namespace purlin {
@@ -27,7 +29,10 @@ absl::Status ParseRecord(std::string_view bytes, google::protobuf::MessageLite& 
 // Any thread may call it.
 class JobFiles {
  public:
-  JobFiles(FileSystem& files, std::string root) : files_(files), root_(std::move(root)) {}
+  JobFiles(FileSystem& files, std::string root)
+      : files_(files), root_(std::move(root)), disk_(root_) {}
+
+  DiskSpace& disk() { return disk_; }
 
   static std::string NewStem(int64_t epoch);
   // Of a file that is named after such a stem; otherwise 0.
@@ -42,6 +47,7 @@ class JobFiles {
                                                          const std::string& name) const;
   // Reads all of a shard, manifest or summary, and tests its checksums.
   absl::Status Check(const std::string& id, const std::string& name) const;
+  FileStamp StampOf(const std::string& id, const std::string& name) const;
   // The two halves of Write, around the caller's own Append and SyncAndClose.
   absl::StatusOr<std::unique_ptr<NewFile>> Create(const std::string& id, const std::string& name);
   absl::Status SyncNames(const std::string& id) { return files_.SyncFolder(Folder(id)); }
@@ -49,6 +55,9 @@ class JobFiles {
 
   absl::Status WriteRevision(const std::string& id, const std::string& stem,
                              const Manifest& manifest, const pb::Summary& summary);
+  // The one change to a stored file. After any crash, it holds the old summary or the new.
+  absl::Status ReplaceSummary(const pb::JobRecord& job, const pb::Summary& summary);
+  static std::string ManifestName(const pb::JobRecord& job);
   // Of the job's revision. The manifest of a job that has none is empty.
   absl::StatusOr<Manifest> ReadManifest(const pb::JobRecord& job) const;
   absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) const;
@@ -76,6 +85,7 @@ class JobFiles {
 
   FileSystem& files_;
   const std::string root_;
+  DiskSpace disk_;
 
   mutable std::mutex mutex_;  // guards `pins_`
   std::multiset<std::string> pins_;

@@ -5,6 +5,8 @@
 #include <tuple>
 
 #include "base/times.h"
+#include "store/acceptances.h"
+#include "store/bundles.h"
 #include "store/keys.h"
 
 namespace purlin {
@@ -150,20 +152,30 @@ absl::StatusOr<std::vector<pb::JobRecord>> TeamJobs::Matching(const pb::JobFilte
              return FindProperty(job.settings().labels(), label.name()) != label.value();
            });
   });
+  // Read second, so that an accepted job that is being removed shows in at least one of the two.
+  RETURN_IF_ERROR(MarkRunsBeforeAcceptance(*this, filter, jobs));
   return jobs;
 }
 
 absl::Status TeamJobs::Accept(const std::string& name, bool accepted) const {
   return catalogue_.Update([&](Transaction& transaction) -> absl::Status {
-    ASSIGN_OR_RETURN(StoredJob job, Find(name));
-    job.record.set_accepted(accepted);
-    transaction.Expect(job.entry).Put(job.entry.key, job.record.SerializeAsString());
+    absl::StatusOr<StoredJob> job = Find(name);
+    if (!accepted) {
+      const std::string kept = keys::Acceptances(team_, name);
+      ASSIGN_OR_RETURN(const std::vector<Entry> earlier, catalogue_.List(kept, "", 1));
+      transaction.DeletePrefix(kept);
+      if (!earlier.empty() && absl::IsNotFound(job.status())) return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(job.status());
+    job->record.set_accepted(accepted);
+    transaction.Expect(job->entry).Put(job->entry.key, job->record.SerializeAsString());
     return absl::OkStatus();
   });
 }
 
 absl::Status TeamJobs::Remove(const std::string& name) const {
-  return catalogue_.Update([&](Transaction& transaction) -> absl::Status {
+  bool in_more_bundles = false;
+  RETURN_IF_ERROR(catalogue_.Update([&](Transaction& transaction) -> absl::Status {
     for (const std::string& key : {keys::Name(team_, name), keys::Replacement(team_, name)}) {
       ASSIGN_OR_RETURN(const Entry pointer, catalogue_.Get(key));
       transaction.Expect(pointer).Delete(key);
@@ -173,8 +185,21 @@ absl::Status TeamJobs::Remove(const std::string& name) const {
         return NoSuchJob(name);
       }
     }
+    ASSIGN_OR_RETURN(in_more_bundles, LeaveBundles(*this, name, transaction.MayUseReserve()));
     return absl::OkStatus();
-  });
+  }));
+  // Until their turn comes, these bundles answer without the job, and warn of it.
+  while (in_more_bundles) {
+    RETURN_IF_ERROR(catalogue_.Update([&](Transaction& transaction) -> absl::Status {
+      ASSIGN_OR_RETURN(const Entry pointer, catalogue_.Get(keys::Name(team_, name)));
+      in_more_bundles = false;
+      if (pointer.exists()) return absl::OkStatus();
+      transaction.Expect(pointer).MayUseReserve();
+      ASSIGN_OR_RETURN(in_more_bundles, LeaveBundles(*this, name, transaction));
+      return absl::OkStatus();
+    }));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status TeamJobs::Drop(const std::string& id, Transaction& transaction) const {
@@ -183,6 +208,7 @@ absl::Status TeamJobs::Drop(const std::string& id, Transaction& transaction) con
   for (const pb::Property& label : job->record.settings().labels()) {
     transaction.Delete(keys::Label(team_, label, id));
   }
+  KeepAcceptance(job->record, transaction);
   transaction.Expect(job->entry)
       .Delete(job->entry.key)
       .Delete(keys::kMerges + id)

@@ -61,11 +61,14 @@ class TeamJobs {
   absl::StatusOr<std::vector<pb::JobRecord>> WithLabel(const std::string& name,
                                                        const std::string& value) const;
   // Whoever passes on a filter with `all_teams` has checked that the caller is the admin.
+  // Only this sets `before_acceptance`.
   absl::StatusOr<std::vector<pb::JobRecord>> Matching(const pb::JobFilter& filter) const;
 
+  // An acceptance outlasts its job (acceptances.h), and can be withdrawn under the job's name.
   absl::Status Accept(const std::string& name, bool accepted) const;
 
-  // The name goes at once; the files go when nobody reads them.
+  // The name goes at once, and with it the job's place in bundles; the files go when nobody reads
+  // them. It works on a full disk.
   absl::Status Remove(const std::string& name) const;
   // Adds to `transaction` the removal of the job with this id, but not of the name pointing to it.
   absl::Status Drop(const std::string& id, Transaction& transaction) const;

@@ -22,6 +22,9 @@ inline constexpr const char* kIdentityFiled = "identity_filed";
 inline constexpr const char* kReplacements = "next/";
 inline constexpr const char* kTokens = "token/";
 inline constexpr const char* kQuiet = "quiet/";
+inline constexpr const char* kAcceptances = "accepted/";
+inline constexpr const char* kDamage = "damage/";
+inline constexpr const char* kFullDisks = "live/full/";
 inline constexpr const char* kClaims = "live/claim/";
 inline constexpr const char* kWorkers = "live/worker/";
 inline constexpr const char* kBackups = "live/backup/";
@@ -43,6 +46,18 @@ inline std::string Label(const std::string& team, const pb::Property& label,
 inline std::string Bundle(const std::string& team, const std::string& name) {
   return StrCat("bundle/", team, "/", name);
 }
+
+inline std::string Membership(const std::string& team) { return StrCat("membership/", team); }
+
+// Each of these is a prefix.
+inline std::string Acceptances(const std::string& team) { return StrCat(kAcceptances, team, "/"); }
+inline std::string Acceptances(const std::string& team, const std::string& name) {
+  return StrCat(Acceptances(team), Digest(name), "/");
+}
+inline std::string Damage(const std::string& team, const std::string& id) {
+  return StrCat(kDamage, team, "/", id, "/");
+}
+inline std::string FullDisks(const std::string& server) { return StrCat(kFullDisks, server, "/"); }
 
 inline std::string FinishedRanks(const std::string& id) { return StrCat("rank/", id, "/"); }
 inline std::string OfferedTraces(const std::string& id) { return StrCat("offer/", id, "/"); }

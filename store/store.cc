@@ -75,21 +75,26 @@ absl::StatusOr<Store> Store::Open(const StoreOptions& options) {
   for (const std::string& folder : {options.folder, root, jobs}) {
     if (!folder.empty()) RETURN_IF_ERROR(MakeDurableFolder(*options.files, folder));
   }
-  Store store;
+  Store store = {.folder = options.folder,
+                 .shared_folder = options.etcd ? options.shared_folder : "",
+                 .opening_id = RandomId()};
+  if (!options.folder.empty()) {
+    store.results =
+        std::make_shared<Results>(options.folder + "/results", options.most_result_bytes);
+  }
   if (options.etcd) {
     ASSIGN_OR_RETURN(store.catalogue, OpenEtcdCatalogue(*options.etcd));
   } else {
     RETURN_IF_ERROR(MakeDurableFolder(*options.files, root + "/catalogue"));
+    const auto make_room = [results = store.results] { results->GiveUpSpace(); };
     ASSIGN_OR_RETURN(store.catalogue,
-                     OpenRocksCatalogue(root + "/catalogue", options.catalogue_env));
+                     OpenRocksCatalogue(root + "/catalogue", options.catalogue_env, make_room));
   }
   RETURN_IF_ERROR(WithContext(CheckVersion(*store.catalogue), root));
   store.files = std::make_unique<JobFiles>(*options.files, jobs);
   RETURN_IF_ERROR(CheckIdentity(store, *options.files, jobs));
-  if (!options.folder.empty()) {
-    ASSIGN_OR_RETURN(store.results,
-                     Results::Open(options.folder + "/results", options.most_result_bytes));
-  }
+  store.damage = std::make_unique<DamagedFiles>(*store.catalogue, *store.files);
+  if (store.results != nullptr) RETURN_IF_ERROR(store.results->Open());
   return store;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/file_system.h"
 #include "store/catalogue.h"
+#include "store/damaged_files.h"
 #include "store/etcd_catalogue.h"
 #include "store/job_files.h"
 #include "store/results.h"
@@ -35,9 +36,16 @@ struct Store {
   // does not name would be cleaned up.
   static absl::StatusOr<Store> Open(const StoreOptions& options);
 
+  bool in_cluster() const { return !shared_folder.empty(); }
+
+  std::string folder;
+  std::string shared_folder;
+  std::string opening_id;  // tells this process from the cluster's others
+
   std::unique_ptr<Catalogue> catalogue;
   std::unique_ptr<JobFiles> files;
-  std::unique_ptr<Results> results;
+  std::shared_ptr<Results> results;
+  std::unique_ptr<DamagedFiles> damage;
 };
 
 }  // namespace purlin

@@ -70,7 +70,7 @@ absl::Status RevokeToken(Catalogue& catalogue, const std::string& id) {
   if (id.size() != kIdDigits || found.empty()) {
     return NotFound("no token has the id '%s'; `purlin token list` lists them", id);
   }
-  return catalogue.Commit(Transaction().Delete(found[0].key)).status();
+  return catalogue.Commit(Transaction().Delete(found[0].key).MayUseReserve()).status();
 }
 
 }  // namespace purlin

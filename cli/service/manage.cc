@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/print_report.h"
 #include "cli/service/commands.h"
+#include "cli/service/remove_jobs.h"
 #include "store/tokens.h"
 
 namespace purlin {
@@ -56,6 +57,8 @@ absl::StatusOr<int> Done(const absl::Status& status, const std::string& note,
 absl::StatusOr<int> Jobs(const Invocation& invocation) {
   const Verb verb(invocation);
   ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
+  if (invocation.client.Has("dry-run") && !verb.Is("remove", 0))
+    return InvalidArgument("--dry-run goes with `jobs remove`");
   if (verb.Is("list", 0, 0)) return PrintListing(*server, "jobs", invocation);
   if (verb.Is("health", 0, 0)) return PrintListing(*server, "health", invocation);
   if (verb.Is("show", 1, 1))
@@ -72,12 +75,9 @@ absl::StatusOr<int> Jobs(const Invocation& invocation) {
   if (!verb.Is("remove", 1))
     return InvalidArgument(
         "jobs takes list, health, show NAME, accept NAME, unaccept NAME or remove NAME...");
-  for (const std::string& word : verb.words()) {
-    pb::RemoveJobRequest request;
-    request.set_name(Without("job:", word));
-    RETURN_IF_ERROR(
-        Done(server->RemoveJob(request), "removed job:" + request.name(), invocation).status());
-  }
+  std::vector<std::string> names;
+  for (const std::string& word : verb.words()) names.push_back(Without("job:", word));
+  RETURN_IF_ERROR(RemoveJobs(*server, names, invocation.client));
   return kExitDone;
 }
 
@@ -156,6 +156,9 @@ Command JobsCommand() {
   spec.arguments = CommandSpec::Arguments::kWords;
   spec.arguments_help =
       "[list | health | show NAME | accept NAME | unaccept NAME | remove NAME...]";
+  spec.flags.push_back({"--dry-run",
+                        "With remove: say what depends on the jobs, and remove nothing", kNothing,
+                        "", kClient});
   spec.examples = {"purlin jobs --label series=nightly --since 7d", "purlin jobs show nightly-0412",
                    "purlin jobs accept nightly-0412"};
   return {spec, Jobs};

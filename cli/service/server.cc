@@ -37,6 +37,9 @@ std::vector<ExportedMetric> MetricsOf(const WorkerCounters& counters) {
       {"purlin_merge_seconds_total",
        "Time taken by the merges that were done.",
        {{{}, value(counters.merge_microseconds) / 1e6}}},
+      {"purlin_summaries_remade_total",
+       "Summaries that this worker has made again from the shards.",
+       {{{}, value(counters.summaries_remade)}}},
       {"purlin_reports_total",
        "Reports asked of this worker, by whether it had them.",
        {{{{"cache", "hit"}}, value(counters.report_hits)},
@@ -78,6 +81,23 @@ absl::StatusOr<std::unique_ptr<ServerApi>> Server::Admit(const Credentials& cred
   return OpenSession(Parts(), std::move(caller));
 }
 
+std::vector<ExportedMetric> Server::MetricsOfProcess() const {
+  std::vector<ExportedMetric> metrics;
+  if (worker_) metrics = MetricsOf(worker_->counters());
+  ExportedMetric full = {"purlin_storage_full",
+                         "Whether writes to this storage are refused for lack of space."};
+  const auto add = [&](const char* storage, bool is_full) {
+    full.samples.push_back({{{"storage", storage}}, is_full ? 1.0 : 0.0});
+  };
+  if (!store_.folder.empty()) add("data", troubles_->data_disk_full());
+  if (store_.in_cluster()) {
+    add("shared", troubles_->shared_disk_full());
+    add("etcd", troubles_->etcd_full());
+  }
+  metrics.push_back(std::move(full));
+  return metrics;
+}
+
 absl::Status Server::Listen() {
   const auto admit = [this](const Credentials& credentials) { return Admit(credentials); };
   const auto observe = [this](std::string_view call, const absl::Status& status, double seconds) {
@@ -92,6 +112,7 @@ absl::Status Server::Listen() {
                   WorkerPool::Options{options_.admin_token, to_peers, worker_ ? &*worker_ : nullptr,
                                       worker_ ? options_.advertised : ""});
   }
+  troubles_.emplace(store_, options_.advertised, options_.worker.log);
   open_ = true;
 
   Site site = {.admit = admit,
@@ -106,9 +127,7 @@ absl::Status Server::Listen() {
   };
   site.metrics = [this](const Credentials& credentials) -> absl::StatusOr<std::string> {
     ASSIGN_OR_RETURN(const Caller caller, access_->Identify(credentials));
-    return metrics_.Render(Parts(), caller,
-                           worker_ ? MetricsOf(worker_->counters()) : std::vector<ExportedMetric>(),
-                           options_.has_gateway);
+    return metrics_.Render(Parts(), caller, MetricsOfProcess(), options_.has_gateway);
   };
   site.ready = [this] {
     const bool ready = !draining_ && store_.catalogue->Get(keys::kFormat).ok();

@@ -12,6 +12,7 @@
 #include "gateway/metrics.h"
 #include "gateway/worker_pool.h"
 #include "proto/rpc/server.h"
+#include "store/troubles.h"
 #include "worker/service/worker_service.h"
 
 namespace purlin {
@@ -45,6 +46,7 @@ class Server {
   absl::Status Listen();
   absl::StatusOr<std::unique_ptr<ServerApi>> Admit(const Credentials& credentials);
   ServerParts Parts();
+  std::vector<ExportedMetric> MetricsOfProcess() const;
 
   ServerOptions options_;
   std::atomic<bool> open_ = false;
@@ -56,6 +58,7 @@ class Server {
   std::optional<WorkerPool> pool_;
   FleetIndex fleet_;
   ServiceMetrics metrics_;
+  std::optional<TroubleWatch> troubles_;
   std::optional<Periodic> indexing_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<RpcServer> rpc_;

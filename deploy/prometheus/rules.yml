@@ -46,6 +46,33 @@ groups:
         annotations:
           summary: No worker is running, so nothing is stored or merged
 
+      - alert: PurlinDiskFull
+        expr: purlin_storage_full{storage!="etcd"} == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The disk of the {{ $labels.storage }} folder of {{ $labels.instance }} is full"
+          description: "Free space there; `purlin jobs health` says how. The server resumes by itself."
+
+      - alert: PurlinEtcdFull
+        expr: max(purlin_storage_full{storage="etcd"}) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: etcd has used up its space quota, so every change is refused
+          description: "Compact and defragment it, then run `etcdctl alarm disarm`."
+
+      - alert: PurlinJobsDamaged
+        expr: max by (team) (purlin_jobs_damaged) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} jobs of team {{ $labels.team }} have a damaged file"
+          description: "`purlin jobs health` names them. Put the files back from a backup, or push with --replace."
+
       - alert: PurlinMergesStuck
         expr: sum(purlin_jobs{state="merging"}) > 0 unless sum(increase(purlin_merges_total[30m])) > 0
         for: 30m
@@ -79,3 +106,15 @@ groups:
         annotations:
           summary: "{{ $value }} stored jobs are damaged"
           description: "`purlin top` names them in its warnings."
+
+  # An agent writes this metric with --metrics-file, for the node exporter's textfile collector.
+  - name: purlin-agents
+    rules:
+      - alert: PurlinAgentSpoolFull
+        expr: purlin_agent_spool_full == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The agent's spool on {{ $labels.instance }} is full, so new captures wait"
+          description: "`purlin agent status` there gives the cause and the remedy."

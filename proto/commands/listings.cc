@@ -41,7 +41,8 @@ std::span<const CommandSpec> ListingCommands() {
             {"open", "merging", "done", "failed"}}})
           .With(JobChoiceFlags()),
       Listing("bundles", "The bundles", {{"--name", "Show this bundle", kOne, "NAME"}}),
-      Listing("health", "Arrivals, unfinished jobs and live workers", {}).With(JobChoiceFlags()),
+      Listing("health", "Arrivals, unfinished jobs, live workers and troubles", {})
+          .With(JobChoiceFlags()),
       Listing("tokens", "The tokens", {}),
       Listing("whoami", "The token's team and role", {}),
   };

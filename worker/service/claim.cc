@@ -50,6 +50,10 @@ absl::StatusOr<bool> Claim::Release(Transaction& transaction) const {
 absl::Status Claim::GiveBack() {
   task_.set_attempts(task_.attempts() - 1);
   if (const absl::Status saved = SaveTask(); !absl::IsAborted(saved)) RETURN_IF_ERROR(saved);
+  return Abandon();
+}
+
+absl::Status Claim::Abandon() {
   return catalogue_.Commit(Transaction().Expect(claim_).Delete(claim_.key)).status();
 }
 

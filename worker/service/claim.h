@@ -28,6 +28,8 @@ class Claim {
   absl::StatusOr<bool> Release(Transaction& transaction) const;
   // Ends it after an attempt that failed through no fault of the job's, and does not count that.
   absl::Status GiveBack();
+  // Ends it after an attempt that counts.
+  absl::Status Abandon();
 
  private:
   Catalogue& catalogue_;

@@ -21,8 +21,18 @@ absl::StatusOr<bool> DropIfIdle(Catalogue& catalogue, const pb::JobRecord& liste
   RETURN_IF_ERROR(job.status());
   ASSIGN_OR_RETURN(const bool changed, ChangedWithin(catalogue, job->record, age));
   if (changed) return false;
-  RETURN_IF_ERROR(jobs.Drop(listed.id(), removal.Expect(pointer).Expect(job->entry).Delete(key)));
+  RETURN_IF_ERROR(jobs.Drop(
+      listed.id(), removal.Expect(pointer).Expect(job->entry).Delete(key).MayUseReserve()));
   return catalogue.Commit(removal);
+}
+
+absl::StatusOr<std::set<std::string>> BundledJobs(const TeamJobs& jobs) {
+  ASSIGN_OR_RETURN(const auto bundles, ListBundles(jobs));
+  std::set<std::string> names;
+  for (const pb::BundleRecord& bundle : bundles) {
+    for (const pb::BundleRecord::Member& member : bundle.members()) names.insert(member.job());
+  }
+  return names;
 }
 
 }  // namespace
@@ -35,14 +45,17 @@ absl::Status RunSweepTask(const Store& store, const Entry& task) {
   ASSIGN_OR_RETURN(const std::vector<Entry> backups, store.catalogue->List(keys::kBackups, "", 1));
   if (store.files->IsPinned(id) || !backups.empty()) return absl::OkStatus();
   if (absl::IsNotFound(job.status())) {
-    RETURN_IF_ERROR(store.results->Drop(id + "/"));
+    store.results->Drop(id + "/");
+    // Whoever removes a job from a full disk wants room, and the results may hold much of it.
+    if (!store.in_cluster() && !store.files->disk().Check().ok()) store.results->GiveUpSpace();
     RETURN_IF_ERROR(store.files->RemoveAll(id));
   } else {
     RETURN_IF_ERROR(job.status());
-    RETURN_IF_ERROR(store.results->Drop(id + "/", ResultPrefix(job->record)));
+    store.results->Drop(id + "/", ResultPrefix(job->record));
     RETURN_IF_ERROR(store.files->SweepMerged(job->record));
   }
-  return store.catalogue->Commit(Transaction().Expect(task).Delete(task.key)).status();
+  return store.catalogue->Commit(Transaction().Expect(task).Delete(task.key).MayUseReserve())
+      .status();
 }
 
 absl::Status FindOrphans(const Store& store) {
@@ -93,17 +106,19 @@ absl::StatusOr<int64_t> RemoveOldJobs(Catalogue& catalogue, std::chrono::millise
     ASSIGN_OR_RETURN(const bool changed, ChangedWithin(catalogue, job, age));
     if (changed) continue;
     if (const auto [kept, is_new] = bundled.try_emplace(job.team()); is_new) {
-      ASSIGN_OR_RETURN(const auto bundles, ListBundles(TeamJobs(catalogue, job.team())));
-      for (const pb::BundleRecord& bundle : bundles) {
-        for (const pb::BundleRecord::Member& member : bundle.members())
-          kept->second.insert(member.job());
-      }
+      ASSIGN_OR_RETURN(kept->second, BundledJobs(TeamJobs(catalogue, job.team())));
     }
     if (bundled[job.team()].contains(job.name())) continue;
     ASSIGN_OR_RETURN(const Entry next, catalogue.Get(keys::Replacement(job.team(), job.name())));
     if (next.exists()) continue;
-    ASSIGN_OR_RETURN(const bool gone, DropIfIdle(catalogue, job, keys::Name(job.team(), job.name()),
-                                                 age, Transaction().Expect(next)));
+    // It may have joined a bundle since they were listed.
+    const TeamJobs team(catalogue, job.team());
+    Transaction removal;
+    RETURN_IF_ERROR(GuardMembership(team, removal.Expect(next)));
+    ASSIGN_OR_RETURN(bundled[job.team()], BundledJobs(team));
+    if (bundled[job.team()].contains(job.name())) continue;
+    ASSIGN_OR_RETURN(const bool gone,
+                     DropIfIdle(catalogue, job, keys::Name(job.team(), job.name()), age, removal));
     removed += gone ? 1 : 0;
   }
   return removed;

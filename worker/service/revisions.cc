@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/exceptions.h"
 #include "base/retry.h"
+#include "base/strings.h"
 #include "base/utf8.h"
+#include "proto/rank_coverage.h"
+#include "store/acceptances.h"
 #include "store/jobs.h"
 #include "store/keys.h"
 #include "worker/merge/summary.h"
@@ -18,6 +22,13 @@ namespace {
 // shards are tried one by one, and one that stops as many again is set aside.
 constexpr int kTrustedAttempts = 3;
 constexpr int kMostAttempts = 30;
+// Memory may be short because of a passing query, but a job that never fits must not be tried for
+// ever. Attempts are a second or more apart.
+constexpr int kMaxAttemptsWithoutMemory = 10;
+
+bool RanOutOfMemory(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) && Contains(MessageOf(status), "out of memory");
+}
 
 absl::Status TryShardsAlone(const Store& store, const pb::JobRecord& job, const Manifest& manifest,
                             Claim& claim) {
@@ -38,7 +49,9 @@ absl::Status TryShardsAlone(const Store& store, const pb::JobRecord& job, const 
     Manifest alone;
     alone.Add(shard);
     // Only a crash matters here.
-    SummarizeStored(store, job, alone, std::make_shared<ShardAccess>()).IgnoreError();
+    CatchExceptions([&] {
+      return SummarizeStored(store, job, alone, std::make_shared<ShardAccess>()).status();
+    }).IgnoreError();
   }
   task.set_all_tried(true);
   return claim.SaveTask();
@@ -75,32 +88,31 @@ absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job
 
   const auto access = std::make_shared<ShardAccess>();
   ASSIGN_OR_RETURN(pb::Summary summary, SummarizeStored(store, job, manifest, access));
+  const bool spoilt = MetDamage(store, *access, summary);
   for (const pb::ShardRecord& shard : manifest) {
     revision.set_bytes(revision.bytes() + shard.bytes());
     if (!access->failed || shard.set_aside()) continue;
     RETURN_IF_ERROR(store.files->Open(job.id(), shard.file()).status());
   }
   if (access->failed) return absl::UnavailableError("a shard could not be opened for a while");
-  const bool spoilt = MetDamage(store, *access, summary);
   if (spoilt) summary.set_version(kVersionOfSpoiltSummary);
   revision.set_shards(manifest.size());
-  revision.set_ranks(summary.ranks_size());
-  revision.set_expected_ranks(summary.expected_ranks());
-  for (const pb::RankRow& rank : summary.ranks()) {
-    revision.set_launches(revision.launches() + rank.launches());
-  }
+  CountRevision(summary, revision);
   RETURN_IF_ERROR(store.files->WriteRevision(job.id(), revision.stem(), manifest, summary));
   // A reader that misses it falls back on the file.
-  if (!spoilt) store.results->Put(SummaryKey(job), summary.SerializeAsString()).IgnoreError();
+  if (!spoilt) store.results->Put(SummaryKey(job), summary.SerializeAsString());
   return revision;
 }
 
 absl::Status TakeName(const TeamJobs& jobs, pb::JobRecord& job, Transaction& transaction) {
   ASSIGN_OR_RETURN(const Entry name, jobs.catalogue().Get(keys::Name(job.team(), job.name())));
-  if (const absl::StatusOr<StoredJob> old = jobs.FindById(name.value); old.ok()) {
-    job.set_accepted(old->record.accepted());
+  // Read before Drop reads it, so that the commit depends on this reading.
+  const absl::StatusOr<StoredJob> old = jobs.FindById(name.value);
+  if (!absl::IsNotFound(old.status())) RETURN_IF_ERROR(old.status());
+  if (old.ok()) {
+    RETURN_IF_ERROR(jobs.Drop(name.value, transaction.Expect(old->entry)));
+    RETURN_IF_ERROR(PassOnAcceptance(jobs, old->record, job, transaction));
   }
-  RETURN_IF_ERROR(jobs.Drop(name.value, transaction));
   transaction.Expect(name)
       .Put(name.key, job.id())
       .Delete(keys::Replacement(job.team(), job.name()));
@@ -133,6 +145,18 @@ std::string SummaryKey(const pb::JobRecord& job) {
   return StrCat(ResultPrefix(job), "summary/", kSummaryVersion);
 }
 
+void CountRevision(const pb::Summary& summary, pb::Revision& revision) {
+  revision.set_summary_version(summary.version());
+  revision.set_ranks(summary.ranks_size());
+  // Gaps between the ranks show that some are missing, even if nothing states their number.
+  const RankCoverage coverage = RankCoverage::Of(summary);
+  revision.set_expected_ranks(coverage.missing.empty() ? summary.expected_ranks()
+                                                       : coverage.world_size);
+  int64_t launches = 0;
+  for (const pb::RankRow& rank : summary.ranks()) launches += rank.launches();
+  revision.set_launches(launches);
+}
+
 absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry,
                                           const std::string& worker) {
   ASSIGN_OR_RETURN(const pb::Task owed, ParseEntry<pb::Task>(entry));
@@ -141,14 +165,25 @@ absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry
   const absl::StatusOr<StoredJob> before = jobs.FindById(owed.job_id());
   if (absl::IsNotFound(before.status())) return MergeOutcome();
   RETURN_IF_ERROR(before.status());
+  // Or the whole job would be folded again and again, only to find no room for the summary.
+  RETURN_IF_ERROR(store.files->disk().Require(kDiskFloor));
   ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
                    Claim::Take(*store.catalogue, entry, worker));
   if (claim == nullptr) return MergeOutcome();
 
-  const absl::StatusOr<pb::Revision> revision = WriteRevision(store, before->record, *claim);
-  if (MayPass(revision.status())) {
+  pb::Revision revision;
+  const absl::Status written = CatchExceptions([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(revision, WriteRevision(store, before->record, *claim));
+    return absl::OkStatus();
+  });
+  if (RanOutOfMemory(written)) {
+    if (claim->task().attempts() < kMaxAttemptsWithoutMemory) {
+      RETURN_IF_ERROR(claim->Abandon());
+      return written;
+    }
+  } else if (MayPass(written)) {
     RETURN_IF_ERROR(claim->GiveBack());
-    return revision.status();
+    return written;
   }
   MergeOutcome outcome = {.worked = true};
   RETURN_IF_ERROR(store.catalogue->Update([&](Transaction& transaction) -> absl::Status {
@@ -160,13 +195,13 @@ absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry
     pb::JobRecord& job = now->record;
     // If another epoch was sealed meanwhile, the task stands for that one now.
     const bool latest = job.sealed_epoch() == before->record.sealed_epoch();
-    if (job.revision().stem() != before->record.revision().stem() || (!revision.ok() && !latest)) {
+    if (job.revision().stem() != before->record.revision().stem() || (!written.ok() && !latest)) {
       return absl::OkStatus();
     }
-    if (revision.ok()) {
-      RETURN_IF_ERROR(Publish(jobs, *revision, job, transaction));
+    if (written.ok()) {
+      RETURN_IF_ERROR(Publish(jobs, revision, job, transaction));
     } else {
-      job.set_error(ToValidUtf8(MessageOf(revision.status())));
+      job.set_error(ToValidUtf8(MessageOf(written)));
     }
     if (latest) transaction.Delete(entry.key);
     transaction.Expect(now->entry).Put(now->entry.key, job.SerializeAsString());

@@ -12,6 +12,9 @@ namespace purlin {
 std::string ResultPrefix(const pb::JobRecord& job);
 std::string SummaryKey(const pb::JobRecord& job);
 
+// Sets the figures of `revision` that come from its summary.
+void CountRevision(const pb::Summary& summary, pb::Revision& revision);
+
 struct MergeOutcome {
   bool worked = false;  // false if the task has gone, or another worker has it
   // With the new revision, or with the reason why there is none; absent if it has been overtaken.

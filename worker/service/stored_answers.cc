@@ -8,9 +8,9 @@
 
 #include "base/digest.h"
 #include "base/parallel.h"
+#include "base/retry.h"
 #include "base/strings.h"
 #include "worker/analyses.h"
-#include "worker/merge/summary.h"
 #include "worker/service/report_cache.h"
 #include "worker/service/revisions.h"
 
@@ -60,7 +60,7 @@ absl::StatusOr<StoredAnswers::Pinned> StoredAnswers::Pin(const TeamJobs& jobs,
 absl::StatusOr<Workload> StoredAnswers::Load(const Pinned& pinned, size_t source) const {
   Workload workload = {.warnings = pinned.sources[source].warnings};
   for (const ResolvedSource::Member& member : pinned.sources[source].members) {
-    ASSIGN_OR_RETURN(const Manifest manifest, store_.files->ReadManifest(member.job));
+    ASSIGN_OR_RETURN(const Manifest manifest, ReadCheckedManifest(store_, member.job));
     JobShards& job =
         workload.jobs.emplace_back(ShardsOf(store_, member.job, manifest, pinned.access));
     job.name = member.name;
@@ -92,10 +92,30 @@ absl::StatusOr<Report> StoredAnswers::Compute(const Pinned& pinned, const Query&
   turns_.acquire();
   const absl::Cleanup release = [this] { turns_.release(); };
   size_t next = 0;
-  return ComputingWorker([&](const Source&) { return Load(pinned, next++); }).Analyze(query);
+  absl::StatusOr<Report> report =
+      ComputingWorker([&](const Source&) { return Load(pinned, next++); }).Analyze(query);
+  if (absl::IsDataLoss(report.status())) AnyIsDamaged(store_, *pinned.access);
+  RETURN_IF_ERROR(report.status());
+  // These read further columns, later on.
+  const auto watch = [&](auto& stream) {
+    if (!stream) return;
+    stream = [this, access = pinned.access, inner = std::move(stream)](const auto& sink) {
+      absl::Status status = inner(sink);
+      if (absl::IsDataLoss(status)) AnyIsDamaged(store_, *access);
+      return status;
+    };
+  };
+  for (Table& table : report->tables) watch(table.stream);
+  for (Attachment& attachment : report->attachments) watch(attachment.stream);
+  return report;
 }
 
 absl::StatusOr<Report> StoredAnswers::Analyze(const TeamJobs& jobs, const Query& query) {
+  return Answer(jobs, query, /*suspicious=*/true);
+}
+
+absl::StatusOr<Report> StoredAnswers::Answer(const TeamJobs& jobs, const Query& query,
+                                             bool suspicious) {
   ASSIGN_OR_RETURN(const Pinned pinned, Pin(jobs, query.sources));
   // Such as a simulated shape, which belongs to no job.
   if (query.sources.empty()) return Compute(pinned, query);
@@ -114,33 +134,20 @@ absl::StatusOr<Report> StoredAnswers::Analyze(const TeamJobs& jobs, const Query&
     }
   }
   ++counters_.report_misses;
-  ASSIGN_OR_RETURN(Report report, Compute(pinned, query));
-  const absl::StatusOr<std::string> bytes = EncodeReport(report);
+  absl::StatusOr<Report> report = Compute(pinned, query);
+  if (!report.ok()) {
+    // What the analysis found lacking may have been in a shard that was left out.
+    if (suspicious && pinned.access->opened && !MayPass(report.status()) &&
+        !absl::IsDataLoss(report.status())) {
+      AnyIsDamaged(store_, *pinned.access);
+    }
+    return report;
+  }
+  const bool spoilt = MetDamage(store_, *pinned.access, *report);
   // The answer is good whether or not it can be kept.
-  if (bytes.ok() && !MetDamage(store_, *pinned.access, report))
-    store_.results->Put(key, *bytes).IgnoreError();
+  if (const absl::StatusOr<std::string> bytes = EncodeReport(*report); bytes.ok() && !spoilt)
+    store_.results->Put(key, *bytes);
   return report;
-}
-
-absl::StatusOr<pb::Summary> StoredAnswers::SummaryOf(const pb::JobRecord& job) {
-  pb::Summary summary;
-  const std::optional<std::string> kept = store_.results->Get(SummaryKey(job));
-  if (kept && summary.ParseFromString(*kept)) return summary;
-
-  absl::StatusOr<pb::Summary> filed = store_.files->ReadSummary(job);
-  const auto access = std::make_shared<ShardAccess>();
-  if (filed.ok() && filed->version() == kSummaryVersion) {
-    summary = *std::move(filed);
-  } else {
-    turns_.acquire();
-    const absl::Cleanup release = [this] { turns_.release(); };
-    ASSIGN_OR_RETURN(const Manifest manifest, store_.files->ReadManifest(job));
-    ASSIGN_OR_RETURN(summary, SummarizeStored(store_, job, manifest, access));
-  }
-  if (!MetDamage(store_, *access, summary)) {
-    store_.results->Put(SummaryKey(job), summary.SerializeAsString()).IgnoreError();
-  }
-  return summary;
 }
 
 absl::StatusOr<pb::Summary> StoredAnswers::ReadSummary(const TeamJobs& jobs,
@@ -148,7 +155,7 @@ absl::StatusOr<pb::Summary> StoredAnswers::ReadSummary(const TeamJobs& jobs,
   const JobFiles::Pin pin = store_.files->PinJob(id);
   ASSIGN_OR_RETURN(const StoredJob job, jobs.FindById(id));
   RETURN_IF_ERROR(CheckMerged(job.record));
-  return SummaryOf(job.record);
+  return summaries_.Read(job.record);
 }
 
 absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
@@ -161,7 +168,12 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
     turns_.acquire();
     const absl::Cleanup release = [this] { turns_.release(); };
     ComputingWorker worker([&](const Source&) { return Load(pinned, 0); });
-    ASSIGN_OR_RETURN(result, worker.Summarize(source, flags));
+    absl::StatusOr<pb::SourceSummary> made = worker.Summarize(source, flags);
+    if (absl::IsDataLoss(made.status())) AnyIsDamaged(store_, *pinned.access);
+    ASSIGN_OR_RETURN(result, std::move(made));
+    for (const pb::SourceSummary::Job& job : result.jobs()) {
+      if (MetDamage(store_, *pinned.access, job.summary())) break;
+    }
   } else {
     result.mutable_warnings()->Add(resolved.warnings.begin(), resolved.warnings.end());
     for (const ResolvedSource::Member& member : resolved.members) {
@@ -170,7 +182,7 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
       job.set_weight(member.weight);
       job.set_arch(member.job.revision().settings().arch());
       job.set_windowed(member.job.revision().settings().windowed());
-      ASSIGN_OR_RETURN(*job.mutable_summary(), SummaryOf(member.job));
+      ASSIGN_OR_RETURN(*job.mutable_summary(), summaries_.Read(member.job));
     }
   }
   // --rank may have left some members out.
@@ -185,7 +197,8 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
 void StoredAnswers::StoreDefault(const TeamJobs& jobs, const std::string& name,
                                  const std::string& analysis) {
   // Whoever asks for one that the job cannot answer is told why then.
-  Analyze(jobs, {.command = analysis, .sources = {{Source::Kind::kJob, name}}}).IgnoreError();
+  const Query query = {.command = analysis, .sources = {{Source::Kind::kJob, name}}};
+  Answer(jobs, query, /*suspicious=*/false).IgnoreError();
 }
 
 }  // namespace purlin

@@ -12,6 +12,7 @@
 #include "store/store.h"
 #include "worker/service/counters.h"
 #include "worker/service/stored_shards.h"
+#include "worker/service/stored_summaries.h"
 
 namespace purlin {
 
@@ -30,6 +31,8 @@ class StoredAnswers {
   // Makes and keeps a job's report without flags, if the job can answer it.
   void StoreDefault(const TeamJobs& jobs, const std::string& name, const std::string& analysis);
 
+  StoredSummaries& summaries() { return summaries_; }
+
  private:
   struct Pinned {
     std::vector<ResolvedSource> sources;
@@ -40,12 +43,14 @@ class StoredAnswers {
   absl::StatusOr<Workload> Load(const Pinned& pinned, size_t source) const;
   std::string KeyOf(const Pinned& pinned, const Query& query) const;
   absl::StatusOr<Report> Compute(const Pinned& pinned, const Query& query);
-  absl::StatusOr<pb::Summary> SummaryOf(const pb::JobRecord& job);
+  // With `suspicious`, any lasting failure has the shards checked; otherwise only DataLoss does.
+  absl::StatusOr<Report> Answer(const TeamJobs& jobs, const Query& query, bool suspicious);
 
   const Store& store_;
   const std::string build_;
   WorkerCounters& counters_;
   std::counting_semaphore<> turns_;  // to scan shards, which bounds the memory
+  StoredSummaries summaries_{store_, counters_, turns_};
 };
 
 }  // namespace purlin

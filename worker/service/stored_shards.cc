@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/retry.h"
 #include "proto/skip_kinds.h"
 #include "store/keys.h"
 #include "worker/merge/summary.h"
@@ -13,21 +14,13 @@
 namespace purlin {
 namespace {
 
-// A file may also have been left out because it was unreadable on its node, which stays so.
-bool AnyIsDamaged(const Store& store, const ShardAccess& access) {
-  return std::ranges::any_of(access.jobs, [&](const ShardAccess::Job& job) {
-    return std::ranges::any_of(
-        job.files, [&](const std::string& file) { return !store.files->Check(job.id, file).ok(); });
-  });
-}
-
 // Gives one rank's records at a time, by epoch and path, so that few are parsed at once.
 absl::Status ForShardsOfEachRank(const Store& store, const pb::JobRecord& job, int64_t last_epoch,
                                  std::optional<int> only_rank,
                                  const std::function<void(std::span<pb::ShardRecord>)>& visit) {
   std::map<int, Manifest> ranks;
   {
-    ASSIGN_OR_RETURN(const Manifest merged, store.files->ReadManifest(job));
+    ASSIGN_OR_RETURN(const Manifest merged, ReadCheckedManifest(store, job));
     for (const pb::ShardRecord& shard : merged) {
       const int rank = shard.source().rank();
       if (rank == only_rank.value_or(rank)) ranks[rank].Add(shard);
@@ -99,24 +92,40 @@ bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,
     if (!summary.ok() || summary->version() == kVersionOfSpoiltSummary) return false;
   }
   return std::ranges::all_of(shards, [&](const pb::ShardRecord& record) {
-    return !record.set_aside() && store.files->Check(job.id(), record.file()).ok();
+    return !record.set_aside() && store.damage->Check(job.team(), job.id(), record.file());
   });
 }
 
+bool AnyIsDamaged(const Store& store, const ShardAccess& access) {
+  bool any = false;
+  for (const ShardAccess::Job& job : access.jobs) {
+    for (const std::string& file : job.files) any |= !store.damage->Check(job.team, job.id, file);
+  }
+  return any;
+}
+
+absl::StatusOr<Manifest> ReadCheckedManifest(const Store& store, const pb::JobRecord& job) {
+  absl::StatusOr<Manifest> manifest = store.files->ReadManifest(job);
+  if (absl::IsDataLoss(manifest.status()))
+    store.damage->Check(job.team(), job.id(), JobFiles::ManifestName(job));
+  return manifest;
+}
+
+// A file may also have been left out because it was unreadable on its node, which stays so.
 bool MetDamage(const Store& store, const ShardAccess& access, const Report& report) {
   const auto left_out = [](const std::string& warning) {
     return Contains(warning, skips::kUnreadableFile.one);
   };
-  return access.failed ||
-         (std::ranges::any_of(report.warnings, left_out) && AnyIsDamaged(store, access));
+  const bool suspect = access.failed || std::ranges::any_of(report.warnings, left_out);
+  return suspect && (AnyIsDamaged(store, access) || access.failed);
 }
 
 bool MetDamage(const Store& store, const ShardAccess& access, const pb::Summary& summary) {
   const auto left_out = [](const pb::Skip& skip) {
     return skip.kind() == skips::kUnreadableFile.name;
   };
-  return access.failed ||
-         (std::ranges::any_of(summary.skips(), left_out) && AnyIsDamaged(store, access));
+  const bool suspect = access.failed || std::ranges::any_of(summary.skips(), left_out);
+  return suspect && (AnyIsDamaged(store, access) || access.failed);
 }
 
 JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest& manifest,
@@ -127,6 +136,7 @@ JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest&
                       .windowed = settings.windowed()};
   ShardAccess::Job& stored = access->jobs.emplace_back();
   stored.folder = store.files.get();
+  stored.team = job.team();
   stored.id = job.id();
   for (const pb::ShardRecord& shard : manifest) {
     const pb::SourceFile& source = shard.source();
@@ -145,6 +155,7 @@ JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest&
     }
     const auto open = [access, &stored, file = &stored.files.emplace_back(shard.file())] {
       auto bytes = stored.folder->Open(stored.id, *file);
+      access->opened = true;
       if (!bytes.ok()) access->failed = true;
       return bytes;
     };
@@ -158,8 +169,10 @@ absl::StatusOr<pb::Summary> SummarizeStored(const Store& store, const pb::JobRec
                                             const std::shared_ptr<ShardAccess>& access) {
   Workload workload;
   workload.jobs.push_back(ShardsOf(store, job, manifest, access));
-  ASSIGN_OR_RETURN(pb::SourceSummary folded, SummarizeWorkload(workload));
-  return std::move(*folded.mutable_jobs(0)->mutable_summary());
+  absl::StatusOr<pb::SourceSummary> folded = SummarizeWorkload(workload);
+  if (!folded.ok() && !MayPass(folded.status())) AnyIsDamaged(store, *access);
+  RETURN_IF_ERROR(folded.status());
+  return std::move(*folded->mutable_jobs(0)->mutable_summary());
 }
 
 }  // namespace purlin

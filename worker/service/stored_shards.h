@@ -33,13 +33,20 @@ bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,
 struct ShardAccess {
   struct Job {
     const JobFiles* folder;
+    std::string team;
     std::string id;
     std::deque<std::string> files;
   };
   std::vector<JobFiles::Pin> pins;
   std::deque<Job> jobs;
   std::atomic<bool> failed = false;  // one of their files could not be opened
+  std::atomic<bool> opened = false;  // some file was
 };
+
+// Reads every byte of the shards, and records those that are damaged.
+bool AnyIsDamaged(const Store& store, const ShardAccess& access);
+// The manifest of the job's revision. It records damage likewise.
+absl::StatusOr<Manifest> ReadCheckedManifest(const Store& store, const pb::JobRecord& job);
 
 // Analyses go on without a shard that is missing or damaged. Such a result must not be kept, since
 // the file may be mended.

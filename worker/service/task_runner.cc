@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/exceptions.h"
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/strings.h"
@@ -18,11 +19,18 @@ constexpr std::chrono::milliseconds kPause(1000);
 constexpr std::chrono::milliseconds kShortPause(200);
 constexpr std::chrono::milliseconds kLifeOfIdleReplacement = std::chrono::hours(24);
 
+bool IsForRemovedJob(Catalogue& catalogue, const Entry& entry) {
+  const absl::StatusOr<pb::Task> task = ParseEntry<pb::Task>(entry);
+  return task.ok() &&
+         absl::IsNotFound(TeamJobs(catalogue, task->team()).FindById(task->job_id()).status());
+}
+
 }  // namespace
 
-TaskRunner::TaskRunner(const Store& store, WorkerCounters& counters, const WorkerOptions& options,
-                       StoreReport store_report)
+TaskRunner::TaskRunner(const Store& store, StoredSummaries& summaries, WorkerCounters& counters,
+                       const WorkerOptions& options, StoreReport store_report)
     : store_(store),
+      summaries_(summaries),
       counters_(counters),
       options_(options),
       store_report_(std::move(store_report)),
@@ -35,6 +43,7 @@ TaskRunner::TaskRunner(const Store& store, WorkerCounters& counters, const Worke
   threads_.emplace_back([this] { Loop(&TaskRunner::SealRound, kPause / 2, false); });
   threads_.emplace_back(
       [this] { Loop(&TaskRunner::CleanUpRound, options_.clean_up_pause, false); });
+  threads_.emplace_back([this] { Loop(&TaskRunner::UpgradeRound, kPause, false); });
 }
 
 TaskRunner::~TaskRunner() {
@@ -57,15 +66,22 @@ void TaskRunner::Loop(Round round, std::chrono::milliseconds pause, bool wakes) 
   while (!stopping_) {
     const int64_t seen = changes_;
     lock.unlock();
-    const absl::StatusOr<bool> again = (this->*round)();
-    if (!again.ok() && again.status().code() != last_logged.code()) {
-      options_.log("a task failed and will be tried again: " + MessageOf(again.status()));
-    }
-    last_logged = again.status();
+    bool again = false;
+    const absl::Status status = CatchExceptions([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(again, (this->*round)());
+      return absl::OkStatus();
+    });
+    // Memory may still be short. TroubleWatch logs a lack of space, once for all tasks.
+    CatchExceptions([&] {
+      if (!status.ok() && status.code() != last_logged.code() && !IsOutOfSpace(status))
+        options_.log("a task failed and will be tried again: " + MessageOf(status));
+      return absl::OkStatus();
+    }).IgnoreError();
+    last_logged = status;
     lock.lock();
-    if (again.value_or(false)) continue;
+    if (again) continue;
     changed_.wait_for(lock, pause,
-                      [&] { return stopping_ || (wakes && again.ok() && changes_ != seen); });
+                      [&] { return stopping_ || (wakes && status.ok() && changes_ != seen); });
   }
 }
 
@@ -77,11 +93,14 @@ absl::StatusOr<bool> TaskRunner::MergeRound() {
     std::unique_lock lock(mutex_);
     if (stopping_ || !merging_.emplace(task.key, true).second) return absl::OkStatus();
     lock.unlock();
-    const absl::StatusOr<bool> merged = Merge(task.key);
-    first_error.Update(merged.status());
+    bool merged = false;
+    first_error.Update(CatchExceptions([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(merged, Merge(task.key));
+      return absl::OkStatus();
+    }));
     lock.lock();
     merging_.erase(task.key);
-    if (merged.value_or(false)) {
+    if (merged) {
       worked = true;
       ++changes_;
       changed_.notify_all();
@@ -108,7 +127,13 @@ absl::StatusOr<bool> TaskRunner::Merge(const std::string& key) {
   const auto store_report = [&](const char* command) {
     // What one step freed lies in pieces that the next cannot use.
     if (job.revision().shards() > kShardsOfALargeJob) ReturnFreedMemory();
-    store_report_(job, command);
+    const absl::Status status = CatchExceptions([&] {
+      store_report_(job, command);
+      return absl::OkStatus();
+    });
+    if (!status.ok())
+      options_.log(
+          StrCat("`", command, "` of ", subject, " was not prepared: ", MessageOf(status)));
   };
   // If the next revision is due already, nobody will read this one.
   if (job.sealed_epoch() == job.revision().number()) {
@@ -137,11 +162,14 @@ absl::StatusOr<bool> TaskRunner::SealRound() {
 absl::StatusOr<bool> TaskRunner::SweepRound() {
   absl::Status first_error;
   decltype(sweeps_seen_) still;
+  // Room matters more than a reader elsewhere who is still busy with a job that has gone.
+  const bool hurry = !store_.files->disk().Check().ok();
   RETURN_IF_ERROR(store_.catalogue->ForEach(keys::kSweeps, [&](const Entry& task) {
     const auto seen = sweeps_seen_.try_emplace({task.key, task.version}, Clock::now()).first;
     still.insert(*seen);
-    if (Clock::now() - seen->second >= options_.sweep_delay)
-      first_error.Update(RunSweepTask(store_, task));
+    const bool due = Clock::now() - seen->second >= options_.sweep_delay;
+    if (due || (hurry && IsForRemovedJob(*store_.catalogue, task)))
+      first_error.Update(CatchExceptions([&] { return RunSweepTask(store_, task); }));
     return absl::OkStatus();
   }));
   sweeps_seen_ = std::move(still);
@@ -160,6 +188,26 @@ absl::StatusOr<bool> TaskRunner::CleanUpRound() {
   }
   RETURN_IF_ERROR(FindOrphans(store_));
   return false;
+}
+
+// One job at a time, newest first, so that stopping need not wait for all of them.
+absl::StatusOr<bool> TaskRunner::UpgradeRound() {
+  if (!outdated_) {
+    ASSIGN_OR_RETURN(outdated_, ListOutdatedJobs(*store_.catalogue));
+  }
+  if (outdated_->empty()) return false;
+  RETURN_IF_ERROR(store_.files->disk().Check());
+  RETURN_IF_ERROR(store_.catalogue->CheckRoom());
+  const pb::JobRecord& job = outdated_->back();
+  const absl::Status status = CatchExceptions([&] { return summaries_.Upgrade(job); });
+  if (IsOutOfSpace(status) || absl::IsUnavailable(status)) return status;
+  // Whoever reads it next tries again.
+  if (!status.ok()) {
+    options_.log(absl::StrFormat("the summary of job '%s' of team %s was not made again: %s",
+                                 job.name(), job.team(), MessageOf(status)));
+  }
+  outdated_->pop_back();
+  return true;
 }
 
 absl::StatusOr<pb::WaitJobResponse> TaskRunner::Wait(const TeamJobs& jobs,

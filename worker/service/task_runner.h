@@ -1,5 +1,5 @@
 // Threads that do the merges, sealings and sweeps that the catalogue lists, whoever put them there
-// and when: a restart needs no other recovery.
+// and when: a restart needs no other recovery. An exception fails only its task.
 #pragma once
 
 #include <chrono>
@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -17,6 +18,7 @@
 #include "store/store.h"
 #include "worker/service/counters.h"
 #include "worker/service/sealer.h"
+#include "worker/service/stored_summaries.h"
 #include "worker/service/worker_options.h"
 
 namespace purlin {
@@ -26,8 +28,8 @@ class TaskRunner {
   // Called with each new revision, for each of the reports that people ask for first.
   using StoreReport = std::function<void(const pb::JobRecord&, const std::string& analysis)>;
 
-  TaskRunner(const Store& store, WorkerCounters& counters, const WorkerOptions& options,
-             StoreReport store_report);
+  TaskRunner(const Store& store, StoredSummaries& summaries, WorkerCounters& counters,
+             const WorkerOptions& options, StoreReport store_report);
   // Finishes the tasks that are under way.
   ~TaskRunner();
 
@@ -48,8 +50,10 @@ class TaskRunner {
   absl::StatusOr<bool> SealRound();
   absl::StatusOr<bool> SweepRound();
   absl::StatusOr<bool> CleanUpRound();
+  absl::StatusOr<bool> UpgradeRound();
 
   const Store& store_;
+  StoredSummaries& summaries_;
   WorkerCounters& counters_;
   const WorkerOptions options_;
   const StoreReport store_report_;
@@ -57,6 +61,7 @@ class TaskRunner {
   // Each for its own thread.
   Sealer sealer_;
   std::map<std::pair<std::string, int64_t>, Clock::time_point> sweeps_seen_;  // by key and version
+  std::optional<std::vector<pb::JobRecord>> outdated_;  // once they have been listed
 
   std::mutex mutex_;  // guards the four below
   std::condition_variable changed_;

@@ -29,7 +29,14 @@ class WorkerService::Team : public TeamWorker {
       ++service_.counters_.uploads_deferred;
       return absl::ResourceExhaustedError("the worker is taking as many shards as it can");
     }
-    ASSIGN_OR_RETURN(const bool kept, KeepShard(service_.store_, jobs_, header, next));
+    // The first bytes are asked for once the header is known to be sound, and the shard wanted.
+    bool begun = false;
+    const auto next_if_room = [&]() -> absl::StatusOr<std::string_view> {
+      if (!std::exchange(begun, true))
+        RETURN_IF_ERROR(service_.store_.files->disk().Require(header.bytes() + kDiskHeadroom));
+      return next();
+    };
+    ASSIGN_OR_RETURN(const bool kept, KeepShard(service_.store_, jobs_, header, next_if_room));
     if (kept) {
       ++service_.counters_.shards_kept;
       service_.counters_.shard_bytes += header.bytes();
@@ -59,7 +66,7 @@ WorkerService::WorkerService(const Store& store, const WorkerOptions& options)
       quiet_time_(options.quiet_time),
       uploads_left_(options.most_uploads),
       answers_(store, options.build, counters_),
-      tasks_(store, counters_, options,
+      tasks_(store, answers_.summaries(), counters_, options,
              [this](const pb::JobRecord& job, const std::string& analysis) {
                answers_.StoreDefault({*store_.catalogue, job.team()}, job.name(), analysis);
              }) {}

@@ -28,6 +28,7 @@ export function healthView(): Child {
       ] as [string, string][],
     }));
     return [
+      tableCard(tableOf(report, "troubles")),
       figures(
         ...["Done", "Open", "Merging", "Failed"].map((state): [string, string] => [
           state,

@@ -11,6 +11,7 @@ import { jobLink, teamParam } from "./source";
 import { tableCard } from "./tables";
 
 const MOST_JOBS = 2000;
+const COLUMNS = ["Job", "Team", "State", "Ranks", "Launches", "Windowed", "Time", "Labels", "Error"];
 const TONES: Record<string, Tone> = { done: "good", failed: "bad", open: "warn", merging: "warn" };
 
 interface Picked {
@@ -25,7 +26,7 @@ export function jobColumns(table: Table): TableOptions {
   const shown = (name: string): boolean =>
     table.columns.some((column) => column.name === name && !column.hidden);
   return {
-    columns: ["Job", "Team", "State", "Ranks", "Launches", "Time", "Labels", "Error"].filter(shown),
+    columns: COLUMNS.filter(shown),
     heads: { Time: "Time (UTC)" },
     render: {
       Job: (name, row) => jobLink(String(name), team(row)),

@@ -1,0 +1,81 @@
+#include "cli/service/remove_jobs.h"
+
+#include <map>
+#include <vector>
+
+#include "base/strings.h"
+#include "cli/console.h"
+
+namespace purlin {
+namespace {
+
+// The weights of each bundle's jobs.
+using BundleWeights = std::map<std::string, std::map<std::string, double>>;
+
+absl::StatusOr<BundleWeights> ReadBundleWeights(ServerApi& server) {
+  ASSIGN_OR_RETURN(const Report report, server.Answer({.command = "bundles"}));
+  BundleWeights bundles;
+  const Table* members = report.FindTable("members");
+  if (members == nullptr) return bundles;
+  for (const Row& row : members->rows) {
+    bundles[members->At(row, "Bundle").text()][members->At(row, "Job").text()] =
+        members->At(row, "Weight").number();
+  }
+  return bundles;
+}
+
+// Takes the job out of `bundles`, as its removal will.
+absl::StatusOr<std::vector<std::string>> DescribeDependents(ServerApi& server,
+                                                            const std::string& name,
+                                                            BundleWeights& bundles) {
+  pb::JobFilter filter;
+  filter.set_name(name);
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> found, server.ListJobs(filter));
+  if (found.empty()) return NotFound("there is no job named '%s'; `purlin jobs` lists them", name);
+  std::vector<std::string> lines;
+  for (auto& [bundle, weights] : bundles) {
+    const auto member = weights.extract(name);
+    if (member.empty()) continue;
+    lines.push_back(
+        weights.empty()
+            ? StrCat("job:", name, " is the last job of bundle:", bundle, ", which goes with it")
+            : absl::StrFormat("job:%s has the weight %g in bundle:%s, which goes on "
+                              "with its %s",
+                              name, member.mapped(), bundle,
+                              Counted(std::ssize(weights), "other job")));
+  }
+  if (found[0].accepted()) {
+    lines.push_back(StrCat("job:", name,
+                           " was accepted as the new normal of its series; that holds without it, "
+                           "until `purlin jobs unaccept` is given its name"));
+  }
+  return lines;
+}
+
+}  // namespace
+
+absl::Status RemoveJobs(ServerApi& server, std::span<const std::string> names,
+                        const Flags& client) {
+  const bool dry_run = client.Has("dry-run");
+  const bool tells = dry_run || !client.Has("quiet");
+  absl::StatusOr<BundleWeights> bundles = tells ? ReadBundleWeights(server) : BundleWeights();
+  // Removing is not held to the limit on queries, so that limit must not stop it.
+  if (!dry_run && absl::IsResourceExhausted(bundles.status())) {
+    PrintWarning("the bundles that may lose a job are not known: " + MessageOf(bundles.status()));
+    bundles = BundleWeights();
+  }
+  RETURN_IF_ERROR(bundles.status());
+  for (const std::string& name : names) {
+    if (tells) {
+      ASSIGN_OR_RETURN(const auto lines, DescribeDependents(server, name, *bundles));
+      for (const std::string& line : lines) PrintNote(line);
+    }
+    pb::RemoveJobRequest request;
+    request.set_name(name);
+    if (!dry_run) RETURN_IF_ERROR(server.RemoveJob(request));
+    if (tells) PrintNote(StrCat(dry_run ? "would remove" : "removed", " job:", name));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace purlin
