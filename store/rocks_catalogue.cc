@@ -133,7 +133,7 @@ class RocksCatalogue : public Catalogue {
  private:
   // A live key of an earlier process, which there was no room to delete.
   bool HasLapsed(const Entry& entry) const {
-    return entry.version >> kCommitBits < opening_ && entry.key.starts_with(kLivePrefix);
+    return (entry.version >> kCommitBits) < opening_ && entry.key.starts_with(kLivePrefix);
   }
 
   // For an ordinary commit, which must leave the reserve whole.

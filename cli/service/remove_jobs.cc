@@ -59,16 +59,18 @@ absl::Status RemoveJobs(ServerApi& server, std::span<const std::string> names,
   const bool dry_run = client.Has("dry-run");
   const bool tells = dry_run || !client.Has("quiet");
   absl::StatusOr<BundleWeights> bundles = tells ? ReadBundleWeights(server) : BundleWeights();
-  // Removing is not held to the limit on queries, so that limit must not stop it.
-  if (!dry_run && absl::IsResourceExhausted(bundles.status())) {
+  // Neither the limit on queries nor a damaged record may stand in the way of removing.
+  if (!dry_run &&
+      (absl::IsResourceExhausted(bundles.status()) || absl::IsDataLoss(bundles.status()))) {
     PrintWarning("the bundles that may lose a job are not known: " + MessageOf(bundles.status()));
     bundles = BundleWeights();
   }
   RETURN_IF_ERROR(bundles.status());
   for (const std::string& name : names) {
     if (tells) {
-      ASSIGN_OR_RETURN(const auto lines, DescribeDependents(server, name, *bundles));
-      for (const std::string& line : lines) PrintNote(line);
+      const auto lines = DescribeDependents(server, name, *bundles);
+      if (dry_run || !absl::IsDataLoss(lines.status())) RETURN_IF_ERROR(lines.status());
+      for (const std::string& line : lines.value_or(std::vector<std::string>())) PrintNote(line);
     }
     pb::RemoveJobRequest request;
     request.set_name(name);

@@ -22,7 +22,7 @@ class RemovalTest(ServerTest):
         self.assertEqual(self.first_slow_runs(), {"r6"})
 
     def first_slow_runs(self):
-        return {row["First_Slow_Job"] for row in self.report("regressions").tables["regressions"]}
+        return {row["Job"] for row in self.report("regressions").tables["regressions"]}
 
     def test_bundles_are_named_first_and_go_on_without_the_job(self):
         for number in (0, 1):
