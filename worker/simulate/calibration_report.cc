@@ -170,6 +170,7 @@ absl::StatusOr<Report> CalibrationReport(std::span<const ShapeSheet> sheets,
   MeasuredGpus gpus(chosen);
   Report report;
   for (const ShapeSheet& sheet : sheets) {
+    report.warnings.insert(report.warnings.end(), sheet.warnings.begin(), sheet.warnings.end());
     SkippedRows skipped;
     for (const SheetRow& row : sheet.rows) {
       if (const absl::Status added = gpus.Add(row); !added.ok()) {

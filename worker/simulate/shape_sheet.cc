@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/strings.h"
+#include "worker/simulate/sheet_footers.h"
 
 namespace purlin {
 namespace {
@@ -21,6 +22,16 @@ bool HasAttentionColumns(const CsvHeader& header) {
 
 bool HasShapeColumns(const CsvHeader& header) {
   return HasGemmColumns(header) || HasAttentionColumns(header);
+}
+
+std::vector<size_t> SizeColumnsOf(const CsvHeader& header) {
+  std::vector<size_t> columns;
+  for (const std::optional<size_t> column :
+       {header.Find({"m"}), header.Find({"n"}), header.Find({"k"}), header.Find({"heads_q", "H_Q"}),
+        header.Find({"seq_q", "N_Q"}), header.Find({"head_dim_qk", "head_dim", "d_h"})}) {
+    if (column) columns.push_back(*column);
+  }
+  return columns;
 }
 
 // Reads the fields of one row, and keeps the first error.
@@ -179,11 +190,27 @@ absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::stri
   }
   if (!document.ok()) return WithContext(document.status(), sheet.name);
   sheet.columns = document->header.names;
-  for (const CsvDocument::Row& fields : document->rows) {
+  const std::vector<SheetRowKind> kinds =
+      ClassifySheetRows(*document, SizeColumnsOf(document->header));
+  SkippedRows skipped;
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    const CsvDocument::Row& fields = document->rows[i];
+    if (kinds[i] == SheetRowKind::kSummary || kinds[i] == SheetRowKind::kNote) {
+      skipped.Add(kinds[i] == SheetRowKind::kNote ? "a note or footer, with no shape"
+                                                  : "a total or other summary, and not a shape",
+                  fields.line);
+      continue;
+    }
+    if (kinds[i] == SheetRowKind::kMaybeTotal) {
+      sheet.warnings.push_back(StrCat(sheet.name, ": line ", fields.line,
+                                      " was read as a shape, but its sizes are the sums of those "
+                                      "above; remove it if it is a total"));
+    }
     absl::StatusOr<SheetRow> row = ReadRow(document->header, fields, default_type);
     if (!row.ok()) return WithContext(row.status(), StrCat(sheet.name, ": line ", fields.line));
     sheet.rows.push_back(*std::move(row));
   }
+  skipped.AddWarnings(sheet.name, sheet.warnings);
   return sheet;
 }
 

@@ -30,6 +30,7 @@ struct ShapeSheet {
   std::string name;  // of the file, without its folder
   std::vector<std::string> columns;
   std::vector<SheetRow> rows;
+  std::vector<std::string> warnings;  // about rows that are no shapes, such as totals and notes
 };
 
 // Whether a file that starts with `head` is a sheet of shapes.

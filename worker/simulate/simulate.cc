@@ -191,6 +191,7 @@ absl::StatusOr<Report> SimulateSheets(std::span<const ShapeSheet> sheets, const 
   Table& table = AddSimulatedTable(sheets, report);
   const size_t first_result = table.columns.size() - std::size(kResultColumns);
   for (const ShapeSheet& sheet : sheets) {
+    report.warnings.insert(report.warnings.end(), sheet.warnings.begin(), sheet.warnings.end());
     SkippedRows skipped;
     for (const SheetRow& row : sheet.rows) {
       Row& cells = table.rows.emplace_back(table.columns.size());
