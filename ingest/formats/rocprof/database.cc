@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "base/file_descriptor.h"
+#include "base/inflation_limit.h"
 #include "base/machine_failure.h"
 #include "base/temporary_folder.h"
 #include "proto/skip_kinds.h"
@@ -66,12 +67,16 @@ absl::StatusOr<bool> IsPlain(const InputFile& file) {
 }
 
 // SQLite would read the rest of a partial page as zeros, and so invent values.
-absl::Status CopyWholePages(ByteStream& stream, uint64_t page_bytes, const std::string& path) {
+absl::Status CopyWholePages(ByteStream& stream, uint64_t file_bytes, uint64_t page_bytes,
+                            const std::string& path) {
   absl::StatusOr<FileDescriptor> out = FileDescriptor::Open(path, O_WRONLY | O_CREAT, 0600);
   RETURN_IF_ERROR(AsMachineFailure(out.status()));
   std::string pages((1 << 20) / page_bytes * page_bytes, '\0');
+  uint64_t copied = 0;
   for (size_t size = pages.size(); size == pages.size();) {
     ASSIGN_OR_RETURN(size, ReadFully(stream, pages));
+    copied += size;
+    RETURN_IF_ERROR(kDatabaseInflation.Check(file_bytes, copied));
     RETURN_IF_ERROR(AsMachineFailure(out->Write({pages.data(), size - size % page_bytes})));
   }
   return AsMachineFailure(out->Close());
@@ -79,12 +84,13 @@ absl::Status CopyWholePages(ByteStream& stream, uint64_t page_bytes, const std::
 
 absl::Status CopyDatabase(ReadContext& context, const std::string& copy) {
   ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenBytes());
-  RETURN_IF_ERROR(CopyWholePages(*stream, PageBytes(context.file().head), copy));
+  RETURN_IF_ERROR(
+      CopyWholePages(*stream, context.file().size, PageBytes(context.file().head), copy));
   for (const char* suffix : kLogSuffixes) {
     const std::string log = context.file().location + suffix;
     if (SizeOrZero(log) == 0) continue;
     ASSIGN_OR_RETURN(const auto bytes, OpenFileStream(log));
-    RETURN_IF_ERROR(CopyWholePages(*bytes, 1, copy + suffix));
+    RETURN_IF_ERROR(CopyWholePages(*bytes, SizeOrZero(log), 1, copy + suffix));
   }
   return absl::OkStatus();
 }

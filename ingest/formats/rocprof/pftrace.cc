@@ -5,6 +5,7 @@
 #include <bit>
 #include <map>
 
+#include "base/inflation_limit.h"
 #include "base/wire.h"
 #include "ingest/formats/process_writer.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
@@ -130,13 +131,15 @@ void AddActivity(const Event& event, ProcessWriter& process) {
 }
 
 // Empty if the bytes are not zlib, or hold far more than Perfetto puts in one packet.
-std::string Inflate(std::string_view bytes) {
+// `inflated` grows by the work that was done, even if it was in vain.
+std::string Inflate(std::string_view bytes, uint64_t& inflated) {
   const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   for (std::string out(1 << 20, '\0'); out.size() <= 64 << 20; out.resize(4 * out.size())) {
     size_t size = 0;
     const libdeflate_result result = libdeflate_zlib_decompress(
         inflater.get(), bytes.data(), bytes.size(), out.data(), out.size(), &size);
+    if (result != LIBDEFLATE_BAD_DATA) inflated += result == LIBDEFLATE_SUCCESS ? size : out.size();
     if (result == LIBDEFLATE_SUCCESS) return out.substr(0, size);
     if (result != LIBDEFLATE_INSUFFICIENT_SPACE) break;
   }
@@ -150,7 +153,10 @@ class Reader {
   absl::Status Read() {
     ASSIGN_OR_RETURN(ByteStream* const stream, context_.OpenBytes());
     WireStream in(*stream);
-    for (WireField field; in.Next(field) && in.Take(field);) ReadPacket(field, true);
+    for (WireField field; in.Next(field) && in.Take(field);) {
+      ReadPacket(field, true);
+      RETURN_IF_ERROR(kStreamInflation.Check(context_.file().size, in.offset() + inflated_));
+    }
     RETURN_IF_ERROR(in.status());
     CountWireDamage(in, *stream, skips_);
     if (processes_.empty()) {
@@ -177,8 +183,9 @@ class Reader {
       if (field.number == pf::kPacketInterned) interned_.push_back(field.bytes);
       if (field.number == pf::kPacketTrack) ReadTrack(field.bytes);
       if (field.number == pf::kPacketStats) ReadStats(field.bytes);
-      if (field.number == pf::kPacketCompressed && may_inflate) {
-        const std::string packets = Inflate(field.bytes);
+      if (field.number == pf::kPacketCompressed && may_inflate &&
+          kStreamInflation.Check(context_.file().size, inflated_).ok()) {
+        const std::string packets = Inflate(field.bytes, inflated_);
         damaged = packets.empty();
         for (const WireField& inner : WireFields(packets, &damaged)) ReadPacket(inner, false);
         interned_.clear();
@@ -255,6 +262,7 @@ class Reader {
   };
 
   ReadContext& context_;
+  uint64_t inflated_ = 0;  // bytes from compressed packets
   Skips skips_;
   absl::flat_hash_map<uint64_t, Sequence> sequences_;
   absl::flat_hash_map<uint64_t, Track> tracks_;
