@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <tuple>
 
 #include "base/parallel.h"
+#include "ingest/formats/pytorch.h"
 #include "ingest/paths.h"
 #include "proto/shard.h"
 #include "proto/shard_schema.h"
@@ -33,10 +35,6 @@ absl::StatusOr<std::vector<Interval>> ReadIntervals(const ReadShard& read) {
   return intervals;
 }
 
-std::optional<int> StatedRank(const ReadShard& shard) {
-  return shard.rank ? shard.rank : RankInPath(shard.path);
-}
-
 template <typename T>
 bool Differ(const std::optional<T>& a, const std::optional<T>& b) {
   return a && b && a != b;
@@ -44,7 +42,19 @@ bool Differ(const std::optional<T>& a, const std::optional<T>& b) {
 
 // Whether nothing but their launches could tell that the two are different processes.
 bool MayRepeat(const ReadShard& copy, const ReadShard& source) {
-  if (copy.location == source.location || Differ(StatedRank(copy), StatedRank(source)) ||
+  const bool other_gpus = copy.gpus != 0 && source.gpus != 0 && (copy.gpus & source.gpus) == 0;
+  if (Differ(copy.parallel_ranks, source.parallel_ranks) ||
+      (other_gpus && copy.format == kPytorchTrace.name && copy.format == source.format)) {
+    return false;
+  }
+  if (copy.tangled && !source.tangled) return copy.location != source.location;
+  if (copy.merged || source.merged) {
+    // A merged file may lie anywhere, and its merger may have numbered the ranks anew.
+    if (!copy.merged || copy.location == source.location) return false;
+    return copy.process_id && source.process_id ? copy.process_id == source.process_id
+                                                : !Differ(copy.rank, source.StatedRank());
+  }
+  if (copy.location == source.location || Differ(copy.StatedRank(), source.StatedRank()) ||
       Differ(RankInPath(copy.path), RankInPath(source.path)) ||
       Differ(copy.process_id, source.process_id) ||
       Differ(NumberNamed(copy.prefix), NumberNamed(source.prefix)) ||
@@ -54,7 +64,7 @@ bool MayRepeat(const ReadShard& copy, const ReadShard& source) {
   if (copy.format != source.format) {
     return IsWithin(source.folder, copy.folder) || IsWithin(copy.folder, source.folder);
   }
-  if (StatedRank(copy)) return StatedRank(source).has_value();
+  if (copy.StatedRank()) return source.StatedRank().has_value();
   return !NumberNamed(copy.prefix) && IsWithin(source.folder, copy.folder);
 }
 
@@ -126,7 +136,7 @@ void DropCompanions(const std::vector<ReadShard>& shards, const ReadShard& copy,
 
 // So that a merged file's process keeps the rank, the GPU and the passes of its source.
 void TakePlace(ReadShard& fuller, const ReadShard& source) {
-  if (!fuller.rank) fuller.rank = StatedRank(source);
+  if (!fuller.rank) fuller.rank = source.StatedRank();
   if (!fuller.application.empty() || !NumberNamed(source.prefix)) return;
   fuller.folder = source.folder;
   fuller.prefix = source.prefix;
@@ -152,6 +162,50 @@ void MarkPartialSources(const std::vector<Trace>& traces, std::vector<ReadShard>
   }
 }
 
+// A merger may move all times of a trace, to align the hosts' clocks. Its length stays, to within
+// the rounding of microseconds. SGLang's moves none, so there it would be another window.
+bool IsShiftedCopy(const ReadShard& copy, const ReadShard& source) {
+  return !copy.parallel_ranks && copy.launches == source.launches && MayRepeat(copy, source) &&
+         std::abs((copy.last_end - copy.first_start) - (source.last_end - source.first_start)) <=
+             1000;
+}
+
+// A process of a merged file gives way to its own files. Each of those stands in for one process of
+// the file, since ranks may be identical.
+void MarkMergedProcesses(const std::vector<Trace>& traces, const std::vector<ReadShard>& shards,
+                         std::vector<bool>& dropped) {
+  std::set<std::pair<std::string_view, size_t>> used;  // a merged file, and a source
+  for (const Trace& trace : traces) {
+    const ReadShard& copy = shards[trace.shard];
+    if (!copy.merged && !copy.tangled) continue;
+    const auto is_free = [&](size_t s) {
+      return !dropped[s] && !used.contains({copy.location, s});
+    };
+    uint64_t held = 0;
+    int64_t launches = 0;
+    std::vector<size_t> sources;
+    for (const auto& [source, bits] : trace.sources) {
+      if (!is_free(source)) continue;
+      held |= bits;
+      launches += shards[source].launches;
+      sources.push_back(source);
+      dropped[trace.shard] =
+          launches >= copy.launches && std::popcount(held) >= kLossyShare * trace.samples.size();
+      if (dropped[trace.shard]) break;
+    }
+    if (!dropped[trace.shard]) sources.clear();
+    for (const Trace& other : traces) {
+      const ReadShard& source = shards[other.shard];
+      if (dropped[trace.shard] || source.merged || !IsShiftedCopy(copy, source) ||
+          !is_free(other.shard))
+        continue;
+      dropped[trace.shard] = true;
+      sources.push_back(other.shard);
+    }
+    for (const size_t source : sources) used.emplace(copy.location, source);
+  }
+}
+
 absl::Status MarkRepeatedTraces(std::vector<ReadShard>& shards, std::vector<bool>& dropped) {
   std::vector<Trace> traces;
   for (size_t i = 0; i < shards.size(); ++i) {
@@ -162,6 +216,7 @@ absl::Status MarkRepeatedTraces(std::vector<ReadShard>& shards, std::vector<bool
   }
   if (traces.size() < 2) return absl::OkStatus();
   RETURN_IF_ERROR(FindSources(shards, traces));
+  MarkMergedProcesses(traces, shards, dropped);
   // Of two that repeat each other, the first in this order goes.
   std::ranges::sort(traces, {}, [&](const Trace& trace) {
     const ReadShard& shard = shards[trace.shard];
@@ -171,6 +226,7 @@ absl::Status MarkRepeatedTraces(std::vector<ReadShard>& shards, std::vector<bool
   for (const double share : {1.0, kLossyShare}) {
     for (const Trace& trace : traces) {
       const ReadShard& copy = shards[trace.shard];
+      if (copy.merged) continue;
       uint64_t held = 0;
       int64_t launches = 0;
       bool has_host_activity = false;
@@ -206,7 +262,7 @@ absl::Status MarkMergedCounters(const std::vector<ReadShard>& shards, std::vecto
   std::vector<std::pair<const ReadShard*, std::optional<int>>> passes;
   for (const ReadShard& shard : shards) {
     if (shard.counter_set != 0 && shard.precedence >= schema::kPrimary) {
-      passes.emplace_back(&shard, StatedRank(shard));
+      passes.emplace_back(&shard, shard.StatedRank());
     }
   }
   for (size_t i = 0; i < shards.size(); ++i) {
@@ -215,7 +271,7 @@ absl::Status MarkMergedCounters(const std::vector<ReadShard>& shards, std::vecto
       continue;
     }
     ASSIGN_OR_RETURN(std::set<std::string> own, CountersOf(merged));
-    const std::optional<int> rank = StatedRank(merged);
+    const std::optional<int> rank = merged.StatedRank();
     std::set<uint64_t> sets_seen;
     for (const auto& [pass, pass_rank] : passes) {
       if (Differ(rank, pass_rank) || !IsWithin(pass->folder, merged.folder) ||

@@ -33,7 +33,8 @@ std::vector<Process> GroupByWriter(std::span<const ReadShard> shards, bool use_p
   const bool paths_first = PathsKnowBetter(shards);
   std::map<std::tuple<std::string, std::string, int, std::string, int>, Process> processes;
   for (const ReadShard& shard : shards) {
-    const std::optional<int> in_path = RankInPath(shard.path);
+    // The number in a merged file's name is not that of each process in it.
+    const std::optional<int> in_path = shard.merged ? std::nullopt : RankInPath(shard.path);
     std::optional<int> rank = shard.rank;
     if (in_path && (paths_first || !rank)) rank = use_paths ? in_path : std::nullopt;
     const bool is_named = rank || !shard.application.empty();
@@ -80,7 +81,7 @@ void Describe(Process& process) {
 // or files so. Process ids look the same, but never start from 0.
 void FindBareRanks(std::vector<Process>& processes) {
   const auto number_of = [](const Process& process, bool of_folder) -> std::optional<int> {
-    if (process.rank) return std::nullopt;
+    if (process.rank || process.first().merged) return std::nullopt;
     std::optional<int64_t> number = of_folder ? std::nullopt : NumberNamed(process.first().prefix);
     for (const std::string_view part : Split(of_folder ? process.place : "", '/')) {
       if (NumberNamed(part)) number = NumberNamed(part);
@@ -110,7 +111,7 @@ void TakeRankOfRoot(std::vector<Process>& processes, std::string_view root) {
   const std::optional<int> rank = name.starts_with("rank") ? RankInPath(name) : std::nullopt;
   const std::optional<int64_t> bare = NumberNamed(name);
   for (Process& process : processes) {
-    if (process.rank) continue;
+    if (process.rank || process.first().merged) continue;
     process.rank = rank;
     if (bare && *bare < kMostRanks && process.first().in_workload && process.place.empty()) {
       process.rank = static_cast<int>(*bare);

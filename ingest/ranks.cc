@@ -29,7 +29,31 @@ Processes ChooseLeaders(std::vector<Process>& processes) {
       ->second;
 }
 
+// The processes of a merged file that names no ranks take those that are free, since any files
+// beside it have taken their own. A process has the same rank in every such file of its folder.
+void NumberMergedProcesses(const Processes& leaders) {
+  std::set<int> taken;
+  std::map<std::pair<std::string_view, int64_t>, int> by_id;
+  for (const Process* process : leaders) {
+    if (!process->rank) continue;
+    taken.insert(*process->rank);
+    if (process->id) by_id[{process->first().folder, *process->id}] = *process->rank;
+  }
+  std::map<std::string_view, int> by_place;
+  int next = 0;
+  for (Process* process : leaders) {
+    const ReadShard& shard = process->first();
+    if (process->rank || !shard.merged) continue;
+    const auto known = by_id.find({shard.folder, shard.process_id.value_or(-1)});
+    while (taken.contains(next)) ++next;
+    const int rank = known != by_id.end() ? known->second : std::min(next, kMostRanks - 1);
+    process->rank = by_place.try_emplace(process->place, rank).first->second;
+    taken.insert(*process->rank);
+  }
+}
+
 void NumberLeaders(Processes& leaders) {
+  NumberMergedProcesses(leaders);
   int next = 0;
   for (const Process* process : leaders) next = std::max(next, process->rank.value_or(-1) + 1);
   const Process* previous = nullptr;

@@ -87,6 +87,12 @@ absl::Status DescribeContent(ReadShard& read) {
   if (info.has_process_id()) read.process_id = info.process_id();
   read.host = info.host();
   read.application = FindProperty(info.properties(), kApplicationProperty).value_or("");
+  read.world_size = info.world_size();
+  read.merged = FindProperty(info.properties(), kMergedTraceProperty).has_value();
+  read.tangled = std::ranges::any_of(
+      info.skips(), [](const pb::Skip& skip) { return skip.kind() == skips::kMergedRanks.name; });
+  read.cpu_only = FindProperty(info.properties(), kCpuOnlyProperty).has_value();
+  read.parallel_ranks = ParallelRanksIn(read.merged ? read.application : read.prefix);
   read.is_capture = FindProperty(info.properties(), schema::kCaptureProperty).has_value();
   read.has_host_activity =
       shard->FindTable(schema::kSpans) != nullptr || shard->FindTable(schema::kCopies) != nullptr;
@@ -156,7 +162,25 @@ class FileReader {
       const absl::Status within_limit = CheckCounterCount(shard.counters);
       if (!within_limit.ok()) return Failed(within_limit);
     }
+    for (ReadShard& shard : outcome.shards) {
+      if (shard.cpu_only) RETURN_IF_ERROR(KeepOnlyWarning(shard));
+    }
+    if (!outcome.shards.empty() && std::ranges::all_of(outcome.shards, &ReadShard::cpu_only)) {
+      outcome.kind = Outcome::Kind::kUnreadable;
+      outcome.cause = kNoGpuEvents;
+    }
     return outcome;
+  }
+
+  // What the shard says about its process stays, since it tells whether the warning is due.
+  absl::Status KeepOnlyWarning(ReadShard& shard) {
+    ASSIGN_OR_RETURN(const Outcome warning, Unreadable(std::string(kNoGpuEvents)));
+    shard.bytes = warning.shards.front().bytes;
+    shard.format = kUnreadableFormat;
+    shard.unreadable = true;
+    shard.has_skips = true;
+    shard.has_host_activity = false;
+    return absl::OkStatus();
   }
 
   absl::StatusOr<Outcome> Failed(const absl::Status& status) {
@@ -190,7 +214,8 @@ class FileReader {
                     .folder = std::string(file_.folder()),
                     .prefix = std::string(PrefixOf(file_.name())),
                     .part = part,
-                    .in_workload = file_.in_workload})));
+                    .in_workload = file_.in_workload,
+                    .named = found_.named})));
     }
     return outcome;
   }
@@ -225,6 +250,10 @@ absl::Status WarnOfOpaqueNamesakes(const FoundFiles& found, const Folders& folde
 
 }  // namespace
 
+std::optional<int> ReadShard::StatedRank() const {
+  return rank || merged ? rank : RankInPath(path);
+}
+
 absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
                                           const std::shared_ptr<ScratchSpace>& scratch,
                                           Progress* progress) {
@@ -253,7 +282,9 @@ absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
   for (size_t i = 0; i < outcomes.size(); ++i) {
     Outcome& outcome = outcomes[i];
     const std::string& path = found.files[i].input.path;
-    const bool superfluous = outcome.kind == Outcome::Kind::kDerived && outcomes.size() > 1;
+    const bool may_be_front_end = std::ranges::any_of(outcome.shards, &ReadShard::cpu_only);
+    const bool superfluous =
+        (outcome.kind == Outcome::Kind::kDerived || may_be_front_end) && outcomes.size() > 1;
     if (found.files[i].named && outcome.kind != Outcome::Kind::kRead && !superfluous) {
       return InvalidArgument("%s: %s", path, outcome.cause);
     }

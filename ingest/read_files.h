@@ -12,6 +12,7 @@
 #include "base/progress.h"
 #include "base/scratch.h"
 #include "ingest/find_files.h"
+#include "ingest/parallel_ranks.h"
 #include "proto/messages.h"
 
 namespace purlin {
@@ -19,7 +20,14 @@ namespace purlin {
 // The format of a shard that only carries the warning about its file. Frozen: stored in shards.
 inline constexpr std::string_view kUnreadableFormat = "unreadable";
 
+// Why a trace with ReadShard::cpu_only is of no use.
+inline constexpr std::string_view kNoGpuEvents =
+    "this PyTorch trace has no GPU events; record with ProfilerActivity.CUDA among the activities";
+
 struct ReadShard {
+  // As the file states it, or failing that its path.
+  std::optional<int> StatedRank() const;
+
   std::string path;  // the file's; its second shard has "#2" after it, and so on
   std::string location;
   FileStamp stamp;  // from before the file was read
@@ -30,15 +38,21 @@ struct ReadShard {
   int part = 0;              // among the shards of its file
   bool in_workload = false;  // its folder is one of rocprof-compute's
   bool unreadable = false;   // it only carries the warning about its file
+  bool cpu_only = false;     // it is unreadable because its process has no GPU events
+  bool named = false;        // its file was named by the user
 
   std::string format;
   pb::ShardInfo::Role role = pb::ShardInfo::CONTEXT;
   int precedence = 0;
   std::optional<int> rank;       // as the file states it
   bool rank_past_limit = false;  // as the file states it, or failing that its path
+  int world_size = 0;            // 0 if the file does not state it
+  std::optional<ParallelRanks> parallel_ranks;
   std::optional<int64_t> process_id;
   std::string host;
   std::string application;  // a merged file's name for the process
+  bool merged = false;      // it is one process of a merged PyTorch trace
+  bool tangled = false;     // it seems to hold several ranks that cannot be told apart
   bool is_capture = false;
   bool has_host_activity = false;
   bool has_skips = false;

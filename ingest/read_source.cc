@@ -10,9 +10,11 @@
 #include "base/utf8.h"
 #include "ingest/copies.h"
 #include "ingest/find_files.h"
+#include "ingest/front_ends.h"
 #include "ingest/paths.h"
 #include "ingest/ranks.h"
 #include "ingest/read_files.h"
+#include "ingest/replicas.h"
 
 namespace purlin {
 namespace {
@@ -72,6 +74,7 @@ absl::Status TakeRanksFromPattern(const std::string& pattern, const std::string&
     return NumberNamed({groups[group].data(), groups[group].size()});
   };
   for (ReadShard& shard : shards) {
+    if (shard.merged) continue;
     std::optional<int64_t> rank = rank_in(shard.path, 0);
     if (!rank) rank = rank_in(StrCat(root, "/", shard.path), alone ? 0 : root.size());
     if (rank && *rank < kMostRanks) {
@@ -92,14 +95,25 @@ absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const Flags& flags,
     job.lack = WhyNoLaunches(found, read);
     return job;
   }
+  const std::vector<std::string> front_ends = DropFrontEnds(read.shards);
+  for (const ReadShard& shard : read.shards) {
+    if (shard.cpu_only && shard.named && !shard.merged) {
+      return InvalidArgument("%s: %s", shard.path, kNoGpuEvents);
+    }
+  }
   if (flags.Has("rank_regex")) {
     RETURN_IF_ERROR(TakeRanksFromPattern(flags.Text("rank_regex"), found.root, read.shards));
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> copies, DropCopies(read.shards));
+  std::string replicas;
+  if (!flags.Has("rank_regex")) {
+    ASSIGN_OR_RETURN(replicas, NumberReplicas(read.shards, scratch));
+  }
   RankedShards ranked = AssignRanks(read.shards, found.root);
   job.shards.ranks = std::move(ranked.ranks);
   job.warnings = std::move(ranked.warnings);
   job.notes = std::move(ranked.notes);
+  if (!replicas.empty()) job.notes.push_back(std::move(replicas));
   for (const ReadShard& shard : read.shards) {
     job.files[shard.path] = {shard.location, shard.stamp};
     job.timed |= shard.first_start > 0;
@@ -108,6 +122,7 @@ absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const Flags& flags,
   AddNote(job, read.unknown, "not profiler data");
   AddNote(job, read.derived, "derived from other files");
   AddNote(job, copies, "the same launches are in other files");
+  AddNote(job, front_ends, "the CPU-only trace of a process that is no rank, such as a front end");
   AddNote(job, ranked.unused, "of no process that launched a kernel");
   return job;
 }

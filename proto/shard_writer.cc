@@ -6,6 +6,7 @@
 
 #include "base/utf8.h"
 #include "proto/raw_bytes.h"
+#include "proto/restated_shard.h"
 
 namespace purlin {
 
@@ -76,11 +77,7 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> ShardWriter::Finish() {
     *footer.add_tables() = std::move(table.index_);
   }
   RETURN_IF_ERROR(status_);
-  std::string tail;
-  AppendPacked(footer.SerializeAsString(), tail);
-  AppendRaw<uint32_t>(tail.size(), tail);
-  tail += kShardMagic;
-  RETURN_IF_ERROR(out_->Append(tail));
+  RETURN_IF_ERROR(out_->Append(EncodeShardTail(footer)));
   RETURN_IF_ERROR(out_->Seal());
   return out_;
 }

@@ -1,5 +1,7 @@
 #include "ingest/formats/format.h"
 
+#include <algorithm>
+
 #include "ingest/paths.h"
 #include "proto/skip_kinds.h"
 
@@ -28,9 +30,26 @@ absl::StatusOr<ByteStream*> ReadContext::OpenText() {
 }
 
 ShardWriter& ReadContext::NewShard(pb::ShardInfo::Role role) {
-  ShardWriter& shard = shards_.emplace_back(scratch_);
+  shards_.push_back({std::make_unique<ShardWriter>(scratch_)});
+  ShardWriter& shard = *shards_.back().writer;
   shard.info().set_role(role);
   return shard;
+}
+
+absl::Status ReadContext::FinishSlot(Slot& slot, std::string_view format) {
+  const std::unique_ptr<ShardWriter> shard = std::move(slot.writer);
+  shard->info().set_format(std::string(format));
+  // A trace taken along with a counter pass is one more run of the same launches.
+  if (!PassOf(file_.folder()).empty() && shard->info().role() == pb::ShardInfo::LAUNCHES) {
+    shard->info().set_role(pb::ShardInfo::RERUN);
+  }
+  ASSIGN_OR_RETURN(slot.bytes, shard->Finish());
+  return absl::OkStatus();
+}
+
+absl::Status ReadContext::FinishEarly(ShardWriter& shard, std::string_view format) {
+  const auto is_it = [&](const Slot& slot) { return slot.writer.get() == &shard; };
+  return FinishSlot(*std::find_if(shards_.rbegin(), shards_.rend(), is_it), format);
 }
 
 absl::StatusOr<std::vector<std::shared_ptr<const ByteSource>>> ReadContext::Finish(
@@ -38,19 +57,15 @@ absl::StatusOr<std::vector<std::shared_ptr<const ByteSource>>> ReadContext::Fini
   for (const std::unique_ptr<ByteStream>& stream : streams_) {
     const std::string damage = stream->damage();
     if (damage.empty()) continue;
-    ShardWriter& last = shards_.empty() ? NewShard(pb::ShardInfo::CONTEXT) : shards_.back();
+    const bool is_open = !shards_.empty() && shards_.back().writer != nullptr;
+    ShardWriter& last = is_open ? *shards_.back().writer : NewShard(pb::ShardInfo::CONTEXT);
     CountSkip(*last.info().mutable_skips(), skips::kDamagedFile, {.detail = damage});
     break;
   }
-  const bool in_pass = !PassOf(file_.folder()).empty();
   std::vector<std::shared_ptr<const ByteSource>> finished;
-  for (ShardWriter& shard : shards_) {
-    shard.info().set_format(std::string(format));
-    // A trace taken along with a counter pass is one more run of the same launches.
-    if (in_pass && shard.info().role() == pb::ShardInfo::LAUNCHES) {
-      shard.info().set_role(pb::ShardInfo::RERUN);
-    }
-    ASSIGN_OR_RETURN(finished.emplace_back(), shard.Finish());
+  for (Slot& slot : shards_) {
+    if (slot.writer != nullptr) RETURN_IF_ERROR(FinishSlot(slot, format));
+    finished.push_back(slot.bytes);
   }
   return finished;
 }

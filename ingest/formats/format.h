@@ -1,7 +1,6 @@
 // What a reader of one file format provides. A new format is one reader and one line in formats.cc.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <span>
 #include <string>
@@ -49,6 +48,10 @@ class ReadContext {
   // Most files make one shard; one that holds several ranks or processes makes one for each. The
   // reader fills it and leaves finishing it to the caller.
   ShardWriter& NewShard(pb::ShardInfo::Role role);
+  // Finishes one shard ahead of the others, to free its memory.
+  absl::Status FinishEarly(ShardWriter& shard, std::string_view format);
+  // Forgets all shards, so that the file can be read in another way.
+  void DiscardShards() { shards_.clear(); }
 
   // For a failure of the machine that the reader cannot return. It voids all that was read.
   void Fail(const absl::Status& status) { failure_.Update(status); }
@@ -58,11 +61,17 @@ class ReadContext {
   absl::StatusOr<std::vector<std::shared_ptr<const ByteSource>>> Finish(std::string_view format);
 
  private:
+  struct Slot {
+    std::unique_ptr<ShardWriter> writer;  // null once it is finished
+    std::shared_ptr<const ByteSource> bytes;
+  };
+  absl::Status FinishSlot(Slot& slot, std::string_view format);
+
   const InputFile& file_;
   std::shared_ptr<ScratchSpace> scratch_;
   Progress* progress_;
   std::vector<std::unique_ptr<ByteStream>> streams_;
-  std::deque<ShardWriter> shards_;
+  std::vector<Slot> shards_;
   absl::Status failure_;
 };
 

@@ -5,11 +5,20 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
 
+#include "base/utf8.h"
+#include "ingest/formats/application.h"
 #include "ingest/formats/compute_capability.h"
 #include "ingest/formats/json_text.h"
 #include "ingest/formats/pytorch_events.h"
+#include "proto/skip_kinds.h"
 
 namespace purlin {
 namespace {
@@ -94,39 +103,199 @@ bool IsCapture(const InputFile& file, const PytorchEvents& events) {
           access(StrCat(folder, kCaptureListName).c_str(), F_OK) == 0);
 }
 
-absl::Status ReadTrace(ReadContext& context) {
-  ASSIGN_OR_RETURN(ByteStream * stream, context.OpenText());
-  ShardWriter& shard = context.NewShard(pb::ShardInfo::CONTEXT);
-  pb::ShardInfo& info = shard.info();
-  PytorchEvents events(shard);
+// What a trace says besides its events.
+struct TraceHead {
+  pb::ShardInfo info;
   std::vector<pb::Gpu> gpus;
-  const auto add_event = [&](const JsonValue& event) { events.Add(event); };
+};
+
+absl::Status StreamTrace(ByteStream& stream, TraceHead& head,
+                         const std::function<void(const JsonValue&)>& add_event) {
   const std::vector<JsonTarget> targets = {
       {"traceEvents[]", add_event},
       {"[]", add_event},
-      {"deviceProperties[]", [&](const JsonValue& value) { gpus.push_back(GpuOf(value.dom())); }},
-      {"distributedInfo", [&](const JsonValue& value) { ReadDistributedInfo(value.dom(), info); }},
+      {"deviceProperties[]",
+       [&](const JsonValue& value) { head.gpus.push_back(GpuOf(value.dom())); }},
+      {"distributedInfo",
+       [&](const JsonValue& value) { ReadDistributedInfo(value.dom(), head.info); }},
       {"host_name", [&](const JsonValue& value) {
          std::string_view host;
-         if (value.dom().get(host) == simdjson::SUCCESS) info.set_host(std::string(host));
+         if (value.dom().get(host) == simdjson::SUCCESS) head.info.set_host(std::string(host));
        }}};
-  RETURN_IF_ERROR(StreamJson(*stream, targets, *info.mutable_skips()));
+  return StreamJson(stream, targets, *head.info.mutable_skips());
+}
 
-  if (IsCapture(context.file(), events)) {
-    SetProperty(*info.mutable_properties(), schema::kCaptureProperty, "1");
+// The shard of one process.
+struct TracedProcess {
+  explicit TracedProcess(ReadContext& context)
+      : shard(context.NewShard(pb::ShardInfo::CONTEXT)), events(shard) {}
+
+  void Complete(const InputFile& file, const TraceHead& head, bool is_tangled) {
+    pb::ShardInfo& info = shard.info();
+    const Skips of_events = info.skips();
+    info = head.info;
+    for (const pb::Skip& skip : of_events) AddSkip(*info.mutable_skips(), skip);
+    const bool is_merged = FindProperty(info.properties(), kMergedTraceProperty).has_value();
+    if (!is_merged && events.process() != kNullInt) info.set_process_id(events.process());
+    if (IsCapture(file, events)) {
+      return SetProperty(*info.mutable_properties(), schema::kCaptureProperty, "1");
+    }
+    if (!events.has_gpu_events())
+      return SetProperty(*info.mutable_properties(), kCpuOnlyProperty, "1");
+    if (is_tangled || events.merge_signs().repeats_itself()) {
+      if (is_tangled) info.clear_world_size();
+      CountSkip(*info.mutable_skips(), skips::kMergedRanks);
+    }
+    info.set_role(pb::ShardInfo::LAUNCHES);
+    SetProperty(*info.mutable_properties(), schema::kEveryLaunchCallProperty, "1");
+    AddUsedGpus(head.gpus, events.devices(), info);
+    events.WriteGpuEvents();
+  }
+
+  ShardWriter& shard;
+  PytorchEvents events;
+};
+
+// Ends early on request.
+class StoppableStream : public ByteStream {
+ public:
+  explicit StoppableStream(ByteStream& stream) : stream_(stream) {}
+
+  absl::StatusOr<size_t> Read(std::span<char> out) override {
+    return stopped_ ? 0 : stream_.Read(out);
+  }
+  std::string damage() const override { return stream_.damage(); }
+  void Stop() { stopped_ = true; }
+  bool stopped() const { return stopped_; }
+
+ private:
+  ByteStream& stream_;
+  std::atomic<bool> stopped_ = false;
+};
+
+// Gives up, and returns false, at the first sign of several processes, unless `survey` has shown
+// that they cannot be split.
+absl::StatusOr<bool> ReadAsOneProcess(ReadContext& context, const MergedTrace* survey) {
+  ASSIGN_OR_RETURN(ByteStream* const text, context.OpenText());
+  StoppableStream stream(*text);
+  TraceHead head;
+  TracedProcess process(context);
+  const absl::Status status = StreamTrace(stream, head, [&](const JsonValue& event) {
+    process.events.Add(event);
+    if (survey == nullptr && process.events.merge_signs().has_several_processes()) stream.Stop();
+  });
+  if (stream.stopped()) return false;
+  RETURN_IF_ERROR(status);
+  process.Complete(context.file(), head, survey != nullptr && survey->is_tangled());
+  return true;
+}
+
+// Reads the parts of a surveyed file. A part is finished at its last event, so traces that were put
+// one after another take one pass and the memory of one. Where their events are mixed, as in a file
+// sorted by time, each pass takes as many parts as fit.
+class MergedTraceReader {
+ public:
+  MergedTraceReader(ReadContext& context, const MergedTrace& survey, TraceHead head, int64_t events)
+      : context_(context),
+        survey_(survey),
+        head_(std::move(head)),
+        done_(survey.parts().size()),
+        max_open_(
+            std::clamp<int64_t>(kMaxOpenEvents * std::ssize(done_) / events, 1, kMaxOpenParts)) {
+    // A merger keeps the first trace's rank and host, which say nothing about the others.
+    head_.info.clear_rank();
+    head_.info.clear_host();
+    SetProperty(*head_.info.mutable_properties(), kMergedTraceProperty, "1");
+  }
+
+  absl::Status Read() {
+    for (size_t before = SIZE_MAX; finished_ < done_.size() && finished_ != before;) {
+      before = finished_;
+      RETURN_IF_ERROR(ReadPass());
+    }
     return absl::OkStatus();
   }
-  if (!events.has_gpu_events()) {
-    return InvalidArgument(
-        "this PyTorch trace has no GPU events; record with ProfilerActivity.CUDA among the "
-        "activities");
+
+ private:
+  // An open part holds about 200 bytes for each GPU event, and up to 1 MB of buffers.
+  static constexpr int64_t kMaxOpenEvents = 2'000'000;
+  static constexpr int64_t kMaxOpenParts = 128;
+
+  absl::Status ReadPass() {
+    ASSIGN_OR_RETURN(ByteStream* const stream, context_.OpenText());
+    std::vector<bool> passed_over = done_;
+    TraceHead known;
+    absl::Status status;
+    int64_t position = -1;
+    RETURN_IF_ERROR(StreamTrace(*stream, known, [&](const JsonValue& event) {
+      ++position;
+      const std::optional<EventOrigin> origin = OriginOfEvent(event);
+      if (origin && origin->kind != EventOrigin::Kind::kProcessName) {
+        const size_t part = survey_.PartOf(*origin, position);
+        if (!open_.contains(part) && (done_[part] || std::ssize(open_) == max_open_)) {
+          passed_over[part] = true;
+        }
+        if (!passed_over[part]) {
+          const auto [entry, is_new] = open_.try_emplace(part, context_);
+          if (is_new) ends_.emplace(survey_.parts()[part].last_position, part);
+          entry->second.events.Add(event);
+        }
+      }
+      status.Update(FinishUpTo(position));
+    }));
+    status.Update(FinishUpTo(INT64_MAX));
+    return status;
   }
-  info.set_role(pb::ShardInfo::LAUNCHES);
-  if (events.process() != kNullInt) info.set_process_id(events.process());
-  SetProperty(*info.mutable_properties(), schema::kEveryLaunchCallProperty, "1");
-  AddUsedGpus(gpus, events.devices(), info);
-  events.WriteGpuEvents();
-  return absl::OkStatus();
+
+  absl::Status FinishUpTo(int64_t position) {
+    while (!ends_.empty() && ends_.begin()->first <= position) {
+      const size_t number = ends_.extract(ends_.begin()).value().second;
+      const MergedTrace::Part& part = survey_.parts()[number];
+      const auto node = open_.extract(number);
+      TracedProcess& process = node.mapped();
+      done_[number] = true;
+      const bool is_last = ++finished_ == done_.size();
+      // Damage to the file is told once, with the part that a cut is likeliest to have hit.
+      Skips damage;
+      if (!is_last) damage.Swap(head_.info.mutable_skips());
+      process.Complete(context_.file(), head_, /*is_tangled=*/false);
+      if (!is_last) damage.Swap(head_.info.mutable_skips());
+      pb::ShardInfo& info = process.shard.info();
+      SetProperty(*info.mutable_properties(), kApplicationProperty, ToValidUtf8(part.name));
+      if (part.rank) info.set_rank(*part.rank);
+      if (part.process_id) info.set_process_id(*part.process_id);
+      if (!is_last) RETURN_IF_ERROR(context_.FinishEarly(process.shard, kPytorchTrace.name));
+    }
+    return absl::OkStatus();
+  }
+
+  ReadContext& context_;
+  const MergedTrace& survey_;
+  TraceHead head_;
+  std::vector<bool> done_;  // for each part
+  size_t finished_ = 0;
+  int64_t max_open_;
+  std::map<size_t, TracedProcess> open_;       // by part
+  std::set<std::pair<int64_t, size_t>> ends_;  // the last position of each open part
+};
+
+absl::Status ReadTrace(ReadContext& context) {
+  ASSIGN_OR_RETURN(const bool is_one_process, ReadAsOneProcess(context, nullptr));
+  if (is_one_process) return absl::OkStatus();
+  context.DiscardShards();
+
+  ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenText());
+  MergedTrace survey;
+  TraceHead head;
+  int64_t events = 0;
+  RETURN_IF_ERROR(StreamTrace(*stream, head, [&](const JsonValue& event) {
+    if (const std::optional<EventOrigin> origin = OriginOfEvent(event)) survey.Add(*origin, events);
+    if (!event.dom().is_object()) CountSkip(*head.info.mutable_skips(), skips::kMalformedRecord);
+    ++events;
+  }));
+  RETURN_IF_ERROR(survey.Split());
+  if (survey.parts().size() == 1) return ReadAsOneProcess(context, &survey).status();
+  return MergedTraceReader(context, survey, std::move(head), events).Read();
 }
 
 bool RecognisesCaptureList(const InputFile& file) {

@@ -202,6 +202,38 @@ bool IsCaptureLabel(std::string_view name) {
 
 }  // namespace
 
+std::optional<EventOrigin> OriginOfEvent(const JsonValue& value) {
+  const auto member = [](const Field& object, std::string_view key) {
+    Element found;
+    return object && (*object)[key].get(found) == simdjson::SUCCESS ? Field(found) : std::nullopt;
+  };
+  const Field event = value.dom();
+  const Category category = LookUp(kCategories, TextOf(member(event, "cat")));
+  const std::string_view name = TextOf(member(event, "name"));
+  if (category == Category::kIgnored && name != "process_name") return std::nullopt;
+  const Field process = member(event, "pid");
+  const Field args = member(event, "args");
+  EventOrigin origin;
+  origin.process =
+      process && process->is_string() ? std::string(TextOf(process)) : StrCat(IntegerOf(process));
+  if (category == Category::kIgnored) {
+    origin.kind = EventOrigin::Kind::kProcessName;
+    origin.name = TextOf(member(args, "name"));
+    return origin;
+  }
+  if (category == Category::kKernel || category == Category::kCopy || category == Category::kFill) {
+    origin.kind = EventOrigin::Kind::kGpu;
+    origin.device = IntegerOf(member(args, "device"));
+  } else if (category == Category::kCall && Contains(name, "Launch")) {
+    origin.kind = EventOrigin::Kind::kLaunchCall;
+  }
+  origin.thread = IntegerOf(member(event, "tid"));
+  origin.correlation = IntegerOf(member(args, "correlation"));
+  origin.original_process = IntegerOf(member(args, "pid_raw"));
+  if (origin.original_process != kNullInt) origin.rank = IntegerOf(member(args, "rank"));
+  return origin;
+}
+
 struct PytorchEvents::Event {
   std::string_view name;
   Field process;
@@ -248,6 +280,8 @@ void PytorchEvents::Add(const JsonValue& value) {
   const int64_t length = TimeOf(duration, value, "dur");
   if (event.start != kNullInt && length != kNullInt) event.end = event.start + length;
 
+  NoteMergeSigns(event, category == Category::kKernel || category == Category::kCopy ||
+                            category == Category::kFill);
   if (event.name.empty()) {
     CountSkip(*shard_.info().mutable_skips(), skips::kMalformedRecord);
   } else if (category == Category::kKernel) {
@@ -260,6 +294,17 @@ void PytorchEvents::Add(const JsonValue& value) {
     // PyTorch 1 files annotations with the operators.
     const bool is_range = category == Category::kRange || event.name.starts_with("ProfilerStep#");
     AddSpan(event, is_range ? SpanKind::kRange : SpanKind::kOperator);
+  }
+}
+
+void PytorchEvents::NoteMergeSigns(const Event& event, bool on_gpu) {
+  const bool is_text = event.process && event.process->is_string();
+  const int64_t process =
+      is_text ? -1 - shard_.Intern(TextOf(event.process)) : IntegerOf(event.process);
+  if (on_gpu) {
+    merge_signs_.AddGpuEvent(process, process == event.Device());
+  } else {
+    merge_signs_.AddHostEvent(process);
   }
 }
 
@@ -295,9 +340,10 @@ void PytorchEvents::AddSpan(const Event& event, SpanKind kind) {
   }
   const Arguments& args = event.args;
   const bool is_call = kind == SpanKind::kCall;
+  const int64_t name = shard_.Intern(event.name);
   const int64_t row = trace_.AddSpan({
       .kind = kind,
-      .name = shard_.Intern(event.name),
+      .name = name,
       .thread = ThreadOf(event),
       .start = event.start,
       .end = event.end,
@@ -309,13 +355,18 @@ void PytorchEvents::AddSpan(const Event& event, SpanKind kind) {
       .values = InternField(shard_, args.values),
       .kernel = is_call && args.kernel ? shard_.Intern(WithoutDescriptorSuffix(TextOf(args.kernel)))
                                        : kNullInt,
+      .external_id = kind == SpanKind::kRange ? kNullInt : IntegerOf(args.external_id),
   });
   if (args.collective) {
     CollectiveRecord collective = CollectiveOf(event);
     collective.span_row = row;
     trace_.AddCollective(collective);
   }
+  if (kind == SpanKind::kRange && event.name.starts_with("ProfilerStep#")) {
+    merge_signs_.AddStep(name, event.start, event.end);
+  }
   if (is_call) {
+    merge_signs_.AddCall(IntegerOf(args.correlation), name);
     captures_ = captures_ || Contains(event.name, "StreamBeginCapture");
     replays_ = replays_ || Contains(event.name, "GraphLaunch");
     if (event.name == "hipExtModuleLaunchKernel" || event.name == "hipHccModuleLaunchKernel") {
@@ -346,6 +397,7 @@ void PytorchEvents::AddKernel(const Event& event) {
                        .workgroup_z = block_z,
                        .lds = IntegerOf(event.args.shared_memory),
                        .vgprs = IntegerOf(event.args.registers)});
+  merge_signs_.AddKernel(IntegerOf(event.args.correlation), event.Device());
   if (event.Device() != kNullInt) devices_.insert(event.Device());
 }
 

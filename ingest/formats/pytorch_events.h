@@ -6,14 +6,20 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <set>
 #include <vector>
 
 #include "ingest/formats/json_stream.h"
 #include "ingest/formats/launch_writer.h"
+#include "ingest/formats/merge_signs.h"
+#include "ingest/formats/merged_trace.h"
 #include "ingest/formats/trace_writer.h"
 
 namespace purlin {
+
+// Empty for an event that is not kept, and for one too malformed to have an origin.
+std::optional<EventOrigin> OriginOfEvent(const JsonValue& value);
 
 class PytorchEvents {
  public:
@@ -30,6 +36,7 @@ class PytorchEvents {
   bool has_capture_label() const { return has_capture_label_; }
   const std::set<int64_t>& devices() const { return devices_; }
   int64_t process() const { return process_; }
+  const MergeSigns& merge_signs() const { return merge_signs_; }
 
  private:
   struct Event;
@@ -38,6 +45,7 @@ class PytorchEvents {
   void AddCopy(const Event& event, CopyKind kind);
   CollectiveRecord CollectiveOf(const Event& event);
   int64_t ThreadOf(const Event& event);
+  void NoteMergeSigns(const Event& event, bool on_gpu);
 
   ShardWriter& shard_;
   TraceWriter trace_;
@@ -47,6 +55,7 @@ class PytorchEvents {
   absl::flat_hash_set<int64_t> grids_in_work_items_;  // correlations
   absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> threads_;
   absl::flat_hash_map<int64_t, int64_t> processes_with_thread_;
+  MergeSigns merge_signs_;
   std::set<int64_t> devices_;
   int64_t process_ = kNullInt;
   bool captures_ = false;

@@ -1,5 +1,7 @@
 #include "ingest/formats/trace_writer.h"
 
+#include "proto/span_links.h"
+
 namespace purlin {
 namespace {
 
@@ -14,12 +16,12 @@ int64_t TraceWriter::AddSpan(const SpanRecord& span) {
         {schema::kKind}, {schema::kName, kText}, {schema::kThread}, {schema::kStart},
         {schema::kEnd}, {schema::kCorrelation}, {schema::kSequence}, {schema::kDims, kText},
         {schema::kStrides, kText}, {schema::kTypes, kText}, {schema::kValues, kText},
-        {schema::kWork, kText}, {schema::kKernel, kText}});
+        {schema::kWork, kText}, {schema::kKernel, kText}, {schema::kExternalId}});
   }
   // clang-format on
   spans_->AddRow({static_cast<int64_t>(span.kind), span.name, span.thread, span.start, span.end,
                   span.correlation, span.sequence, span.dims, span.strides, span.types, span.values,
-                  span.work, span.kernel});
+                  span.work, span.kernel, span.external_id});
   return span_rows_++;
 }
 

@@ -27,6 +27,7 @@ struct SpanRecord {
   int64_t values = kNullInt;
   int64_t work = kNullInt;
   int64_t kernel = kNullInt;
+  int64_t external_id = kNullInt;
 };
 
 struct CopyRecord {

@@ -1,0 +1,66 @@
+#include "ingest/front_ends.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "ingest/paths.h"
+
+namespace purlin {
+namespace {
+
+class TracedRanks {
+ public:
+  void Add(const ReadShard& shard) {
+    if (const std::optional<int> rank = shard.StatedRank()) ranks_.insert(*rank);
+    if (shard.process_id) processes_.emplace(shard.host, *shard.process_id);
+    patterns_.insert(WithoutDigits(shard.prefix));
+    prefixes_.insert(shard.prefix);
+    world_size_ = std::max(world_size_, shard.world_size);
+    all_state_ranks_ = all_state_ranks_ && shard.rank;
+  }
+
+  // Whether the CPU-only trace may be a rank's, or one of a rank's windows.
+  bool MayInclude(const ReadShard& shard) const {
+    const std::optional<int> rank = shard.StatedRank();
+    if (shard.parallel_ranks || (rank && !ranks_.contains(*rank))) return true;
+    if (shard.merged) return false;
+    if (shard.process_id && processes_.contains({shard.host, *shard.process_id})) return true;
+    if (prefixes_.contains(shard.prefix)) return true;
+    const bool complete = all_state_ranks_ && world_size_ > 0 && std::ssize(ranks_) >= world_size_;
+    if (complete && !rank) return false;
+    // Its name is all that is left to go by.
+    return patterns_.contains(WithoutDigits(shard.prefix));
+  }
+
+ private:
+  std::set<int> ranks_;
+  std::set<std::pair<std::string, int64_t>> processes_;  // host and id
+  std::set<std::string> prefixes_;
+  std::set<std::string> patterns_;
+  int world_size_ = 0;
+  bool all_state_ranks_ = true;
+};
+
+}  // namespace
+
+std::vector<std::string> DropFrontEnds(std::vector<ReadShard>& shards) {
+  TracedRanks traced;
+  for (const ReadShard& shard : shards) {
+    if (shard.launches > 0) traced.Add(shard);
+  }
+  std::vector<std::string> paths;
+  std::erase_if(shards, [&](const ReadShard& shard) {
+    const bool is_front_end = shard.cpu_only && !traced.MayInclude(shard);
+    if (is_front_end) paths.push_back(shard.path);
+    return is_front_end;
+  });
+  // Those that stay only carry a warning, and make no rank of their own.
+  for (ReadShard& shard : shards) {
+    if (shard.cpu_only) shard.rank.reset();
+  }
+  return paths;
+}
+
+}  // namespace purlin
