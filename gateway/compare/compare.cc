@@ -5,7 +5,9 @@
 #include "gateway/compare/contest.h"
 #include "gateway/compare/lead.h"
 #include "gateway/compare/tables.h"
+#include "gateway/compare/windows.h"
 #include "gateway/sentences.h"
+#include "proto/rank_coverage.h"
 
 namespace purlin {
 namespace {
@@ -66,6 +68,27 @@ int RanksWithoutGpu(const Contest& contest) {
   return fewest;
 }
 
+// For runs whose ranks differ, if one of them holds a single rank.
+std::string AdviceForOneRank(const Contest& contest) {
+  for (const std::vector<ComparedRun>* side : {&contest.candidates, &contest.baseline}) {
+    for (const ComparedRun& run : *side) {
+      const pb::SourceSummary::Job& job = run.source->jobs(0);
+      if (RankCoverage::Of(job).present != 1 || job.one_rank_chosen()) continue;
+      const int rank = job.summary().ranks(0).rank();
+      return StrCat(". If only rank ", rank, " was traced, add --rank ", rank,
+                    " to judge that rank alone");
+    }
+  }
+  return "";
+}
+
+std::string LostRecords(const ComparedRun& run) {
+  if (!run.lost_too_many()) return "";
+  return StrCat("the tracer lost the kernels of ", Counted(run.lost_launches, "launch call"),
+                " in ", run.name, " (", Percent(100 * run.lost_share),
+                "), whose time shows as idle or not at all");
+}
+
 std::string TooFewRanks(const ComparedRun& run, int without_gpu, double most_missing_percent) {
   const int missing = run.conditions.world_size -
                       (run.conditions.timed ? run.timed_ranks + without_gpu : run.ranks);
@@ -108,9 +131,26 @@ void GoByStepsIfMarked(Contest& contest) {
     }
   } else if (std::ranges::any_of(contest.candidates, has_steps) ||
              std::ranges::any_of(contest.baseline, has_steps)) {
-    contest.warnings.emplace_back(
-        "only some of the runs mark their steps, so whole runs are compared");
+    contest.warnings.push_back(StrCat("only some of the runs mark their steps, so ",
+                                      HasWindows(contest) ? "rates of work" : "whole runs",
+                                      " are compared"));
   }
+}
+
+// Takes the runs by their steps if they can be, or else by their rate if any is a window. Returns
+// the objection that stands.
+std::string ChooseUnits(Contest& contest) {
+  GoByStepsIfMarked(contest);
+  if (contest.candidates[0].by_steps || !HasWindows(contest)) return "";
+  KeepToOneKindOfRun(contest);
+  if (!HasWindows(contest)) return "";
+  const ComparedRun& first = contest.candidates[0];
+  const std::string objection = SiftBaseline(contest, [&](const ComparedRun& each) {
+    const bool shares = std::ranges::any_of(
+        each.kernels, [&](const auto& kernel) { return first.kernels.contains(kernel.first); });
+    return shares ? "" : NoCommonWork(each, first);
+  });
+  return objection.empty() ? GoByRate(contest) : objection;
 }
 
 // Whether labels brought all its runs.
@@ -135,6 +175,12 @@ Report ReportOn(const Contest& contest, std::span<const Comparison> comparisons,
   }
   AddComparisonTables(comparisons, BaselineName(contest), report);
   return report;
+}
+
+// For what must be known before the figures are believed.
+void AddCaution(std::string heading, std::string text, Report& report) {
+  std::vector<Row>& rows = report.FindTable("findings")->rows;
+  rows.insert(rows.begin(), {std::move(heading), std::move(text)});
 }
 
 void AddOutcome(int status, const std::string& reason, Report& report) {
@@ -198,18 +244,38 @@ absl::StatusOr<Report> CompareSources(const Query& query, const GatewayContext& 
     SiftBaseline(contest, [&](const ComparedRun& each) {
       return SetUpMismatch(each, contest.candidates[0], {});
     });
+    SiftBaseline(contest, LostRecords);
   }
-  GoByStepsIfMarked(contest);
+  if (const std::string objection = ChooseUnits(contest); !objection.empty())
+    return FailedPrecondition("nothing to compare: %s", objection);
   std::vector<Comparison> comparisons;
   comparisons.reserve(contest.candidates.size());
-  for (const ComparedRun& run : contest.candidates)
-    comparisons.push_back(Compare(contest.baseline, run, thresholds, IsSeries(contest)));
+  std::vector<std::string> doubts;
+  for (const ComparedRun& run : contest.candidates) {
+    Comparison& comparison =
+        comparisons.emplace_back(Compare(contest.baseline, run, thresholds, IsSeries(contest)));
+    const bool lossy =
+        run.lost_too_many() || std::ranges::any_of(contest.baseline, &ComparedRun::lost_too_many);
+    const std::string doubt =
+        lossy ? "" : DoubtAboutWindows(contest, comparison, thresholds, IsSeries(contest));
+    if (!doubt.empty()) doubts.push_back(doubt);
+    comparison.in_doubt = lossy || !doubt.empty();
+  }
   Report report = ReportOn(contest, comparisons, thresholds, "What changed");
   for (const ComparedRun& run : contest.candidates) {
     const std::string difference = SetUpMismatch(contest.baseline.back(), run, {});
     if (!difference.empty())
       report.FindTable("findings")
           ->rows.push_back({"Set-up", StrCat("Note that ", difference, ".")});
+  }
+  for (const std::string& doubt : doubts) AddCaution("In doubt", doubt + ".", report);
+  for (const std::vector<ComparedRun>* side : {&contest.baseline, &contest.candidates}) {
+    for (const ComparedRun& run : *side) {
+      if (run.lost_too_many())
+        AddCaution("Incomplete",
+                   StrCat("Only times per launch can be trusted, since ", LostRecords(run), "."),
+                   report);
+    }
   }
   return report;
 }
@@ -225,28 +291,46 @@ absl::StatusOr<Report> CheckSource(const Query& query, const GatewayContext& con
   ASSIGN_OR_RETURN(Contest contest, ContestOf(query, context));
   const ComparedRun& run = contest.candidates[0];
   const int without_gpu = RanksWithoutGpu(contest);
-  std::string objection = TooFewRanks(run, without_gpu, most_missing);
+  const auto too_few_ranks = [&](const ComparedRun& each) {
+    return TooFewRanks(each, without_gpu, most_missing);
+  };
+  std::string objection = too_few_ranks(run);
+  if (objection.empty()) objection = LostRecords(run);
   if (objection.empty()) {
     objection = SiftBaseline(contest, [&](const ComparedRun& each) {
       for (const std::string& found :
-           {TimingMismatch(each, run), SetUpMismatch(each, run, query.flags),
-            TooFewRanks(each, without_gpu, most_missing)}) {
+           {TimingMismatch(each, run), SetUpMismatch(each, run, query.flags), too_few_ranks(each),
+            LostRecords(each)}) {
         if (!found.empty()) return found;
       }
       return std::string();
     });
+  }
+  if (objection.empty()) {
+    objection = ChooseUnits(contest);
+  } else if (!too_few_ranks(run).empty() ||
+             std::ranges::any_of(contest.baseline, [&](const ComparedRun& each) {
+               return each.conditions.world_size != run.conditions.world_size ||
+                      !too_few_ranks(each).empty();
+             })) {
+    objection += AdviceForOneRank(contest);
   }
   if (!objection.empty()) {
     Report report = CannotJudge("The runs cannot be compared, since " + objection);
     report.warnings = contest.warnings;
     return report;
   }
-  GoByStepsIfMarked(contest);
-  const Comparison comparison = Compare(contest.baseline, run, thresholds, IsSeries(contest));
-  Report report = ReportOn(contest, {&comparison, 1}, thresholds, "");
+  Comparison comparison = Compare(contest.baseline, run, thresholds, IsSeries(contest));
   const std::string regression =
       Regression(comparison, thresholds, query.flags.Has("max-kernel-slowdown"));
-  AddOutcome(regression.empty() ? 0 : kRegressed, regression, report);
+  const std::string doubt = DoubtAboutWindows(contest, comparison, thresholds, IsSeries(contest));
+  comparison.in_doubt = !doubt.empty();
+  Report report = ReportOn(contest, {&comparison, 1}, thresholds, "");
+  if (!regression.empty()) {
+    AddOutcome(kRegressed, regression, report);
+  } else {
+    AddOutcome(doubt.empty() ? 0 : kCannotJudge, doubt, report);
+  }
   return report;
 }
 

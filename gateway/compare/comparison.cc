@@ -8,6 +8,7 @@
 #include "gateway/compare/excuses.h"
 #include "gateway/compare/noise.h"
 #include "gateway/compare/renames.h"
+#include "gateway/compare/work_rate.h"
 #include "gpu/kernel_names.h"
 
 namespace purlin {
@@ -54,7 +55,8 @@ void AverageKernels(Baseline& baseline) {
               0,
               kernel.samples,
               kernel.summary,
-              kernel.job};
+              kernel.job,
+              kernel.absence};
       baseline.logs[name].push_back(LogOf(kernel.per_launch));
     }
   }
@@ -88,6 +90,21 @@ std::vector<KernelChange> PairKernels(const Baseline& baseline, const ComparedRu
     }
   }
   return changes;
+}
+
+// A window lacks a rare kernel by chance.
+void ExcuseRareKernels(const ComparedRun& baseline, Comparison& comparison) {
+  if (!comparison.run->rate || !baseline.rate) return;
+  const double before = baseline.rate->length;
+  const double after = comparison.run->rate->length;
+  for (KernelChange& kernel : comparison.kernels) {
+    const Verdict verdict = kernel.change.verdict;
+    if ((verdict == Verdict::kNew && MayBeMissed(kernel.after.absence, after, before)) ||
+        (verdict == Verdict::kGone && MayBeMissed(kernel.before.absence, before, after))) {
+      kernel.excuse = "it runs too rarely to be in every window";
+      kernel.change.verdict = Verdict::kSame;
+    }
+  }
 }
 
 bool TooSlight(const KernelChange& kernel, double log_ratio, double all_kernels) {
@@ -144,7 +161,7 @@ void SplitChange(Comparison& comparison) {
   double vanished = 0;
   for (const KernelChange& kernel : comparison.kernels) {
     // Their time counts only as far as it is exposed.
-    if (WorkOfKernel(kernel.name) != KernelWork::kCompute) continue;
+    if (WorkOfKernel(kernel.name) != KernelWork::kCompute || kernel.refiled) continue;
     if (kernel.before.launches == 0) {
       added += kernel.after.total;
     } else if (kernel.after.launches == 0) {
@@ -158,18 +175,20 @@ void SplitChange(Comparison& comparison) {
   }
   RunTimes change = comparison.run->times;
   change.Add(comparison.before, -1);
-  comparison.breakdown = {{"slower launches", slower},
-                          {"more launches", more},
-                          {"new kernels", added},
-                          {"vanished kernels", vanished},
-                          {"less overlap", change.compute - slower - more - added - vanished},
-                          {"exposed communication", change.exposed_communication},
-                          {"exposed copies", change.exposed_copy},
-                          {"idle", change.idle}};
-  // What rounding leaves over is no finding.
-  for (auto& [part, nanoseconds] : comparison.breakdown) {
+  const auto add = [&](double nanoseconds, std::string_view name, std::string_view if_saved = "") {
+    // What rounding leaves over is no finding.
     if (std::abs(nanoseconds) < 1e-12 * comparison.before.elapsed()) nanoseconds = 0;
-  }
+    comparison.breakdown.emplace_back(nanoseconds < 0 && !if_saved.empty() ? if_saved : name,
+                                      nanoseconds);
+  };
+  add(slower, "slower launches", "faster launches");
+  add(more, "more launches", "fewer launches");
+  add(added, "new kernels");
+  add(vanished, "vanished kernels");
+  add(change.compute - slower - more - added - vanished, "less overlap", "more overlap");
+  add(change.exposed_communication, "exposed communication");
+  add(change.exposed_copy, "exposed copies");
+  add(change.idle, "idle");
 }
 
 }  // namespace
@@ -177,6 +196,23 @@ void SplitChange(Comparison& comparison) {
 std::string_view NameOf(Verdict verdict) {
   constexpr std::array kNames = {"slower", "faster", "new", "gone", "same"};
   return kNames[static_cast<size_t>(verdict)];
+}
+
+bool KernelChange::recounted() const {
+  constexpr double kLeastShare = 0.02;
+  return std::abs(after.launches - before.launches) > kLeastShare * before.launches &&
+         !(std::abs(std::log(after.launches / before.launches)) <= after.count_error);
+}
+
+double Comparison::PercentFromChangedKernels() const {
+  double added = 0;
+  for (const KernelChange& kernel : kernels) {
+    const Verdict verdict = kernel.change.verdict;
+    if ((verdict == Verdict::kSlower || verdict == Verdict::kFaster) &&
+        WorkOfKernel(kernel.name) == KernelWork::kCompute)
+      added += (kernel.after.per_launch - kernel.before.per_launch) * kernel.after.launches;
+  }
+  return 100 * added / before.elapsed();
 }
 
 Comparison Compare(std::span<const ComparedRun> runs, const ComparedRun& run,
@@ -205,9 +241,14 @@ Comparison Compare(std::span<const ComparedRun> runs, const ComparedRun& run,
   const double from_kernels = JudgeKernels(baseline, thresholds, comparison);
   whole.variance = std::max(whole.variance, from_kernels);
   whole.degrees += from_kernels > 0 ? 2 : 0;
-  comparison.change = Judge(LogOf(run.times.elapsed()) - LogOf(comparison.before.elapsed()),
-                            comparison.knows_noise() ? Margin(whole, 1, kFalseAlarm) : kNullDouble,
-                            thresholds.job_percent);
+  const double log_ratio = LogOf(run.times.elapsed()) - LogOf(comparison.before.elapsed());
+  const double edge_error = run.rate ? run.rate->edge_error : 0;
+  const double noise = comparison.knows_noise() ? Margin(whole, 1, kFalseAlarm) : kNullDouble;
+  comparison.change = Judge(log_ratio, std::hypot(noise, edge_error), thresholds.job_percent);
+  if (std::abs(log_ratio) <= edge_error) comparison.change.verdict = Verdict::kSame;
+  ExcuseRareKernels(*baseline.runs.back(), comparison);
+  ExcuseRefiledCopies(comparison);
+  ExcuseLostKernels(baseline.runs, comparison);
   ExcuseSlowRanks(baseline.runs, comparison);
   ExcuseMovedCost(comparison);
   ExcuseRegrouping(comparison);

@@ -43,9 +43,12 @@ struct KernelChange {
   Change change;  // per launch
   // Why a difference does not count as this kernel's, if so: it is one rank's, or cost that moved.
   std::string excuse;
+  bool refiled = false;  // a copy or fill that one of the tracers did not file as a kernel
   std::optional<Evidence> evidence;
 
   double added() const { return after.total - before.total; }
+  // Whether it is launched more or less often, beyond what a window's edges explain.
+  bool recounted() const;
 };
 
 struct SlowRank {
@@ -60,12 +63,17 @@ struct Comparison {
   std::vector<std::string> outliers;  // names of baseline runs that were left out
   RunTimes before;
   Change change;  // of the elapsed time
+  // Each part is named by its sign: "slower launches" or "faster launches".
   std::vector<std::pair<std::string_view, double>> breakdown;
   std::vector<KernelChange> kernels;  // changed ones first, by the time that they add or save
   std::vector<SlowRank> slow_ranks;
+  // Set by the caller if `change` may say nothing about the job's speed.
+  bool in_doubt = false;
 
   bool knows_noise() const { return baseline_runs >= kFewestRuns; }
   double added() const { return run->times.elapsed() - before.elapsed(); }
+  // What the kernels that are slower or faster per launch add to the job's time, by that alone.
+  double PercentFromChangedKernels() const;
 };
 
 // It points into the runs. Of a baseline that is a series, oldest first, only the normal level

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/strings.h"
+#include "proto/rank_coverage.h"
 #include "proto/skips.h"
 #include "store/names.h"
 
@@ -33,10 +34,12 @@ absl::StatusOr<std::vector<std::string>> RunsWithLabel(const Source& source,
     const auto is_job = [&](const Source& each) {
       return each.kind == Source::Kind::kJob && each.name == job.name();
     };
-    if (job.has_revision() && std::ranges::none_of(candidates, is_job))
-      names.insert(names.begin(), job.name());
+    if (job.before_acceptance()) continue;
+    const bool is_candidate = std::ranges::any_of(candidates, is_job);
+    if (job.has_revision() && !is_candidate) names.insert(names.begin(), job.name());
     // A job that has just been accepted is still judged against what came before it.
-    if (names.size() == kBaselineRuns || (job.accepted() && !names.empty())) break;
+    if (names.size() == kBaselineRuns || (job.accepted() && !(is_candidate && names.empty())))
+      break;
   }
   return names;
 }
@@ -66,8 +69,10 @@ absl::StatusOr<Summary> SummaryOf(const Query& query, size_t source,
                                   const GatewayContext& context) {
   const Query one = query.ForSource(source);
   ASSIGN_OR_RETURN(pb::SourceSummary summary, context.worker.Summarize(one.sources[0], one.flags));
-  for (pb::SourceSummary::Job& job : *summary.mutable_jobs())
+  for (pb::SourceSummary::Job& job : *summary.mutable_jobs()) {
     job.set_arch(one.flags.Text("arch", job.arch()));
+    if (one.flags.Has("windowed")) job.set_windowed(true);
+  }
   return std::make_shared<const pb::SourceSummary>(std::move(summary));
 }
 
@@ -82,18 +87,7 @@ void AddWarnings(const pb::SourceSummary& source, const std::string& prefix,
     if (summary.skips_size() > kMostSkips)
       warnings.push_back(StrCat(place, summary.skips_size() - kMostSkips,
                                 " more problems; `purlin analyze` lists them"));
-    std::vector<int64_t> missing;
-    int64_t next = 0;
-    for (const pb::RankRow& rank : summary.ranks()) {
-      for (; next < rank.rank(); ++next) missing.push_back(next);
-      ++next;
-    }
-    for (; next < summary.expected_ranks(); ++next) missing.push_back(next);
-    if (!missing.empty() && !job.one_rank_chosen()) {
-      warnings.push_back(StrCat(place, missing.size() == 1 ? "rank " : "ranks ",
-                                ListRanges(missing),
-                                missing.size() == 1 ? " is missing" : " are missing"));
-    }
+    if (const auto missing = RankCoverage::Of(job).Warning()) warnings.push_back(place + *missing);
     std::vector<int64_t> untimed;
     for (const pb::RankRow& rank : summary.ranks()) {
       if (rank.timing() == pb::RankRow::NONE && rank.launches() > 0) untimed.push_back(rank.rank());

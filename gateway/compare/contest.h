@@ -21,7 +21,7 @@ struct Contest {
 // The baseline is the sources given with --baseline, or else the first source. Runs are whole.
 absl::StatusOr<Contest> ContestOf(const Query& query, const GatewayContext& context);
 
-// The summary of one source, with the value of --arch in place.
+// The summary of one source, with --arch and --windowed in place.
 absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> SummaryOf(const Query& query,
                                                                    size_t source,
                                                                    const GatewayContext& context);

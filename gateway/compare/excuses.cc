@@ -8,6 +8,7 @@
 
 #include "base/strings.h"
 #include "gateway/compare/noise.h"
+#include "gpu/kernel_names.h"
 #include "proto/summary_keys.h"
 
 namespace purlin {
@@ -123,6 +124,47 @@ void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& c
       comparison.slow_ranks.push_back({rank.rank(), rank.host(), 100 * std::expm1(excess)});
   }
   std::ranges::stable_sort(comparison.slow_ranks, std::greater(), &SlowRank::percent);
+}
+
+void ExcuseRefiledCopies(Comparison& comparison) {
+  // A fill is computing however it is filed, so one that really came or went moves that time too.
+  double from_fills = 0;
+  double beyond_others = comparison.run->times.compute - comparison.before.compute;
+  std::vector<KernelChange*> suspects;
+  for (KernelChange& kernel : comparison.kernels) {
+    const bool suspect = kernel.recounted() && IsCopyOrFill(kernel.name);
+    if (suspect) suspects.push_back(&kernel);
+    if (WorkOfKernel(kernel.name) != KernelWork::kCompute) continue;
+    from_fills += suspect ? kernel.added() : 0;
+    beyond_others -= suspect ? 0 : kernel.added();
+  }
+  const bool fills_changed = std::abs(beyond_others - from_fills) < std::abs(beyond_others);
+  for (KernelChange* kernel : suspects) {
+    const bool is_copy = WorkOfKernel(kernel->name) == KernelWork::kCopy;
+    if (!is_copy && fills_changed) continue;
+    kernel->refiled = true;
+    kernel->excuse =
+        is_copy ? "a copy counts among exposed copies, whether or not it is filed as a kernel"
+                : "the other run has the same fills, but not filed as kernels";
+    kernel->change.verdict = Verdict::kSame;
+  }
+}
+
+void ExcuseLostKernels(std::span<const ComparedRun* const> baseline, Comparison& comparison) {
+  const auto lost = [](const ComparedRun* run) { return run->lost_launches > 0; };
+  const bool lost_before = std::ranges::all_of(baseline, lost);
+  const bool lost_after = lost(comparison.run);
+  const auto could_hide = [](const ComparedRun& run, const RunKernel& kernel) {
+    return run.lost_too_many() || run.lost_launches >= kernel.samples;
+  };
+  for (KernelChange& kernel : comparison.kernels) {
+    const Verdict verdict = kernel.change.verdict;
+    if ((verdict == Verdict::kGone && lost_after && could_hide(*comparison.run, kernel.before)) ||
+        (verdict == Verdict::kNew && lost_before && could_hide(*baseline.back(), kernel.after))) {
+      kernel.excuse = "the tracer may have lost its records";
+      kernel.change.verdict = Verdict::kSame;
+    }
+  }
 }
 
 bool IsRegrouping(double time_log, double count_log) {

@@ -14,6 +14,12 @@ void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& c
 // For a kernel that took over work from other kernels of the same operators and shapes.
 void ExcuseMovedCost(Comparison& comparison);
 
+// For a copy or fill that is a kernel in one run and a copy or memset in the other.
+void ExcuseRefiledCopies(Comparison& comparison);
+
+// For a kernel that is missing from a run whose tracer lost records.
+void ExcuseLostKernels(std::span<const ComparedRun* const> baseline, Comparison& comparison);
+
 // A kernel that does the same work in fewer, longer launches, or the reverse, has not changed.
 void ExcuseRegrouping(Comparison& comparison);
 // From the logarithms of the changes of its time per launch and of its launches. The latter is

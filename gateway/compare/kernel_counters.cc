@@ -18,7 +18,7 @@ KernelCounters::KernelCounters(const pb::SourceSummary::Job& job)
   const auto chosen =
       ChooseRooflineGpu(job.arch(), {gpu_.gfx(), gpu_.product(), gpu_.compute_units(), names_});
   if (!chosen.ok()) return;
-  model_ = chosen->model;
+  model_ = chosen->model.Corrected();
   if (auto recipe = CounterRecipe::For(names_, model_); recipe.ok()) recipe_ = *std::move(recipe);
 }
 
@@ -52,15 +52,16 @@ std::optional<KernelRoof> KernelCounters::Roof(const pb::KernelSummary& kernel) 
     if (!work || work->passes_disagree) continue;
     const auto count = static_cast<double>(shape.count());
     const auto time = static_cast<double>(shape.total_ns());
-    const auto limit = RooflineOf(*work, model_).curved;
-    const double percent = limit.PercentReached(*work, time / count);
-    if (std::isnan(percent)) continue;
+    const RoofStanding standing =
+        StandingOf(RooflineOf(*work, model_), work->TotalOperations(), time / count);
+    if (std::isnan(standing.percent)) continue;
+    roof.impossible |= standing.IsImpossible();
     launches += count;
     roof.time += time;
-    roof.best_time += time * std::min(1.0, percent / 100);
+    roof.best_time += time * std::min(1.0, standing.percent / 100);
     if (shape.total_ns() > longest) {
       longest = shape.total_ns();
-      roof.limiter = limit.limiter;
+      roof.limiter = standing.roof.limiter;
     }
     const PerClass times = work->ComputeTimes(model_);
     for (int kind = 0; kind < kOperationClasses; ++kind) {
@@ -73,6 +74,7 @@ std::optional<KernelRoof> KernelCounters::Roof(const pb::KernelSummary& kernel) 
     }
   }
   if (launches == 0) return std::nullopt;
+  if (roof.impossible) roof.limiter = kNoLimiter;
   for (double& operations : roof.work.operations) operations /= launches;
   for (double& bytes : roof.work.bytes) bytes /= launches;
   return roof;

@@ -16,6 +16,7 @@ struct KernelRoof {
   double time = 0;       // the total of the launch shapes that have the counters
   double best_time = 0;  // the same at the roofline, and never more
   int limiter = kNoLimiter;
+  bool impossible = false;  // some shape runs far above its roof, so that only `work` holds
   // The same if each level of memory, or the vector or matrix units, were all that took time.
   PerLevel memory_times{};
   double vector_time = 0;

@@ -43,8 +43,10 @@ std::string Elapsed(const Comparison& comparison) {
   const Change& change = comparison.change;
   return StrCat(
       run.conditions.under_counters ? "kernel time under counters" : "elapsed GPU time",
-      run.by_steps ? " per step " : " ", FromTo(comparison.before.elapsed(), run.times.elapsed()),
-      " (", SignedPercent(change.percent),
+      run.by_steps ? " per step "
+      : run.rate   ? " for the same work "
+                   : " ",
+      FromTo(comparison.before.elapsed(), run.times.elapsed()), " (", SignedPercent(change.percent),
       comparison.knows_noise()
           ? StrCat("; 99% interval ", SignedPercent(change.low), " to ", SignedPercent(change.high))
           : "",
@@ -55,9 +57,13 @@ std::vector<Finding> Headline(const Comparison& comparison, const std::string& b
                               const Thresholds& thresholds) {
   const ComparedRun& run = *comparison.run;
   const bool same = comparison.change.verdict == Verdict::kSame;
+  if (comparison.in_doubt)
+    return {{"As recorded",
+             StrCat("From ", baseline, " to ", run.name, ": ", Elapsed(comparison), ".")}};
   if (MostlyIdle(comparison)) {
     const double busy = BusyPercent(comparison);
     const bool kernels_same = std::abs(busy) <= thresholds.job_percent;
+    const double idle_share = (run.times.idle - comparison.before.idle) / comparison.added();
     return {{kernels_same ? "Kernels unchanged"
              : busy > 0   ? "Kernels slower"
                           : "Kernels faster",
@@ -68,7 +74,15 @@ std::vector<Finding> Headline(const Comparison& comparison, const std::string& b
             {"Mostly idle",
              StrCat("The GPU is idle for ", Percent(100 * run.times.idle / run.times.elapsed()),
                     " of the run, so the ", Elapsed(comparison), " measures the host",
-                    same ? "." : ", and that is where it changed.")}};
+                    !same && idle_share > 0.5 ? ", and that is where it changed." : ".")}};
+  }
+  if (same && std::abs(comparison.change.percent) > thresholds.job_percent && run.rate &&
+      std::abs(std::log1p(comparison.change.percent / 100)) <= run.rate->edge_error) {
+    return {{"Too short to tell",
+             StrCat("Where the windows begin and end can move the result by ",
+                    Percent(100 * std::expm1(run.rate->edge_error)), ", which is more than ",
+                    run.name, " differs from ", baseline, ": ", Elapsed(comparison),
+                    ". Longer windows or marked steps would tell.")}};
   }
   if (same && std::abs(comparison.change.percent) > thresholds.job_percent) {
     return {{"Too noisy to tell", StrCat("The runs of ", baseline, " vary too much to say that ",
@@ -84,22 +98,17 @@ std::vector<Finding> Headline(const Comparison& comparison, const std::string& b
 }
 
 std::string PartsThatMatter(const Comparison& comparison) {
-  static const std::map<std::string_view, std::string_view> opposites = {
-      {"slower launches", "faster launches"},
-      {"more launches", "fewer launches"},
-      {"less overlap", "more overlap"}};
   auto parts = comparison.breakdown;
   std::ranges::stable_sort(parts, {}, [](const auto& part) { return -std::abs(part.second); });
   std::vector<std::string> words;
   for (const auto& [part, added] : parts) {
     if (std::abs(added) < 0.1 * std::abs(comparison.added())) break;
-    words.push_back(StrCat(added < 0 && opposites.contains(part) ? opposites.at(part) : part, " ",
-                           SignedDuration(added)));
+    words.push_back(StrCat(part, " ", SignedDuration(added)));
   }
   return StrCat("Of the ", SignedDuration(comparison.added()), ": ", Join(words, ", "), ".");
 }
 
-std::string DescribeKernel(const KernelChange& kernel) {
+std::string DescribeKernel(const KernelChange& kernel, const Thresholds& thresholds) {
   const std::string name = BriefName(kernel.name);
   if (kernel.change.verdict == Verdict::kNew)
     return StrCat(name, " is new, and takes ", HumanDuration(kernel.after.total), ".");
@@ -107,8 +116,7 @@ std::string DescribeKernel(const KernelChange& kernel) {
     return StrCat(name, " is gone; it took ", HumanDuration(kernel.before.total), ".");
   const std::string subject =
       kernel.was.empty() ? name : StrCat(name, ", which replaces ", BriefName(kernel.was), ",");
-  const bool recounted =
-      std::abs(kernel.after.launches - kernel.before.launches) > 0.02 * kernel.before.launches;
+  const bool recounted = kernel.recounted();
   const std::string count = absl::StrFormat("runs %.4g times instead of %.4g",
                                             kernel.after.launches, kernel.before.launches);
   if (kernel.change.verdict == Verdict::kSame && recounted)
@@ -116,15 +124,18 @@ std::string DescribeKernel(const KernelChange& kernel) {
   const std::string evidence =
       kernel.evidence ? kernel.evidence->Describe(kernel.change.percent, kMostClues) : "";
   if (kernel.change.verdict == Verdict::kSame) {
-    return StrCat(subject, " takes the same time (", SignedPercent(kernel.change.percent),
-                  ") although it changed: ", evidence, ".");
+    const bool close = std::abs(kernel.change.percent) <= thresholds.kernel_percent;
+    return StrCat(subject,
+                  close ? " takes the same time (" : " differs in time by no more than noise (",
+                  SignedPercent(kernel.change.percent), ") although it changed: ", evidence, ".");
   }
   return StrCat(subject, " takes ", Moved(kernel.change.percent, "longer", "less time"),
                 " per launch (", FromTo(kernel.before.per_launch, kernel.after.per_launch), ")",
                 recounted ? ", and " + count : "", evidence.empty() ? "" : ": ", evidence, ".");
 }
 
-void AddKernels(const Comparison& comparison, std::vector<Finding>& lead) {
+void AddKernels(const Comparison& comparison, const Thresholds& thresholds,
+                std::vector<Finding>& lead) {
   const double worth = kWorthSaying * comparison.before.busy();
   std::vector<const KernelChange*> named;
   int64_t slight = 0;
@@ -132,7 +143,9 @@ void AddKernels(const Comparison& comparison, std::vector<Finding>& lead) {
     const Verdict verdict = kernel.change.verdict;
     const bool timed = verdict == Verdict::kSlower || verdict == Verdict::kFaster;
     const double by_count =
-        std::abs(kernel.after.launches - kernel.before.launches) * kernel.before.per_launch;
+        comparison.run->rate && !kernel.recounted()
+            ? 0
+            : std::abs(kernel.after.launches - kernel.before.launches) * kernel.before.per_launch;
     const bool rebuilt = kernel.evidence && !kernel.evidence->clues.empty() &&
                          kernel.evidence->clues[0].weight > 0.5;
     const bool certain =
@@ -148,7 +161,7 @@ void AddKernels(const Comparison& comparison, std::vector<Finding>& lead) {
   std::ranges::stable_sort(named, {},
                            [](const KernelChange* kernel) { return -std::abs(kernel->added()); });
   for (const KernelChange* kernel : std::span(named).first(std::min(named.size(), kMostKernels)))
-    lead.push_back({"Kernel", DescribeKernel(*kernel)});
+    lead.push_back({"Kernel", DescribeKernel(*kernel, thresholds)});
   if (named.size() > kMostKernels) {
     lead.push_back(
         {"Others", StrCat(Counted(std::ssize(named) - static_cast<int64_t>(kMostKernels) + slight,
@@ -162,8 +175,19 @@ void AddKernels(const Comparison& comparison, std::vector<Finding>& lead) {
         {"Kernels",
          StrCat(slight == 0 ? "No kernel changed" : "No kernel that matters changed",
                 comparison.slow_ranks.empty() ? "" : " on the other ranks", "; the costliest, ",
-                BriefName(top->name), ", moved by ", SignedPercent(top->change.percent), ".")});
+                BriefName(top->name), ", moved by ", SignedPercent(top->change.percent),
+                top->excuse.empty() ? "" : StrCat(" (", top->excuse, ")"), ".")});
   }
+}
+
+void AddRate(const ComparedRun& run, std::vector<Finding>& lead) {
+  const ComparedRun::Rate& rate = *run.rate;
+  lead.push_back(
+      {"Windows",
+       StrCat("A window's length says nothing about its speed, so times and launches are scaled to "
+              "the work in ",
+              rate.reference, ". ", run.name, " did ", Percent(100 * rate.work_ratio),
+              " of that work in ", HumanDuration(rate.length), ".")});
 }
 
 }  // namespace
@@ -171,7 +195,8 @@ void AddKernels(const Comparison& comparison, std::vector<Finding>& lead) {
 std::vector<Finding> LeadOf(const Comparison& comparison, const std::string& baseline,
                             const Thresholds& thresholds) {
   std::vector<Finding> lead = Headline(comparison, baseline, thresholds);
-  if (comparison.change.verdict != Verdict::kSame && !MostlyIdle(comparison))
+  if (comparison.change.verdict != Verdict::kSame && !MostlyIdle(comparison) &&
+      !comparison.in_doubt)
     lead.push_back({"Where", PartsThatMatter(comparison)});
   if (!comparison.slow_ranks.empty()) {
     std::vector<std::string> ranks;
@@ -180,10 +205,12 @@ std::vector<Finding> LeadOf(const Comparison& comparison, const std::string& bas
       ranks.push_back(StrCat("rank ", rank.rank, rank.host.empty() ? "" : " on ", rank.host, " (",
                              SignedPercent(rank.percent), ")"));
     }
-    lead.push_back({"Ranks", StrCat("Kernels slowed down more on ", ListSome(ranks, 4),
-                                    " than on the others. `purlin ranks` says why.")});
+    lead.push_back(
+        {"Ranks", StrCat("Against the baseline, kernels did worse on ", ListSome(ranks, 4),
+                         " than on the others. `purlin ranks` says why.")});
   }
-  AddKernels(comparison, lead);
+  AddKernels(comparison, thresholds, lead);
+  if (comparison.run->rate) AddRate(*comparison.run, lead);
   if (!comparison.knows_noise()) {
     lead.push_back(
         {"Noise",

@@ -79,7 +79,7 @@ std::vector<Unpaired> UnpairedOf(const Kernels& own, const Kernels& other,
   for (const auto& [name, kernel] : own) {
     if (other.contains(name)) {
       shared.push_back(kernel.summary->position());
-    } else if (!taken.contains(name)) {
+    } else if (!taken.contains(name) && !IsCopyOrFill(name)) {
       unpaired.push_back({name, &kernel});
     }
   }

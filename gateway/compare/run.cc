@@ -1,9 +1,16 @@
 #include "gateway/compare/run.h"
 
+#include <algorithm>
+#include <limits>
 #include <set>
 
 #include "base/strings.h"
+#include "gateway/compare/work_rate.h"
+#include "gpu/kernel_classes.h"
+#include "gpu/kernel_transfers.h"
 #include "gpu/specs.h"
+#include "proto/rank_coverage.h"
+#include "proto/skip_kinds.h"
 
 namespace purlin {
 namespace {
@@ -32,18 +39,22 @@ double RobustTimePerLaunch(const pb::KernelSummary& kernel, int64_t fewest) {
   return count > 0 ? total / count : fewest > 0 ? RobustTimePerLaunch(kernel, 0) : 0;
 }
 
-void AddJob(const pb::SourceSummary::Job& job, ComparedRun& run) {
+// `work` is null unless the run is taken by its rate.
+void AddJob(const pb::SourceSummary::Job& job, const WorkRatio* work, ComparedRun& run) {
   const pb::Summary& summary = job.summary();
-  const int64_t ranks = std::max(1, TimedRanks(summary));
+  const int ranks = std::max(1, TimedRanks(summary));
   const int64_t units = run.by_steps ? std::max<int64_t>(1, summary.steady_steps().count()) : ranks;
-  const double scale = job.weight() / static_cast<double>(units);
+  const double scale =
+      job.weight() / static_cast<double>(units) / (work != nullptr ? work->ratio : 1);
   run.times.Add(TimesOf(run.by_steps ? summary.steady_steps().timeline() : summary.timeline(), 1,
                         std::ranges::any_of(summary.ranks(), UnderCounters)),
                 scale);
-  for (const pb::KernelSummary& kernel : summary.kernels()) {
+  for (int i = 0; i < summary.kernels_size(); ++i) {
+    const pb::KernelSummary& kernel = summary.kernels(i);
     const int64_t count = run.by_steps ? kernel.step_launches() : kernel.count();
     if (count == 0) continue;
-    const double launches = scale * static_cast<double>(count);
+    const double mix = work != nullptr ? work->kernels[i].mix : 1;
+    const double launches = scale * mix * static_cast<double>(count);
     const double total =
         scale * static_cast<double>(run.by_steps ? kernel.step_total_ns() : kernel.total_ns());
     const int64_t every_other_step = units * kernel.ranks() / ranks / 2;
@@ -51,14 +62,57 @@ void AddJob(const pb::SourceSummary::Job& job, ComparedRun& run) {
     if (total >= entry.total) {
       entry.summary = &kernel;
       entry.job = &job;
+      if (work != nullptr) {
+        entry.absence = AbsenceOf(kernel, summary, ranks);
+        entry.count_error = work->kernels[i].count_error;
+      }
     }
     entry.launches += launches;
-    entry.per_launch +=
-        (RobustTimePerLaunch(kernel, run.by_steps ? every_other_step : 0) - entry.per_launch) *
-        launches / entry.launches;
+    entry.per_launch += (RobustTimePerLaunch(kernel, run.by_steps ? every_other_step : 0) / mix -
+                         entry.per_launch) *
+                        launches / entry.launches;
     entry.total += total;
     entry.samples += kernel.count();
   }
+}
+
+std::optional<WorkRatio> MeasureJob(const pb::SourceSummary::Job& job,
+                                    const pb::SourceSummary::Job& reference) {
+  const auto recording = [](const pb::SourceSummary::Job& each, std::span<const ShapeLoad> shapes) {
+    const pb::Summary& summary = each.summary();
+    const int ranks = std::max(1, TimedRanks(summary));
+    RecordedWork made = {.edges = EdgesOf(each), .shapes = shapes};
+    for (const pb::KernelSummary& kernel : summary.kernels()) {
+      made.kernels.push_back({kernel.name(), static_cast<double>(kernel.count()) / ranks,
+                              RobustTimePerLaunch(kernel, 0), AbsenceOf(kernel, summary, ranks),
+                              IsCopyOrFill(kernel.name())});
+    }
+    return made;
+  };
+  constexpr int kAll = std::numeric_limits<int>::max();
+  const std::vector<ShapeLoad> shapes = ShapeLoadsOf(job.summary(), 1, kAll);
+  const std::vector<ShapeLoad> reference_shapes = ShapeLoadsOf(reference.summary(), 1, kAll);
+  return MeasureWork(recording(job, shapes), recording(reference, reference_shapes));
+}
+
+// The members of two bundles pair by name, or else by position.
+const pb::SourceSummary::Job* CounterpartOf(const pb::SourceSummary& source, int member,
+                                            const pb::SourceSummary& other) {
+  const auto named =
+      std::ranges::find(other.jobs(), source.jobs(member).name(), &pb::SourceSummary::Job::name);
+  if (named != other.jobs().end()) return &*named;
+  return source.jobs_size() == other.jobs_size() ? &other.jobs(member) : nullptr;
+}
+
+void CountLostLaunches(ComparedRun& run) {
+  int64_t launches = 0;
+  for (const pb::SourceSummary::Job& job : run.source->jobs()) {
+    for (const pb::RankRow& rank : job.summary().ranks()) launches += rank.launches();
+    for (const pb::Skip& skip : job.summary().skips())
+      run.lost_launches += skip.kind() == skips::kLostKernels.name ? skip.count() : 0;
+  }
+  run.lost_share = static_cast<double>(run.lost_launches) /
+                   static_cast<double>(std::max<int64_t>(1, launches + run.lost_launches));
 }
 
 const GpuModel* ModelOf(const pb::Gpu& gpu, const std::string& arch) {
@@ -100,20 +154,46 @@ ComparedRun RunOf(std::string name, std::shared_ptr<const pb::SourceSummary> sou
     const auto& ranks = job.summary().ranks();
     run.ranks += ranks.size();
     run.timed_ranks += TimedRanks(job.summary());
-    run.conditions.world_size +=
-        job.one_rank_chosen() || ranks.empty()
-            ? ranks.size()
-            : std::max(job.summary().expected_ranks(), ranks.rbegin()->rank() + 1);
+    run.conditions.world_size += RankCoverage::Of(job).world_size;
+    run.windowed |= job.windowed();
     for (const pb::RankRow& rank : ranks) {
       gpus.insert(NameOfGpu(rank.gpu(), job.arch()));
       run.conditions.under_counters |= UnderCounters(rank);
       run.conditions.timed |= rank.timing() != pb::RankRow::NONE;
     }
-    AddJob(job, run);
+    AddJob(job, nullptr, run);
   }
+  CountLostLaunches(run);
   gpus.erase("");
   run.conditions.gpu = Join(std::vector<std::string>(gpus.begin(), gpus.end()), " and ");
   return run;
+}
+
+std::optional<ComparedRun> ScaledToWork(const ComparedRun& run, const ComparedRun& reference) {
+  ComparedRun scaled = run;
+  scaled.times = {};
+  scaled.kernels.clear();
+  ComparedRun::Rate rate = {.reference = reference.name, .length = run.times.elapsed()};
+  for (int i = 0; i < run.source->jobs_size(); ++i) {
+    const pb::SourceSummary::Job& job = run.source->jobs(i);
+    const pb::SourceSummary::Job* other = CounterpartOf(*run.source, i, *reference.source);
+    const std::optional<WorkRatio> work = other != nullptr ? MeasureJob(job, *other) : std::nullopt;
+    if (!work) return std::nullopt;
+    const double before = scaled.times.elapsed();
+    AddJob(job, &*work, scaled);
+    rate.edge_error += work->edge_error * (scaled.times.elapsed() - before);
+    rate.ambiguous |= work->ambiguous;
+  }
+  const double elapsed = std::max(1.0, scaled.times.elapsed());
+  rate.edge_error /= elapsed;
+  rate.work_ratio = rate.length / elapsed;
+  scaled.rate = std::move(rate);
+  return scaled;
+}
+
+bool IsCopyOrFill(std::string_view kernel) {
+  const std::string_view transfer = TransferOfKernel(kernel);
+  return transfer == kCopyClass || transfer == kFillClass;
 }
 
 double FractionOfGpu(const pb::Gpu& gpu, const std::string& arch) {

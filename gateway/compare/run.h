@@ -1,9 +1,11 @@
 // A job or bundle as comparisons see it. Times are nanoseconds for one rank, and for one steady
-// step if the run is taken by steps, so that runs of different lengths compare.
+// step if the run is taken by steps, or for the work of another run if it is taken by its rate, so
+// that runs of different lengths compare.
 #pragma once
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,6 +36,9 @@ struct RunKernel {
   // Of the job in which it takes the longest.
   const pb::KernelSummary* summary = nullptr;
   const pb::SourceSummary::Job* job = nullptr;
+  // Only in a run taken by its rate. See work_rate.h.
+  double absence = 0;
+  double count_error = 0;
 };
 
 // What must be alike for times to be compared.
@@ -52,17 +57,40 @@ struct ComparedRun {
   Conditions conditions;
   int ranks = 0;        // of `conditions.world_size`, that have data
   int timed_ranks = 0;  // of those; the others are not in the mean
+  // Launches whose records the tracer lost, and their share of all launches.
+  int64_t lost_launches = 0;
+  double lost_share = 0;
+  bool windowed = false;
   bool by_steps = false;
+  // Set if the run is taken by its rate of work. The fields are those of work_rate.h.
+  struct Rate {
+    std::string reference;  // the name of the run to whose work the times are scaled
+    double length = 0;      // before scaling
+    double work_ratio = 1;
+    double edge_error = 0;
+    bool ambiguous = false;
+  };
+  std::optional<Rate> rate;
   // Under counters there is no idle time, since the gaps are the profiler's own.
   RunTimes times;
   std::map<std::string_view, RunKernel> kernels;
+
+  // A lost kernel's time shows as idle, or not at all. Up to 1% is borne: that is half the usual
+  // threshold, and a launch that failed looks like a lost one.
+  bool lost_too_many() const { return lost_share > 0.01; }
 };
 
 int TimedRanks(const pb::Summary& summary);
 bool HasSteps(const pb::SourceSummary& source);
 ComparedRun RunOf(std::string name, std::shared_ptr<const pb::SourceSummary> source, bool by_steps);
+// `run` as if it had done as much work as `reference`. Both are whole. Empty if they share no
+// kernel.
+std::optional<ComparedRun> ScaledToWork(const ComparedRun& run, const ComparedRun& reference);
 // Of one rank's row, in the same units.
 RunTimes TimesOf(const pb::RankRow& rank, bool by_steps);
+
+// Tracers differ in whether they file these as kernels.
+bool IsCopyOrFill(std::string_view kernel);
 
 // "MI300X", "MI300X (38 CUs)", or what the files call it.
 std::string NameOfGpu(const pb::Gpu& gpu, const std::string& arch);

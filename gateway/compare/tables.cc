@@ -17,7 +17,9 @@ Column SourceColumn(std::span<const Comparison> comparisons) {
 }
 
 std::string TimeUnitLabel(std::span<const Comparison> comparisons) {
-  return comparisons[0].run->by_steps ? "for one rank and step" : "for one rank";
+  const ComparedRun& run = *comparisons[0].run;
+  if (run.rate) return "for one rank and the work of " + run.rate->reference;
+  return run.by_steps ? "for one rank and step" : "for one rank";
 }
 
 void AddTotals(std::span<const Comparison> comparisons, const std::string& baseline,
@@ -34,14 +36,16 @@ void AddTotals(std::span<const Comparison> comparisons, const std::string& basel
                                   {"High(%)", Style::kChange},
                                   {"Baseline_Runs"},
                                   {"Per_Step"},
-                                  {"Under_Counters"}});
+                                  {"Under_Counters"},
+                                  {"Work_Ratio"}});
   table.hidden = true;
   for (const Comparison& each : comparisons) {
     table.rows.push_back(
         {each.run->name, baseline, NameOf(each.change.verdict), Milliseconds(each.before.elapsed()),
          Milliseconds(each.run->times.elapsed()), Milliseconds(each.added()), each.change.percent,
          each.change.low, each.change.high, each.baseline_runs, each.run->by_steps,
-         each.run->conditions.under_counters});
+         each.run->conditions.under_counters,
+         each.run->rate ? Cell(each.run->rate->work_ratio) : Cell()});
   }
 }
 

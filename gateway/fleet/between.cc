@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "gateway/compare/comparison.h"
@@ -6,6 +7,7 @@
 #include "gateway/compare/noise.h"
 #include "gateway/fleet/fleet.h"
 #include "gateway/fleet/tracks.h"
+#include "gateway/fleet/windows.h"
 #include "gateway/sentences.h"
 #include "store/names.h"
 
@@ -36,9 +38,18 @@ struct Difference {
 
 struct Judged {
   Outcome outcome = kNotRun;
-  double percent = kNullDouble;
+  double percent = kNullDouble;  // the figure on which the outcome rests
+  double elapsed_percent = kNullDouble;
+  std::string_view by;
   const std::string* kernel = nullptr;
   double kernel_percent = kNullDouble;
+};
+
+// A kernel whose time per launch changed beyond noise.
+struct MovedKernel {
+  const std::string* name = nullptr;
+  double percent = 0;
+  double added_ns = 0;
 };
 
 // Of the runs that can be compared with the latest new one. The label may stand for another GPU, so
@@ -50,6 +61,7 @@ Sides SidesOf(const Series& series, const pb::Property& old_label, const pb::Pro
   };
   Sides sides;
   for (size_t run = 0; run < series.runs.size(); ++run) {
+    if (series.runs[run].incomplete) continue;
     if (has(run, new_label)) {
       sides.after.push_back(run);
     } else if (has(run, old_label)) {
@@ -81,8 +93,7 @@ Difference DifferenceOf(std::span<const double> before, std::span<const double> 
   return {later.mean - both.mean, both, later.runs};
 }
 
-// Returns the time that the changed kernels add, net and gross.
-std::pair<double, double> JudgeKernels(const Series& series, const Sides& sides, Judged& judged) {
+std::vector<MovedKernel> MovedKernels(const Series& series, const Sides& sides) {
   std::vector<size_t> runs = sides.before;
   runs.insert(runs.end(), sides.after.begin(), sides.after.end());
   std::vector<const KernelBrief*> kernels;
@@ -102,22 +113,37 @@ std::pair<double, double> JudgeKernels(const Series& series, const Sides& sides,
     launches.push_back(track.latest->samples);
   }
   PoolNoise(spreads, launches);
-  double net = 0;
-  double gross = 0;
-  double largest = 0;
+  std::vector<MovedKernel> moved;
   for (size_t i = 0; i < kernels.size(); ++i) {
     differences[i].before = spreads[i];
     if (!differences[i].Stands(kFalseAlarm / 2 / static_cast<double>(kernels.size()))) continue;
     const double added =
         -std::expm1(-differences[i].log_ratio) * kernels[i]->per_launch * kernels[i]->launches;
-    net += added;
-    gross += std::abs(added);
-    if (std::abs(added) <= largest) continue;
-    largest = std::abs(added);
-    judged.kernel = kernels[i]->name;
-    judged.kernel_percent = 100 * std::expm1(differences[i].log_ratio);
+    moved.push_back({kernels[i]->name, 100 * std::expm1(differences[i].log_ratio), added});
   }
-  return {net, gross};
+  return moved;
+}
+
+// If any run is a window without steps, scales all to the same work. A whole run has a start-up
+// that windows lack, so it is left out where both sides have enough of one kind.
+Series WithEqualWork(const Series& series, Sides& sides) {
+  for (const bool windows : {false, true}) {
+    Sides alike = sides;
+    for (std::vector<size_t>* side : {&alike.before, &alike.after})
+      std::erase_if(*side,
+                    [&](size_t run) { return series.runs[run].brief->by_rate() != windows; });
+    if (alike.before.size() >= kFewestRuns && alike.after.size() >= kFewestAfter) {
+      sides = std::move(alike);
+      break;
+    }
+  }
+  std::vector<size_t> runs = sides.before;
+  runs.insert(runs.end(), sides.after.begin(), sides.after.end());
+  std::ranges::sort(runs);
+  Series equal = WithEqualWork(series, runs);
+  for (std::vector<size_t>* side : {&sides.before, &sides.after})
+    std::erase_if(*side, [&](size_t run) { return !std::ranges::binary_search(runs, run); });
+  return equal;
 }
 
 Judged Judge(const Series& series, const Sides& sides) {
@@ -127,15 +153,39 @@ Judged Judge(const Series& series, const Sides& sides) {
     for (const size_t run : side == 0 ? sides.before : sides.after)
       logs[side].push_back(LogOf(series.runs[run].brief->times.elapsed()));
   }
-  if (sides.before.size() < kFewestRuns || sides.after.size() < kFewestAfter)
-    return {kTooFew, 100 * std::expm1(Median(logs[1]) - Median(logs[0]))};
+  if (sides.before.size() < kFewestRuns || sides.after.size() < kFewestAfter) {
+    const double percent = 100 * std::expm1(Median(logs[1]) - Median(logs[0]));
+    return {kTooFew, percent, percent};
+  }
   const Difference whole = DifferenceOf(logs[0], logs[1]);
-  Judged judged = {kWithinNoise, 100 * std::expm1(whole.log_ratio)};
-  const auto [net, gross] = JudgeKernels(series, sides, judged);
-  if (whole.Stands(kFalseAlarm)) {
-    judged.outcome = whole.log_ratio > 0 ? kSlower : kFaster;
+  const double percent = 100 * std::expm1(whole.log_ratio);
+  Judged judged = {kWithinNoise, percent, percent};
+  std::vector<MovedKernel> moved = MovedKernels(series, sides);
+  double net = 0;
+  double gross = 0;
+  for (const MovedKernel& kernel : moved) {
+    net += kernel.added_ns;
+    gross += std::abs(kernel.added_ns);
+  }
+  const double edge_error =
+      std::max(UsualEdgeError(series, sides.before), UsualEdgeError(series, sides.after));
+  if (whole.Stands(kFalseAlarm) && std::abs(whole.log_ratio) > edge_error) {
+    judged.by = "elapsed time";
   } else if (std::abs(net) > gross / 2) {
-    judged.outcome = net > 0 ? kSlower : kFaster;
+    judged.by = "kernels";
+    judged.percent = 100 * net / std::exp(whole.before.mean);
+  }
+  if (!judged.by.empty()) {
+    judged.outcome = judged.percent > 0 ? kSlower : kFaster;
+    // A kernel that went the other way does not explain the verdict.
+    std::erase_if(moved,
+                  [&](const MovedKernel& each) { return each.percent * judged.percent < 0; });
+  }
+  const auto largest = std::ranges::max_element(
+      moved, {}, [](const MovedKernel& each) { return std::abs(each.added_ns); });
+  if (largest != moved.end()) {
+    judged.kernel = largest->name;
+    judged.kernel_percent = largest->percent;
   }
   return judged;
 }
@@ -161,11 +211,16 @@ absl::Status AddBetween(std::span<const Series> all, const std::string& pair, Re
        {"Runs_Before"},
        {"Runs_After"},
        {"Kernel_Name", Style::kName},
-       {"Kernel_Change(%)", Style::kChange}});
+       {"Kernel_Change(%)", Style::kChange},
+       {"Judged_By"},
+       {"Elapsed_Change(%)", Style::kChange, true}});
+  table.note =
+      "Where only kernels changed beyond noise, Change(%) is what they add to the job's time.";
   std::array<int64_t, kVerdicts.size()> counts{};
   for (const Series& series : all) {
-    const Sides sides = SidesOf(series, old_label, new_label);
-    const Judged judged = Judge(series, sides);
+    Sides sides = SidesOf(series, old_label, new_label);
+    const Series equal = WithEqualWork(series, sides);
+    const Judged judged = Judge(equal, sides);
     ++counts[judged.outcome];
     if (!sides.before.empty() && !sides.after.empty()) {
       const std::string& old_gpu = series.runs[sides.before[0]].brief->conditions.gpu;
@@ -177,7 +232,7 @@ absl::Status AddBetween(std::span<const Series> all, const std::string& pair, Re
     table.rows.push_back({series.name, series.team, kVerdicts[judged.outcome], judged.percent,
                           sides.before.size(), sides.after.size(),
                           judged.kernel != nullptr ? Cell(*judged.kernel) : Cell(),
-                          judged.kernel_percent});
+                          judged.kernel_percent, TextOrNull(judged.by), judged.elapsed_percent});
   }
   std::ranges::stable_sort(table.rows, {}, [](const Row& row) {
     return std::pair(std::ranges::find(kVerdicts, row[2].text()),

@@ -10,6 +10,8 @@ namespace purlin {
 namespace {
 
 constexpr double kHour = 3.6e12;
+// Bounds the index's memory. A kernel with more shapes is counted in launches of any shape.
+constexpr int kMaxIndexedShapes = 16;
 
 // Weighted by each rank's kernel time.
 double MeanFraction(const pb::SourceSummary::Job& job) {
@@ -33,6 +35,8 @@ void AddKernels(const ComparedRun& run, NamePool& names, Brief& brief) {
     KernelBrief& each = brief.kernels.emplace_back(KernelBrief{names.Intern(kernel.name())});
     each.position = kernel.position();
     each.communicates = WorkOfKernel(kernel.name()) == KernelWork::kCommunication;
+    each.is_copy_or_fill = IsCopyOrFill(kernel.name());
+    each.absence = static_cast<float>(AbsenceOf(kernel, job.summary(), run.timed_ranks));
     each.hours = static_cast<double>(kernel.total_ns()) * to_hours;
     if (const auto timed = run.kernels.find(kernel.name()); timed != run.kernels.end()) {
       each.launches = static_cast<float>(timed->second.launches);
@@ -40,7 +44,7 @@ void AddKernels(const ComparedRun& run, NamePool& names, Brief& brief) {
       each.samples = static_cast<float>(timed->second.samples);
     }
     const std::optional<KernelRoof> roof = counters.Roof(kernel);
-    if (!roof) continue;
+    if (!roof || roof->impossible) continue;
     each.recoverable_hours = (roof->time - roof->best_time) * to_hours;
     counted += roof->time;
     best += roof->best_time;
@@ -82,18 +86,23 @@ double ObservedGpuHours(const pb::SourceSummary::Job& job) {
   return nanoseconds / kHour;
 }
 
-Brief BriefOf(pb::Summary summary, const std::string& arch, NamePool& names) {
+Brief BriefOf(pb::Summary summary, const pb::JobSettings& settings, NamePool& names) {
   const auto source = std::make_shared<pb::SourceSummary>();
   pb::SourceSummary::Job& job = *source->add_jobs();
   job.set_weight(1);
-  job.set_arch(arch);
+  job.set_arch(settings.arch());
+  job.set_windowed(settings.windowed());
   job.mutable_summary()->Swap(&summary);
   const ComparedRun run = RunOf("", source, HasSteps(*source));
   Brief brief = {.conditions = run.conditions,
                  .missing_ranks = run.conditions.world_size - run.ranks,
+                 .untimed_ranks = run.ranks - run.timed_ranks,
+                 .lost_records = run.lost_too_many(),
                  .by_steps = run.by_steps,
                  .times = run.times,
-                 .observed_hours = ObservedGpuHours(job)};
+                 .observed_hours = ObservedGpuHours(job),
+                 .edges = EdgesOf(job)};
+  if (!run.by_steps) brief.shapes = ShapeLoadsOf(job.summary(), 2, kMaxIndexedShapes);
   AddKernels(run, names, brief);
   AddRanks(job.summary(), names, brief);
   return brief;

@@ -9,6 +9,8 @@
 
 #include "base/numbers.h"
 #include "gateway/compare/run.h"
+#include "gateway/compare/work_rate.h"
+#include "proto/records.pb.h"
 
 namespace purlin {
 
@@ -33,7 +35,9 @@ struct KernelBrief {
   float per_launch = 0;
   float samples = 0;
   int32_t position = 0;  // as in KernelSummary
+  float absence = 0;     // as in KernelLoad
   bool communicates = false;
+  bool is_copy_or_fill = false;
   // Over all ranks and the whole recording, in hours of whole GPUs.
   double hours = 0;
   double recoverable_hours = kNullDouble;
@@ -50,6 +54,8 @@ inline constexpr std::array<const char*, 6> kBlocks = {"HBM", "L2", "vL1d", "LDS
 struct Brief {
   Conditions conditions;
   int missing_ranks = 0;
+  int untimed_ranks = 0;
+  bool lost_records = false;  // too many to judge it
   bool by_steps = false;
   RunTimes times;      // as in ComparedRun
   double elapsed = 0;  // of a mean rank's whole recording, in nanoseconds
@@ -60,9 +66,15 @@ struct Brief {
   std::array<double, kBlocks.size()> peak_shares{};
   std::vector<KernelBrief> kernels;  // in order of name
   std::vector<HostBrief> hosts;
+  RecordingEdges edges;
+  std::vector<ShapeLoad> shapes;  // only if it has no steps
+  double edge_error = 0;          // as in WorkRatio, once it is scaled to another run's work
+
+  // Its length says nothing, and it has no steps to go by.
+  bool by_rate() const { return edges.windowed && !by_steps; }
 };
 
-Brief BriefOf(pb::Summary summary, const std::string& arch, NamePool& names);
+Brief BriefOf(pb::Summary summary, const pb::JobSettings& settings, NamePool& names);
 
 // Elapsed time over all ranks, with a partition as its fraction of a GPU.
 double ObservedGpuHours(const pb::SourceSummary::Job& job);

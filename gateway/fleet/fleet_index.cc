@@ -8,9 +8,8 @@ namespace purlin {
 namespace {
 
 std::string DigestOf(const Series& series) {
-  std::string text;
-  for (const FleetJob& run : series.runs)
-    StrAppend(&text, run.record->revision().stem(), run.record->accepted() ? "+" : " ");
+  std::string text = StrCat(series.first_current, " ");
+  for (const FleetJob& run : series.runs) StrAppend(&text, run.record->revision().stem(), " ");
   return Digest(text);
 }
 
@@ -37,7 +36,7 @@ absl::StatusOr<std::vector<FleetJob>> FleetIndex::Briefs(std::span<const pb::Job
     failures[i] = summary.status();
     if (!summary.ok()) return MayPass(summary.status()) ? summary.status() : absl::OkStatus();
     job.brief = std::make_shared<const Brief>(
-        BriefOf(*std::move(summary), job.record->revision().settings().arch(), names_));
+        BriefOf(*std::move(summary), job.record->revision().settings(), names_));
     const std::lock_guard guard(mutex_);
     briefs_[job.record->revision().stem()] = job.brief;
     return absl::OkStatus();
@@ -78,7 +77,8 @@ absl::Status FleetIndex::Refresh(JobDirectory& directory, const std::atomic<bool
   decltype(briefs_) briefs;
   decltype(regressions_) regressions;
   for (const FleetJob& job : jobs) briefs[job.record->revision().stem()] = job.brief;
-  for (const Series& series : SeriesOf(jobs)) regressions[DigestOf(series)] = RegressionsOf(series);
+  for (const Series& series : SeriesOf(records, jobs))
+    regressions[DigestOf(series)] = RegressionsOf(series);
   const std::lock_guard lock(mutex_);
   briefs_.swap(briefs);
   regressions_.swap(regressions);

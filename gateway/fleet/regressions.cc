@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "base/times.h"
@@ -8,6 +9,7 @@
 #include "gateway/fleet/fleet.h"
 #include "gateway/fleet/fleet_index.h"
 #include "gateway/fleet/tracks.h"
+#include "gateway/fleet/windows.h"
 #include "gateway/job_choice.h"
 #include "gateway/sentences.h"
 
@@ -33,13 +35,15 @@ struct SharedCause {
 };
 
 std::vector<SharedCause> CausesOf(const std::vector<Open>& open) {
-  std::map<std::string_view, SharedCause> causes;
+  std::map<std::pair<std::string_view, std::string_view>, SharedCause> causes;
   for (const Open& each : open) {
     const Regression& regression = each.regression;
     const std::string* kernel = regression.with_most_kernels ? nullptr : regression.kernel;
     const std::string_view cause = regression.with_most_kernels ? "most kernels" : regression.cause;
     SharedCause& shared =
-        causes.try_emplace(kernel != nullptr ? *kernel : cause, SharedCause{kernel, cause})
+        causes
+            .try_emplace({kernel != nullptr ? std::string_view(*kernel) : cause, cause},
+                         SharedCause{kernel, cause})
             .first->second;
     shared.hours += each.hours;
     shared.percents.push_back(regression.percent);
@@ -70,7 +74,7 @@ std::string SharedLabels(const SharedCause& cause) {
   return ListSome(order, 4);
 }
 
-void AddCauses(const std::vector<Open>& open, size_t all_series, Report& report) {
+void AddCauses(const std::vector<Open>& open, std::span<const Series> all, Report& report) {
   Table& findings = *report.FindTable("findings");
   Table& table = report.AddTable("causes", "Causes, the costliest first",
                                  {{"Kernel_Name", Style::kName},
@@ -108,12 +112,20 @@ void AddCauses(const std::vector<Open>& open, size_t all_series, Report& report)
   }
   table.hidden = table.rows.size() <= 5;
   table.shown_rows = kShownRows;
-  if (all_series == 0) {
+  if (all.empty()) {
     findings.rows.push_back({"No series",
                              "No job here has the label `series`. Give it to runs that should be "
                              "alike: purlin push --label series=NAME."});
   } else if (open.empty()) {
-    findings.rows.push_back({"Steady", StrCat("No open regression in ", all_series, " series.")});
+    findings.rows.push_back({"Steady", StrCat("No open regression in ", all.size(), " series.")});
+  }
+  std::vector<std::string> unjudged;
+  for (const Series& series : all) {
+    if (series.runs.back().incomplete) unjudged.push_back(series.name);
+  }
+  if (!unjudged.empty()) {
+    findings.rows.push_back({"Not judged", StrCat("The latest run of ", ListSome(unjudged, 3),
+                                                  " lacks ranks or kernel records.")});
   }
 }
 
@@ -157,13 +169,17 @@ void AddSeries(std::span<const Series> all, const std::vector<Open>& open, Repor
                                   {"Latest_Time"},
                                   {"Elapsed(ns)", Style::kNanoseconds},
                                   {"Per_Step"},
-                                  {"Open_Regressions"}});
+                                  {"Open_Regressions"},
+                                  {"Windowed"},
+                                  {"Incomplete_Runs"}});
   table.hidden = true;
   for (const Series& series : all) {
     const FleetJob& latest = series.runs.back();
     table.rows.push_back({series.name, series.team, series.runs.size(), latest.record->name(),
                           FormatMoment(latest.record->settings().time()),
-                          latest.brief->times.elapsed(), latest.brief->by_steps, counts[&series]});
+                          latest.brief->times.elapsed(), latest.brief->by_steps, counts[&series],
+                          latest.brief->edges.windowed,
+                          std::ranges::count(series.runs, true, &FleetJob::incomplete)});
   }
 }
 
@@ -178,7 +194,9 @@ void AddHistory(std::span<const Series> all, const std::vector<Open>& open, Repo
                                  {"GPU"},
                                  {"Ranks"},
                                  {"Accepted"},
-                                 {"Labels", Style::kProse}});
+                                 {"Labels", Style::kProse},
+                                 {"Windowed", Style::kPlain, true},
+                                 {"Incomplete", Style::kPlain, true}});
   Table& kernels = report.AddTable(
       "kernel_history", "Regressed kernels, run by run",
       {{"Team"}, {"Kernel_Name", Style::kName}, {"Job"}, {"Per_Launch(ns)", Style::kNanoseconds}});
@@ -189,16 +207,20 @@ void AddHistory(std::span<const Series> all, const std::vector<Open>& open, Repo
       if (each.series == &series && regressed.size() < kShownRows)
         regressed.insert(each.regression.kernel);
     }
-    for (const auto& [job, brief] : series.runs) {
-      runs.rows.push_back({series.name, series.team, job->name(),
-                           FormatMoment(job->settings().time()), brief->times.elapsed(),
-                           brief->by_steps, TextOrNull(brief->conditions.gpu),
-                           brief->conditions.world_size, job->accepted(),
-                           DescribeLabels(job->settings().labels())});
-    }
     std::vector<size_t> every_run(series.runs.size());
     std::iota(every_run.begin(), every_run.end(), 0);
-    for (const KernelTrack& track : TracksOf(series, every_run)) {
+    const Series equal = WithEqualWork(series, every_run);
+    if (std::ranges::any_of(series.runs, [](const FleetJob& run) { return run.brief->by_rate(); }))
+      runs.note =
+          "With windows among the runs, each time is scaled to the work of the latest window.";
+    for (const auto& [job, brief, incomplete] : equal.runs) {
+      runs.rows.push_back(
+          {series.name, series.team, job->name(), FormatMoment(job->settings().time()),
+           brief->times.elapsed(), brief->by_steps, TextOrNull(brief->conditions.gpu),
+           brief->conditions.world_size, job->accepted(), DescribeLabels(job->settings().labels()),
+           brief->edges.windowed, incomplete});
+    }
+    for (const KernelTrack& track : TracksOf(equal, every_run)) {
       for (size_t i = 0; regressed.contains(track.latest->name) && i < track.runs.size(); ++i) {
         kernels.rows.push_back({series.team, *track.latest->name,
                                 series.runs[track.runs[i]].record->name(),
@@ -206,6 +228,27 @@ void AddHistory(std::span<const Series> all, const std::vector<Open>& open, Repo
       }
     }
   }
+}
+
+void WarnOfIncompleteRuns(const Series& series, std::vector<std::string>& warnings) {
+  std::vector<std::string> lacking;
+  std::vector<std::string> lossy;
+  for (const FleetJob& run : std::views::reverse(series.runs)) {
+    if (run.incomplete)
+      (run.brief->lost_records ? lossy : lacking).push_back("job:" + run.record->name());
+  }
+  const auto not_judged = [&](const std::vector<std::string>& jobs, std::string_view reason) {
+    return StrCat("series '", series.name, "': ", ListSome(jobs, 3),
+                  jobs.size() == 1 ? " is" : " are", " not judged, since ", reason);
+  };
+  if (!lossy.empty()) warnings.push_back(not_judged(lossy, "the tracer lost kernel records"));
+  if (lacking.empty()) return;
+  const Brief& latest = *series.runs.back().brief;
+  const bool one_rank =
+      latest.missing_ranks > 0 && latest.missing_ranks == latest.conditions.world_size - 1;
+  warnings.push_back(
+      StrCat(not_judged(lacking, "ranks are missing"),
+             one_rank ? "; if only rank 0 is traced, push with --expected-ranks 1" : ""));
 }
 
 // When each series, by team and name, was last accepted. --label may leave that job out.
@@ -235,11 +278,12 @@ absl::StatusOr<Report> ReportRegressions(const Query& query, const GatewayContex
   Report report;
   ASSIGN_OR_RETURN(const std::vector<FleetJob> jobs,
                    context.fleet->Briefs(records, *context.jobs, report.warnings));
-  const std::vector<Series> all = SeriesOf(jobs);
+  const std::vector<Series> all = SeriesOf(records, jobs);
 
   ASSIGN_OR_RETURN(const Acceptances accepted, AcceptancesHiddenBy(query.flags, *context.jobs));
   std::vector<Open> open;
   for (const Series& series : all) {
+    WarnOfIncompleteRuns(series, report.warnings);
     const auto normal = accepted.find({series.team, series.name});
     const auto time_of = [&](size_t run) { return series.runs[run].record->settings().time(); };
     const auto regressions = context.fleet->RegressionsOf(series);
@@ -256,7 +300,7 @@ absl::StatusOr<Report> ReportRegressions(const Query& query, const GatewayContex
   AddFindings(report, "Regressions");
   if (query.flags.Has("between"))
     RETURN_IF_ERROR(AddBetween(all, query.flags.Text("between"), report));
-  AddCauses(open, all.size(), report);
+  AddCauses(open, all, report);
   AddOpen(open, !all.empty() && all.front().team != all.back().team, report);
   AddSeries(all, open, report);
   if (query.flags.Has("series")) AddHistory(all, open, report);

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <set>
 
 #include "base/strings.h"
 #include "gateway/compare/change_points.h"
 #include "gateway/compare/excuses.h"
 #include "gateway/fleet/tracks.h"
+#include "gateway/fleet/windows.h"
 
 namespace purlin {
 namespace {
@@ -20,22 +22,25 @@ constexpr size_t kMostRuns = 400;
 constexpr double kFalseFinding = 0.002;
 constexpr double kLeastChange = 0.02;
 constexpr size_t kManyKernels = 8;
+constexpr size_t kMinRunsForChange = 4;  // two on each side
 
 // The positions of the runs that can be compared with one another, for each set of conditions that
-// is still in use. Runs before the last accepted one are in none.
+// is still in use. Incomplete runs, and those before the last accepted one, are in none.
 std::vector<std::vector<size_t>> ComparableRuns(const Series& series) {
   std::map<std::pair<Conditions, bool>, std::vector<size_t>> groups;
-  for (size_t i = series.runs.size(); i-- > 0;) {
-    std::vector<size_t>& group =
-        groups[{series.runs[i].brief->conditions, series.runs[i].brief->by_steps}];
+  // Incomplete runs do not age the others, or they would close a regression that nobody mended.
+  std::map<std::pair<Conditions, bool>, size_t> later_runs;
+  size_t complete = 0;
+  for (size_t i = series.runs.size(); i-- > series.first_current;) {
+    if (series.runs[i].incomplete) continue;
+    const std::pair key(series.runs[i].brief->conditions, series.runs[i].brief->by_steps);
+    if (later_runs.try_emplace(key, complete++).first->second >= kBaselineRuns) continue;
+    std::vector<size_t>& group = groups[key];
     if (group.size() < kMostRuns) group.push_back(i);
-    if (series.runs[i].record->accepted()) break;
   }
   std::vector<std::vector<size_t>> lists;
-  for (const auto& [key, group] : groups) {
-    if (series.runs.size() - group.front() <= kBaselineRuns)
-      lists.emplace_back(group.rbegin(), group.rend());
-  }
+  lists.reserve(groups.size());
+  for (const auto& [key, group] : groups) lists.emplace_back(group.rbegin(), group.rend());
   return lists;
 }
 
@@ -62,7 +67,7 @@ void FindInKernels(const Series& series, std::span<const size_t> runs,
   std::vector<KernelTrack> tracks = TracksOf(series, runs);
   // One that no longer runs has no regression to mend.
   std::erase_if(tracks, [&](const KernelTrack& track) {
-    return track.runs.size() < 4 || track.runs.back() < runs[runs.size() - 2];
+    return track.runs.size() < kMinRunsForChange || track.runs.back() < runs[runs.size() - 2];
   });
   std::vector<Spread> noises;
   std::vector<double> launches;
@@ -119,7 +124,7 @@ void Attribute(const Series& series, std::span<const size_t> runs, Regression& r
     const std::vector<KernelBrief>& now = series.runs[regression.first].brief->kernels;
     for (const KernelBrief& kernel : series.runs[regression.before].brief->kernels) {
       const auto name = [](const KernelBrief& each) -> const std::string& { return *each.name; };
-      if (!std::ranges::binary_search(now, *kernel.name, {}, name))
+      if (!kernel.is_copy_or_fill && !std::ranges::binary_search(now, *kernel.name, {}, name))
         vanished += kernel.launches * kernel.per_launch;
     }
     double largest = half;
@@ -127,7 +132,9 @@ void Attribute(const Series& series, std::span<const size_t> runs, Regression& r
       const KernelBrief* old = before[kernel.name];
       const double more = old == nullptr ? kernel.launches * kernel.per_launch - vanished
                                          : (kernel.launches - old->launches) * kernel.per_launch;
-      if (kernel.communicates || more <= largest) continue;
+      // A copy or fill may only have come to be filed as a kernel.
+      if (kernel.communicates || (old == nullptr && kernel.is_copy_or_fill) || more <= largest)
+        continue;
       largest = more;
       regression.kernel = kernel.name;
       regression.cause = old == nullptr ? "new kernel" : "more launches";
@@ -135,23 +142,27 @@ void Attribute(const Series& series, std::span<const size_t> runs, Regression& r
   }
 }
 
-void FindInTotal(const Series& series, std::span<const size_t> runs,
+// `found` holds what is already known of these runs. No rise is sought before position `from`.
+void FindInTotal(const Series& series, std::span<const size_t> runs, size_t from,
                  std::vector<Regression>& found) {
+  if (runs.size() < kMinRunsForChange) return;
   std::vector<double> logs;
   for (const size_t run : runs) logs.push_back(LogOf(series.runs[run].brief->times.elapsed()));
   Spread noise = NoiseOfSeries(logs);
   const double one = 1;
   PoolNoise({&noise, 1}, {&one, 1});
   for (const Rise& step : LastingRises(logs, noise, kFalseFinding, kLeastChange)) {
+    const double edge_error = std::max(UsualEdgeError(series, runs.first(step.first)),
+                                       UsualEdgeError(series, runs.subspan(step.first)));
+    if (runs[step.first] < from || step.after - step.before <= edge_error) continue;
     Regression regression = Begin(runs, runs[step.first]);
     regression.percent = regression.job_percent = 100 * std::expm1(step.after - step.before);
     regression.added_ns = std::exp(step.after) - std::exp(step.before);
     // The total is noisier than a kernel, and may place the same change a few runs off.
     double explained = 0;
     for (const Regression& other : found) {
-      const bool near = std::ranges::binary_search(runs, other.first) &&
-                        std::abs(other.slow_runs - regression.slow_runs) <= 4;
-      if (near) explained += other.job_percent;
+      const int64_t slow_runs = runs.end() - std::ranges::lower_bound(runs, other.first);
+      if (std::abs(slow_runs - regression.slow_runs) <= 4) explained += other.job_percent;
     }
     if (explained > regression.job_percent / 2 ||
         regression.job_percent - explained < 100 * kLeastChange)
@@ -161,9 +172,69 @@ void FindInTotal(const Series& series, std::span<const size_t> runs,
   }
 }
 
+// Kernels are followed through windows and whole runs alike. Totals are not, since a whole run has
+// a start-up, and may grow by doing more: whole runs are judged by their length, and windows by
+// their rate, which starts from that of the whole runs before them.
+std::vector<Regression> FindAmongWindows(const Series& series, std::vector<size_t> runs) {
+  const auto is_window = [&](size_t run) { return series.runs[run].brief->by_rate(); };
+  std::vector<size_t> whole;
+  std::ranges::remove_copy_if(runs, std::back_inserter(whole), is_window);
+  const bool whole_in_use =
+      !whole.empty() &&
+      static_cast<size_t>(runs.end() - std::ranges::find(runs, whole.back())) <= kBaselineRuns;
+  const size_t first_window = *std::ranges::find_if(runs, is_window);
+  const Series equal = WithEqualWork(series, runs);
+  std::vector<Regression> found;
+  const auto set_shares = [&](const Series& in, std::span<const size_t> among) {
+    for (Regression& regression : found) {
+      if (regression.share) continue;
+      regression.share =
+          regression.added_ns / Around(in, among, regression.first, true,
+                                       [](const Brief& brief) { return brief.times.elapsed(); });
+    }
+  };
+  if (runs.size() >= kMinRunsForChange) FindInKernels(equal, runs, found);
+  set_shares(equal, runs);
+  if (whole_in_use) FindInTotal(series, whole, 0, found);
+  set_shares(series, whole);
+  std::erase_if(runs, [&](size_t run) { return run > first_window && !is_window(run); });
+  FindInTotal(equal, runs, first_window, found);
+  set_shares(equal, runs);
+  return found;
+}
+
+std::vector<Regression> FindAmong(const Series& series, const std::vector<size_t>& runs) {
+  if (std::ranges::any_of(runs, [&](size_t run) { return series.runs[run].brief->by_rate(); }))
+    return FindAmongWindows(series, runs);
+  std::vector<Regression> found;
+  FindInKernels(series, runs, found);
+  FindInTotal(series, runs, 0, found);
+  return found;
+}
+
+// Ranks that are usually without timings, such as those that only write files, are not lacking.
+void MarkIncompleteRuns(Series& series) {
+  std::map<int, std::vector<double>> untimed;  // by world size
+  for (const FleetJob& run : series.runs)
+    untimed[run.brief->conditions.world_size].push_back(run.brief->untimed_ranks);
+  std::map<int, double> usual;
+  for (auto& [world_size, counts] : untimed) usual[world_size] = Median(std::move(counts));
+  for (FleetJob& run : series.runs) {
+    run.incomplete = run.brief->missing_ranks > 0 || run.brief->lost_records ||
+                     run.brief->untimed_ranks > usual[run.brief->conditions.world_size];
+  }
+}
+
 }  // namespace
 
-std::vector<Series> SeriesOf(std::span<const FleetJob> jobs) {
+std::vector<Series> SeriesOf(std::span<const pb::JobRecord> records,
+                             std::span<const FleetJob> jobs) {
+  std::map<std::pair<std::string, std::string>, const pb::JobRecord*> last_accepted;
+  for (const pb::JobRecord& record : records) {
+    if (!record.accepted()) continue;
+    if (std::optional<std::string> name = FindProperty(record.settings().labels(), kSeriesLabel))
+      last_accepted[{record.team(), *std::move(name)}] = &record;
+  }
   std::map<std::pair<std::string, std::string>, std::vector<FleetJob>> runs;
   for (const FleetJob& job : jobs) {
     std::optional<std::string> name = FindProperty(job.record->settings().labels(), kSeriesLabel);
@@ -172,16 +243,25 @@ std::vector<Series> SeriesOf(std::span<const FleetJob> jobs) {
   }
   std::vector<Series> all;
   all.reserve(runs.size());
-  for (auto& [key, each] : runs) all.push_back({key.first, key.second, std::move(each)});
+  for (auto& [key, each] : runs) {
+    Series& series = all.emplace_back(Series{key.first, key.second, std::move(each)});
+    const auto accepted = last_accepted.find(key);
+    for (size_t i = 0; i < series.runs.size(); ++i) {
+      const pb::JobRecord* record = series.runs[i].record;
+      if (record->before_acceptance() ||
+          (accepted != last_accepted.end() && record < accepted->second))
+        series.first_current = i + 1;
+    }
+    MarkIncompleteRuns(series);
+  }
   return all;
 }
 
 std::vector<Regression> FindRegressions(const Series& series) {
   std::vector<Regression> found;
   for (const std::vector<size_t>& runs : ComparableRuns(series)) {
-    if (runs.size() < 4) continue;
-    FindInKernels(series, runs, found);
-    FindInTotal(series, runs, found);
+    if (runs.size() >= kMinRunsForChange)
+      std::ranges::copy(FindAmong(series, runs), std::back_inserter(found));
   }
   std::ranges::stable_sort(
       found, {}, [](const Regression& each) { return std::pair(each.first, -each.job_percent); });
@@ -220,7 +300,8 @@ double HoursLost(const Series& series, const Regression& regression) {
   double hours = 0;
   for (const FleetJob& run : std::span(series.runs).subspan(regression.first)) {
     if (run.brief->conditions == first.conditions && run.brief->by_steps == first.by_steps)
-      hours += run.hours() * std::min(1.0, regression.added_ns / run.brief->times.elapsed());
+      hours += run.hours() * std::min(1.0, regression.share.value_or(regression.added_ns /
+                                                                     run.brief->times.elapsed()));
   }
   return hours;
 }

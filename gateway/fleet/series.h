@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,6 +18,8 @@ inline constexpr const char* kSeriesLabel = "series";
 struct FleetJob {
   const pb::JobRecord* record = nullptr;
   std::shared_ptr<const Brief> brief;
+  // Set in a series, if the run lacks ranks or records. It is then listed, but never judged.
+  bool incomplete = false;
 
   // Its allocation, or else what was recorded.
   double hours() const {
@@ -29,10 +32,14 @@ struct Series {
   std::string team;
   std::string name;
   std::vector<FleetJob> runs;
+  // The runs before this one came before the last accepted change, and no longer count.
+  size_t first_current = 0;
 };
 
-// By team and name. Jobs without the label or without timings are in none.
-std::vector<Series> SeriesOf(std::span<const FleetJob> jobs);
+// By team and name. Jobs without the label or without timings are in none. `jobs` point into
+// `records`, where an acceptance counts even if its job is in no series.
+std::vector<Series> SeriesOf(std::span<const pb::JobRecord> records,
+                             std::span<const FleetJob> jobs);
 
 struct Regression {
   size_t first = 0;                     // positions in the series: the first slow run,
@@ -42,6 +49,8 @@ struct Regression {
   double percent = 0;      // of the kernel's time per launch, or else of the job's time
   double job_percent = 0;  // what it adds to the job's time
   double added_ns = 0;     // the same, in the units of Brief::times
+  // Set instead for windows without steps, whose units differ: its share of a slow run's time.
+  std::optional<double> share;
   int64_t slow_runs = 0;
   bool with_most_kernels = false;
 };

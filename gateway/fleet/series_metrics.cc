@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "base/times.h"
 #include "gateway/compare/noise.h"
+#include "gateway/fleet/windows.h"
 #include "gpu/kernel_names.h"
 
 namespace purlin {
@@ -18,12 +20,18 @@ class Exporter {
  public:
   void AddSeries(const Series& series, const std::vector<Regression>& regressions) {
     labels_ = {{"team", series.team}, {"series", series.name}};
-    latest_ = series.runs.back().brief.get();
-    ChooseBaseline(series, regressions);
+    const size_t latest = LatestCompleteRun(series);
+    latest_ = series.runs[latest].brief.get();
+    ChooseBaseline(series, latest, regressions);
     const double last_run = static_cast<double>(series.runs.back().record->settings().time()) / 1e6;
     Add("last_run_timestamp_seconds", "When the latest job ran.", last_run);
-    AddWithBaseline("gpu_time_seconds", "Elapsed GPU time of a mean rank",
-                    [](const Brief& brief) { return brief.elapsed / 1e9; });
+    AddWithBaseline("gpu_time_seconds", "Elapsed GPU time of a mean rank", [&](const Brief& brief) {
+      // For as many steps as the latest job has, if the number of either's is up to the clock.
+      const bool rescale = brief.by_steps && (brief.edges.windowed || latest_->edges.windowed);
+      return (rescale ? latest_->elapsed * (brief.times.elapsed() / latest_->times.elapsed())
+                      : brief.elapsed) /
+             1e9;
+    });
     AddWithBaseline("step_time_seconds", "Time of a steady step", [](const Brief& brief) {
       return brief.by_steps ? brief.times.elapsed() / 1e9 : kNullDouble;
     });
@@ -48,6 +56,8 @@ class Exporter {
     }
     Add("open_regressions", "Regressions that have neither gone away nor been accepted.",
         static_cast<double>(regressions.size()));
+    Add("incomplete_runs", "Runs that are not judged, since they lack ranks or kernel records.",
+        static_cast<double>(std::ranges::count(series.runs, true, &FleetJob::incomplete)));
     Add("regression_ratio", "What the open regressions add to a job's time.", added);
     Add("lost_gpu_seconds", "GPU time that the open regressions have cost.", 3600 * lost);
     double week = 0;
@@ -67,16 +77,32 @@ class Exporter {
  private:
   using Label = std::pair<std::string, std::string>;
 
-  // The latest comparable runs before the first open regression, or else before the latest run.
-  void ChooseBaseline(const Series& series, const std::vector<Regression>& regressions) {
-    baseline_.clear();
-    for (size_t i = regressions.empty() ? series.runs.size() - 1 : regressions[0].first;
-         i-- > 0 && baseline_.size() < kBaselineRuns;) {
-      const Brief& brief = *series.runs[i].brief;
-      if (brief.conditions == latest_->conditions && brief.by_steps == latest_->by_steps)
-        baseline_.push_back(&brief);
-      if (series.runs[i].record->accepted()) break;
+  // Or the latest of all, if none is complete.
+  static size_t LatestCompleteRun(const Series& series) {
+    for (size_t i = series.runs.size(); i-- > 0;) {
+      if (!series.runs[i].incomplete) return i;
     }
+    return series.runs.size() - 1;
+  }
+
+  // The latest comparable runs before the first open regression, or else before the latest run.
+  // Where it or they are windows without steps, they are scaled to its work.
+  void ChooseBaseline(const Series& series, size_t latest,
+                      const std::vector<Regression>& regressions) {
+    baseline_.clear();
+    for (size_t i = regressions.empty() ? latest : regressions[0].first;
+         i-- > series.first_current && baseline_.size() < kBaselineRuns;) {
+      std::shared_ptr<const Brief> brief = series.runs[i].brief;
+      if (series.runs[i].incomplete || brief->conditions != latest_->conditions ||
+          brief->by_steps != latest_->by_steps)
+        continue;
+      if (brief->by_rate() || latest_->by_rate()) brief = ScaledToWork(*brief, *latest_);
+      if (brief != nullptr) baseline_.push_back(std::move(brief));
+    }
+    // A whole run's start-up would make it look slower than windows.
+    const auto is_window = [](const auto& brief) { return brief->by_rate(); };
+    if (!latest_->by_rate() && !std::ranges::all_of(baseline_, is_window))
+      std::erase_if(baseline_, is_window);
   }
 
   void Add(const std::string& name, const std::string& help, double value, const Label& more = {}) {
@@ -91,7 +117,7 @@ class Exporter {
                        const std::function<double(const Brief&)>& figure, const Label& more = {}) {
     Add(name, help + ", in the latest job.", figure(*latest_), more);
     std::vector<double> values;
-    for (const Brief* brief : baseline_) {
+    for (const auto& brief : baseline_) {
       if (const double value = figure(*brief); !std::isnan(value)) values.push_back(value);
     }
     Add("baseline_" + name, help + ", as the median of the baseline.", Median(std::move(values)),
@@ -129,7 +155,7 @@ class Exporter {
   std::map<std::string, ExportedMetric> metrics_;
   std::vector<Label> labels_;
   const Brief* latest_ = nullptr;
-  std::vector<const Brief*> baseline_;
+  std::vector<std::shared_ptr<const Brief>> baseline_;
 };
 
 }  // namespace
@@ -139,7 +165,7 @@ absl::StatusOr<std::vector<ExportedMetric>> SeriesMetrics(std::span<const pb::Jo
                                                           FleetIndex& fleet) {
   std::vector<std::string> unreadable;
   ASSIGN_OR_RETURN(const std::vector<FleetJob> jobs, fleet.Briefs(records, directory, unreadable));
-  std::vector<Series> all = SeriesOf(jobs);
+  std::vector<Series> all = SeriesOf(records, jobs);
   std::ranges::stable_sort(all, std::greater(), [](const Series& series) {
     return series.runs.back().record->settings().time();
   });

@@ -49,6 +49,7 @@ class Ledger {
   void Add(const FleetJob& job) {
     if (job.brief->observed_hours <= 0) return;
     const double scale = job.hours() / job.brief->observed_hours;
+    if (job.brief->edges.windowed && job.record->settings().gpu_hours() <= 0) ++bare_windows_;
     Group* whole = by_kernels() ? nullptr : &groups_[GroupOfJob(job, by_)];
     all_.AddTime(job, job.brief->observed_hours, scale);
     if (whole != nullptr) whole->AddTime(job, job.brief->observed_hours, scale);
@@ -63,6 +64,11 @@ class Ledger {
 
   void AddTo(Report& report) const {
     AddTotals(report);
+    if (bare_windows_ > 0) {
+      report.warnings.push_back(
+          StrCat("only the recorded window is counted, not the longer run around it, in ",
+                 Counted(bare_windows_, "job"), " without --gpu-hours"));
+    }
     Table& table = report.AddTable("top", "GPU hours by " + by_,
                                    {{"Group", by_ == "kernel" ? Style::kName : Style::kPlain},
                                     {"GPU_Hours"},
@@ -108,6 +114,10 @@ class Ledger {
                        GpuHours(all_.hours), " in ", Counted(all_.jobs, "job"), ", of which ",
                        Percent(observed), " was observed",
                        observed < 99.995 ? "; the rest is scaled to each job's allocation." : ".",
+                       bare_windows_ > 0
+                           ? StrCat(" The true total is higher, since it has only a window of ",
+                                    Counted(bare_windows_, "job"), ".")
+                           : "",
                        " Kernels take ", GpuHours(in_kernels_),
                        all_.counted > 0 ? StrCat(", and at most ", GpuHours(all_.recoverable),
                                                  " could be recovered.")
@@ -125,7 +135,30 @@ class Ledger {
   absl::flat_hash_map<const std::string*, Group*> of_kernel_;
   Group all_;
   double in_kernels_ = 0;
+  int64_t bare_windows_ = 0;  // jobs that are windows of a run of unknown length
 };
+
+void WarnOfPartialJobs(std::span<const FleetJob> jobs, std::vector<std::string>& warnings) {
+  int64_t uncounted = 0;
+  int64_t scaled = 0;
+  int64_t lossy = 0;
+  for (const FleetJob& job : jobs) {
+    if (job.brief->missing_ranks > 0)
+      ++(job.record->settings().gpu_hours() > 0 ? scaled : uncounted);
+    lossy += job.brief->lost_records ? 1 : 0;
+  }
+  if (uncounted > 0) {
+    warnings.push_back(StrCat("the hours of missing ranks are not counted, in ",
+                              Counted(uncounted, "job"), " without --gpu-hours"));
+  }
+  if (scaled > 0) {
+    warnings.push_back(StrCat("missing ranks are taken to be like the others, in ",
+                              Counted(scaled, "job"), " with --gpu-hours"));
+  }
+  if (lossy > 0)
+    warnings.push_back(StrCat("kernels whose records the tracer lost are not counted, in ",
+                              Counted(lossy, "job")));
+}
 
 }  // namespace
 
@@ -143,15 +176,7 @@ absl::StatusOr<Report> ReportTop(const Query& query, const GatewayContext& conte
       untimed > 0) {
     report.warnings.push_back(StrCat("left out for lack of timings: ", Counted(untimed, "job")));
   }
-  if (const auto partial = std::ranges::count_if(jobs,
-                                                 [](const FleetJob& job) {
-                                                   return job.brief->missing_ranks > 0 &&
-                                                          job.record->settings().gpu_hours() <= 0;
-                                                 });
-      partial > 0) {
-    report.warnings.push_back(StrCat("the hours of missing ranks are not counted, in ",
-                                     Counted(partial, "job"), " without --gpu-hours"));
-  }
+  WarnOfPartialJobs(jobs, report.warnings);
   Table& table = *report.FindTable("top");
   ASSIGN_OR_RETURN(const int64_t limit, query.flags.Int("limit", std::ssize(table.rows)));
   if (query.flags.Has("limit")) table.shown_rows = kAllRows;

@@ -24,7 +24,7 @@ bool IsTracked(const KernelBrief& kernel) { return kernel.launches > 0 && !kerne
 struct Lineup {
   explicit Lineup(const Brief& brief) {
     for (const KernelBrief& kernel : brief.kernels) {
-      if (!IsTracked(kernel)) continue;
+      if (!IsTracked(kernel) || kernel.is_copy_or_fill) continue;
       pb::KernelSummary& summary = summaries.emplace_back();
       summary.set_position(kernel.position);
       kernels[*kernel.name] = {.launches = kernel.launches,

@@ -13,6 +13,8 @@ std::span<const FlagSpec> BaselineFlags() {
        "SOURCE", kMarkedSource},
       {"--max-slowdown", "A change of the job's time counts from this size (default 2%)", kOne,
        "PERCENT"},
+      {"--windowed",
+       "The sources were cut from longer runs by the clock: judge their steps or rate of work"},
   };
   return flags;
 }

@@ -7,6 +7,7 @@
 #include "proto/column_chunk.h"
 #include "worker/merge/counter_block.h"
 #include "worker/merge/pairing.h"
+#include "worker/merge/pauses.h"
 #include "worker/merge/rank_shapes.h"
 #include "worker/merge/summary.h"
 #include "worker/merge/timeline.h"
@@ -171,6 +172,7 @@ absl::StatusOr<pb::Summary> FoldRank(const Rank& rank) {
     *summary.mutable_timeline() = TimelineOf(rank);
   }
   *summary.add_ranks() = RowOf(rank, summary);
+  AddPauses(rank, summary);
   return summary;
 }
 

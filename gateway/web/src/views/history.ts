@@ -106,6 +106,8 @@ function seriesCharts(report: Report): Child {
     return card(title, historyChart(title, points));
   };
   const perStep = runs.rows.some((row) => cells(runs, "Per_Step")(row) === true);
+  const windowed = runs.rows.some((row) => cells(runs, "Windowed")(row) === true);
+  const figure = windowed ? "GPU time for the same work" : "Elapsed GPU time";
   const ofKernels = distinct(kernels, "Kernel_Name").map((name) => {
     const own = withRows(kernels, "Kernel_Name", name);
     const times = new Map(
@@ -118,7 +120,7 @@ function seriesCharts(report: Report): Child {
     );
   });
   return columns(
-    chart(perStep ? "Time per step" : "Elapsed GPU time", numbers(runs, "Elapsed(ns)"), open),
+    chart(perStep ? "Time per step" : figure, numbers(runs, "Elapsed(ns)"), open),
     ofKernels,
   );
 }
