@@ -101,6 +101,13 @@ class RocpdTest(PurlinTest):
             records["region"].append({"tid": 7, **times, "name_id": 99, "event_id": 99})
             self.assert_like_version_3(records, run)
 
+    def test_a_shard_whose_only_counters_are_a_drivers_events_is_a_trace(self):
+        """Stored shards can be like that. An event on a dispatch makes the reader write one."""
+        records = records_of(solver_run())
+        records["info_pmc"].append({"id": 99, "name": "KFD_QUEUE"})
+        records["pmc_event"].append({"id": 1, "event_id": 1, "pmc_id": 99, "value": 1.0})
+        self.assert_like_version_3(records)
+
     def test_version_4_gives_the_same_tables(self):
         self.assert_like_version_3(as_version_4(records_of(solver_run()), "4.0.0"))
         self.assert_like_version_3(as_version_4(records_of(solver_run()), "4.1.0", times_apart=False))
