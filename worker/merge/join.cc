@@ -212,8 +212,7 @@ class Joiner {
   absl::Status TimeByTraces() {
     for (Run& run : runs_) {
       if (!IsTrace(run)) continue;
-      ASSIGN_OR_RETURN(const int64_t overruns, EndOverruns(*ShardOf(run).shard, run));
-      CountSkip(rank_.skips, skips::kOverrun, {.count = overruns, .file = ShardOf(run).path});
+      RETURN_IF_ERROR(EndOverruns(ShardOf(run), run, rank_.skips));
       timed_.has_ids = timed_.launches.empty() && run.has_ids;
       timed_.has_times |= run.has_times;
       timed_.launches.insert(timed_.launches.end(), run.launches.begin(), run.launches.end());

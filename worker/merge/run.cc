@@ -6,10 +6,13 @@
 #include <array>
 #include <numeric>
 #include <set>
-#include <tuple>
+#include <span>
+#include <utility>
 
 #include "proto/shard_schema.h"
 #include "proto/skip_kinds.h"
+#include "proto/trace_schema.h"
+#include "worker/operators/overruns.h"
 
 namespace purlin {
 namespace {
@@ -18,7 +21,20 @@ constexpr int64_t kLongestLaunchNs = int64_t{30} * 24 * 3600 * 1'000'000'000;
 // Some formats keep only microseconds.
 constexpr int64_t kCoarsestClockNs = 1000;
 
-enum Field { kKernel, kId, kStart, kEnd, kGpu, kGrid, kGroup, kLds, kScratch, kV, kAccumV, kS };
+enum Field {
+  kKernel,
+  kId,
+  kStart,
+  kEnd,
+  kGpu,
+  kGrid,
+  kGroup,
+  kLdsBytes,
+  kScratch,
+  kV,
+  kAccumV,
+  kS
+};
 constexpr std::array kFieldNames = {schema::kKernel,    schema::kDispatch,   schema::kStart,
                                     schema::kEnd,       schema::kGpu,        schema::kGrid,
                                     schema::kWorkgroup, schema::kLds,        schema::kScratch,
@@ -61,6 +77,41 @@ void PutInOrderOfId(Run& run) {
   for (Launch& launch : run.launches) launch.id = ++id;
 }
 
+// Whether each stream's kernels start and end in the order of their ids, as in nearly every trace.
+bool RunsInOrder(const Run& run, std::span<const int64_t> queues,
+                 std::span<const int64_t> streams) {
+  absl::flat_hash_map<std::array<int64_t, 3>, std::pair<int64_t, int64_t>> latest;
+  for (const Launch& launch : run.launches) {
+    if (launch.duration == kBadDuration || streams[launch.row] == kNullInt) continue;
+    auto& [start, end] = latest[{launch.gpu, queues[launch.row], streams[launch.row]}];
+    if (launch.start < start || launch.start + launch.duration < end) return false;
+    start = launch.start;
+    end = launch.start + launch.duration;
+  }
+  return true;
+}
+
+absl::Status AddCopiesOnStreams(const ShardTable& table, std::vector<StreamWork>& work) {
+  ASSIGN_OR_RETURN(const auto names, table.ReadIntegers(schema::kName));
+  ASSIGN_OR_RETURN(const auto starts, table.ReadIntegers(schema::kStart));
+  ASSIGN_OR_RETURN(const auto ends, table.ReadIntegers(schema::kEnd));
+  ASSIGN_OR_RETURN(const auto gpus, table.ReadIntegers(schema::kGpu));
+  ASSIGN_OR_RETURN(const auto streams, table.ReadIntegers(schema::kStream));
+  ASSIGN_OR_RETURN(const auto bytes, table.ReadIntegers(schema::kBytes));
+  for (uint32_t row = 0; row < table.rows(); ++row) {
+    if (streams[row] == kNullInt || DurationOf(starts[row], ends[row]) == kBadDuration) continue;
+    work.push_back({.gpu = gpus[row],
+                    .stream = streams[row],
+                    .start = starts[row],
+                    .end = ends[row],
+                    .bytes = bytes[row],
+                    .name = static_cast<uint32_t>(names[row]),
+                    .index = row,
+                    .is_kernel = false});
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 size_t ShapePool::Hash::operator()(const Shape& s) const {
@@ -87,7 +138,7 @@ absl::StatusOr<Run> Run::Load(const Shard& shard, uint32_t shard_index, ShapePoo
       if (is_new) kernel->second = shapes.kernels.Intern(shard.Text(f[kKernel][i]));
       const int64_t grid =
           shard.info().grid_in_workgroups() ? WorkItems(f[kGrid][i], f[kGroup][i]) : f[kGrid][i];
-      const uint32_t shape = shapes.Intern({kernel->second, grid, f[kGroup][i], f[kLds][i],
+      const uint32_t shape = shapes.Intern({kernel->second, grid, f[kGroup][i], f[kLdsBytes][i],
                                             f[kScratch][i], f[kV][i], f[kAccumV][i], f[kS][i]});
       const int64_t duration = rounded ? kBadDuration : DurationOf(f[kStart][i], f[kEnd][i]);
       run.launches.push_back({f[kId][i], f[kStart][i], duration, f[kGpu][i], shape, shard_index,
@@ -159,37 +210,35 @@ Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bo
   return overlap;
 }
 
-absl::StatusOr<int64_t> EndOverruns(const Shard& shard, Run& run) {
-  const ShardTable& table = *shard.FindTable(schema::kLaunches);
+absl::Status EndOverruns(const OpenShard& open, Run& run, Skips& skips) {
+  const ShardTable& table = *open.shard->FindTable(schema::kLaunches);
   ASSIGN_OR_RETURN(const std::vector<int64_t> streams, table.ReadIntegers(schema::kStream));
   ASSIGN_OR_RETURN(const std::vector<int64_t> queues, table.ReadIntegers(schema::kQueue));
-  const auto lane = [&](const Launch* l) {
-    return std::tuple(l->gpu, queues[l->row], streams[l->row]);
-  };
-  std::vector<Launch*> order;
-  for (Launch& launch : run.launches) {
-    if (launch.duration != kBadDuration && streams[launch.row] != kNullInt)
-      order.push_back(&launch);
+  const ShardTable* copies = open.shard->FindTable(schema::kCopies);
+  if (copies == nullptr && RunsInOrder(run, queues, streams)) return absl::OkStatus();
+  std::vector<StreamWork> work;
+  work.reserve(run.launches.size() + (copies == nullptr ? 0 : copies->rows()));
+  for (uint32_t i = 0; i < run.launches.size(); ++i) {
+    const Launch& launch = run.launches[i];
+    if (launch.duration == kBadDuration || streams[launch.row] == kNullInt) continue;
+    work.push_back({.gpu = launch.gpu,
+                    .stream = streams[launch.row],
+                    .queue = queues[launch.row],
+                    .start = launch.start,
+                    .end = launch.start + launch.duration,
+                    .name = launch.shape,
+                    .index = i});
   }
-  std::ranges::sort(order, {}, [&](const Launch* l) {
-    return std::tuple(lane(l), l->start, l->duration, l->row);
-  });
-
-  int64_t ended = 0;
-  std::array<int64_t, 2> earliest_ends{};  // among the later launches of the lane
-  for (size_t i = order.size(); i-- > 0;) {
-    Launch& launch = *order[i];
-    if (i + 1 == order.size() || lane(order[i + 1]) != lane(&launch)) {
-      earliest_ends = {INT64_MAX, INT64_MAX};
-    }
-    if (earliest_ends[1] < launch.start + launch.duration) {
-      launch.duration = order[i + 1]->start - launch.start;
-      ++ended;
-    }
-    earliest_ends[1] = std::min(earliest_ends[1], launch.start + launch.duration);
-    if (earliest_ends[1] < earliest_ends[0]) std::swap(earliest_ends[0], earliest_ends[1]);
+  // Here copies are only evidence. They are ended where they are read, in Activity::Of.
+  if (copies != nullptr) RETURN_IF_ERROR(AddCopiesOnStreams(*copies, work));
+  const Overruns overruns = FindOverruns(std::move(work));
+  for (const StreamWork& ended : overruns.ended) {
+    if (!ended.is_kernel) continue;
+    run.launches[ended.index].duration = ended.end - ended.start;
+    CountSkip(skips, skips::kOverrun, {.file = open.path});
   }
-  return ended;
+  CountSkip(skips, skips::kCollapsedStreams, {.count = overruns.kept, .file = open.path});
+  return absl::OkStatus();
 }
 
 }  // namespace purlin

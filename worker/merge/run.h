@@ -62,8 +62,8 @@ struct Overlap {
 // launches apart.
 Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bool by_gpu);
 
-// A kernel that outlasts two whole later kernels of its stream missed its end event, and is ended
-// where the next one starts. Returns how many were.
-absl::StatusOr<int64_t> EndOverruns(const Shard& shard, Run& run);
+// Ends the kernels whose end was stamped late (worker/operators/overruns.h), and counts both those
+// and the real overlaps within a stream.
+absl::Status EndOverruns(const OpenShard& open, Run& run, Skips& skips);
 
 }  // namespace purlin

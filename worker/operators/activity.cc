@@ -1,13 +1,16 @@
 #include "worker/operators/activity.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <map>
 #include <tuple>
 
+#include "gpu/kernel_classes.h"
+#include "gpu/kernel_transfers.h"
 #include "proto/skip_kinds.h"
+#include "worker/operators/backward_threads.h"
 #include "worker/operators/graph_replay.h"
+#include "worker/operators/launch_links.h"
+#include "worker/operators/overruns.h"
 #include "worker/operators/span_loader.h"
 
 namespace purlin {
@@ -77,7 +80,10 @@ class Builder {
  public:
   Builder(const Rank& rank, Activity& activity) : rank_(rank), activity_(activity) {
     for (size_t i = 0; i < rank.kernels.size(); ++i) {
-      kernels_.emplace_back(activity.texts.Intern(rank.kernels[i]), WorkOfKernel(rank.kernels[i]));
+      const std::string& name = rank.kernels[i];
+      const std::string_view transfer = TransferOfKernel(name);
+      kernels_.push_back({activity.texts.Intern(name), WorkOfKernel(name),
+                          transfer == kCopyClass || transfer == kFillClass});
     }
   }
 
@@ -96,16 +102,20 @@ class Builder {
 
     const std::span<GpuEvent> events = std::span(activity_.events).subspan(first_event);
     for (GpuEvent& event : events) event.shard = &shard - rank_.shards.data();
-    Link(first_span, events);
-    const auto is_linked = [](const GpuEvent& event) { return event.cause != kNoSpan; };
-    if (HasProperty(*shard.shard, schema::kEveryLaunchCallProperty) &&
-        std::ranges::any_of(events, is_linked)) {
-      for (GpuEvent& event : events) event.unlinked = !is_linked(event);
-    }
+    RETURN_IF_ERROR(EndCopyOverruns(shard, events));
+    LinkLaunches(process.with_spans, first_span, events, activity_);
+    LendRangesToBackwardThreads(first_span, events, activity_);
+    FindOwners(events);
     return absl::OkStatus();
   }
 
  private:
+  struct KernelFacts {
+    TextId name;
+    KernelWork work;
+    bool copies_or_fills;
+  };
+
   absl::Status AddKernels(const Shard& shard, std::span<const uint32_t> launches,
                           std::span<const int32_t> collectives) {
     const ShardTable* table = shard.FindTable(schema::kLaunches);
@@ -115,7 +125,7 @@ class Builder {
     ASSIGN_OR_RETURN(const auto correlations, table->ReadIntegers(schema::kCorrelation));
     for (const uint32_t index : launches) {
       const Launch& launch = rank_.launches[index];
-      const auto [name, work] = kernels_[rank_.shapes[launch.shape].kernel];
+      const auto [name, work, copies_or_fills] = kernels_[rank_.shapes[launch.shape].kernel];
       activity_.events.push_back({
           .start = launch.start,
           .end = launch.start + launch.duration,
@@ -123,6 +133,7 @@ class Builder {
           .stream = streams[launch.row] != kNullInt ? streams[launch.row] : queues[launch.row],
           .correlation = correlations[launch.row],
           .work = work,
+          .copies_or_fills = copies_or_fills,
           .name = name,
           .launch = static_cast<int32_t>(index),
           .collective = launch.row < collectives.size() ? collectives[launch.row] : -1,
@@ -162,21 +173,41 @@ class Builder {
     return absl::OkStatus();
   }
 
-  void Link(size_t first_span, std::span<GpuEvent> events) {
-    const std::vector<HostSpan>& spans = activity_.spans;
-    absl::flat_hash_map<int64_t, int32_t> causes;
-    for (size_t i = first_span; i < spans.size(); ++i) {
-      if (spans[i].correlation == kNullInt) continue;
-      int32_t& cause = causes.try_emplace(spans[i].correlation, i).first->second;
-      // A call says more than a range or an operator with the same number.
-      if (spans[i].kind == SpanKind::kCall && spans[cause].kind != SpanKind::kCall) {
-        cause = static_cast<int32_t>(i);
-      }
+  // Kernels were ended when the rank was joined.
+  absl::Status EndCopyOverruns(const OpenShard& shard, std::span<GpuEvent> events) {
+    if (events.empty() || events.back().kind == GpuEvent::Kind::kKernel) return absl::OkStatus();
+    std::vector<int64_t> queues;
+    if (const ShardTable* table = shard.shard->FindTable(schema::kLaunches)) {
+      ASSIGN_OR_RETURN(queues, table->ReadIntegers(schema::kQueue));
     }
+    std::vector<StreamWork> work;
+    work.reserve(events.size());
+    for (uint32_t i = 0; i < events.size(); ++i) {
+      const GpuEvent& event = events[i];
+      if (event.stream == kNullInt) continue;
+      const bool is_kernel = event.kind == GpuEvent::Kind::kKernel;
+      work.push_back({.gpu = event.gpu,
+                      .stream = event.stream,
+                      .queue = is_kernel ? queues[rank_.launches[event.launch].row] : kNullInt,
+                      .start = event.start,
+                      .end = event.end,
+                      .bytes = event.bytes,
+                      .name = event.name,
+                      .index = i,
+                      .is_kernel = is_kernel});
+    }
+    for (const StreamWork& ended : FindOverruns(std::move(work)).ended) {
+      if (ended.is_kernel) continue;
+      events[ended.index].end = ended.end;
+      CountSkip(activity_.skips, skips::kCopyOverrun, {.file = shard.path});
+    }
+    return absl::OkStatus();
+  }
+
+  void FindOwners(std::span<GpuEvent> events) {
+    const std::vector<HostSpan>& spans = activity_.spans;
     for (GpuEvent& event : events) {
-      const auto found = causes.find(event.correlation);
-      if (found == causes.end()) continue;
-      event.cause = found->second;
+      if (event.cause == kNoSpan) continue;
       const HostSpan& cause = spans[event.cause];
       if (cause.kind == SpanKind::kRange || cause.kind == SpanKind::kFreeRange) {
         event.range = event.cause;
@@ -190,7 +221,7 @@ class Builder {
 
   const Rank& rank_;
   Activity& activity_;
-  std::vector<std::pair<TextId, KernelWork>> kernels_;
+  std::vector<KernelFacts> kernels_;
 };
 
 void InheritCollectives(Activity& activity) {

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/string_pool.h"
@@ -32,7 +33,8 @@ struct HostSpan {
   int64_t end = kNullInt;
   int64_t correlation = kNullInt;
   // Operators and calls nest among themselves, and ranges among themselves. Both of these come
-  // before this span in Activity::spans.
+  // before this span in Activity::spans, except for a range of the thread that waits while this
+  // one runs its backward pass (backward_threads.h).
   int32_t parent = kNoSpan;  // the innermost operator or call around an operator or call
   int32_t range = kNoSpan;   // the innermost kRange around any span
   // As in proto/trace_schema.h.
@@ -45,8 +47,15 @@ struct HostSpan {
   int32_t collective = -1;  // into Activity::collectives
 };
 
+// A GPU and one of its streams.
+using StreamId = std::pair<int64_t, int64_t>;
+
 struct GpuEvent {
   enum class Kind : uint8_t { kKernel, kCopy, kFill };
+
+  StreamId StreamOf() const { return {gpu, stream}; }
+  // The same for a run whether its tracer files copies and fills as kernels or not.
+  bool IsProgramKernel() const { return kind == Kind::kKernel && !copies_or_fills; }
 
   int64_t start = 0;
   int64_t end = 0;
@@ -56,6 +65,7 @@ struct GpuEvent {
   int64_t bytes = kNullInt;  // of a copy or fill
   Kind kind = Kind::kKernel;
   KernelWork work = KernelWork::kCompute;
+  bool copies_or_fills = false;  // a kernel with which the runtime does that
   // Its launch preceded the recording. Never set where the source has no calls to look in.
   bool unlinked = false;
   TextId name = 0;
@@ -82,6 +92,12 @@ struct CollectiveDetails {
   int64_t peer = kNullInt;  // of a send or a receive
 };
 
+// A call that launched a kernel or a graph, of which the trace has no record.
+struct EmptyLaunch {
+  int32_t call = kNoSpan;
+  bool lost = false;  // by the tracer; otherwise the recording may have ended first
+};
+
 struct Activity {
   static absl::StatusOr<Activity> Of(const Rank& rank);
 
@@ -96,6 +112,7 @@ struct Activity {
   // By start. Empty if the rank has no timing.
   std::vector<GpuEvent> events;
   std::vector<CollectiveDetails> collectives;
+  std::vector<EmptyLaunch> empty_launches;
   // What Rank::skips does not already hold.
   Skips skips;
 };

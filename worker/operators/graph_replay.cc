@@ -111,10 +111,9 @@ std::optional<TextId> LaunchedName(std::string_view call, TextId kernel) {
 }
 
 // ROCm runs a graph's copies and fills as kernels of its own.
-TextId ReplayedName(const Activity& activity, const GpuEvent& event) {
-  const std::string& name = activity.NameOf(event);
+TextId ReplayedName(const GpuEvent& event) {
   if (event.work == KernelWork::kCopy) return kAnyCopy;
-  const bool fills = event.kind == GpuEvent::Kind::kFill || name.starts_with("__amd_rocclr_fill");
+  const bool fills = event.kind == GpuEvent::Kind::kFill || event.copies_or_fills;
   return fills ? kAnyFill : event.name;
 }
 
@@ -205,7 +204,7 @@ class ReplayMatcher {
   bool Attribute(int32_t call, std::span<const size_t> events) {
     std::vector<TextId> names;
     for (const size_t event : events) {
-      names.push_back(ReplayedName(activity_, activity_.events[event]));
+      names.push_back(ReplayedName(activity_.events[event]));
     }
     const int32_t step = FindServingStep(activity_, call);
     if (step != step_) std::ranges::fill(next_, 0);

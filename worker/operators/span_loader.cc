@@ -1,7 +1,12 @@
 #include "worker/operators/span_loader.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <tuple>
+
+#include "gpu/driver_events.h"
+#include "proto/span_links.h"
 
 namespace purlin {
 namespace {
@@ -33,6 +38,36 @@ SpanKind KindOf(int64_t stored) {
   return known ? static_cast<SpanKind>(stored) : SpanKind::kFreeRange;
 }
 
+// Operators and calls can be stamped by different clocks, so that a call seems to begin before its
+// operator, or as that ends. It is moved to the nearest place within.
+absl::Status MoveCallsIntoOperators(const ShardTable& table, std::span<HostSpan> spans) {
+  // Ids that meet by chance are further apart than two clocks of one host.
+  constexpr int64_t kMaxSkewNanoseconds = 100'000;
+  if (!table.FindColumn(schema::kExternalId)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<int64_t> ids, table.ReadIntegers(schema::kExternalId));
+  const auto has_id = [&](size_t row, SpanKind kind) {
+    // Some versions give a call its correlation id again, in place of its operator's.
+    return spans[row].kind == kind && spans[row].start != kNullInt && ids[row] > 0 &&
+           ids[row] != spans[row].correlation;
+  };
+  absl::flat_hash_map<int64_t, const HostSpan*> operators;
+  for (size_t row = 0; row < spans.size(); ++row) {
+    if (has_id(row, SpanKind::kOperator)) operators.emplace(ids[row], &spans[row]);
+  }
+  for (size_t row = 0; row < spans.size(); ++row) {
+    const auto found = has_id(row, SpanKind::kCall) ? operators.find(ids[row]) : operators.end();
+    if (found == operators.end()) continue;
+    HostSpan& call = spans[row];
+    const HostSpan& owner = *found->second;
+    const int64_t skew = std::max(owner.start - call.start, call.end - owner.end);
+    if (call.thread != owner.thread || skew <= 0 || skew > kMaxSkewNanoseconds) continue;
+    const int64_t length = std::min(call.end - call.start, owner.end - owner.start);
+    call.start = std::clamp(call.start, owner.start, owner.end - length);
+    call.end = call.start + length;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadSpans(const ShardTable& table, TextMapper& text, std::span<HostSpan> spans) {
   RETURN_IF_ERROR(Fill(table, schema::kKind, spans, &HostSpan::kind, KindOf));
   RETURN_IF_ERROR((FillAll<HostSpan, int64_t>(table, spans, std::identity(),
@@ -43,6 +78,7 @@ absl::Status ReadSpans(const ShardTable& table, TextMapper& text, std::span<Host
   for (HostSpan& span : spans) {
     if (span.start < 0 || span.end < span.start) span.start = span.end = kNullInt;
   }
+  RETURN_IF_ERROR(MoveCallsIntoOperators(table, spans));
   return FillAll<HostSpan, TextId>(table, spans, text,
                                    {{schema::kName, &HostSpan::name},
                                     {schema::kDims, &HostSpan::dims},
@@ -104,6 +140,12 @@ absl::StatusOr<std::vector<int32_t>> LoadSpans(const Shard& shard, Activity& act
   if (const ShardTable* table = shard.FindTable(schema::kSpans)) {
     spans.resize(first + table->rows());
     RETURN_IF_ERROR(ReadSpans(*table, text, std::span(spans).subspan(first)));
+    // Shards of earlier releases hold these as calls. They overlap real calls, so must not nest.
+    for (HostSpan& span : std::span(spans).subspan(first)) {
+      if (span.kind == SpanKind::kCall && IsDriverEvent(activity.NameOf(span))) {
+        span.start = span.end = span.correlation = kNullInt;
+      }
+    }
   }
   std::vector<int32_t> of_launches;
   const ShardTable* table = shard.FindTable(schema::kCollectives);

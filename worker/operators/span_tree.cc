@@ -53,10 +53,18 @@ SpanTree SpanTree::OfRanges(const Activity& activity, bool include_unlinked) {
   SpanTree tree;
   std::vector<uint32_t> node_of_span(activity.spans.size());
   const auto node_of = [&](int32_t span) { return span == kNoSpan ? 0 : node_of_span[span]; };
-  for (size_t i = 0; i < activity.spans.size(); ++i) {
-    const HostSpan& span = activity.spans[i];
-    if (span.kind != SpanKind::kRange && span.kind != SpanKind::kFreeRange) continue;
-    node_of_span[i] = tree.AddCall(node_of(span.range), LabelOfRange(activity.NameOf(span)), span);
+  std::vector<int32_t> pending;  // a range and those around it that have no node yet
+  for (int32_t i = 0; i < std::ssize(activity.spans); ++i) {
+    const SpanKind kind = activity.spans[i].kind;
+    if (kind != SpanKind::kRange && kind != SpanKind::kFreeRange) continue;
+    for (int32_t at = i; at != kNoSpan && node_of_span[at] == 0; at = activity.spans[at].range) {
+      pending.push_back(at);
+    }
+    for (; !pending.empty(); pending.pop_back()) {
+      const HostSpan& span = activity.spans[pending.back()];
+      node_of_span[pending.back()] =
+          tree.AddCall(node_of(span.range), LabelOfRange(activity.NameOf(span)), span);
+    }
   }
   for (const GpuEvent& event : activity.events) {
     if (event.kind != GpuEvent::Kind::kKernel || (event.unlinked && !include_unlinked)) continue;

@@ -20,7 +20,8 @@ struct Step {
 
 struct RankSteps {
   // `patterns` name the ranges that are steps, exactly or with * and ?. With none, PyTorch's
-  // ProfilerStep annotations are. A step within another is part of it.
+  // ProfilerStep annotations are. A step within another is part of it. One that the trace holds
+  // only a part of is left out (step_marks.h).
   static RankSteps Of(const Activity& activity, std::span<const std::string> patterns = {});
 
   bool IsSteady(size_t event) const {
@@ -31,6 +32,7 @@ struct RankSteps {
   std::vector<int32_t> of_event;  // for each of Activity::events; empty if there are no steps
   // Some work has no recorded launch call, and was placed by when it ran.
   bool placed_by_gpu_time = false;
+  int64_t partial_steps = 0;  // left out
 };
 
 void AddStepTotals(const pb::StepTotals& part, pb::StepTotals& total);

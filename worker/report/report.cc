@@ -184,7 +184,7 @@ absl::StatusOr<Report> MakeReport(const Workload& workload, const Request& reque
   ranges.AddTables(report);
   RETURN_IF_ERROR(
       AddCollectiveTables(std::move(collectives), flags.Has("detailed_analysis"), report));
-  if (steps.empty() && !request.step_ranges.empty()) {
+  if (steps.empty() && !steps.has_partial_steps() && !request.step_ranges.empty()) {
     report.warnings.push_back(StrCat("no range named '", Join(request.step_ranges, "' or '"),
                                      "' launched a kernel, so there are no steps"));
   }

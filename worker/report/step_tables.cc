@@ -17,10 +17,10 @@ StepsOfRank StepsOfRank::Of(const Activity& activity, std::span<const std::strin
   std::vector<WeightedTime> by_text(found.steps.empty() ? 0 : activity.texts.size());
   for (size_t i = 0; i < found.of_event.size(); ++i) {
     const GpuEvent& event = activity.events[i];
-    if (event.kind != GpuEvent::Kind::kKernel || !found.IsSteady(i)) continue;
+    if (!event.IsProgramKernel() || !found.IsSteady(i)) continue;
     by_text[event.name].Add(event.end - event.start);
   }
-  StepsOfRank part = {std::move(found.steps), {}, found.placed_by_gpu_time};
+  StepsOfRank part = {std::move(found.steps), {}, found.placed_by_gpu_time, found.partial_steps};
   for (size_t text = 0; text < by_text.size(); ++text) {
     if (by_text[text].count > 0) part.steady_kernels[activity.texts[text]] = by_text[text];
   }
@@ -29,6 +29,7 @@ StepsOfRank StepsOfRank::Of(const Activity& activity, std::span<const std::strin
 
 void StepTables::Add(const std::string& job, int rank, const StepsOfRank& part) {
   ++ranks_;
+  partial_steps_ = std::max(partial_steps_, part.partial_steps);
   for (const Step& step : part.steps) {
     const auto [position, is_new] = positions_.try_emplace({job, step.name}, steps_.size());
     if (is_new) steps_.push_back({job, step.name});
@@ -46,7 +47,14 @@ void StepTables::Add(const std::string& job, int rank, const StepsOfRank& part) 
 }
 
 void StepTables::AddTo(Report& report) const {
-  if (empty()) return;
+  if (empty()) {
+    Table* timeline = report.FindTable("gpu_timeline");
+    if (has_partial_steps() && timeline != nullptr) {
+      StrAppend(&timeline->note, timeline->note.empty() ? "" : " ",
+                "There is no table of steps, since the trace holds no step whole.");
+    }
+    return;
+  }
   NamedRows rows(report, "steps", ranks_ > 1 ? "Steps of a Mean Rank" : "Steps");
   rows.table().shown_rows = kShownSteps;
   for (const auto& [job, name, totals, elapsed, warm_up_ranks] : steps_) {
@@ -70,6 +78,10 @@ void StepTables::AddTo(Report& report) const {
     note = absl::StrFormat("Warm-up aside, time per step: %s; kernels per step: %.6g. ",
                            HumanDuration(steady_.timeline().elapsed_ns() / steady),
                            steady_.launches() / steady);
+  }
+  if (has_partial_steps()) {
+    StrAppend(&note, "Left out: ", Counted(partial_steps_, "step"),
+              " that the trace holds only a part of. ");
   }
   if (placed_by_gpu_time_) note += "Kernels whose launch was not traced count where they ran.";
   AddKernels(report);

@@ -20,13 +20,15 @@ struct StepsOfRank {
   std::vector<Step> steps;
   std::map<std::string, WeightedTime> steady_kernels;
   bool placed_by_gpu_time = false;
+  int64_t partial_steps = 0;
 };
 
 class StepTables {
  public:
   void Add(const std::string& job, int rank, const StepsOfRank& part);
   bool empty() const { return steps_.empty(); }
-  // `steps` and `step_kernels`.
+  bool has_partial_steps() const { return partial_steps_ > 0; }
+  // `steps` and `step_kernels`. If no step is whole, the report's timeline says so.
   void AddTo(Report& report) const;
 
  private:
@@ -44,6 +46,7 @@ class StepTables {
   pb::StepTotals steady_;
   std::map<std::string, WeightedTime> kernels_;
   int64_t ranks_ = 0;
+  int64_t partial_steps_ = 0;  // the most of any rank
   bool placed_by_gpu_time_ = false;
 };
 
