@@ -12,6 +12,7 @@
 #include "worker/merge/summary.h"
 #include "worker/merge/timeline.h"
 #include "worker/operators/fold_activity.h"
+#include "worker/waits/rank_calls.h"
 
 namespace purlin {
 namespace {
@@ -135,6 +136,15 @@ pb::Timeline TimelineOf(const Rank& rank) {
   return MeasureFiles(std::move(files));
 }
 
+// Under counters, kernels run one at a time, so their waits are not the job's own.
+bool MayWaitForOthers(const JobShards& job, const Rank& rank) {
+  if (job.ranks.size() < 2 || rank.timing != Rank::Timing::kTraced) return false;
+  for (size_t i = 0; i < rank.kernels.size(); ++i) {
+    if (WorkOfKernel(rank.kernels[i]) == KernelWork::kCommunication) return true;
+  }
+  return false;
+}
+
 pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
   pb::RankRow row;
   row.set_rank(rank.number);
@@ -158,7 +168,7 @@ pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
 
 }  // namespace
 
-absl::StatusOr<pb::Summary> FoldRank(const Rank& rank) {
+absl::StatusOr<pb::Summary> FoldRank(const JobShards& job, const Rank& rank, RankCalls& calls) {
   pb::Summary summary;
   summary.set_version(kSummaryVersion);
   summary.set_expected_ranks(rank.world_size);
@@ -166,10 +176,16 @@ absl::StatusOr<pb::Summary> FoldRank(const Rank& rank) {
   std::vector<pb::ShapeSummary> shapes = FoldTimes(rank);
   RETURN_IF_ERROR(FoldCounters(rank, shapes, summary));
   AddKernels(rank, std::move(shapes), summary);
-  if (HasActivityBeyondLaunches(rank)) {
-    RETURN_IF_ERROR(FoldActivity(rank, summary));
-  } else {
-    *summary.mutable_timeline() = TimelineOf(rank);
+  const bool beyond_launches = HasActivityBeyondLaunches(rank);
+  const bool may_wait = MayWaitForOthers(job, rank);
+  if (!beyond_launches) *summary.mutable_timeline() = TimelineOf(rank);
+  if (beyond_launches || may_wait) {
+    ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
+    const RankSteps steps = RankSteps::Of(activity);
+    if (beyond_launches) FoldActivity(activity, steps, summary);
+    if (may_wait) {
+      calls = RankCalls::Of(job, rank, activity, steps, summary.timeline().elapsed_ns());
+    }
   }
   *summary.add_ranks() = RowOf(rank, summary);
   AddPauses(rank, summary);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "worker/merge/scan.h"
 #include "worker/merge/timeline.h"
 #include "worker/merge/untimed_ranks.h"
 #include "worker/operators/steps.h"
+#include "worker/waits/wait_meter.h"
 
 namespace purlin {
 namespace {
@@ -154,34 +156,47 @@ pb::Summary SummaryMerger::Finish(int expected_ranks) && {
 }
 
 absl::StatusOr<pb::SourceSummary> SummarizeWorkload(const Workload& workload) {
-  struct Folded {
-    size_t job;
-    pb::Summary summary;
-  };
-  std::vector<SummaryMerger> mergers(workload.jobs.size());
-  RETURN_IF_ERROR(ScanRanks<Folded>(
-      workload, nullptr,
-      [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Folded> {
-        ASSIGN_OR_RETURN(pb::Summary summary, FoldRank(rank));
-        return Folded{static_cast<size_t>(&job - workload.jobs.data()), std::move(summary)};
-      },
-      [&](const Folded& folded) {
-        mergers[folded.job].Add(folded.summary);
-        return absl::OkStatus();
-      }));
-
   pb::SourceSummary source;
   for (const std::string& warning : workload.warnings) source.add_warnings(warning);
-  for (size_t i = 0; i < mergers.size(); ++i) {
-    const JobShards& shards = workload.jobs[i];
+  for (const JobShards& shards : workload.jobs) {
     pb::SourceSummary::Job& job = *source.add_jobs();
     job.set_name(shards.name);
     job.set_weight(shards.weight);
     job.set_arch(shards.arch);
     job.set_windowed(shards.windowed);
     job.set_one_rank_chosen(shards.one_rank_chosen);
-    *job.mutable_summary() = std::move(mergers[i]).Finish(shards.expected_ranks);
   }
+
+  SummaryMerger merger;
+  WaitMeter meter;
+  int next_job = 0;  // the one that these two are working on
+  const auto finish_jobs_before = [&](int job) -> absl::Status {
+    for (; next_job < job; ++next_job) {
+      pb::Summary& summary = *source.mutable_jobs(next_job)->mutable_summary();
+      summary = std::exchange(merger, {}).Finish(workload.jobs[next_job].expected_ranks);
+      RETURN_IF_ERROR(std::exchange(meter, {}).Finish(summary));
+    }
+    return absl::OkStatus();
+  };
+  struct Part {
+    int job;
+    pb::Summary summary;
+    RankCalls calls;
+  };
+  RETURN_IF_ERROR(ScanRanks<Part>(
+      workload, nullptr,
+      [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Part> {
+        RankCalls calls;
+        ASSIGN_OR_RETURN(pb::Summary summary, FoldRank(job, rank, calls));
+        return Part{static_cast<int>(&job - workload.jobs.data()), std::move(summary),
+                    std::move(calls)};
+      },
+      [&](const Part& part) -> absl::Status {
+        RETURN_IF_ERROR(finish_jobs_before(part.job));
+        merger.Add(part.summary);
+        return meter.Add(part.calls);
+      }));
+  RETURN_IF_ERROR(finish_jobs_before(source.jobs_size()));
   return source;
 }
 

@@ -15,7 +15,10 @@ namespace purlin {
 // again from the shards.
 inline constexpr int kSummaryVersion = 3;
 
-absl::StatusOr<pb::Summary> FoldRank(const Rank& rank);
+struct RankCalls;
+
+// Also fills `calls`, which are matched with the other ranks' and then dropped.
+absl::StatusOr<pb::Summary> FoldRank(const JobShards& job, const Rank& rank, RankCalls& calls);
 
 // Add each rank's summary in order of rank, and the result is the same wherever each was folded.
 class SummaryMerger {

@@ -5,7 +5,6 @@
 
 #include "worker/operators/models/arguments.h"
 #include "worker/operators/rank_operators.h"
-#include "worker/operators/steps.h"
 
 namespace purlin {
 namespace {
@@ -56,9 +55,8 @@ void FoldOperators(const Activity& activity, std::span<pb::KernelSummary* const>
   }
 }
 
-void FoldSteps(const Activity& activity, std::span<pb::KernelSummary* const> kernels,
-               pb::Summary& summary) {
-  const RankSteps steps = RankSteps::Of(activity);
+void FoldSteps(const Activity& activity, const RankSteps& steps,
+               std::span<pb::KernelSummary* const> kernels, pb::Summary& summary) {
   for (const Step& step : steps.steps) {
     pb::StepSummary& out = *summary.add_steps();
     out.set_name(step.name);
@@ -85,14 +83,12 @@ bool HasActivityBeyondLaunches(const Rank& rank) {
          });
 }
 
-absl::Status FoldActivity(const Rank& rank, pb::Summary& summary) {
-  ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
+void FoldActivity(const Activity& activity, const RankSteps& steps, pb::Summary& summary) {
   summary.mutable_skips()->MergeFrom(activity.skips);
   *summary.mutable_timeline() = TimelineOfEvents(activity, [](const GpuEvent&) { return true; });
   const std::vector<pb::KernelSummary*> kernels = KernelsByText(activity, summary);
   FoldOperators(activity, kernels);
-  FoldSteps(activity, kernels, summary);
-  return absl::OkStatus();
+  FoldSteps(activity, steps, kernels, summary);
 }
 
 }  // namespace purlin

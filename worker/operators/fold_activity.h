@@ -3,12 +3,13 @@
 
 #include "proto/summary.pb.h"
 #include "worker/merge/rank.h"
+#include "worker/operators/steps.h"
 
 namespace purlin {
 
 bool HasActivityBeyondLaunches(const Rank& rank);
 
 // Sets the timeline and the steps, and completes the kernels that `summary` already lists.
-absl::Status FoldActivity(const Rank& rank, pb::Summary& summary);
+void FoldActivity(const Activity& activity, const RankSteps& steps, pb::Summary& summary);
 
 }  // namespace purlin

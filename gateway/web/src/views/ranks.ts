@@ -9,12 +9,15 @@ import { type Child, fill, h, styled } from "../ui/dom";
 import { sourceOf } from "./source";
 import { proseCard, tableCard } from "./tables";
 
+/** A share of the rank's own time, where the other measures are differences from its peers. */
+const WAITING = "Waiting(%)";
 const MEASURES: Choice[] = [
   ["Slowdown(%)", "Slowdown"],
   ["Hardware(%)", "Hardware"],
   ["Work(%)", "Work"],
   ["Host_Gaps(%)", "Host gaps"],
   ["Network(%)", "Network"],
+  [WAITING, "Waiting"],
 ];
 /** Percent at which a square has its full colour, unless a rank is further out. */
 const LEAST_SCALE = 10;
@@ -35,9 +38,12 @@ function heatMap(table: Table, measure: string, params: URLSearchParams): Child 
     (most, row) => Math.max(most, Math.ceil(value(row)) || 0),
     LEAST_SCALE,
   );
+  const waiting = measure === WAITING;
   const numbered = table.rows.length <= MOST_NUMBERED;
   const square = (row: Row): HTMLElement => {
-    const shown = Number.isNaN(value(row)) ? "no peers" : `${formatCell(value(row), "change")}%`;
+    const shown = Number.isNaN(value(row))
+      ? "not judged"
+      : `${formatCell(value(row), waiting ? "plain" : "change")}%`;
     const title = `Rank ${rank(row)}: ${shown}${cause(row) && `, ${cause(row)}`}`;
     const href =
       !offline &&
@@ -84,7 +90,7 @@ function heatMap(table: Table, measure: string, params: URLSearchParams): Child 
       h("div", {}, rows.map(square)),
     );
   });
-  const swatches = [-1, -0.5, 0, 0.5, 1].map((share) =>
+  const swatches = (waiting ? [0, 0.5, 1] : [-1, -0.5, 0, 0.5, 1]).map((share) =>
     shade(h("span", { class: "rank" }), share * scale, scale),
   );
   return [
@@ -92,9 +98,9 @@ function heatMap(table: Table, measure: string, params: URLSearchParams): Child 
     h(
       "p",
       { class: "legend" },
-      `−${scale}%`,
+      waiting ? "0%" : `−${scale}%`,
       h("span", {}, swatches),
-      `+${scale}% against its peers`,
+      waiting ? `${scale}% of its time; late ranks wait least` : `+${scale}% against its peers`,
       h("span", { class: "rank straggler" }, !numbered && "!"),
       "straggler",
     ),
@@ -107,7 +113,10 @@ export function ranksView(params: URLSearchParams): Child {
     const table = tableOf(report, "ranks");
     const map = h("div");
     const draw = (measure: string): void => fill(map, heatMap(table, measure, params));
-    const measure = MEASURES.find(([name]) => name === params.get("measure"))?.[0] ?? "Slowdown(%)";
+    const waiting = numbers(table, WAITING);
+    const matched = table.rows.some((row) => !Number.isNaN(waiting(row)));
+    const measures = MEASURES.filter(([name]) => matched || name !== WAITING);
+    const measure = measures.find(([name]) => name === params.get("measure"))?.[0] ?? "Slowdown(%)";
     draw(measure);
     const choose = (chosen: string): void => {
       remember({ measure: chosen });
@@ -120,7 +129,7 @@ export function ranksView(params: URLSearchParams): Child {
       table.rows.length > 0 &&
         card(
           `${counted(table.rows.length, "rank")} by host`,
-          toolbar(segmented("Colour by", MEASURES, measure, choose)),
+          toolbar(segmented("Colour by", measures, measure, choose)),
           map,
         ),
       tableCard(tableOf(report, "host_history")),
