@@ -1,6 +1,7 @@
 #include "gateway/ranks/waiting.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/strings.h"
@@ -9,7 +10,8 @@
 namespace purlin {
 namespace {
 
-// As for a straggler. Ranks whose kernels vary by 1% wait 0.3%, and ranks bound by their hosts 2%.
+// As for a straggler. In simulated healthy jobs, ranks wait 0.2% of their time if their kernels
+// vary by 1%, and up to 3% if they are bound by their hosts.
 constexpr double kMinWaitingPercent = 5;
 // One stall can reach into two periods.
 constexpr int kMinLatePeriods = 3;
@@ -142,10 +144,12 @@ bool IsLateByChance(const pb::RankWaits& waits, double excess_percent) {
 JobWaiting JobWaiting::Of(const pb::Summary& summary) {
   JobWaiting waiting;
   std::vector<double> percents;
+  double own_percents = 0;
   for (const pb::RankRow& row : summary.ranks()) {
     const pb::RankWaits& waits = row.waits();
     if (waits.collectives() == 0) continue;
     percents.push_back(PercentOfJudgedTime(waits.delay_ns(), waits));
+    own_percents += PercentOfJudgedTime(waits.exposed_wait_ns(), waits);
     waiting.collective_ns += static_cast<double>(waits.collective_ns());
     waiting.wait_ns += static_cast<double>(waits.wait_ns());
   }
@@ -153,7 +157,8 @@ JobWaiting JobWaiting::Of(const pb::Summary& summary) {
   // The lower median: ranks that share two groups with a late rank meet its delay twice.
   const auto median = percents.begin() + (std::ssize(percents) - 1) / 2;
   std::ranges::nth_element(percents, median);
-  waiting.percent = *median;
+  // The mean wait is the larger where only some groups wait, as among independent replicas.
+  waiting.percent = std::max(*median, own_percents / static_cast<double>(percents.size()));
   return waiting;
 }
 

@@ -81,6 +81,16 @@ class Waiting(ServerTest):
         self.assertIn("waiting for rank 5,", report.by("findings", "Heading")["Steady"]["Text"])
         self.assertAlmostEqual(waiting_percent(report), 20, delta=1)
 
+    def test_waiting_in_one_of_several_groups_is_seen(self):
+        def step(job, number):
+            job.compute(1)
+            job.pause(number % 2, 15_000)
+            job.compute(9900)
+            for first in range(0, 6, 2):
+                job.all_reduce([first, first + 1])
+
+        self.assertIn("Moving", headings(self.judge(step, 6)))
+
     def test_a_wait_behind_computing_costs_nothing(self):
         def step(job, number):
             job.compute(2000, [0])
@@ -207,7 +217,8 @@ class MissingRanks(ServerTest):
     def test_every_command_warns_of_a_lone_rank(self):
         write_job(self.folder / "counters", changed(SOLVER[:1], 0, counters=roofline_counters(1e6, 1e5)), ranks=[3])
         trace = Trace()
-        trace.gemm(1024, 1024, 1024, 50)
+        for size, length in ((1024, 12), (2048, 45), (4096, 240), (8192, 1800)):
+            trace.gemm(size, size, size, length)
         self.write("traces/rank_3/trace.json", trace.text())
         self.serve()
         for name, commands in {

@@ -10,7 +10,8 @@
 namespace purlin {
 namespace {
 
-// A period is delayed from this share of its length. Ranks whose kernels vary by 1% wait 0.3%.
+// A period is delayed from this share of its length. Simulated ranks whose kernels vary by 1% wait
+// for a tenth of that.
 constexpr double kMinDelayShare = 0.02;
 // A rank that passes on another's delay waits for at least half as long as those that it keeps
 // waiting, in two groups. One that causes it does not wait at all, but for noise.
