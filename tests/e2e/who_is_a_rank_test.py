@@ -10,6 +10,7 @@ from pytorch_files import Trace
 
 GPU_CATEGORIES = ("kernel", "gpu_memcpy")
 STEPS = 3
+COMPUTING = {0: 100, 1: 110, 2: 120, 3: 130}  # microseconds a step, for the ranks of job()
 
 
 def traced(rank, size, process, gpu, work=100, clock=10**9, stated=True):
@@ -73,8 +74,6 @@ class RankTest(PurlinTest):
 
 
 class MergedTest(RankTest):
-    RANKS = {0: 100, 1: 110, 2: 120, 3: 130}
-
     def test_every_kind_of_merge_gives_the_tables_of_the_ranks_own_files(self):
         for rank, trace in enumerate(job()):
             self.write(f"own/{rank}.json", trace.text())
@@ -98,7 +97,7 @@ class MergedTest(RankTest):
                 self.assertEqual(merged.warnings, [])
                 for table in ("gpu_timeline", "steps", "ops_summary"):
                     self.assertEqual(merged.tables[table], own[table])
-                self.assertEqual(self.computing("merged.json.gz"), self.RANKS)
+                self.assertEqual(self.computing("merged.json.gz"), COMPUTING)
 
     def test_more_mixed_ranks_than_one_pass_takes(self):
         self.write("merged.json", merge(job(70, gpu=lambda rank: 0) * 2, sglang, by_time))
@@ -131,13 +130,13 @@ class MergedTest(RankTest):
                     self.write(f"{folder}/merged-1.5.trace.json", text)
                     for rank in ranks:
                         self.write(f"{folder}/1.5-TP-{rank}.trace.json", job()[rank].text())
-                    self.assertEqual(self.computing(folder), self.RANKS)
+                    self.assertEqual(self.computing(folder), COMPUTING)
 
     def test_a_tangled_file_gives_way_to_its_parts(self):
         self.write("job/all.json", merge(job(), order=by_time))
         for rank, trace in enumerate(job()):
             self.write(f"job/rank{rank}.json", trace.text())
-        self.assertEqual(self.computing("job"), self.RANKS)
+        self.assertEqual(self.computing("job"), COMPUTING)
 
     def test_a_merged_file_of_another_window_adds_to_the_ranks(self):
         self.write("job/merged-2.5.trace.json", merge(job(2), sglang, shift=10**7))
