@@ -183,6 +183,15 @@ class Waiting(ServerTest):
     def test_a_late_rank_in_a_pipeline_is_found_and_its_later_stages_are_not_blamed(self):
         self.assertEqual(stragglers(self.pipeline("job", copy_on=[1])), {1: "late arrival"})
 
+    def test_fills_filed_as_kernels_are_not_more_work(self):
+        def step(job, number):
+            job.compute(1500, [0, 1, 2], name="Memset (Device)", category="gpu_memset")
+            job.compute(1500, [3], name="__amd_rocclr_fillBufferAligned")
+            layers(job)
+
+        report = self.judge(step, marked=False)
+        self.assertEqual((report.by("ranks", "Rank")[3]["Work(%)"], stragglers(report)), (0, {}))
+
     def test_a_ring_is_no_pipeline(self):
         def step(job, number):
             job.compute(2500, [2], name="gemm_kernel")
@@ -194,7 +203,9 @@ class Waiting(ServerTest):
 
     def test_threads_and_storage_change_no_digit(self):
         job = Lockstep(6).run(moving_pause).write(self.folder / "job")
-        one, many = (self.purlin("ranks", job, "--output-format", "json", env={"PURLIN_THREADS": n}).stdout for n in "15")
+        one, many = (
+            self.purlin("ranks", job, "--output-format", "json", env={"PURLIN_THREADS": n}).stdout for n in "15"
+        )
         self.assertEqual(one, many)
         self.serve()
         self.push(job, "a")

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "gpu/kernel_names.h"
+#include "gpu/kernel_transfers.h"
 #include "proto/summary_keys.h"
 
 namespace purlin {
@@ -28,7 +28,8 @@ pb::RankShapes CostliestShapes(const pb::Summary& summary) {
       static_cast<int>(std::ranges::find(counters, "SQ_INSTS_VALU") - counters.begin());
   std::map<uint32_t, ShapeTotals> by_key;
   for (const pb::KernelSummary& kernel : summary.kernels()) {
-    if (WorkOfKernel(kernel.name()) != KernelWork::kCompute) continue;
+    // Fills are left out too, since only some tracers file them as kernels.
+    if (!TransferOfKernel(kernel.name()).empty()) continue;
     const uint32_t kernel_key = KernelKey(kernel.name());
     for (const pb::ShapeSummary& shape : kernel.shapes()) {
       ShapeTotals& totals = by_key[ShapeKey(kernel_key, shape.shape())];

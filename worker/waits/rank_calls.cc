@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "gpu/kernel_transfers.h"
 #include "worker/merge/timeline.h"
 
 namespace purlin {
@@ -134,7 +135,7 @@ void AddExchanges(const RankCollectives& gpu, std::span<CollectiveCall* const> c
                   Exchanges& exchanges) {
   exchanges.count += std::ranges::count_if(calls, [&](const CollectiveCall* call) {
     const CollectiveKind& kind = gpu.kinds[call->kind];
-    return kind.IsPointToPoint() && kind.name != "one_sided";
+    return kind.IsPointToPoint() && kind.name != kOneSided;
   });
   for (const PeerCall& call : gpu.peer_calls) {
     if (exchanges.first == Exchanges::Direction::kUnknown) {
