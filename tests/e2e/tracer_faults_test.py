@@ -80,10 +80,13 @@ class LostKernels(TracerTest):
             with self.subTest(lost=lost):
                 self.assertEqual(self.faults(self.report_on(launches(40, lost))), {"lost_kernels": len(lost)})
 
-    def test_compare_warns_too(self):
+    def test_the_other_commands_warn_too(self):
         self.write("whole.json", launches(40).text())
         self.write("lossy.json", launches(40, range(8)).text())
-        self.assertIn("8 launch calls lack", " ".join(self.report("compare", "whole.json", "lossy.json").warnings))
+        for command in (("compare", "whole.json"), ("analyze",), ("ranks",)):
+            with self.subTest(command=command):
+                self.assertIn("8 launch calls lack", " ".join(self.report(*command, "lossy.json").warnings))
+        self.assertEqual(self.report("analyze", "whole.json").warnings, [])
 
     def test_the_last_kernels_are_lost_only_if_the_program_waited_for_them(self):
         trace = launches(40, (38, 39))
@@ -272,8 +275,9 @@ class Threads(TracerTest):
     def test_a_call_stamped_outside_its_operator_still_belongs_to_it(self):
         trace = Timeline()
         for i, skew in enumerate((-5, 9.5, 14)):
-            trace.add("cpu_op", "aten::mm", 1000 * i, 10, **{"External id": i + 1})
-            trace.add("cuda_runtime", "hipLaunchKernel", 1000 * i + skew, 4, correlation=50 + i, **{"External id": i + 1})
+            link = {"External id": i + 1}
+            trace.add("cpu_op", "aten::mm", 1000 * i, 10, **link)
+            trace.add("cuda_runtime", "hipLaunchKernel", 1000 * i + skew, 4, correlation=50 + i, **link)
             trace.work(GEMM, 1000 * i + 30, 100, correlation=50 + i)
         self.assertEqual(self.report_on(trace).by("ops_summary", "name")["aten::mm"]["Sum(ns)"], 300_000)
 

@@ -5,6 +5,7 @@
 
 #include "worker/analyze/launch_filter.h"
 #include "worker/metrics/gpu_groups.h"
+#include "worker/operators/lost_kernel_check.h"
 
 namespace purlin {
 namespace {
@@ -57,6 +58,7 @@ struct RankPart {
   Identifiers identifiers;
   OperatorTree operators;
   PcSamples samples;
+  Skips lost_kernels;
 };
 
 }  // namespace
@@ -88,7 +90,9 @@ absl::StatusOr<Survey> SurveyWorkload(const Workload& workload, const Flags& fla
     if (wants_samples) {
       ASSIGN_OR_RETURN(part->samples, PcSamples::Of(rank, filter));
     }
+    ASSIGN_OR_RETURN(part->lost_kernels, CheckForLostKernels(rank));
     return [&, part] {
+      for (const pb::Skip& skip : part->lost_kernels) diagnostics.Add(job, skip);
       groups.Add(std::move(part->group));
       identifiers.Merge(part->identifiers);
       survey.operators.Merge(part->operators);

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "proto/messages.h"
 #include "proto/shard_schema.h"
+#include "worker/operators/lost_kernel_check.h"
 
 namespace purlin {
 namespace {
@@ -117,6 +118,7 @@ absl::StatusOr<RooflineSurvey> RooflineSurvey::Of(const Workload& workload,
     bool has_rocm6_trace;
     bool has_streams;
     std::vector<std::string> counters;
+    Skips lost_kernels;
   };
   const auto reduce = [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Part> {
     ASSIGN_OR_RETURN(const bool has_registers, TraceHas(rank, schema::kVgprs));
@@ -127,6 +129,7 @@ absl::StatusOr<RooflineSurvey> RooflineSurvey::Of(const Workload& workload,
                  !rank.launches.empty() && !has_registers,
                  has_streams};
     for (size_t i = 0; i < rank.counters.size(); ++i) part.counters.push_back(rank.counters[i]);
+    ASSIGN_OR_RETURN(part.lost_kernels, CheckForLostKernels(rank));
     return part;
   };
   RooflineSurvey survey = {.jobs = std::vector<Job>(workload.jobs.size())};
@@ -135,6 +138,7 @@ absl::StatusOr<RooflineSurvey> RooflineSurvey::Of(const Workload& workload,
     survey.jobs[part.job].counters.insert(part.counters.begin(), part.counters.end());
     survey.has_rocm6_trace |= part.has_rocm6_trace;
     survey.has_streams |= part.has_streams;
+    for (const pb::Skip& skip : part.lost_kernels) diagnostics.Add(workload.jobs[part.job], skip);
     return absl::OkStatus();
   }));
   return survey;
