@@ -339,7 +339,7 @@ RankTime TimeOf(const JobShards& job, const Rank& rank, const Activity& activity
   std::set<int64_t> gpus;
   for (const GpuEvent& event : activity.events) {
     if (!counts(event)) continue;
-    if (event.kind == GpuEvent::Kind::kKernel) ++time.launches;
+    if (event.IsProgramKernel()) ++time.launches;
     if (event.gpu != kNullInt) gpus.insert(event.gpu);
   }
   if (gpus.size() < 2) return time;
