@@ -2,10 +2,10 @@
 
 #include "cli/agent/commands.h"
 #include "cli/demo/demo.h"
-#include "cli/invocation.h"
 #include "cli/profile/profile.h"
 #include "cli/report_command.h"
 #include "cli/shell_help.h"
+#include "commands/invocation.h"
 
 namespace purlin {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "proto/command.h"
+#include "commands/command.h"
 
 namespace purlin {
 

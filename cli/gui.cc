@@ -4,19 +4,19 @@
 
 #include "base/random_id.h"
 #include "base/strings.h"
-#include "cli/connect.h"
-#include "cli/console.h"
-#include "cli/html_output.h"
 #include "cli/mixed_worker.h"
-#include "cli/print_report.h"
 #include "cli/stop_signals.h"
 #include "cli/url_text.h"
-#include "gateway/commands.h"
+#include "commands/client/connect.h"
+#include "commands/client/console.h"
+#include "commands/client/html_output.h"
+#include "commands/client/print_report.h"
+#include "commands/computing_worker.h"
+#include "commands/run_query.h"
 #include "gateway/http/routes.h"
 #include "gateway/web/page.h"
 #include "ingest/read_source.h"
 #include "store/tokens.h"
-#include "worker/analyses.h"
 
 namespace purlin {
 namespace {

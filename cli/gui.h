@@ -1,7 +1,7 @@
 // `analyze --gui`: the web page for the sources of one command line.
 #pragma once
 
-#include "cli/invocation.h"
+#include "commands/invocation.h"
 
 namespace purlin {
 

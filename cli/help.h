@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "cli/invocation.h"
-#include "gateway/render/text.h"
+#include "commands/invocation.h"
+#include "report/text.h"
 
 namespace purlin {
 

@@ -4,12 +4,12 @@
 
 #include "base/exceptions.h"
 #include "base/strings.h"
-#include "cli/console.h"
 #include "cli/help.h"
-#include "cli/invocation.h"
 #include "cli/parse.h"
-#include "cli/print_report.h"
 #include "cli/shell_help.h"
+#include "commands/client/console.h"
+#include "commands/client/print_report.h"
+#include "commands/invocation.h"
 
 namespace purlin {
 namespace {

@@ -8,8 +8,8 @@
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "cli/config_file.h"
-#include "cli/console.h"
 #include "cli/split_flags.h"
+#include "commands/client/console.h"
 
 namespace purlin {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/invocation.h"
+#include "commands/invocation.h"
 
 namespace purlin {
 

@@ -3,21 +3,21 @@
 #include <map>
 #include <set>
 
-#include "cli/analyze_files.h"
-#include "cli/check_steps.h"
-#include "cli/connect.h"
-#include "cli/console.h"
+#include "analysis/compare/compare.h"
 #include "cli/gui.h"
-#include "cli/html_output.h"
 #include "cli/mixed_worker.h"
-#include "cli/print_report.h"
-#include "cli/roofline_files.h"
-#include "cli/simulate_steps.h"
-#include "cli/trace_report_files.h"
-#include "gateway/commands.h"
-#include "gateway/compare/compare.h"
+#include "commands/analyze/analyze_files.h"
+#include "commands/client/connect.h"
+#include "commands/client/console.h"
+#include "commands/client/html_output.h"
+#include "commands/client/print_report.h"
+#include "commands/compare/check_steps.h"
+#include "commands/computing_worker.h"
+#include "commands/report/trace_report_files.h"
+#include "commands/roofline/roofline_files.h"
+#include "commands/run_query.h"
+#include "commands/simulate/simulate_steps.h"
 #include "ingest/read_source.h"
-#include "worker/analyses.h"
 
 namespace purlin {
 namespace {

@@ -1,7 +1,7 @@
-// Runs a command that returns a report (proto/command.h), from its flags to its output.
+// Runs a command that returns a report (commands/command.h), from its flags to its output.
 #pragma once
 
-#include "cli/invocation.h"
+#include "commands/invocation.h"
 
 namespace purlin {
 

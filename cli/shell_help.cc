@@ -4,7 +4,7 @@
 
 #include "base/strings.h"
 #include "cli/help.h"
-#include "cli/print_report.h"
+#include "commands/client/print_report.h"
 
 namespace purlin {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "cli/invocation.h"
+#include "commands/invocation.h"
 
 namespace purlin {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/command.h"
+#include "commands/command.h"
 
 namespace purlin {
 

@@ -1,7 +1,7 @@
 #include "gateway/access.h"
 
 #include "base/strings.h"
-#include "store/names.h"
+#include "proto/names.h"
 #include "store/tokens.h"
 
 namespace purlin {

@@ -3,13 +3,13 @@
 #include <map>
 #include <ranges>
 
+#include "analysis/compare/contest.h"
 #include "base/strings.h"
 #include "base/times.h"
-#include "gateway/compare/contest.h"
-#include "gateway/job_choice.h"
-#include "gateway/sentences.h"
+#include "commands/command.h"
+#include "commands/job_choice.h"
+#include "commands/sentences.h"
 #include "gateway/worker_pool.h"
-#include "proto/command.h"
 #include "store/bundles.h"
 #include "store/tokens.h"
 #include "store/troubles.h"

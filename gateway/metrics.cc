@@ -10,7 +10,7 @@
 #include <map>
 
 #include "base/strings.h"
-#include "gateway/fleet/series_metrics.h"
+#include "gateway/series_metrics.h"
 #include "gateway/worker_pool.h"
 #include "store/jobs.h"
 

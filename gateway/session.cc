@@ -1,8 +1,8 @@
 #include "gateway/session.h"
 
-#include "gateway/commands.h"
+#include "commands/command.h"
+#include "commands/run_query.h"
 #include "gateway/listings.h"
-#include "proto/command.h"
 #include "proto/wire.h"
 #include "store/backup.h"
 #include "store/bundles.h"

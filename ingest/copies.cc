@@ -12,8 +12,8 @@
 #include "base/parallel.h"
 #include "ingest/formats/pytorch.h"
 #include "ingest/paths.h"
-#include "proto/shard.h"
-#include "proto/shard_schema.h"
+#include "shard/shard.h"
+#include "shard/shard_schema.h"
 
 namespace purlin {
 namespace {

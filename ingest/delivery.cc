@@ -7,7 +7,7 @@
 #include "base/strings.h"
 #include "ingest/read_files.h"
 #include "proto/file_digest.h"
-#include "proto/shard.h"
+#include "shard/shard.h"
 
 namespace purlin {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "ingest/read_source.h"
 #include "proto/push_api.h"
-#include "proto/workload.h"
+#include "shard/workload.h"
 
 namespace purlin {
 

@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 #include "base/strings.h"
-#include "proto/workload.h"
+#include "shard/workload.h"
 
 namespace purlin {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/strings.h"
 #include "ingest/path_ranks.h"
 #include "ingest/paths.h"
-#include "proto/workload.h"
+#include "shard/workload.h"
 
 namespace purlin {
 namespace {

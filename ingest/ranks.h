@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ingest/read_files.h"
-#include "proto/workload.h"
+#include "shard/workload.h"
 
 namespace purlin {
 

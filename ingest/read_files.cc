@@ -14,11 +14,11 @@
 #include "ingest/formats/application.h"
 #include "ingest/packed_copies.h"
 #include "ingest/paths.h"
-#include "proto/shard.h"
-#include "proto/shard_schema.h"
-#include "proto/skip_kinds.h"
-#include "proto/trace_schema.h"
-#include "proto/workload.h"
+#include "shard/shard.h"
+#include "shard/shard_schema.h"
+#include "shard/skip_kinds.h"
+#include "shard/trace_schema.h"
+#include "shard/workload.h"
 
 namespace purlin {
 namespace {

@@ -10,7 +10,7 @@
 #include "base/progress.h"
 #include "base/status.h"
 #include "proto/query.h"
-#include "proto/workload.h"
+#include "shard/workload.h"
 
 namespace purlin {
 

@@ -11,9 +11,9 @@
 #include "base/strings.h"
 #include "ingest/formats/pytorch.h"
 #include "ingest/paths.h"
-#include "proto/replica.h"
-#include "proto/restated_shard.h"
-#include "proto/workload.h"
+#include "shard/replica.h"
+#include "shard/restated_shard.h"
+#include "shard/workload.h"
 
 namespace purlin {
 namespace {
@@ -274,7 +274,7 @@ std::vector<int64_t> FirstRanks(const std::vector<ReplicaRanks>& replicas) {
   return first_ranks;
 }
 
-// The shard is made to state what proto/replica.h needs, if its file did not.
+// The shard is made to state what shard/replica.h needs, if its file did not.
 absl::Status PlaceInReplica(ReadShard& shard, int rank, const Replica& replica,
                             const std::shared_ptr<ScratchSpace>& scratch) {
   const bool uneven = replica.size > 0 && replica.first_rank % replica.size != 0;

@@ -17,7 +17,7 @@
 namespace purlin {
 
 // Sets ReadShard::rank to the rank in the job. A shard keeps the rank within its replica, from
-// which proto/replica.h tells the replica again. Returns a note, or nothing if there is one
+// which shard/replica.h tells the replica again. Returns a note, or nothing if there is one
 // replica.
 absl::StatusOr<std::string> NumberReplicas(std::vector<ReadShard>& shards,
                                            const std::shared_ptr<ScratchSpace>& scratch);

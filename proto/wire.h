@@ -10,8 +10,8 @@
 
 #include "proto/messages.h"
 #include "proto/query.h"
-#include "proto/report.h"
 #include "proto/wire.pb.h"
+#include "report/report.h"
 
 namespace purlin {
 

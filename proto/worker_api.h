@@ -3,8 +3,8 @@
 
 #include "base/status.h"
 #include "proto/query.h"
-#include "proto/report.h"
 #include "proto/summary.pb.h"
+#include "report/report.h"
 
 namespace purlin {
 
@@ -12,8 +12,9 @@ class WorkerApi {
  public:
   virtual ~WorkerApi() = default;
 
-  // Runs the analysis that `query.command` names (worker/analyses.h) on the query's sources, taken
-  // together as one workload. Flags of single sources play no part: see Query::ForSource.
+  // Runs the analysis that `query.command` names (commands/computing_worker.h) on the query's
+  // sources, taken together as one workload. Flags of single sources play no part: see
+  // Query::ForSource.
   virtual absl::StatusOr<Report> Analyze(const Query& query) = 0;
 
   // Of `flags`, only --rank plays a part.

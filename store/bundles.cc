@@ -5,9 +5,9 @@
 #include <set>
 #include <utility>
 
+#include "proto/names.h"
 #include "proto/wire.h"
 #include "store/keys.h"
-#include "store/names.h"
 
 namespace purlin {
 namespace {

@@ -6,9 +6,9 @@
 #include "base/numbers.h"
 #include "base/random_id.h"
 #include "base/strings.h"
-#include "proto/column_chunk.h"
-#include "proto/raw_bytes.h"
-#include "proto/shard.h"
+#include "shard/column_chunk.h"
+#include "shard/raw_bytes.h"
+#include "shard/shard.h"
 
 namespace purlin {
 namespace {

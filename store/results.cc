@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "proto/column_chunk.h"
+#include "shard/column_chunk.h"
 #include "store/rocks.h"
 
 namespace purlin {

@@ -8,8 +8,8 @@
 #include "base/random_id.h"
 #include "base/strings.h"
 #include "base/times.h"
+#include "proto/names.h"
 #include "store/keys.h"
-#include "store/names.h"
 
 namespace purlin {
 namespace {

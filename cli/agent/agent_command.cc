@@ -7,9 +7,9 @@
 #include "cli/agent/commands.h"
 #include "cli/agent/metrics_file.h"
 #include "cli/log.h"
-#include "cli/print_report.h"
 #include "cli/service/push.h"
 #include "cli/stop_signals.h"
+#include "commands/client/print_report.h"
 #include "gpu/roofline_counters.h"
 
 namespace purlin {

@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "cli/invocation.h"
+#include "commands/invocation.h"
 #include "ingest/agent/agent.h"
-#include "proto/report.h"
+#include "report/report.h"
 
 namespace purlin {
 

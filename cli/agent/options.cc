@@ -3,13 +3,13 @@
 
 #include "base/strings.h"
 #include "cli/agent/commands.h"
-#include "cli/connect.h"
-#include "cli/duration_flag.h"
 #include "cli/log.h"
 #include "cli/service/push.h"
+#include "commands/client/connect.h"
+#include "commands/client/duration_flag.h"
 #include "ingest/paths.h"
+#include "proto/names.h"
 #include "proto/rpc/client.h"
-#include "store/names.h"
 
 namespace purlin {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/utf8.h"
 #include "cli/agent/commands.h"
 #include "cli/url_text.h"
-#include "worker/analyses.h"
+#include "commands/computing_worker.h"
 
 namespace purlin {
 namespace {

@@ -3,13 +3,13 @@
 #include "base/strings.h"
 #include "base/temporary_folder.h"
 #include "base/times.h"
-#include "cli/console.h"
 #include "cli/demo/synthetic_job.h"
-#include "cli/html_output.h"
-#include "cli/print_report.h"
 #include "cli/service/push.h"
 #include "cli/service/server.h"
 #include "cli/stop_signals.h"
+#include "commands/client/console.h"
+#include "commands/client/html_output.h"
+#include "commands/client/print_report.h"
 #include "proto/rpc/client.h"
 
 namespace purlin {

@@ -1,7 +1,7 @@
 // The whole path on synthetic jobs: files, push, merge, store, roofline and comparison.
 #pragma once
 
-#include "cli/invocation.h"
+#include "commands/invocation.h"
 
 namespace purlin {
 

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/strings.h"
-#include "cli/print_report.h"
+#include "commands/client/print_report.h"
 #include "gpu/roofline_counters.h"
 
 namespace purlin {

@@ -4,16 +4,16 @@
 
 #include "base/strings.h"
 #include "base/times.h"
-#include "cli/connect.h"
-#include "cli/console.h"
-#include "cli/print_report.h"
 #include "cli/profile/record.h"
 #include "cli/report_command.h"
 #include "cli/service/commands.h"
 #include "cli/service/push.h"
+#include "commands/client/connect.h"
+#include "commands/client/console.h"
+#include "commands/client/print_report.h"
 #include "gpu/chips.h"
 #include "ingest/profile/child_process.h"
-#include "store/names.h"
+#include "proto/names.h"
 
 namespace purlin {
 namespace {

@@ -1,7 +1,7 @@
 // `purlin profile`: runs a program under rocprofv3, analyses the result, and pushes it.
 #pragma once
 
-#include "cli/invocation.h"
+#include "commands/invocation.h"
 
 namespace purlin {
 

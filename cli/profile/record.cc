@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "base/strings.h"
-#include "cli/console.h"
+#include "commands/client/console.h"
 #include "ingest/profile/child_process.h"
 #include "ingest/profile/recording_folder.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/invocation.h"
+#include "commands/invocation.h"
 #include "ingest/profile/rocprof_commands.h"
 
 namespace purlin {

@@ -1,10 +1,10 @@
 #include "store/backup.h"
 
 #include "base/strings.h"
-#include "cli/connect.h"
-#include "cli/console.h"
 #include "cli/service/commands.h"
 #include "cli/service/store_flags.h"
+#include "commands/client/connect.h"
+#include "commands/client/console.h"
 
 namespace purlin {
 namespace {

@@ -1,7 +1,7 @@
 // The commands that run a server, or change what it holds.
 #pragma once
 
-#include "cli/invocation.h"
+#include "commands/invocation.h"
 
 namespace purlin {
 

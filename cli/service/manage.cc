@@ -1,10 +1,10 @@
 // The commands that list and change what a server holds.
 #include "base/strings.h"
-#include "cli/connect.h"
-#include "cli/console.h"
-#include "cli/print_report.h"
 #include "cli/service/commands.h"
 #include "cli/service/remove_jobs.h"
+#include "commands/client/connect.h"
+#include "commands/client/console.h"
+#include "commands/client/print_report.h"
 #include "store/tokens.h"
 
 namespace purlin {

@@ -2,17 +2,17 @@
 
 #include <utility>
 
+#include "analysis/summary/summary.h"
 #include "base/retry.h"
 #include "base/strings.h"
 #include "base/times.h"
-#include "cli/connect.h"
-#include "cli/console.h"
 #include "cli/service/commands.h"
+#include "commands/client/connect.h"
+#include "commands/client/console.h"
 #include "ingest/delivery.h"
 #include "ingest/read_source.h"
-#include "store/names.h"
+#include "proto/names.h"
 #include "store/tokens.h"
-#include "worker/merge/summary.h"
 
 namespace purlin {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "proto/command.h"
+#include "commands/command.h"
 #include "proto/server_api.h"
 
 namespace purlin {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/strings.h"
-#include "cli/console.h"
+#include "commands/client/console.h"
 
 namespace purlin {
 namespace {

@@ -2,13 +2,13 @@
 
 #include "base/memory.h"
 #include "base/strings.h"
-#include "cli/connect.h"
-#include "cli/duration_flag.h"
 #include "cli/log.h"
 #include "cli/service/commands.h"
 #include "cli/service/server.h"
 #include "cli/service/store_flags.h"
 #include "cli/stop_signals.h"
+#include "commands/client/connect.h"
+#include "commands/client/duration_flag.h"
 
 namespace purlin {
 namespace {

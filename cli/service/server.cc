@@ -1,7 +1,7 @@
 #include "cli/service/server.h"
 
 #include "base/digest.h"
-#include "cli/connect.h"
+#include "commands/client/connect.h"
 #include "gateway/http/routes.h"
 #include "gateway/web/page.h"
 #include "store/keys.h"

@@ -7,13 +7,13 @@
 #include <string>
 
 #include "base/address.h"
-#include "gateway/fleet/fleet_index.h"
+#include "gateway/fleet_index.h"
 #include "gateway/http/server.h"
 #include "gateway/metrics.h"
 #include "gateway/worker_pool.h"
 #include "proto/rpc/server.h"
 #include "store/troubles.h"
-#include "worker/service/worker_service.h"
+#include "worker/worker_service.h"
 
 namespace purlin {
 

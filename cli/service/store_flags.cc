@@ -2,8 +2,8 @@
 
 #include "base/address.h"
 #include "base/strings.h"
-#include "cli/connect.h"
-#include "cli/duration_flag.h"
+#include "commands/client/connect.h"
+#include "commands/client/duration_flag.h"
 
 namespace purlin {
 namespace {

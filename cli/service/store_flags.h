@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "proto/command.h"
+#include "commands/command.h"
 #include "store/store.h"
 
 namespace purlin {

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/strings.h"
-#include "proto/command.h"
+#include "commands/command.h"
 #include "proto/wire.h"
 
 namespace purlin {

@@ -4,13 +4,13 @@
 
 #include "base/exceptions.h"
 #include "base/strings.h"
+#include "commands/command.h"
 #include "gateway/http/parameters.h"
-#include "gateway/render/csv.h"
-#include "gateway/render/json.h"
-#include "gateway/render/markdown.h"
-#include "gateway/render/terminal.h"
 #include "gateway/web/page_json.h"
-#include "proto/command.h"
+#include "report/csv.h"
+#include "report/json.h"
+#include "report/markdown.h"
+#include "report/terminal.h"
 
 namespace purlin {
 namespace {

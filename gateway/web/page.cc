@@ -2,8 +2,8 @@
 
 #include "base/embedded_file.h"
 #include "base/strings.h"
-#include "gateway/render/json.h"
 #include "gateway/web/page_json.h"
+#include "report/json.h"
 
 namespace purlin {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "gateway/render/output.h"
-#include "proto/report.h"
+#include "report/output.h"
+#include "report/report.h"
 
 namespace purlin {
 

@@ -5,8 +5,8 @@
 #include "base/string_pool.h"
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "gateway/render/json.h"
 #include "gpu/kernel_names.h"
+#include "report/json.h"
 
 namespace purlin {
 namespace {

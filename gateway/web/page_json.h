@@ -4,8 +4,8 @@
 // `short_names[N]` is a short form that is distinct within the report.
 #pragma once
 
-#include "gateway/render/output.h"
-#include "proto/report.h"
+#include "report/output.h"
+#include "report/report.h"
 
 namespace purlin {
 

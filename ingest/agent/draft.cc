@@ -13,8 +13,8 @@
 #include "ingest/paths.h"
 #include "ingest/read_files.h"
 #include "ingest/read_source.h"
-#include "proto/replica.h"
-#include "proto/shard.h"
+#include "shard/replica.h"
+#include "shard/shard.h"
 
 namespace purlin {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "ingest/agent/users.h"
-#include "proto/workload.h"
+#include "shard/workload.h"
 
 namespace purlin {
 namespace {

@@ -15,7 +15,7 @@
 #include "base/digest.h"
 #include "base/file_system.h"
 #include "base/strings.h"
-#include "proto/shard.h"
+#include "shard/shard.h"
 
 namespace purlin {
 namespace {

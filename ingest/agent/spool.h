@@ -9,7 +9,7 @@
 #include "base/file_descriptor.h"
 #include "proto/messages.h"
 #include "proto/spool.pb.h"
-#include "proto/workload.h"
+#include "shard/workload.h"
 
 namespace purlin {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ingest/paths.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 

@@ -9,7 +9,7 @@
 
 #include "base/byte_stream.h"
 #include "base/scratch.h"
-#include "proto/shard_writer.h"
+#include "shard/shard_writer.h"
 
 namespace purlin {
 
@@ -81,7 +81,7 @@ struct Format {
   // By content. A name may help only where the content cannot tell.
   bool (*recognises)(const InputFile& file);
 
-  // Damage to a record is counted in the shard's skips (proto/skips.h). An error leaves out the
+  // Damage to a record is counted in the shard's skips (shard/skips.h). An error leaves out the
   // whole file, with a warning if others remain; its message need not name the file. Null for files
   // that hold nothing new, such as another tool's results.
   absl::Status (*read)(ReadContext& context);

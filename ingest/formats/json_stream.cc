@@ -15,7 +15,7 @@
 #include "base/parallel.h"
 #include "base/strings.h"
 #include "ingest/formats/json_text.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

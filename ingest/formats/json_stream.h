@@ -15,7 +15,7 @@
 #include <string_view>
 
 #include "base/byte_stream.h"
-#include "proto/skips.h"
+#include "shard/skips.h"
 
 namespace simdjson::dom {
 class element;  // NOLINT(readability-identifier-naming)

@@ -1,7 +1,7 @@
 #include "ingest/formats/launch_writer.h"
 
 #include "gpu/kernel_names.h"
-#include "proto/shard_schema.h"
+#include "shard/shard_schema.h"
 
 namespace purlin {
 namespace {

@@ -1,4 +1,4 @@
-// Writes the launches table of a shard (proto/shard_schema.h), for readers of any format.
+// Writes the launches table of a shard (shard/shard_schema.h), for readers of any format.
 //
 //   LaunchWriter launches(shard);
 //   launches.Add({.kernel = launches.InternKernel(name), .start = 10, .end = 25});
@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "proto/shard_writer.h"
+#include "shard/shard_writer.h"
 
 namespace purlin {
 

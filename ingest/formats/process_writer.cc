@@ -5,7 +5,7 @@
 
 #include "base/utf8.h"
 #include "gpu/kernel_names.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

@@ -18,7 +18,7 @@
 #include "ingest/formats/format.h"
 #include "ingest/formats/launch_writer.h"
 #include "ingest/formats/trace_writer.h"
-#include "proto/skips.h"
+#include "shard/skips.h"
 
 namespace purlin {
 

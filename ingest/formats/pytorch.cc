@@ -18,7 +18,7 @@
 #include "ingest/formats/compute_capability.h"
 #include "ingest/formats/json_text.h"
 #include "ingest/formats/pytorch_events.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

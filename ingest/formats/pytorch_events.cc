@@ -11,7 +11,7 @@
 
 #include "gpu/kernel_names.h"
 #include "ingest/formats/json_text.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

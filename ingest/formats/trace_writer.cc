@@ -1,6 +1,6 @@
 #include "ingest/formats/trace_writer.h"
 
-#include "proto/span_links.h"
+#include "shard/span_links.h"
 
 namespace purlin {
 namespace {

@@ -1,4 +1,4 @@
-// Writes the spans, copies and collectives of a shard (proto/trace_schema.h), for readers of any
+// Writes the spans, copies and collectives of a shard (shard/trace_schema.h), for readers of any
 // format. Texts are ids from ShardWriter::Intern. A table appears with its first row.
 //
 //   TraceWriter trace(shard);
@@ -8,8 +8,8 @@
 
 #include <cstdint>
 
-#include "proto/shard_writer.h"
-#include "proto/trace_schema.h"
+#include "shard/shard_writer.h"
+#include "shard/trace_schema.h"
 
 namespace purlin {
 

@@ -3,7 +3,7 @@
 
 #include "base/strings.h"
 #include "base/wire.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 

@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 #include "base/retry.h"
-#include "cli/connect.h"
+#include "commands/client/connect.h"
 #include "ingest/delivery.h"
 #include "ingest/read_source.h"
 

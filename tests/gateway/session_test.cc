@@ -2,9 +2,9 @@
 #include "gateway/session.h"
 
 #include "base/strings.h"
-#include "gateway/fleet/fleet_index.h"
+#include "commands/command.h"
+#include "gateway/fleet_index.h"
 #include "gateway/worker_pool.h"
-#include "proto/command.h"
 #include "proto/rpc/client.h"
 #include "proto/rpc/server.h"
 #include "tests/support/testing.h"

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "proto/shard_schema.h"
+#include "shard/shard_schema.h"
 
 namespace purlin {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "proto/shard_writer.h"
-#include "proto/workload.h"
+#include "shard/shard_writer.h"
+#include "shard/workload.h"
 
 namespace purlin {
 

@@ -5,7 +5,7 @@
 #include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/csv/launch_columns.h"
 #include "ingest/formats/process_writer.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

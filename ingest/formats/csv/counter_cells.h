@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/shard_writer.h"
+#include "shard/shard_writer.h"
 
 namespace purlin {
 

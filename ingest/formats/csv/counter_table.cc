@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proto/shard_schema.h"
+#include "shard/shard_schema.h"
 
 namespace purlin {
 

@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 #include "base/string_pool.h"
-#include "proto/shard_writer.h"
+#include "shard/shard_writer.h"
 
 namespace purlin {
 

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

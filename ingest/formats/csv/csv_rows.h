@@ -12,7 +12,7 @@
 
 #include "base/csv.h"
 #include "base/line_reader.h"
-#include "proto/skips.h"
+#include "shard/skips.h"
 
 namespace purlin {
 

@@ -2,7 +2,7 @@
 
 #include "ingest/formats/application.h"
 #include "ingest/paths.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

@@ -8,7 +8,7 @@
 #include "ingest/formats/csv/file_processes.h"
 #include "ingest/formats/csv/row_batch.h"
 #include "ingest/formats/csv/workload_files.h"
-#include "proto/shard_schema.h"
+#include "shard/shard_schema.h"
 
 namespace purlin {
 namespace {

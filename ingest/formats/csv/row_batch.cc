@@ -2,7 +2,7 @@
 
 #include "base/find_bytes.h"
 #include "ingest/formats/csv/counter_fields.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/strings.h"
 #include "ingest/paths.h"
-#include "proto/shard_schema.h"
+#include "shard/shard_schema.h"
 
 namespace purlin {
 namespace {

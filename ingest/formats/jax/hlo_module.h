@@ -18,7 +18,7 @@ struct HloShape {
   static HloShape Decode(std::string_view bytes);
 
   int64_t Elements() const;           // kNullInt if the count is impossible
-  std::string_view TypeName() const;  // as in proto/trace_schema.h where it has one
+  std::string_view TypeName() const;  // as in shard/trace_schema.h where it has one
 };
 
 // All texts point into the bytes that the module was decoded from.

@@ -12,7 +12,7 @@
 
 namespace purlin {
 
-// Texts are as proto/trace_schema.h describes them; empty where they do not apply.
+// Texts are as shard/trace_schema.h describes them; empty where they do not apply.
 struct HloOperator {
   std::string name;
   std::string dims;

@@ -7,7 +7,7 @@
 #include "ingest/formats/jax/xspace.h"
 #include "ingest/formats/launch_writer.h"
 #include "ingest/formats/trace_writer.h"
-#include "proto/skips.h"
+#include "shard/skips.h"
 
 namespace purlin {
 namespace {

@@ -6,8 +6,8 @@
 #include "base/wire.h"
 #include "ingest/formats/compute_capability.h"
 #include "ingest/formats/wire_damage.h"
-#include "proto/skip_kinds.h"
-#include "proto/trace_schema.h"
+#include "shard/skip_kinds.h"
+#include "shard/trace_schema.h"
 
 namespace purlin {
 namespace {

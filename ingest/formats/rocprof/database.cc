@@ -13,7 +13,7 @@
 #include "base/inflation_limit.h"
 #include "base/machine_failure.h"
 #include "base/temporary_folder.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

@@ -11,7 +11,7 @@
 #include "ingest/formats/rocprof/whole_run_formats.h"
 #include "ingest/formats/wire_damage.h"
 #include "proto/perfetto_fields.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

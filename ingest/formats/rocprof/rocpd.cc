@@ -13,7 +13,7 @@
 #include "ingest/formats/rocprof/database.h"
 #include "ingest/formats/rocprof/rocpd_schema.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
-#include "proto/skip_kinds.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

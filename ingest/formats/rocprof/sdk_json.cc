@@ -9,8 +9,8 @@
 #include "ingest/formats/process_writer.h"
 #include "ingest/formats/rocprof/agent_json.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
-#include "proto/pc_sample_schema.h"
-#include "proto/skip_kinds.h"
+#include "shard/pc_sample_schema.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {

@@ -1,4 +1,4 @@
-// The files that rocprof-compute writes beside a workload's counters (proto/workload_schema.h).
+// The files that rocprof-compute writes beside a workload's counters (shard/workload_schema.h).
 #pragma once
 
 #include "ingest/formats/format.h"

@@ -9,8 +9,8 @@
 #include "base/line_reader.h"
 #include "gpu/kernel_names.h"
 #include "ingest/formats/workload/formats.h"
-#include "proto/skip_kinds.h"
-#include "proto/workload_schema.h"
+#include "shard/skip_kinds.h"
+#include "shard/workload_schema.h"
 
 namespace purlin {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/line_reader.h"
 #include "base/strings.h"
 #include "ingest/formats/workload/formats.h"
-#include "proto/workload_schema.h"
+#include "shard/workload_schema.h"
 
 namespace purlin {
 namespace {

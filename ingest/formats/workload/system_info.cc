@@ -5,8 +5,8 @@
 #include "base/csv.h"
 #include "base/strings.h"
 #include "ingest/formats/workload/formats.h"
-#include "proto/skip_kinds.h"
-#include "proto/workload_schema.h"
+#include "shard/skip_kinds.h"
+#include "shard/workload_schema.h"
 
 namespace purlin {
 namespace {

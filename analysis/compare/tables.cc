@@ -1,0 +1,189 @@
+#include "analysis/compare/tables.h"
+
+#include <algorithm>
+
+#include "commands/sentences.h"
+
+namespace purlin {
+namespace {
+
+constexpr int64_t kShownChanges = 15;
+constexpr int64_t kShownKernels = 10;
+
+double Milliseconds(double nanoseconds) { return nanoseconds / 1e6; }
+
+Column SourceColumn(std::span<const Comparison> comparisons) {
+  return {"Source", Style::kPlain, comparisons.size() == 1};
+}
+
+std::string TimeUnitLabel(std::span<const Comparison> comparisons) {
+  const ComparedRun& run = *comparisons[0].run;
+  if (run.rate) return "for one rank and the work of " + run.rate->reference;
+  return run.by_steps ? "for one rank and step" : "for one rank";
+}
+
+void AddTotals(std::span<const Comparison> comparisons, const std::string& baseline,
+               Report& report) {
+  Table& table = report.AddTable("comparison", "Elapsed GPU time, " + TimeUnitLabel(comparisons),
+                                 {{"Source"},
+                                  {"Baseline"},
+                                  {"Verdict"},
+                                  {"Baseline(ms)"},
+                                  {"Candidate(ms)"},
+                                  {"Change(ms)", Style::kChange},
+                                  {"Change(%)", Style::kChange},
+                                  {"Low(%)", Style::kChange},
+                                  {"High(%)", Style::kChange},
+                                  {"Baseline_Runs"},
+                                  {"Per_Step"},
+                                  {"Under_Counters"},
+                                  {"Work_Ratio"}});
+  table.hidden = true;
+  for (const Comparison& each : comparisons) {
+    table.rows.push_back(
+        {each.run->name, baseline, NameOf(each.change.verdict), Milliseconds(each.before.elapsed()),
+         Milliseconds(each.run->times.elapsed()), Milliseconds(each.added()), each.change.percent,
+         each.change.low, each.change.high, each.baseline_runs, each.run->by_steps,
+         each.run->conditions.under_counters,
+         each.run->rate ? Cell(each.run->rate->work_ratio) : Cell()});
+  }
+}
+
+void AddBreakdown(std::span<const Comparison> comparisons, Report& report) {
+  Table& table = report.AddTable("breakdown", "The change in parts, " + TimeUnitLabel(comparisons),
+                                 {SourceColumn(comparisons),
+                                  {"Part"},
+                                  {"Change(ms)", Style::kChange},
+                                  {"Of_Baseline(%)", Style::kChange}});
+  table.note = "The parts add up. A negative one saved time.";
+  table.hidden = std::ranges::all_of(
+      comparisons, [](const auto& each) { return each.change.verdict == Verdict::kSame; });
+  for (const Comparison& each : comparisons) {
+    for (const auto& [part, added] : each.breakdown)
+      table.rows.push_back(
+          {each.run->name, part, Milliseconds(added), 100 * added / each.before.elapsed()});
+  }
+}
+
+std::string Why(const KernelChange& kernel) {
+  if (!kernel.excuse.empty() || !kernel.evidence) return kernel.excuse;
+  const bool nothing = kernel.change.verdict == Verdict::kSame && kernel.evidence->clues.empty();
+  return nothing ? "" : kernel.evidence->Describe(kernel.change.percent, 6);
+}
+
+void AddChanges(std::span<const Comparison> comparisons, Report& report) {
+  Table& table = report.AddTable("changes", "Kernels, per launch",
+                                 {SourceColumn(comparisons),
+                                  {"Kernel_Name", Style::kName},
+                                  {"Verdict"},
+                                  {"Before(ns)", Style::kNanoseconds},
+                                  {"After(ns)", Style::kNanoseconds},
+                                  {"Change(%)", Style::kChange},
+                                  {"Low(%)", Style::kChange, true},
+                                  {"High(%)", Style::kChange, true},
+                                  {"Launches_Before", Style::kPlain, true},
+                                  {"Launches_After", Style::kPlain, true},
+                                  {"Total_Change(ms)", Style::kChange},
+                                  {"Share(%)"},
+                                  {"Was", Style::kName, true},
+                                  {"Paired_By", Style::kPlain, true},
+                                  {"Evidence", Style::kProse, true}});
+  std::vector<std::pair<const Comparison*, const KernelChange*>> rows;
+  for (const Comparison& each : comparisons) {
+    for (const KernelChange& kernel : each.kernels) rows.emplace_back(&each, &kernel);
+  }
+  std::ranges::stable_sort(rows, {}, [](const auto& row) {
+    const bool same = row.second->change.verdict == Verdict::kSame;
+    return std::pair(same, same ? -row.second->after.total : -std::abs(row.second->added()));
+  });
+  int64_t changed = 0;
+  for (const auto& [comparison, kernel] : rows) {
+    const auto time = [](const RunKernel& side) {
+      return side.launches > 0 ? Cell(side.per_launch) : Cell();
+    };
+    const Change& change = kernel->change;
+    changed += change.verdict != Verdict::kSame ? 1 : 0;
+    table.rows.push_back(
+        {comparison->run->name, kernel->name, NameOf(change.verdict), time(kernel->before),
+         time(kernel->after), change.percent, change.low, change.high,
+         WholeIfExact(kernel->before.launches), WholeIfExact(kernel->after.launches),
+         Milliseconds(kernel->added()), 100 * kernel->after.total / comparison->run->times.busy(),
+         TextOrNull(kernel->was), TextOrNull(kernel->paired_by), TextOrNull(Why(*kernel))});
+  }
+  table.shown_rows = std::clamp<int64_t>(changed + 3, kShownKernels, kShownChanges);
+}
+
+void AddDetails(std::span<const Comparison> comparisons, Report& report) {
+  Table& clues = report.AddTable("evidence", "Evidence, for a mean launch",
+                                 {SourceColumn(comparisons),
+                                  {"Kernel_Name", Style::kName},
+                                  {"Figure"},
+                                  {"Before"},
+                                  {"After"},
+                                  {"Change(%)", Style::kChange}});
+  Table& pairs = report.AddTable("renamed", "Kernels paired under another name",
+                                 {SourceColumn(comparisons),
+                                  {"Was", Style::kName},
+                                  {"Kernel_Name", Style::kName},
+                                  {"Paired_By"}});
+  for (const Comparison& each : comparisons) {
+    for (const KernelChange& kernel : each.kernels) {
+      if (!kernel.was.empty())
+        pairs.rows.push_back({each.run->name, kernel.was, kernel.name, kernel.paired_by});
+      if (!kernel.evidence) continue;
+      for (const Clue& clue : kernel.evidence->clues)
+        clues.rows.push_back({each.run->name, kernel.name, clue.figure, clue.before, clue.after,
+                              clue.change_percent});
+    }
+  }
+  for (Table* table : {&clues, &pairs}) {
+    table->hidden = table->rows.empty();
+    table->shown_rows = kShownChanges;
+  }
+}
+
+void AddSideBySide(std::span<const Comparison> comparisons, const std::string& baseline,
+                   Report& report) {
+  std::vector<Column> columns = {{"Kernel_Name", Style::kName}, {"Sum_0(ns)", Style::kNanoseconds}};
+  std::string key = "0 is " + baseline;
+  std::map<std::string_view, std::vector<double>> totals;
+  for (size_t i = 1; i <= comparisons.size(); ++i) {
+    columns.push_back({StrCat("Sum_", i, "(ns)"), Style::kNanoseconds});
+    StrAppend(&key, ", ", i, " is ", comparisons[i - 1].run->name);
+    for (const KernelChange& kernel : comparisons[i - 1].kernels) {
+      const auto row = [&](std::string_view name) -> std::vector<double>& {
+        return totals.try_emplace(name, comparisons.size() + 1, kNullDouble).first->second;
+      };
+      if (kernel.before.launches > 0)
+        row(kernel.was.empty() ? kernel.name : kernel.was)[0] = kernel.before.total;
+      if (kernel.after.launches > 0) row(kernel.name)[i] = kernel.after.total;
+    }
+  }
+  Table& table = report.AddTable(
+      "kernels", "Kernel time side by side, " + TimeUnitLabel(comparisons), std::move(columns));
+  for (const auto& [name, times] : totals) {
+    Row& row = table.rows.emplace_back(Row{name});
+    row.insert(row.end(), times.begin(), times.end());
+  }
+  std::ranges::stable_sort(table.rows, {}, [](const Row& row) {
+    double longest = 0;
+    for (const Cell& cell : row) longest = std::fmax(longest, cell.number());
+    return -longest;
+  });
+  table.note = key + ".";
+  table.hidden = comparisons.size() == 1;
+  table.shown_rows = kShownKernels;
+}
+
+}  // namespace
+
+void AddComparisonTables(std::span<const Comparison> comparisons, const std::string& baseline,
+                         Report& report) {
+  AddTotals(comparisons, baseline, report);
+  AddBreakdown(comparisons, report);
+  AddSideBySide(comparisons, baseline, report);
+  AddChanges(comparisons, report);
+  AddDetails(comparisons, report);
+}
+
+}  // namespace purlin

@@ -1,0 +1,106 @@
+#include "analysis/fleet/tracks.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "analysis/compare/excuses.h"
+#include "analysis/compare/noise.h"
+#include "analysis/compare/renames.h"
+
+namespace purlin {
+namespace {
+
+using Places = absl::flat_hash_map<const std::string*, size_t>;
+
+// Briefs keep no operators or shapes, so a pair must also agree in its launches.
+constexpr double kMostCountChange = 0.05;
+
+bool IsTracked(const KernelBrief& kernel) { return kernel.launches > 0 && !kernel.communicates; }
+
+// A brief's kernels as FindRenames takes them.
+struct Lineup {
+  explicit Lineup(const Brief& brief) {
+    for (const KernelBrief& kernel : brief.kernels) {
+      if (!IsTracked(kernel) || kernel.is_copy_or_fill) continue;
+      pb::KernelSummary& summary = summaries.emplace_back();
+      summary.set_position(kernel.position);
+      kernels[*kernel.name] = {.launches = kernel.launches,
+                               .total = kernel.launches * kernel.per_launch,
+                               .summary = &summary};
+      names[*kernel.name] = kernel.name;
+    }
+  }
+
+  std::deque<pb::KernelSummary> summaries;
+  std::map<std::string_view, RunKernel> kernels;
+  std::map<std::string_view, const std::string*> names;
+};
+
+// Files each renamed kernel's track under its new name.
+void FollowRenames(const Brief& earlier, const Brief& later, Places& places) {
+  if (std::ranges::equal(earlier.kernels, later.kernels, {}, &KernelBrief::name,
+                         &KernelBrief::name))
+    return;
+  const Lineup before(earlier);
+  const Lineup after(later);
+  const auto count_log = [&](std::string_view was, std::string_view name) {
+    return std::log(after.kernels.at(name).launches / before.kernels.at(was).launches);
+  };
+  std::vector<double> counts;
+  for (const auto& [name, kernel] : after.kernels) {
+    if (before.kernels.contains(name)) counts.push_back(count_log(name, name));
+  }
+  const double usual = UsualCountChange(std::move(counts));
+  Places moved;
+  for (const auto& [name, rename] : FindRenames(before.kernels, after.kernels)) {
+    if (std::abs(count_log(rename.was, name) - usual) > kMostCountChange) continue;
+    moved[after.names.at(name)] = places.extract(before.names.at(rename.was)).mapped();
+  }
+  for (const auto& [name, place] : moved) places[name] = place;
+}
+
+}  // namespace
+
+double KernelTrack::CountChangeAt(size_t first_after) const {
+  constexpr ptrdiff_t kFewRuns = 5;
+  const auto split = count_logs.begin() + static_cast<ptrdiff_t>(first_after);
+  return Median({split, split + std::min(kFewRuns, count_logs.end() - split)}) -
+         Median({split - std::min(kFewRuns, split - count_logs.begin()), split});
+}
+
+std::vector<KernelTrack> TracksOf(const Series& series, std::span<const size_t> runs) {
+  Places places;
+  std::vector<KernelTrack> tracks;
+  const Brief* previous = nullptr;
+  std::vector<size_t> present;
+  for (const size_t run : runs) {
+    const Brief& brief = *series.runs[run].brief;
+    if (previous != nullptr) FollowRenames(*previous, brief, places);
+    previous = &brief;
+    present.clear();
+    std::vector<double> changes;
+    for (const KernelBrief& kernel : brief.kernels) {
+      if (!IsTracked(kernel)) continue;
+      const auto [place, is_new] = places.try_emplace(kernel.name, tracks.size());
+      KernelTrack& track = is_new ? tracks.emplace_back() : tracks[place->second];
+      const double count_log = std::log(kernel.launches);
+      if (!is_new) changes.push_back(count_log - track.count_logs.back());
+      track.runs.push_back(run);
+      track.logs.push_back(LogOf(kernel.per_launch));
+      track.count_logs.push_back(count_log);
+      track.latest = &kernel;
+      present.push_back(place->second);
+    }
+    const double usual = UsualCountChange(std::move(changes));
+    for (const size_t place : present) tracks[place].count_logs.back() -= usual;
+  }
+  std::ranges::stable_sort(tracks, {}, [](const KernelTrack& track) -> const std::string& {
+    return *track.latest->name;
+  });
+  return tracks;
+}
+
+}  // namespace purlin

@@ -1,0 +1,15 @@
+// Divides a rank's busy time among its GPU events, so that their shares add up to it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "analysis/merge/timeline.h"
+
+namespace purlin {
+
+// Nanoseconds for each interval. At any moment, the time goes in equal parts to the compute kernels
+// that run; if there are none, to the communication; and failing that, to the copies.
+std::vector<double> ShareBusyTime(std::span<const GpuInterval> intervals);
+
+}  // namespace purlin

@@ -1,0 +1,149 @@
+#include "analysis/forecast/rank_work.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "analysis/forecast/busy_time.h"
+#include "analysis/forecast/counted_work.h"
+#include "analysis/forecast/kernel_hints.h"
+#include "analysis/operators/kernel_traits.h"
+#include "analysis/operators/rank_operators.h"
+#include "base/strings.h"
+
+namespace purlin {
+namespace {
+
+constexpr double kNanosecondsPerMicrosecond = 1e3;
+
+Demand ForCalls(Demand demand, double calls) {
+  for (double& operations : demand.matrix) operations *= calls;
+  for (double& operations : demand.vector) operations *= calls;
+  demand.bytes *= calls;
+  return demand;
+}
+
+WorkGroup GroupOfOperator(const RankOperators::Modelled& row) {
+  const OperatorWork& work = row.op.work;
+  WorkGroup group{.kind = KindOfClass(work.sheet),
+                  .name = StrCat(row.op.first_call.name, " ", work.shape),
+                  .calls = std::ssize(row.times),
+                  .shape = work.simulated};
+  if (std::isnan(work.bytes)) return group;
+  Demand demand{.bytes = work.bytes};
+  if (work.precision && !std::isnan(work.flops)) {
+    (work.on_matrix_units ? demand.matrix : demand.vector)[*work.precision] = work.flops;
+  }
+  group.demand = ForCalls(demand, group.calls);
+  return group;
+}
+
+WorkGroup GroupOfEvent(const GpuEvent& event, const std::string& name) {
+  WorkGroup group{.name = name};
+  if (event.work == KernelWork::kCommunication) {
+    group.kind = WorkKind::kCommunication;
+    group.leaves_the_gpu = true;
+  } else if (event.work == KernelWork::kCopy) {
+    group.kind = WorkKind::kCopy;
+    group.leaves_the_gpu = CopyLeavesTheGpu(name);
+  } else if (event.kind == GpuEvent::Kind::kKernel) {
+    const KernelHint hint = HintOfKernel(name);
+    group.kind = hint.kind;
+    group.matrix_type = hint.matrix_type;
+  }
+  return group;
+}
+
+class Grouper {
+ public:
+  Grouper(const Rank& rank, const Activity& activity, const Device& device,
+          std::vector<std::optional<Demand>> counted)
+      : rank_(rank),
+        activity_(activity),
+        operators_(
+            RankOperators::Of({}, rank, activity, {.include_unlinked = true, .device = device})),
+        counted_(std::move(counted)) {}
+
+  // Shapes say most about GEMM and attention, and counters about everything else.
+  WorkGroup& GroupOf(size_t index) {
+    const GpuEvent& event = activity_.events[index];
+    const bool computes = event.work == KernelWork::kCompute;
+    const int32_t row = computes ? operators_.modelled_of_event[index] : -1;
+    const bool launched = computes && event.launch >= 0;
+    const int64_t shape = launched ? int64_t{rank_.launches[event.launch].shape} : -1;
+    const bool is_counted = launched && counted_[shape].has_value();
+    if (row >= 0 && (!is_counted || operators_.modelled[row].op.work.simulated)) {
+      return Find({row, -1, 0}, [&] { return GroupOfOperator(operators_.modelled[row]); });
+    }
+    WorkGroup& group = Find({-1, shape, event.name}, [&] {
+      WorkGroup made = GroupOfEvent(event, activity_.NameOf(event));
+      if (is_counted) made.demand = counted_[shape];
+      return made;
+    });
+    ++group.calls;
+    return group;
+  }
+
+  std::vector<WorkGroup> Finish() && {
+    for (WorkGroup& group : groups_) {
+      if (group.demand && group.demand->counted)
+        group.demand = ForCalls(*group.demand, group.calls);
+    }
+    return std::move(groups_);
+  }
+
+ private:
+  // A modelled operator, or else a kernel's launch shape and its name.
+  using Key = std::tuple<int32_t, int64_t, TextId>;
+
+  template <typename Make>
+  WorkGroup& Find(const Key& key, Make make) {
+    const auto [entry, is_new] = positions_.try_emplace(key, groups_.size());
+    if (is_new) groups_.push_back(make());
+    return groups_[entry->second];
+  }
+
+  const Rank& rank_;
+  const Activity& activity_;
+  RankOperators operators_;
+  std::vector<std::optional<Demand>> counted_;
+  std::map<Key, size_t> positions_;
+  std::vector<WorkGroup> groups_;
+};
+
+}  // namespace
+
+absl::StatusOr<RankWork> GroupWork(const Rank& rank, const Activity& activity,
+                                   const GroupingOptions& options) {
+  RankWork work;
+  std::vector<size_t> events;
+  std::vector<GpuInterval> intervals;
+  std::vector<Interval> communication;
+  for (size_t i = 0; i < activity.events.size(); ++i) {
+    const GpuEvent& event = activity.events[i];
+    if (event.unlinked && !options.include_unlinked) {
+      ++work.unlinked_events;
+      continue;
+    }
+    events.push_back(i);
+    intervals.push_back({{event.start, event.end}, event.work});
+    if (event.work == KernelWork::kCommunication) communication.push_back(intervals.back().time);
+  }
+  work.communication_us = UnionLength(std::move(communication)) / kNanosecondsPerMicrosecond;
+
+  ASSIGN_OR_RETURN(auto counted, CountDemands(rank, options.device));
+  Grouper grouper(rank, activity, options.device, std::move(counted));
+  const std::vector<double> shares = ShareBusyTime(intervals);
+  for (size_t i = 0; i < events.size(); ++i) {
+    const double time =
+        (intervals[i].time.end - intervals[i].time.start) / kNanosecondsPerMicrosecond;
+    WorkGroup& group = grouper.GroupOf(events[i]);
+    group.kernel_us += time;
+    group.launch_us += std::min(time, options.launch_us);
+    group.busy_us += shares[i] / kNanosecondsPerMicrosecond;
+  }
+  work.groups = std::move(grouper).Finish();
+  return work;
+}
+
+}  // namespace purlin

@@ -1,0 +1,54 @@
+// A rank's GPU time, in groups of kernels that another GPU would speed up or slow down alike.
+// Times are microseconds.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/simulate/shapes.h"
+#include "gpu/device.h"
+
+namespace purlin {
+
+enum class WorkKind { kGemm, kAttention, kConvolution, kOther, kSmall, kCopy, kCommunication };
+inline constexpr std::array<std::string_view, 7> kWorkKindNames = {
+    "GEMM",          "attention", "convolution",  "other kernels",
+    "small kernels", "copies",    "communication"};
+
+// What all of a group's calls ask of the GPU, by their counters or their shapes.
+struct Demand {
+  std::array<double, kPrecisions> matrix{};  // operations
+  std::array<double, kPrecisions> vector{};
+  double bytes = 0;  // to and from the GPU's memory
+  bool counted = false;
+};
+
+struct WorkGroup {
+  WorkKind kind = WorkKind::kOther;
+  std::string name;
+  int64_t calls = 0;
+  double kernel_us = 0;
+  // The part of kernel_us that the kernels would take with nothing to do.
+  double launch_us = 0;
+  // Its share of the rank's busy time. Kernels that overlap divide the time equally, and
+  // communication and copies get only what no kernel hides.
+  double busy_us = 0;
+
+  // What is known about the work, the most telling first.
+  std::optional<SimulatedShape> shape;  // of one call
+  std::optional<Demand> demand;
+  std::optional<Precision> matrix_type;  // if the name says that the matrix units set the pace
+  bool leaves_the_gpu = false;           // communication, and copies to or from elsewhere
+};
+
+struct RankWork {
+  std::vector<WorkGroup> groups;
+  double communication_us = 0;  // hidden or not
+  int64_t unlinked_events = 0;  // left out, since their launches preceded the recording
+};
+
+}  // namespace purlin

@@ -1,0 +1,52 @@
+// Program-counter samples, counted for each instruction: table 21.1.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+
+#include "analysis/kernels/launch_filter.h"
+#include "report/report.h"
+
+namespace purlin {
+
+class PcSamples {
+ public:
+  static absl::StatusOr<PcSamples> Of(const Rank& rank, const LaunchFilter& filter);
+  void Merge(const PcSamples& other);
+
+  // Whether some rank has samples, even if the filter keeps none.
+  bool sampled() const { return sampled_; }
+
+  // Keeps the samples of `kernels`, or all if it is null.
+  absl::Status AddTable(const std::set<std::string>* kernels, const Flags& flags,
+                        Report& report) const;
+
+ private:
+  // Code objects are numbered within a process, so across ranks the kernel stands for its own.
+  struct Place {
+    std::string kernel;  // empty if the launch was not recorded
+    int64_t offset;
+    std::string instruction;
+
+    auto operator<=>(const Place&) const = default;
+  };
+  struct Counts {
+    int64_t code_object = kNullInt;
+    std::string source_line;
+    int64_t samples = 0;
+    int64_t issued = 0;
+    int64_t stalled = 0;
+    std::map<std::string, int64_t> stall_reasons;
+
+    void Add(const Counts& other);
+  };
+
+  absl::Status AddShard(const Shard& shard, const std::set<int64_t>* dispatches);
+
+  std::map<Place, Counts> counts_;
+  bool sampled_ = false;
+};
+
+}  // namespace purlin

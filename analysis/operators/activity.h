@@ -1,0 +1,120 @@
+// What a rank did: its host spans, nested, and its GPU events, each with the call that launched it,
+// the operator that owns it and the range that it was launched in. Events are tied to spans by
+// correlation, never by the GPU's timestamps.
+//
+//   ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
+//   for (const GpuEvent& event : activity.events) {
+//     if (event.range != kNoSpan) activity.NameOf(activity.spans[event.range]);
+//   }
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "analysis/merge/rank.h"
+#include "base/string_pool.h"
+#include "gpu/kernel_names.h"
+#include "shard/trace_schema.h"
+
+namespace purlin {
+
+inline constexpr int32_t kNoSpan = -1;
+
+// An index into Activity::texts. 0 is the empty text, and stands for null.
+using TextId = uint32_t;
+
+struct HostSpan {
+  SpanKind kind = SpanKind::kCall;
+  TextId name = 0;
+  int64_t thread = kNullInt;
+  int64_t start = kNullInt;  // null, with `end`, for a span that has no host time
+  int64_t end = kNullInt;
+  int64_t correlation = kNullInt;
+  // Operators and calls nest among themselves, and ranges among themselves. Both of these come
+  // before this span in Activity::spans, except for a range of the thread that waits while this
+  // one runs its backward pass (backward_threads.h).
+  int32_t parent = kNoSpan;  // the innermost operator or call around an operator or call
+  int32_t range = kNoSpan;   // the innermost kRange around any span
+  // As in shard/trace_schema.h.
+  TextId dims = 0;
+  TextId strides = 0;
+  TextId types = 0;
+  TextId values = 0;
+  TextId work = 0;
+  TextId kernel = 0;
+  int32_t collective = -1;  // into Activity::collectives
+};
+
+// A GPU and one of its streams.
+using StreamId = std::pair<int64_t, int64_t>;
+
+struct GpuEvent {
+  enum class Kind : uint8_t { kKernel, kCopy, kFill };
+
+  StreamId StreamOf() const { return {gpu, stream}; }
+  // The same for a run whether its tracer files copies and fills as kernels or not.
+  bool IsProgramKernel() const { return kind == Kind::kKernel && !copies_or_fills; }
+
+  int64_t start = 0;
+  int64_t end = 0;
+  int64_t gpu = kNullInt;
+  int64_t stream = kNullInt;  // or the queue, where the format has no streams
+  int64_t correlation = kNullInt;
+  int64_t bytes = kNullInt;  // of a copy or fill
+  Kind kind = Kind::kKernel;
+  KernelWork work = KernelWork::kCompute;
+  bool copies_or_fills = false;  // a kernel with which the runtime does that
+  // Its launch preceded the recording. Never set where the source has no calls to look in.
+  bool unlinked = false;
+  TextId name = 0;
+  uint32_t shard = 0;   // into Rank::shards: the one with its process's launches
+  int32_t launch = -1;  // into Rank::launches, for a kernel
+  // The span with its correlation: a call, or else an operator or a range.
+  int32_t cause = kNoSpan;
+  // The innermost operator around the cause, or in the capture if a graph was replayed; with no
+  // operator, the cause if that is a call.
+  int32_t owner = kNoSpan;
+  // The cause if that is a range of either kind, else the cause's `range`.
+  int32_t range = kNoSpan;
+  int32_t collective = -1;  // into Activity::collectives
+};
+
+struct CollectiveDetails {
+  TextId name = 0;
+  TextId element_type = 0;
+  TextId group = 0;
+  TextId group_ranks = 0;
+  int64_t elements_in = kNullInt;
+  int64_t elements_out = kNullInt;
+  int64_t group_size = kNullInt;
+  int64_t peer = kNullInt;  // of a send or a receive
+};
+
+// A call that launched a kernel or a graph, of which the trace has no record.
+struct EmptyLaunch {
+  int32_t call = kNoSpan;
+  bool lost = false;  // by the tracer; otherwise the recording may have ended first
+};
+
+struct Activity {
+  static absl::StatusOr<Activity> Of(const Rank& rank);
+
+  const std::string& NameOf(const HostSpan& span) const { return texts[span.name]; }
+  const std::string& NameOf(const GpuEvent& event) const { return texts[event.name]; }
+
+  StringPool texts;
+  // Process by process: those with times by thread, then start, the longer first; then those
+  // without. Last come the copies of captured spans that each graph replay gets, which have no
+  // times or thread.
+  std::vector<HostSpan> spans;
+  // By start. Empty if the rank has no timing.
+  std::vector<GpuEvent> events;
+  std::vector<CollectiveDetails> collectives;
+  std::vector<EmptyLaunch> empty_launches;
+  // What Rank::skips does not already hold.
+  Skips skips;
+};
+
+}  // namespace purlin

@@ -1,0 +1,31 @@
+#include "analysis/operators/models/work.h"
+
+#include <absl/strings/str_join.h>
+
+#include "base/strings.h"
+
+namespace purlin {
+
+std::string OperatorWork::ComputeSpec() const {
+  if (!precision) return "";
+  return StrCat(on_matrix_units ? "matrix_" : "vector_", kPrecisionNames[*precision]);
+}
+
+Cell TupleOrNull(const Sizes& sizes) { return sizes.empty() ? Cell() : Cell(PythonTuple(sizes)); }
+
+std::string TypeTuple(std::initializer_list<std::string_view> types) {
+  std::vector<std::string> items;
+  for (const std::string_view type : types) {
+    items.push_back(type.empty() ? "None" : StrCat("'", type, "'"));
+  }
+  return StrCat("(", Join(items, ", "), ")");
+}
+
+std::string DescribeSizes(std::string_view type, const Sizes& sizes) {
+  if (const std::optional<Precision> precision = ParsePrecision(type)) {
+    type = kPrecisionNames[*precision];
+  }
+  return StrCat(type, " ", sizes.empty() ? "1" : absl::StrJoin(sizes, "x"));
+}
+
+}  // namespace purlin

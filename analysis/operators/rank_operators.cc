@@ -1,0 +1,382 @@
+#include "analysis/operators/rank_operators.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/merge/timeline.h"
+#include "analysis/operators/kernel_traits.h"
+#include "analysis/operators/models/operator_table.h"
+#include "analysis/operators/models/stated_work.h"
+#include "analysis/simulate/chosen_device.h"
+#include "gpu/kernel_classes.h"
+
+namespace purlin {
+namespace {
+
+// No cache is more than this many times as fast as the GPU's memory.
+constexpr double kMostCacheSpeedup = 4;
+
+// The length of a union of intervals that arrive in order of start, and the longest of them.
+struct Busy {
+  int64_t length = 0;
+  int64_t covered_to = INT64_MIN;
+  const GpuEvent* longest = nullptr;
+
+  void Add(const GpuEvent& event) {
+    if (longest == nullptr || event.end - event.start > longest->end - longest->start) {
+      longest = &event;
+    }
+    if (event.end <= covered_to) return;
+    length += event.end - std::max(event.start, covered_to);
+    covered_to = event.end;
+  }
+};
+
+struct Understanding {
+  const KnownOperator* known = nullptr;
+  std::optional<OperatorWork> work;
+};
+
+// A span with GPU work at or below it.
+struct Call {
+  Busy direct;
+  Busy subtree;
+  const Understanding* understanding = nullptr;  // of an operator
+  int32_t with_work_above = kNoSpan;             // the innermost span around it whose work is known
+  bool superseded = false;                       // an operator within it states what really ran
+  std::string_view category;
+  int32_t modelled = kNoSpan;  // the innermost modelled span around it, or itself
+  int32_t outermost_row = -1;  // of RankOperators::modelled
+};
+
+// Autocast records an operator twice: outside with the caller's arguments, and inside, after the
+// casts, with those that the kernel got. Tensor subclasses do the same, and may also shard the
+// operands or call another product in a narrower type.
+bool Supersedes(const HostSpan& inner, const OperatorWork& inner_work, const HostSpan& outer,
+                const OperatorWork& outer_work) {
+  if (inner_work.sheet != outer_work.sheet) return false;
+  if (!outer_work.on_matrix_units) {
+    return inner.name == outer.name && inner.dims == outer.dims && inner.types != outer.types;
+  }
+  // A wrapper may also run a small product on the side, which says nothing about its own.
+  return inner.name == outer.name ||
+         (inner_work.precision != outer_work.precision && inner_work.flops > outer_work.flops / 2);
+}
+
+// What only a call's kernels tell about its work.
+enum class Execution { kAsStated, kTf32, kOffTheGpu };
+
+OperatorWork AsExecuted(OperatorWork work, Execution execution) {
+  if (execution == Execution::kTf32) {
+    work.precision = kTf32;
+    if (work.simulated) work.simulated = WithType(*work.simulated, kTf32);
+    work.shape += " as tf32";
+  } else if (execution == Execution::kOffTheGpu) {
+    work.leaves_the_gpu = true;
+    work.shape += " transfer";
+  }
+  return work;
+}
+
+// A kernel that looks up a few rows of a table is charged for all of it.
+void ForgetImpossibleBytes(const Device& device, RankOperators::Modelled& row) {
+  OperatorWork& work = row.op.work;
+  if (!work.bytes_at_most) return;
+  const double mean_ns =
+      std::accumulate(row.times.begin(), row.times.end(), 0.0) / std::ssize(row.times);
+  const double uncached =
+      std::max(work.bytes - 1e6 * device.cache_mb, work.bytes / kMostCacheSpeedup);
+  if (uncached / device.bandwidth.Nominal() > mean_ns) work.bytes = kNullDouble;
+}
+
+class Reducer {
+ public:
+  Reducer(const Activity& activity, const ProfileOptions& options,
+          std::shared_ptr<const Device> device, RankOperators& out)
+      : activity_(activity),
+        options_(options),
+        device_(std::move(device)),
+        out_(out),
+        call_of_span_(activity.spans.size(), -1),
+        classes_(activity.texts.size()) {}
+
+  void Run() {
+    for (const GpuEvent& event : activity_.events) {
+      if (event.work != KernelWork::kCommunication) Credit(event);
+    }
+    for (int32_t span = 0; span < std::ssize(activity_.spans); ++span) {
+      if (call_of_span_[span] >= 0) UnderstandCall(span);
+    }
+    for (int32_t span = 0; span < std::ssize(activity_.spans); ++span) {
+      if (call_of_span_[span] >= 0) AddCall(span);
+    }
+    AddLaunches();
+    if (device_ == nullptr) return;
+    for (RankOperators::Modelled& row : out_.modelled) ForgetImpossibleBytes(*device_, row);
+  }
+
+ private:
+  using SignatureIds = std::array<TextId, 7>;
+
+  Call& CallOf(int32_t span) {
+    if (call_of_span_[span] < 0) {
+      call_of_span_[span] = static_cast<int32_t>(calls_.size());
+      calls_.emplace_back();
+    }
+    return calls_[call_of_span_[span]];
+  }
+
+  std::string_view ClassOf(const GpuEvent& event) {
+    if (event.kind != GpuEvent::Kind::kKernel)
+      return event.kind == GpuEvent::Kind::kCopy ? kCopyClass : kFillClass;
+    std::string_view& known = classes_[event.name];
+    if (known.empty()) known = ClassOfKernel(activity_.NameOf(event));
+    return known;
+  }
+
+  void Credit(const GpuEvent& event) {
+    if (event.owner == kNoSpan) return;
+    CallOf(event.owner).direct.Add(event);
+    for (int32_t span = event.owner; span != kNoSpan; span = activity_.spans[span].parent) {
+      CallOf(span).subtree.Add(event);
+    }
+  }
+
+  OperatorSignature SignatureOf(const HostSpan& span) const {
+    const StringPool& texts = activity_.texts;
+    return {texts[span.name], texts[span.dims], texts[span.strides], texts[span.types],
+            texts[span.values]};
+  }
+
+  const Understanding& Understand(int32_t index) {
+    const HostSpan& span = activity_.spans[index];
+    const auto [name, is_new_name] = known_.try_emplace(span.name);
+    if (is_new_name) name->second = FindOperator(activity_.NameOf(span));
+    const KnownOperator* known = name->second;
+    const bool reads_step = known != nullptr && known->category == "InferenceAttention";
+    const int32_t range = reads_step ? FindServingStep(activity_, index) : kNoSpan;
+    const TextId step = range == kNoSpan ? 0 : activity_.spans[range].name;
+    const auto [entry, is_new] = understood_.try_emplace(
+        SignatureIds{span.name, span.dims, span.strides, span.types, span.values, span.work, step});
+    Understanding& understanding = entry->second;
+    if (!is_new) return understanding;
+    const StringPool& texts = activity_.texts;
+    understanding.known = known;
+    if (span.work != 0) {
+      understanding.work = ParseStatedWork(texts[span.work]);
+    } else if (known != nullptr && known->model) {
+      const Arguments arguments(
+          {texts[span.dims], texts[span.strides], texts[span.types], texts[span.values]});
+      understanding.work = known->model(
+          {texts[span.name], arguments, ParseServingStep(texts[step]).value_or(ServingStep())});
+    }
+    return understanding;
+  }
+
+  // Spans come after their parents, here and in AddCall.
+  void UnderstandCall(int32_t index) {
+    const HostSpan& span = activity_.spans[index];
+    Call& call = CallOf(index);
+    if (span.parent != kNoSpan) {
+      const Call& parent = CallOf(span.parent);
+      const bool has_work = parent.understanding != nullptr && parent.understanding->work;
+      call.with_work_above = has_work ? span.parent : parent.with_work_above;
+    }
+    if (span.kind != SpanKind::kOperator) return;
+    call.understanding = &Understand(index);
+    const std::optional<OperatorWork>& work = call.understanding->work;
+    if (!work) return;
+    for (int32_t above = call.with_work_above; above != kNoSpan;) {
+      Call& outer = CallOf(above);
+      const std::optional<OperatorWork>& outer_work = outer.understanding->work;
+      if (outer_work && Supersedes(span, *work, activity_.spans[above], *outer_work))
+        outer.superseded = true;
+      above = outer.with_work_above;
+    }
+  }
+
+  void AddCall(int32_t index) {
+    const HostSpan& span = activity_.spans[index];
+    const int32_t around = span.parent == kNoSpan ? kNoSpan : CallOf(span.parent).modelled;
+    Call& call = CallOf(index);
+    call.modelled = around;
+    if (around != kNoSpan) call.outermost_row = CallOf(around).outermost_row;
+    if (span.kind == SpanKind::kOperator) {
+      const auto& [known, work] = *call.understanding;
+      if (work && !call.superseded && (known == nullptr || !known->is_inner || around == kNoSpan)) {
+        AddModelled(span, *work, around, call);
+        call.modelled = index;
+      }
+      if (work) call.category = work->sheet;
+      if (known != nullptr) call.category = known->category;
+    }
+    if (call.direct.longest == nullptr) return;
+    if (call.category.empty()) {
+      call.category = ClassOf(*call.direct.longest);
+      if (call.category == kCopyClass || call.category == kFillClass) call.category = kOtherClass;
+    }
+    AddOwner(span, call);
+  }
+
+  Execution ExecutionOf(const OperatorWork& work, const GpuEvent& longest) {
+    const std::string& name = activity_.NameOf(longest);
+    if (!work.on_matrix_units) {
+      const bool leaves = longest.work == KernelWork::kCopy && CopyLeavesTheGpu(name);
+      return leaves ? Execution::kOffTheGpu : Execution::kAsStated;
+    }
+    if (work.precision != kFp32) return Execution::kAsStated;
+    const auto [type, is_new] = types_.try_emplace(longest.name);
+    if (is_new) type->second = TypeInName(name);
+    return type->second == kTf32 ? Execution::kTf32 : Execution::kAsStated;
+  }
+
+  void AddModelled(const HostSpan& span, const OperatorWork& work, int32_t around, Call& call) {
+    const TextId inside = around == kNoSpan ? 0 : activity_.spans[around].name;
+    const Execution execution = ExecutionOf(work, *call.subtree.longest);
+    const auto [entry, is_new] =
+        modelled_.try_emplace({&work, inside, execution}, out_.modelled.size());
+    if (is_new) {
+      out_.modelled.push_back(
+          {{SignatureOf(span), activity_.texts[inside], device_, AsExecuted(work, execution)}});
+    }
+    if (around == kNoSpan) call.outermost_row = static_cast<int32_t>(entry->second);
+    out_.modelled[entry->second].times.push_back(static_cast<double>(call.subtree.length));
+  }
+
+  void AddOwner(const HostSpan& span, const Call& call) {
+    const SignatureIds ids = {span.name, span.dims, span.strides, span.types, span.values};
+    const auto [entry, is_new] = owners_.try_emplace({ids, call.category}, out_.owners.size());
+    if (is_new) out_.owners.push_back({{SignatureOf(span), call.category}});
+    RankOperators::Owner& owner = out_.owners[entry->second];
+    owner.direct.push_back(static_cast<double>(call.direct.length));
+    owner.subtree.push_back(static_cast<double>(call.subtree.length));
+    if (call.modelled == kNoSpan) owner.unmodelled.push_back(owner.direct.back());
+    out_.totals.operators[activity_.NameOf(span)].AddLaunch(call.direct.length);
+    if (span.kind == SpanKind::kOperator)
+      out_.totals.categories[call.category].AddLaunch(call.direct.length);
+  }
+
+  Coverage CoverageOf(const GpuEvent& event) {
+    if (event.unlinked && !options_.include_unlinked) return kLeftOut;
+    if (event.work == KernelWork::kCommunication) return kCollective;
+    if (event.owner == kNoSpan) return kNoOperator;
+    if (CallOf(event.owner).modelled != kNoSpan) return kModelled;
+    const HostSpan& owner = activity_.spans[event.owner];
+    if (owner.kind != SpanKind::kOperator) return kNoOperator;
+    return owner.dims != 0 ? kShapesOnly : kNoShapes;
+  }
+
+  // Launches are first grouped by numbers, which is all that a long kernel trace pays for.
+  void AddLaunches() {
+    struct Alike {
+      const GpuEvent* first = nullptr;
+      Coverage coverage = kNoOperator;
+      std::string_view category;  // empty if no operator owns them
+      LaunchTotal all;
+      LaunchTotal short_ones;
+    };
+    std::vector<Alike> groups;
+    absl::flat_hash_map<std::tuple<TextId, TextId, int64_t, Coverage, const char*>, size_t> index;
+    for (const GpuEvent& event : activity_.events) {
+      const HostSpan* owner = event.owner == kNoSpan ? nullptr : &activity_.spans[event.owner];
+      const Coverage coverage = CoverageOf(event);
+      out_.modelled_of_event.push_back(coverage == kModelled ? CallOf(event.owner).outermost_row
+                                                             : -1);
+      const bool has_operator =
+          owner != nullptr && owner->kind == SpanKind::kOperator && coverage != kCollective;
+      const std::string_view category =
+          has_operator ? CallOf(event.owner).category : std::string_view();
+      const auto [entry, is_new] = index.try_emplace(
+          {event.name, owner == nullptr ? 0 : owner->name, event.stream, coverage, category.data()},
+          groups.size());
+      if (is_new) groups.push_back({&event, coverage, category});
+      const int64_t time = event.end - event.start;
+      groups[entry->second].all.AddLaunch(time);
+      if (time < options_.short_kernel_ns) groups[entry->second].short_ones.AddLaunch(time);
+    }
+    for (const auto& [first, coverage, category, all, short_ones] : groups) {
+      const KernelPlace place = {
+          .kernel = activity_.NameOf(*first),
+          .owner = first->owner == kNoSpan ? "" : activity_.NameOf(activity_.spans[first->owner]),
+          .stream = first->stream,
+          .category = category.empty() ? ClassOf(*first) : category,
+          .kernel_class = ClassOf(*first)};
+      out_.totals.kernels[place].AddPart(all);
+      out_.totals.coverage[coverage].AddPart(all);
+      if (coverage == kLeftOut) continue;
+      out_.totals.kernel_names[{place.kernel, place.kernel_class}].AddPart(all);
+      if (short_ones.count > 0) out_.totals.short_kernels[place].AddPart(short_ones);
+      if (category.empty() && coverage != kCollective)
+        out_.totals.categories[place.category].AddPart(all);
+    }
+  }
+
+  const Activity& activity_;
+  const ProfileOptions& options_;
+  std::shared_ptr<const Device> device_;
+  RankOperators& out_;
+  std::vector<int32_t> call_of_span_;
+  std::deque<Call> calls_;
+  std::vector<std::string_view> classes_;  // by the text of a kernel's name
+  absl::flat_hash_map<TextId, const KnownOperator*> known_;
+  absl::flat_hash_map<TextId, Precision> types_;
+  std::map<SignatureIds, Understanding> understood_;
+  // These hold positions in `out_`.
+  absl::flat_hash_map<std::tuple<const OperatorWork*, TextId, Execution>, size_t> modelled_;
+  std::map<std::pair<SignatureIds, std::string_view>, size_t> owners_;
+};
+
+RankTime TimeOf(const JobShards& job, const Rank& rank, const Activity& activity,
+                bool include_unlinked) {
+  const auto counts = [&](const GpuEvent& event) { return include_unlinked || !event.unlinked; };
+  RankTime time = {.job = job.name,
+                   .rank = rank.number,
+                   .host = rank.host,
+                   .timing = rank.timing,
+                   .timeline = TimelineOfEvents(activity, counts)};
+  std::set<int64_t> gpus;
+  for (const GpuEvent& event : activity.events) {
+    if (!counts(event)) continue;
+    if (event.IsProgramKernel()) ++time.launches;
+    if (event.gpu != kNullInt) gpus.insert(event.gpu);
+  }
+  if (gpus.size() < 2) return time;
+  for (const int64_t gpu : gpus) {
+    time.by_gpu[gpu] = TimelineOfEvents(
+        activity, [&](const GpuEvent& event) { return event.gpu == gpu && counts(event); });
+  }
+  return time;
+}
+
+}  // namespace
+
+RankOperators RankOperators::Of(const JobShards& job, const Rank& rank, const Activity& activity,
+                                const ProfileOptions& options) {
+  RankOperators out = {.weight = job.weight,
+                       .time = TimeOf(job, rank, activity, options.include_unlinked)};
+  std::shared_ptr<const Device> device;
+  if (auto found = DeviceOfRank(options.device, job.arch, rank.gpu); found.ok()) {
+    device = std::make_shared<Device>(std::move(found->device));
+    out.time.gpu = LabelOfDevice(*device);
+    out.time.gpu_doubt = std::move(found->doubt);
+  } else {
+    out.time.gpu_doubt = MessageOf(found.status());
+  }
+  Reducer(activity, options, std::move(device), out).Run();
+  return out;
+}
+
+pb::Timeline TimelineOfEvents(const Activity& activity,
+                              const std::function<bool(const GpuEvent&)>& counts) {
+  std::vector<std::vector<GpuInterval>> files;
+  for (const GpuEvent& event : activity.events) {
+    if (!counts(event)) continue;
+    if (event.shard >= files.size()) files.resize(event.shard + 1);
+    files[event.shard].push_back({{event.start, event.end}, event.work});
+  }
+  return MeasureFiles(std::move(files));
+}
+
+}  // namespace purlin

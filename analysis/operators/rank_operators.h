@@ -1,0 +1,40 @@
+// One rank's part of an OperatorProfile. It does not point into the rank.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "analysis/operators/activity.h"
+#include "analysis/operators/operator_profile.h"
+
+namespace purlin {
+
+struct RankOperators {
+  static RankOperators Of(const JobShards& job, const Rank& rank, const Activity& activity,
+                          const ProfileOptions& options);
+
+  // With the time of each call in place of statistics.
+  struct Modelled {
+    ModelledOperator op;
+    std::vector<double> times;
+  };
+  struct Owner {
+    OwningOperator op;
+    std::vector<double> direct;
+    std::vector<double> subtree;
+    std::vector<double> unmodelled;
+  };
+
+  double weight = 1;
+  RankTime time;
+  std::vector<Modelled> modelled;
+  std::vector<Owner> owners;
+  // For each GPU event, the outermost of `modelled` around it, or -1.
+  std::vector<int32_t> modelled_of_event;
+  LaunchTotals totals;
+};
+
+pb::Timeline TimelineOfEvents(const Activity& activity,
+                              const std::function<bool(const GpuEvent&)>& counts);
+
+}  // namespace purlin

@@ -1,0 +1,40 @@
+// A rank's steps, and the GPU work that was launched in each, on whichever thread.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/operators/activity.h"
+#include "proto/summary.pb.h"
+
+namespace purlin {
+
+inline constexpr int32_t kNoStep = -1;
+
+struct Step {
+  std::string name;  // its range's, with " #2" and so on if several have that name
+  pb::StepTotals totals;
+  bool warm_up = false;
+};
+
+struct RankSteps {
+  // `patterns` name the ranges that are steps, exactly or with * and ?. With none, PyTorch's
+  // ProfilerStep annotations are. A step within another is part of it. One that the trace holds
+  // only a part of is left out (step_marks.h).
+  static RankSteps Of(const Activity& activity, std::span<const std::string> patterns = {});
+
+  bool IsSteady(size_t event) const {
+    return !steps.empty() && of_event[event] != kNoStep && !steps[of_event[event]].warm_up;
+  }
+
+  std::vector<Step> steps;        // in order of time; each has some GPU work
+  std::vector<int32_t> of_event;  // for each of Activity::events; empty if there are no steps
+  // Some work has no recorded launch call, and was placed by when it ran.
+  bool placed_by_gpu_time = false;
+  int64_t partial_steps = 0;  // left out
+};
+
+void AddStepTotals(const pb::StepTotals& part, pb::StepTotals& total);
+
+}  // namespace purlin

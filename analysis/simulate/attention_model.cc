@@ -1,0 +1,144 @@
+#include "analysis/simulate/attention_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace purlin {
+namespace {
+
+constexpr ConstantSpec kAttentionSpecs[] = {
+    {"launch_us", 8, 0.5, 200, 1},
+    {"efficiency", 0.55, 0.02, 1, 0.5},
+    {"memory_efficiency", 0.6, 0.05, 1, 0.5},
+    {"softmax_flops", 100, 1, 2000, 0.7},
+    {"block_start_us", 3, 0.01, 100, 1},
+    {"load_rows", 32, 1, 512, 0.5},
+    {"wave_tail", 0.5, 0.01, 1, 0.7},
+    {"diagonal_blocks", 0.5, 0.05, 4, 0.7},
+    {"causal_tail", 0.25, 0.01, 1, 0.7},
+    {"wide_head", 1.3, 1, 8, 0.5},
+};
+static_assert(std::size(kAttentionSpecs) == kAttentionWideHead + 1);
+
+constexpr int kSmallestBlock = 16;
+constexpr int kLargestBlock = 256;
+constexpr int64_t kWidestTunedHead = 128;
+// A block's accumulators stay in registers.
+constexpr int64_t kMostBlockElements = kLargestBlock * kWidestTunedHead;
+constexpr int kMaxKeySplits = 64;
+// Decoding streams long runs of keys, which every library does well.
+constexpr double kLeastDecodeMemoryEfficiency = 0.7;
+
+struct BlockCost {
+  Tile tile;
+  double waves = 0;
+  double total = std::numeric_limits<double>::infinity();
+};
+
+class AttentionPricer {
+ public:
+  AttentionPricer(const AttentionShape& shape, const Machine& machine, const Constants& constants)
+      : shape_(shape),
+        machine_(machine),
+        c_(constants),
+        widest_head_(std::max(shape.head_dim_qk, shape.head_dim_v)) {
+    // Softmax runs on the vector units, at one speed whatever the type.
+    const double rate_16_bit = std::max(machine.flops[kBf16], machine.flops[kFp16]);
+    const double rate = machine.flops[shape.type];
+    const double matrix = FlopsPerScore(shape) *
+                          (widest_head_ > kWidestTunedHead ? c_[kAttentionWideHead] : 1) / rate;
+    const double softmax = c_[kAttentionSoftmaxFlops] / (rate_16_bit > 0 ? rate_16_bit : rate);
+    score_time_ = (matrix + softmax) * machine.compute_units /
+                  EfficiencyForType(c_[kAttentionEfficiency], shape.type);
+  }
+
+  BlockCost Price(const Tile& tile) const {
+    if (!IsDecode(shape_)) return PriceBlocks(tile.rows);
+    const BlockCost packed = PricePacked(tile);
+    if (tile.splits > 1) return packed;
+    const BlockCost plain = PriceBlocks(tile.rows);
+    return plain.total < packed.total ? plain : packed;
+  }
+
+  BlockCost Fastest() const {
+    BlockCost best;
+    const int most_splits = IsDecode(shape_) ? kMaxKeySplits : 1;
+    for (int rows = kSmallestBlock; rows <= kLargestBlock; rows *= 2) {
+      if (rows > kSmallestBlock && widest_head_ > kMostBlockElements / rows) break;
+      for (int splits = 1; splits <= most_splits; splits *= 2) {
+        const BlockCost cost = Price({.rows = rows, .splits = splits});
+        if (cost.total < best.total) best = cost;
+      }
+    }
+    return best;
+  }
+
+ private:
+  // Loading a key and its value takes as long as scoring it against `load_rows` more rows.
+  double WalkTime(int rows, double length) const {
+    return c_[kAttentionBlockStart] + length * (rows + c_[kAttentionLoadRows]) * score_time_;
+  }
+
+  BlockCost PriceBlocks(int rows) const {
+    const double held = shape_.backward ? shape_.seq_kv : shape_.seq_q;
+    const double walked = shape_.backward ? shape_.seq_q : shape_.seq_kv;
+    const double blocks = std::ceil(held / rows);
+    const double waves = blocks * shape_.heads_q * shape_.batch / machine_.compute_units;
+    const double longest = WalkTime(rows, walked);
+    if (!shape_.causal) {
+      return {{.rows = rows}, waves, WavesWithTail(waves, c_[kAttentionWaveTail]) * longest};
+    }
+    // Masked blocks differ in length, so they end raggedly instead of in waves.
+    const double padded = blocks * rows;
+    const double mean_length =
+        std::min(walked, UnmaskedScores(padded, walked) / padded + rows * c_[kAttentionDiagonal]);
+    const double shared = waves * WalkTime(rows, mean_length) + c_[kAttentionCausalTail] * longest;
+    return {{.rows = rows}, waves, std::max(shared, longest)};
+  }
+
+  // The heads that share keys share a block, and the keys are split over workgroups.
+  BlockCost PricePacked(const Tile& tile) const {
+    const double queries = static_cast<double>(shape_.seq_q) * shape_.heads_q / shape_.heads_kv;
+    const double waves = std::ceil(queries / tile.rows) * shape_.heads_kv * shape_.batch *
+                         tile.splits / machine_.compute_units;
+    const double length = std::ceil(static_cast<double>(shape_.seq_kv) / tile.splits);
+    const double combine = tile.splits > 1 ? c_[kAttentionBlockStart] : 0;
+    return {tile, waves,
+            WavesWithTail(waves, c_[kAttentionWaveTail]) * WalkTime(tile.rows, length) + combine};
+  }
+
+  const AttentionShape& shape_;
+  const Machine& machine_;
+  const Constants& c_;
+  int64_t widest_head_;
+  double score_time_;  // on one compute unit
+};
+
+}  // namespace
+
+std::span<const ConstantSpec> AttentionConstantSpecs() { return kAttentionSpecs; }
+
+bool IsDecode(const AttentionShape& shape) {
+  return !shape.backward && shape.seq_q <= kSmallestBlock;
+}
+
+Timing TimeAttention(const AttentionShape& shape, const Machine& machine,
+                     const Constants& constants, const Tile* tile) {
+  const AttentionPricer pricer(shape, machine, constants);
+  const BlockCost cost = tile != nullptr ? pricer.Price(*tile) : pricer.Fastest();
+  const bool decode = IsDecode(shape);
+  const double efficiency =
+      std::max(constants[kAttentionMemoryEfficiency], decode ? kLeastDecodeMemoryEfficiency : 0);
+  const double memory = BytesOf(shape) / (machine.bandwidth * efficiency);
+  const double launch = constants[kAttentionLaunch];
+  // A block waits for its queries and writes its results; in decoding, the keys stream beneath it.
+  const double busy = decode ? std::max(cost.total, memory) : cost.total + memory;
+  const double starts = std::ceil(cost.waves) * constants[kAttentionBlockStart];
+  return {.microseconds = launch + busy,
+          .bound = LongestOf({launch + starts, cost.total - starts, 0, memory}),
+          .tile = cost.tile,
+          .waves = cost.waves};
+}
+
+}  // namespace purlin

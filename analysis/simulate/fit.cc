@@ -1,0 +1,137 @@
+#include "analysis/simulate/fit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "analysis/simulate/simulator.h"
+
+namespace purlin {
+namespace {
+
+// Errors beyond this, the usual difference between two runs, count linearly instead of squared.
+constexpr double kNoise = 0.07;
+constexpr double kProbe = 1e-4;
+constexpr double kLongestStep = 0.5;
+constexpr double kSmallestGain = 1e-4;
+constexpr int kMostIterations = 60;
+constexpr int kMostRetries = 8;
+
+// Square, with the right-hand side as a last column.
+using Equations = std::vector<std::vector<double>>;
+
+// The matrix is positive definite, so needs no pivoting.
+std::vector<double> Solve(Equations equations) {
+  const size_t size = equations.size();
+  for (size_t pivot = 0; pivot < size; ++pivot) {
+    for (size_t row = 0; row < size; ++row) {
+      if (row == pivot) continue;
+      const double factor = equations[row][pivot] / equations[pivot][pivot];
+      for (size_t i = pivot; i <= size; ++i) equations[row][i] -= factor * equations[pivot][i];
+    }
+  }
+  std::vector<double> solution(size);
+  for (size_t i = 0; i < size; ++i) solution[i] = equations[i][size] / equations[i][i];
+  return solution;
+}
+
+struct Trial {
+  Constants constants;
+  std::vector<Timing> timings;
+  double loss = 0;
+};
+
+struct Problem {
+  std::span<const FitRow> rows;
+  const Machine& machine;
+  const Constants& start;
+  std::span<const size_t> free;
+  std::span<const ConstantSpec> specs;
+
+  Trial Evaluate(Constants constants) const {
+    Trial trial{.constants = std::move(constants)};
+    for (const FitRow& row : rows) {
+      const Timing& timing =
+          trial.timings.emplace_back(TimeShape(row.shape, machine, trial.constants));
+      const double error = std::log(timing.microseconds / row.microseconds) / kNoise;
+      trial.loss += row.weight * 2 * (std::sqrt(1 + error * error) - 1);
+    }
+    for (const size_t i : free) {
+      const double distance = std::log(trial.constants[i] / start[i]) / specs[i].doubt;
+      trial.loss += distance * distance;
+    }
+    return trial;
+  }
+
+  // The best tile stays best for a small change, so derivatives need no new search.
+  Equations Linearize(const Trial& trial) const {
+    const size_t size = free.size();
+    Equations equations(size, std::vector<double>(size + 1));
+    std::vector<double> slopes(size + 1);
+    Constants probe = trial.constants;
+    for (size_t r = 0; r < rows.size(); ++r) {
+      const Timing& timing = trial.timings[r];
+      for (size_t i = 0; i < size; ++i) {
+        probe[free[i]] *= 1 + kProbe;
+        const double moved = TimeShape(rows[r].shape, machine, probe, &timing.tile).microseconds;
+        slopes[i] = (moved / timing.microseconds - 1) / kProbe;
+        probe[free[i]] = trial.constants[free[i]];
+      }
+      const double error = std::log(timing.microseconds / rows[r].microseconds);
+      slopes[size] = -error;
+      const double weight = rows[r].weight / (kNoise * std::sqrt(kNoise * kNoise + error * error));
+      for (size_t i = 0; i < size; ++i) {
+        for (size_t j = 0; j <= size; ++j) equations[i][j] += weight * slopes[i] * slopes[j];
+      }
+    }
+    for (size_t i = 0; i < size; ++i) {
+      const ConstantSpec& spec = specs[free[i]];
+      const double value = trial.constants[free[i]];
+      const double pull = 1 / (spec.doubt * spec.doubt);
+      equations[i][i] += pull;
+      equations[i][size] -= pull * std::log(value / start[free[i]]);
+      const bool against_bound =
+          equations[i][size] > 0 ? value >= spec.highest : value <= spec.lowest;
+      if (against_bound) equations[i][i] += 1e12;
+    }
+    return equations;
+  }
+
+  Constants Step(Constants constants, Equations equations, double damping) const {
+    for (size_t i = 0; i < free.size(); ++i) equations[i][i] += damping;
+    const std::vector<double> step = Solve(std::move(equations));
+    for (size_t i = 0; i < free.size(); ++i) {
+      const ConstantSpec& spec = specs[free[i]];
+      double& value = constants[free[i]];
+      value = std::clamp(value * std::exp(std::clamp(step[i], -kLongestStep, kLongestStep)),
+                         spec.lowest, spec.highest);
+    }
+    return constants;
+  }
+};
+
+}  // namespace
+
+Constants FitConstants(std::span<const FitRow> rows, const Machine& machine, const Constants& start,
+                       std::span<const size_t> free) {
+  if (rows.empty()) return start;
+  const Problem problem{rows, machine, start, free, ConstantSpecsOf(KindOf(rows.front().shape))};
+  Trial best = problem.Evaluate(start);
+  double damping = 10;
+  for (int iteration = 0; iteration < kMostIterations; ++iteration) {
+    const Equations equations = problem.Linearize(best);
+    const double before = best.loss;
+    for (int retry = 0; retry < kMostRetries; ++retry, damping *= 5) {
+      Trial trial = problem.Evaluate(problem.Step(best.constants, equations, damping));
+      if (trial.loss < best.loss) {
+        best = std::move(trial);
+        damping /= 3;
+        break;
+      }
+    }
+    if (before - best.loss <= kSmallestGain * before) break;
+  }
+  return best.constants;
+}
+
+}  // namespace purlin

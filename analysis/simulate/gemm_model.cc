@@ -1,0 +1,186 @@
+#include "analysis/simulate/gemm_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace purlin {
+namespace {
+
+constexpr ConstantSpec kGemmSpecs[] = {
+    {"launch_us", 3.5, 0.2, 50, 0.5},
+    {"unit_efficiency", 0.8, 0.05, 1, 0.2},
+    {"sustained_share", 0.75, 0.05, 1, 0.2},
+    {"memory_efficiency", 0.75, 0.05, 1, 0.2},
+    {"cache_speedup", 1.2, 1, 4, 0.3},
+    {"cold_start_us", 1, 0.01, 20, 0.7},
+    {"load_bytes_per_cycle", 24, 1, 512, 0.5},
+    {"store_bytes_per_cycle", 14, 1, 512, 0.7},
+    {"step_latency_us", 0.05, 0.001, 2, 0.7},
+    {"tile_start_us", 0.5, 0.01, 20, 0.7},
+    {"split_k_us", 2, 0.1, 50, 0.7},
+    {"wave_tail", 0.5, 0.01, 1, 0.5},
+    {"misalignment", 0.2, 0.01, 1, 0.5},
+    {"misaligned_loads", 0.2, 0.01, 1, 0.7},
+    {"bias_us", 0.3, 0.01, 10, 1},
+    {"fp64_efficiency", 1, 0.05, 4, 0.3},
+    {"fp32_efficiency", 1, 0.05, 4, 0.3},
+    {"tf32_efficiency", 1, 0.05, 4, 0.3},
+    {"fp16_efficiency", 1, 0.05, 4, 0.3},
+    {"bf16_efficiency", 1, 0.05, 4, 0.3},
+    {"fp8_efficiency", 1, 0.05, 4, 0.3},
+    {"int8_efficiency", 1, 0.05, 4, 0.3},
+};
+static_assert(std::size(kGemmSpecs) == size_t{kGemmTypeEfficiency} + kInt8 + 1);
+
+constexpr int kTileSides[] = {16, 32, 64, 96, 128, 160, 192, 224, 256};
+constexpr int kMostSplits = 16;
+constexpr double kStepBytes = 128;        // of each row, in one step along K
+constexpr int kWidestAccessBytes = 16;    // what one lane loads at once from an aligned row
+constexpr double kColdStartBytes = 4e6;   // the traffic that pays half of the cold start
+constexpr double kPartialSumTraffic = 8;  // an fp32 value, written and read back
+
+// Two things that overlap, but not perfectly.
+double Overlapped(double a, double b) { return std::sqrt(a * a + b * b); }
+
+// Rows that are not a multiple of 16 bytes force narrower accesses. Each halving adds `penalty`,
+// which is at most 1, so that doubling a size never saves more than it adds.
+double MisalignedFactor(int64_t row_elements, double element_bytes, double penalty) {
+  const auto row_bytes = static_cast<int>(row_elements % kWidestAccessBytes * element_bytes);
+  double factor = 1;
+  for (int width = kWidestAccessBytes; row_bytes % width != 0; width /= 2) factor += penalty;
+  return factor;
+}
+
+// The bytes of each matrix, with a misaligned one counting as more.
+struct Traffic {
+  Traffic(const GemmShape& shape, double penalty) {
+    const double element = kPrecisionBytes[shape.type];
+    const auto bytes = [&](double rows, int64_t row_elements, double each) {
+      return shape.batch * rows * row_elements * each *
+             MisalignedFactor(row_elements, each, penalty);
+    };
+    a = shape.trans_a ? bytes(shape.k, shape.m, element) : bytes(shape.m, shape.k, element);
+    b = shape.trans_b ? bytes(shape.n, shape.k, element) : bytes(shape.k, shape.n, element);
+    c = bytes(shape.m, shape.n, OutputBytes(shape.type));
+  }
+
+  double a;
+  double b;
+  double c;
+};
+
+struct TilingCost {
+  Tile tile;
+  double waves = 0;
+  double total = std::numeric_limits<double>::infinity();
+  double compute = 0;
+  double loads = 0;
+  double latency = 0;
+};
+
+class GemmPricer {
+ public:
+  GemmPricer(const GemmShape& shape, const Machine& machine, const Constants& constants)
+      : shape_(shape),
+        machine_(machine),
+        c_(constants),
+        element_(kPrecisionBytes[shape.type]),
+        output_(OutputBytes(shape.type)),
+        unit_flops_(Flops(1) / machine.compute_units),
+        loaded_(shape, constants[kGemmMisalignedLoads]) {}
+
+  double Workgroups(const Tile& tile) const {
+    return std::ceil(static_cast<double>(shape_.m) / tile.rows) *
+           std::ceil(static_cast<double>(shape_.n) / tile.columns) * shape_.batch * tile.splits;
+  }
+
+  TilingCost Price(const Tile& tile) const {
+    TilingCost cost{.tile = tile, .waves = Workgroups(tile) / machine_.compute_units};
+    const double waves = WavesWithTail(cost.waves, c_[kGemmWaveTail]);
+    const double steps = std::ceil(shape_.k * element_ / (kStepBytes * tile.splits));
+    const double area = tile.rows * tile.columns;
+    cost.compute = waves * 2 * area * steps * kStepBytes / (element_ * unit_flops_);
+    // Padding and misalignment both slow the loads, but only the worse of them shows.
+    const double narrow_loads =
+        loaded_.a * std::ceil(static_cast<double>(shape_.n) / tile.columns) +
+        loaded_.b * std::ceil(static_cast<double>(shape_.m) / tile.rows);
+    cost.loads = std::max(waves * (tile.rows + tile.columns) * steps * kStepBytes,
+                          narrow_loads / machine_.compute_units) /
+                 (c_[kGemmLoadBytesPerCycle] * machine_.cycles);
+    const double stores = waves * area * output_ / (c_[kGemmStoreBytesPerCycle] * machine_.cycles);
+    cost.latency = waves * c_[kGemmTileStart] + steps * c_[kGemmStepLatency];
+    if (tile.splits > 1) {
+      cost.latency += c_[kGemmSplitCost] + kPartialSumTraffic * tile.splits * shape_.m * shape_.n *
+                                               shape_.batch / machine_.bandwidth;
+    }
+    cost.total = Overlapped(cost.compute, cost.loads) + stores + cost.latency;
+    return cost;
+  }
+
+  TilingCost Fastest() const {
+    TilingCost best;
+    for (const int rows : kTileSides) {
+      for (const int columns : kTileSides) {
+        for (Tile tile{rows, columns, 1}; tile.splits <= kMostSplits; tile.splits *= 2) {
+          // K is split only to fill compute units that would idle.
+          if (tile.splits > 1 && Workgroups(tile) > 2 * machine_.compute_units) break;
+          const TilingCost cost = Price(tile);
+          if (cost.total < best.total) best = cost;
+        }
+        if (columns >= shape_.n) break;
+      }
+      if (rows >= shape_.m) break;
+    }
+    return best;
+  }
+
+  // With every unit busy, power holds the clock below its peak.
+  double SustainedTime() const { return FlopsOf(shape_) / Flops(c_[kGemmSustainedShare]); }
+
+  double MemoryTime() const {
+    const Traffic traffic(shape_, c_[kGemmMisalignment]);
+    const double bias = shape_.bias ? output_ * shape_.n * shape_.batch : 0;
+    const double bytes = traffic.a + traffic.b + traffic.c + bias;
+    const double cached = std::min(bytes, machine_.cache_bytes);
+    return (cached / c_[kGemmCacheSpeedup] + bytes - cached) /
+               (machine_.bandwidth * c_[kGemmMemoryEfficiency]) +
+           c_[kGemmColdStart] * bytes / (bytes + kColdStartBytes);
+  }
+
+ private:
+  double Flops(double share) const {
+    const double of_type = c_[size_t{kGemmTypeEfficiency} + shape_.type];
+    return machine_.flops[shape_.type] *
+           std::min(1.0, EfficiencyForType(c_[kGemmUnitEfficiency] * share, shape_.type) * of_type);
+  }
+
+  const GemmShape& shape_;
+  const Machine& machine_;
+  const Constants& c_;
+  double element_;
+  double output_;
+  double unit_flops_;
+  Traffic loaded_;
+};
+
+}  // namespace
+
+std::span<const ConstantSpec> GemmConstantSpecs() { return kGemmSpecs; }
+
+Timing TimeGemm(const GemmShape& shape, const Machine& machine, const Constants& constants,
+                const Tile* tile) {
+  const GemmPricer pricer(shape, machine, constants);
+  const TilingCost cost = tile != nullptr ? pricer.Price(*tile) : pricer.Fastest();
+  const double sustained = pricer.SustainedTime();
+  const double memory = pricer.MemoryTime();
+  // The bias is fetched only once the sums are done, so nothing hides its latency.
+  const double launch = constants[kGemmLaunch] + (shape.bias ? constants[kGemmBias] : 0);
+  return {.microseconds = launch + Overlapped(std::max(cost.total, sustained), memory),
+          .bound = LongestOf(
+              {launch + cost.latency, std::max(cost.compute, sustained), cost.loads, memory}),
+          .tile = cost.tile,
+          .waves = cost.waves};
+}
+
+}  // namespace purlin

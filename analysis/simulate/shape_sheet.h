@@ -1,0 +1,54 @@
+// A CSV of GEMM and attention shapes, with or without measured times (docs/simulator.md).
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/simulate/shapes.h"
+#include "base/csv.h"
+#include "base/numbers.h"
+#include "report/report.h"
+
+namespace purlin {
+
+struct SheetRow {
+  void SetType(std::string_view name);
+
+  int64_t line = 0;
+  Row cells;  // under ShapeSheet::columns
+  SimulatedShape shape;
+  std::string unknown_type;  // the row's dtype, if it names no Precision
+  std::string gpu;           // empty if the row does not say
+  std::string source;
+  double measured_us = kNullDouble;
+  double origami_us = kNullDouble;
+};
+
+struct ShapeSheet {
+  std::string name;  // of the file, without its folder
+  std::vector<std::string> columns;
+  std::vector<SheetRow> rows;
+  std::vector<std::string> warnings;  // about rows that are no shapes, such as totals and notes
+};
+
+// Whether a file that starts with `head` is a sheet of shapes.
+bool HasShapeHeader(std::string_view head);
+
+// `default_type` serves rows that name none. A row with an impossible size is an error.
+absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::string_view contents,
+                                           std::string_view default_type);
+
+// The rows of one sheet that were left out, by cause.
+class SkippedRows {
+ public:
+  void Add(const std::string& cause, int64_t line) { lines_[cause].push_back(line); }
+  // `sheet_name` is empty for the one shape that flags give.
+  void AddWarnings(std::string_view sheet_name, std::vector<std::string>& warnings) const;
+
+ private:
+  std::map<std::string, std::vector<int64_t>> lines_;
+};
+
+}  // namespace purlin

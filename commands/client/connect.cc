@@ -1,0 +1,70 @@
+#include "commands/client/connect.h"
+
+#include <cstdlib>
+
+#include "base/byte_stream.h"
+#include "base/file_descriptor.h"
+#include "base/strings.h"
+#include "proto/rpc/client.h"
+
+namespace purlin {
+namespace {
+
+std::string Setting(const Flags& client, std::string_view flag, const char* variable) {
+  const char* value = std::getenv(variable);
+  return client.Text(flag, value == nullptr ? "" : value);
+}
+
+absl::StatusOr<std::string> ReadPem(const std::string& path) {
+  ASSIGN_OR_RETURN(std::string text, ReadWholeFile(path, 4 << 20));
+  if (!Contains(text, "-----BEGIN "))
+    return InvalidArgument("%s is not a certificate or key in PEM form", path);
+  return text;
+}
+
+}  // namespace
+
+bool HasServer(const Flags& client) { return !Setting(client, "server", "PURLIN_SERVER").empty(); }
+
+absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 4096));
+  const std::string text = DecodeText(bytes);
+  const std::string_view token = Trim(text);
+  if (token.empty() || !std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
+    return InvalidArgument("%s must hold a token: one word of plain ASCII", path);
+  }
+  return std::string(token);
+}
+
+absl::StatusOr<std::string> ReadPemFlag(const Flags& client, std::string_view flag) {
+  return client.Has(flag) ? ReadPem(client.Text(flag)) : std::string();
+}
+
+absl::StatusOr<ServerAccess> ServerAccessOf(const Flags& client) {
+  ServerAccess access = {.addresses = Setting(client, "server", "PURLIN_SERVER")};
+  if (access.addresses.empty())
+    return InvalidArgument("this needs a server: give --server HOST:PORT or set PURLIN_SERVER");
+  std::string token(Trim(Setting({}, "", "PURLIN_TOKEN")));
+  if (client.Has("token-file")) {
+    ASSIGN_OR_RETURN(token, ReadTokenFile(client.Text("token-file")));
+  }
+  if (token.empty()) {
+    return InvalidArgument(
+        "the server at %s needs a token: give --token-file FILE or set PURLIN_TOKEN",
+        access.addresses);
+  }
+  access.credentials = {"Bearer " + token, Setting(client, "team", "PURLIN_TEAM")};
+  const std::string authority = Setting(client, "tls-ca", "PURLIN_TLS_CA");
+  access.tls.enabled = !authority.empty();
+  if (access.tls.enabled && authority != "system") {
+    ASSIGN_OR_RETURN(access.tls.authority, ReadPem(authority));
+  }
+  return access;
+}
+
+absl::StatusOr<std::unique_ptr<ServerApi>> Connect(const Flags& client) {
+  ASSIGN_OR_RETURN(const ServerAccess access, ServerAccessOf(client));
+  return ConnectToServer(access.addresses, access.credentials, access.tls);
+}
+
+}  // namespace purlin

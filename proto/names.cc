@@ -1,0 +1,82 @@
+#include "proto/names.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "shard/workload.h"
+
+namespace purlin {
+namespace {
+
+constexpr size_t kMostNameBytes = 512;
+constexpr size_t kMostTeamBytes = 128;
+
+absl::Status CheckLabel(const pb::Property& label) {
+  RETURN_IF_ERROR(CheckName("label", label.name()));
+  if (Contains(label.name(), "=")) {
+    return InvalidArgument("the label name '%s' has an = in it", label.name());
+  }
+  if (label.value().size() > 4 * kMostNameBytes || !IsValidUtf8(label.value())) {
+    return InvalidArgument("the value of label '%s' must be UTF-8 text of at most %d bytes",
+                           label.name(), 4 * kMostNameBytes);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckName(std::string_view kind, std::string_view name) {
+  if (name.empty() || name.size() > kMostNameBytes) {
+    return InvalidArgument("a %s name has 1 to %d bytes, not %d", kind, kMostNameBytes,
+                           name.size());
+  }
+  if (Printable(name) != name) {
+    return InvalidArgument("the %s name '%s' has a control character or is not UTF-8", kind,
+                           Printable(name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTeam(std::string_view team) {
+  const auto allowed = [](char c) { return absl::ascii_isalnum(c) || Contains("._-@", {&c, 1}); };
+  if (team.empty() || team.size() > kMostTeamBytes || !std::ranges::all_of(team, allowed)) {
+    return InvalidArgument("a team name is 1 to %d letters, digits and . _ - @, not '%s'",
+                           kMostTeamBytes, Printable(team));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSettings(const pb::JobSettings& settings) {
+  if (settings.labels_size() > kMostLabels) {
+    return InvalidArgument("a job has at most %d labels, not %d", kMostLabels,
+                           settings.labels_size());
+  }
+  for (const pb::Property& label : settings.labels()) RETURN_IF_ERROR(CheckLabel(label));
+  if (!settings.arch().empty()) RETURN_IF_ERROR(CheckName("GPU", settings.arch()));
+  if (settings.expected_ranks() < 0 || settings.expected_ranks() > kMostRanks) {
+    return InvalidArgument("the expected ranks are from 1 to %d, not %d", kMostRanks,
+                           settings.expected_ranks());
+  }
+  if (!std::isfinite(settings.gpu_hours()) || settings.gpu_hours() < 0) {
+    return InvalidArgument("GPU hours are a number from 0 up, not %g", settings.gpu_hours());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<pb::Property> ParseLabel(std::string_view text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos) {
+    return InvalidArgument("a label is written NAME=VALUE, not '%s'", text);
+  }
+  pb::Property label;
+  label.set_name(std::string(text.substr(0, equals)));
+  label.set_value(std::string(text.substr(equals + 1)));
+  RETURN_IF_ERROR(CheckLabel(label));
+  return label;
+}
+
+}  // namespace purlin

@@ -1,0 +1,22 @@
+// A table as CSV: every row and column, numbers at full precision, and null as an empty field.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "report/output.h"
+#include "report/report.h"
+
+namespace purlin {
+
+absl::Status RenderCsv(const Table& table, const Output::Sink& sink);
+
+// Quoted where needed. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+void AppendCsvText(std::string_view text, std::string& out);
+void AppendCsvCell(const Cell& cell, std::string& out);
+
+// A distinct, harmless file name for each of the report's tables, made from its id.
+std::vector<std::string> CsvFileNames(const Report& report);
+
+}  // namespace purlin

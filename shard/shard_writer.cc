@@ -1,0 +1,85 @@
+#include "shard/shard_writer.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "base/utf8.h"
+#include "shard/raw_bytes.h"
+#include "shard/restated_shard.h"
+
+namespace purlin {
+
+TableWriter::TableWriter(ShardWriter& shard, std::string_view name,
+                         std::span<const ColumnSpec> columns)
+    : shard_(shard), pending_(columns.size()) {
+  index_.set_name(std::string(name));
+  for (const ColumnSpec& column : columns) {
+    index_.add_column_names(ToValidUtf8(column.name));
+    index_.add_column_types(static_cast<pb::ShardTableIndex::ColumnType>(column.type));
+  }
+}
+
+int64_t TableWriter::NumberBits(double value) { return std::bit_cast<int64_t>(value); }
+
+void TableWriter::AddRow(std::span<const int64_t> values) {
+  if (values.size() != pending_.size() || values.empty()) {
+    shard_.status_.Update(absl::InternalError("a row does not fit table " + index_.name()));
+    return;
+  }
+  for (size_t i = 0; i < values.size(); ++i) pending_[i].push_back(values[i]);
+  if (pending_[0].size() == kRowsPerGroup) Flush();
+}
+
+void TableWriter::Flush() {
+  if (pending_.empty() || pending_[0].empty()) return;
+  EncodedGroup group;
+  std::vector<double> numbers(pending_[0].size());
+  for (size_t i = 0; i < pending_.size(); ++i) {
+    if (index_.column_types(static_cast<int>(i)) == pb::ShardTableIndex::NUMBER) {
+      std::ranges::transform(pending_[i], numbers.begin(), [](int64_t bits) {
+        return bits == kNullInt ? kNullDouble : std::bit_cast<double>(bits);
+      });
+      group.AddColumn<double>(numbers);
+    } else {
+      group.AddColumn<int64_t>(pending_[i]);
+    }
+    pending_[i].clear();
+  }
+  AddGroup(group);
+}
+
+void TableWriter::AddGroup(const EncodedGroup& group) {
+  if (group.rows_ == 0) return;
+  index_.add_group_rows(group.rows_);
+  index_.add_group_offsets(shard_.out_->size());
+  index_.mutable_chunk_sizes()->Add(group.sizes_.begin(), group.sizes_.end());
+  if (shard_.status_.ok()) shard_.status_ = shard_.out_->Append(group.bytes_);
+}
+
+ShardWriter::ShardWriter(std::shared_ptr<ScratchSpace> scratch)
+    : out_(std::make_shared<ScratchBlob>(std::move(scratch))) {
+  std::string head(kShardMagic);
+  AppendRaw<uint32_t>(kShardVersion, head);
+  status_ = out_->Append(head);
+}
+
+TableWriter& ShardWriter::AddTable(std::string_view name, const std::vector<ColumnSpec>& columns) {
+  return tables_.emplace_back(*this, name, columns);
+}
+
+absl::StatusOr<std::shared_ptr<const ByteSource>> ShardWriter::Finish() {
+  pb::ShardFooter footer;
+  *footer.mutable_info() = info_;
+  for (size_t i = 0; i < strings_.size(); ++i) footer.add_strings(ToValidUtf8(strings_[i]));
+  for (TableWriter& table : tables_) {
+    table.Flush();
+    *footer.add_tables() = std::move(table.index_);
+  }
+  RETURN_IF_ERROR(status_);
+  RETURN_IF_ERROR(out_->Append(EncodeShardTail(footer)));
+  RETURN_IF_ERROR(out_->Seal());
+  return out_;
+}
+
+}  // namespace purlin

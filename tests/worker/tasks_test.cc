@@ -1,0 +1,165 @@
+// Background tasks that throw, and summaries of an earlier version.
+#include <atomic>
+#include <new>
+#include <stdexcept>
+#include <thread>
+
+#include "analysis/summary/summary.h"
+#include "base/piece_reader.h"
+#include "base/strings.h"
+#include "store/bundles.h"
+#include "store/keys.h"
+#include "tests/support/shard_builder.h"
+#include "tests/support/testing.h"
+#include "worker/intake.h"
+#include "worker/revisions.h"
+#include "worker/task_runner.h"
+
+namespace purlin {
+namespace {
+
+// Throws as often as its counters say.
+class ThrowingDisk : public FileSystem {
+ public:
+  absl::StatusOr<std::unique_ptr<NewFile>> Create(const std::string& path) override {
+    if (--creations < 0) return FileSystem::Create(path);
+    if (lacks_memory) throw std::bad_alloc();
+    throw std::runtime_error("a library's fault");
+  }
+  absl::Status Remove(const std::string& path) override {
+    if (--removals >= 0) throw std::bad_alloc();
+    return FileSystem::Remove(path);
+  }
+  absl::StatusOr<std::vector<std::string>> List(const std::string& folder) override {
+    if (--listings >= 0) throw std::bad_alloc();
+    return FileSystem::List(folder);
+  }
+
+  std::atomic<int> creations = 0;
+  std::atomic<int> removals = 0;
+  std::atomic<int> listings = 0;
+  bool lacks_memory = true;
+};
+
+class TasksTest : public testing::Test {
+ protected:
+  absl::Status Push() {
+    pb::OpenJobRequest request;
+    request.set_name("job");
+    pb::SourceFile& file = *request.add_files();
+    file.set_path("trace.csv");
+    file.set_digest("digest");
+    ASSIGN_OR_RETURN(const pb::OpenJobResponse opened, OpenStoredJob(store_, jobs_, request, {}));
+    ASSIGN_OR_RETURN(const auto bytes, TraceShard({{"gemm", 100, 40}, {"scan", 200, 7}}).open());
+    pb::ShardHeader header;
+    *header.mutable_target() = opened.target();
+    *header.mutable_source() = file;
+    header.set_bytes(static_cast<int64_t>(bytes->size()));
+    PieceReader pieces(*bytes);
+    RETURN_IF_ERROR(KeepShard(store_, jobs_, header, [&] { return pieces.Next(); }).status());
+    return SealEpoch(jobs_, opened.target());
+  }
+
+  pb::JobRecord Record() { return jobs_.Find("job")->record; }
+  absl::Status Merge() {
+    ASSIGN_OR_RETURN(const Entry task, store_.catalogue->Get(keys::kMerges + Record().id()));
+    return RunMergeTask(store_, task, "worker").status();
+  }
+  static void Await(const std::function<bool()>& condition) {
+    while (!condition()) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+
+  TempFolder folder_;
+  ThrowingDisk disk_;
+  Store store_ = *Store::Open({.folder = folder_.path(), .files = &disk_});
+  TeamJobs jobs_{*store_.catalogue, "team"};
+  WorkerCounters counters_;
+  std::counting_semaphore<> turns_{2};
+  StoredSummaries summaries_{store_, counters_, turns_};
+};
+
+TEST_F(TasksTest, EveryTaskOutlivesAFailedAllocation) {
+  ASSERT_OK(Push());
+  disk_.creations = disk_.listings = 1;
+  std::atomic<int> reports = 0;
+  const TaskRunner runner(store_, summaries_, counters_, {}, [&](const auto&, const auto&) {
+    ++reports;
+    throw std::bad_alloc();
+  });
+  Await([&] { return counters_.merges_done == 1; });
+  EXPECT_EQ(reports, 3);
+  EXPECT_EQ(Record().revision().launches(), 2);
+
+  disk_.removals = 1;
+  ASSERT_OK(jobs_.Remove("job"));
+  Await([&] { return store_.catalogue->List(keys::kSweeps, "", 1)->empty(); });
+  EXPECT_THAT(*store_.files->ListJobIds(), testing::IsEmpty());
+}
+
+TEST_F(TasksTest, AMergeThatNeverHasMemoryFailsItsJob) {
+  ASSERT_OK(Push());
+  disk_.creations = 100;
+  int retries = 0;
+  while (!Merge().ok()) ++retries;
+  EXPECT_EQ(retries, 9);
+  EXPECT_EQ(Record().error(), "out of memory");
+}
+
+TEST_F(TasksTest, AnyOtherExceptionFailsTheJobAtOnce) {
+  ASSERT_OK(Push());
+  disk_.creations = 1;
+  disk_.lacks_memory = false;
+  ASSERT_OK(Merge());
+  EXPECT_THAT(Record().error(), testing::HasSubstr("a library's fault"));
+}
+
+TEST_F(TasksTest, AnEarlierSummaryAndItsCountsAreMadeAgainOnce) {
+  ASSERT_OK(Push());
+  ASSERT_OK(Merge());
+  pb::Summary earlier = *store_.files->ReadSummary(Record());
+  earlier.set_version(kSummaryVersion - 1);
+  earlier.mutable_ranks(0)->set_launches(99);
+  ASSERT_OK(store_.files->ReplaceSummary(Record(), earlier));
+  pb::JobRecord job = Record();
+  CountRevision(earlier, *job.mutable_revision());
+  ASSERT_OK(store_.catalogue->Commit(
+      Transaction().Put(keys::Job(job.team(), job.id()), job.SerializeAsString())));
+  store_.results->Drop(job.id());
+
+  const TaskRunner runner(store_, summaries_, counters_, {}, [](const auto&, const auto&) {});
+  Await([&] { return Record().revision().launches() == 2; });
+  store_.results->Drop(job.id());
+  EXPECT_EQ(summaries_.Read(Record())->ranks(0).launches(), 2);
+  EXPECT_EQ(counters_.summaries_remade, 1);
+}
+
+TEST_F(TasksTest, AJobLeavesMoreBundlesThanOneTransactionHolds) {
+  ASSERT_OK(Push());
+  pb::PutBundleRequest request;
+  pb::BundleRecord::Member& member = *request.mutable_bundle()->add_members();
+  member.set_name("job");
+  member.set_job("job");
+  member.set_weight(1);
+  for (int i = 0; i < 300; ++i) {
+    request.mutable_bundle()->set_name(StrCat("bundle", i));
+    ASSERT_OK(PutBundle(jobs_, request));
+  }
+  ASSERT_OK(jobs_.Remove("job"));
+  EXPECT_THAT(*ListBundles(jobs_), testing::IsEmpty());
+}
+
+TEST_F(TasksTest, ABundleThatAnEarlierReleaseLeftBrokenAnswersWithAWarning) {
+  ASSERT_OK(Push());
+  ASSERT_OK(Merge());
+  pb::BundleRecord bundle;
+  bundle.add_members()->set_job("gone");
+  bundle.add_members()->set_job("job");
+  ASSERT_OK(store_.catalogue->Commit(
+      Transaction().Put(keys::Bundle("team", "mix"), bundle.SerializeAsString())));
+  ASSERT_OK_AND_ASSIGN(const auto source, ResolveSource(jobs_, {Source::Kind::kBundle, "mix"}));
+  EXPECT_EQ(source.members.size(), 1);
+  EXPECT_THAT(source.warnings, testing::ElementsAre(testing::HasSubstr("'gone'")));
+}
+
+}  // namespace
+}  // namespace purlin

@@ -1,0 +1,56 @@
+// Reports and summaries of stored jobs: from the results if they are there, and otherwise from the
+// shards, by the code that analyses local files.
+#pragma once
+
+#include <semaphore>
+#include <string>
+#include <vector>
+
+#include "proto/query.h"
+#include "report/report.h"
+#include "store/bundles.h"
+#include "store/store.h"
+#include "worker/counters.h"
+#include "worker/stored_shards.h"
+#include "worker/stored_summaries.h"
+
+namespace purlin {
+
+// Any thread may call it. It must outlive the reports that it returns.
+class StoredAnswers {
+ public:
+  // `build` differs between any two builds whose reports could.
+  StoredAnswers(const Store& store, std::string build, WorkerCounters& counters);
+
+  // As in WorkerApi.
+  absl::StatusOr<Report> Analyze(const TeamJobs& jobs, const Query& query);
+  absl::StatusOr<pb::SourceSummary> Summarize(const TeamJobs& jobs, const Source& source,
+                                              const Flags& flags);
+  absl::StatusOr<pb::Summary> ReadSummary(const TeamJobs& jobs, const std::string& id);
+
+  // Makes and keeps a job's report without flags, if the job can answer it.
+  void StoreDefault(const TeamJobs& jobs, const std::string& name, const std::string& analysis);
+
+  StoredSummaries& summaries() { return summaries_; }
+
+ private:
+  struct Pinned {
+    std::vector<ResolvedSource> sources;
+    std::shared_ptr<ShardAccess> access = std::make_shared<ShardAccess>();
+  };
+
+  absl::StatusOr<Pinned> Pin(const TeamJobs& jobs, const std::vector<Source>& sources) const;
+  absl::StatusOr<Workload> Load(const Pinned& pinned, size_t source) const;
+  std::string KeyOf(const Pinned& pinned, const Query& query) const;
+  absl::StatusOr<Report> Compute(const Pinned& pinned, const Query& query);
+  // With `suspicious`, any lasting failure has the shards checked; otherwise only DataLoss does.
+  absl::StatusOr<Report> Answer(const TeamJobs& jobs, const Query& query, bool suspicious);
+
+  const Store& store_;
+  const std::string build_;
+  WorkerCounters& counters_;
+  std::counting_semaphore<> turns_;  // to scan shards, which bounds the memory
+  StoredSummaries summaries_{store_, counters_, turns_};
+};
+
+}  // namespace purlin

@@ -1,0 +1,178 @@
+#include "worker/stored_shards.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "analysis/summary/summary.h"
+#include "base/retry.h"
+#include "shard/skip_kinds.h"
+#include "store/keys.h"
+
+namespace purlin {
+namespace {
+
+// Gives one rank's records at a time, by epoch and path, so that few are parsed at once.
+absl::Status ForShardsOfEachRank(const Store& store, const pb::JobRecord& job, int64_t last_epoch,
+                                 std::optional<int> only_rank,
+                                 const std::function<void(std::span<pb::ShardRecord>)>& visit) {
+  std::map<int, Manifest> ranks;
+  {
+    ASSIGN_OR_RETURN(const Manifest merged, ReadCheckedManifest(store, job));
+    for (const pb::ShardRecord& shard : merged) {
+      const int rank = shard.source().rank();
+      if (rank == only_rank.value_or(rank)) ranks[rank].Add(shard);
+    }
+  }
+  const auto keep = [&](const Entry& entry) -> absl::Status {
+    ASSIGN_OR_RETURN(const pb::ShardRecord shard, ParseEntry<pb::ShardRecord>(entry));
+    if (shard.epoch() > job.revision().number() && shard.epoch() <= last_epoch) {
+      ranks[shard.source().rank()].Add(shard);
+    }
+    return absl::OkStatus();
+  };
+  if (only_rank) {
+    for (int64_t epoch = job.revision().number() + 1; epoch <= last_epoch; ++epoch) {
+      RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id(), epoch, *only_rank), keep));
+    }
+  } else {
+    RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id()), keep));
+  }
+  for (const auto& [rank, records] : ranks) {
+    std::vector<pb::ShardRecord> shards;
+    shards.reserve(records.size());
+    for (const pb::ShardRecord& shard : records) shards.push_back(shard);
+    std::ranges::sort(shards, {}, [](const pb::ShardRecord& shard) {
+      return std::tuple<int64_t, const std::string&>(shard.epoch(), shard.source().path());
+    });
+    visit(shards);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(const Store& store,
+                                                        const pb::JobRecord& job,
+                                                        int64_t last_epoch,
+                                                        std::optional<int> only_rank) {
+  std::vector<pb::ShardRecord> all;
+  const auto add = [&](std::span<pb::ShardRecord> shards) {
+    std::ranges::move(shards, std::back_inserter(all));
+  };
+  RETURN_IF_ERROR(ForShardsOfEachRank(store, job, last_epoch, only_rank, add));
+  return all;
+}
+
+// Counter passes of one name join, and the later counters win. Anything else that comes again under
+// its name would count twice, so only the latest stays.
+absl::StatusOr<Manifest> ReadLatestShards(const Store& store, const pb::JobRecord& job,
+                                          int64_t last_epoch) {
+  Manifest manifest;
+  const auto add = [&](std::span<const pb::ShardRecord> shards) {
+    std::map<std::string_view, const pb::ShardRecord*> latest;
+    for (const pb::ShardRecord& shard : shards) latest[shard.source().path()] = &shard;
+    for (const pb::ShardRecord& shard : shards) {
+      const pb::SourceFile& source = shard.source();
+      if (latest[source.path()] == &shard || source.role() == pb::ShardInfo::RERUN) {
+        manifest.Add(shard);
+      }
+    }
+  };
+  RETURN_IF_ERROR(ForShardsOfEachRank(store, job, last_epoch, std::nullopt, add));
+  return manifest;
+}
+
+bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,
+                     std::span<const pb::ShardRecord> shards) {
+  if (job.has_revision()) {
+    const absl::StatusOr<pb::Summary> summary = store.files->ReadSummary(job);
+    if (!summary.ok() || summary->version() == kVersionOfSpoiltSummary) return false;
+  }
+  return std::ranges::all_of(shards, [&](const pb::ShardRecord& record) {
+    return !record.set_aside() && store.damage->Check(job.team(), job.id(), record.file());
+  });
+}
+
+bool AnyIsDamaged(const Store& store, const ShardAccess& access) {
+  bool any = false;
+  for (const ShardAccess::Job& job : access.jobs) {
+    for (const std::string& file : job.files) any |= !store.damage->Check(job.team, job.id, file);
+  }
+  return any;
+}
+
+absl::StatusOr<Manifest> ReadCheckedManifest(const Store& store, const pb::JobRecord& job) {
+  absl::StatusOr<Manifest> manifest = store.files->ReadManifest(job);
+  if (absl::IsDataLoss(manifest.status()))
+    store.damage->Check(job.team(), job.id(), JobFiles::ManifestName(job));
+  return manifest;
+}
+
+// A file may also have been left out because it was unreadable on its node, which stays so.
+bool MetDamage(const Store& store, const ShardAccess& access, const Report& report) {
+  const auto left_out = [](const std::string& warning) {
+    return Contains(warning, skips::kUnreadableFile.one);
+  };
+  const bool suspect = access.failed || std::ranges::any_of(report.warnings, left_out);
+  return suspect && (AnyIsDamaged(store, access) || access.failed);
+}
+
+bool MetDamage(const Store& store, const ShardAccess& access, const pb::Summary& summary) {
+  const auto left_out = [](const pb::Skip& skip) {
+    return skip.kind() == skips::kUnreadableFile.name;
+  };
+  const bool suspect = access.failed || std::ranges::any_of(summary.skips(), left_out);
+  return suspect && (AnyIsDamaged(store, access) || access.failed);
+}
+
+JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest& manifest,
+                   const std::shared_ptr<ShardAccess>& access) {
+  const pb::JobSettings& settings = job.revision().settings();
+  JobShards shards = {.arch = settings.arch(),
+                      .expected_ranks = settings.expected_ranks(),
+                      .windowed = settings.windowed()};
+  ShardAccess::Job& stored = access->jobs.emplace_back();
+  stored.folder = store.files.get();
+  stored.team = job.team();
+  stored.id = job.id();
+  for (const pb::ShardRecord& shard : manifest) {
+    const pb::SourceFile& source = shard.source();
+    if (shards.ranks.empty() || shards.ranks.back().rank != source.rank()) {
+      if (!shards.ranks.empty()) shards.ranks.back().shards.shrink_to_fit();
+      shards.ranks.push_back({.rank = source.rank()});
+    }
+    RankShards& rank = shards.ranks.back();
+    if (rank.host.empty()) rank.host = source.host();
+    if (shard.set_aside()) {
+      const auto refuse = [] {
+        return DataLoss("reading it stopped the server several times, so it was set aside");
+      };
+      rank.shards.push_back({shard.epoch(), source.path(), refuse});
+      continue;
+    }
+    const auto open = [access, &stored, file = &stored.files.emplace_back(shard.file())] {
+      auto bytes = stored.folder->Open(stored.id, *file);
+      access->opened = true;
+      if (!bytes.ok()) access->failed = true;
+      return bytes;
+    };
+    rank.shards.push_back({shard.epoch(), source.path(), open});
+  }
+  return shards;
+}
+
+absl::StatusOr<pb::Summary> SummarizeStored(const Store& store, const pb::JobRecord& job,
+                                            const Manifest& manifest,
+                                            const std::shared_ptr<ShardAccess>& access) {
+  Workload workload;
+  workload.jobs.push_back(ShardsOf(store, job, manifest, access));
+  absl::StatusOr<pb::SourceSummary> folded = SummarizeWorkload(workload);
+  if (!folded.ok() && !MayPass(folded.status())) AnyIsDamaged(store, *access);
+  RETURN_IF_ERROR(folded.status());
+  return std::move(*folded->mutable_jobs(0)->mutable_summary());
+}
+
+}  // namespace purlin

@@ -1,0 +1,108 @@
+#include "worker/stored_summaries.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "analysis/summary/summary.h"
+#include "store/jobs.h"
+#include "worker/revisions.h"
+#include "worker/stored_shards.h"
+
+namespace purlin {
+namespace {
+
+// A later build's version stays, or two builds in one cluster would undo each other's work.
+bool IsOutdated(const pb::JobRecord& job) {
+  return job.has_revision() && job.revision().summary_version() < kSummaryVersion;
+}
+
+bool ReadKeptSummary(const Store& store, const pb::JobRecord& job, pb::Summary& summary) {
+  const std::optional<std::string> kept = store.results->Get(SummaryKey(job));
+  return kept && summary.ParseFromString(*kept);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<pb::JobRecord>> ListOutdatedJobs(Catalogue& catalogue) {
+  pb::JobFilter everything;
+  everything.set_all_teams(true);
+  ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs, TeamJobs(catalogue, "").Matching(everything));
+  std::erase_if(jobs, [](const pb::JobRecord& job) { return !IsOutdated(job); });
+  jobs.shrink_to_fit();
+  return jobs;
+}
+
+absl::StatusOr<pb::Summary> StoredSummaries::Read(const pb::JobRecord& job) {
+  if (pb::Summary summary; !IsOutdated(job) && ReadKeptSummary(store_, job, summary))
+    return summary;
+  ASSIGN_OR_RETURN(Found found, Find(job));
+  return std::move(found.summary);
+}
+
+absl::Status StoredSummaries::Upgrade(const pb::JobRecord& listed) {
+  const JobFiles::Pin pin = store_.files->PinJob(listed.id());
+  const auto job = TeamJobs(*store_.catalogue, listed.team()).FindById(listed.id());
+  if (!job.ok()) return absl::IsNotFound(job.status()) ? absl::OkStatus() : job.status();
+  if (!IsOutdated(job->record)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Found found, Find(job->record));
+  return found.saved;
+}
+
+absl::StatusOr<StoredSummaries::Found> StoredSummaries::Find(const pb::JobRecord& job) {
+  const std::string& stem = job.revision().stem();
+  std::unique_lock lock(mutex_);
+  freed_.wait(lock, [&] { return busy_.insert(stem).second; });
+  lock.unlock();
+  const absl::Cleanup leave = [&] {
+    lock.lock();
+    busy_.erase(stem);
+    freed_.notify_all();
+  };
+
+  Found found;
+  const absl::StatusOr<pb::Summary> filed = store_.files->ReadSummary(job);
+  if (!ReadKeptSummary(store_, job, found.summary)) {
+    if (filed.ok() && filed->version() == kSummaryVersion) {
+      found.summary = *filed;
+    } else {
+      ASSIGN_OR_RETURN(found, Remake(job));
+      if (found.spoilt) return found;
+    }
+    store_.results->Put(SummaryKey(job), found.summary.SerializeAsString());
+  }
+  if (filed.ok() ? filed->version() < kSummaryVersion : absl::IsDataLoss(filed.status()))
+    found.saved = store_.files->ReplaceSummary(job, found.summary);
+  if (found.saved.ok() && IsOutdated(job)) found.saved = UpdateRecord(job, found.summary);
+  return found;
+}
+
+absl::StatusOr<StoredSummaries::Found> StoredSummaries::Remake(const pb::JobRecord& job) {
+  turns_.acquire();
+  const absl::Cleanup release = [this] { turns_.release(); };
+  const auto access = std::make_shared<ShardAccess>();
+  ASSIGN_OR_RETURN(const Manifest manifest, ReadCheckedManifest(store_, job));
+  Found found;
+  ASSIGN_OR_RETURN(found.summary, SummarizeStored(store_, job, manifest, access));
+  found.spoilt = MetDamage(store_, *access, found.summary);
+  ++counters_.summaries_remade;
+  return found;
+}
+
+absl::Status StoredSummaries::UpdateRecord(const pb::JobRecord& job,
+                                           const pb::Summary& summary) const {
+  const TeamJobs jobs(*store_.catalogue, job.team());
+  return store_.catalogue->Update([&](Transaction& transaction) -> absl::Status {
+    absl::StatusOr<StoredJob> now = jobs.FindById(job.id());
+    if (!now.ok()) return absl::IsNotFound(now.status()) ? absl::OkStatus() : now.status();
+    if (now->record.revision().stem() != job.revision().stem() || !IsOutdated(now->record))
+      return absl::OkStatus();
+    CountRevision(summary, *now->record.mutable_revision());
+    transaction.Expect(now->entry).Put(now->entry.key, now->record.SerializeAsString());
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace purlin

@@ -1,0 +1,82 @@
+#include "worker/worker_service.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include <utility>
+
+#include "worker/intake.h"
+
+namespace purlin {
+
+class WorkerService::Team : public TeamWorker {
+ public:
+  Team(WorkerService& service, const std::string& team)
+      : service_(service), jobs_(*service.store_.catalogue, team) {}
+
+  absl::StatusOr<Report> Analyze(const Query& query) override {
+    return service_.answers_.Analyze(jobs_, query);
+  }
+  absl::StatusOr<pb::SourceSummary> Summarize(const Source& source, const Flags& flags) override {
+    return service_.answers_.Summarize(jobs_, source, flags);
+  }
+
+  absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
+    return OpenStoredJob(service_.store_, jobs_, request, service_.quiet_time_);
+  }
+  absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
+    const absl::Cleanup leave = [this] { ++service_.uploads_left_; };
+    if (--service_.uploads_left_ < 0) {
+      ++service_.counters_.uploads_deferred;
+      return absl::ResourceExhaustedError("the worker is taking as many shards as it can");
+    }
+    // The first bytes are asked for once the header is known to be sound, and the shard wanted.
+    bool begun = false;
+    const auto next_if_room = [&]() -> absl::StatusOr<std::string_view> {
+      if (!std::exchange(begun, true))
+        RETURN_IF_ERROR(service_.store_.files->disk().Require(header.bytes() + kDiskHeadroom));
+      return next();
+    };
+    ASSIGN_OR_RETURN(const bool kept, KeepShard(service_.store_, jobs_, header, next_if_room));
+    if (kept) {
+      ++service_.counters_.shards_kept;
+      service_.counters_.shard_bytes += header.bytes();
+    }
+    return absl::OkStatus();
+  }
+  absl::Status SealJob(const pb::JobEpoch& target) override {
+    RETURN_IF_ERROR(SealEpoch(jobs_, target));
+    service_.tasks_.Wake();
+    return absl::OkStatus();
+  }
+  absl::StatusOr<pb::WaitJobResponse> WaitJob(const pb::JobEpoch& target) override {
+    return service_.tasks_.Wait(jobs_, target, std::chrono::seconds(2));
+  }
+
+  absl::Status FinishRanks(const pb::FinishRanksRequest& request) override {
+    return purlin::FinishRanks(jobs_, request);
+  }
+
+ private:
+  WorkerService& service_;
+  const TeamJobs jobs_;
+};
+
+WorkerService::WorkerService(const Store& store, const WorkerOptions& options)
+    : store_(store),
+      quiet_time_(options.quiet_time),
+      uploads_left_(options.most_uploads),
+      answers_(store, options.build, counters_),
+      tasks_(store, answers_.summaries(), counters_, options,
+             [this](const pb::JobRecord& job, const std::string& analysis) {
+               answers_.StoreDefault({*store_.catalogue, job.team()}, job.name(), analysis);
+             }) {}
+
+std::unique_ptr<TeamWorker> WorkerService::ForTeam(const std::string& team) {
+  return std::make_unique<Team>(*this, team);
+}
+
+absl::StatusOr<pb::Summary> WorkerService::ReadSummary(const pb::JobRecord& job) {
+  return answers_.ReadSummary({*store_.catalogue, job.team()}, job.id());
+}
+
+}  // namespace purlin
