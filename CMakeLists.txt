@@ -13,7 +13,7 @@ include(cmake/embed.cmake)
 include(cmake/generate.cmake)
 include(cmake/web.cmake)
 
-foreach(folder base proto gpu ingest store worker gateway cli)
+foreach(folder base proto gpu shard report analysis commands ingest store worker gateway cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -14,7 +14,7 @@ absl::Status AddSetting(const CommandSpec& command, std::string name, const YAML
                         Flags& flags) {
   std::ranges::replace(name, '_', '-');
   const FlagSpec* flag = command.FindFlag(Lower(name));
-  if (flag == nullptr || flag->key() == "config")
+  if (flag == nullptr || flag->use == FlagSpec::Use::kConfigFile)
     return InvalidArgument("%s has no setting '%s'", command.name, name);
   if (flags.Has(flag->key())) return InvalidArgument("%s is set twice", name);
   if (flag->takes == FlagSpec::Takes::kNothing) {

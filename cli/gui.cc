@@ -12,6 +12,7 @@
 #include "commands/client/html_output.h"
 #include "commands/client/print_report.h"
 #include "commands/computing_worker.h"
+#include "commands/registry.h"
 #include "commands/run_query.h"
 #include "gateway/http/routes.h"
 #include "gateway/web/page.h"
@@ -46,8 +47,8 @@ class LocalSite {
 
   absl::StatusOr<Report> Answer(Query query) {
     if (query.command == "whoami") return Report();
-    const CommandSpec* spec = FindReportCommand(query.command);
-    if (spec == nullptr || query.sources.empty())
+    const Command* command = FindReportCommand(query.command);
+    if (command == nullptr || query.sources.empty())
       return NotFound("this page shows only the sources that it was started with");
     for (Source& source : query.sources) {
       const size_t index = std::ranges::find(names_, source.ToString()) - names_.begin();
@@ -60,7 +61,7 @@ class LocalSite {
       // What describes the data holds for every view; filters are the page's own.
       const Flags given = invocation_.query.ForSource(index).flags;
       for (const char* name : {"arch", "specs-correction", "config-dir"}) {
-        const FlagSpec* flag = spec->FindFlag(name);
+        const FlagSpec* flag = command->spec.FindFlag(name);
         if (flag == nullptr || !given.Has(name) || query.flags.Has(name)) continue;
         (flag->use == FlagSpec::Use::kPerSource ? source.flags : query.flags)
             .Add(name, given.Texts(name));
@@ -116,7 +117,7 @@ absl::StatusOr<int> ServeGui(const Invocation& invocation) {
   StopSignals signals;
   signals.Release();
   LocalSite local(invocation);
-  ProgressBar bar(invocation.client.Has("quiet"));
+  ProgressBar bar(invocation.output.quiet);
   RETURN_IF_ERROR(local.Load(bar.progress()));
   bar.Stop();
   signals.Hold();

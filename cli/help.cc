@@ -41,11 +41,11 @@ std::string JoinWords(std::span<const std::string_view> words, std::string_view 
 
 std::string ArgumentsOf(const CommandSpec& command) {
   if (!command.arguments_help.empty()) return StrCat(" ", command.arguments_help);
-  if (command.arguments != CommandSpec::Arguments::kSources || command.most_sources == 0) return "";
+  if (command.arguments != CommandSpec::Arguments::kSources || command.max_sources == 0) return "";
   std::string text;
-  for (size_t i = 0; i < command.fewest_sources; ++i) text += " SOURCE";
-  if (command.most_sources == command.fewest_sources) return text;
-  if (command.fewest_sources == 0) return command.most_sources == 1 ? " [SOURCE]" : " [SOURCE...]";
+  for (size_t i = 0; i < command.min_sources; ++i) text += " SOURCE";
+  if (command.max_sources == command.min_sources) return text;
+  if (command.min_sources == 0) return command.max_sources == 1 ? " [SOURCE]" : " [SOURCE...]";
   return text + "...";
 }
 
@@ -76,7 +76,7 @@ std::string CommandHelp(const CommandSpec& command, const TextOptions& options) 
   std::string out = Paragraph(StrCat(command.summary, "."), options);
   StrAppend(&out, Heading("Usage", options), "  purlin ", command.name, ArgumentsOf(command),
             Contains(command.arguments_help, "[FLAG...]") ? "\n" : " [FLAG...]\n");
-  if (command.arguments == CommandSpec::Arguments::kSources && command.most_sources > 0) {
+  if (command.arguments == CommandSpec::Arguments::kSources && command.max_sources > 0) {
     StrAppend(&out, "\n", Paragraph(kAboutSources, options));
   }
   for (const std::string_view group : {"Flags", "Output", "Server"}) {

@@ -4,6 +4,7 @@
 
 #include "base/exceptions.h"
 #include "base/strings.h"
+#include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/parse.h"
 #include "cli/shell_help.h"
@@ -55,7 +56,7 @@ absl::StatusOr<int> Run(std::span<const std::string> arguments) {
   }
   const absl::StatusOr<Invocation> invocation =
       ParseInvocation(command->spec, arguments.subspan(1));
-  if (invocation.ok() && invocation->client.Has("version")) return Print(kVersionLine);
+  if (invocation.ok() && invocation->wants_version) return Print(kVersionLine);
   if (invocation.ok()) return command->run(*invocation);
   PrintError(MessageOf(invocation.status()));
   PrintNote(StrCat("purlin ", first, " --help shows the flags, with examples"));

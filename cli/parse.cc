@@ -10,15 +10,13 @@
 #include "cli/config_file.h"
 #include "cli/split_flags.h"
 #include "commands/client/console.h"
+#include "gateway/web/page.h"
 
 namespace purlin {
 namespace {
 
 namespace fs = std::filesystem;
 using enum FlagSpec::Use;
-
-// Of all the files of one flag, which travel inside the query.
-constexpr size_t kMostFileBytes = 64 << 20;
 
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
@@ -74,6 +72,12 @@ absl::Status CheckNoFlagFollowsProgram(const CommandSpec& command,
   return InvalidArgument("put -- before %s, or %s is taken as purlin's own", others[0], *flag);
 }
 
+absl::Status AddFlagFile(std::string_view key, const std::string& path, Invocation& invocation) {
+  ASSIGN_OR_RETURN(const NamedText file, invocation.inputs.ReadForQuery(path));
+  invocation.query.flags.AddFile(key, file);
+  return absl::OkStatus();
+}
+
 absl::Status AddFolder(std::string_view key, const std::string& folder, Invocation& invocation) {
   std::error_code error;
   if (fs::is_regular_file(folder, error)) return AddFlagFile(key, folder, invocation);
@@ -92,10 +96,10 @@ absl::Status AddFolder(std::string_view key, const std::string& folder, Invocati
   std::ranges::sort(paths);
   size_t bytes = 0;
   for (const fs::path& path : paths) {
-    ASSIGN_OR_RETURN(std::string contents, ReadWholeFile(path.string(), kMostFileBytes));
+    ASSIGN_OR_RETURN(std::string contents, ReadWholeFile(path.string(), kMaxFlagFileBytes));
     bytes += contents.size();
-    if (bytes > kMostFileBytes) {
-      return InvalidArgument("%s holds more than %d MB", folder, kMostFileBytes >> 20);
+    if (bytes > kMaxFlagFileBytes) {
+      return InvalidArgument("%s holds more than %d MB", folder, kMaxFlagFileBytes >> 20);
     }
     invocation.inputs.Add(path);
     invocation.query.flags.AddFile(key,
@@ -117,6 +121,8 @@ class FlagDealer {
     }
     return absl::OkStatus();
   }
+
+  const std::optional<std::string>& config_file() const { return config_file_; }
 
  private:
   absl::Status Deal(const GivenFlag& flag) {
@@ -146,6 +152,12 @@ class FlagDealer {
         [[fallthrough]];
       case kClient:
         invocation_.client.Add(key, flag.values);
+        break;
+      case kConfigFile:
+        config_file_ = flag.values.back();
+        break;
+      case kVersion:
+        invocation_.wants_version = true;
     }
     return absl::OkStatus();
   }
@@ -189,6 +201,7 @@ class FlagDealer {
   const std::vector<GivenFlag>& flags_;
   Invocation& invocation_;
   std::vector<Source>& sources_;
+  std::optional<std::string> config_file_;
   std::optional<size_t> latest_sources_;  // where those of the latest flag that gave any begin
 };
 
@@ -210,21 +223,17 @@ absl::StatusOr<Invocation> ParseInvocation(const CommandSpec& command,
   } else if (!words.empty()) {
     return InvalidArgument("%s takes only flags, not '%s'", command.name, words[0]);
   }
-  RETURN_IF_ERROR(FlagDealer(split.flags, invocation).DealAll());
+  FlagDealer dealer(split.flags, invocation);
+  RETURN_IF_ERROR(dealer.DealAll());
   RETURN_IF_ERROR(ValidateQuery(command, invocation.query));
   RETURN_IF_ERROR(ValidateFlags(command, invocation.client));
-  if (invocation.client.Has("config")) {
-    ASSIGN_OR_RETURN(const Flags filed, ReadConfigFile(command, invocation.client.Text("config")));
+  if (dealer.config_file()) {
+    ASSIGN_OR_RETURN(const Flags filed, ReadConfigFile(command, *dealer.config_file()));
     invocation.client = filed.OverriddenBy(invocation.client);
   }
+  ASSIGN_OR_RETURN(invocation.output, kOutputFlags.Read(invocation.client));
+  invocation.render_page = RenderHtml;
   return invocation;
-}
-
-absl::Status AddFlagFile(std::string_view key, const std::string& path, Invocation& invocation) {
-  ASSIGN_OR_RETURN(std::string contents, ReadWholeFile(path, kMostFileBytes));
-  invocation.inputs.Add(path);
-  invocation.query.flags.AddFile(key, {fs::path(path).filename().string(), std::move(contents)});
-  return absl::OkStatus();
 }
 
 std::string Suggestion(std::string_view word, std::span<const std::string_view> known) {

@@ -15,9 +15,6 @@ namespace purlin {
 absl::StatusOr<Invocation> ParseInvocation(const CommandSpec& command,
                                            std::span<const std::string> arguments);
 
-// Gives the query's flag `key` the contents of the file.
-absl::Status AddFlagFile(std::string_view key, const std::string& path, Invocation& invocation);
-
 // "; did you mean NAME?" if one of `known` is close to `word`, and otherwise nothing.
 std::string Suggestion(std::string_view word, std::span<const std::string_view> known);
 

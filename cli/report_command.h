@@ -1,4 +1,4 @@
-// Runs a command that returns a report (commands/command.h), from its flags to its output.
+// Runs a command that returns a report (commands/registry.h), from its flags to its output.
 #pragma once
 
 #include "commands/invocation.h"

@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include "base/strings.h"
+#include "cli/commands.h"
 #include "cli/help.h"
 #include "commands/client/print_report.h"
 

@@ -2,112 +2,63 @@
 #include "cli/split_flags.h"
 
 #include <CLI/CLI.hpp>
-#include <map>
 
 #include "base/strings.h"
 
 namespace purlin {
 namespace {
 
-using enum FlagSpec::Takes;
+// Any stated limit keeps CLI11 from reading a value such as [a,b] as a list.
+constexpr int kMaxValues = 1 << 20;
 
-// Far below what CLI11 takes as "no limit", at which it would split a value such as [a,b].
-constexpr int kMostValues = 1 << 20;
-
-struct OptionState {
-  const FlagSpec* spec = nullptr;
-  size_t next_result = 0;
-  size_t values_left = 0;
-};
-
-CLI::Option* AddOption(const FlagSpec& flag, CLI::App& app) {
+void AddOption(const FlagSpec& flag, CLI::App& app, std::vector<GivenFlag>& given) {
+  using enum FlagSpec::Takes;
   const std::string names(flag.names);
-  CLI::Option* option = flag.takes == kNothing ? app.add_flag(names) : app.add_option(names);
-  if (flag.takes == kOptional) option->expected(0, 1);
-  if (flag.takes == kMany) option->expected(1, kMostValues)->inject_separator();
-  return option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-}
-
-absl::Status NeedsValue(const FlagSpec& flag) {
-  return InvalidArgument("--%s needs a value: %s", flag.key(), flag.value_name);
-}
-
-std::vector<std::string> WithImpliedValues(const CommandSpec& command,
-                                           std::span<const std::string> given) {
-  std::vector<std::string> arguments;
-  for (size_t i = 0; i < given.size(); ++i) {
-    arguments.push_back(given[i]);
-    const FlagSpec* flag =
-        given[i].starts_with("--") ? command.FindFlag(given[i].substr(2)) : nullptr;
-    const bool has_value = i + 1 < given.size() && !given[i + 1].starts_with('-');
-    if (flag != nullptr && !flag->implied.empty() && !has_value)
-      arguments.emplace_back(flag->implied);
+  if (flag.takes == kNothing) {
+    app.add_flag_callback(names, [&] { given.push_back({&flag}); })
+        ->disable_flag_override()
+        ->trigger_on_parse();
+    return;
   }
-  return arguments;
-}
-
-// CLI11 takes whatever follows a flag as its value, even the next flag.
-absl::Status CheckValuesPresent(const CommandSpec& command,
-                                std::span<const std::string> arguments) {
-  const auto flag_at = [&](size_t i) -> const FlagSpec* {
-    for (const FlagSpec& flag : command.flags) {
-      if (std::ranges::count(Split(flag.names, ','), arguments[i]) > 0) return &flag;
-    }
-    return nullptr;
+  const auto take = [&](const CLI::results_t& values) {
+    given.push_back({&flag, values});
+    if (flag.takes == kOptional) std::erase(given.back().values, "");
+    return true;
   };
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const std::string& argument = arguments[i];
-    const size_t equals = argument.starts_with("--") ? argument.find('=') : std::string::npos;
-    if (equals != std::string::npos) {
-      const FlagSpec* flag = command.FindFlag(argument.substr(2, equals - 2));
-      if (flag == nullptr) continue;
-      if (flag->takes == kNothing) return InvalidArgument("--%s takes no value", flag->key());
-      if (equals + 1 == argument.size()) return NeedsValue(*flag);
-    }
-    const FlagSpec* flag = flag_at(i);
-    if (flag == nullptr || flag->takes == kNothing || flag->takes == kOptional) continue;
-    if (i + 1 == arguments.size() || flag_at(i + 1) != nullptr) return NeedsValue(*flag);
-  }
-  return absl::OkStatus();
-}
-
-// CLI11 lists an option once for each value, and puts an empty result between its occurrences.
-std::vector<GivenFlag> InOrder(const CLI::App& app,
-                               std::map<const CLI::Option*, OptionState>& states) {
-  for (const CLI::Option* option : app.parse_order()) ++states[option].values_left;
-  std::vector<GivenFlag> flags;
-  for (const CLI::Option* option : app.parse_order()) {
-    OptionState& state = states[option];
-    const std::vector<std::string>& results = option->results();
-    const bool separated = results.size() - state.next_result > state.values_left-- &&
-                           results[state.next_result].empty();
-    if (separated) ++state.next_result;
-    if (separated || state.spec->takes != kMany || flags.empty() ||
-        flags.back().spec != state.spec) {
-      flags.push_back({state.spec});
-    }
-    const std::string& value = results[state.next_result++];
-    const bool absent =
-        state.spec->takes == kNothing || (state.spec->takes == kOptional && value.empty());
-    if (!absent) flags.back().values.push_back(value);
-  }
-  return flags;
+  // In `--job --wait`, the name has been forgotten.
+  const auto is_no_flag = [&](const std::string& value) {
+    const bool is_flag = value.starts_with('-') && app.get_option_no_throw(value) != nullptr;
+    return is_flag ? StrCat("needs a value: ", flag.value_name) : "";
+  };
+  const bool needs_value = flag.takes != kOptional && flag.implied.empty();
+  app.add_option(names, CLI::callback_t(take))
+      ->type_name(std::string(flag.value_name))
+      ->expected(needs_value ? 1 : 0, flag.takes == kMany ? kMaxValues : 1)
+      ->default_str(std::string(flag.implied))
+      ->check(is_no_flag)
+      ->trigger_on_parse();
 }
 
 }  // namespace
 
 absl::StatusOr<SplitArguments> SplitFlags(const CommandSpec& command,
-                                          std::span<const std::string> given) {
-  const std::vector<std::string> arguments = WithImpliedValues(command, given);
-  RETURN_IF_ERROR(CheckValuesPresent(command, arguments));
+                                          std::span<const std::string> arguments) {
+  // As from `--job=$UNSET`, which must not take the next word for its value.
+  for (const std::string& word : arguments) {
+    if (!word.starts_with("--") || !word.ends_with('=')) continue;
+    if (const FlagSpec* flag = command.FindFlag(word.substr(2, word.size() - 3))) {
+      return InvalidArgument("--%s has no value after its =", flag->key());
+    }
+  }
   try {
+    SplitArguments split;
     CLI::App app;
     app.set_help_flag();
     app.allow_extras();
-    std::map<const CLI::Option*, OptionState> states;
-    for (const FlagSpec& flag : command.flags) states[AddOption(flag, app)].spec = &flag;
+    for (const FlagSpec& flag : command.flags) AddOption(flag, app, split.flags);
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
-    return SplitArguments{InOrder(app, states), app.remaining()};
+    split.others = app.remaining();
+    return split;
   } catch (const CLI::Error& error) {
     return InvalidArgument("%s", error.what());
   }

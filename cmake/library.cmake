@@ -65,13 +65,18 @@ function(purlin_batch variable)
   set(${variable} ${result} PARENT_SCOPE)
 endfunction()
 
-# purlin_library(FOLDER DEPENDENCY...) builds every .cc file below the current folder.
+# purlin_library_of(NAME SOURCES DEPENDENCY...) builds the library purlin_NAME.
+function(purlin_library_of name sources)
+  purlin_batch(sources)
+  add_library(purlin_${name} STATIC ${sources})
+  target_include_directories(purlin_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(purlin_${name} PUBLIC ${ARGN})
+  target_precompile_headers(purlin_${name} REUSE_FROM purlin_pch)
+endfunction()
+
+# purlin_library(FOLDER DEPENDENCY...) builds it from every .cc file below the current folder.
 function(purlin_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-  purlin_batch(sources)
-  add_library(purlin_${folder} STATIC ${sources})
-  target_include_directories(purlin_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(purlin_${folder} PUBLIC ${ARGN})
-  target_precompile_headers(purlin_${folder} REUSE_FROM purlin_pch)
+  purlin_library_of(${folder} "${sources}" ${ARGN})
 endfunction()

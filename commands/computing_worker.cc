@@ -1,50 +1,33 @@
 #include "commands/computing_worker.h"
 
 #include <algorithm>
-#include <functional>
-#include <map>
 #include <set>
 
-#include "analysis/forecast/forecast.h"
-#include "analysis/kernels/analyze.h"
-#include "analysis/roofline/roofline.h"
-#include "analysis/simulate/simulate.h"
 #include "analysis/summary/summary.h"
 #include "base/strings.h"
-#include "commands/report/report.h"
+#include "commands/common_flags.h"
+#include "commands/registry.h"
 
 namespace purlin {
-namespace {
-
-// One that keeps or changes the workload takes it over, since a large job's is costly to copy.
-using Analysis = std::function<absl::StatusOr<Report>(Workload&&, const Flags&)>;
-
-Analysis FindAnalysis(std::string_view name) {
-  static const std::map<std::string_view, Analysis> analyses = {
-      // One line each, in order of name.
-      {"analyze", Analyze},          {"forecast", ForecastAnalysis}, {"report", ReportAnalysis},
-      {"roofline", AnalyzeRoofline}, {"simulate", SimulateAnalysis},
-  };
-  const auto found = analyses.find(name);
-  return found == analyses.end() ? nullptr : found->second;
-}
-
-}  // namespace
 
 absl::StatusOr<Report> RunAnalysis(std::string_view name, Workload workload, const Flags& flags) {
-  const Analysis analysis = FindAnalysis(name);
-  if (analysis == nullptr) return InvalidArgument("there is no analysis called '%s'", name);
-  ASSIGN_OR_RETURN(const int64_t offset, flags.Int("offset", 0));
-  ASSIGN_OR_RETURN(const int64_t limit, flags.Int("limit", kAllRows));
+  const Command* command = FindReportCommand(name);
+  if (command == nullptr || !command->analyze) {
+    return InvalidArgument("there is no analysis called '%s'", name);
+  }
+  ASSIGN_OR_RETURN(const PagingOptions page, kPagingFlags.Read(flags));
   RETURN_IF_ERROR(SelectRank(flags, workload));
-  ASSIGN_OR_RETURN(Report report, analysis(std::move(workload), flags));
-  if (flags.Has("offset") || flags.Has("limit")) RETURN_IF_ERROR(KeepPage(report, offset, limit));
+  ASSIGN_OR_RETURN(Report report, command->analyze(std::move(workload), flags));
+  if (page.given()) {
+    RETURN_IF_ERROR(KeepPage(report, page.offset.value_or(0), page.limit.value_or(kAllRows)));
+  }
   return report;
 }
 
 absl::Status SelectRank(const Flags& flags, Workload& workload) {
-  if (!flags.Has("rank") || workload.jobs.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const int64_t chosen, flags.Int("rank", 0));
+  ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(flags));
+  if (!source.rank || workload.jobs.empty()) return absl::OkStatus();
+  const int64_t chosen = *source.rank;
   std::set<int64_t> known;
   for (JobShards& job : workload.jobs) {
     for (const RankShards& rank : job.ranks) known.insert(rank.rank);
@@ -66,10 +49,7 @@ absl::Status SelectRank(const Flags& flags, Workload& workload) {
 
 absl::StatusOr<Report> ComputingWorker::Analyze(const Query& query) {
   Workload all;
-  for (Source source : query.sources) {
-    // The one flag that reading needs.
-    if (query.flags.Has("rank_regex"))
-      source.flags.Add("rank_regex", query.flags.Texts("rank_regex"));
+  for (const Source& source : query.sources) {
     ASSIGN_OR_RETURN(Workload part, load_(source));
     for (JobShards& job : part.jobs) {
       if (query.sources.size() > 1 && job.name.empty()) job.name = source.ToString();

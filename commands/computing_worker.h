@@ -1,4 +1,4 @@
-// The analyses of one workload, by name. A new one is a function and a line in analyses.cc.
+// Runs the analysis of a command on shards that are at hand, whether local or stored.
 #pragma once
 
 #include <functional>

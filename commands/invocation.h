@@ -1,14 +1,20 @@
-// A parsed command line, and the commands that can run one.
+// A parsed command line.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "commands/client/input_files.h"
 #include "commands/command.h"
+#include "commands/common_flags.h"
+#include "commands/input_files.h"
 #include "proto/query.h"
+#include "report/output.h"
+#include "report/report.h"
 
 namespace purlin {
+
+class OutputDatabase;
 
 // Exit statuses. `check` adds 1 and 3.
 inline constexpr int kExitDone = 0;
@@ -17,17 +23,23 @@ inline constexpr int kExitError = 2;
 struct Invocation {
   Query query;                     // with the contents of the files that flags name
   Flags client;                    // the flags that stay on this machine
+  OutputOptions output;            // read from `client`
   std::vector<std::string> words;  // for a command whose arguments are not sources
   InputFiles inputs;               // as far as they are known yet
-};
 
-struct Command {
-  CommandSpec spec;
-  // Returns the exit status. An error is printed, and gives kExitError.
-  absl::StatusOr<int> (*run)(const Invocation& invocation);
-};
+  bool wants_version = false;
 
-// In the order of --help.
-std::vector<Command> AllCommands();
+  // Writes a report into the web page, which the gateway has. `sources` are names to show.
+  absl::Status (*render_page)(const Report& report, const std::string& command,
+                              const std::vector<std::string>& sources,
+                              const Output::Sink& sink) = nullptr;
+
+  // A command's `prepare` may set the rest.
+  // For --output-format db, in place of a table for each of the report's.
+  absl::Status (*fill_database)(const Report& report, const Query& query,
+                                OutputDatabase& database) = nullptr;
+  bool needs_server = false;
+  std::optional<Report> answer;  // in place of asking the query
+};
 
 }  // namespace purlin

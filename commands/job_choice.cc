@@ -1,37 +1,42 @@
 #include "commands/job_choice.h"
 
-#include "base/strings.h"
 #include "base/times.h"
 #include "proto/names.h"
 
 namespace purlin {
+namespace {
 
-absl::StatusOr<int64_t> MomentFlag(const Flags& flags, std::string_view name, int64_t fallback) {
-  if (!flags.Has(name)) return fallback;
-  const absl::StatusOr<int64_t> moment = ParseMomentOrAge(flags.Text(name));
-  return moment.ok() ? moment : WithContext(moment.status(), StrCat("--", name));
+void BindJobChoice(FlagSet& flags, JobChoice& choice) {
+  const auto add_label = [&choice](const std::string& text) -> absl::Status {
+    ASSIGN_OR_RETURN(*choice.labels.Add(), ParseLabel(text));
+    return absl::OkStatus();
+  };
+  const auto set_moment = [](std::optional<int64_t>& moment) {
+    return [&moment](const std::string& text) -> absl::Status {
+      ASSIGN_OR_RETURN(moment, ParseMomentOrAge(text));
+      return absl::OkStatus();
+    };
+  };
+  flags.AddParsed("--label", "NAME=VALUE", "Only jobs with this label", add_label).Repeated();
+  flags.AddParsed("--since", "TIME", "Only jobs from this time on: a date, or an age such as 30d",
+                  set_moment(choice.since));
+  flags.AddParsed("--until", "TIME", "Only jobs before this time", set_moment(choice.until));
 }
 
-absl::StatusOr<std::vector<pb::JobRecord>> ChooseJobs(JobDirectory& jobs, const Flags& flags) {
+}  // namespace
+
+const FlagTable<JobChoice> kJobChoiceFlags = {BindJobChoice};
+
+absl::StatusOr<std::vector<pb::JobRecord>> ChooseJobs(JobDirectory& jobs, const JobChoice& choice) {
   pb::JobFilter filter;
   filter.set_all_teams(true);
-  for (const std::string& text : flags.Texts("label")) {
-    ASSIGN_OR_RETURN(*filter.add_labels(), ParseLabel(text));
-  }
-  ASSIGN_OR_RETURN(const int64_t since, MomentFlag(flags, "since", INT64_MIN));
-  ASSIGN_OR_RETURN(const int64_t until, MomentFlag(flags, "until", INT64_MAX));
+  *filter.mutable_labels() = choice.labels;
   ASSIGN_OR_RETURN(std::vector<pb::JobRecord> chosen, jobs.ListJobs(filter));
   std::erase_if(chosen, [&](const pb::JobRecord& job) {
-    return job.settings().time() < since || job.settings().time() >= until;
+    const int64_t time = job.settings().time();
+    return time < choice.since.value_or(INT64_MIN) || time >= choice.until.value_or(INT64_MAX);
   });
   return chosen;
-}
-
-std::string DescribeLabels(const Properties& labels) {
-  std::string text;
-  for (const pb::Property& label : labels)
-    StrAppend(&text, text.empty() ? "" : ", ", label.name(), "=", label.value());
-  return text;
 }
 
 }  // namespace purlin

@@ -1,19 +1,17 @@
-// The report commands, a file each. ReportCommands lists them.
+// The commands that only read and return a report. Each is a command of the binary, a query over
+// gRPC, and the route /api/v1/NAME.
 #pragma once
+
+#include <span>
+#include <string_view>
 
 #include "commands/command.h"
 
 namespace purlin {
 
-CommandSpec AnalyzeCommand();
-CommandSpec RooflineCommand();
-CommandSpec ReportCommand();
-CommandSpec SimulateCommand();
-CommandSpec ForecastCommand();
-CommandSpec CompareCommand();
-CommandSpec CheckCommand();
-CommandSpec RanksCommand();
-CommandSpec RegressionsCommand();
-CommandSpec TopCommand();
+// In the order of the help.
+std::span<const Command> ReportCommands();
+// Null if there is none.
+const Command* FindReportCommand(std::string_view name);
 
 }  // namespace purlin

@@ -1,4 +1,7 @@
+#include "commands/common_flags.h"
+#include "commands/job_choice.h"
 #include "commands/registry.h"
+#include "gateway/listings.h"
 
 namespace purlin {
 namespace {
@@ -9,7 +12,7 @@ CommandSpec Listing(std::string_view name, std::string_view summary, std::vector
   return CommandSpec{.name = name,
                      .summary = summary,
                      .arguments = CommandSpec::Arguments::kNone,
-                     .most_sources = 0,
+                     .max_sources = 0,
                      .flags = std::move(flags),
                      .needs_server = true}
       .With(OutputFlags())
@@ -17,15 +20,6 @@ CommandSpec Listing(std::string_view name, std::string_view summary, std::vector
 }
 
 }  // namespace
-
-std::span<const FlagSpec> JobChoiceFlags() {
-  static const std::vector<FlagSpec> flags = {
-      {"--label", "Only jobs with this label", kRepeated, "NAME=VALUE"},
-      {"--since", "Only jobs from this time on: a date, or an age such as 30d", kOne, "TIME"},
-      {"--until", "Only jobs before this time", kOne, "TIME"},
-  };
-  return flags;
-}
 
 std::span<const CommandSpec> ListingCommands() {
   static const std::vector<CommandSpec> commands = {
@@ -39,14 +33,22 @@ std::span<const CommandSpec> ListingCommands() {
             "STATE",
             FlagSpec::Use::kQuery,
             {"open", "merging", "done", "failed"}}})
-          .With(JobChoiceFlags()),
+          .With(kJobChoiceFlags.specs()),
       Listing("bundles", "The bundles", {{"--name", "Show this bundle", kOne, "NAME"}}),
       Listing("health", "Arrivals, unfinished jobs, live workers and troubles", {})
-          .With(JobChoiceFlags()),
+          .With(kJobChoiceFlags.specs()),
       Listing("tokens", "The tokens", {}),
       Listing("whoami", "The token's team and role", {}),
   };
   return commands;
+}
+
+const CommandSpec* FindQueryCommand(std::string_view name) {
+  for (const CommandSpec& listing : ListingCommands()) {
+    if (listing.name == name) return &listing;
+  }
+  const Command* command = FindReportCommand(name);
+  return command == nullptr ? nullptr : &command->spec;
 }
 
 }  // namespace purlin

@@ -10,6 +10,7 @@
 #include "commands/job_choice.h"
 #include "commands/sentences.h"
 #include "gateway/worker_pool.h"
+#include "proto/names.h"
 #include "store/bundles.h"
 #include "store/tokens.h"
 #include "store/troubles.h"
@@ -98,7 +99,8 @@ absl::StatusOr<Report> ShowJob(const Listing& listing) {
 
 absl::StatusOr<Report> Jobs(const Listing& listing) {
   if (listing.flags.Has("name")) return ShowJob(listing);
-  ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs, ChooseJobs(listing.jobs, listing.flags));
+  ASSIGN_OR_RETURN(const JobChoice choice, kJobChoiceFlags.Read(listing.flags));
+  ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs, ChooseJobs(listing.jobs, choice));
   const std::string search = listing.flags.Text("search");
   std::erase_if(jobs, [&](const pb::JobRecord& job) {
     if (listing.flags.Has("state") && StateOf(job) != listing.flags.Text("state")) return true;
@@ -211,7 +213,8 @@ absl::StatusOr<Report> Health(const Listing& listing) {
   constexpr int64_t kDay = int64_t{86400} * 1'000'000;
   constexpr int64_t kDays = 14;
   constexpr size_t kMostTroubled = 200;
-  ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs, ChooseJobs(listing.jobs, listing.flags));
+  ASSIGN_OR_RETURN(const JobChoice choice, kJobChoiceFlags.Read(listing.flags));
+  ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs, ChooseJobs(listing.jobs, choice));
   std::map<std::string_view, int64_t> states;
   std::map<int64_t, std::array<int64_t, 3>> days;  // jobs, ranks and bytes
   const int64_t today = NowMicros() / kDay;

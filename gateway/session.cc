@@ -1,6 +1,6 @@
 #include "gateway/session.h"
 
-#include "commands/command.h"
+#include "commands/registry.h"
 #include "commands/run_query.h"
 #include "gateway/listings.h"
 #include "proto/wire.h"
@@ -40,9 +40,9 @@ class Session : public ServerApi {
 
   absl::StatusOr<Report> Analyze(const Query& query) override {
     RETURN_IF_ERROR(AllowQuery());
-    const CommandSpec* command = FindReportCommand(query.command);
+    const Command* command = FindReportCommand(query.command);
     if (command == nullptr) return NotFound("there is no command '%s'", query.command);
-    ASSIGN_OR_RETURN(const Query valid, Validated(*command, query));
+    ASSIGN_OR_RETURN(const Query valid, Validated(command->spec, query));
     // `analyze` may have none, but a gateway answers those queries itself.
     if (valid.sources.empty() && valid.command != "simulate")
       return InvalidArgument("an analysis needs a source");

@@ -1,2 +1,2 @@
-purlin_library(ingest purlin_proto purlin_gpu simdjson::simdjson SQLite::SQLite3 yaml-cpp
+purlin_library(ingest purlin_shard purlin_gpu simdjson::simdjson SQLite::SQLite3 yaml-cpp
                PkgConfig::libdeflate)

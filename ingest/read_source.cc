@@ -87,7 +87,7 @@ absl::Status TakeRanksFromPattern(const std::string& pattern, const std::string&
   return absl::OkStatus();
 }
 
-absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const Flags& flags,
+absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const std::string& rank_pattern,
                                  const std::shared_ptr<ScratchSpace>& scratch, Progress* progress) {
   ASSIGN_OR_RETURN(ReadFilesResult read, ReadFiles(found, scratch, progress));
   LocalJob job;
@@ -101,12 +101,12 @@ absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const Flags& flags,
       return InvalidArgument("%s: %s", shard.path, kNoGpuEvents);
     }
   }
-  if (flags.Has("rank_regex")) {
-    RETURN_IF_ERROR(TakeRanksFromPattern(flags.Text("rank_regex"), found.root, read.shards));
+  if (!rank_pattern.empty()) {
+    RETURN_IF_ERROR(TakeRanksFromPattern(rank_pattern, found.root, read.shards));
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> copies, DropCopies(read.shards));
   std::string replicas;
-  if (!flags.Has("rank_regex")) {
+  if (rank_pattern.empty()) {
     ASSIGN_OR_RETURN(replicas, NumberReplicas(read.shards, scratch));
   }
   RankedShards ranked = AssignRanks(read.shards, found.root);
@@ -150,8 +150,9 @@ absl::Status ReadPaths(const Source& source, LocalWorkload& local) {
   paths.insert(paths.end(), source.more_paths.begin(), source.more_paths.end());
   ASSIGN_OR_RETURN(const FoundFiles found, FindFiles(paths));
   BeginReading({&found, 1}, local.workload.progress);
-  ASSIGN_OR_RETURN(LocalJob job, ReadJob(found, source.flags, std::make_shared<ScratchSpace>(),
-                                         local.workload.progress));
+  ASSIGN_OR_RETURN(LocalJob job,
+                   ReadJob(found, source.rank_pattern, std::make_shared<ScratchSpace>(),
+                           local.workload.progress));
   if (!job.lack.empty()) return InvalidArgument("%s: %s", Join(paths, ", "), job.lack);
   Append(std::move(job), local);
   return absl::OkStatus();
@@ -176,7 +177,9 @@ absl::Status ReadBundle(const Source& source, LocalWorkload& local) {
   const auto scratch = std::make_shared<ScratchSpace>();
   RETURN_IF_ERROR(ParallelMap<LocalJob>(
       members.size(),
-      [&](size_t i) { return ReadJob(members[i], source.flags, scratch, local.workload.progress); },
+      [&](size_t i) {
+        return ReadJob(members[i], source.rank_pattern, scratch, local.workload.progress);
+      },
       [&](size_t i, LocalJob job) {
         job.shards.name = ToValidUtf8(names[i]);
         if (!unlisted[i].empty()) job.lack = unlisted[i];

@@ -79,4 +79,12 @@ absl::StatusOr<pb::Property> ParseLabel(std::string_view text) {
   return label;
 }
 
+std::string DescribeLabels(const Properties& labels) {
+  std::string text;
+  for (const pb::Property& label : labels) {
+    StrAppend(&text, text.empty() ? "" : ", ", label.name(), "=", label.value());
+  }
+  return text;
+}
+
 }  // namespace purlin

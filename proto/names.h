@@ -20,5 +20,7 @@ absl::Status CheckSettings(const pb::JobSettings& settings);
 
 // From "NAME=VALUE".
 absl::StatusOr<pb::Property> ParseLabel(std::string_view text);
+// "a=1, b=2"
+std::string DescribeLabels(const Properties& labels);
 
 }  // namespace purlin

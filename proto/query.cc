@@ -24,7 +24,7 @@ Flags& Flags::Add(std::string_view name, const std::vector<std::string>& values)
   return *this;
 }
 
-Flags& Flags::AddFile(std::string_view name, const FlagFile& file) {
+Flags& Flags::AddFile(std::string_view name, const NamedText& file) {
   return Add(name, {file.name, file.contents});
 }
 
@@ -42,9 +42,9 @@ const std::vector<std::string>& Flags::Texts(std::string_view name) const {
   return found == values_.end() ? none : found->second;
 }
 
-std::vector<FlagFile> Flags::Files(std::string_view name) const {
+std::vector<NamedText> Flags::Files(std::string_view name) const {
   const std::vector<std::string>& values = Texts(name);
-  std::vector<FlagFile> files;
+  std::vector<NamedText> files;
   for (size_t i = 0; i + 1 < values.size(); i += 2) files.push_back({values[i], values[i + 1]});
   return files;
 }

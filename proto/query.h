@@ -7,15 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/named_text.h"
 #include "base/status.h"
 
 namespace purlin {
-
-// A file that a flag names. The client reads it, since a server never opens a client's path.
-struct FlagFile {
-  std::string name;
-  std::string contents;
-};
 
 // Flags by their first long name, without the dashes. Errors name the flag and the value.
 class Flags {
@@ -24,14 +19,14 @@ class Flags {
 
   // Values are appended to any that the flag has. A switch has none.
   Flags& Add(std::string_view name, const std::vector<std::string>& values = {});
-  Flags& AddFile(std::string_view name, const FlagFile& file);
+  Flags& AddFile(std::string_view name, const NamedText& file);
   void Remove(std::string_view name);
   // These flags, with each flag of `other` taking the place of its namesake.
   Flags OverriddenBy(const Flags& other) const;
 
   bool Has(std::string_view name) const { return values_.contains(name); }
   const std::vector<std::string>& Texts(std::string_view name) const;
-  std::vector<FlagFile> Files(std::string_view name) const;
+  std::vector<NamedText> Files(std::string_view name) const;
 
   // These read the last value.
   std::string Text(std::string_view name, std::string_view fallback = "") const;
@@ -64,6 +59,7 @@ struct Source {
   Kind kind = Kind::kPaths;
   std::string name;                     // the first path, or what follows the colon
   std::vector<std::string> more_paths;  // for kPaths
+  std::string rank_pattern;             // for kPaths: if not empty, it finds each path's rank
   Flags flags;                          // for this source alone; they override the query's
 };
 

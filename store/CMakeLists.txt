@@ -1,3 +1,3 @@
-purlin_library(store purlin_proto RocksDB::rocksdb-shared)
+purlin_library(store purlin_shard RocksDB::rocksdb-shared)
 target_link_libraries(purlin_store PRIVATE gRPC::grpc++ OpenSSL::Crypto)
-purlin_generate(purlin_store etcd)
+purlin_generate(purlin_store MESSAGES etcd)

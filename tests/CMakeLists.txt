@@ -8,7 +8,7 @@ target_link_libraries(purlin_test_pch PRIVATE GTest::gmock)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(purlin_test_support STATIC ${support})
-target_link_libraries(purlin_test_support PUBLIC purlin_proto GTest::gmock GTest::gtest_main)
+target_link_libraries(purlin_test_support PUBLIC purlin_shard GTest::gmock GTest::gtest_main)
 target_precompile_headers(purlin_test_support REUSE_FROM purlin_test_pch)
 
 # purlin_unit_tests(FOLDER LIBRARY...) builds FOLDER_tests from tests/FOLDER.
@@ -25,13 +25,9 @@ function(purlin_unit_tests folder)
 endfunction()
 
 include(GoogleTest)
-purlin_unit_tests(base)
-purlin_unit_tests(proto)
-purlin_unit_tests(gpu)
-purlin_unit_tests(ingest)
-purlin_unit_tests(store)
-purlin_unit_tests(worker)
-purlin_unit_tests(gateway)
+foreach(folder base proto gpu shard report analysis commands ingest store worker gateway)
+  purlin_unit_tests(${folder})
+endforeach()
 
 file(GLOB scripts CONFIGURE_DEPENDS e2e/*_test.py)
 foreach(script IN LISTS scripts)

@@ -1,1 +1,1 @@
-purlin_library(worker purlin_proto purlin_gpu purlin_store)
+purlin_library(worker purlin_commands purlin_store)

@@ -231,7 +231,7 @@ Report CannotJudge(const std::string& reason) {
   return report;
 }
 
-absl::StatusOr<Report> CompareSources(const Query& query, const GatewayContext& context) {
+absl::StatusOr<Report> CompareSources(const Query& query, const QueryContext& context) {
   ASSIGN_OR_RETURN(const Thresholds thresholds, ThresholdsOf(query.flags));
   ASSIGN_OR_RETURN(Contest contest, ContestOf(query, context));
   for (const ComparedRun& run : contest.candidates) {
@@ -280,7 +280,7 @@ absl::StatusOr<Report> CompareSources(const Query& query, const GatewayContext& 
   return report;
 }
 
-absl::StatusOr<Report> CheckSource(const Query& query, const GatewayContext& context) {
+absl::StatusOr<Report> CheckSource(const Query& query, const QueryContext& context) {
   if (std::ranges::count_if(
           query.sources, [](const Source& source) { return !source.flags.Has("baseline"); }) != 1 ||
       query.sources.size() < 2) {

@@ -44,7 +44,7 @@ absl::StatusOr<std::vector<std::string>> RunsWithLabel(const Source& source,
   return names;
 }
 
-absl::StatusOr<Entrant> Enter(const Query& query, const GatewayContext& context) {
+absl::StatusOr<Entrant> Enter(const Query& query, const QueryContext& context) {
   ASSIGN_OR_RETURN(Summary summary, SummaryOf(query, 0, context));
   std::string name = query.sources[0].ToString();
   if (query.flags.Has("rank")) StrAppend(&name, " (rank ", query.flags.Text("rank"), ")");
@@ -52,7 +52,7 @@ absl::StatusOr<Entrant> Enter(const Query& query, const GatewayContext& context)
 }
 
 absl::Status EnterRuns(Query query, const std::vector<Source>& candidates,
-                       const GatewayContext& context, std::vector<Entrant>& baseline) {
+                       const QueryContext& context, std::vector<Entrant>& baseline) {
   ASSIGN_OR_RETURN(const std::vector<std::string> names,
                    RunsWithLabel(query.sources[0], candidates, *context.jobs));
   for (const std::string& name : names) {
@@ -65,8 +65,7 @@ absl::Status EnterRuns(Query query, const std::vector<Source>& candidates,
 
 }  // namespace
 
-absl::StatusOr<Summary> SummaryOf(const Query& query, size_t source,
-                                  const GatewayContext& context) {
+absl::StatusOr<Summary> SummaryOf(const Query& query, size_t source, const QueryContext& context) {
   const Query one = query.ForSource(source);
   ASSIGN_OR_RETURN(pb::SourceSummary summary, context.worker.Summarize(one.sources[0], one.flags));
   for (pb::SourceSummary::Job& job : *summary.mutable_jobs()) {
@@ -99,7 +98,7 @@ void AddWarnings(const pb::SourceSummary& source, const std::string& prefix,
   }
 }
 
-absl::StatusOr<Contest> ContestOf(const Query& query, const GatewayContext& context) {
+absl::StatusOr<Contest> ContestOf(const Query& query, const QueryContext& context) {
   const auto marked = [](const Source& source) { return source.flags.Has("baseline"); };
   const bool any_marked = std::ranges::any_of(query.sources, marked);
   const auto in_baseline = [&](size_t i) { return any_marked ? marked(query.sources[i]) : i == 0; };

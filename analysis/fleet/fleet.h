@@ -4,12 +4,12 @@
 #include <span>
 
 #include "analysis/fleet/series.h"
-#include "commands/run_query.h"
+#include "commands/query_context.h"
 
 namespace purlin {
 
-absl::StatusOr<Report> ReportRegressions(const Query& query, const GatewayContext& context);
-absl::StatusOr<Report> ReportTop(const Query& query, const GatewayContext& context);
+absl::StatusOr<Report> ReportRegressions(const Query& query, const QueryContext& context);
+absl::StatusOr<Report> ReportTop(const Query& query, const QueryContext& context);
 
 // The table of `regressions --between`. `pair` is that flag's value.
 absl::Status AddBetween(std::span<const Series> all, const std::string& pair, Report& report);

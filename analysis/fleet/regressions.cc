@@ -12,6 +12,7 @@
 #include "commands/job_choice.h"
 #include "commands/sentences.h"
 #include "gateway/fleet_index.h"
+#include "proto/names.h"
 
 namespace purlin {
 namespace {
@@ -267,13 +268,15 @@ absl::StatusOr<Acceptances> AcceptancesHiddenBy(const Flags& flags, JobDirectory
 
 }  // namespace
 
-absl::StatusOr<Report> ReportRegressions(const Query& query, const GatewayContext& context) {
+absl::StatusOr<Report> ReportRegressions(const Query& query, const QueryContext& context) {
   // A change is found against all the runs before it, however recent the changes asked for.
-  Flags choice = query.flags;
-  if (!query.flags.Has("between")) choice.Remove("since");
-  if (query.flags.Has("series"))
-    choice.Add("label", {StrCat(kSeriesLabel, "=", query.flags.Text("series"))});
-  ASSIGN_OR_RETURN(const int64_t since, MomentFlag(query.flags, "since", INT64_MIN));
+  ASSIGN_OR_RETURN(JobChoice choice, kJobChoiceFlags.Read(query.flags));
+  const int64_t since = choice.since.value_or(INT64_MIN);
+  if (!query.flags.Has("between")) choice.since.reset();
+  if (query.flags.Has("series")) {
+    ASSIGN_OR_RETURN(*choice.labels.Add(),
+                     ParseLabel(StrCat(kSeriesLabel, "=", query.flags.Text("series"))));
+  }
   ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records, ChooseJobs(*context.jobs, choice));
   Report report;
   ASSIGN_OR_RETURN(const std::vector<FleetJob> jobs,

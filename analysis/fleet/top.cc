@@ -162,9 +162,9 @@ void WarnOfPartialJobs(std::span<const FleetJob> jobs, std::vector<std::string>&
 
 }  // namespace
 
-absl::StatusOr<Report> ReportTop(const Query& query, const GatewayContext& context) {
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records,
-                   ChooseJobs(*context.jobs, query.flags));
+absl::StatusOr<Report> ReportTop(const Query& query, const QueryContext& context) {
+  ASSIGN_OR_RETURN(const JobChoice choice, kJobChoiceFlags.Read(query.flags));
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records, ChooseJobs(*context.jobs, choice));
   Report report;
   ASSIGN_OR_RETURN(const std::vector<FleetJob> jobs,
                    context.fleet->Briefs(records, *context.jobs, report.warnings));

@@ -9,6 +9,7 @@
 #include "analysis/merge/scan.h"
 #include "analysis/simulate/chosen_device.h"
 #include "base/strings.h"
+#include "commands/diagnostics.h"
 
 namespace purlin {
 namespace {
@@ -20,7 +21,7 @@ struct Request {
 };
 
 absl::StatusOr<Device> TargetOf(const Flags& flags) {
-  const std::vector<FlagFile> files = flags.Files("to-file");
+  const std::vector<NamedText> files = flags.Files("to-file");
   if (files.empty() == !flags.Has("to")) {
     return InvalidArgument("name one GPU to forecast for, with --to MODEL or --to FILE.json");
   }
@@ -157,7 +158,7 @@ absl::StatusOr<Report> ForecastAnalysis(const Workload& workload, const Flags& f
       }));
   Report report;
   RETURN_IF_ERROR(merger.AddTo(report));
-  diagnostics.AddTo(report);
+  AddDiagnostics(diagnostics, report);
   return report;
 }
 

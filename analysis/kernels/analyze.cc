@@ -8,6 +8,7 @@
 #include "analysis/kernels/kernel_choice.h"
 #include "analysis/kernels/survey.h"
 #include "analysis/metrics/counter_report.h"
+#include "commands/diagnostics.h"
 
 namespace purlin {
 namespace {
@@ -122,7 +123,7 @@ absl::StatusOr<Report> Analyze(Workload source, const Flags& flags) {
   ASSIGN_OR_RETURN(const LaunchChoice choice, ChooseKernels(survey, flags));
 
   Report report;
-  diagnostics.AddTo(report);
+  AddDiagnostics(diagnostics, report);
   Table& kernels = AddKernelTable(survey.top, choice, flags, shown_rows, report);
   kernels.hidden =
       flags.Has("explain") || flags.Has("specs") || (operators && operators->only_list);

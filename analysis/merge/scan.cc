@@ -47,20 +47,6 @@ std::vector<std::string> Diagnostics::Warnings() const {
   return warnings;
 }
 
-void Diagnostics::AddTo(Report& report) const {
-  for (std::string& warning : Warnings()) report.warnings.push_back(std::move(warning));
-  if (skips_.empty()) return;
-  Table& table = report.AddTable(
-      "skipped", "Records left out or mended",
-      {{"File"}, {"Kind"}, {"Count"}, {"First_Line", Style::kIdentifier}, {"Detail"}});
-  table.hidden = true;
-  for (const auto& [key, skip] : skips_) {
-    table.rows.push_back({skip.file(), skip.kind(), skip.count(),
-                          skip.first_line() > 0 ? Cell(skip.first_line()) : Cell(),
-                          skip.detail().empty() ? Cell() : Cell(skip.detail())});
-  }
-}
-
 absl::Status ScanRankSteps(const Workload& workload, Diagnostics* diagnostics,
                            const ReduceRank& reduce) {
   struct Reduced {

@@ -6,7 +6,6 @@
 //       workload, &diagnostics,
 //       [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Totals> { ... },
 //       [&](Totals part) { all.Merge(part); return absl::OkStatus(); }));
-//   diagnostics.AddTo(report);
 #pragma once
 
 #include <functional>
@@ -17,7 +16,6 @@
 #include <vector>
 
 #include "analysis/merge/rank.h"
-#include "report/report.h"
 #include "shard/workload.h"
 
 namespace purlin {
@@ -31,10 +29,9 @@ class Diagnostics {
   // `present` is in order. Gaps count as missing even if `expected` is 0.
   void CheckRanks(const std::string& job, std::span<const int64_t> present, int expected);
 
-  // Warnings, with no more than a screenful for one kind of skip, and all of it in the hidden table
-  // `skipped`.
-  void AddTo(Report& report) const;
+  // With no more than a screenful for one kind of skip.
   std::vector<std::string> Warnings() const;
+  const auto& skips() const { return skips_; }
 
  private:
   std::vector<std::string> warnings_;

@@ -246,7 +246,7 @@ void AddExclusions(const std::vector<JobRanks>& jobs, Report& report) {
   table.hidden = true;
 }
 
-absl::StatusOr<double> AllocationOf(const Source& source, const GatewayContext& context) {
+absl::StatusOr<double> AllocationOf(const Source& source, const QueryContext& context) {
   if (source.kind != Source::Kind::kJob) return 0;
   pb::JobFilter filter;
   filter.set_name(source.name);
@@ -254,7 +254,7 @@ absl::StatusOr<double> AllocationOf(const Source& source, const GatewayContext& 
   return jobs.empty() ? 0 : jobs[0].settings().gpu_hours();
 }
 
-absl::Status AddSource(const Query& query, const GatewayContext& context, Report& report) {
+absl::Status AddSource(const Query& query, const QueryContext& context, Report& report) {
   ASSIGN_OR_RETURN(const auto source, SummaryOf(query, 0, context));
   ASSIGN_OR_RETURN(const double allocation, AllocationOf(query.sources[0], context));
   AddWarnings(*source, "", report.warnings);
@@ -277,8 +277,7 @@ absl::Status AddSource(const Query& query, const GatewayContext& context, Report
   return absl::OkStatus();
 }
 
-absl::Status AddHostHistory(const std::string& host, const GatewayContext& context,
-                            Report& report) {
+absl::Status AddHostHistory(const std::string& host, const QueryContext& context, Report& report) {
   if (context.fleet == nullptr)
     return FailedPrecondition("--host looks at stored jobs, so it takes a stored source or none");
   pb::JobFilter all;
@@ -318,7 +317,7 @@ absl::Status AddHostHistory(const std::string& host, const GatewayContext& conte
 
 }  // namespace
 
-absl::StatusOr<Report> ReportRanks(const Query& query, const GatewayContext& context) {
+absl::StatusOr<Report> ReportRanks(const Query& query, const QueryContext& context) {
   if (query.sources.empty() && !query.flags.Has("host"))
     return InvalidArgument("ranks needs a source, or --host NAME");
   Report report;

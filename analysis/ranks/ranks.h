@@ -1,10 +1,10 @@
 // The command `ranks`.
 #pragma once
 
-#include "commands/run_query.h"
+#include "commands/query_context.h"
 
 namespace purlin {
 
-absl::StatusOr<Report> ReportRanks(const Query& query, const GatewayContext& context);
+absl::StatusOr<Report> ReportRanks(const Query& query, const QueryContext& context);
 
 }  // namespace purlin

@@ -8,6 +8,7 @@
 #include "analysis/roofline/launch_tables.h"
 #include "analysis/roofline/measure.h"
 #include "analysis/roofline/reading.h"
+#include "commands/diagnostics.h"
 
 namespace purlin {
 namespace {
@@ -206,7 +207,7 @@ absl::StatusOr<Report> AnalyzeRoofline(const Workload& workload, const Flags& fl
     return status;
   }
   if (merges) AddMergedCounters(workload, survey, report);
-  diagnostics.AddTo(report);
+  AddDiagnostics(diagnostics, report);
   return report;
 }
 

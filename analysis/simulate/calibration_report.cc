@@ -11,6 +11,7 @@
 #include "analysis/simulate/chosen_device.h"
 #include "analysis/simulate/simulator.h"
 #include "base/strings.h"
+#include "commands/diagnostics.h"
 
 namespace purlin {
 namespace {
@@ -184,7 +185,7 @@ absl::StatusOr<Report> CalibrationReport(std::span<const ShapeSheet> sheets,
   for (const JobShards& job : workload.jobs) {
     RETURN_IF_ERROR(AddJob({{job}, {}, workload.progress}, chosen, gpus, diagnostics));
   }
-  diagnostics.AddTo(report);
+  AddDiagnostics(diagnostics, report);
   const auto has_rows = [](const auto& entry) { return !entry.second.measurements.empty(); };
   if (std::ranges::none_of(gpus.all(), has_rows)) {
     return FailedPrecondition(

@@ -72,7 +72,7 @@ bool IsSlowerCard(const Device& device, std::string_view product) {
 
 }  // namespace
 
-absl::StatusOr<Device> ReadGpuFile(const FlagFile& file) {
+absl::StatusOr<Device> ReadGpuFile(const NamedText& file) {
   ASSIGN_OR_RETURN(Device device, ParseDeviceFile(file.name, file.contents));
   RETURN_IF_ERROR(
       WithContext(ValidateConstants(device), file.name.substr(file.name.rfind('/') + 1)));
@@ -85,7 +85,7 @@ absl::StatusOr<Device> DeviceNamed(std::string_view name) {
 }
 
 absl::StatusOr<std::optional<Device>> DeviceNamedByFlags(const Flags& flags) {
-  const std::vector<FlagFile> files = flags.Files("gpu_arch_json_path");
+  const std::vector<NamedText> files = flags.Files("gpu_arch_json_path");
   if (!files.empty()) return ReadGpuFile(files.back());
   for (const std::string_view flag : {"gpu_arch_platform", "arch"}) {
     if (flags.Has(flag)) return DeviceNamed(flags.Text(flag));

@@ -13,7 +13,7 @@
 namespace purlin {
 
 // A GPU file, with its simulator constants checked.
-absl::StatusOr<Device> ReadGpuFile(const FlagFile& file);
+absl::StatusOr<Device> ReadGpuFile(const NamedText& file);
 
 // By a model's name, or an architecture's.
 absl::StatusOr<Device> DeviceNamed(std::string_view name);

@@ -218,7 +218,7 @@ absl::StatusOr<Report> SimulateSheets(std::span<const ShapeSheet> sheets, const 
 
 absl::StatusOr<Report> SimulateAnalysis(const Workload& workload, const Flags& flags) {
   std::vector<ShapeSheet> sheets;
-  for (const FlagFile& file : flags.Files("shapes")) {
+  for (const NamedText& file : flags.Files("shapes")) {
     ASSIGN_OR_RETURN(sheets.emplace_back(),
                      ParseShapeSheet(file.name, file.contents, flags.Text("dtype", kDefaultType)));
   }

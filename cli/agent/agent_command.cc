@@ -68,7 +68,7 @@ absl::Status Watch(const Flags& flags) {
 absl::Status PrintStatus(const Invocation& invocation) {
   if (!invocation.client.Has("spool"))
     return InvalidArgument("agent status needs the agent's --spool DIR or --config FILE");
-  RETURN_IF_ERROR(CheckOutputFlags(invocation));
+  WarnOfUnusedName(invocation.output);
   const std::string part = invocation.words.size() > 1 ? invocation.words[1] : "";
   ASSIGN_OR_RETURN(const Report report, AgentStatus(invocation.client.Text("spool"), part));
   return PrintReport(report, invocation);
@@ -168,6 +168,7 @@ Command AgentCommand() {
                    "purlin agent --config /etc/purlin/agent.yaml",
                    "purlin agent status 48213 --config /etc/purlin/agent.yaml"},
   };
+  std::ranges::find(spec.flags, "--config", &FlagSpec::names)->use = FlagSpec::Use::kConfigFile;
   for (const FlagSpec& output : OutputFlags()) {
     if (output.key().starts_with("output-")) spec.flags.push_back(output);
   }

@@ -10,6 +10,8 @@
 #include "commands/client/console.h"
 #include "commands/client/html_output.h"
 #include "commands/client/print_report.h"
+#include "commands/registry.h"
+#include "gateway/web/page.h"
 #include "proto/rpc/client.h"
 
 namespace purlin {
@@ -32,8 +34,10 @@ class Demo {
   }
 
   absl::Status WritePage(const std::string& path) {
-    Invocation invocation = {.query = {"roofline", {Source::Parse("job:synthetic-before")}}};
-    PrepareForPage(invocation.query);
+    Invocation invocation = {.query = {"roofline", {Source::Parse("job:synthetic-before")}},
+                             .render_page = RenderHtml};
+    RETURN_IF_ERROR(
+        FindReportCommand(invocation.query.command)->prepare_for_page(invocation.query.flags));
     ASSIGN_OR_RETURN(const Report report, server_.Answer(invocation.query));
     return WriteHtmlFile(report, invocation, path);
   }
@@ -104,7 +108,7 @@ absl::StatusOr<int> RunDemo(const Invocation& invocation) {
   RETURN_IF_ERROR(demo.Tour());
   if (!stays) {
     Invocation named = invocation;
-    if (!named.client.Has("output-name")) named.client.Add("output-name", {"purlin_demo"});
+    if (named.output.name.empty()) named.output.name = "purlin_demo";
     RETURN_IF_ERROR(demo.WritePage(OutputPath(named, ".html")));
     return kExitDone;
   }

@@ -54,13 +54,13 @@ std::string PushLine(const std::string& folder, const Flags& flags) {
 }
 
 absl::Status Analyse(const Recording& recording, const ProfileRequest& request,
-                     const Flags& client) {
+                     const Invocation& invocation) {
+  const Flags& client = invocation.client;
   const bool is_roofline = recording.plan.has_roofline;
   Invocation analysis = {.query = {.command = is_roofline ? "roofline" : "analyze",
-                                   .sources = {{Source::Kind::kPaths, recording.folder}}}};
-  for (const char* flag : {"output-format", "output-name", "decimal", "quiet"}) {
-    if (client.Has(flag)) analysis.client.Add(flag, client.Texts(flag));
-  }
+                                   .sources = {{Source::Kind::kPaths, recording.folder}}},
+                         .output = invocation.output,
+                         .render_page = invocation.render_page};
   Flags& flags = analysis.query.flags;
   if (FindChip(client.Text("arch")) != nullptr) flags.Add("arch", {request.gpu.name});
   if (is_roofline) {
@@ -78,7 +78,7 @@ absl::StatusOr<int> Profile(const Invocation& invocation) {
   const Flags& client = invocation.client;
   ASSIGN_OR_RETURN(const ProfileRequest request, ProfileRequest::Of(invocation));
   ASSIGN_OR_RETURN(const std::optional<Flags> push, PushFlagsOf(client, request));
-  RETURN_IF_ERROR(CheckOutputFlags(invocation));
+  WarnOfUnusedName(invocation.output);
   if (!request.gpu.doubt.empty()) PrintWarning(request.gpu.doubt);
   if (client.Has("dry-run")) {
     ASSIGN_OR_RETURN(const std::string text, DescribeRuns(request));
@@ -98,7 +98,7 @@ absl::StatusOr<int> Profile(const Invocation& invocation) {
   }
   // Neither failure keeps the other step from being tried.
   const std::string folder = ShellWord(recording.folder);
-  const absl::Status analysed = Analyse(recording, request, client);
+  const absl::Status analysed = Analyse(recording, request, invocation);
   if (!analysed.ok()) PrintError(StrCat(folder, " is recorded, but: ", MessageOf(analysed)));
   const absl::Status pushed = push ? Push(recording.folder, *push) : absl::OkStatus();
   if (!pushed.ok()) {

@@ -39,7 +39,7 @@ std::string Without(std::string_view prefix, const std::string& name) {
 
 absl::StatusOr<int> PrintListing(ServerApi& server, std::string command,
                                  const Invocation& invocation, const std::string& name = "") {
-  RETURN_IF_ERROR(CheckOutputFlags(invocation));
+  WarnOfUnusedName(invocation.output);
   Query query = {.command = std::move(command), .flags = invocation.query.flags};
   if (!name.empty()) query.flags.Add("name", {name});
   ASSIGN_OR_RETURN(const Report report, server.Answer(query));
@@ -50,7 +50,7 @@ absl::StatusOr<int> PrintListing(ServerApi& server, std::string command,
 absl::StatusOr<int> Done(const absl::Status& status, const std::string& note,
                          const Invocation& invocation) {
   RETURN_IF_ERROR(status);
-  if (!invocation.client.Has("quiet")) PrintNote(note);
+  if (!invocation.output.quiet) PrintNote(note);
   return kExitDone;
 }
 

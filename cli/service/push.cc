@@ -135,7 +135,7 @@ absl::StatusOr<int> Push(const Invocation& invocation) {
 
 }  // namespace
 
-std::span<const FlagSpec> JobSettingFlags() {
+std::vector<FlagSpec> JobSettingFlags() {
   static const std::vector<FlagSpec> flags = {
       {"--label", "A label of the job; `series` marks jobs that should be alike", kRepeated,
        "NAME=VALUE", kClient},

@@ -9,7 +9,7 @@
 namespace purlin {
 
 // --label, --expected-ranks and --gpu-hours, as flags of the client.
-std::span<const FlagSpec> JobSettingFlags();
+std::vector<FlagSpec> JobSettingFlags();
 // From those, --arch and --time.
 absl::StatusOr<pb::JobSettings> JobSettingsOf(const Flags& client);
 

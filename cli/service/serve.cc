@@ -142,7 +142,7 @@ Command ServeCommand() {
           .flags =
               {
                   {"--config", "A YAML file of these flags, as NAME: VALUE; the command line wins",
-                   kOne, "FILE", kClient},
+                   kOne, "FILE", kConfigFile},
                   {"--grpc", "Where to listen for gRPC (default 127.0.0.1:8051)", kOne, "HOST:PORT",
                    kClient},
                   {"--http", "Where to listen for HTTP (default 127.0.0.1:8050)", kOne, "HOST:PORT",

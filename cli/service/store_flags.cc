@@ -40,7 +40,7 @@ absl::StatusOr<EtcdOptions> EtcdOptionsOf(const Flags& client) {
 
 }  // namespace
 
-std::span<const FlagSpec> StoreFlags() {
+std::vector<FlagSpec> StoreFlags() {
   using enum FlagSpec::Takes;
   using enum FlagSpec::Use;
   static const std::vector<FlagSpec> flags = {

@@ -8,7 +8,7 @@
 
 namespace purlin {
 
-std::span<const FlagSpec> StoreFlags();
+std::vector<FlagSpec> StoreFlags();
 absl::StatusOr<StoreOptions> StoreOptionsOf(const Flags& client);
 
 }  // namespace purlin

@@ -1,4 +1,8 @@
-#include "commands/registry.h"
+#include "analysis/kernels/analyze.h"
+#include "commands/analyze/analyze_files.h"
+#include "commands/analyze/analyze_sources.h"
+#include "commands/command.h"
+#include "commands/common_flags.h"
 
 namespace purlin {
 namespace {
@@ -59,7 +63,7 @@ std::vector<FlagSpec> DisplayFlags() {
       {"--include-cols", "Hidden columns to show, such as Description", kMany, "NAME"},
       {"--view", "Tables in place of drawings", kOne, "VIEW", kQuery, {"table"}},
       {"--kernel-verbose", "Shorten kernel names: from 1 (shortest) to 5 (whole, the default)", kOne, "N"},
-      {"-v,--version", "Print the version", kNothing, "", kClient},
+      {"-v,--version", "Print the version", kNothing, "", kVersion},
       {"--experimental", "Accepted, and not needed"},
       {"-V,--verbose", "Accepted, with no effect"},
       {"--dependency", "Accepted, with no effect"},
@@ -71,22 +75,30 @@ std::vector<FlagSpec> DisplayFlags() {
 
 }  // namespace
 
-CommandSpec AnalyzeCommand() {
-  return CommandSpec{
-      .name = "analyze",
-      .summary = "Kernel statistics and counter metrics; several sources side by side",
-      .flags = SelectionFlags(),
-      .examples = {"purlin analyze ./output",
-                   "purlin analyze -p workloads/gemm/MI300X -k 0 -b sol memchart",
-                   "purlin analyze -p naive -k 0 -p rocblas -k Cijk",
-                   "purlin analyze job:nightly-412 --explain l2_hit_rate"},
-  }
-      .With(MetricFlags())
-      .With(ListFlags())
-      .With(DisplayFlags())
-      .With(SourceFlags())
-      .With(OutputFlags())
-      .With(ServerFlags());
+Command AnalyzeCommand() {
+  CommandSpec spec =
+      CommandSpec{
+          .name = "analyze",
+          .summary = "Kernel statistics and counter metrics; several sources side by side",
+          .flags = SelectionFlags(),
+          .examples = {"purlin analyze ./output",
+                       "purlin analyze -p workloads/gemm/MI300X -k 0 -b sol memchart",
+                       "purlin analyze -p naive -k 0 -p rocblas -k Cijk",
+                       "purlin analyze job:nightly-412 --explain l2_hit_rate"},
+      }
+          .With(MetricFlags())
+          .With(ListFlags())
+          .With(DisplayFlags())
+          .With(AnalysisFlags());
+  return {.spec = std::move(spec),
+          .analyze = Analyze,
+          .answer = AnalyzeSources,
+          .prepare = PrepareAnalyze,
+          .write_files = WriteAnalyzeFiles,
+          .prepare_for_page = [](Flags& flags) {
+            flags.Add("histogram").Add("definitions");
+            return absl::OkStatus();
+          }};
 }
 
 }  // namespace purlin

@@ -29,11 +29,9 @@ absl::Status Fill(const Report& report, const Query& query, OutputDatabase& data
   std::vector<WorkloadName> names;
   names.reserve(query.sources.size());
   for (const Source& source : query.sources) names.push_back(NameOf(source));
-  const bool is_analysis = query.command == "analyze" && report.FindTable("0.2") != nullptr;
-  RETURN_IF_ERROR(is_analysis
-                      ? WriteComputeDatabase(report, names, "purlin " PURLIN_VERSION, database)
-                      : WriteTables(report, database));
-  return database.Commit();
+  return report.FindTable("0.2") != nullptr
+             ? WriteComputeDatabase(report, names, "purlin " PURLIN_VERSION, database)
+             : WriteTables(report, database);
 }
 
 // A file for each kernel, named by its number in table 0.1 and the start of its name.
@@ -60,20 +58,22 @@ absl::Status WriteSamplesByKernel(const Table& samples, const Table& kernels,
 }  // namespace
 
 absl::Status PrepareAnalyze(Invocation& invocation) {
-  const std::string format = invocation.client.Text("output-format");
-  if (format != "csv" && format != "db") return absl::OkStatus();
+  const OutputFormat format = invocation.output.format;
+  if (format != OutputFormat::kCsv && format != OutputFormat::kDatabase) return absl::OkStatus();
+  invocation.fill_database = Fill;
   invocation.query.flags.Add("per-kernel");
   // The default name holds the time, and two steps write into that folder.
-  invocation.client.Add("output-name", {OutputPath(invocation, "")});
+  invocation.output.name = OutputPath(invocation, "");
   return absl::OkStatus();
 }
 
 absl::Status WriteAnalyzeFiles(Report& report, const Invocation& invocation) {
-  if (invocation.client.Text("output-format") != "csv" || report.FindTable("0.2") == nullptr)
+  if (invocation.output.format != OutputFormat::kCsv || report.FindTable("0.2") == nullptr)
     return absl::OkStatus();
   const std::string folder = OutputPath(invocation, "");
   OutputDatabase database("");
   RETURN_IF_ERROR(Fill(report, invocation.query, database));
+  RETURN_IF_ERROR(database.Commit());
   for (const std::string_view view : kComputeViews) {
     RETURN_IF_ERROR(WriteCsvFile(database.Select(StrCat("SELECT * FROM compute_", view, "_view")),
                                  StrCat(folder, "/", view, ".csv"), invocation.inputs));
@@ -91,27 +91,6 @@ absl::Status WriteAnalyzeFiles(Report& report, const Invocation& invocation) {
   std::erase_if(report.tables, [](const Table& table) {
     return table.id.starts_with("kernel_metrics") || table.id.starts_with("metric_definitions");
   });
-  return absl::OkStatus();
-}
-
-absl::Status WriteDatabase(const Report& report, const Invocation& invocation) {
-  const std::string path = OutputPath(invocation, ".db");
-  RETURN_IF_ERROR(invocation.inputs.CheckOutput(path));
-  const std::string partial = StrCat(path, ".", getpid(), ".partial");
-  // Making it as an empty file also makes its folder, and gives the usual errors.
-  RETURN_IF_ERROR(WriteOutputFile(partial, invocation.inputs,
-                                  [](const Output::Sink&) { return absl::OkStatus(); }));
-  absl::Status status;
-  {
-    OutputDatabase database(partial);
-    status = Fill(report, invocation.query, database);
-  }
-  std::error_code error;
-  if (status.ok()) fs::rename(partial, path, error);
-  if (error) status = SystemError(error.value(), StrCat("cannot write ", path));
-  fs::remove(partial, error);
-  RETURN_IF_ERROR(status);
-  NoteWritten(path, invocation);
   return absl::OkStatus();
 }
 

@@ -11,7 +11,4 @@ absl::Status PrepareAnalyze(Invocation& invocation);
 // For csv: kernel.csv, kernel_metric.csv, workload_metric.csv and per_kernel_pc_sampling/.
 absl::Status WriteAnalyzeFiles(Report& report, const Invocation& invocation);
 
-// --output-format db, for every command: a table for each of the report's, but for `analyze`.
-absl::Status WriteDatabase(const Report& report, const Invocation& invocation);
-
 }  // namespace purlin

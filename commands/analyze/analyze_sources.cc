@@ -26,7 +26,7 @@ std::string DescribeFilters(const Flags& flags) {
   return Join(words, " ");
 }
 
-absl::StatusOr<Report> Compare(const Query& query, const GatewayContext& context) {
+absl::StatusOr<Report> Compare(const Query& query, const QueryContext& context) {
   std::vector<ComparedSource> sources;
   for (size_t i = 0; i < query.sources.size(); ++i) {
     Query single = WorkerQuery(query, i);
@@ -47,7 +47,7 @@ absl::StatusOr<Report> Compare(const Query& query, const GatewayContext& context
 
 }  // namespace
 
-absl::StatusOr<Report> AnalyzeSources(const Query& query, const GatewayContext& context) {
+absl::StatusOr<Report> AnalyzeSources(const Query& query, const QueryContext& context) {
   Report report;
   if (query.flags.Has("list-metrics") || query.flags.Has("list-blocks")) {
     ASSIGN_OR_RETURN(report, ListCatalogue(query.flags));

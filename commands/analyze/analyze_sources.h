@@ -1,10 +1,10 @@
 // `purlin analyze`: asks the worker about each source, and sets the answers side by side.
 #pragma once
 
-#include "commands/run_query.h"
+#include "commands/query_context.h"
 
 namespace purlin {
 
-absl::StatusOr<Report> AnalyzeSources(const Query& query, const GatewayContext& context);
+absl::StatusOr<Report> AnalyzeSources(const Query& query, const QueryContext& context);
 
 }  // namespace purlin

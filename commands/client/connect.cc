@@ -5,14 +5,15 @@
 #include "base/byte_stream.h"
 #include "base/file_descriptor.h"
 #include "base/strings.h"
+#include "commands/common_flags.h"
 #include "proto/rpc/client.h"
 
 namespace purlin {
 namespace {
 
-std::string Setting(const Flags& client, std::string_view flag, const char* variable) {
+std::string GivenOrFromEnvironment(const std::optional<std::string>& given, const char* variable) {
   const char* value = std::getenv(variable);
-  return client.Text(flag, value == nullptr ? "" : value);
+  return given.value_or(value == nullptr ? "" : value);
 }
 
 absl::StatusOr<std::string> ReadPem(const std::string& path) {
@@ -24,7 +25,10 @@ absl::StatusOr<std::string> ReadPem(const std::string& path) {
 
 }  // namespace
 
-bool HasServer(const Flags& client) { return !Setting(client, "server", "PURLIN_SERVER").empty(); }
+bool HasServer(const Flags& client) {
+  const ConnectionOptions given = kConnectionFlags.Read(client).value_or(ConnectionOptions());
+  return !GivenOrFromEnvironment(given.server, "PURLIN_SERVER").empty();
+}
 
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 4096));
@@ -41,20 +45,21 @@ absl::StatusOr<std::string> ReadPemFlag(const Flags& client, std::string_view fl
 }
 
 absl::StatusOr<ServerAccess> ServerAccessOf(const Flags& client) {
-  ServerAccess access = {.addresses = Setting(client, "server", "PURLIN_SERVER")};
+  ASSIGN_OR_RETURN(const ConnectionOptions given, kConnectionFlags.Read(client));
+  ServerAccess access = {.addresses = GivenOrFromEnvironment(given.server, "PURLIN_SERVER")};
   if (access.addresses.empty())
     return InvalidArgument("this needs a server: give --server HOST:PORT or set PURLIN_SERVER");
-  std::string token(Trim(Setting({}, "", "PURLIN_TOKEN")));
-  if (client.Has("token-file")) {
-    ASSIGN_OR_RETURN(token, ReadTokenFile(client.Text("token-file")));
+  std::string token(Trim(GivenOrFromEnvironment({}, "PURLIN_TOKEN")));
+  if (given.token_file) {
+    ASSIGN_OR_RETURN(token, ReadTokenFile(*given.token_file));
   }
   if (token.empty()) {
     return InvalidArgument(
         "the server at %s needs a token: give --token-file FILE or set PURLIN_TOKEN",
         access.addresses);
   }
-  access.credentials = {"Bearer " + token, Setting(client, "team", "PURLIN_TEAM")};
-  const std::string authority = Setting(client, "tls-ca", "PURLIN_TLS_CA");
+  access.credentials = {"Bearer " + token, GivenOrFromEnvironment(given.team, "PURLIN_TEAM")};
+  const std::string authority = GivenOrFromEnvironment(given.tls_authority, "PURLIN_TLS_CA");
   access.tls.enabled = !authority.empty();
   if (access.tls.enabled && authority != "system") {
     ASSIGN_OR_RETURN(access.tls.authority, ReadPem(authority));

@@ -8,9 +8,6 @@
 
 namespace purlin {
 
-// Asks the query for the further tables that the page draws.
-void PrepareForPage(Query& query);
-
 absl::Status WriteHtmlFile(const Report& report, const Invocation& invocation,
                            const std::string& path);
 

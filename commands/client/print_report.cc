@@ -8,14 +8,13 @@
 #include <cstdio>
 #include <ctime>
 #include <filesystem>
-#include <map>
 
 #include "base/file_descriptor.h"
 #include "base/strings.h"
-#include "commands/analyze/analyze_files.h"
 #include "commands/client/console.h"
 #include "commands/client/html_output.h"
 #include "report/csv.h"
+#include "report/database.h"
 #include "report/json.h"
 #include "report/markdown.h"
 #include "report/terminal.h"
@@ -25,69 +24,63 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<TextOptions> TextOptionsOf(const Invocation& invocation) {
-  ASSIGN_OR_RETURN(const int64_t decimals, invocation.client.Int("decimal", 2, 0, 17));
-  return TextOptions{.decimals = static_cast<int>(decimals)};
-}
-
-absl::Status PrintText(const Report& report, const Invocation& invocation) {
-  ASSIGN_OR_RETURN(TextOptions options, TextOptionsOf(invocation));
-  const Terminal terminal = TerminalAt(STDOUT_FILENO);
-  options.width = terminal.width;
-  options.colour = terminal.colour;
-  return RenderText(report, options, WriteToStandardOutput);
-}
-
-absl::Status PrintJson(const Report& report, const Invocation& /*invocation*/) {
-  return RenderJson(report, WriteToStandardOutput);
-}
-
-absl::Status PrintMarkdown(const Report& report, const Invocation& invocation) {
-  ASSIGN_OR_RETURN(const TextOptions options, TextOptionsOf(invocation));
-  return RenderMarkdown(report, options, WriteToStandardOutput);
-}
-
-absl::Status WriteText(const Report& report, const Invocation& invocation) {
-  ASSIGN_OR_RETURN(const TextOptions options, TextOptionsOf(invocation));
-  const std::string path = OutputPath(invocation, ".txt");
-  RETURN_IF_ERROR(WriteOutputFile(path, invocation.inputs, [&](const Output::Sink& sink) {
-    return RenderText(report, options, sink);
-  }));
+absl::Status WriteDatabase(const Report& report, const Invocation& invocation) {
+  const std::string path = OutputPath(invocation, ".db");
+  RETURN_IF_ERROR(invocation.inputs.CheckOutput(path));
+  const std::string partial = StrCat(path, ".", getpid(), ".partial");
+  // Making it as an empty file also makes its folder, and gives the usual errors.
+  RETURN_IF_ERROR(WriteOutputFile(partial, invocation.inputs,
+                                  [](const Output::Sink&) { return absl::OkStatus(); }));
+  absl::Status status;
+  {
+    OutputDatabase database(partial);
+    status = invocation.fill_database != nullptr
+                 ? invocation.fill_database(report, invocation.query, database)
+                 : WriteTables(report, database);
+    if (status.ok()) status = database.Commit();
+  }
+  std::error_code error;
+  if (status.ok()) fs::rename(partial, path, error);
+  if (error) status = SystemError(error.value(), StrCat("cannot write ", path));
+  fs::remove(partial, error);
+  RETURN_IF_ERROR(status);
   NoteWritten(path, invocation);
   return absl::OkStatus();
 }
 
-absl::Status WriteCsv(const Report& report, const Invocation& invocation) {
-  const std::string folder = OutputPath(invocation, "");
-  RETURN_IF_ERROR(WriteCsvFolder(report, folder, invocation.inputs));
-  NoteWritten(folder + "/", invocation);
-  return absl::OkStatus();
-}
-
-absl::Status WriteHtml(const Report& report, const Invocation& invocation) {
+absl::Status Deliver(const Report& report, const Invocation& invocation) {
+  TextOptions options = {.decimals = invocation.output.decimals};
+  switch (invocation.output.format) {
+    case OutputFormat::kTerminal: {
+      const Terminal terminal = TerminalAt(STDOUT_FILENO);
+      options.width = terminal.width;
+      options.colour = terminal.colour;
+      return RenderText(report, options, WriteToStandardOutput);
+    }
+    case OutputFormat::kJson:
+      return RenderJson(report, WriteToStandardOutput);
+    case OutputFormat::kMarkdown:
+      return RenderMarkdown(report, options, WriteToStandardOutput);
+    case OutputFormat::kText: {
+      const std::string path = OutputPath(invocation, ".txt");
+      RETURN_IF_ERROR(WriteOutputFile(path, invocation.inputs, [&](const Output::Sink& sink) {
+        return RenderText(report, options, sink);
+      }));
+      NoteWritten(path, invocation);
+      return absl::OkStatus();
+    }
+    case OutputFormat::kCsv: {
+      const std::string folder = OutputPath(invocation, "");
+      RETURN_IF_ERROR(WriteCsvFolder(report, folder, invocation.inputs));
+      NoteWritten(folder + "/", invocation);
+      return absl::OkStatus();
+    }
+    case OutputFormat::kDatabase:
+      return WriteDatabase(report, invocation);
+    case OutputFormat::kHtml:
+      break;
+  }
   return WriteHtmlFile(report, invocation, OutputPath(invocation, ".html"));
-}
-
-struct Format {
-  absl::Status (*deliver)(const Report& report, const Invocation& invocation);
-  bool prints = false;
-};
-
-// A format is also a choice of --output-format, in commands/command.cc.
-absl::StatusOr<Format> FormatOf(const Invocation& invocation) {
-  static const std::map<std::string, Format> formats = {
-      {"stdout", {PrintText, /*prints=*/true}},
-      {"json", {PrintJson, /*prints=*/true}},
-      {"md", {PrintMarkdown, /*prints=*/true}},
-      {"txt", {WriteText}},
-      {"csv", {WriteCsv}},
-      {"db", {WriteDatabase}},
-      {"html", {WriteHtml}},
-  };
-  const std::string name = invocation.client.Text("output-format", "stdout");
-  const auto found = formats.find(name);
-  if (found == formats.end()) return InvalidArgument("there is no output format '%s'", name);
-  return found->second;
 }
 
 absl::Status MakeFolder(const fs::path& folder) {
@@ -106,25 +99,21 @@ absl::Status RenderInto(const std::string& path, int flags,
 
 }  // namespace
 
-absl::Status CheckOutputFlags(const Invocation& invocation) {
-  ASSIGN_OR_RETURN(const Format format, FormatOf(invocation));
-  if (format.prints && invocation.client.Has("output-name")) {
-    PrintWarning(StrCat("--output-name is not used, since --output-format ",
-                        invocation.client.Text("output-format", "stdout"), " prints"));
+void WarnOfUnusedName(const OutputOptions& output) {
+  if (output.prints() && !output.name.empty()) {
+    PrintWarning("--output-name is not used, since this --output-format is printed");
   }
-  return TextOptionsOf(invocation).status();
 }
 
 absl::Status PrintReport(const Report& report, const Invocation& invocation) {
-  ASSIGN_OR_RETURN(const Format format, FormatOf(invocation));
-  const absl::Status status = format.deliver(report, invocation);
+  const absl::Status status = Deliver(report, invocation);
   // Last, where they do not scroll away.
   for (const std::string& warning : report.warnings) PrintWarning(warning);
   return status;
 }
 
 std::string OutputPath(const Invocation& invocation, std::string_view extension) {
-  std::string name = invocation.client.Text("output-name");
+  std::string name = invocation.output.name;
   if (name.empty()) {
     const std::time_t now = std::time(nullptr);
     std::tm local{};
@@ -168,7 +157,7 @@ absl::Status WriteCsvFolder(const Report& report, const std::string& folder,
 }
 
 void NoteWritten(const std::string& path, const Invocation& invocation) {
-  if (!invocation.client.Has("quiet")) PrintNote(StrCat("wrote ", path));
+  if (!invocation.output.quiet) PrintNote(StrCat("wrote ", path));
 }
 
 absl::Status WriteToStandardOutput(std::string_view text) {

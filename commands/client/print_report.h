@@ -10,8 +10,8 @@
 
 namespace purlin {
 
-// Finds a mistake in the output flags before the work, not after it.
-absl::Status CheckOutputFlags(const Invocation& invocation);
+// Warns of a name for an output that is printed.
+void WarnOfUnusedName(const OutputOptions& output);
 
 absl::Status PrintReport(const Report& report, const Invocation& invocation);
 

@@ -1,5 +1,6 @@
 #include "commands/compare/check_steps.h"
 
+#include "analysis/compare/compare.h"
 #include "base/retry.h"
 #include "commands/client/connect.h"
 #include "commands/client/duration_flag.h"
@@ -22,8 +23,10 @@ absl::Status AwaitCandidate(Invocation& invocation) {
     const std::string_view state = !jobs.ok() || jobs->empty() ? "absent" : StateOf(jobs->front());
     if (state == "done" || state == "failed") return absl::OkStatus();
     if (left.count() <= 0) {
-      return absl::DeadlineExceededError(StrCat("After ", invocation.client.Text("wait"), ", ",
-                                                source.ToString(), " is still ", state));
+      invocation.answer = CannotJudge(StrCat("After ", invocation.client.Text("wait"), ", ",
+                                             source.ToString(), " is still ", state));
+      invocation.answer->exit_status = kCannotJudge;
+      return absl::OkStatus();
     }
     std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(left, backoff.Next()));
   }

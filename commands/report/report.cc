@@ -10,6 +10,7 @@
 #include "analysis/perfetto/export.h"
 #include "analysis/simulate/chosen_device.h"
 #include "base/strings.h"
+#include "commands/diagnostics.h"
 #include "commands/report/profile_tables.h"
 #include "commands/report/step_tables.h"
 
@@ -188,7 +189,7 @@ absl::StatusOr<Report> MakeReport(const Workload& workload, const Request& reque
     report.warnings.push_back(StrCat("no range named '", Join(request.step_ranges, "' or '"),
                                      "' launched a kernel, so there are no steps"));
   }
-  diagnostics.AddTo(report);
+  AddDiagnostics(diagnostics, report);
   const bool has_operators = ShareWithOperators(profile) > 0;
   if (flags.Has("table")) {
     const auto is_top = [](const std::string& id) { return EqualsIgnoringCase(id, kTopOfTree); };

@@ -126,7 +126,9 @@ absl::Status PrepareTraceReport(Invocation& invocation) {
     return InvalidArgument("--rank_regex is for files; a stored job has its ranks already");
   }
   const bool has_pattern = client.Has("trace_glob") || client.Has("trace_pattern");
-  return has_pattern ? ExpandPatterns(invocation) : absl::OkStatus();
+  if (has_pattern) RETURN_IF_ERROR(ExpandPatterns(invocation));
+  invocation.query.sources.front().rank_pattern = flags.Text("rank_regex");
+  return absl::OkStatus();
 }
 
 absl::Status WriteTraceReportFiles(Report& report, const Invocation& invocation) {

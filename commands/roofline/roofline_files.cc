@@ -90,7 +90,7 @@ absl::Status PrepareRoofline(Invocation& invocation) {
   }
   if (invocation.client.Has("plot")) {
     if (query.flags.Has("per-dispatch")) invocation.client.Add("per-dispatch");
-    PrepareForPage(query);
+    query.flags.Add("per-dispatch");
   }
   if (!invocation.client.Has("counters-csv")) return absl::OkStatus();
   if (query.flags.Has("merged-counters")) invocation.client.Add("merged-counters");

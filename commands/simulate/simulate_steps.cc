@@ -10,13 +10,18 @@
 #include "analysis/simulate/shape_sheet.h"
 #include "base/file_descriptor.h"
 #include "base/strings.h"
-#include "cli/parse.h"
 #include "commands/client/print_report.h"
 
 namespace purlin {
 namespace {
 
 constexpr size_t kHeadBytes = 16 << 10;
+
+absl::Status AddFlagFile(std::string_view key, const std::string& path, Invocation& invocation) {
+  ASSIGN_OR_RETURN(const NamedText file, invocation.inputs.ReadForQuery(path));
+  invocation.query.flags.AddFile(key, file);
+  return absl::OkStatus();
+}
 
 bool IsFile(const std::string& path) {
   std::error_code ignored;

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/strings.h"
-#include "commands/command.h"
+#include "gateway/listings.h"
 #include "proto/wire.h"
 
 namespace purlin {
@@ -90,7 +90,7 @@ absl::StatusOr<Query> QueryOf(std::string_view command, const Parameters& parame
     const size_t dot = name.find('.');
     const FlagSpec* flag = spec->FindFlag(std::string_view(name).substr(0, dot));
     if (flag == nullptr) return InvalidArgument("%s has no parameter '%s'", command, name);
-    if (flag->use == kClient || flag->use == kBundleFolder)
+    if (flag->stays_on_client() || flag->use == kBundleFolder)
       return InvalidArgument("'%s' is for the command line only", name);
     if (flag->use == kSource || flag->use == kMarkedSource || flag->use == kPartOfSource) {
       RETURN_IF_ERROR(AddSource(value, query));

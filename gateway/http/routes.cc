@@ -4,8 +4,8 @@
 
 #include "base/exceptions.h"
 #include "base/strings.h"
-#include "commands/command.h"
 #include "gateway/http/parameters.h"
+#include "gateway/listings.h"
 #include "gateway/web/page_json.h"
 #include "report/csv.h"
 #include "report/json.h"

@@ -27,6 +27,20 @@ std::string Opening(std::string_view mode, const std::vector<std::string>& sourc
   return text + "]";
 }
 
+// Of a table with a row per launch. A browser slows down well before memory runs out.
+constexpr int64_t kMaxPageRows = 20'000;
+constexpr int64_t kMaxPagePoints = 250'000;
+
+Table FirstRows(const Table& table) {
+  Table cut = table;
+  if (!table.stream) return cut;
+  cut.stream = [&table](const RowSink& sink) {
+    int64_t left = table.id == "dispatch_points" ? kMaxPagePoints : kMaxPageRows;
+    return table.stream([&](const Row& row) { return sink(row) && --left > 0; });
+  };
+  return cut;
+}
+
 }  // namespace
 
 std::string ServedPage(const std::vector<std::string>& local_sources) {
@@ -42,10 +56,16 @@ std::string PagePolicy() {
 
 absl::Status RenderHtml(const Report& report, const std::string& command,
                         const std::vector<std::string>& sources, const Output::Sink& sink) {
+  Report shown = {.warnings = report.warnings};
+  for (const Table& table : report.tables) {
+    // These are for other files.
+    if (table.id != "roofline_dispatches" && table.id != "counters")
+      shown.tables.push_back(FirstRows(table));
+  }
   std::string opening = Opening("file", sources) + R"(,"command":)";
   AppendJsonString(command, opening);
   RETURN_IF_ERROR(sink(opening + R"(,"report":)"));
-  RETURN_IF_ERROR(RenderPageJson(report, sink));
+  RETURN_IF_ERROR(RenderPageJson(shown, sink));
   return sink(StrCat("}", AfterBoot()));
 }
 

@@ -12,7 +12,7 @@ set_tests_properties(fuzz.replay PROPERTIES FIXTURES_REQUIRED fuzz_seeds TIMEOUT
 # Set by tools/fuzz.
 if(PURLIN_LIBFUZZER)
   # Tracing comparisons guides the fuzzer through a parser, and only slows an analysis down.
-  foreach(library purlin_worker purlin_gateway)
+  foreach(library purlin_analysis purlin_commands purlin_report)
     target_compile_options(${library} PRIVATE -fno-sanitize-coverage=trace-cmp)
   endforeach()
   add_executable(fuzzer libfuzzer.cc)

@@ -1,0 +1,1 @@
+purlin_library(shard purlin_proto PkgConfig::libzstd)
