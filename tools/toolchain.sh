@@ -84,17 +84,17 @@ install_with_conda() {
   set -u
 }
 
-# The tests that need these skip without them, so a failure here ends nothing.
-add_conda_test_tools() {
-  local folder=$PWD/build/test-tools names
-  [[ ${PURLIN_TOOLCHAIN:-} != system ]] || return 0
-  if [[ ! -x $folder/bin/helm ]] && command -v micromamba >/dev/null; then
-    mapfile -t names < <(packages 2 test_tools)
-    echo "dev: installing ${names[*]} into build/test-tools" >&2
-    micromamba create -y -q -p "$folder" --override-channels -c conda-forge "${names[@]}" >&2 ||
-      echo "dev: that failed, so the tests that need them will skip" >&2
+# add_conda_tools PURPOSE PROGRAM puts tools/packages/PURPOSE_tools.txt on the PATH, and fails if
+# PROGRAM is still not there.
+add_conda_tools() {
+  local folder=$PWD/build/$1-tools names conda
+  if [[ ${PURLIN_TOOLCHAIN:-} != system && ! -x $folder/bin/$2 ]] && conda=$(conda_program); then
+    mapfile -t names < <(packages 2 "$1_tools")
+    echo "dev: installing ${names[*]} into build/$1-tools" >&2
+    "$conda" create -y -q -p "$folder" --override-channels -c conda-forge "${names[@]}" >&2
   fi
   export PATH=$PATH:$folder/bin
+  command -v "$2" >/dev/null
 }
 
 # choose_toolchain LIST...
