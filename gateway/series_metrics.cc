@@ -6,6 +6,7 @@
 
 #include "analysis/compare/noise.h"
 #include "analysis/fleet/windows.h"
+#include "base/statistics.h"
 #include "base/times.h"
 #include "gpu/kernel_names.h"
 

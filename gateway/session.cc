@@ -1,5 +1,6 @@
 #include "gateway/session.h"
 
+#include "commands/common_flags.h"
 #include "commands/registry.h"
 #include "commands/run_query.h"
 #include "gateway/listings.h"
@@ -51,7 +52,7 @@ class Session : public ServerApi {
 
   absl::StatusOr<pb::SourceSummary> Summarize(const Source& source, const Flags& flags) override {
     RETURN_IF_ERROR(AllowQuery());
-    static const CommandSpec summary = CommandSpec{.name = "a summary"}.With(SourceFlags());
+    static const CommandSpec summary = CommandSpec{.name = "a summary"}.With(kSourceFlags.specs());
     ASSIGN_OR_RETURN(const Query valid, Validated(summary, {.sources = {source}, .flags = flags}));
     return Nearest()->Summarize(valid.sources[0], valid.flags);
   }

@@ -11,6 +11,9 @@ namespace purlin {
 
 namespace pb = v1;
 
+// Of one job. It is far above any machine, and keeps a wrong number from filling the memory.
+inline constexpr int kMostRanks = 1 << 20;
+
 using Properties = google::protobuf::RepeatedPtrField<pb::Property>;
 
 // Adds the property, or replaces its value. Text that is not UTF-8 is mended.

@@ -7,7 +7,6 @@
 
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "shard/workload.h"
 
 namespace purlin {
 namespace {
@@ -77,6 +76,12 @@ absl::StatusOr<pb::Property> ParseLabel(std::string_view text) {
   label.set_value(std::string(text.substr(equals + 1)));
   RETURN_IF_ERROR(CheckLabel(label));
   return label;
+}
+
+std::string_view StateOf(const pb::JobRecord& job) {
+  if (!job.error().empty()) return "failed";
+  if (job.sealed_epoch() > job.revision().number()) return "merging";
+  return job.open() ? "open" : "done";
 }
 
 std::string DescribeLabels(const Properties& labels) {

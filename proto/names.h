@@ -20,6 +20,9 @@ absl::Status CheckSettings(const pb::JobSettings& settings);
 
 // From "NAME=VALUE".
 absl::StatusOr<pb::Property> ParseLabel(std::string_view text);
+// "open", "merging", "done" or "failed". Whatever it is, a job can be read if it has a revision.
+std::string_view StateOf(const pb::JobRecord& job);
+
 // "a=1, b=2"
 std::string DescribeLabels(const Properties& labels);
 

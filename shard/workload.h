@@ -10,10 +10,9 @@
 
 #include "base/byte_source.h"
 #include "base/progress.h"
+#include "proto/messages.h"
 
 namespace purlin {
-
-inline constexpr int kMostRanks = 1 << 20;
 
 struct ShardRef {
   int64_t epoch = 0;

@@ -37,12 +37,6 @@ absl::Status NoSuchJob(const std::string& name) {
 
 }  // namespace
 
-std::string_view StateOf(const pb::JobRecord& job) {
-  if (!job.error().empty()) return "failed";
-  if (job.sealed_epoch() > job.revision().number()) return "merging";
-  return job.open() ? "open" : "done";
-}
-
 absl::Status CheckMerged(const pb::JobRecord& job) {
   if (job.has_revision()) return absl::OkStatus();
   if (!job.error().empty()) return MergeFailure(job);

@@ -13,13 +13,12 @@
 #include <vector>
 
 #include "proto/messages.h"
+#include "proto/names.h"
 #include "proto/wire.pb.h"
 #include "store/catalogue.h"
 
 namespace purlin {
 
-// "open", "merging", "done" or "failed". Whatever it is, a job can be read if it has a revision.
-std::string_view StateOf(const pb::JobRecord& job);
 // FailedPrecondition, with the reason, unless the job has a revision.
 absl::Status CheckMerged(const pb::JobRecord& job);
 // Of a job that has an `error`.

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <vector>
 
+#include "base/statistics.h"
+
 namespace purlin {
 namespace {
 
@@ -43,11 +45,9 @@ Misfit MisfitAt(const TwoSequences& calls, int64_t offset) {
   if (2 * unlike > end - first) return {};
   if (misfits.empty()) return {0, 0};
   const auto gaps = static_cast<double>(misfits.size());
-  const auto middle = misfits.begin() + std::ssize(misfits) / 2;
   const double sum = std::accumulate(misfits.begin(), misfits.end(), 0.0);
-  std::ranges::nth_element(misfits, middle);
   return {
-      sum / gaps, *middle,
+      sum / gaps, MiddleValues(std::move(misfits)).second,
       static_cast<double>(WrappingDifference(calls.our_end(end - 1), calls.our_end(first))) / gaps};
 }
 

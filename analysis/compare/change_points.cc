@@ -7,6 +7,8 @@
 #include <optional>
 #include <utility>
 
+#include "base/statistics.h"
+
 namespace purlin {
 namespace {
 

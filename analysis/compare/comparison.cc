@@ -9,6 +9,7 @@
 #include "analysis/compare/noise.h"
 #include "analysis/compare/renames.h"
 #include "analysis/compare/work_rate.h"
+#include "base/statistics.h"
 #include "gpu/kernel_names.h"
 
 namespace purlin {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analysis/compare/noise.h"
+#include "base/statistics.h"
 #include "base/strings.h"
 #include "gpu/kernel_names.h"
 #include "shard/summary_keys.h"

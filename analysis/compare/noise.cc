@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/numbers.h"
+#include "base/statistics.h"
 
 namespace purlin {
 namespace {
@@ -68,14 +69,6 @@ double Trend(std::span<const double> xs, std::span<const double> ys) {
 
 double LogOf(double nanoseconds) { return std::log(std::max(nanoseconds, 1.0)); }
 
-double Median(std::vector<double> values) {
-  if (values.empty()) return kNullDouble;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return values.size() % 2 == 1 ? *middle
-                                : std::midpoint(*std::max_element(values.begin(), middle), *middle);
-}
-
 double RobustDeviation(std::vector<double> values) {
   const double median = Median(values);
   for (double& value : values) value = std::abs(value - median);
@@ -96,7 +89,7 @@ double CriticalT(double degrees, double chance) {
 
 Spread SpreadOf(std::span<const double> values, double least_deviation) {
   if (values.empty()) return {};
-  const double median = Median({values.begin(), values.end()});
+  const double median = Median<double>({values.begin(), values.end()});
   std::vector<size_t> order(values.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](size_t i) { return std::abs(values[i] - median); });

@@ -9,8 +9,6 @@ namespace purlin {
 
 double LogOf(double nanoseconds);
 
-// NaN if there are none.
-double Median(std::vector<double> values);
 // The standard deviation that the median absolute deviation implies.
 double RobustDeviation(std::vector<double> values);
 

@@ -6,6 +6,7 @@
 
 #include "analysis/compare/noise.h"
 #include "analysis/compare/run.h"
+#include "base/statistics.h"
 #include "gpu/kernel_names.h"
 #include "shard/summary_keys.h"
 

@@ -8,6 +8,7 @@
 #include "analysis/fleet/fleet.h"
 #include "analysis/fleet/tracks.h"
 #include "analysis/fleet/windows.h"
+#include "base/statistics.h"
 #include "commands/sentences.h"
 #include "proto/names.h"
 

@@ -8,6 +8,7 @@
 #include "analysis/fleet/fleet.h"
 #include "analysis/fleet/tracks.h"
 #include "analysis/fleet/windows.h"
+#include "base/statistics.h"
 #include "base/times.h"
 #include "commands/job_choice.h"
 #include "commands/sentences.h"

@@ -11,6 +11,7 @@
 #include "analysis/compare/excuses.h"
 #include "analysis/fleet/tracks.h"
 #include "analysis/fleet/windows.h"
+#include "base/statistics.h"
 #include "base/strings.h"
 
 namespace purlin {

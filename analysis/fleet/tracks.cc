@@ -9,6 +9,7 @@
 #include "analysis/compare/excuses.h"
 #include "analysis/compare/noise.h"
 #include "analysis/compare/renames.h"
+#include "base/statistics.h"
 
 namespace purlin {
 namespace {
@@ -67,8 +68,8 @@ void FollowRenames(const Brief& earlier, const Brief& later, Places& places) {
 double KernelTrack::CountChangeAt(size_t first_after) const {
   constexpr ptrdiff_t kFewRuns = 5;
   const auto split = count_logs.begin() + static_cast<ptrdiff_t>(first_after);
-  return Median({split, split + std::min(kFewRuns, count_logs.end() - split)}) -
-         Median({split - std::min(kFewRuns, split - count_logs.begin()), split});
+  return Median<double>({split, split + std::min(kFewRuns, count_logs.end() - split)}) -
+         Median<double>({split - std::min(kFewRuns, split - count_logs.begin()), split});
 }
 
 std::vector<KernelTrack> TracksOf(const Series& series, std::span<const size_t> runs) {

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "analysis/compare/noise.h"
+#include "base/statistics.h"
 
 namespace purlin {
 namespace {

@@ -16,20 +16,6 @@ Interval ExtentOf(const std::vector<GpuInterval>& intervals) {
 
 }  // namespace
 
-int64_t UnionLength(std::vector<Interval> intervals) {
-  if (!std::ranges::is_sorted(intervals, {}, &Interval::start)) {
-    std::ranges::sort(intervals, {}, &Interval::start);
-  }
-  int64_t length = 0;
-  int64_t covered_to = INT64_MIN;
-  for (const Interval& interval : intervals) {
-    if (interval.end <= covered_to) continue;
-    length += interval.end - std::max(interval.start, covered_to);
-    covered_to = interval.end;
-  }
-  return length;
-}
-
 pb::Timeline MeasureTimeline(const std::vector<GpuInterval>& intervals) {
   pb::Timeline timeline;
   if (intervals.empty()) return timeline;

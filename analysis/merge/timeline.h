@@ -4,18 +4,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/intervals.h"
 #include "gpu/kernel_names.h"
 #include "proto/messages.h"
 #include "proto/summary.pb.h"
 
 namespace purlin {
-
-struct Interval {
-  int64_t start;
-  int64_t end;
-};
-
-int64_t UnionLength(std::vector<Interval> intervals);
 
 struct GpuInterval {
   Interval time;

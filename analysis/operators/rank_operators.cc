@@ -10,6 +10,7 @@
 #include "analysis/operators/models/operator_table.h"
 #include "analysis/operators/models/stated_work.h"
 #include "analysis/simulate/chosen_device.h"
+#include "base/intervals.h"
 #include "gpu/kernel_classes.h"
 
 namespace purlin {
@@ -20,17 +21,14 @@ constexpr double kMostCacheSpeedup = 4;
 
 // The length of a union of intervals that arrive in order of start, and the longest of them.
 struct Busy {
-  int64_t length = 0;
-  int64_t covered_to = INT64_MIN;
+  IntervalUnion covered;
   const GpuEvent* longest = nullptr;
 
   void Add(const GpuEvent& event) {
     if (longest == nullptr || event.end - event.start > longest->end - longest->start) {
       longest = &event;
     }
-    if (event.end <= covered_to) return;
-    length += event.end - std::max(event.start, covered_to);
-    covered_to = event.end;
+    covered.Add({event.start, event.end});
   }
 };
 
@@ -242,7 +240,8 @@ class Reducer {
           {{SignatureOf(span), activity_.texts[inside], device_, AsExecuted(work, execution)}});
     }
     if (around == kNoSpan) call.outermost_row = static_cast<int32_t>(entry->second);
-    out_.modelled[entry->second].times.push_back(static_cast<double>(call.subtree.length));
+    out_.modelled[entry->second].times.push_back(
+        static_cast<double>(call.subtree.covered.length()));
   }
 
   void AddOwner(const HostSpan& span, const Call& call) {
@@ -250,12 +249,12 @@ class Reducer {
     const auto [entry, is_new] = owners_.try_emplace({ids, call.category}, out_.owners.size());
     if (is_new) out_.owners.push_back({{SignatureOf(span), call.category}});
     RankOperators::Owner& owner = out_.owners[entry->second];
-    owner.direct.push_back(static_cast<double>(call.direct.length));
-    owner.subtree.push_back(static_cast<double>(call.subtree.length));
+    owner.direct.push_back(static_cast<double>(call.direct.covered.length()));
+    owner.subtree.push_back(static_cast<double>(call.subtree.covered.length()));
     if (call.modelled == kNoSpan) owner.unmodelled.push_back(owner.direct.back());
-    out_.totals.operators[activity_.NameOf(span)].AddLaunch(call.direct.length);
+    out_.totals.operators[activity_.NameOf(span)].AddLaunch(call.direct.covered.length());
     if (span.kind == SpanKind::kOperator)
-      out_.totals.categories[call.category].AddLaunch(call.direct.length);
+      out_.totals.categories[call.category].AddLaunch(call.direct.covered.length());
   }
 
   Coverage CoverageOf(const GpuEvent& event) {

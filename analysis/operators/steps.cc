@@ -9,6 +9,7 @@
 
 #include "analysis/merge/timeline.h"
 #include "analysis/operators/step_marks.h"
+#include "base/statistics.h"
 
 namespace purlin {
 namespace {
@@ -101,12 +102,6 @@ void KeepMarks(bool (StepMark::*keeps)() const, std::vector<StepMark>& marks,
     if (step != kNoStep) step = numbers[step];
   }
   std::erase_if(marks, [&](const StepMark& mark) { return !(mark.*keeps)(); });
-}
-
-int64_t Median(std::vector<int64_t> values) {
-  if (values.empty()) return 0;
-  std::ranges::sort(values);
-  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
 // A pause of under a tenth of a step is the loop's own overhead.

@@ -12,6 +12,7 @@
 #include "base/times.h"
 #include "commands/sentences.h"
 #include "gateway/fleet_index.h"
+#include "base/statistics.h"
 
 namespace purlin {
 namespace {

@@ -11,6 +11,7 @@
 #include "analysis/compare/noise.h"
 #include "analysis/compare/run.h"
 #include "analysis/ranks/waiting.h"
+#include "base/statistics.h"
 
 namespace purlin {
 namespace {

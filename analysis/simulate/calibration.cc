@@ -10,6 +10,7 @@
 #include "analysis/simulate/gemm_model.h"
 #include "analysis/simulate/simulator.h"
 #include "base/parallel.h"
+#include "base/statistics.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -120,7 +121,7 @@ void SetSpreads(const Simulator& before, bool from_scratch,
   }
   for (const auto& [kind, values] : errors) {
     // Real runs are harder to predict than benchmark loops, and are what users ask about.
-    const double seen = std::fmax(QuantileOf(values, 0.9), QuantileOf(trace_errors[kind], 0.9));
+    const double seen = std::fmax(Quantile(values, 0.9), Quantile(trace_errors[kind], 0.9));
     const double rows = values.size();
     const double earlier = from_scratch ? kTypicalSpread : before.SpreadOf(kind);
     double spread = (rows * seen + kRowsOfEarlierSpread * earlier) / (rows + kRowsOfEarlierSpread);
@@ -172,15 +173,6 @@ std::string ModelOfSource(std::string_view source) {
   std::string model = Lower(source.substr(source.rfind(':') + 1));
   std::erase_if(model, [](char c) { return absl::ascii_ispunct(c) || c == ' '; });
   return model;
-}
-
-double QuantileOf(std::vector<double> values, double fraction) {
-  if (values.empty()) return kNullDouble;
-  std::ranges::sort(values);
-  const double count = values.size();
-  const double position = std::clamp(fraction * (count + 1) - 1, 0.0, count - 1);
-  const auto below = static_cast<size_t>(position);
-  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)], position - below);
 }
 
 }  // namespace purlin

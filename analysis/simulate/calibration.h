@@ -39,7 +39,4 @@ absl::StatusOr<Calibration> Calibrate(const Device& device,
 // "Llama-2-70B" from "bench:repository@commit:file:Llama-2-70B#operator", in letters and digits.
 std::string ModelOfSource(std::string_view source);
 
-// Interpolated as Python's statistics.quantiles does. NaN if there are no values.
-double QuantileOf(std::vector<double> values, double fraction);
-
 }  // namespace purlin

@@ -10,6 +10,7 @@
 #include "analysis/simulate/calibration.h"
 #include "analysis/simulate/chosen_device.h"
 #include "analysis/simulate/simulator.h"
+#include "base/statistics.h"
 #include "base/strings.h"
 #include "commands/diagnostics.h"
 
@@ -150,8 +151,8 @@ void AddErrorRow(const MeasuredGpu& gpu, const Calibration& calibration, bool ge
   Row& cells = table.rows.emplace_back(Row{calibration.device.name, gemm ? "gemm" : "attention",
                                            traces ? "trace" : "all", shapes, models.size()});
   for (const std::vector<double>& values : errors) {
-    cells.emplace_back(QuantileOf(values, 0.5));
-    cells.emplace_back(QuantileOf(values, 0.9));
+    cells.emplace_back(Quantile(values, 0.5));
+    cells.emplace_back(Quantile(values, 0.9));
   }
 }
 

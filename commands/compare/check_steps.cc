@@ -4,7 +4,7 @@
 #include "base/retry.h"
 #include "commands/client/connect.h"
 #include "commands/client/duration_flag.h"
-#include "store/jobs.h"
+#include "proto/names.h"
 
 namespace purlin {
 

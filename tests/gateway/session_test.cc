@@ -52,7 +52,7 @@ TEST_F(SessionTest, AnAnalysisIsValidatedAsAQueryIs) {
       {"analyze", {job_}, Flags().Add("colour")},
       {"analyze", {flagged}},
       {"analyze", {job_}, Flags().Add("view", {"sideways"})},
-      {"analyze", std::vector<Source>(kMostSources + 1, job_)},
+      {"analyze", std::vector<Source>(kMaxSources + 1, job_)},
       {"report", {}},
   };
   for (const Query& query : wrong) {
