@@ -229,11 +229,11 @@ absl::StatusOr<size_t> ReadFully(ByteStream& stream, std::span<char> out) {
   return size;
 }
 
-absl::StatusOr<std::string> ReadUpTo(ByteStream& stream, size_t most_bytes) {
+absl::StatusOr<std::string> ReadUpTo(ByteStream& stream, size_t max_bytes) {
   std::string bytes;
-  while (bytes.size() < most_bytes) {
+  while (bytes.size() < max_bytes) {
     const size_t size = bytes.size();
-    const size_t step = std::min(most_bytes - size, std::max<size_t>(size, 64 << 10));
+    const size_t step = std::min(max_bytes - size, std::max<size_t>(size, 64 << 10));
     bytes.resize(size + step);
     ASSIGN_OR_RETURN(const size_t got, ReadFully(stream, {&bytes[size], step}));
     bytes.resize(size + got);

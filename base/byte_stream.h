@@ -46,7 +46,7 @@ std::string DecodeText(std::string_view bytes);
 // Reads until `out` is full or the stream ends.
 absl::StatusOr<size_t> ReadFully(ByteStream& stream, std::span<char> out);
 
-// The next `most_bytes`, or all that is left.
-absl::StatusOr<std::string> ReadUpTo(ByteStream& stream, size_t most_bytes);
+// The next `max_bytes`, or all that is left.
+absl::StatusOr<std::string> ReadUpTo(ByteStream& stream, size_t max_bytes);
 
 }  // namespace purlin

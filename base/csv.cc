@@ -15,7 +15,7 @@
 namespace purlin {
 namespace {
 
-constexpr int kMostLinesAboveHeader = 20;
+constexpr int kMaxLinesAboveHeader = 20;
 
 bool SameName(std::string_view a, std::string_view b) {
   const auto next_letter = [](std::string_view& name) -> int {
@@ -60,8 +60,8 @@ bool IsAmbiguous(std::string_view number, char mark) {
 
 // The decimal mark of the first number in `rows` that shows it, or 0.
 char FindDecimalMark(std::string_view rows, char delimiter) {
-  constexpr size_t kMostSearched = 256 << 10;
-  rows = rows.substr(0, kMostSearched);
+  constexpr size_t kMaxSearched = 256 << 10;
+  rows = rows.substr(0, kMaxSearched);
   CsvSplitter splitter(delimiter);
   std::vector<std::string_view> fields;
   while (!rows.empty()) {
@@ -136,7 +136,7 @@ std::optional<int64_t> CsvHeader::ParseInteger(std::string_view field) const {
 std::optional<CsvHeader> FindCsvHeader(std::string_view text,
                                        const std::function<bool(const CsvHeader&)>& accepts) {
   std::vector<std::string_view> fields;
-  for (int number = 1; number <= kMostLinesAboveHeader + 1 && !text.empty(); ++number) {
+  for (int number = 1; number <= kMaxLinesAboveHeader + 1 && !text.empty(); ++number) {
     const std::string_view line = TakeLine(text);
     for (const char delimiter : {',', ';', '\t', '|'}) {
       CsvSplitter splitter(delimiter);
@@ -225,9 +225,9 @@ absl::StatusOr<CsvDocument> ParseCsvDocument(std::string_view bytes,
     std::string record(TakeLine(text));
     if (number <= document.header.line || IsBlankCsvLine(record, delimiter)) continue;
     CsvDocument::Row row = {.line = number};
-    constexpr int kMostLinesInField = 1000;
+    constexpr int kMaxLinesInField = 1000;
     for (; !splitter.Split(record, fields); ++number) {
-      if (text.empty() || number - row.line > kMostLinesInField) {
+      if (text.empty() || number - row.line > kMaxLinesInField) {
         return InvalidArgument("line %d has a quote that is never closed", row.line);
       }
       StrAppend(&record, "\n", TakeLine(text));

@@ -76,7 +76,7 @@ absl::Status FileDescriptor::Close() {
   return close(std::exchange(number_, -1)) == 0 ? absl::OkStatus() : SystemError(errno, name_);
 }
 
-absl::StatusOr<std::string> ReadWholeFile(const std::string& path, size_t most_bytes) {
+absl::StatusOr<std::string> ReadWholeFile(const std::string& path, size_t max_bytes) {
   ASSIGN_OR_RETURN(const FileDescriptor file, FileDescriptor::Open(path, O_RDONLY));
   constexpr size_t kStep = 64 << 10;
   std::string contents;
@@ -85,9 +85,9 @@ absl::StatusOr<std::string> ReadWholeFile(const std::string& path, size_t most_b
     contents.resize(size + kStep);
     ASSIGN_OR_RETURN(got, file.Read({&contents[size], kStep}));
     contents.resize(size + got);
-    if (contents.size() > most_bytes) {
+    if (contents.size() > max_bytes) {
       return InvalidArgument("%s is larger than the limit of %s", path,
-                             HumanQuantity(static_cast<double>(most_bytes), "B"));
+                             HumanQuantity(static_cast<double>(max_bytes), "B"));
     }
   }
   return contents;

@@ -40,6 +40,6 @@ class FileDescriptor {
   std::string name_;
 };
 
-absl::StatusOr<std::string> ReadWholeFile(const std::string& path, size_t most_bytes);
+absl::StatusOr<std::string> ReadWholeFile(const std::string& path, size_t max_bytes);
 
 }  // namespace purlin

@@ -33,7 +33,7 @@ bool LineReader::NextBlock(LineBlock& block) {
       block.text = text.substr(0, whole);
       return whole > 0;
     }
-    if (size > kMostLineBytes) {
+    if (size > kMaxLineBytes) {
       SkipRestOfLine();
       storage[kOverlongLine.copy(storage.data(), kOverlongLine.size())] = newline_;
       block.text = {storage.data(), kOverlongLine.size() + 1};
@@ -57,7 +57,7 @@ bool LineReader::RefillAndNext(std::string_view& line) {
   std::memmove(buffer_.data(), buffer_.data() + position_, size_ - position_);
   size_ -= position_;
   position_ = 0;
-  if (size_ > kMostLineBytes) {
+  if (size_ > kMaxLineBytes) {
     SkipRestOfLine();
     line = kOverlongLine;
     ++number_;

@@ -14,7 +14,7 @@
 
 namespace purlin {
 
-inline constexpr size_t kMostLineBytes = 16 << 20;
+inline constexpr size_t kMaxLineBytes = 16 << 20;
 // What a longer line is delivered as. No table has such a row.
 inline constexpr std::string_view kOverlongLine("\0overlong", 9);
 

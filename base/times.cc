@@ -16,7 +16,7 @@ absl::StatusOr<Milliseconds> ParseDuration(std::string_view text) {
   static const std::map<std::string_view, double> seconds_in = {
       {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}};
   constexpr std::string_view kDigits = "0123456789.";
-  constexpr double kMostSeconds = 200 * 365 * 86400.0;
+  constexpr double kMaxSeconds = 200 * 365 * 86400.0;
   const std::string whole = StrCat(Trim(text), ParseDouble(Trim(text)) ? "s" : "");
   double seconds = 0;
   std::string_view rest = whole;
@@ -28,7 +28,7 @@ absl::StatusOr<Milliseconds> ParseDuration(std::string_view text) {
     const std::optional<double> number = ParseDouble(digits);
     const auto unit = seconds_in.find(name);
     if (number && unit != seconds_in.end()) seconds += *number * unit->second;
-    if (!number || unit == seconds_in.end() || seconds > kMostSeconds) {
+    if (!number || unit == seconds_in.end() || seconds > kMaxSeconds) {
       return InvalidArgument("a duration is written like 30s, 10m, 1h30m or 7d, not '%s'", text);
     }
   } while (!rest.empty());

@@ -5,15 +5,15 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostVarintBytes = 10;
-constexpr size_t kMostHeadBytes = 2 * kMostVarintBytes;
+constexpr size_t kMaxVarintBytes = 10;
+constexpr size_t kMaxHeadBytes = 2 * kMaxVarintBytes;
 constexpr size_t kReadBytes = 128 << 10;
 // Protobuf's own limit on a message that is parsed whole.
-constexpr uint64_t kMostTakenBytes = std::numeric_limits<int32_t>::max();
+constexpr uint64_t kMaxTakenBytes = std::numeric_limits<int32_t>::max();
 
 bool TakeVarint(std::string_view& rest, uint64_t& value) {
   value = 0;
-  const size_t most = std::min(rest.size(), kMostVarintBytes);
+  const size_t most = std::min(rest.size(), kMaxVarintBytes);
   for (size_t i = 0; i < most; ++i) {
     const auto byte = static_cast<uint8_t>(rest[i]);
     value |= uint64_t{byte & 0x7fU} << (7 * i);
@@ -111,11 +111,11 @@ bool WireStream::Fail(Fault fault) {
 
 bool WireStream::Next(WireField& field, uint64_t end) {
   if (fault_ != Fault::kNone || offset_ >= end) return false;
-  const std::string_view available = Buffered(kMostHeadBytes);
+  const std::string_view available = Buffered(kMaxHeadBytes);
   if (available.empty()) return end != kWholeStream && Fail(Fault::kCut);
   std::string_view rest = available;
   if (!TakeWireHead(rest, field)) {
-    return Fail(available.size() < kMostHeadBytes ? Fault::kCut : Fault::kCorrupt);
+    return Fail(available.size() < kMaxHeadBytes ? Fault::kCut : Fault::kCorrupt);
   }
   Consume(available.size() - rest.size());
   const uint64_t length = field.type == WireType::kBytes ? field.value : 0;
@@ -124,7 +124,7 @@ bool WireStream::Next(WireField& field, uint64_t end) {
 
 bool WireStream::Take(WireField& field) {
   if (field.type != WireType::kBytes) return true;
-  if (field.value > kMostTakenBytes) return Fail(Fault::kCorrupt);
+  if (field.value > kMaxTakenBytes) return Fail(Fault::kCorrupt);
   field.bytes = Buffered(field.value).substr(0, field.value);
   if (field.bytes.size() < field.value) return Fail(Fault::kCut);
   Consume(field.value);

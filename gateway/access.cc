@@ -35,10 +35,8 @@ absl::Status Caller::Require(Right right) const {
                                             ", and yours has the role ", NameOfRole(role)));
 }
 
-Access::Access(Catalogue& catalogue, const std::string& admin_token, double most_queries_per_second)
-    : catalogue_(catalogue),
-      admin_hash_(HashOfToken(admin_token)),
-      rate_(most_queries_per_second) {}
+Access::Access(Catalogue& catalogue, const std::string& admin_token, double max_queries_per_second)
+    : catalogue_(catalogue), admin_hash_(HashOfToken(admin_token)), rate_(max_queries_per_second) {}
 
 absl::StatusOr<Caller> Access::Identify(const Credentials& credentials) const {
   const std::vector<std::string_view> words = SplitWords(credentials.authorization);

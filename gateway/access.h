@@ -28,7 +28,7 @@ struct Caller {
 // Any thread may call it.
 class Access {
  public:
-  Access(Catalogue& catalogue, const std::string& admin_token, double most_queries_per_second);
+  Access(Catalogue& catalogue, const std::string& admin_token, double max_queries_per_second);
 
   absl::StatusOr<Caller> Identify(const Credentials& credentials) const;
   // ResourceExhausted if this token has asked too much of late. It may save up ten seconds' worth.

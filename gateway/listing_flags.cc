@@ -8,7 +8,7 @@ namespace {
 
 using enum FlagSpec::Takes;
 
-CommandSpec Listing(std::string_view name, std::string_view summary, std::vector<FlagSpec> flags) {
+CommandSpec ListingSpec(std::string_view name, std::string_view summary, std::vector<FlagSpec> flags) {
   return CommandSpec{.name = name,
                      .summary = summary,
                      .arguments = CommandSpec::Arguments::kNone,
@@ -23,7 +23,7 @@ CommandSpec Listing(std::string_view name, std::string_view summary, std::vector
 
 std::span<const CommandSpec> ListingCommands() {
   static const std::vector<CommandSpec> commands = {
-      Listing(
+      ListingSpec(
           "jobs", "List, show, accept and remove stored jobs",
           {{"--name", "Show this job", kOne, "NAME"},
            {"--search", "Only jobs whose name, team or labels have all these words", kOne, "TEXT"},
@@ -34,11 +34,11 @@ std::span<const CommandSpec> ListingCommands() {
             FlagSpec::Use::kQuery,
             {"open", "merging", "done", "failed"}}})
           .With(kJobChoiceFlags.specs()),
-      Listing("bundles", "The bundles", {{"--name", "Show this bundle", kOne, "NAME"}}),
-      Listing("health", "Arrivals, unfinished jobs, live workers and troubles", {})
+      ListingSpec("bundles", "The bundles", {{"--name", "Show this bundle", kOne, "NAME"}}),
+      ListingSpec("health", "Arrivals, unfinished jobs, live workers and troubles", {})
           .With(kJobChoiceFlags.specs()),
-      Listing("tokens", "The tokens", {}),
-      Listing("whoami", "The token's team and role", {}),
+      ListingSpec("tokens", "The tokens", {}),
+      ListingSpec("whoami", "The token's team and role", {}),
   };
   return commands;
 }

@@ -212,7 +212,7 @@ absl::Status AddTroubles(const Listing& listing, Report& report) {
 absl::StatusOr<Report> Health(const Listing& listing) {
   constexpr int64_t kDay = int64_t{86400} * 1'000'000;
   constexpr int64_t kDays = 14;
-  constexpr size_t kMostTroubled = 200;
+  constexpr size_t kMaxTroubled = 200;
   ASSIGN_OR_RETURN(const JobChoice choice, kJobChoiceFlags.Read(listing.flags));
   ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs, ChooseJobs(listing.jobs, choice));
   std::map<std::string_view, int64_t> states;
@@ -244,7 +244,7 @@ absl::StatusOr<Report> Health(const Listing& listing) {
     return StateOf(job) == "done" && MissingRanks(job) == 0;
   });
   jobs.erase(jobs.begin(),
-             jobs.end() - static_cast<ptrdiff_t>(std::min(jobs.size(), kMostTroubled)));
+             jobs.end() - static_cast<ptrdiff_t>(std::min(jobs.size(), kMaxTroubled)));
   AddJobs(jobs, "Jobs that are unfinished, failed or short of ranks", report);
   RETURN_IF_ERROR(AddReplacements(listing, report));
   if (listing.caller.Require(Right::kAdminister).ok()) {

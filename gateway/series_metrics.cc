@@ -13,7 +13,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostSeries = 500;
+constexpr size_t kMaxSeries = 500;
 constexpr size_t kTopKernels = 10;
 constexpr int64_t kWeekMicros = int64_t{7} * 86400 * 1'000'000;
 
@@ -171,7 +171,7 @@ absl::StatusOr<std::vector<ExportedMetric>> SeriesMetrics(std::span<const pb::Jo
     return series.runs.back().record->settings().time();
   });
   Exporter exporter;
-  const size_t exported = std::min(all.size(), kMostSeries);
+  const size_t exported = std::min(all.size(), kMaxSeries);
   for (const Series& series : std::span(all).first(exported))
     exporter.AddSeries(series, *fleet.RegressionsOf(series));
   std::vector<ExportedMetric> metrics = std::move(exporter).Finish();

@@ -49,8 +49,7 @@ int RegistersOf(std::string_view event) { return IsRunningSum(event) ? 2 : 1; }
 
 class Packer {
  public:
-  Packer(PerBlock limits, size_t fewest_passes)
-      : limits_(std::move(limits)), passes_(fewest_passes) {}
+  Packer(PerBlock limits, size_t min_passes) : limits_(std::move(limits)), passes_(min_passes) {}
 
   void Place(const std::set<std::string>& group) {
     CounterNames events;
@@ -123,19 +122,19 @@ absl::StatusOr<std::vector<CounterNames>> PackCounters(std::string_view gfx,
   }
 
   PerBlock needed;
-  int fewest_passes = 0;
+  int min_passes = 0;
   int running_sums = 0;
   for (const auto& [event, counters] : counters_of) {
     const auto limit = limits.find(BlockOf(event));
     if (limit == limits.end()) return InvalidArgument("%s has no block that counts %s", gfx, event);
     const int registers = needed[limit->first] += RegistersOf(event);
     running_sums += IsRunningSum(event) ? 1 : 0;
-    fewest_passes =
-        std::max({fewest_passes, running_sums, (registers + limit->second - 1) / limit->second});
+    min_passes =
+        std::max({min_passes, running_sums, (registers + limit->second - 1) / limit->second});
   }
 
   // Running sums go first: everything else takes one register, and so fills any gap.
-  Packer packer(limits, fewest_passes);
+  Packer packer(limits, min_passes);
   for (const auto& [event, counters] : counters_of) {
     if (IsRunningSum(event)) packer.Place({event});
   }

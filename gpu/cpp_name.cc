@@ -39,9 +39,9 @@ NamePart PartOf(std::string_view text) {
 }
 
 int NumberBefore(std::string_view text, char end, int fallback) {
-  constexpr int64_t kMostLambdas = 1 << 20;
+  constexpr int64_t kMaxLambdas = 1 << 20;
   const int64_t number = ParseInt(text.substr(0, text.find(end))).value_or(fallback);
-  return number >= 0 && number < kMostLambdas ? static_cast<int>(number) : fallback;
+  return number >= 0 && number < kMaxLambdas ? static_cast<int>(number) : fallback;
 }
 
 }  // namespace

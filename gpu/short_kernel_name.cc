@@ -14,8 +14,8 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostArgumentBytes = 48;
-constexpr int kMostDepth = 8;
+constexpr size_t kMaxArgumentBytes = 48;
+constexpr int kMaxDepth = 8;
 
 // A library's kernel that only runs a functor, which is among its template arguments.
 struct Launcher {
@@ -84,7 +84,7 @@ std::string WithPlainArguments(const NamePart& part) {
     argument = NameParts(argument).back().text;
     StrAppend(&arguments, arguments.empty() ? "" : ", ", argument);
     if (argument.empty() || argument.find_first_of(":({'") != std::string_view::npos ||
-        arguments.size() > kMostArgumentBytes) {
+        arguments.size() > kMaxArgumentBytes) {
       return std::string(part.identifier);
     }
   }
@@ -105,7 +105,7 @@ std::string NameOfLambda(std::span<const NamePart> parts, size_t function, int n
 std::string NameOfFunctor(std::string_view type, int depth);
 
 std::string FirstFunctor(const NamePart& part, int depth) {
-  if (depth == kMostDepth) return {};
+  if (depth == kMaxDepth) return {};
   for (const std::string_view argument : TemplateArguments(part)) {
     if (std::string name = NameOfFunctor(argument, depth + 1); !name.empty()) return name;
   }

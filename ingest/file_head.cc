@@ -9,7 +9,7 @@ namespace {
 // Whether the text may be a table whose lines are so long that it has yet to show two of them.
 bool EndsBeforeFirstRow(std::string_view head) {
   constexpr size_t kLongLineBytes = 1024;
-  constexpr int kMostBreaks = 64;  // the lines above a header, with CRLF
+  constexpr int kMaxBreaks = 64;  // the lines above a header, with CRLF
   const std::string_view text = Trim(head);
   if (text.starts_with('{') || text.starts_with('[') || text.find('\0') < text.size()) return false;
   int breaks = 0;
@@ -17,7 +17,7 @@ bool EndsBeforeFirstRow(std::string_view head) {
   for (size_t start = 0, at = 0; at < head.size(); ++at) {
     if (head[at] != '\n' && head[at] != '\r') continue;
     if (at - start > kLongLineBytes) ++long_lines;
-    if (long_lines == 2 || ++breaks > kMostBreaks) return false;
+    if (long_lines == 2 || ++breaks > kMaxBreaks) return false;
     start = at + 1;
   }
   return true;
@@ -30,7 +30,7 @@ absl::StatusOr<std::string> ReadHead(const std::string& location) {
   const std::unique_ptr<ByteStream> stream = DecodeText(Decompress(std::move(file)));
   ASSIGN_OR_RETURN(std::string head, ReadUpTo(*stream, InputFile::kHeadBytes));
   for (size_t size = InputFile::kHeadBytes;
-       head.size() == size && size < kMostHeadBytes && EndsBeforeFirstRow(head); size *= 2) {
+       head.size() == size && size < kMaxHeadBytes && EndsBeforeFirstRow(head); size *= 2) {
     ASSIGN_OR_RETURN(const std::string more, ReadUpTo(*stream, size));
     head += more;
   }

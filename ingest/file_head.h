@@ -8,9 +8,9 @@
 
 namespace purlin {
 
-inline constexpr size_t kMostHeadBytes = 4 << 20;
+inline constexpr size_t kMaxHeadBytes = 4 << 20;
 
-// As InputFile::head. That of a table takes in its header and first row, up to kMostHeadBytes.
+// As InputFile::head. That of a table takes in its header and first row, up to kMaxHeadBytes.
 absl::StatusOr<std::string> ReadHead(const std::string& location);
 
 // The name of a compression that cannot be undone, if the file has one; else empty.

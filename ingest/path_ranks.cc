@@ -55,10 +55,10 @@ bool PathsMislead(std::span<const Process> processes) {
     }
   }
   // Rivals lie close in the order of paths, and a bounded look keeps this linear.
-  constexpr size_t kMostCompared = 64;
+  constexpr size_t kMaxCompared = 64;
   for (const auto& [rank, sharers] : claims) {
     for (size_t i = 0; i < sharers.size(); ++i) {
-      for (size_t j = i + 1; j < std::min(sharers.size(), i + kMostCompared); ++j) {
+      for (size_t j = i + 1; j < std::min(sharers.size(), i + kMaxCompared); ++j) {
         if (AreRivals(sharers[i], sharers[j], claims.size() > 1)) return true;
       }
     }

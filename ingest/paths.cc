@@ -75,9 +75,9 @@ bool IsWithin(std::string_view path, std::string_view folder) {
 std::string_view PrefixOf(std::string_view name) {
   for (const std::string_view extension : kExtensions) RemoveSuffix(name, extension);
   // PyTorch adds the time to each trace that a process saves.
-  constexpr size_t kFewestClockDigits = 10;
+  constexpr size_t kMinClockDigits = 10;
   const std::string_view last = name.substr(name.rfind('.') + 1);
-  if (last.size() >= kFewestClockDigits && LeadingDigits(last) == last) {
+  if (last.size() >= kMinClockDigits && LeadingDigits(last) == last) {
     RemoveSuffix(name, StrCat(".", last));
   }
   for (const std::string_view kind : kKinds) {
@@ -111,7 +111,7 @@ std::vector<RankWord> RankWordsIn(std::string_view path) {
 
 std::optional<int> RankInPath(std::string_view path) {
   for (const RankWord& word : RankWordsIn(path)) {
-    if (word.number < kMostRanks) return static_cast<int>(word.number);
+    if (word.number < kMaxRanks) return static_cast<int>(word.number);
   }
   return std::nullopt;
 }

@@ -86,7 +86,7 @@ void FindBareRanks(std::vector<Process>& processes) {
     for (const std::string_view part : Split(of_folder ? process.place : "", '/')) {
       if (NumberNamed(part)) number = NumberNamed(part);
     }
-    return number && *number < kMostRanks ? std::optional<int>(*number) : std::nullopt;
+    return number && *number < kMaxRanks ? std::optional<int>(*number) : std::nullopt;
   };
   for (const bool of_folder : {false, true}) {
     std::set<int> numbers;
@@ -113,7 +113,7 @@ void TakeRankOfRoot(std::vector<Process>& processes, std::string_view root) {
   for (Process& process : processes) {
     if (process.rank || process.first().merged) continue;
     process.rank = rank;
-    if (bare && *bare < kMostRanks && process.first().in_workload && process.place.empty()) {
+    if (bare && *bare < kMaxRanks && process.first().in_workload && process.place.empty()) {
       process.rank = static_cast<int>(*bare);
     }
   }

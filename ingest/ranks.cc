@@ -46,7 +46,7 @@ void NumberMergedProcesses(const Processes& leaders) {
     if (process->rank || !shard.merged) continue;
     const auto known = by_id.find({shard.folder, shard.process_id.value_or(-1)});
     while (taken.contains(next)) ++next;
-    const int rank = known != by_id.end() ? known->second : std::min(next, kMostRanks - 1);
+    const int rank = known != by_id.end() ? known->second : std::min(next, kMaxRanks - 1);
     process->rank = by_place.try_emplace(process->place, rank).first->second;
     taken.insert(*process->rank);
   }
@@ -63,7 +63,7 @@ void NumberLeaders(Processes& leaders) {
     const bool again = previous != nullptr && !process->host.empty() && process->id &&
                        process->host == previous->host && process->id == previous->id &&
                        process->place == previous->place && process->first().part == 0;
-    process->rank = again ? *previous->rank : std::min(next++, kMostRanks - 1);
+    process->rank = again ? *previous->rank : std::min(next++, kMaxRanks - 1);
     previous = process;
   }
   std::ranges::stable_sort(leaders, {}, &Process::rank);
@@ -155,7 +155,7 @@ void WarnOfRanksPastLimit(std::span<const ReadShard> shards, std::vector<std::st
   }
   if (paths.empty()) return;
   warnings.push_back(StrCat(ListSome(paths, kMaxListedFiles), ": the rank is past the limit of ",
-                            Counted(kMostRanks, "rank"), ", and another was given"));
+                            Counted(kMaxRanks, "rank"), ", and another was given"));
 }
 
 class RankBuilder {

@@ -79,10 +79,10 @@ absl::Status DescribeContent(ReadShard& read) {
   read.format = info.format();
   read.role = info.role();
   read.precedence = info.precedence();
-  if (info.has_rank() && info.rank() >= 0 && info.rank() < kMostRanks) read.rank = info.rank();
+  if (info.has_rank() && info.rank() >= 0 && info.rank() < kMaxRanks) read.rank = info.rank();
   const std::vector<RankWord> words = RankWordsIn(read.path);
   read.rank_past_limit =
-      info.has_rank() ? info.rank() >= kMostRanks : !words.empty() && !RankInPath(read.path);
+      info.has_rank() ? info.rank() >= kMaxRanks : !words.empty() && !RankInPath(read.path);
   read.gpu_ordinals = info.gpu_ordinals();
   if (info.has_process_id()) read.process_id = info.process_id();
   read.host = info.host();
@@ -131,10 +131,10 @@ class FileReader {
       return Outcome{Outcome::Kind::kDerived,
                      "it was derived from a profiler's files; give those, or their folder"};
     }
-    if (file_.head.size() == kMostHeadBytes &&
+    if (file_.head.size() == kMaxHeadBytes &&
         file_.head.find_first_of("\r\n") == std::string::npos) {
       return Unreadable(
-          StrCat("its header is longer than the limit of ", kMostHeadBytes >> 20, " MiB"));
+          StrCat("its header is longer than the limit of ", kMaxHeadBytes >> 20, " MiB"));
     }
     return ReadAs(*format, progress);
   }

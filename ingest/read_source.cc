@@ -19,7 +19,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostListed = 3;
+constexpr size_t kMaxListed = 3;
 
 struct LocalJob {
   JobShards shards;
@@ -32,7 +32,7 @@ struct LocalJob {
 
 void AddNote(LocalJob& job, const std::vector<std::string>& paths, std::string_view reason) {
   if (paths.empty()) return;
-  job.notes.push_back(StrCat("passed over ", ListSome(paths, kMostListed), ": ", reason));
+  job.notes.push_back(StrCat("passed over ", ListSome(paths, kMaxListed), ": ", reason));
 }
 
 // Nobody needs to be told that a log or a list of counters was not analysed.
@@ -41,13 +41,13 @@ bool IsPlainlyNotData(std::string_view path) { return !HasDataExtension(NameOf(p
 std::string WhyNoLaunches(const FoundFiles& found, const ReadFilesResult& read) {
   if (found.files.empty()) return "the folder is empty: it holds no profiler files";
   std::vector<std::string> causes(
-      read.problems.begin(), read.problems.begin() + std::min(read.problems.size(), kMostListed));
+      read.problems.begin(), read.problems.begin() + std::min(read.problems.size(), kMaxListed));
   std::vector<std::string> without_launches;
   for (const ReadShard& shard : read.shards) {
     if (!shard.unreadable && shard.part == 0) without_launches.push_back(shard.path);
   }
   const auto add = [&](const std::vector<std::string>& paths, std::string_view cause) {
-    if (!paths.empty()) causes.push_back(StrCat(ListSome(paths, kMostListed), ": ", cause));
+    if (!paths.empty()) causes.push_back(StrCat(ListSome(paths, kMaxListed), ": ", cause));
   };
   add(without_launches, "no kernel is recorded there");
   add(read.derived, "derived from a profiler's files, which are needed instead");
@@ -77,7 +77,7 @@ absl::Status TakeRanksFromPattern(const std::string& pattern, const std::string&
     if (shard.merged) continue;
     std::optional<int64_t> rank = rank_in(shard.path, 0);
     if (!rank) rank = rank_in(StrCat(root, "/", shard.path), alone ? 0 : root.size());
-    if (rank && *rank < kMostRanks) {
+    if (rank && *rank < kMaxRanks) {
       shard.rank = static_cast<int>(*rank);
       shard.rank_past_limit = false;
     } else if (shard.launches > 0) {
@@ -194,7 +194,7 @@ absl::Status ReadBundle(const Source& source, LocalWorkload& local) {
       }));
   if (!local.workload.jobs.empty()) return absl::OkStatus();
   return InvalidArgument("%s: no subfolder holds timed kernels (%s)", folder,
-                         ListSome(local.workload.warnings, kMostListed));
+                         ListSome(local.workload.warnings, kMaxListed));
 }
 
 }  // namespace

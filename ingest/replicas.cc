@@ -62,7 +62,7 @@ class RanksInNames {
     if (in_path || !(shard.merged || tensor_ranks_.contains(0))) return in_path;
     const int64_t stage_size = *tensor_ranks_.rbegin() + 1;
     const int64_t rank = shard.parallel_ranks->pipeline * stage_size + shard.parallel_ranks->tensor;
-    return rank < kMostRanks ? std::optional<int>(rank) : std::nullopt;
+    return rank < kMaxRanks ? std::optional<int>(rank) : std::nullopt;
   }
 
  private:
@@ -146,7 +146,7 @@ int SizeOfReplica(const ReplicaRanks& replica) {
   int size = 0;
   for (const ReplicaRank* rank : replica) {
     const Recording& recording = *rank->front();
-    size = std::max({size, recording.rank + 1, std::min(recording.first().world_size, kMostRanks)});
+    size = std::max({size, recording.rank + 1, std::min(recording.first().world_size, kMaxRanks)});
   }
   return size;
 }
@@ -334,10 +334,10 @@ absl::StatusOr<std::string> NumberReplicas(std::vector<ReadShard>& shards,
   const std::vector<int64_t> first_ranks = FirstRanks(replicas);
   for (size_t i = 0; i < replicas.size(); ++i) {
     const int size = several ? SizeOfReplica(replicas[i]) : 0;
-    if (first_ranks[i] + size > kMostRanks) {
+    if (first_ranks[i] + size > kMaxRanks) {
       return InvalidArgument("%s: with its replica, the job is past the limit of %s",
                              replicas[i].front()->front()->first().path,
-                             Counted(kMostRanks, "rank"));
+                             Counted(kMaxRanks, "rank"));
     }
     const Replica replica = {static_cast<int>(first_ranks[i]), size};
     for (const ReplicaRank* rank : replicas[i]) {

@@ -12,7 +12,7 @@ namespace purlin {
 namespace pb = v1;
 
 // Of one job. It is far above any machine, and keeps a wrong number from filling the memory.
-inline constexpr int kMostRanks = 1 << 20;
+inline constexpr int kMaxRanks = 1 << 20;
 
 using Properties = google::protobuf::RepeatedPtrField<pb::Property>;
 

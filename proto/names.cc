@@ -11,17 +11,17 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostNameBytes = 512;
-constexpr size_t kMostTeamBytes = 128;
+constexpr size_t kMaxNameBytes = 512;
+constexpr size_t kMaxTeamBytes = 128;
 
 absl::Status CheckLabel(const pb::Property& label) {
   RETURN_IF_ERROR(CheckName("label", label.name()));
   if (Contains(label.name(), "=")) {
     return InvalidArgument("the label name '%s' has an = in it", label.name());
   }
-  if (label.value().size() > 4 * kMostNameBytes || !IsValidUtf8(label.value())) {
+  if (label.value().size() > 4 * kMaxNameBytes || !IsValidUtf8(label.value())) {
     return InvalidArgument("the value of label '%s' must be UTF-8 text of at most %d bytes",
-                           label.name(), 4 * kMostNameBytes);
+                           label.name(), 4 * kMaxNameBytes);
   }
   return absl::OkStatus();
 }
@@ -29,9 +29,8 @@ absl::Status CheckLabel(const pb::Property& label) {
 }  // namespace
 
 absl::Status CheckName(std::string_view kind, std::string_view name) {
-  if (name.empty() || name.size() > kMostNameBytes) {
-    return InvalidArgument("a %s name has 1 to %d bytes, not %d", kind, kMostNameBytes,
-                           name.size());
+  if (name.empty() || name.size() > kMaxNameBytes) {
+    return InvalidArgument("a %s name has 1 to %d bytes, not %d", kind, kMaxNameBytes, name.size());
   }
   if (Printable(name) != name) {
     return InvalidArgument("the %s name '%s' has a control character or is not UTF-8", kind,
@@ -42,22 +41,22 @@ absl::Status CheckName(std::string_view kind, std::string_view name) {
 
 absl::Status CheckTeam(std::string_view team) {
   const auto allowed = [](char c) { return absl::ascii_isalnum(c) || Contains("._-@", {&c, 1}); };
-  if (team.empty() || team.size() > kMostTeamBytes || !std::ranges::all_of(team, allowed)) {
+  if (team.empty() || team.size() > kMaxTeamBytes || !std::ranges::all_of(team, allowed)) {
     return InvalidArgument("a team name is 1 to %d letters, digits and . _ - @, not '%s'",
-                           kMostTeamBytes, Printable(team));
+                           kMaxTeamBytes, Printable(team));
   }
   return absl::OkStatus();
 }
 
 absl::Status CheckSettings(const pb::JobSettings& settings) {
-  if (settings.labels_size() > kMostLabels) {
-    return InvalidArgument("a job has at most %d labels, not %d", kMostLabels,
+  if (settings.labels_size() > kMaxLabels) {
+    return InvalidArgument("a job has at most %d labels, not %d", kMaxLabels,
                            settings.labels_size());
   }
   for (const pb::Property& label : settings.labels()) RETURN_IF_ERROR(CheckLabel(label));
   if (!settings.arch().empty()) RETURN_IF_ERROR(CheckName("GPU", settings.arch()));
-  if (settings.expected_ranks() < 0 || settings.expected_ranks() > kMostRanks) {
-    return InvalidArgument("the expected ranks are from 1 to %d, not %d", kMostRanks,
+  if (settings.expected_ranks() < 0 || settings.expected_ranks() > kMaxRanks) {
+    return InvalidArgument("the expected ranks are from 1 to %d, not %d", kMaxRanks,
                            settings.expected_ranks());
   }
   if (!std::isfinite(settings.gpu_hours()) || settings.gpu_hours() < 0) {

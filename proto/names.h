@@ -10,7 +10,7 @@
 namespace purlin {
 
 // Removing a job and its replacement deletes a key for every label of both, in one transaction.
-inline constexpr int kMostLabels = 48;
+inline constexpr int kMaxLabels = 48;
 
 // Any UTF-8 text of 1 to 512 bytes without control characters. `kind` is "job", "bundle" or such.
 absl::Status CheckName(std::string_view kind, std::string_view name);

@@ -17,9 +17,9 @@ namespace purlin {
 namespace {
 
 // Excel's limits.
-constexpr size_t kMostCellBytes = 32'767;
-constexpr size_t kMostSheetNameBytes = 31;
-constexpr lxw_row_t kMostRows = 1 << 20;
+constexpr size_t kMaxCellBytes = 32'767;
+constexpr size_t kMaxSheetNameBytes = 31;
+constexpr lxw_row_t kMaxRows = 1 << 20;
 
 absl::Status StatusOf(lxw_error error) {
   if (error == LXW_NO_ERROR) return absl::OkStatus();
@@ -34,8 +34,8 @@ std::string SpreadsheetText(std::string_view text) {
       shown.replace(at, forbidden.size(), "\uFFFD");
     }
   }
-  if (shown.size() <= kMostCellBytes) return shown;
-  size_t end = kMostCellBytes - 3;
+  if (shown.size() <= kMaxCellBytes) return shown;
+  size_t end = kMaxCellBytes - 3;
   while ((shown[end] & 0xc0) == 0x80) --end;  // within a character
   return shown.substr(0, end) + "…";
 }
@@ -54,7 +54,7 @@ lxw_error WriteCell(lxw_worksheet* sheet, lxw_row_t row, lxw_col_t column, const
 
 absl::Status WriteSheet(const Table& table, lxw_workbook* book, lxw_format* bold) {
   lxw_worksheet* sheet =
-      workbook_add_worksheet(book, table.id.substr(0, kMostSheetNameBytes).c_str());
+      workbook_add_worksheet(book, table.id.substr(0, kMaxSheetNameBytes).c_str());
   if (sheet == nullptr) return InvalidArgument("'%s' cannot name a sheet", table.id);
   worksheet_freeze_panes(sheet, 1, 0);
   for (size_t i = 0; i < table.columns.size(); ++i) {
@@ -67,7 +67,7 @@ absl::Status WriteSheet(const Table& table, lxw_workbook* book, lxw_format* bold
   lxw_row_t next = 1;
   absl::Status status;
   RETURN_IF_ERROR(table.ForEachRow([&](const Row& row) {
-    if (next == kMostRows) {
+    if (next == kMaxRows) {
       status = InvalidArgument("%s has more rows than a sheet holds; write CSV instead", table.id);
     }
     for (size_t i = 0; i < row.size() && status.ok(); ++i) {

@@ -213,11 +213,11 @@ void AppendPacked(std::string_view bytes, std::string& out) {
   AppendChecksumFrom(start, out);
 }
 
-absl::StatusOr<std::string> Unpack(std::string_view packed, size_t most_bytes) {
+absl::StatusOr<std::string> Unpack(std::string_view packed, size_t max_bytes) {
   ASSIGN_OR_RETURN(packed, Verified(packed));
   // zstd's two error values are larger than any limit.
   const auto size = ZSTD_getFrameContentSize(packed.data(), packed.size());
-  if (size > most_bytes) return DataLoss("a block is malformed, or above %d bytes", most_bytes);
+  if (size > max_bytes) return DataLoss("a block is malformed, or above %d bytes", max_bytes);
   std::string bytes(size, '\0');
   RETURN_IF_ERROR(DecompressExactly(packed, bytes));
   return bytes;

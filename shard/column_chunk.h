@@ -24,6 +24,6 @@ absl::Status DecodeChunk(std::string_view chunk, std::span<double> values);
 
 // Any bytes, compressed and checksummed in the same way.
 void AppendPacked(std::string_view bytes, std::string& out);
-absl::StatusOr<std::string> Unpack(std::string_view packed, size_t most_bytes);
+absl::StatusOr<std::string> Unpack(std::string_view packed, size_t max_bytes);
 
 }  // namespace purlin

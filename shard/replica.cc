@@ -7,7 +7,7 @@
 namespace purlin {
 
 Replica ReplicaOf(int rank, const pb::ShardInfo& info) {
-  const int size = std::min(info.world_size(), kMostRanks);
+  const int size = std::min(info.world_size(), kMaxRanks);
   if (size <= 0) return {};
   const int first_rank = rank - (info.has_rank() ? std::max(info.rank(), 0) : rank) % size;
   // Any other difference only means that a scheduler or the user numbers the ranks another way.

@@ -12,9 +12,9 @@ namespace purlin {
 namespace {
 
 constexpr size_t kFrameBytes = kShardMagic.size() + sizeof(uint32_t);  // at each end
-constexpr size_t kMostFooterBytes = 1 << 30;
-constexpr size_t kMostChunkBytes = 2 * kRowsPerGroup * sizeof(int64_t);
-constexpr size_t kMostRows = INT32_MAX;
+constexpr size_t kMaxFooterBytes = 1 << 30;
+constexpr size_t kMaxChunkBytes = 2 * kRowsPerGroup * sizeof(int64_t);
+constexpr size_t kMaxRows = INT32_MAX;
 
 absl::StatusOr<std::string> ReadFooter(const ByteSource& bytes) {
   std::string head(kFrameBytes, '\0');
@@ -33,7 +33,7 @@ absl::StatusOr<std::string> ReadFooter(const ByteSource& bytes) {
   }
   std::string packed(size, '\0');
   RETURN_IF_ERROR(bytes.Read(bytes.size() - kFrameBytes - size, packed));
-  return Unpack(packed, kMostFooterBytes);
+  return Unpack(packed, kMaxFooterBytes);
 }
 
 }  // namespace
@@ -54,11 +54,11 @@ absl::Status ShardTable::Index(const ByteSource& bytes, const pb::ShardTableInde
   for (int group = 0; group < index.group_rows_size(); ++group) {
     const uint32_t rows = index.group_rows(group);
     group_starts_.push_back(group_starts_.back() + rows);
-    if (rows == 0 || rows > kRowsPerGroup || group_starts_.back() > kMostRows) return malformed;
+    if (rows == 0 || rows > kRowsPerGroup || group_starts_.back() > kMaxRows) return malformed;
     uint64_t size = 0;
     for (size_t column = 0; column < columns(); ++column) {
       const uint32_t chunk_size = index.chunk_sizes(static_cast<int>(chunk_offsets_.size()));
-      if (chunk_size == 0 || chunk_size > kMostChunkBytes || size > UINT32_MAX) return malformed;
+      if (chunk_size == 0 || chunk_size > kMaxChunkBytes || size > UINT32_MAX) return malformed;
       chunk_offsets_.push_back(size);
       size += chunk_size;
     }

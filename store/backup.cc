@@ -126,7 +126,7 @@ absl::Status RestoreCatalogue(const pb::CatalogueCopy& copy, Catalogue& catalogu
   for (const pb::CatalogueCopy::Entry& entry : copy.entries()) {
     if (IsIdentity(entry.key())) continue;
     bytes += entry.ByteSizeLong();
-    if (batch.writes.size() == kMostOperations || bytes > kMostTransactionBytes) {
+    if (batch.writes.size() == kMaxOperations || bytes > kMaxTransactionBytes) {
       RETURN_IF_ERROR(catalogue.Commit(std::exchange(batch, {})).status());
       bytes = entry.ByteSizeLong();
     }
@@ -156,7 +156,7 @@ absl::Status SendBackup(const Store& store, const ServerApi::BackupSink& sink) {
   pb::BackupPart part;
   for (const pb::CatalogueCopy::Entry& entry : copy.entries()) {
     *part.mutable_catalogue()->add_entries() = entry;
-    if (part.catalogue().entries_size() == kMostOperations)
+    if (part.catalogue().entries_size() == kMaxOperations)
       RETURN_IF_ERROR(sink(std::exchange(part, {})));
   }
   RETURN_IF_ERROR(sink(part));

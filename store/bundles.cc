@@ -15,8 +15,8 @@ namespace {
 using Member = pb::BundleRecord::Member;
 
 // Wide enough for any unit of allocation, and far from where weighted sums overflow or vanish.
-constexpr double kLeastWeight = 1e-12;
-constexpr double kMostWeight = 1e12;
+constexpr double kMinWeight = 1e-12;
+constexpr double kMaxWeight = 1e12;
 
 absl::StatusOr<pb::BundleRecord> BundleIn(const Entry& entry, const std::string& name) {
   if (entry.exists()) return ParseEntry<pb::BundleRecord>(entry);
@@ -31,10 +31,10 @@ absl::Status CheckBundle(const pb::BundleRecord& bundle) {
   for (const Member& member : bundle.members()) {
     RETURN_IF_ERROR(CheckName("job", member.job()));
     RETURN_IF_ERROR(CheckName("member", member.name()));
-    if (std::isnan(member.weight()) || member.weight() < kLeastWeight ||
-        member.weight() > kMostWeight) {
+    if (std::isnan(member.weight()) || member.weight() < kMinWeight ||
+        member.weight() > kMaxWeight) {
       return InvalidArgument("the weight of '%s' must be from %g to %g, not %g", member.job(),
-                             kLeastWeight, kMostWeight, member.weight());
+                             kMinWeight, kMaxWeight, member.weight());
     }
     if (!names.insert(member.name()).second || !jobs.insert(member.job()).second) {
       return InvalidArgument("'%s' would be in the bundle twice", member.name());

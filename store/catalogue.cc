@@ -40,8 +40,8 @@ absl::Status Transaction::CheckLimits() const {
       }
     }
   }
-  if (expected.size() > kMostOperations ||
-      writes.size() + deleted_prefixes.size() > kMostOperations || bytes > kMostTransactionBytes) {
+  if (expected.size() > kMaxOperations ||
+      writes.size() + deleted_prefixes.size() > kMaxOperations || bytes > kMaxTransactionBytes) {
     return InvalidArgument("the change is too large for the catalogue: %d keys and %d bytes",
                            writes.size(), bytes);
   }

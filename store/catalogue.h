@@ -27,8 +27,8 @@ struct Entry {
 };
 
 // etcd's limits, which every catalogue enforces so that what works on one works on all.
-inline constexpr size_t kMostOperations = 128;
-inline constexpr size_t kMostTransactionBytes = 1400 << 10;
+inline constexpr size_t kMaxOperations = 128;
+inline constexpr size_t kMaxTransactionBytes = 1400 << 10;
 
 // A key that starts with this lasts only while the process that put it runs and stays in touch.
 inline constexpr const char* kLivePrefix = "live/";

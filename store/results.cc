@@ -16,12 +16,12 @@ constexpr size_t kMaxResultBytesInMemory = 128 << 20;
 
 }  // namespace
 
-Results::Results(std::string folder, uint64_t most_bytes)
+Results::Results(std::string folder, uint64_t max_bytes)
     : folder_(std::move(folder)), disk_(std::filesystem::path(folder_).parent_path()) {
   rocksdb::Options options;
   options.write_buffer_size = 32 << 20;
   options.compaction_style = rocksdb::kCompactionStyleFIFO;
-  options.compaction_options_fifo.max_table_files_size = most_bytes;
+  options.compaction_options_fifo.max_table_files_size = max_bytes;
   options.compaction_options_fifo.allow_compaction = true;
   options.ttl = 0;
   database_ = std::make_unique<RocksDatabase>(std::move(options), folder_);

@@ -22,7 +22,7 @@ class RocksDatabase;
 // Any thread may call it.
 class Results {
  public:
-  Results(std::string folder, uint64_t most_bytes);
+  Results(std::string folder, uint64_t max_bytes);
   ~Results();
 
   // Starts afresh if what is in the folder cannot be opened. A full disk is no error.

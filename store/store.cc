@@ -80,7 +80,7 @@ absl::StatusOr<Store> Store::Open(const StoreOptions& options) {
                  .opening_id = RandomId()};
   if (!options.folder.empty()) {
     store.results =
-        std::make_shared<Results>(options.folder + "/results", options.most_result_bytes);
+        std::make_shared<Results>(options.folder + "/results", options.max_result_bytes);
   }
   if (options.etcd) {
     ASSIGN_OR_RETURN(store.catalogue, OpenEtcdCatalogue(*options.etcd));

@@ -24,7 +24,7 @@ struct StoreOptions {
   // In a cluster, the catalogue and the jobs' files are here and not in `folder`.
   std::optional<EtcdOptions> etcd;
   std::string shared_folder;
-  uint64_t most_result_bytes = uint64_t{4} << 30;
+  uint64_t max_result_bytes = uint64_t{4} << 30;
 
   // The seams to the operating system, for tests.
   FileSystem* files = &FileSystem::Real();

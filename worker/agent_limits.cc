@@ -152,8 +152,8 @@ absl::Status RecordOffers(const TeamJobs& jobs, const std::string& id, const Tra
   for (auto next = offers.begin(); next != offers.end();) {
     // Half of each limit leaves room for the last offer and for the job's record.
     Transaction batch;
-    for (size_t bytes = 0; next != offers.end() && batch.writes.size() < kMostOperations / 2 &&
-                           bytes < kMostTransactionBytes / 2;
+    for (size_t bytes = 0; next != offers.end() && batch.writes.size() < kMaxOperations / 2 &&
+                           bytes < kMaxTransactionBytes / 2;
          ++next) {
       bytes += next->second.ByteSizeLong();
       batch.Put(OfferKey(id, next->first), next->second.SerializeAsString());

@@ -17,7 +17,7 @@
 namespace purlin {
 namespace {
 
-constexpr int64_t kMostShardBytes = int64_t{64} << 30;
+constexpr int64_t kMaxShardBytes = int64_t{64} << 30;
 // A push that goes on with an open job notes its time, but no more often than this.
 constexpr int64_t kMicrosBetweenNotes = 10'000'000;
 
@@ -335,8 +335,8 @@ absl::StatusOr<pb::OpenJobResponse> OpenStoredJob(const Store& store, const Team
 absl::StatusOr<bool> KeepShard(const Store& store, const TeamJobs& jobs,
                                const pb::ShardHeader& header, const NextBytes& next) {
   RETURN_IF_ERROR(CheckFile(header.source()));
-  if (header.bytes() <= 0 || header.bytes() > kMostShardBytes) {
-    return InvalidArgument("a shard has 1 to %d bytes, not %d", kMostShardBytes, header.bytes());
+  if (header.bytes() <= 0 || header.bytes() > kMaxShardBytes) {
+    return InvalidArgument("a shard has 1 to %d bytes, not %d", kMaxShardBytes, header.bytes());
   }
   const std::string& id = header.target().job_id();
   const std::string key = keys::Shard(id, header.target().epoch(), header.source());

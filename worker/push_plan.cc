@@ -16,10 +16,10 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostPathBytes = 4096;
-constexpr size_t kMostWordBytes = 256;
+constexpr size_t kMaxPathBytes = 4096;
+constexpr size_t kMaxWordBytes = 256;
 // Ranks end moments apart, and rewriting the job's record for each would make all uploads retry.
-constexpr double kLeastRiseOfHours = 1.01;
+constexpr double kMinRiseOfHours = 1.01;
 
 using Identity = std::tuple<int, std::string_view, std::string_view>;
 Identity IdentityOf(const pb::SourceFile& file) {
@@ -78,16 +78,15 @@ class OtherShards {
 }  // namespace
 
 absl::Status CheckFile(const pb::SourceFile& file) {
-  if (file.rank() < 0 || file.rank() >= kMostRanks) {
-    return InvalidArgument("a rank is from 0 to %d, not %d", kMostRanks - 1, file.rank());
+  if (file.rank() < 0 || file.rank() >= kMaxRanks) {
+    return InvalidArgument("a rank is from 0 to %d, not %d", kMaxRanks - 1, file.rank());
   }
-  if (file.path().empty() || file.path().size() > kMostPathBytes) {
-    return InvalidArgument("a path has 1 to %d bytes, not %d", kMostPathBytes, file.path().size());
+  if (file.path().empty() || file.path().size() > kMaxPathBytes) {
+    return InvalidArgument("a path has 1 to %d bytes, not %d", kMaxPathBytes, file.path().size());
   }
-  if (file.digest().empty() ||
-      std::max(file.digest().size(), file.host().size()) > kMostWordBytes) {
+  if (file.digest().empty() || std::max(file.digest().size(), file.host().size()) > kMaxWordBytes) {
     return InvalidArgument("%s needs a digest, and neither that nor its host may exceed %d bytes",
-                           Printable(file.path()), kMostWordBytes);
+                           Printable(file.path()), kMaxWordBytes);
   }
   return absl::OkStatus();
 }
@@ -141,7 +140,7 @@ pb::JobSettings MergeAgentsSettings(const pb::JobRecord& job, const pb::JobSetti
   pb::JobSettings settings = MergeSettings(MergeSettings(kept, stated), kept);
   if (!job.set_by_agents()) return settings;
   settings.set_expected_ranks(std::max(kept.expected_ranks(), stated.expected_ranks()));
-  if (stated.gpu_hours() > kept.gpu_hours() * kLeastRiseOfHours)
+  if (stated.gpu_hours() > kept.gpu_hours() * kMinRiseOfHours)
     settings.set_gpu_hours(stated.gpu_hours());
   return settings;
 }

@@ -10,7 +10,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostReportBytes = 64 << 20;
+constexpr size_t kMaxReportBytes = 64 << 20;
 constexpr int kPartsOfAStart = 2;
 
 struct Rest {
@@ -45,8 +45,8 @@ absl::StatusOr<std::string> EncodeReport(const Report& report) {
   const auto append = [&] {
     piece.AppendToString(&bytes);
     piece.Clear();
-    return bytes.size() <= kMostReportBytes ? absl::OkStatus()
-                                            : absl::ResourceExhaustedError("the report is large");
+    return bytes.size() <= kMaxReportBytes ? absl::OkStatus()
+                                           : absl::ResourceExhaustedError("the report is large");
   };
   RETURN_IF_ERROR(SendReport(report, "cached", [&](const pb::ReportPart& part) {
     *piece.add_parts() = part;

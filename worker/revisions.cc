@@ -21,7 +21,7 @@ namespace {
 // A job that brings the server down must not do so at every start. After this many attempts its
 // shards are tried one by one, and one that stops as many again is set aside.
 constexpr int kTrustedAttempts = 3;
-constexpr int kMostAttempts = 30;
+constexpr int kMaxAttempts = 30;
 // Memory may be short because of a passing query, but a job that never fits must not be tried for
 // ever. Attempts are a second or more apart.
 constexpr int kMaxAttemptsWithoutMemory = 10;
@@ -60,8 +60,8 @@ absl::Status TryShardsAlone(const Store& store, const pb::JobRecord& job, const 
 absl::Status SetAsideCrashers(const Store& store, const pb::JobRecord& job, Manifest& manifest,
                               Claim& claim) {
   const pb::Task& task = claim.task();
-  if (task.attempts() > kMostAttempts) {
-    return FailedPrecondition("the server stopped during each of %d attempts", kMostAttempts);
+  if (task.attempts() > kMaxAttempts) {
+    return FailedPrecondition("the server stopped during each of %d attempts", kMaxAttempts);
   }
   if (task.attempts() > kTrustedAttempts && !task.all_tried())
     RETURN_IF_ERROR(TryShardsAlone(store, job, manifest, claim));

@@ -9,7 +9,7 @@ namespace purlin {
 
 absl::Status FinishRanks(const TeamJobs& jobs, const pb::FinishRanksRequest& request) {
   for (const int rank : request.ranks()) {
-    if (rank < 0 || rank >= kMostRanks) return InvalidArgument("there is no rank %d", rank);
+    if (rank < 0 || rank >= kMaxRanks) return InvalidArgument("there is no rank %d", rank);
     RETURN_IF_ERROR(jobs.catalogue().Update([&](Transaction& transaction) -> absl::Status {
       ASSIGN_OR_RETURN(const StoredJob job, jobs.FindById(request.job_id()));
       if (!job.record.open()) return absl::OkStatus();

@@ -17,7 +17,7 @@ struct WorkerOptions {
   std::chrono::milliseconds clean_up_pause = std::chrono::hours(1);
   // How long files outlast their job or revision, for readers in other processes.
   std::chrono::milliseconds sweep_delay{0};
-  int most_uploads = 128;  // at once; more are told to come back
+  int max_uploads = 128;  // at once; more are told to come back
 };
 
 }  // namespace purlin

@@ -64,7 +64,7 @@ class WorkerService::Team : public TeamWorker {
 WorkerService::WorkerService(const Store& store, const WorkerOptions& options)
     : store_(store),
       quiet_time_(options.quiet_time),
-      uploads_left_(options.most_uploads),
+      uploads_left_(options.max_uploads),
       answers_(store, options.build, counters_),
       tasks_(store, answers_.summaries(), counters_, options,
              [this](const pb::JobRecord& job, const std::string& analysis) {

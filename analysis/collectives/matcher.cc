@@ -10,7 +10,7 @@ namespace {
 
 using Part = MatchedCollectives::Part;
 
-constexpr size_t kMostWarnings = 5;
+constexpr size_t kMaxWarnings = 5;
 
 }  // namespace
 
@@ -55,8 +55,8 @@ bool CollectiveMatcher::Join(Part& part, int32_t collective) {
 }
 
 void CollectiveMatcher::Match(std::span<Part* const> parts, Group& group) {
-  group.fewest_calls = std::min(group.fewest_calls, parts.size());
-  group.most_calls = std::max(group.most_calls, parts.size());
+  group.min_calls = std::min(group.min_calls, parts.size());
+  group.max_calls = std::max(group.max_calls, parts.size());
   int64_t offset = 0;
   int64_t clock_lead = 0;
   if (!group.collectives.empty()) {
@@ -122,9 +122,8 @@ absl::StatusOr<MatchedCollectives> CollectiveMatcher::Finish() && {
     const auto& [job, key] = place;
     const std::string where = StrCat(job, job.empty() ? "" : ": ", "in the collectives of ", key);
     std::vector<std::string> unequal;
-    if (group.fewest_calls != group.most_calls) {
-      unequal.push_back(
-          StrCat("have from ", group.fewest_calls, " to ", group.most_calls, " calls"));
+    if (group.min_calls != group.max_calls) {
+      unequal.push_back(StrCat("have from ", group.min_calls, " to ", group.max_calls, " calls"));
     }
     if (group.shifted) unequal.emplace_back("begin at different calls");
     if (!unequal.empty()) {
@@ -136,9 +135,9 @@ absl::StatusOr<MatchedCollectives> CollectiveMatcher::Finish() && {
                                 Counted(group.disagreeing, "call")));
     }
   }
-  if (warnings.size() > kMostWarnings) {
-    const size_t more = warnings.size() - kMostWarnings;
-    warnings.resize(kMostWarnings);
+  if (warnings.size() > kMaxWarnings) {
+    const size_t more = warnings.size() - kMaxWarnings;
+    warnings.resize(kMaxWarnings);
     StrAppend(&warnings.back(), "; likewise ", more, " more");
   }
   return std::move(out_);

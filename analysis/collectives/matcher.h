@@ -67,8 +67,8 @@ class CollectiveMatcher {
  private:
   struct Group {
     std::deque<int32_t> collectives;  // in the order in which they ran
-    size_t fewest_calls = SIZE_MAX;
-    size_t most_calls = 0;
+    size_t min_calls = SIZE_MAX;
+    size_t max_calls = 0;
     int64_t disagreeing = 0;
     bool shifted = false;  // some members begin at a later collective than others
   };

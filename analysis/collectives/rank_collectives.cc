@@ -180,7 +180,7 @@ class SequenceBuilder {
     }
     out_.peer_calls.push_back({.kind = NumberOf(kind),
                                .sends = kind.name == "send",
-                               .peer = peer >= 0 && peer < kMostRanks ? peer + first : kNullInt,
+                               .peer = peer >= 0 && peer < kMaxRanks ? peer + first : kNullInt,
                                .start = event.start,
                                .end = event.end});
   }
@@ -255,7 +255,7 @@ std::vector<RankCollectives> RankCollectives::Of(const JobShards& job, const Ran
     if (communicates(event) && !(event.unlinked && any_linked)) by_gpu[event.gpu].push_back(&event);
   }
   const bool several = by_gpu.size() > 1;
-  if (several) world.size = std::clamp<int64_t>(world.size, 1, kMostRanks) * std::ssize(by_gpu);
+  if (several) world.size = std::clamp<int64_t>(world.size, 1, kMaxRanks) * std::ssize(by_gpu);
   std::vector<RankCollectives> members;
   for (const auto& [gpu, events] : by_gpu) {
     members.push_back({job.name, job.weight, rank.number, rank.host, several ? gpu : kNullInt});

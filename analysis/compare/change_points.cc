@@ -121,7 +121,7 @@ std::vector<Rise> LastingRises(std::span<const double> values, const Spread& noi
 }
 
 Level NormalLevel(std::span<const double> values, double least) {
-  constexpr size_t kFewestForNoise = 3;
+  constexpr size_t kMinForNoise = 3;
   const Level all = {0, values.size()};
   if (values.size() < 2 * kShortestLevel) return all;
   Spread noise = NoiseOfSeries(values);
@@ -143,7 +143,7 @@ Level NormalLevel(std::span<const double> values, double least) {
     const bool is_edge = level.begin == 0 || level.end == values.size();
     const double step = normal ? level.mean - normal->mean : -least;
     if (step <= -least) {
-      if (level.size() >= (is_edge ? kFewestForNoise : kShortestDip)) normal = level;
+      if (level.size() >= (is_edge ? kMinForNoise : kShortestDip)) normal = level;
     } else if (normal && step < least) {
       if (normal->end == level.begin) {
         normal->end = level.end;

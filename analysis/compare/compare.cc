@@ -89,12 +89,12 @@ std::string LostRecords(const ComparedRun& run) {
                 "), whose time shows as idle or not at all");
 }
 
-std::string TooFewRanks(const ComparedRun& run, int without_gpu, double most_missing_percent) {
+std::string TooFewRanks(const ComparedRun& run, int without_gpu, double max_missing_percent) {
   const int missing = run.conditions.world_size -
                       (run.conditions.timed ? run.timed_ranks + without_gpu : run.ranks);
-  if (100.0 * missing <= most_missing_percent * run.conditions.world_size) return "";
+  if (100.0 * missing <= max_missing_percent * run.conditions.world_size) return "";
   return StrCat(run.name, " is missing ", missing, " of its ", run.conditions.world_size,
-                " ranks, more than --max-missing ", Percent(most_missing_percent));
+                " ranks, more than --max-missing ", Percent(max_missing_percent));
 }
 
 // Runs that a label brought are passed over if they have an objection, as long as any run is left.
@@ -287,12 +287,12 @@ absl::StatusOr<Report> CheckSource(const Query& query, const QueryContext& conte
     return InvalidArgument("check takes one source, and then --baseline with one or more");
   }
   ASSIGN_OR_RETURN(const Thresholds thresholds, ThresholdsOf(query.flags));
-  ASSIGN_OR_RETURN(const double most_missing, query.flags.Number("max-missing", 5, 0, 100));
+  ASSIGN_OR_RETURN(const double max_missing, query.flags.Number("max-missing", 5, 0, 100));
   ASSIGN_OR_RETURN(Contest contest, ContestOf(query, context));
   const ComparedRun& run = contest.candidates[0];
   const int without_gpu = RanksWithoutGpu(contest);
   const auto too_few_ranks = [&](const ComparedRun& each) {
-    return TooFewRanks(each, without_gpu, most_missing);
+    return TooFewRanks(each, without_gpu, max_missing);
   };
   std::string objection = too_few_ranks(run);
   if (objection.empty()) objection = LostRecords(run);

@@ -25,15 +25,15 @@ constexpr double kMaterialShare = 0.005;
 constexpr double kPlainFactor = 2;
 // Kernels with this share of the time get their evidence even if their time is the same.
 constexpr double kMajorShare = 0.1;
-constexpr size_t kMostWithEvidence = 500;
+constexpr size_t kMaxWithEvidence = 500;
 
 double PercentOf(double log_ratio) { return 100 * std::expm1(log_ratio); }
 
 // `margin` is NaN if noise is unknown.
-Change Judge(double log_ratio, double margin, double least_percent) {
+Change Judge(double log_ratio, double margin, double min_percent) {
   Change change = {Verdict::kSame, PercentOf(log_ratio), PercentOf(log_ratio - margin),
                    PercentOf(log_ratio + margin)};
-  if (std::abs(change.percent) > least_percent && !(std::abs(log_ratio) <= margin)) {
+  if (std::abs(change.percent) > min_percent && !(std::abs(log_ratio) <= margin)) {
     change.verdict = log_ratio > 0 ? Verdict::kSlower : Verdict::kFaster;
   }
   return change;
@@ -143,7 +143,7 @@ double JudgeKernels(const Baseline& baseline, const Thresholds& thresholds,
     if (comparison.knows_noise() && spreads[i].degrees >= 2) {
       // Half the allowance, since the pooled noise is itself only an estimate.
       const double chance = kFalseAlarm / 2 / static_cast<double>(paired.size());
-      kernel.change = Judge(log_ratio, Margin(spreads[i], 1, chance), kLeastKernelPercent);
+      kernel.change = Judge(log_ratio, Margin(spreads[i], 1, chance), kMinKernelPercent);
       variance += spreads[i].variance *
                   std::pow(kernel.before.total / std::max(1.0, comparison.before.elapsed()), 2);
     } else {
@@ -200,8 +200,8 @@ std::string_view NameOf(Verdict verdict) {
 }
 
 bool KernelChange::recounted() const {
-  constexpr double kLeastShare = 0.02;
-  return std::abs(after.launches - before.launches) > kLeastShare * before.launches &&
+  constexpr double kMinShare = 0.02;
+  return std::abs(after.launches - before.launches) > kMinShare * before.launches &&
          !(std::abs(std::log(after.launches / before.launches)) <= after.count_error);
 }
 
@@ -261,8 +261,7 @@ Comparison Compare(std::span<const ComparedRun> runs, const ComparedRun& run,
   size_t explained = 0;
   for (KernelChange& kernel : comparison.kernels) {
     const bool major = kernel.after.total >= kMajorShare * run.times.busy();
-    const bool changed =
-        kernel.change.verdict != Verdict::kSame && ++explained <= kMostWithEvidence;
+    const bool changed = kernel.change.verdict != Verdict::kSame && ++explained <= kMaxWithEvidence;
     if ((major || changed) && kernel.before.launches > 0 && kernel.after.launches > 0)
       kernel.evidence = EvidenceOf(kernel.before, kernel.after);
   }

@@ -13,11 +13,11 @@
 namespace purlin {
 
 // With fewer baseline runs than this, noise is unknown.
-inline constexpr size_t kFewestRuns = 3;
+inline constexpr size_t kMinRuns = 3;
 // The chance that an unchanged run is found changed: for the job, and for all its kernels together.
 inline constexpr double kFalseAlarm = 0.01;
 // No kernel is named for less than this, however steady it is.
-inline constexpr double kLeastKernelPercent = 1;
+inline constexpr double kMinKernelPercent = 1;
 
 enum class Verdict { kSlower, kFaster, kNew, kGone, kSame };
 std::string_view NameOf(Verdict verdict);
@@ -70,7 +70,7 @@ struct Comparison {
   // Set by the caller if `change` may say nothing about the job's speed.
   bool in_doubt = false;
 
-  bool knows_noise() const { return baseline_runs >= kFewestRuns; }
+  bool knows_noise() const { return baseline_runs >= kMinRuns; }
   double added() const { return run->times.elapsed() - before.elapsed(); }
   // What the kernels that are slower or faster per launch add to the job's time, by that alone.
   double PercentFromChangedKernels() const;

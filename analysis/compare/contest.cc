@@ -13,7 +13,7 @@ namespace {
 
 using Summary = std::shared_ptr<const pb::SourceSummary>;
 
-constexpr int kMostSkips = 10;
+constexpr int kMaxSkips = 10;
 
 struct Entrant {
   std::string name;
@@ -81,10 +81,10 @@ void AddWarnings(const pb::SourceSummary& source, const std::string& prefix,
   for (const pb::SourceSummary::Job& job : source.jobs()) {
     const std::string place = job.name().empty() ? prefix : StrCat(prefix, job.name(), ": ");
     const pb::Summary& summary = job.summary();
-    for (int i = 0; i < std::min(summary.skips_size(), kMostSkips); ++i)
+    for (int i = 0; i < std::min(summary.skips_size(), kMaxSkips); ++i)
       warnings.push_back(place + DescribeSkip(summary.skips(i)));
-    if (summary.skips_size() > kMostSkips)
-      warnings.push_back(StrCat(place, summary.skips_size() - kMostSkips,
+    if (summary.skips_size() > kMaxSkips)
+      warnings.push_back(StrCat(place, summary.skips_size() - kMaxSkips,
                                 " more problems; `purlin analyze` lists them"));
     if (const auto missing = RankCoverage::Of(job).Warning()) warnings.push_back(place + *missing);
     std::vector<int64_t> untimed;

@@ -20,8 +20,8 @@ struct Figure {
   double importance = 1;
 };
 
-constexpr double kLeastChange = 0.05;
-constexpr double kLeastPoints = 3;
+constexpr double kMinChange = 0.05;
+constexpr double kMinPoints = 3;
 
 const pb::LaunchShape& MainShape(const pb::KernelSummary& kernel) {
   return kernel.shapes().empty()
@@ -97,10 +97,10 @@ void AddCounters(const pb::KernelSummary& kernel, const KernelCounters& counters
 void AddWork(const std::optional<KernelRoof>& roof, std::vector<Figure>& figures) {
   const LaunchWork work = roof ? roof->work : LaunchWork();
   const double missing = roof ? 0 : kNullDouble;
-  const double most_bytes = *std::ranges::max_element(work.bytes);
+  const double max_bytes = *std::ranges::max_element(work.bytes);
   for (int level = 0; level < kMemoryLevels; ++level) {
     figures.push_back({StrCat(kMemoryLevelNames[level], " traffic"), work.bytes[level] + missing,
-                       Unit::kBytes, most_bytes / 200, level == kHbm ? 2.0 : 1.0});
+                       Unit::kBytes, max_bytes / 200, level == kHbm ? 2.0 : 1.0});
   }
   for (int kind = 0; kind < kOtherVector; ++kind) {
     figures.push_back({StrCat(kOperationClassNames[kind], " operations"),
@@ -121,8 +121,8 @@ std::optional<Clue> ClueOf(const Figure& before, const Figure& after) {
   const double larger = std::max(before.value, after.value);
   const double gap = std::abs(after.value - before.value);
   const double least = before.unit == Unit::kExact     ? 0
-                       : before.unit == Unit::kPercent ? kLeastPoints
-                                                       : kLeastChange * larger;
+                       : before.unit == Unit::kPercent ? kMinPoints
+                                                       : kMinChange * larger;
   if (gap <= least || larger <= std::max(before.floor, after.floor)) return std::nullopt;
   const bool relative = before.unit != Unit::kPercent && before.value > 0;
   return Clue{before.name, Show(before), Show(after),
@@ -173,9 +173,9 @@ Evidence EvidenceOf(const RunKernel& before, const RunKernel& after) {
   return evidence;
 }
 
-std::string Evidence::Describe(double change_percent, size_t most_clues) const {
+std::string Evidence::Describe(double change_percent, size_t max_clues) const {
   std::vector<std::string> parts;
-  for (const Clue& clue : std::span(clues).first(std::min(most_clues, clues.size()))) {
+  for (const Clue& clue : std::span(clues).first(std::min(max_clues, clues.size()))) {
     parts.push_back(StrCat(clue.figure, " ", clue.before, " → ", clue.after));
   }
   if (!parts.empty()) return Join(parts, "; ");

@@ -23,7 +23,7 @@ struct Evidence {
   std::string limiter;  // of the later run, if it is known
 
   // "registers 24 → 64, ...", or that it does the same work.
-  std::string Describe(double change_percent, size_t most_clues) const;
+  std::string Describe(double change_percent, size_t max_clues) const;
 };
 
 Evidence EvidenceOf(const RunKernel& before, const RunKernel& after);

@@ -18,7 +18,7 @@ namespace {
 // A cause explains a change if less than this share of it is left without the cause.
 constexpr double kLeftOver = 1.0 / 3;
 constexpr double kSlowRankLog = 0.05;
-constexpr size_t kFewestRanks = 3;
+constexpr size_t kMinRanks = 3;
 
 bool Moved(const KernelChange& kernel) {
   return kernel.change.verdict == Verdict::kSlower || kernel.change.verdict == Verdict::kFaster;
@@ -49,7 +49,7 @@ std::string RanksNamed(std::vector<int64_t> ranks) {
 
 // `ratios` pairs each rank's logarithm of after to before with its number.
 void ExcuseIfFew(std::vector<std::pair<double, int>> ratios, KernelChange& kernel) {
-  if (ratios.size() < kFewestRanks || !Moved(kernel)) return;
+  if (ratios.size() < kMinRanks || !Moved(kernel)) return;
   const double sign = kernel.change.percent > 0 ? 1 : -1;
   std::ranges::sort(ratios, {}, [&](const auto& entry) { return -sign * entry.first; });
   const size_t few = std::max<size_t>(1, ratios.size() / 8);
@@ -92,7 +92,7 @@ void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& c
   std::map<int, ByKernel> after;
   for (const ComparedRun* run : baseline) AddRanks(*run, before);
   AddRanks(*comparison.run, after);
-  if (after.size() < kFewestRanks) return;
+  if (after.size() < kMinRanks) return;
 
   std::map<int, std::pair<double, double>> totals;  // each rank's time at its old speed and its new
   for (KernelChange& kernel : comparison.kernels) {
@@ -170,8 +170,8 @@ void ExcuseLostKernels(std::span<const ComparedRun* const> baseline, Comparison&
 
 bool IsRegrouping(double time_log, double count_log) {
   // An iterative solver's launches vary by less than this from run to run.
-  constexpr double kLeastFactor = 1.4;
-  return std::abs(count_log) > std::log(kLeastFactor) &&
+  constexpr double kMinFactor = 1.4;
+  return std::abs(count_log) > std::log(kMinFactor) &&
          std::abs(time_log + count_log) < kLeftOver * std::abs(time_log);
 }
 

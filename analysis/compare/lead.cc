@@ -9,8 +9,8 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostKernels = 3;
-constexpr size_t kMostClues = 3;
+constexpr size_t kMaxKernels = 3;
+constexpr size_t kMaxClues = 3;
 // Below this share of busy time, the elapsed time says little about the kernels.
 constexpr double kMostlyIdle = 0.25;
 // A kernel is worth a sentence if it moves the busy time by this share.
@@ -122,7 +122,7 @@ std::string DescribeKernel(const KernelChange& kernel, const Thresholds& thresho
   if (kernel.change.verdict == Verdict::kSame && recounted)
     return StrCat(subject, " ", count, " (", SignedDuration(kernel.added()), ").");
   const std::string evidence =
-      kernel.evidence ? kernel.evidence->Describe(kernel.change.percent, kMostClues) : "";
+      kernel.evidence ? kernel.evidence->Describe(kernel.change.percent, kMaxClues) : "";
   if (kernel.change.verdict == Verdict::kSame) {
     const bool close = std::abs(kernel.change.percent) <= thresholds.kernel_percent;
     return StrCat(subject,
@@ -160,11 +160,11 @@ void AddKernels(const Comparison& comparison, const Thresholds& thresholds,
   }
   std::ranges::stable_sort(named, {},
                            [](const KernelChange* kernel) { return -std::abs(kernel->added()); });
-  for (const KernelChange* kernel : std::span(named).first(std::min(named.size(), kMostKernels)))
+  for (const KernelChange* kernel : std::span(named).first(std::min(named.size(), kMaxKernels)))
     lead.push_back({"Kernel", DescribeKernel(*kernel, thresholds)});
-  if (named.size() > kMostKernels) {
+  if (named.size() > kMaxKernels) {
     lead.push_back(
-        {"Others", StrCat(Counted(std::ssize(named) - static_cast<int64_t>(kMostKernels) + slight,
+        {"Others", StrCat(Counted(std::ssize(named) - static_cast<int64_t>(kMaxKernels) + slight,
                                   "more kernel"),
                           " changed, each by less time.")});
   } else if (named.empty()) {

@@ -15,11 +15,11 @@ namespace purlin {
 namespace {
 
 // Timers tick, so no figure is taken to repeat better than this.
-constexpr double kLeastVariance = 0.001 * 0.001;
+constexpr double kMinVariance = 0.001 * 0.001;
 constexpr double kOutlierDeviations = 5;
-constexpr double kMostPooledDegrees = 100;
-constexpr size_t kFewestToPool = 3;
-constexpr size_t kFewestForTrend = 10;
+constexpr double kMaxPooledDegrees = 100;
+constexpr size_t kMinToPool = 3;
+constexpr size_t kMinForTrend = 10;
 
 using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
 
@@ -43,7 +43,7 @@ Spread PlainSpread(std::span<const double> values) {
 // The degrees of freedom of variances whose logarithms vary this much.
 double DegreesForVariation(double variation) {
   double low = 0.1;
-  double high = kMostPooledDegrees;
+  double high = kMaxPooledDegrees;
   for (int i = 0; i < 30; ++i) {
     const double middle = std::midpoint(low, high);
     (Trigamma(middle / 2) > variation ? low : high) = middle;
@@ -53,7 +53,7 @@ double DegreesForVariation(double variation) {
 
 // More launches can only calm a figure, and at best as independent draws do.
 double Trend(std::span<const double> xs, std::span<const double> ys) {
-  if (xs.size() < kFewestForTrend) return 0;
+  if (xs.size() < kMinForTrend) return 0;
   const double x_mean = Mean(xs);
   const double y_mean = Mean(ys);
   double products = 0;
@@ -87,7 +87,7 @@ double CriticalT(double degrees, double chance) {
   return entry->second;
 }
 
-Spread SpreadOf(std::span<const double> values, double least_deviation) {
+Spread SpreadOf(std::span<const double> values, double min_deviation) {
   if (values.empty()) return {};
   const double median = Median<double>({values.begin(), values.end()});
   std::vector<size_t> order(values.size());
@@ -100,7 +100,7 @@ Spread SpreadOf(std::span<const double> values, double least_deviation) {
   for (; kept < sorted.size(); ++kept) {
     const Spread rest = PlainSpread(std::span(sorted).first(kept));
     const double deviation =
-        std::max({std::sqrt(rest.variance), least_deviation, std::sqrt(kLeastVariance)});
+        std::max({std::sqrt(rest.variance), min_deviation, std::sqrt(kMinVariance)});
     if (std::abs(sorted[kept] - rest.mean) > kOutlierDeviations * deviation) break;
   }
   Spread spread = PlainSpread(std::span(sorted).first(kept));
@@ -115,7 +115,7 @@ void PoolNoise(std::span<Spread> spreads, std::span<const double> launches) {
   double degrees = 0;
   for (size_t i = 0; i < spreads.size(); ++i) {
     Spread& spread = spreads[i];
-    spread.variance = std::max(spread.variance, kLeastVariance);
+    spread.variance = std::max(spread.variance, kMinVariance);
     if (spread.degrees < 1) continue;
     const double half = spread.degrees / 2;
     xs.push_back(std::log(launches[i]));
@@ -123,7 +123,7 @@ void PoolNoise(std::span<Spread> spreads, std::span<const double> launches) {
     by_chance += Trigamma(half);
     degrees += spread.degrees;
   }
-  if (xs.size() < kFewestToPool) return;
+  if (xs.size() < kMinToPool) return;
   const auto count = static_cast<double>(xs.size());
   const double slope = Trend(xs, ys);
   for (size_t i = 0; i < xs.size(); ++i) ys[i] -= slope * xs[i];
@@ -137,15 +137,14 @@ void PoolNoise(std::span<Spread> spreads, std::span<const double> launches) {
     const double own = std::max(0.0, spread.degrees);
     const double expected = common * std::pow(launches[i], slope);
     spread.variance =
-        std::max(kLeastVariance, (gained * expected + own * spread.variance) / (gained + own));
+        std::max(kMinVariance, (gained * expected + own * spread.variance) / (gained + own));
     spread.degrees = gained + own;
   }
 }
 
 double Margin(const Spread& baseline, int runs, double chance) {
   return CriticalT(baseline.degrees, chance) *
-         std::sqrt(std::max(baseline.variance, kLeastVariance) *
-                   (1.0 / baseline.runs + 1.0 / runs));
+         std::sqrt(std::max(baseline.variance, kMinVariance) * (1.0 / baseline.runs + 1.0 / runs));
 }
 
 }  // namespace purlin

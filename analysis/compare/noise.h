@@ -25,8 +25,8 @@ struct Spread {
 };
 
 // Leaves out at most one run in five, and only those far beyond both the others' deviation and
-// `least_deviation`.
-Spread SpreadOf(std::span<const double> values, double least_deviation = 0);
+// `min_deviation`.
+Spread SpreadOf(std::span<const double> values, double min_deviation = 0);
 
 // Moves each variance towards what the others suggest for a kernel with that many launches, as far
 // as they are alike, and adds the degrees of freedom that this gains (Smyth's moderated t, 2004).

@@ -18,7 +18,7 @@ using Kernels = std::map<std::string_view, RunKernel>;
 constexpr std::string_view kByOperator = "operator and shape";
 constexpr std::string_view kByFamily = "family and position";
 // Two unrelated jobs could otherwise ask for billions of trials.
-constexpr size_t kMostUnpaired = 1000;
+constexpr size_t kMaxUnpaired = 1000;
 
 struct Unpaired {
   std::string_view name;
@@ -85,7 +85,7 @@ std::vector<Unpaired> UnpairedOf(const Kernels& own, const Kernels& other,
   }
   std::ranges::sort(shared);
   std::ranges::stable_sort(unpaired, {}, [](const Unpaired& each) { return -each.kernel->total; });
-  unpaired.resize(std::min(unpaired.size(), kMostUnpaired));
+  unpaired.resize(std::min(unpaired.size(), kMaxUnpaired));
   for (Unpaired& each : unpaired) {
     const pb::KernelSummary& summary = *each.kernel->summary;
     each.kernel_class = ClassOfKernel(each.name);

@@ -16,7 +16,7 @@ namespace purlin {
 namespace {
 
 // One bad run is no finding.
-constexpr size_t kFewestAfter = 2;
+constexpr size_t kMinAfter = 2;
 constexpr std::array<std::string_view, 5> kVerdicts = {"slower", "faster", "within noise",
                                                        "too few runs", "not run"};
 enum Outcome { kSlower, kFaster, kWithinNoise, kTooFew, kNotRun };
@@ -33,7 +33,7 @@ struct Difference {
 
   bool Stands(double chance) const {
     return std::abs(log_ratio) >
-           std::max(Margin(before, runs_after, chance), kLeastKernelPercent / 100);
+           std::max(Margin(before, runs_after, chance), kMinKernelPercent / 100);
   }
 };
 
@@ -106,7 +106,7 @@ std::vector<MovedKernel> MovedKernels(const Series& series, const Sides& sides) 
         track.runs, [&](size_t run) { return std::ranges::binary_search(sides.before, run); });
     const auto before = std::span(track.logs).first(split);
     const auto after = std::span(track.logs).subspan(split);
-    if (before.size() < kFewestRuns || after.size() < kFewestAfter) continue;
+    if (before.size() < kMinRuns || after.size() < kMinAfter) continue;
     const Difference difference = DifferenceOf(before, after);
     if (IsRegrouping(difference.log_ratio, track.CountChangeAt(split))) continue;
     kernels.push_back(track.latest);
@@ -133,7 +133,7 @@ Series WithEqualWork(const Series& series, Sides& sides) {
     for (std::vector<size_t>* side : {&alike.before, &alike.after})
       std::erase_if(*side,
                     [&](size_t run) { return series.runs[run].brief->by_rate() != windows; });
-    if (alike.before.size() >= kFewestRuns && alike.after.size() >= kFewestAfter) {
+    if (alike.before.size() >= kMinRuns && alike.after.size() >= kMinAfter) {
       sides = std::move(alike);
       break;
     }
@@ -154,7 +154,7 @@ Judged Judge(const Series& series, const Sides& sides) {
     for (const size_t run : side == 0 ? sides.before : sides.after)
       logs[side].push_back(LogOf(series.runs[run].brief->times.elapsed()));
   }
-  if (sides.before.size() < kFewestRuns || sides.after.size() < kFewestAfter) {
+  if (sides.before.size() < kMinRuns || sides.after.size() < kMinAfter) {
     const double percent = 100 * std::expm1(Median(logs[1]) - Median(logs[0]));
     return {kTooFew, percent, percent};
   }

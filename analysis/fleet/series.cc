@@ -18,10 +18,10 @@ namespace purlin {
 namespace {
 
 // Finding levels takes the square of this.
-constexpr size_t kMostRuns = 400;
+constexpr size_t kMaxRuns = 400;
 // For a whole series, so that a site with hundreds sees a false one rarely.
 constexpr double kFalseFinding = 0.002;
-constexpr double kLeastChange = 0.02;
+constexpr double kMinChange = 0.02;
 constexpr size_t kManyKernels = 8;
 constexpr size_t kMinRunsForChange = 4;  // two on each side
 
@@ -37,7 +37,7 @@ std::vector<std::vector<size_t>> ComparableRuns(const Series& series) {
     const std::pair key(series.runs[i].brief->conditions, series.runs[i].brief->by_steps);
     if (later_runs.try_emplace(key, complete++).first->second >= kBaselineRuns) continue;
     std::vector<size_t>& group = groups[key];
-    if (group.size() < kMostRuns) group.push_back(i);
+    if (group.size() < kMaxRuns) group.push_back(i);
   }
   std::vector<std::vector<size_t>> lists;
   lists.reserve(groups.size());
@@ -83,7 +83,7 @@ void FindInKernels(const Series& series, std::span<const size_t> runs,
     const KernelTrack& track = tracks[i];
     for (const Rise& step :
          LastingRises(track.logs, noises[i], kFalseFinding / static_cast<double>(tracks.size()),
-                      kLeastChange)) {
+                      kMinChange)) {
       if (IsRegrouping(step.after - step.before, track.CountChangeAt(step.first))) continue;
       Regression& regression = found.emplace_back(Begin(runs, track.runs[step.first]));
       regression.kernel = track.latest->name;
@@ -152,7 +152,7 @@ void FindInTotal(const Series& series, std::span<const size_t> runs, size_t from
   Spread noise = NoiseOfSeries(logs);
   const double one = 1;
   PoolNoise({&noise, 1}, {&one, 1});
-  for (const Rise& step : LastingRises(logs, noise, kFalseFinding, kLeastChange)) {
+  for (const Rise& step : LastingRises(logs, noise, kFalseFinding, kMinChange)) {
     const double edge_error = std::max(UsualEdgeError(series, runs.first(step.first)),
                                        UsualEdgeError(series, runs.subspan(step.first)));
     if (runs[step.first] < from || step.after - step.before <= edge_error) continue;
@@ -166,7 +166,7 @@ void FindInTotal(const Series& series, std::span<const size_t> runs, size_t from
       if (std::abs(slow_runs - regression.slow_runs) <= 4) explained += other.job_percent;
     }
     if (explained > regression.job_percent / 2 ||
-        regression.job_percent - explained < 100 * kLeastChange)
+        regression.job_percent - explained < 100 * kMinChange)
       continue;
     Attribute(series, runs, regression);
     found.push_back(regression);

@@ -17,7 +17,7 @@ namespace {
 using Places = absl::flat_hash_map<const std::string*, size_t>;
 
 // Briefs keep no operators or shapes, so a pair must also agree in its launches.
-constexpr double kMostCountChange = 0.05;
+constexpr double kMaxCountChange = 0.05;
 
 bool IsTracked(const KernelBrief& kernel) { return kernel.launches > 0 && !kernel.communicates; }
 
@@ -57,7 +57,7 @@ void FollowRenames(const Brief& earlier, const Brief& later, Places& places) {
   const double usual = UsualCountChange(std::move(counts));
   Places moved;
   for (const auto& [name, rename] : FindRenames(before.kernels, after.kernels)) {
-    if (std::abs(count_log(rename.was, name) - usual) > kMostCountChange) continue;
+    if (std::abs(count_log(rename.was, name) - usual) > kMaxCountChange) continue;
     moved[after.names.at(name)] = places.extract(before.names.at(rename.was)).mapped();
   }
   for (const auto& [name, place] : moved) places[name] = place;

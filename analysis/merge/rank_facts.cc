@@ -100,7 +100,7 @@ void GatherRankFacts(Rank& rank) {
     const Replica replica = ReplicaOf(rank.number, info);
     // Replicas are numbered one after another, so the job reaches at least to the end of this one.
     rank.world_size =
-        std::max(rank.world_size, std::min(replica.first_rank + replica.size, kMostRanks));
+        std::max(rank.world_size, std::min(replica.first_rank + replica.size, kMaxRanks));
   }
   rank.gpu = DescribeGpu(rank);
 }

@@ -10,7 +10,7 @@
 namespace purlin {
 namespace {
 
-constexpr int kMostWarningsOfOneKind = 20;
+constexpr int kMaxWarningsOfOneKind = 20;
 
 }  // namespace
 
@@ -36,11 +36,11 @@ std::vector<std::string> Diagnostics::Warnings() const {
     const std::string& kind = entry->first.first;
     int64_t files = 0;
     for (; entry != skips_.end() && entry->first.first == kind; ++entry) {
-      if (++files <= kMostWarningsOfOneKind) warnings.push_back(DescribeSkip(entry->second));
+      if (++files <= kMaxWarningsOfOneKind) warnings.push_back(DescribeSkip(entry->second));
     }
-    if (files > kMostWarningsOfOneKind) {
+    if (files > kMaxWarningsOfOneKind) {
       StrAppend(&warnings.back(), "; likewise in ",
-                Counted(files - kMostWarningsOfOneKind, "more file"),
+                Counted(files - kMaxWarningsOfOneKind, "more file"),
                 ", listed in the JSON table 'skipped'");
     }
   }

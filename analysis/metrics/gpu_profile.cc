@@ -305,7 +305,7 @@ absl::StatusOr<GpuProfile> ProfileGpu(const Rank& rank, std::string_view arch,
   GpuProfile profile;
   profile.system = SystemOf(sysinfo != nullptr ? sysinfo->shard->info().gpus(0) : rank.gpu);
   Correct(profile.system, corrections);
-  if (NumberOf(profile.system, "total_l2_chan") > kMostL2Channels) {
+  if (NumberOf(profile.system, "total_l2_chan") > kMaxL2Channels) {
     return InvalidArgument("no GPU has a total_l2_chan of %s; give it with --specs-correction",
                            TextOf(profile.system, "total_l2_chan"));
   }

@@ -12,7 +12,7 @@ namespace purlin {
 namespace {
 
 constexpr std::string_view kEmpiricalPeak = "Peak (Empirical)";
-constexpr size_t kMostPlotted = 10;
+constexpr size_t kMaxPlotted = 10;
 
 struct Level {
   std::string_view name;  // as --mem-level has it
@@ -316,7 +316,7 @@ void RooflineTables::AddPlot(Report& report) const {
       plot.rows.push_back({"bandwidth", level.name, level.name, Cell(), Cell(), bandwidth});
   }
   const size_t roofs = plot.rows.size();
-  for (size_t i = 0; i < std::min({subjects_.size(), shown_, kMostPlotted}); ++i) {
+  for (size_t i = 0; i < std::min({subjects_.size(), shown_, kMaxPlotted}); ++i) {
     const int64_t label =
         ByDispatch() ? static_cast<int64_t>(subjects_[i].dispatch.number()) : subjects_[i].index;
     for (const Level& level : levels_) {

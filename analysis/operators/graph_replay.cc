@@ -21,7 +21,7 @@ namespace {
 constexpr TextId kAnyCopy = UINT32_MAX;
 constexpr TextId kAnyFill = UINT32_MAX - 1;
 
-constexpr size_t kMostAlignmentCells = 32 << 20;
+constexpr size_t kMaxAlignmentCells = 32 << 20;
 
 struct Graph {
   std::vector<int32_t> calls;  // into Capture::spans
@@ -96,7 +96,7 @@ std::vector<int32_t> AlignLaunches(std::span<const TextId> captured,
   AlignByName(captured, replayed, positions);
   const bool complete =
       captured.size() == replayed.size() && std::ranges::count(positions, -1) == 0;
-  if (complete || captured.size() * replayed.size() > kMostAlignmentCells) return positions;
+  if (complete || captured.size() * replayed.size() > kMaxAlignmentCells) return positions;
   std::ranges::fill(positions, -1);
   AlignInOrder(captured, replayed, positions);
   AlignByName(captured, replayed, positions);

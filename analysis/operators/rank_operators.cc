@@ -17,7 +17,7 @@ namespace purlin {
 namespace {
 
 // No cache is more than this many times as fast as the GPU's memory.
-constexpr double kMostCacheSpeedup = 4;
+constexpr double kMaxCacheSpeedup = 4;
 
 // The length of a union of intervals that arrive in order of start, and the longest of them.
 struct Busy {
@@ -85,7 +85,7 @@ void ForgetImpossibleBytes(const Device& device, RankOperators::Modelled& row) {
   const double mean_ns =
       std::accumulate(row.times.begin(), row.times.end(), 0.0) / std::ssize(row.times);
   const double uncached =
-      std::max(work.bytes - 1e6 * device.cache_mb, work.bytes / kMostCacheSpeedup);
+      std::max(work.bytes - 1e6 * device.cache_mb, work.bytes / kMaxCacheSpeedup);
   if (uncached / device.bandwidth.Nominal() > mean_ns) work.bytes = kNullDouble;
 }
 

@@ -10,7 +10,7 @@ namespace purlin {
 namespace {
 
 // A program that pushes ranges and never pops them would make a tree as deep as its run is long.
-constexpr uint32_t kMostDepth = 32;
+constexpr uint32_t kMaxDepth = 32;
 constexpr int64_t kShownTreeRows = 40;
 
 }  // namespace
@@ -34,7 +34,7 @@ void WeightedTime::Add(const WeightedTime& other, double weight) {
 }
 
 uint32_t SpanTree::Child(uint32_t parent, std::string_view name) {
-  if (nodes_[parent].depth == kMostDepth) parent = nodes_[parent].parent;
+  if (nodes_[parent].depth == kMaxDepth) parent = nodes_[parent].parent;
   const uint32_t id = names_.Intern(name);
   const auto [child, added] = children_.try_emplace({parent, id}, nodes_.size());
   if (added) nodes_.push_back({.parent = parent, .name = id, .depth = nodes_[parent].depth + 1});
@@ -145,7 +145,7 @@ Table& SpanTree::AddTable(std::string id, std::string title, std::string_view no
     return std::tie(within[a].weighted, nodes_[a].host.weighted, names_[nodes_[b].name]) <
            std::tie(within[b].weighted, nodes_[b].host.weighted, names_[nodes_[a].name]);
   };
-  std::vector<std::string> paths(kMostDepth + 1);  // by depth, down to the current node
+  std::vector<std::string> paths(kMaxDepth + 1);  // by depth, down to the current node
   for (std::vector<uint32_t> pending = {0}; !pending.empty();) {
     const uint32_t at = pending.back();
     pending.pop_back();

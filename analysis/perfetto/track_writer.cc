@@ -14,7 +14,7 @@ namespace pf = perfetto;
 
 constexpr size_t kFlushBytes = 1 << 20;
 // Past this many lanes a slice gets a new one, so that time stays linear however slices overlap.
-constexpr size_t kMostReusedLanes = 64;
+constexpr size_t kMaxReusedLanes = 64;
 
 }  // namespace
 
@@ -95,7 +95,7 @@ uint64_t TrackWriter::Intern(uint32_t table, std::string_view text) {
 }
 
 TrackWriter::Lane& TrackWriter::LaneFor(int64_t start, int64_t end) {
-  for (Lane& lane : std::span(lanes_).first(std::min(lanes_.size(), kMostReusedLanes))) {
+  for (Lane& lane : std::span(lanes_).first(std::min(lanes_.size(), kMaxReusedLanes))) {
     EndSlices(lane, start);
     if (lane.open_ends.empty() || (overlap_ == Overlap::kNests && end <= lane.open_ends.back())) {
       return lane;

@@ -17,14 +17,14 @@ namespace purlin {
 namespace {
 
 // GPUs of one model differ by a few percent in health.
-constexpr double kLeastPercent = 5;
+constexpr double kMinPercent = 5;
 // However much the ranks vary, this is too much.
-constexpr double kMostPercent = 50;
-constexpr size_t kFewestForSpread = 8;
+constexpr double kMaxPercent = 50;
+constexpr size_t kMinForSpread = 8;
 constexpr double kFalseAlarm = 0.002;
 // Ranks do the same kind of work if this share of each one's time is in kernels of the other.
 constexpr double kSameWork = 0.8;
-constexpr size_t kMostGroups = 256;
+constexpr size_t kMaxGroups = 256;
 // A shape with fewer launches has no median to trust, and may stray only this far from the rank's
 // other shapes.
 constexpr int64_t kFewLaunches = 3;
@@ -59,7 +59,7 @@ std::vector<std::vector<RankStanding*>> GroupByWork(std::vector<RankStanding>& r
     const pb::RankRow& row = *rank.row;
     const Shares shares = KernelShares(row.shapes());
     size_t group = 0;
-    for (; group < std::min(groups.size(), kMostGroups); ++group) {
+    for (; group < std::min(groups.size(), kMaxGroups); ++group) {
       const pb::RankRow& other = *groups[group][0]->row;
       if (other.timing() == row.timing() && other.gpu().gfx() == row.gpu().gfx() &&
           other.gpu().compute_units() == row.gpu().compute_units() &&
@@ -68,7 +68,7 @@ std::vector<std::vector<RankStanding*>> GroupByWork(std::vector<RankStanding>& r
         break;
       }
     }
-    if (group == std::min(groups.size(), kMostGroups)) {
+    if (group == std::min(groups.size(), kMaxGroups)) {
       group = groups.size();
       groups.emplace_back();
       examples.push_back(shares);
@@ -85,8 +85,7 @@ double Usual(std::vector<double> values) {
   const double median = Median(values);
   const auto lower = values.begin() + (std::ssize(values) - 1) / 2;
   std::ranges::nth_element(values, lower);
-  return values.size() == 2 || 2 * (median - *lower) > *lower * kLeastPercent / 100 ? *lower
-                                                                                    : median;
+  return values.size() == 2 || 2 * (median - *lower) > *lower * kMinPercent / 100 ? *lower : median;
 }
 
 // Where exactly half the ranks are slow, the deviation of all is the gap itself, and falls away
@@ -195,11 +194,11 @@ void MarkOutliers(std::span<RankStanding* const> ranks, Cause cause) {
   std::ranges::transform(ranks, values.begin(),
                          [&](const RankStanding* rank) { return rank->excess[cause]; });
   const auto count = static_cast<double>(ranks.size());
-  const double spread = ranks.size() < kFewestForSpread ? 0
-                                                        : CriticalT(1000, 2 * kFalseAlarm / count) *
-                                                              DeviationOfPeers(std::move(values));
+  const double spread = ranks.size() < kMinForSpread ? 0
+                                                     : CriticalT(1000, 2 * kFalseAlarm / count) *
+                                                           DeviationOfPeers(std::move(values));
   for (RankStanding* rank : ranks) {
-    rank->stands_out[cause] = rank->excess[cause] > std::clamp(spread, kLeastPercent, kMostPercent);
+    rank->stands_out[cause] = rank->excess[cause] > std::clamp(spread, kMinPercent, kMaxPercent);
   }
 }
 
@@ -242,7 +241,7 @@ void SetSlowdown(const Measured& measured, double usual_elapsed) {
   }
   const double more_work = std::isnan(rank.excess[kMoreWork]) ? 0 : rank.excess[kMoreWork];
   const double factor = (1 + rank.excess[kSlowerHardware] / 100) * (1 + more_work / 100);
-  if (100 * (factor - 1) < kLeastPercent / 2) {
+  if (100 * (factor - 1) < kMinPercent / 2) {
     // Less of one makes up for more of the other.
     rank.stands_out[kSlowerHardware] = rank.stands_out[kMoreWork] = false;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/roofline/measure.h"
+#include "report/report.h"
 
 namespace purlin {
 

@@ -25,10 +25,10 @@ constexpr int kSmallestBlock = 16;
 constexpr int kLargestBlock = 256;
 constexpr int64_t kWidestTunedHead = 128;
 // A block's accumulators stay in registers.
-constexpr int64_t kMostBlockElements = kLargestBlock * kWidestTunedHead;
+constexpr int64_t kMaxBlockElements = kLargestBlock * kWidestTunedHead;
 constexpr int kMaxKeySplits = 64;
 // Decoding streams long runs of keys, which every library does well.
-constexpr double kLeastDecodeMemoryEfficiency = 0.7;
+constexpr double kMinDecodeMemoryEfficiency = 0.7;
 
 struct BlockCost {
   Tile tile;
@@ -63,10 +63,10 @@ class AttentionPricer {
 
   BlockCost Fastest() const {
     BlockCost best;
-    const int most_splits = IsDecode(shape_) ? kMaxKeySplits : 1;
+    const int max_splits = IsDecode(shape_) ? kMaxKeySplits : 1;
     for (int rows = kSmallestBlock; rows <= kLargestBlock; rows *= 2) {
-      if (rows > kSmallestBlock && widest_head_ > kMostBlockElements / rows) break;
-      for (int splits = 1; splits <= most_splits; splits *= 2) {
+      if (rows > kSmallestBlock && widest_head_ > kMaxBlockElements / rows) break;
+      for (int splits = 1; splits <= max_splits; splits *= 2) {
         const BlockCost cost = Price({.rows = rows, .splits = splits});
         if (cost.total < best.total) best = cost;
       }
@@ -129,7 +129,7 @@ Timing TimeAttention(const AttentionShape& shape, const Machine& machine,
   const BlockCost cost = tile != nullptr ? pricer.Price(*tile) : pricer.Fastest();
   const bool decode = IsDecode(shape);
   const double efficiency =
-      std::max(constants[kAttentionMemoryEfficiency], decode ? kLeastDecodeMemoryEfficiency : 0);
+      std::max(constants[kAttentionMemoryEfficiency], decode ? kMinDecodeMemoryEfficiency : 0);
   const double memory = BytesOf(shape) / (machine.bandwidth * efficiency);
   const double launch = constants[kAttentionLaunch];
   // A block waits for its queries and writes its results; in decoding, the keys stream beneath it.

@@ -17,10 +17,10 @@ namespace purlin {
 namespace {
 
 // A model's rows share its library version and machine, so together they weigh at most this many.
-constexpr double kMostRowsOfOneModel = 10;
-constexpr int kFewestRowsOfType = 5;
-constexpr size_t kMostFolds = 32;
-constexpr double kMostSpread = 10;
+constexpr double kMaxRowsOfOneModel = 10;
+constexpr int kMinRowsOfType = 5;
+constexpr size_t kMaxFolds = 32;
+constexpr double kMaxSpread = 10;
 // The earlier spread counts as this many rows, so that a handful cannot promise a narrow range.
 constexpr double kRowsOfEarlierSpread = 4;
 
@@ -33,7 +33,7 @@ std::vector<size_t> FreeConstants(size_t kind, std::span<const FitRow> rows) {
   for (size_t i = 0; i < free.size(); ++i) free[i] = i;
   for (const Precision type : {kFp64, kFp32, kTf32, kFp8, kInt8}) {
     const auto has_type = [&](const FitRow& row) { return TypeOf(row.shape) == type; };
-    if (gemm && std::ranges::count_if(rows, has_type) >= kFewestRowsOfType) {
+    if (gemm && std::ranges::count_if(rows, has_type) >= kMinRowsOfType) {
       free.push_back(size_t{kGemmTypeEfficiency} + type);
     }
   }
@@ -49,7 +49,7 @@ std::vector<FitRow> WeightedRows(std::span<const Measurement* const> measurement
   for (const Measurement* row : measurements) {
     if (KindOf(row->shape) != kind) continue;
     rows.push_back(
-        {row->shape, row->microseconds, 1 / (1 + rows_of_model[row->model] / kMostRowsOfOneModel)});
+        {row->shape, row->microseconds, 1 / (1 + rows_of_model[row->model] / kMaxRowsOfOneModel)});
   }
   return rows;
 }
@@ -80,8 +80,8 @@ std::vector<size_t> AssignFolds(std::span<const Measurement> measurements, size_
   std::map<std::string_view, size_t> numbers;
   for (const Measurement& row : measurements) numbers[row.model];
   size_t next = 0;
-  for (auto& [model, number] : numbers) number = next++ % kMostFolds;
-  folds = std::min(next, kMostFolds);
+  for (auto& [model, number] : numbers) number = next++ % kMaxFolds;
+  folds = std::min(next, kMaxFolds);
   std::vector<size_t> assigned;
   for (const Measurement& row : measurements) assigned.push_back(numbers[row.model]);
   return assigned;
@@ -97,13 +97,13 @@ void MarkUnmeasuredTypes(const Simulator& before, std::span<const Measurement> m
   for (size_t i = 0; i < kPrecisions; ++i) {
     const auto type = static_cast<Precision>(i);
     const bool is_reference = type == kFp16 || type == kBf16;
-    const bool has_rows = is_reference ? rows[kFp16] + rows[kBf16] >= kFewestRowsOfKind
-                                       : rows[type] >= kFewestRowsOfType;
+    const bool has_rows =
+        is_reference ? rows[kFp16] + rows[kBf16] >= kMinRowsOfKind : rows[type] >= kMinRowsOfType;
     if (has_rows || before.IsMeasured(kind, type)) {
       named.erase(UnmeasuredKey(type));
     } else if (is_reference || named.contains(StrCat(kPrecisionNames[type], "_efficiency"))) {
       named.try_emplace(UnmeasuredKey(type),
-                        FourDigits(std::min(kMostSpread, before.SpreadOf(kind))));
+                        FourDigits(std::min(kMaxSpread, before.SpreadOf(kind))));
     }
   }
 }
@@ -128,7 +128,7 @@ void SetSpreads(const Simulator& before, bool from_scratch,
     // Errors on the rows that were fitted can only show that the range is too narrow.
     if (std::isnan(calibration.held_out_us.front())) spread = std::max(spread, earlier);
     NamedConstants& named = calibration.device.simulator[KindName(kind)];
-    named[std::string(kSpreadKey)] = FourDigits(std::min(kMostSpread, spread));
+    named[std::string(kSpreadKey)] = FourDigits(std::min(kMaxSpread, spread));
     MarkUnmeasuredTypes(before, measurements, kind, named);
   }
 }

@@ -13,7 +13,7 @@
 namespace purlin {
 
 // Fewer times say too little about a kind of kernel to call it calibrated.
-inline constexpr int kFewestRowsOfKind = 3;
+inline constexpr int kMinRowsOfKind = 3;
 
 struct Measurement {
   SimulatedShape shape;  // valid, and of a type that the GPU has

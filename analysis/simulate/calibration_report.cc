@@ -59,12 +59,12 @@ class MeasuredGpus {
       std::array<int, kKernelKinds> rows{};
       for (const Measurement& row : gpu.measurements) ++rows[KindOf(row.shape)];
       std::erase_if(gpu.measurements, [&](const Measurement& row) {
-        return rows[KindOf(row.shape)] < kFewestRowsOfKind;
+        return rows[KindOf(row.shape)] < kMinRowsOfKind;
       });
       for (size_t kind = 0; kind < kKernelKinds; ++kind) {
-        if (rows[kind] == 0 || rows[kind] >= kFewestRowsOfKind) continue;
+        if (rows[kind] == 0 || rows[kind] >= kMinRowsOfKind) continue;
         warnings.push_back(StrCat("did not calibrate ", KindName(kind), " of ", name, ": it has ",
-                                  Counted(rows[kind], "shape"), " and needs ", kFewestRowsOfKind));
+                                  Counted(rows[kind], "shape"), " and needs ", kMinRowsOfKind));
       }
     }
   }

@@ -14,8 +14,8 @@ constexpr double kNoise = 0.07;
 constexpr double kProbe = 1e-4;
 constexpr double kLongestStep = 0.5;
 constexpr double kSmallestGain = 1e-4;
-constexpr int kMostIterations = 60;
-constexpr int kMostRetries = 8;
+constexpr int kMaxIterations = 60;
+constexpr int kMaxRetries = 8;
 
 // Square, with the right-hand side as a last column.
 using Equations = std::vector<std::vector<double>>;
@@ -118,10 +118,10 @@ Constants FitConstants(std::span<const FitRow> rows, const Machine& machine, con
   const Problem problem{rows, machine, start, free, ConstantSpecsOf(KindOf(rows.front().shape))};
   Trial best = problem.Evaluate(start);
   double damping = 10;
-  for (int iteration = 0; iteration < kMostIterations; ++iteration) {
+  for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
     const Equations equations = problem.Linearize(best);
     const double before = best.loss;
-    for (int retry = 0; retry < kMostRetries; ++retry, damping *= 5) {
+    for (int retry = 0; retry < kMaxRetries; ++retry, damping *= 5) {
       Trial trial = problem.Evaluate(problem.Step(best.constants, equations, damping));
       if (trial.loss < best.loss) {
         best = std::move(trial);

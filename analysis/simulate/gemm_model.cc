@@ -34,7 +34,7 @@ constexpr ConstantSpec kGemmSpecs[] = {
 static_assert(std::size(kGemmSpecs) == size_t{kGemmTypeEfficiency} + kInt8 + 1);
 
 constexpr int kTileSides[] = {16, 32, 64, 96, 128, 160, 192, 224, 256};
-constexpr int kMostSplits = 16;
+constexpr int kMaxSplits = 16;
 constexpr double kStepBytes = 128;        // of each row, in one step along K
 constexpr int kWidestAccessBytes = 16;    // what one lane loads at once from an aligned row
 constexpr double kColdStartBytes = 4e6;   // the traffic that pays half of the cold start
@@ -122,7 +122,7 @@ class GemmPricer {
     TilingCost best;
     for (const int rows : kTileSides) {
       for (const int columns : kTileSides) {
-        for (Tile tile{rows, columns, 1}; tile.splits <= kMostSplits; tile.splits *= 2) {
+        for (Tile tile{rows, columns, 1}; tile.splits <= kMaxSplits; tile.splits *= 2) {
           // K is split only to fill compute units that would idle.
           if (tile.splits > 1 && Workgroups(tile) > 2 * machine_.compute_units) break;
           const TilingCost cost = Price(tile);

@@ -68,12 +68,12 @@ Machine Machine::Of(const Device& device) {
   machine.cycles = device.clock_mhz;
   machine.cache_bytes = device.cache_mb * 1e6;
   machine.bandwidth = kGigaPerMicrosecond * ModelledBandwidth(device).value;
-  machine.most_bandwidth = kGigaPerMicrosecond * device.bandwidth.Nominal();
+  machine.max_bandwidth = kGigaPerMicrosecond * device.bandwidth.Nominal();
   for (size_t i = 0; i < kPrecisions; ++i) {
     const auto type = static_cast<Precision>(i);
     const Rate& rate = MatrixOrVector(device, type);
     machine.flops[type] = kTeraPerMicrosecond * ModelledMatrixRate(device, type).value;
-    machine.most_flops[type] = kTeraPerMicrosecond * std::min(rate.Achievable(), rate.Nominal());
+    machine.max_flops[type] = kTeraPerMicrosecond * std::min(rate.Achievable(), rate.Nominal());
   }
   return machine;
 }

@@ -37,8 +37,8 @@ struct Machine {
   double bandwidth = 0;
   std::array<double, kPrecisions> flops{};
   // The rates that no kernel exceeds.
-  double most_bandwidth = 0;
-  std::array<double, kPrecisions> most_flops{};
+  double max_bandwidth = 0;
+  std::array<double, kPrecisions> max_flops{};
 };
 
 // A fit starts at `typical`, and pays for leaving it by (log of the ratio / doubt) squared.

@@ -74,8 +74,8 @@ Loan FindLoan(const Device& device, size_t kind) {
 }
 
 double HardwareTime(const SimulatedShape& shape, const Machine& machine) {
-  return std::max(FlopsOf(shape) / machine.most_flops[TypeOf(shape)],
-                  BytesOf(shape) / machine.most_bandwidth);
+  return std::max(FlopsOf(shape) / machine.max_flops[TypeOf(shape)],
+                  BytesOf(shape) / machine.max_bandwidth);
 }
 
 bool IsSpreadKey(std::string_view name) {

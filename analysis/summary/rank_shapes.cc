@@ -10,7 +10,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostShapes = 128;
+constexpr size_t kMaxShapes = 128;
 
 struct ShapeTotals {
   uint32_t kernel = 0;
@@ -46,7 +46,7 @@ pb::RankShapes CostliestShapes(const pb::Summary& summary) {
 
   pb::RankShapes shapes;
   for (const auto& [key, totals] : ordered) {
-    if (shapes.shapes_size() == kMostShapes || totals.typical_ns <= 0) {
+    if (shapes.shapes_size() == kMaxShapes || totals.typical_ns <= 0) {
       shapes.set_rest_ns(shapes.rest_ns() + totals.typical_ns);
       continue;
     }

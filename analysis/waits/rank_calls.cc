@@ -141,7 +141,7 @@ void AddExchanges(const RankCollectives& gpu, std::span<CollectiveCall* const> c
     if (exchanges.first == Exchanges::Direction::kUnknown) {
       exchanges.first = call.sends ? Exchanges::Direction::kSend : Exchanges::Direction::kReceive;
     }
-    if (call.peer >= 0 && call.peer < kMostRanks) exchanges.peers.insert(call.peer);
+    if (call.peer >= 0 && call.peer < kMaxRanks) exchanges.peers.insert(call.peer);
   }
 }
 

@@ -56,7 +56,7 @@ absl::Status ReadLimits(const Flags& flags, AgentOptions& options) {
   ASSIGN_OR_RETURN(options.longest_backoff,
                    DurationFlag(flags, "max-backoff", 24 * options.pause, least));
   ASSIGN_OR_RETURN(options.most_spool_bytes, Megabytes(flags, "spool-mb", 2000, 0.001));
-  ASSIGN_OR_RETURN(options.most_capture_bytes, Megabytes(flags, "capture-mb", 20000, 0));
+  ASSIGN_OR_RETURN(options.max_capture_bytes, Megabytes(flags, "capture-mb", 20000, 0));
   Confinement& limits = options.confinement;
   ASSIGN_OR_RETURN(limits.memory_bytes, Megabytes(flags, "memory-mb", 1500, 1));
   ASSIGN_OR_RETURN(limits.threads, flags.Int("threads", limits.threads, 1, 64));
@@ -87,7 +87,7 @@ absl::StatusOr<AgentOptions> AgentOptionsOf(const Flags& flags) {
   RETURN_IF_ERROR(ReadLimits(flags, options));
   ASSIGN_OR_RETURN(options.site.settings, JobSettingsOf(flags));
   options.site.parse_label = ParseLabel;
-  options.site.most_labels = kMostLabels;
+  options.site.max_labels = kMaxLabels;
   for (const std::string& text : flags.Texts("team-rule")) {
     ASSIGN_OR_RETURN(options.team_rules.emplace_back(), TeamRule::Parse(text));
     RETURN_IF_ERROR(WithContext(CheckTeam(options.team_rules.back().team), "--team-rule"));

@@ -6,6 +6,7 @@
 #include "commands/client/console.h"
 #include "commands/client/print_report.h"
 #include "store/tokens.h"
+#include "gateway/listings.h"
 
 namespace purlin {
 namespace {

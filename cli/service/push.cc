@@ -31,7 +31,7 @@ absl::StatusOr<pb::Existing> ExistingOf(const Flags& client) {
 
 absl::Status GiveRank(const Flags& client, JobShards& job) {
   if (!client.Has("rank")) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const int64_t rank, client.Int("rank", 0, 0, kMostRanks - 1));
+  ASSIGN_OR_RETURN(const int64_t rank, client.Int("rank", 0, 0, kMaxRanks - 1));
   if (job.ranks.size() != 1)
     return InvalidArgument("--rank numbers the files of one process, and these are of %d",
                            job.ranks.size());
@@ -156,7 +156,7 @@ absl::StatusOr<pb::JobSettings> JobSettingsOf(const Flags& client) {
     SetProperty(*settings.mutable_labels(), label.name(), label.value());
   }
   settings.set_arch(client.Text("arch"));
-  ASSIGN_OR_RETURN(const int64_t ranks, client.Int("expected-ranks", 0, 1, kMostRanks));
+  ASSIGN_OR_RETURN(const int64_t ranks, client.Int("expected-ranks", 0, 1, kMaxRanks));
   settings.set_expected_ranks(static_cast<int>(ranks));
   ASSIGN_OR_RETURN(const double hours, client.Number("gpu-hours", 0));
   settings.set_gpu_hours(hours);

@@ -13,7 +13,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kLeastTokenBytes = 16;
+constexpr size_t kMinTokenBytes = 16;
 
 absl::StatusOr<Address> ListeningAddress(const Flags& flags, std::string_view name,
                                          std::string_view fallback) {
@@ -45,8 +45,8 @@ absl::Status ReadNetworkFlags(const Flags& flags, ServerOptions& options) {
   for (const std::string_view part : Split(prefix, '/')) {
     if (!part.empty()) StrAppend(&options.path_prefix, "/", part);
   }
-  ASSIGN_OR_RETURN(options.most_queries_per_second,
-                   flags.Number("max-query-rate", options.most_queries_per_second, 0.001));
+  ASSIGN_OR_RETURN(options.max_queries_per_second,
+                   flags.Number("max-query-rate", options.max_queries_per_second, 0.001));
   return absl::OkStatus();
 }
 
@@ -62,10 +62,10 @@ absl::Status ReadWorkerFlags(const Flags& flags, ServerOptions& options) {
   }
   if (options.store.etcd)
     worker.sweep_delay = std::min<Milliseconds>(worker.clean_up_pause, std::chrono::minutes(10));
-  ASSIGN_OR_RETURN(const int64_t uploads, flags.Int("max-uploads", worker.most_uploads, 1, 400));
-  worker.most_uploads = static_cast<int>(uploads);
+  ASSIGN_OR_RETURN(const int64_t uploads, flags.Int("max-uploads", worker.max_uploads, 1, 400));
+  worker.max_uploads = static_cast<int>(uploads);
   ASSIGN_OR_RETURN(const double gigabytes, flags.Number("results-gb", 4, 0.01, 1e6));
-  options.store.most_result_bytes = static_cast<uint64_t>(gigabytes * (1 << 30));
+  options.store.max_result_bytes = static_cast<uint64_t>(gigabytes * (1 << 30));
   return absl::OkStatus();
 }
 
@@ -94,10 +94,10 @@ absl::StatusOr<ServerOptions> OptionsOf(const Flags& flags) {
   RETURN_IF_ERROR(ReadWorkerFlags(flags, options));
   if (flags.Has("admin-token-file")) {
     ASSIGN_OR_RETURN(options.admin_token, ReadTokenFile(flags.Text("admin-token-file")));
-    if (options.admin_token.size() < kLeastTokenBytes) {
+    if (options.admin_token.size() < kMinTokenBytes) {
       return InvalidArgument(
           "%s: a token of under %d characters could be guessed; try `openssl rand -hex 16`",
-          flags.Text("admin-token-file"), kLeastTokenBytes);
+          flags.Text("admin-token-file"), kMinTokenBytes);
     }
   }
   RETURN_IF_ERROR(CheckCluster(flags, options));

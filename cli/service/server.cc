@@ -62,7 +62,7 @@ absl::Status Server::OpenParts() {
   if (options_.admin_token.empty()) {
     ASSIGN_OR_RETURN(options_.admin_token, AdminTokenIn(options_.store.folder));
   }
-  access_.emplace(*store_.catalogue, options_.admin_token, options_.most_queries_per_second);
+  access_.emplace(*store_.catalogue, options_.admin_token, options_.max_queries_per_second);
   if (options_.has_worker) {
     options_.worker.build = DigestOfFile("/proc/self/exe").value_or(RandomId());
     worker_.emplace(store_, options_.worker);

@@ -29,7 +29,7 @@ struct ServerOptions {
   std::string path_prefix;
   Tls tls;
   std::string admin_token;  // by default that of the data folder, which the first start writes
-  double most_queries_per_second = 200;
+  double max_queries_per_second = 200;
 };
 
 // Destroying it drains it: it leaves the list of workers, then finishes its calls and merges.

@@ -17,8 +17,8 @@ namespace {
 
 constexpr size_t kLongestName = 64 << 10;
 constexpr size_t kLongestTrial = 1 << 20;
-constexpr double kMostParameterGrowth = 1 << 14;
-constexpr int kMostPacks = 3;
+constexpr double kMaxParameterGrowth = 1 << 14;
+constexpr int kMaxPacks = 3;
 
 // A place in a mangled name: the number in "S1A_" or "T0_".
 struct Reference {
@@ -53,8 +53,8 @@ int CountOf(std::string_view name, std::string_view part) {
 bool ParametersStaySmall(std::string_view name) {
   const double levels = CountOf(name, "Z");
   const auto parameters = static_cast<double>(ReferencesOf(name, 'T').size());
-  return CountOf(name, "Dp") <= kMostPacks &&
-         std::pow(1 + parameters / levels, levels) <= kMostParameterGrowth;
+  return CountOf(name, "Dp") <= kMaxPacks &&
+         std::pow(1 + parameters / levels, levels) <= kMaxParameterGrowth;
 }
 
 std::optional<std::string> TryDemangle(const std::string& name) {

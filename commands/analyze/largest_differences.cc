@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kShownDifferences = 12;
 // Below this share of the larger value, a difference may be noise.
-constexpr double kLeastDifference = 0.05;
+constexpr double kMinDifference = 0.05;
 
 struct Reading {
   const Table* table;
@@ -72,7 +72,7 @@ Readings ReadingsOf(const Report& report, const std::optional<std::string>& mode
 double Weight(const Reading& a, const Reading& b) {
   const double larger = std::max(std::abs(a.value), std::abs(b.value));
   const double apart = larger == 0 ? 0 : std::min(std::abs(a.value - b.value) / larger, 1.0);
-  if (apart < kLeastDifference) return 0;
+  if (apart < kMinDifference) return 0;
   const double share = std::fmax(std::abs(a.share), std::abs(b.share));
   const double size = std::isfinite(share) ? std::sqrt(std::min(share, 100.0) / 100) : 0.2;
   const bool is_new = a.value == 0 || b.value == 0;

@@ -168,7 +168,7 @@ void AddOperatorTables(const OperatorProfile& profile, const TableOptions& optio
                        Report& report) {
   AddCategories(profile, report);
   AddNames(profile, report);
-  AddSignatures(profile, options.most_signatures, report);
+  AddSignatures(profile, options.max_signatures, report);
 }
 
 void AddKernelTables(const OperatorProfile& profile, const TableOptions& options, Report& report) {
@@ -179,7 +179,7 @@ void AddKernelTables(const OperatorProfile& profile, const TableOptions& options
   AddKernelsByPlace(profile.totals.kernels, elapsed, INT64_MAX, all);
   if (!options.short_kernels) return;
   NamedRows short_ones(report, "short_kernels_summary", "Short Kernels");
-  AddKernelsByPlace(profile.totals.short_kernels, elapsed, options.most_short_kernels, short_ones);
+  AddKernelsByPlace(profile.totals.short_kernels, elapsed, options.max_short_kernels, short_ones);
 }
 
 }  // namespace purlin

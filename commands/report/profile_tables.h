@@ -8,9 +8,9 @@
 namespace purlin {
 
 struct TableOptions {
-  int64_t most_signatures = INT64_MAX;
-  int64_t most_shapes = INT64_MAX;  // in each sheet
-  int64_t most_short_kernels = INT64_MAX;
+  int64_t max_signatures = INT64_MAX;
+  int64_t max_shapes = INT64_MAX;  // in each sheet
+  int64_t max_short_kernels = INT64_MAX;
   bool shows_kernels = false;
   bool short_kernels = false;
   bool simulates = true;

@@ -41,9 +41,9 @@ absl::StatusOr<Request> RequestOf(const Flags& flags) {
   ASSIGN_OR_RETURN(request.profile.device, DeviceNamedByFlags(flags));
   ASSIGN_OR_RETURN(const double short_us, flags.Number("short_kernel_threshold_us", 10, 0, 1e12));
   request.profile.short_kernel_ns = tables.short_kernels ? static_cast<int64_t>(1e3 * short_us) : 0;
-  ASSIGN_OR_RETURN(tables.most_signatures, flags.Int("topk_ops", INT64_MAX, 1));
-  ASSIGN_OR_RETURN(tables.most_shapes, flags.Int("topk_roofline_ops", INT64_MAX, 1));
-  ASSIGN_OR_RETURN(tables.most_short_kernels, flags.Int("topk_short_kernels", INT64_MAX, 1));
+  ASSIGN_OR_RETURN(tables.max_signatures, flags.Int("topk_ops", INT64_MAX, 1));
+  ASSIGN_OR_RETURN(tables.max_shapes, flags.Int("topk_roofline_ops", INT64_MAX, 1));
+  ASSIGN_OR_RETURN(tables.max_short_kernels, flags.Int("topk_short_kernels", INT64_MAX, 1));
   return request;
 }
 
@@ -212,8 +212,7 @@ absl::StatusOr<Report> ReportAnalysis(Workload workload, const Flags& flags) {
     ASSIGN_OR_RETURN(trace, PerfettoTrace(workload, flags.Texts("perfetto-ranks")));
   }
   for (JobShards& job : workload.jobs) {
-    ASSIGN_OR_RETURN(job.expected_ranks,
-                     flags.Int("world_size", job.expected_ranks, 1, kMostRanks));
+    ASSIGN_OR_RETURN(job.expected_ranks, flags.Int("world_size", job.expected_ranks, 1, kMaxRanks));
   }
   ASSIGN_OR_RETURN(Report report, MakeReport(workload, request, flags));
   if (trace) report.attachments.push_back(*std::move(trace));

@@ -139,7 +139,7 @@ class ShapeTables {
       NamedRows rows(report_, std::string(sheet), std::string(sheet));
       rows.table().hidden = true;
       for (const Judged* row : members) {
-        if (rows.size() < options_.most_shapes) AddToSheet(rows.Next(), *row);
+        if (rows.size() < options_.max_shapes) AddToSheet(rows.Next(), *row);
       }
     }
   }

@@ -43,11 +43,11 @@ void AppendHead(const Table& table, std::string& out) {
 
 // A name stands once, in `names`, and a cell holds its position there.
 void AppendCell(const Cell& cell, Style style, StringPool& names, std::string& out) {
-  constexpr int64_t kMostExact = int64_t{1} << 53;
+  constexpr int64_t kMaxExact = int64_t{1} << 53;
   const auto* integer = std::get_if<int64_t>(&cell.value());
   if (style == Style::kName && cell.is_text()) {
     StrAppend(&out, "[", names.Intern(cell.text()), "]");
-  } else if (style == Style::kIdentifier && integer != nullptr && std::abs(*integer) > kMostExact) {
+  } else if (style == Style::kIdentifier && integer != nullptr && std::abs(*integer) > kMaxExact) {
     StrAppend(&out, "\"", *integer, "\"");
   } else {
     AppendJsonCell(cell, out);

@@ -35,7 +35,7 @@ inline constexpr auto kGpuFigureNames = std::to_array<std::string_view>({
     "num_xcd", "num_gl1c", "num_memory_channels", "hbm_bw"});
 // clang-format on
 
-inline constexpr int kMostL2Channels = 1024;
+inline constexpr int kMaxL2Channels = 1024;
 
 // The first of these that a table has is the column that stands for its rows.
 inline constexpr auto kMainHeads =

@@ -223,9 +223,9 @@ absl::StatusOr<MetricDefinitions> ReadMetricDefinitions(const MetricOptions& opt
     return NotFound("there are no counter metrics for '%s', only for %s", options.arch,
                     Join(known, ", "));
   }
-  if (options.l2_channels < 0 || options.l2_channels > kMostL2Channels) {
+  if (options.l2_channels < 0 || options.l2_channels > kMaxL2Channels) {
     return InvalidArgument("total_l2_chan is %d, but no GPU has more than %d L2 channels",
-                           options.l2_channels, kMostL2Channels);
+                           options.l2_channels, kMaxL2Channels);
   }
   DefinitionReader reader(options);
   for (const EmbeddedFile& file : GpuDataFiles()) {

@@ -17,7 +17,7 @@ namespace {
 
 using Record = pb::CaptureRecord;
 
-constexpr int kMostReads = 3;
+constexpr int kMaxReads = 3;
 // Reading gives way to delivery and tidying after this long.
 constexpr std::chrono::seconds kReadingTurn(10);
 // A watched folder that has been dealt with is looked at in one of so many rounds.
@@ -210,7 +210,7 @@ bool NodeAgent::ReadIfDue(Seen& seen, const Origin& origin, Record& record) {
   } else if (status.ok()) {
     ledger_.Set(record, Record::SPOOLED, "");
     WriteVerdict(seen.capture, origin);
-  } else if (absl::IsInvalidArgument(status) || record.failed_reads() >= kMostReads) {
+  } else if (absl::IsInvalidArgument(status) || record.failed_reads() >= kMaxReads) {
     ledger_.Drop(record, "unreadable", MessageOf(status));
   } else {
     ledger_.Set(record, Record::WAITING, MessageOf(status));
@@ -360,7 +360,7 @@ void NodeAgent::Tidy(bool may_drop) {
     return std::pair(each.second.state() == Record::WAITING, each.first->changed);
   });
   for (const auto& [capture, record] : kept) {
-    if (bytes <= options_.most_capture_bytes) break;
+    if (bytes <= options_.max_capture_bytes) break;
     if ((record.state() == Record::WAITING && !may_drop) || !remove(*capture)) continue;
     bytes -= capture->bytes;
     if (record.state() == Record::WAITING)

@@ -31,7 +31,7 @@ struct AgentOptions {
   Milliseconds keep_dropped = std::chrono::hours(24);
   Milliseconds longest_backoff = std::chrono::minutes(2);
   int64_t most_spool_bytes = 0;
-  int64_t most_capture_bytes = 0;
+  int64_t max_capture_bytes = 0;
   Confinement confinement;
 
   SiteSettings site;

@@ -20,14 +20,14 @@ namespace purlin {
 namespace {
 
 constexpr std::string_view kLeftover = ".purlin-removed-";
-constexpr int kMostDepth = 32;
-constexpr int kMostDepthToRemove = 256;
-constexpr int64_t kMostEntries = 100'000;
-constexpr size_t kMostDescriptionBytes = 64 << 10;
+constexpr int kMaxDepth = 32;
+constexpr int kMaxDepthToRemove = 256;
+constexpr int64_t kMaxEntries = 100'000;
+constexpr size_t kMaxDescriptionBytes = 64 << 10;
 
 int64_t Micros(const timespec& time) {
-  constexpr int64_t kMostSeconds = int64_t{1} << 40;
-  return std::clamp<int64_t>(time.tv_sec, 0, kMostSeconds) * 1'000'000 + time.tv_nsec / 1000;
+  constexpr int64_t kMaxSeconds = int64_t{1} << 40;
+  return std::clamp<int64_t>(time.tv_sec, 0, kMaxSeconds) * 1'000'000 + time.tv_nsec / 1000;
 }
 
 absl::StatusOr<FileDescriptor> OpenWithin(int folder, const std::string& name, int flags) {
@@ -57,11 +57,11 @@ class Walk {
   explicit Walk(Capture& capture) : capture_(capture) {}
 
   absl::Status Folder(const FileDescriptor& folder, const std::string& prefix, int depth) {
-    ASSIGN_OR_RETURN(const auto names, NamesIn(folder, kMostEntries + 1));
+    ASSIGN_OR_RETURN(const auto names, NamesIn(folder, kMaxEntries + 1));
     entries_ += std::ssize(names);
-    if (depth > kMostDepth || entries_ > kMostEntries) {
-      return InvalidArgument("it has over %d files or %d levels of folders", kMostEntries,
-                             kMostDepth);
+    if (depth > kMaxDepth || entries_ > kMaxEntries) {
+      return InvalidArgument("it has over %d files or %d levels of folders", kMaxEntries,
+                             kMaxDepth);
     }
     for (const std::string& name : names) {
       struct stat facts{};
@@ -111,9 +111,9 @@ absl::StatusOr<std::optional<Note>> ReadNote(const FileDescriptor& folder, const
   struct stat facts{};
   if (fstat(file->number(), &facts) != 0) return SystemError(errno, name);
   if (!S_ISREG(facts.st_mode) || facts.st_uid != owner ||
-      std::cmp_greater(facts.st_size, kMostDescriptionBytes)) {
+      std::cmp_greater(facts.st_size, kMaxDescriptionBytes)) {
     return InvalidArgument("%s must be a plain file of the folder's owner, of at most %d bytes",
-                           name, kMostDescriptionBytes);
+                           name, kMaxDescriptionBytes);
   }
   Note note = {std::string(facts.st_size, '\0'), Micros(facts.st_mtim)};
   ASSIGN_OR_RETURN(const size_t got, file->Read(note.text));
@@ -161,9 +161,9 @@ absl::Status RemoveTree(int parent, const std::string& name, dev_t device, int d
   ASSIGN_OR_RETURN(const FileDescriptor folder, OpenWithin(parent, name, O_DIRECTORY));
   struct stat facts{};
   if (fstat(folder.number(), &facts) != 0) return SystemError(errno, name);
-  if (facts.st_dev != device || depth > kMostDepthToRemove)
+  if (facts.st_dev != device || depth > kMaxDepthToRemove)
     return FailedPrecondition("%s is on another file system, or too deep", name);
-  ASSIGN_OR_RETURN(const auto names, NamesIn(folder, kMostEntries));
+  ASSIGN_OR_RETURN(const auto names, NamesIn(folder, kMaxEntries));
   absl::Status status;
   for (const std::string& inner : names)
     status.Update(RemoveTree(folder.number(), inner, device, depth + 1));

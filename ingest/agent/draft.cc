@@ -99,7 +99,7 @@ absl::Status GiveRanks(const Origin& origin, pb::SpoolEntry& entry) {
   const bool own_ranks =
       count > 1 && std::ranges::all_of(entry.shards(), &pb::SpoolEntry::Shard::rank_stated);
   if (count > 1 && !own_ranks) {
-    if (origin.world_size == 0 || count * origin.world_size > kMostRanks) {
+    if (origin.world_size == 0 || count * origin.world_size > kMaxRanks) {
       return InvalidArgument("it has %d processes, which cannot be numbered among %d tasks", count,
                              origin.world_size);
     }
@@ -110,11 +110,11 @@ absl::Status GiveRanks(const Origin& origin, pb::SpoolEntry& entry) {
   }
   if (count > 1) {
     settings.set_expected_ranks(
-        static_cast<int>(std::min<int64_t>(count * origin.world_size, kMostRanks)));
+        static_cast<int>(std::min<int64_t>(count * origin.world_size, kMaxRanks)));
   }
   // Tasks whose processes form a smaller world than the job are replicas, numbered in turn.
   const bool fills_worlds =
-      world > 0 && world % count == 0 && count * origin.world_size <= kMostRanks;
+      world > 0 && world % count == 0 && count * origin.world_size <= kMaxRanks;
   const int first_rank = fills_worlds ? static_cast<int>(*origin.rank * count / world * world) : 0;
   for (pb::SpoolEntry::Shard& shard : *entry.mutable_shards()) {
     pb::SourceFile& file = *shard.mutable_source();
@@ -134,7 +134,7 @@ void GiveLabels(const Origin& origin, const SiteSettings& site, const std::strin
   const auto offer = [&](const std::string& text) {
     const absl::StatusOr<pb::Property> label = site.parse_label(text);
     if (label.ok() && FindProperty(labels, label->name())) return;
-    if (label.ok() && labels.size() < site.most_labels - kSpareLabels) {
+    if (label.ok() && labels.size() < site.max_labels - kSpareLabels) {
       *labels.Add() = *label;
       return;
     }

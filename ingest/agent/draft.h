@@ -18,7 +18,7 @@ struct SiteSettings {
   pb::JobSettings settings;  // from the agent's flags, which win
   // The server's rules for a label, and for how many a job may have.
   std::function<absl::StatusOr<pb::Property>(std::string_view)> parse_label;
-  int most_labels = 0;
+  int max_labels = 0;
 };
 
 // Gives the shards their ranks in the job, and the entry the job's settings.

@@ -10,7 +10,7 @@ namespace purlin {
 namespace {
 
 using Record = pb::CaptureRecord;
-constexpr size_t kMostHistory = 1000;
+constexpr size_t kMaxHistory = 1000;
 
 }  // namespace
 
@@ -77,7 +77,7 @@ void Ledger::EndRound(const std::set<std::string>& present) {
     return record.state() == Record::WAITING;
   });
   std::ranges::sort(history, std::greater());
-  for (size_t i = kMostHistory; i < history.size(); ++i) records_.erase(history[i].second);
+  for (size_t i = kMaxHistory; i < history.size(); ++i) records_.erase(history[i].second);
   unsaved_ |= records_.size() != before;
 }
 

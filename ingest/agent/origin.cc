@@ -14,7 +14,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostNameColumns = 60;
+constexpr size_t kMaxNameColumns = 60;
 
 // Lines of NAME=VALUE. A value may be in quotes, as Kubernetes writes a pod's labels.
 class Variables {
@@ -69,8 +69,8 @@ class Variables {
 
 // So that the whole name stays within the server's limit, and keeps the numbers that follow.
 std::string Short(const std::string& name) {
-  return name.size() <= 4 * kMostNameColumns ? name
-                                             : std::string(FirstColumns(name, kMostNameColumns));
+  return name.size() <= 4 * kMaxNameColumns ? name
+                                            : std::string(FirstColumns(name, kMaxNameColumns));
 }
 
 std::string Joined(std::string_view mark, const std::string& part) {
@@ -101,9 +101,9 @@ absl::Status FromSlurm(const Variables& variables, const Capture& capture, Origi
                        {"account", variables.Text({"SLURM_JOB_ACCOUNT"})},
                        {"partition", variables.Text({"SLURM_JOB_PARTITION"})}});
   origin.verdict_folder = variables.Text({"PURLIN_VERDICT_DIR"});
-  ASSIGN_OR_RETURN(origin.rank, variables.Number({"SLURM_PROCID"}, kMostRanks - 1));
+  ASSIGN_OR_RETURN(origin.rank, variables.Number({"SLURM_PROCID"}, kMaxRanks - 1));
   ASSIGN_OR_RETURN(const auto tasks,
-                   variables.Number({"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}, kMostRanks));
+                   variables.Number({"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}, kMaxRanks));
   origin.world_size = tasks.value_or(0);
   ASSIGN_OR_RETURN(const auto process, variables.Number({"SLURM_TASK_PID"}));
   origin.process = process.value_or(0);
@@ -147,8 +147,8 @@ absl::Status FromPod(const Variables& variables, const Capture& capture, Origin&
   for (const auto& [label, value] : labels.all()) {
     if (!IsBookkeeping(label)) origin.own_labels.push_back(StrCat(label, "=", value));
   }
-  ASSIGN_OR_RETURN(origin.rank, variables.Number({"RANK", "JOB_COMPLETION_INDEX"}, kMostRanks - 1));
-  ASSIGN_OR_RETURN(const auto size, variables.Number({"WORLD_SIZE"}, kMostRanks));
+  ASSIGN_OR_RETURN(origin.rank, variables.Number({"RANK", "JOB_COMPLETION_INDEX"}, kMaxRanks - 1));
+  ASSIGN_OR_RETURN(const auto size, variables.Number({"WORLD_SIZE"}, kMaxRanks));
   origin.world_size = size.value_or(0);
   if (origin.rank.value_or(0) == 0) origin.facts["pod"] = variables.Text({"POD_NAME"});
   return absl::OkStatus();

@@ -9,7 +9,7 @@
 namespace purlin {
 namespace {
 
-constexpr int kMostRuns = 10'000;
+constexpr int kMaxRuns = 10'000;
 
 pb::OpenJobRequest RequestFor(const pb::SpoolEntry& entry, const std::string& job) {
   pb::OpenJobRequest request;
@@ -27,7 +27,7 @@ absl::StatusOr<std::string> ChooseJob(PushApi& server, const pb::SpoolEntry& ent
   if (!entry.named_by_folder()) return name;
   pb::OpenJobRequest request = RequestFor(entry, name);
   for (const pb::SpoolEntry::Shard& shard : entry.shards()) *request.add_files() = shard.source();
-  for (int run = 1; run <= kMostRuns; ++run) {
+  for (int run = 1; run <= kMaxRuns; ++run) {
     absl::Status status = server.OpenJob(request).status();
     if (MayPass(status)) status = server.OpenJob(request).status();
     // What is wrong with one rank must not cost the others.
@@ -35,7 +35,7 @@ absl::StatusOr<std::string> ChooseJob(PushApi& server, const pb::SpoolEntry& ent
     if (!absl::IsAlreadyExists(status)) return status;
     request.set_name(StrCat(name, ".r", run));
   }
-  return InvalidArgument("%d runs have had this folder's name; give it another", kMostRuns);
+  return InvalidArgument("%d runs have had this folder's name; give it another", kMaxRuns);
 }
 
 // The server's advice on a clash is about the flags of `push`.

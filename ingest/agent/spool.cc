@@ -21,7 +21,7 @@ namespace purlin {
 namespace {
 
 constexpr std::string_view kVersion = "purlin spool 1";
-constexpr uint64_t kMostFooterBytes = 256 << 20;
+constexpr uint64_t kMaxFooterBytes = 256 << 20;
 // Four blocks of the usual size: for the state's growth, the version, and the ends of files that
 // take a whole block.
 constexpr int64_t kSpareBytes = 16 << 10;
@@ -60,7 +60,7 @@ absl::StatusOr<uint64_t> ReadFooter(const ByteSource& file, const std::string& p
   const uint64_t before = file.size() - end.size();
   RETURN_IF_ERROR(file.Read(before, end));
   const auto trailer = std::bit_cast<Trailer>(end);
-  if (trailer.length > std::min(before, kMostFooterBytes)) return damaged;
+  if (trailer.length > std::min(before, kMaxFooterBytes)) return damaged;
   std::string bytes(trailer.length, '\0');
   RETURN_IF_ERROR(file.Read(before - trailer.length, bytes));
   if (Checksum(bytes) != trailer.checksum || !message.ParseFromString(bytes)) return damaged;

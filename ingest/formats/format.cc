@@ -8,8 +8,8 @@
 namespace purlin {
 
 absl::Status CheckCounterCount(size_t counters) {
-  if (counters <= kMostCounters) return absl::OkStatus();
-  return InvalidArgument("it names more counters than the limit of %d", kMostCounters);
+  if (counters <= kMaxCounters) return absl::OkStatus();
+  return InvalidArgument("it names more counters than the limit of %d", kMaxCounters);
 }
 
 std::string_view InputFile::folder() const { return FolderOf(path); }

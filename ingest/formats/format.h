@@ -14,7 +14,7 @@
 namespace purlin {
 
 // In one file. All the passes of an MI300X have under 3,000.
-inline constexpr size_t kMostCounters = 1 << 16;
+inline constexpr size_t kMaxCounters = 1 << 16;
 
 absl::Status CheckCounterCount(size_t counters);
 

@@ -23,8 +23,8 @@ namespace {
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kBatchBytes = 128 << 10;  // with its parsed form, stays in the L2 cache
 constexpr size_t kLookAheadBytes = 256;
-constexpr size_t kMostValueBytes = 16 << 20;
-constexpr size_t kMostBatchesAtOnce = 8;
+constexpr size_t kMaxValueBytes = 16 << 20;
+constexpr size_t kMaxBatchesAtOnce = 8;
 
 // Counts in bytes, which the compiler can do a vector at a time.
 int64_t CountLines(std::string_view text) {
@@ -296,7 +296,7 @@ class Streamer {
     if (!SkipValue()) return false;
     CountSkip(skips_, skips::kMalformedRecord,
               {.line = line,
-               .detail = StrCat("it is longer than the limit of ", kMostValueBytes >> 20, " MiB")});
+               .detail = StrCat("it is longer than the limit of ", kMaxValueBytes >> 20, " MiB")});
     return true;
   }
 
@@ -306,7 +306,7 @@ class Streamer {
     size_t length = 0;
     while (scanner.state() == JsonScanner::State::kNeedsMore) {
       const std::string_view text =
-          window_.Peek(std::min(2 * length + 1, kMostValueBytes)).substr(0, kMostValueBytes);
+          window_.Peek(std::min(2 * length + 1, kMaxValueBytes)).substr(0, kMaxValueBytes);
       if (text.size() == length) return kNone;
       length += scanner.Feed(text.substr(length));
     }
@@ -420,7 +420,7 @@ class Streamer {
   // Parses batches on all cores and visits them in order, up to the first that is not valid: at
   // damage, or at the array's end. That one and those cut after it go back to the window.
   void ReadBatches(const JsonTarget& target, std::string& usual_key) {
-    Pipeline pipeline = {.window = std::min(2 * ThreadCount(), kMostBatchesAtOnce)};
+    Pipeline pipeline = {.window = std::min(2 * ThreadCount(), kMaxBatchesAtOnce)};
     std::vector<std::unique_ptr<Batch>> slots(pipeline.window);
     std::atomic<bool> failed = false;
     std::string unused;
@@ -481,7 +481,7 @@ class Streamer {
         return true;
       }
     }
-    for (size_t bytes = 4096; bytes <= kMostValueBytes; bytes *= 4) {
+    for (size_t bytes = 4096; bytes <= kMaxValueBytes; bytes *= 4) {
       const std::string_view text = window_.Peek(bytes).substr(0, bytes);
       const std::array<std::string_view, 2> keys = {usual_key, FirstKey(text)};
       const size_t end = FindEndOfDamage(text, keys);

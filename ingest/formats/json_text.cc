@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kNotFound = std::string_view::npos;
 // Bounds the work that one bad element can cause.
-constexpr size_t kMostMendedBytes = 4 << 20;
+constexpr size_t kMaxMendedBytes = 4 << 20;
 
 bool IsSpace(char c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }
 bool FollowsValue(char c) { return c == ',' || c == '}' || c == ']'; }
@@ -194,7 +194,7 @@ bool MendJson(std::string_view text, const std::function<bool(const std::string&
       }
       if (close == kNotFound) break;
       spent += text.size();
-      if (spent > kMostMendedBytes) return false;
+      if (spent > kMaxMendedBytes) return false;
       std::string mended(text.substr(0, open + 1));
       AppendEscaped(text.substr(open + 1, close - open - 1), mended);
       mended += text.substr(close);

@@ -21,7 +21,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostKeptBytes = 1 << 20;
+constexpr size_t kMaxKeptBytes = 1 << 20;
 constexpr std::array kStopSignals = {SIGINT, SIGTERM, SIGHUP};
 
 std::atomic<bool> stop_wanted;
@@ -84,7 +84,7 @@ bool Relay(pollfd& pipe, int milliseconds, bool shown, std::string& text) {
   const ssize_t count = read(pipe.fd, buffer.data(), buffer.size());
   if (count == 0) pipe.fd = -1;
   if (count <= 0) return false;
-  if (text.size() < kMostKeptBytes) text.append(buffer.data(), count);
+  if (text.size() < kMaxKeptBytes) text.append(buffer.data(), count);
   for (ssize_t done = 0; shown && done < count;) {
     const ssize_t written = write(STDERR_FILENO, buffer.data() + done, count - done);
     if (written < 0 && errno != EINTR) break;

@@ -27,10 +27,10 @@ using Context = grpc::ServerContext;
 using PartWriter = grpc::ServerWriter<pb::ReportPart>;
 
 // Enough to list 400,000 files in one push.
-constexpr int kMostRequestBytes = 64 << 20;
-constexpr int kMostThreads = 512;
+constexpr int kMaxRequestBytes = 64 << 20;
+constexpr int kMaxThreads = 512;
 // A status travels in a header, where a byte may take three and 8 kB is the limit.
-constexpr size_t kMostMessageBytes = 2000;
+constexpr size_t kMaxMessageBytes = 2000;
 
 Credentials CredentialsIn(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata) {
   const auto value = [&](const char* name) {
@@ -70,7 +70,7 @@ class Calls {
     observe_(name, status,
              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     return {static_cast<grpc::StatusCode>(status.code()),
-            ToValidUtf8(MessageOf(status).substr(0, kMostMessageBytes))};
+            ToValidUtf8(MessageOf(status).substr(0, kMaxMessageBytes))};
   }
 
   template <typename Request, typename Response>
@@ -279,8 +279,8 @@ class Running : public RpcServer {
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1'000);
-    builder.SetMaxReceiveMessageSize(kMostRequestBytes);
-    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
+    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
     std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
     guards.push_back(std::make_unique<ReflectionGuard>(
         [this](const auto& metadata) { return calls_.Admits(CredentialsIn(metadata)); }));

@@ -49,7 +49,7 @@ TEST(LineReader, TakesEveryLineEndingAndEncoding) {
 
 TEST(LineReader, GrowsForALongLineAndStepsOverAnEndlessOne) {
   EXPECT_EQ(LinesOf(std::string(1 << 20, 'x') + "\ny", 1 << 16).front().size(), 1 << 20);
-  const std::string endless(2 * kMostLineBytes + 1, 'x');
+  const std::string endless(2 * kMaxLineBytes + 1, 'x');
   EXPECT_THAT(LinesOf("a\n" + endless + "\nb\n" + endless, 1 << 16),
               ElementsAre("a", kOverlongLine, "b", kOverlongLine));
 }

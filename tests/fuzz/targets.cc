@@ -33,7 +33,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMostFileBytes = 1 << 20;
+constexpr size_t kMaxFileBytes = 1 << 20;
 constexpr size_t kWord = sizeof(uint32_t);
 
 void Require(bool holds, std::string_view what) {
@@ -176,7 +176,7 @@ absl::StatusOr<std::string> Opened(std::string_view shard) {
   const size_t size_at = shard.size() - kShardMagic.size() - kWord;
   const size_t packed = WordAt(shard, size_at);
   ASSIGN_OR_RETURN(const std::string footer,
-                   Unpack(shard.substr(size_at - packed, packed), kMostFileBytes));
+                   Unpack(shard.substr(size_at - packed, packed), kMaxFileBytes));
   return StrCat(Word(footer.size()), footer, shard.substr(0, size_at - packed));
 }
 
@@ -272,8 +272,8 @@ absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder) {
       return FuzzRequest(input, job->workload);
     };
   }
-  ASSIGN_OR_RETURN(std::string file, ReadWholeFile(folder + "/file", kMostFileBytes));
-  ASSIGN_OR_RETURN(std::string commands, ReadWholeFile(folder + "/commands", kMostFileBytes));
+  ASSIGN_OR_RETURN(std::string file, ReadWholeFile(folder + "/file", kMaxFileBytes));
+  ASSIGN_OR_RETURN(std::string commands, ReadWholeFile(folder + "/commands", kMaxFileBytes));
   auto job = std::make_shared<JobTarget>(folder + "/job", std::move(file), std::move(commands));
   return [job](std::string_view input) { return job->Run(input); };
 }

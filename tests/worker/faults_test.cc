@@ -257,7 +257,7 @@ TEST_F(FaultyDiskTest, AgentsJobsAreSealedWhenCompleteOrQuiet) {
 }
 
 TEST_F(FaultyDiskTest, AWorkerWithNoRoomForUploadsPushesBack) {
-  WorkerService service(store_, {.most_uploads = 0});
+  WorkerService service(store_, {.max_uploads = 0});
   EXPECT_TRUE(absl::IsResourceExhausted(service.ForTeam("team")->PutShard({}, [] { return ""; })));
 }
 

@@ -31,8 +31,8 @@ uint64_t ValueOfDigits(uint64_t word) {
 
 }  // namespace
 
-void CounterCells::Clear(size_t most_rows) {
-  const size_t tiles = (most_rows + kTileRows - 1) / kTileRows * counters_;
+void CounterCells::Clear(size_t max_rows) {
+  const size_t tiles = (max_rows + kTileRows - 1) / kTileRows * counters_;
   if (tiles_.size() < tiles) tiles_.resize(tiles);
   for (std::vector<Other>& others : others_) others.clear();
 }

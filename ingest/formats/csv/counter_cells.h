@@ -17,7 +17,7 @@ class CounterCells {
  public:
   explicit CounterCells(size_t counters) : counters_(counters), others_(counters) {}
 
-  void Clear(size_t most_rows);
+  void Clear(size_t max_rows);
   // A cell may be set again.
   void Set(size_t row, size_t counter, double value);
 

@@ -8,8 +8,8 @@ namespace purlin {
 
 void CounterTable::Grow(size_t row, uint32_t counter) {
   if (counter >= columns_.size()) columns_.resize(counter + 1);
-  constexpr size_t kMostAhead = 256;
-  columns_[counter].resize(row + 1 + std::min(row, kMostAhead), kNullDouble);
+  constexpr size_t kMaxAhead = 256;
+  columns_[counter].resize(row + 1 + std::min(row, kMaxAhead), kNullDouble);
 }
 
 void CounterTable::Write(const StringPool& names, size_t rows, ShardWriter& shard) {

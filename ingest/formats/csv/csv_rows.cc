@@ -23,10 +23,10 @@ std::string_view Unquoted(std::string_view text) {
 
 // Where two records landed on one line, the second one's numbers lead up to its quoted name.
 bool HoldsAnotherRecord(std::string_view name, char delimiter) {
-  constexpr int kFewestNumbers = 3;
+  constexpr int kMinNumbers = 3;
   int numbers = 0;
   for (const std::string_view piece : Split(name, delimiter)) {
-    if (numbers >= kFewestNumbers && piece.starts_with('"')) return true;
+    if (numbers >= kMinNumbers && piece.starts_with('"')) return true;
     numbers = ParseInt(piece) ? numbers + 1 : 0;
   }
   return false;
@@ -117,7 +117,7 @@ void CountRow(RowKind kind, int64_t line, bool unterminated, Skips& skips) {
   if (kind == RowKind::kOverlong) {
     CountSkip(skips, skips::kMalformedLine,
               {.line = line,
-               .detail = StrCat("it is longer than the limit of ", kMostLineBytes >> 20, " MiB")});
+               .detail = StrCat("it is longer than the limit of ", kMaxLineBytes >> 20, " MiB")});
   }
   if (kind == RowKind::kOtherHeader && unterminated) {
     CountSkip(skips, skips::kCutRecord, {.line = line});

@@ -8,7 +8,7 @@ namespace purlin {
 namespace {
 
 // Each costs memory. A file whose ids repeat more often than this has no ids to speak of.
-constexpr size_t kMostProcesses = 1 << 14;
+constexpr size_t kMaxProcesses = 1 << 14;
 
 }  // namespace
 
@@ -18,7 +18,7 @@ bool FileProcesses::Process::Has(int64_t id) const {
 }
 
 size_t FileProcesses::Start(const LaunchRow& launch) {
-  if (processes_.size() == kMostProcesses) return kMostProcesses - 1;
+  if (processes_.size() == kMaxProcesses) return kMaxProcesses - 1;
   ShardWriter& shard = context_.NewShard(info_.role());
   pb::ShardInfo& info = shard.info();
   info = info_;

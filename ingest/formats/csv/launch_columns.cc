@@ -74,8 +74,8 @@ std::optional<Timestamp> ParseTimestamp(std::string_view field, const CsvHeader&
   const size_t mark = std::min(text.find_first_of("eE"), text.size());
   const size_t point = std::min(text.find('.'), mark);
   const int64_t exponent = mark < text.size() ? ParseInt(text.substr(mark + 1)).value_or(0) : 0;
-  constexpr int64_t kMostDigits = 19;
-  if (exponent < 0 || exponent > kMostDigits) return Timestamp{};
+  constexpr int64_t kMaxDigits = 19;
+  if (exponent < 0 || exponent > kMaxDigits) return Timestamp{};
   std::string fraction = point < mark ? text.substr(point + 1, mark - point - 1) : "";
   const double step = std::pow(10.0, exponent - std::ssize(fraction));
   fraction.resize(exponent, '0');

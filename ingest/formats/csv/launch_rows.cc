@@ -43,8 +43,8 @@ class LaunchRowsReader {
 
   absl::Status Read() {
     // A batch of the widest files takes 60 MB.
-    constexpr size_t kMostAtOnce = 8;
-    const size_t window = std::min(ThreadCount() + 1, kMostAtOnce);
+    constexpr size_t kMaxAtOnce = 8;
+    const size_t window = std::min(ThreadCount() + 1, kMaxAtOnce);
     std::deque<RowBatch> batches;
     for (size_t i = 0; i < window; ++i) batches.emplace_back(layout_);
     std::vector<EncodedGroup> groups(window);

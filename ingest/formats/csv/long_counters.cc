@@ -42,8 +42,8 @@ class LongReader {
     for (std::string_view line; reader.number() < header_.line && reader.Next(line);) ++lines_;
 
     // Reading and sorting are in order, and so more threads than this would only wait.
-    constexpr size_t kMostAtOnce = 6;
-    const size_t window = std::min(ThreadCount() + 1, kMostAtOnce);
+    constexpr size_t kMaxAtOnce = 6;
+    const size_t window = std::min(ThreadCount() + 1, kMaxAtOnce);
     std::deque<Slot> slots;
     for (size_t i = 0; i < window; ++i) slots.emplace_back(file_, header_);
     const auto take = [&](size_t item) {
@@ -110,13 +110,13 @@ class LongReader {
   // The tables have a cell for each launch and counter, whether or not the file fills it.
   absl::Status CheckSize() const {
     constexpr size_t kFreeCells = 16 << 20;
-    constexpr size_t kMostCellsPerValue = 200;
+    constexpr size_t kMaxCellsPerValue = 200;
     RETURN_IF_ERROR(CheckCounterCount(counters_.size()));
-    if (launches_.size() * counters_.size() > kFreeCells + kMostCellsPerValue * values_) {
+    if (launches_.size() * counters_.size() > kFreeCells + kMaxCellsPerValue * values_) {
       return InvalidArgument(
           "it names %d counters, but its launches have fewer than 1 in %d each, "
           "which is the limit",
-          counters_.size(), kMostCellsPerValue);
+          counters_.size(), kMaxCellsPerValue);
     }
     return absl::OkStatus();
   }

@@ -7,8 +7,8 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostTextBytes = 64 << 20;
-constexpr size_t kMostValues = 8 << 20;
+constexpr size_t kMaxTextBytes = 64 << 20;
+constexpr size_t kMaxValues = 8 << 20;
 
 }  // namespace
 
@@ -26,13 +26,13 @@ void RowBatch::Clear(int64_t first_line) {
 }
 
 bool RowBatch::full() const {
-  return line_ends_.size() == kRowsPerGroup || text_.size() > kMostTextBytes ||
-         line_ends_.size() * layout_.counters.size() > kMostValues;
+  return line_ends_.size() == kRowsPerGroup || text_.size() > kMaxTextBytes ||
+         line_ends_.size() * layout_.counters.size() > kMaxValues;
 }
 
 void RowBatch::AddLine(std::string_view line) {
   // Address space is free, and growing would copy.
-  if (text_.empty()) text_.reserve(std::min(2 * kRowsPerGroup * line.size(), kMostTextBytes));
+  if (text_.empty()) text_.reserve(std::min(2 * kRowsPerGroup * line.size(), kMaxTextBytes));
   text_ += line;
   line_ends_.push_back(text_.size());
   text_ += '\n';

@@ -242,9 +242,9 @@ class Reader {
   }
 
   ProcessWriter& ProcessOf(uint64_t track_id) {
-    constexpr int kMostDepth = 8;
+    constexpr int kMaxDepth = 8;
     int64_t id = kNullInt;
-    for (int depth = 0; depth < kMostDepth && id == kNullInt; ++depth) {
+    for (int depth = 0; depth < kMaxDepth && id == kNullInt; ++depth) {
       const auto track = tracks_.find(track_id);
       if (track == tracks_.end()) break;
       id = track->second.process;

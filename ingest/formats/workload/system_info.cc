@@ -11,7 +11,7 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMostBytes = 4 << 20;
+constexpr size_t kMaxBytes = 4 << 20;
 
 struct KnownColumn {
   std::string_view name;
@@ -76,7 +76,7 @@ bool IsPeaksHeader(const CsvHeader& header) {
 
 absl::StatusOr<CsvDocument> ReadSheet(ReadContext& context, bool (*accepts)(const CsvHeader&)) {
   ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenText());
-  ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*stream, kMostBytes));
+  ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*stream, kMaxBytes));
   ASSIGN_OR_RETURN(CsvDocument sheet, ParseCsvDocument(text, accepts));
   if (sheet.rows.empty()) return InvalidArgument("it has a header but no row");
   return sheet;

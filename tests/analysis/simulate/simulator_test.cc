@@ -21,8 +21,8 @@ double TimeOn(const Simulator& simulator, const SimulatedShape& shape) {
 class RandomShapes {
  public:
   // Spread evenly over the logarithm, so that tiny and odd sizes are common.
-  int64_t Size(int most_bits) {
-    return std::llround(std::exp2(std::uniform_real_distribution<>(0, most_bits)(engine_)));
+  int64_t Size(int max_bits) {
+    return std::llround(std::exp2(std::uniform_real_distribution<>(0, max_bits)(engine_)));
   }
   bool Coin() { return engine_() % 2 == 0; }
 
