@@ -9,7 +9,7 @@
 #include <span>
 #include <utility>
 
-#include "analysis/operators/overruns.h"
+#include "analysis/merge/overruns.h"
 #include "shard/shard_schema.h"
 #include "shard/skip_kinds.h"
 #include "shard/trace_schema.h"

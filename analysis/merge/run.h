@@ -62,7 +62,7 @@ struct Overlap {
 // launches apart.
 Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bool by_gpu);
 
-// Ends the kernels whose end was stamped late (analysis/operators/overruns.h), and counts both
+// Ends the kernels whose end was stamped late (analysis/merge/overruns.h), and counts both
 // those and the real overlaps within a stream.
 absl::Status EndOverruns(const OpenShard& open, Run& run, Skips& skips);
 

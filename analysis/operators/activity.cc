@@ -4,10 +4,10 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/merge/overruns.h"
 #include "analysis/operators/backward_threads.h"
 #include "analysis/operators/graph_replay.h"
 #include "analysis/operators/launch_links.h"
-#include "analysis/operators/overruns.h"
 #include "analysis/operators/span_loader.h"
 #include "gpu/kernel_classes.h"
 #include "gpu/kernel_transfers.h"

@@ -1,4 +1,4 @@
-#include "analysis/operators/overruns.h"
+#include "analysis/merge/overruns.h"
 
 #include <algorithm>
 #include <array>
