@@ -3,12 +3,12 @@
 #include <map>
 #include <ranges>
 
-#include "analysis/compare/contest.h"
 #include "base/strings.h"
 #include "base/times.h"
 #include "commands/command.h"
 #include "commands/job_choice.h"
 #include "commands/sentences.h"
+#include "commands/source_summary.h"
 #include "gateway/worker_pool.h"
 #include "proto/names.h"
 #include "store/bundles.h"
@@ -93,7 +93,7 @@ absl::StatusOr<Report> ShowJob(const Listing& listing) {
                           rank.timing() == pb::RankRow::NONE ? Cell() : Cell(rank.kernel_ns())});
   }
   ranks.shown_rows = 16;
-  AddWarnings(source, "", report.warnings);
+  AddSummaryWarnings(source, "", report.warnings);
   return report;
 }
 

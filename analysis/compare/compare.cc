@@ -210,8 +210,8 @@ std::string Regression(const Comparison& comparison, const Thresholds& threshold
     if (!gates_kernels || WorkOfKernel(kernel.name) == KernelWork::kCommunication) continue;
     if (kernel.change.verdict == Verdict::kSlower &&
         kernel.change.percent > thresholds.kernel_percent) {
-      over.push_back(
-          StrCat(BriefName(kernel.name), " (", SignedPercent(kernel.change.percent), ")"));
+      over.push_back(StrCat(AbbreviatedKernelName(kernel.name), " (",
+                            SignedPercent(kernel.change.percent), ")"));
     }
   }
   return over.empty() ? ""

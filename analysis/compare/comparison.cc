@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/compare/attribution.h"
 #include "analysis/compare/change_points.h"
-#include "analysis/compare/excuses.h"
 #include "analysis/compare/noise.h"
 #include "analysis/compare/renames.h"
 #include "analysis/compare/work_rate.h"
@@ -66,13 +66,13 @@ void AverageKernels(Baseline& baseline) {
 std::vector<KernelChange> PairKernels(const Baseline& baseline, const ComparedRun& run) {
   const std::map<std::string_view, Rename> renames = FindRenames(baseline.mean, run.kernels);
   std::set<std::string_view> used;
-  for (const auto& [name, rename] : renames) used.insert(rename.was);
+  for (const auto& [name, rename] : renames) used.insert(rename.old_name);
   std::vector<KernelChange> changes;
   for (const auto& [name, kernel] : run.kernels) {
     KernelChange& change = changes.emplace_back(KernelChange{.name = name, .after = kernel});
     if (const auto rename = renames.find(name); rename != renames.end()) {
-      change.was = rename->second.was;
-      change.paired_by = rename->second.by;
+      change.was = rename->second.old_name;
+      change.paired_by = rename->second.paired_by;
       change.before = baseline.mean.at(change.was);
     } else if (baseline.mean.contains(name) && used.insert(name).second) {
       change.before = baseline.mean.at(name);
@@ -94,7 +94,7 @@ std::vector<KernelChange> PairKernels(const Baseline& baseline, const ComparedRu
 }
 
 // A window lacks a rare kernel by chance.
-void ExcuseRareKernels(const ComparedRun& baseline, Comparison& comparison) {
+void AttributeToWindowEdges(const ComparedRun& baseline, Comparison& comparison) {
   if (!comparison.run->rate || !baseline.rate) return;
   const double before = baseline.rate->length;
   const double after = comparison.run->rate->length;
@@ -247,12 +247,12 @@ Comparison Compare(std::span<const ComparedRun> runs, const ComparedRun& run,
   const double noise = comparison.knows_noise() ? Margin(whole, 1, kFalseAlarm) : kNullDouble;
   comparison.change = Judge(log_ratio, std::hypot(noise, edge_error), thresholds.job_percent);
   if (std::abs(log_ratio) <= edge_error) comparison.change.verdict = Verdict::kSame;
-  ExcuseRareKernels(*baseline.runs.back(), comparison);
-  ExcuseRefiledCopies(comparison);
-  ExcuseLostKernels(baseline.runs, comparison);
-  ExcuseSlowRanks(baseline.runs, comparison);
-  ExcuseMovedCost(comparison);
-  ExcuseRegrouping(comparison);
+  AttributeToWindowEdges(*baseline.runs.back(), comparison);
+  AttributeToTracerFiling(comparison);
+  AttributeToLostRecords(baseline.runs, comparison);
+  AttributeToSlowRanks(baseline.runs, comparison);
+  AttributeToMovedWork(comparison);
+  AttributeToRegrouping(comparison);
   SplitChange(comparison);
 
   std::ranges::stable_sort(comparison.kernels, {}, [](const KernelChange& kernel) {

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/strings.h"
+#include "commands/source_summary.h"
 #include "proto/names.h"
 #include "shard/rank_coverage.h"
 #include "shard/skips.h"
@@ -12,8 +13,6 @@ namespace purlin {
 namespace {
 
 using Summary = std::shared_ptr<const pb::SourceSummary>;
-
-constexpr int kMaxSkips = 10;
 
 struct Entrant {
   std::string name;
@@ -45,7 +44,7 @@ absl::StatusOr<std::vector<std::string>> RunsWithLabel(const Source& source,
 }
 
 absl::StatusOr<Entrant> Enter(const Query& query, const QueryContext& context) {
-  ASSIGN_OR_RETURN(Summary summary, SummaryOf(query, 0, context));
+  ASSIGN_OR_RETURN(Summary summary, SummaryOf(query, 0, context, query.flags.Has("windowed")));
   std::string name = query.sources[0].ToString();
   if (query.flags.Has("rank")) StrAppend(&name, " (rank ", query.flags.Text("rank"), ")");
   return Entrant{std::move(name), std::move(summary)};
@@ -64,39 +63,6 @@ absl::Status EnterRuns(Query query, const std::vector<Source>& candidates,
 }
 
 }  // namespace
-
-absl::StatusOr<Summary> SummaryOf(const Query& query, size_t source, const QueryContext& context) {
-  const Query one = query.ForSource(source);
-  ASSIGN_OR_RETURN(pb::SourceSummary summary, context.worker.Summarize(one.sources[0], one.flags));
-  for (pb::SourceSummary::Job& job : *summary.mutable_jobs()) {
-    job.set_arch(one.flags.Text("arch", job.arch()));
-    if (one.flags.Has("windowed")) job.set_windowed(true);
-  }
-  return std::make_shared<const pb::SourceSummary>(std::move(summary));
-}
-
-void AddWarnings(const pb::SourceSummary& source, const std::string& prefix,
-                 std::vector<std::string>& warnings) {
-  for (const std::string& warning : source.warnings()) warnings.push_back(prefix + warning);
-  for (const pb::SourceSummary::Job& job : source.jobs()) {
-    const std::string place = job.name().empty() ? prefix : StrCat(prefix, job.name(), ": ");
-    const pb::Summary& summary = job.summary();
-    for (int i = 0; i < std::min(summary.skips_size(), kMaxSkips); ++i)
-      warnings.push_back(place + DescribeSkip(summary.skips(i)));
-    if (summary.skips_size() > kMaxSkips)
-      warnings.push_back(StrCat(place, summary.skips_size() - kMaxSkips,
-                                " more problems; `purlin analyze` lists them"));
-    if (const auto missing = RankCoverage::Of(job).Warning()) warnings.push_back(place + *missing);
-    std::vector<int64_t> untimed;
-    for (const pb::RankRow& rank : summary.ranks()) {
-      if (rank.timing() == pb::RankRow::NONE && rank.launches() > 0) untimed.push_back(rank.rank());
-    }
-    if (!untimed.empty() && TimedRanks(summary) > 0) {
-      warnings.push_back(StrCat(place, "no timing for ", untimed.size() == 1 ? "rank " : "ranks ",
-                                ListRanges(untimed)));
-    }
-  }
-}
 
 absl::StatusOr<Contest> ContestOf(const Query& query, const QueryContext& context) {
   const auto marked = [](const Source& source) { return source.flags.Has("baseline"); };
@@ -128,7 +94,7 @@ absl::StatusOr<Contest> ContestOf(const Query& query, const QueryContext& contex
 
   for (const std::vector<Entrant>* side : {&baseline, &candidates}) {
     for (const Entrant& entrant : *side) {
-      AddWarnings(*entrant.summary, entrant.name + ": ", contest.warnings);
+      AddSummaryWarnings(*entrant.summary, entrant.name + ": ", contest.warnings);
       (side == &baseline ? contest.baseline : contest.candidates)
           .push_back(RunOf(entrant.name, entrant.summary, /*by_steps=*/false));
       if (side == &baseline) contest.optional.push_back(entrant.optional);

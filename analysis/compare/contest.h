@@ -21,13 +21,4 @@ struct Contest {
 // The baseline is the sources given with --baseline, or else the first source. Runs are whole.
 absl::StatusOr<Contest> ContestOf(const Query& query, const QueryContext& context);
 
-// The summary of one source, with --arch and --windowed in place.
-absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> SummaryOf(const Query& query,
-                                                                   size_t source,
-                                                                   const QueryContext& context);
-
-// Skipped records and missing ranks. `prefix` stands before each.
-void AddWarnings(const pb::SourceSummary& source, const std::string& prefix,
-                 std::vector<std::string>& warnings);
-
 }  // namespace purlin

@@ -109,13 +109,14 @@ std::string PartsThatMatter(const Comparison& comparison) {
 }
 
 std::string DescribeKernel(const KernelChange& kernel, const Thresholds& thresholds) {
-  const std::string name = BriefName(kernel.name);
+  const std::string name = AbbreviatedKernelName(kernel.name);
   if (kernel.change.verdict == Verdict::kNew)
     return StrCat(name, " is new, and takes ", HumanDuration(kernel.after.total), ".");
   if (kernel.change.verdict == Verdict::kGone)
     return StrCat(name, " is gone; it took ", HumanDuration(kernel.before.total), ".");
-  const std::string subject =
-      kernel.was.empty() ? name : StrCat(name, ", which replaces ", BriefName(kernel.was), ",");
+  const std::string subject = kernel.was.empty() ? name
+                                                 : StrCat(name, ", which replaces ",
+                                                          AbbreviatedKernelName(kernel.was), ",");
   const bool recounted = kernel.recounted();
   const std::string count = absl::StrFormat("runs %.4g times instead of %.4g",
                                             kernel.after.launches, kernel.before.launches);
@@ -175,7 +176,7 @@ void AddKernels(const Comparison& comparison, const Thresholds& thresholds,
         {"Kernels",
          StrCat(slight == 0 ? "No kernel changed" : "No kernel that matters changed",
                 comparison.slow_ranks.empty() ? "" : " on the other ranks", "; the costliest, ",
-                BriefName(top->name), ", moved by ", SignedPercent(top->change.percent),
+                AbbreviatedKernelName(top->name), ", moved by ", SignedPercent(top->change.percent),
                 top->excuse.empty() ? "" : StrCat(" (", top->excuse, ")"), ".")});
   }
 }

@@ -154,7 +154,7 @@ std::map<std::string_view, Rename> FindRenames(const Kernels& before, const Kern
   std::set<std::string_view> old_taken;
   std::set<std::string_view> new_taken;
   for (const auto& [name, rename] : renames) {
-    old_taken.insert(rename.was);
+    old_taken.insert(rename.old_name);
     new_taken.insert(name);
   }
   const std::vector<Unpaired> added = UnpairedOf(after, before, new_taken);

@@ -10,8 +10,8 @@
 namespace purlin {
 
 struct Rename {
-  std::string_view was;
-  std::string_view by;  // "operator and shape" or "family and position"
+  std::string_view old_name;
+  std::string_view paired_by;  // "operator and shape" or "family and position"
 };
 
 // By the name in `after`. No kernel is in two pairs.

@@ -2,8 +2,8 @@
 #include <array>
 #include <cmath>
 
+#include "analysis/compare/attribution.h"
 #include "analysis/compare/comparison.h"
-#include "analysis/compare/excuses.h"
 #include "analysis/compare/noise.h"
 #include "analysis/fleet/fleet.h"
 #include "analysis/fleet/tracks.h"

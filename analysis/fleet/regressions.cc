@@ -99,8 +99,9 @@ void AddCauses(const std::vector<Open>& open, std::span<const Series> all, Repor
     const std::string subject =
         cause.kernel == nullptr ? StrCat("Time rose by ", Percent(percent), " (", cause.cause, ")")
         : cause.cause == "slower launches"
-            ? StrCat(BriefName(*cause.kernel), " is ", Percent(percent), " slower")
-            : StrCat(BriefName(*cause.kernel), " adds ", Percent(percent), " (", cause.cause, ")");
+            ? StrCat(AbbreviatedKernelName(*cause.kernel), " is ", Percent(percent), " slower")
+            : StrCat(AbbreviatedKernelName(*cause.kernel), " adds ", Percent(percent), " (",
+                     cause.cause, ")");
     const Open& example = *cause.series.begin()->second;
     findings.rows.push_back(
         {StrCat("Cause ", table.rows.size()),

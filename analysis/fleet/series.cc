@@ -7,8 +7,8 @@
 #include <iterator>
 #include <set>
 
+#include "analysis/compare/attribution.h"
 #include "analysis/compare/change_points.h"
-#include "analysis/compare/excuses.h"
 #include "analysis/fleet/tracks.h"
 #include "analysis/fleet/windows.h"
 #include "base/statistics.h"

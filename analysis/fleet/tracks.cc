@@ -6,7 +6,7 @@
 #include <cmath>
 #include <deque>
 
-#include "analysis/compare/excuses.h"
+#include "analysis/compare/attribution.h"
 #include "analysis/compare/noise.h"
 #include "analysis/compare/renames.h"
 #include "base/statistics.h"
@@ -57,8 +57,8 @@ void FollowRenames(const Brief& earlier, const Brief& later, Places& places) {
   const double usual = UsualCountChange(std::move(counts));
   Places moved;
   for (const auto& [name, rename] : FindRenames(before.kernels, after.kernels)) {
-    if (std::abs(count_log(rename.was, name) - usual) > kMaxCountChange) continue;
-    moved[after.names.at(name)] = places.extract(before.names.at(rename.was)).mapped();
+    if (std::abs(count_log(rename.old_name, name) - usual) > kMaxCountChange) continue;
+    moved[after.names.at(name)] = places.extract(before.names.at(rename.old_name)).mapped();
   }
   for (const auto& [name, place] : moved) places[name] = place;
 }

@@ -5,14 +5,14 @@
 #include <ranges>
 #include <set>
 
-#include "analysis/compare/contest.h"
 #include "analysis/compare/noise.h"
 #include "analysis/ranks/stragglers.h"
 #include "analysis/ranks/waiting.h"
+#include "base/statistics.h"
 #include "base/times.h"
 #include "commands/sentences.h"
+#include "commands/source_summary.h"
 #include "gateway/fleet_index.h"
-#include "base/statistics.h"
 
 namespace purlin {
 namespace {
@@ -258,7 +258,7 @@ absl::StatusOr<double> AllocationOf(const Source& source, const QueryContext& co
 absl::Status AddSource(const Query& query, const QueryContext& context, Report& report) {
   ASSIGN_OR_RETURN(const auto source, SummaryOf(query, 0, context));
   ASSIGN_OR_RETURN(const double allocation, AllocationOf(query.sources[0], context));
-  AddWarnings(*source, "", report.warnings);
+  AddSummaryWarnings(*source, "", report.warnings);
   Table& totals = report.AddTable("imbalance", "Cost of stragglers",
                                   {{"Job"},
                                    {"Ranks"},

@@ -1,4 +1,4 @@
-#include "analysis/compare/excuses.h"
+#include "analysis/compare/attribution.h"
 
 #include <absl/container/flat_hash_map.h>
 
@@ -48,7 +48,7 @@ std::string RanksNamed(std::vector<int64_t> ranks) {
 }
 
 // `ratios` pairs each rank's logarithm of after to before with its number.
-void ExcuseIfFew(std::vector<std::pair<double, int>> ratios, KernelChange& kernel) {
+void AttributeToFewRanks(std::vector<std::pair<double, int>> ratios, KernelChange& kernel) {
   if (ratios.size() < kMinRanks || !Moved(kernel)) return;
   const double sign = kernel.change.percent > 0 ? 1 : -1;
   std::ranges::sort(ratios, {}, [&](const auto& entry) { return -sign * entry.first; });
@@ -85,7 +85,7 @@ void AddUses(const RunKernel& kernel, double sign, std::map<Use, double>& added)
 
 }  // namespace
 
-void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& comparison) {
+void AttributeToSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& comparison) {
   const auto is_bundle = [](const ComparedRun* run) { return run->source->jobs_size() != 1; };
   if (is_bundle(comparison.run) || std::ranges::any_of(baseline, is_bundle)) return;
   std::map<int, ByKernel> before;
@@ -109,7 +109,7 @@ void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& c
       totals[rank].first += expected;
       totals[rank].second += now->second.time;
     }
-    ExcuseIfFew(std::move(ratios), kernel);
+    AttributeToFewRanks(std::move(ratios), kernel);
   }
 
   std::vector<double> logs;
@@ -127,7 +127,7 @@ void ExcuseSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& c
   std::ranges::stable_sort(comparison.slow_ranks, std::greater(), &SlowRank::percent);
 }
 
-void ExcuseRefiledCopies(Comparison& comparison) {
+void AttributeToTracerFiling(Comparison& comparison) {
   // A fill is computing however it is filed, so one that really came or went moves that time too.
   double from_fills = 0;
   double beyond_others = comparison.run->times.compute - comparison.before.compute;
@@ -151,7 +151,7 @@ void ExcuseRefiledCopies(Comparison& comparison) {
   }
 }
 
-void ExcuseLostKernels(std::span<const ComparedRun* const> baseline, Comparison& comparison) {
+void AttributeToLostRecords(std::span<const ComparedRun* const> baseline, Comparison& comparison) {
   const auto lost = [](const ComparedRun* run) { return run->lost_launches > 0; };
   const bool lost_before = std::ranges::all_of(baseline, lost);
   const bool lost_after = lost(comparison.run);
@@ -175,7 +175,7 @@ bool IsRegrouping(double time_log, double count_log) {
          std::abs(time_log + count_log) < kLeftOver * std::abs(time_log);
 }
 
-void ExcuseRegrouping(Comparison& comparison) {
+void AttributeToRegrouping(Comparison& comparison) {
   const auto count_log = [](const KernelChange& kernel) {
     return std::log(kernel.after.launches / kernel.before.launches);
   };
@@ -199,7 +199,7 @@ double UsualCountChange(std::vector<double> count_logs) {
   return count_logs.empty() ? 0 : Median(std::move(count_logs));
 }
 
-void ExcuseMovedCost(Comparison& comparison) {
+void AttributeToMovedWork(Comparison& comparison) {
   // Only kernels that came, went, or are launched more or less often can have handed work over.
   std::map<Use, double> handed;
   for (const KernelChange& kernel : comparison.kernels) {

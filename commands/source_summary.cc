@@ -1,0 +1,51 @@
+#include "commands/source_summary.h"
+
+#include <algorithm>
+
+#include "analysis/compare/run.h"
+#include "base/strings.h"
+#include "commands/common_flags.h"
+#include "shard/rank_coverage.h"
+#include "shard/skips.h"
+
+namespace purlin {
+
+absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> SummaryOf(const Query& query,
+                                                                   size_t source,
+                                                                   const QueryContext& context,
+                                                                   bool windowed) {
+  const Query one = query.ForSource(source);
+  ASSIGN_OR_RETURN(const SourceOptions options, kSourceFlags.Read(one.flags));
+  ASSIGN_OR_RETURN(pb::SourceSummary summary, context.worker.Summarize(one.sources[0], one.flags));
+  for (pb::SourceSummary::Job& job : *summary.mutable_jobs()) {
+    if (!options.arch.empty()) job.set_arch(options.arch);
+    if (windowed) job.set_windowed(true);
+  }
+  return std::make_shared<const pb::SourceSummary>(std::move(summary));
+}
+
+void AddSummaryWarnings(const pb::SourceSummary& source, const std::string& prefix,
+                        std::vector<std::string>& warnings) {
+  constexpr int kMaxSkips = 10;  // for each job, so that warnings do not bury the answer
+  for (const std::string& warning : source.warnings()) warnings.push_back(prefix + warning);
+  for (const pb::SourceSummary::Job& job : source.jobs()) {
+    const std::string place = job.name().empty() ? prefix : StrCat(prefix, job.name(), ": ");
+    const pb::Summary& summary = job.summary();
+    for (int i = 0; i < std::min(summary.skips_size(), kMaxSkips); ++i)
+      warnings.push_back(place + DescribeSkip(summary.skips(i)));
+    if (summary.skips_size() > kMaxSkips)
+      warnings.push_back(StrCat(place, summary.skips_size() - kMaxSkips,
+                                " more problems; `purlin analyze` lists them"));
+    if (const auto missing = RankCoverage::Of(job).Warning()) warnings.push_back(place + *missing);
+    std::vector<int64_t> untimed;
+    for (const pb::RankRow& rank : summary.ranks()) {
+      if (rank.timing() == pb::RankRow::NONE && rank.launches() > 0) untimed.push_back(rank.rank());
+    }
+    if (!untimed.empty() && TimedRanks(summary) > 0) {
+      warnings.push_back(StrCat(place, "no timing for ", untimed.size() == 1 ? "rank " : "ranks ",
+                                ListRanges(untimed)));
+    }
+  }
+}
+
+}  // namespace purlin
