@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "gpu/roof.h"
+
 namespace purlin {
 namespace {
 
@@ -14,14 +16,14 @@ double CurvedRoof(double linear, double compute_peak, double alpha) {
   return 1 / (computing + moving - alpha * std::min(computing, moving));
 }
 
+// The roofs are rates of operations, so the load on each is one operation.
 Roof Lowest(const PerLevel& roofs, double compute_peak) {
-  Roof lowest;
-  if (compute_peak <= 0) return lowest;
-  for (int limiter = 0; limiter <= kComputeLimiter; ++limiter) {
-    const double rate = limiter == kComputeLimiter ? compute_peak : roofs[limiter];
-    if (rate > 0 && (lowest.limiter == kNoLimiter || rate < lowest.rate)) lowest = {rate, limiter};
-  }
-  return lowest;
+  if (compute_peak <= 0) return {};
+  std::array<ResourceLoad, kComputeLimiter + 1> loads;
+  for (int level = 0; level < kMemoryLevels; ++level) loads[level] = {1, roofs[level]};
+  loads[kComputeLimiter] = {1, compute_peak};
+  const std::optional<size_t> limiter = FindBindingRoof(loads).limiter;
+  return limiter ? Roof{loads[*limiter].ceiling, static_cast<int>(*limiter)} : Roof{};
 }
 
 }  // namespace
