@@ -52,7 +52,7 @@ class Communication(PurlinTest):
         def fill(trace, rank):
             if rank == 0:
                 trace.launch("nvshmemi_proxy_rma_entrypoint(void*)", 5, stream=9)
-            for end, (name, stream) in zip(ENDS, kernels):
+            for end, (name, stream) in zip(ENDS, kernels, strict=False):
                 length = 100 if rank == 2 else 130
                 trace.launch(name, length, at=end - length, stream=stream)
 

@@ -54,7 +54,7 @@ class Lockstep:
         for number in range(steps):
             starts = [trace.now for trace in self.traces]
             step(self, number)
-            for trace, start in zip(self.traces, starts):
+            for trace, start in zip(self.traces, starts, strict=False):
                 if marked:
                     trace.add("user_annotation", f"ProfilerStep#{number}", start, trace.now - start)
         return self
