@@ -2,36 +2,11 @@
 
 #include <algorithm>
 
-#include "base/numbers.h"
-#include "base/strings.h"
-#include "gpu/data_files.h"
+#include "gpu/catalogue.h"
 #include "gpu/product_name.h"
 
 namespace purlin {
 namespace {
-
-// The file is part of the build, and a test checks every chip that it yields.
-std::vector<Chip> ParseChips(std::string_view text) {
-  constexpr size_t kFirstFigure = 4;
-  std::vector<Chip> chips;
-  std::vector<std::string_view> heads;
-  for (const std::string_view line : Split(text, '\n')) {
-    const std::vector<std::string_view> words = SplitWords(line.substr(0, line.find('#')));
-    if (words.empty()) continue;
-    if (heads.empty()) {
-      heads = words;
-      continue;
-    }
-    Chip& chip = chips.emplace_back(Chip{std::string(words.at(0)), std::string(words.at(1))});
-    if (words.at(2) != "-") chip.peaks = words[2];
-    for (const std::string_view id : Split(words.at(3), ','))
-      chip.ids.push_back(ParseInt(id).value());
-    for (size_t i = kFirstFigure; i < heads.size(); ++i) {
-      if (words.at(i) != "-") chip.figures[std::string(heads[i])] = ParseDouble(words[i]).value();
-    }
-  }
-  return chips;
-}
 
 // Keeps the chips that `fits`, unless none does. Returns whether any did.
 template <typename Fits>
@@ -53,14 +28,9 @@ GpuFigures Chip::FiguresOfDies(int dies) const {
   return part;
 }
 
-std::span<const Chip> Chips() {
-  static const std::vector<Chip> chips = ParseChips(ContentsOf(GpuDataFiles(), "chips.txt"));
-  return chips;
-}
-
 const Chip* FindChip(std::string_view name) {
-  const auto found = std::ranges::find(Chips(), LettersAndDigits(name), &Chip::name);
-  return found == Chips().end() ? nullptr : &*found;
+  const GpuEntry* gpu = FindGpuEntry(name);
+  return gpu != nullptr ? gpu->chip : nullptr;
 }
 
 std::vector<const Chip*> IdentifyChip(const ChipClues& clues) {

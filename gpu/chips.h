@@ -1,4 +1,6 @@
-// The figures that counter formulas need about each Instinct GPU, from gpu/data/chips.txt.
+// The figures that counter formulas need about each Instinct GPU, from the catalogue
+// (catalogue.h). They complete the agent info of rocprofv3, and sysinfo.csv is checked against
+// them.
 #pragma once
 
 #include <cstdint>

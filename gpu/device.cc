@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "base/strings.h"
-#include "gpu/device_json.h"
-#include "gpu/product_name.h"
+#include "gpu/catalogue.h"
 
 namespace purlin {
 
@@ -54,28 +53,21 @@ Device Device::Partition(int units) const {
   return part;
 }
 
-std::span<const Device> Devices() {
-  // The files are part of the build, and a test checks every device that they yield.
-  static const std::vector<Device> devices = ParseBuiltInDevices().value();
-  return devices;
-}
-
 absl::StatusOr<Device> FindDevice(std::string_view name) {
-  const std::string plain = LettersAndDigits(name);
-  std::vector<std::string> known;
-  for (const Device& device : Devices()) {
-    if (LettersAndDigits(device.name) == plain) return device;
-    known.push_back(device.name);
+  const GpuEntry* gpu = FindGpuEntry(name);
+  if (const Device* device = gpu != nullptr ? gpu->device : DeviceInProductName(name)) {
+    return *device;
   }
-  if (const Device* device = DeviceInProductName(name)) return *device;
+  std::vector<std::string> known;
+  for (const Device& device : Devices()) known.push_back(device.name);
   return InvalidArgument("unknown GPU '%s'; known are %s", name, Join(known, ", "));
 }
 
 const Device* DeviceInProductName(std::string_view product) {
   const Device* best = nullptr;
-  for (const Device& device : Devices()) {
-    if (!ProductNames(product, device.name)) continue;
-    if (best == nullptr || device.name.size() > best->name.size()) best = &device;
+  for (const GpuEntry* gpu : GpusInProductName(product)) {
+    if (gpu->device == nullptr) continue;
+    if (best == nullptr || gpu->name.size() > best->name.size()) best = gpu->device;
   }
   return best;
 }

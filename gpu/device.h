@@ -1,5 +1,5 @@
 // What a GPU can do in each data type, by its data sheet and in sustained use. Built in from
-// gpu/data/devices.json, or read from a user's GPU file (docs/simulator.md).
+// the catalogue (catalogue.h), or read from a user's GPU file (docs/simulator.md).
 //
 //   ASSIGN_OR_RETURN(const Device device, FindDevice("MI300X"));
 //   const double tflops = device.matrix[kBf16].Achievable();  // 0 if it lacks the type

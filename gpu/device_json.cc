@@ -9,7 +9,6 @@
 #include "base/byte_stream.h"
 #include "base/numbers.h"
 #include "base/strings.h"
-#include "gpu/data_files.h"
 
 namespace purlin {
 namespace {
@@ -18,15 +17,9 @@ using Element = simdjson::dom::element;
 using Object = simdjson::dom::object;
 
 constexpr int kFileVersion = 1;
+// Wide enough for any real GPU, and narrow enough that products of figures stay finite.
 constexpr double kSmallestFigure = 1e-6;
 constexpr double kLargestFigure = 1e12;
-
-// Where the figures of one JSON object come from.
-struct Origins {
-  std::string peak;
-  std::string sustained;
-  std::string sustained_bandwidth;
-};
 
 // 0 stands for "the GPU lacks this", as in TraceLens' files.
 absl::StatusOr<double> FigureOf(std::string_view key, Element value) {
@@ -65,14 +58,6 @@ absl::Status ForEachMember(Object object, std::string_view key,
   return absl::OkStatus();
 }
 
-// Null for a type that purlin has no model of. gpus.json files name matrix types without a prefix.
-Rate* RateNamed(std::string_view spec, Device& device) {
-  const bool vector = spec.starts_with("vector_");
-  if (vector || spec.starts_with("matrix_")) spec.remove_prefix(spec.find('_') + 1);
-  const std::optional<Precision> precision = ParsePrecision(spec);
-  return precision ? &(vector ? device.vector : device.matrix)[*precision] : nullptr;
-}
-
 // A new figure makes the inherited figure of the other kind stale if the two contradict each other.
 void SetSustained(double figure, const std::string& origin, Rate& rate) {
   if (figure == rate.sustained && figure > 0) return;
@@ -88,13 +73,13 @@ void SetPeak(double figure, const std::string& origin, bool keep_sustained, Rate
   rate.peak_origin = figure > 0 ? origin : "";
 }
 
-absl::Status ReadRates(Object object, const Origins& origins, Device& device) {
+absl::Status ReadRates(Object object, const std::string& origin, Device& device) {
   std::vector<const Rate*> stated;
   RETURN_IF_ERROR(ForEachMember(object, "max_achievable_tflops",
                                 [&](std::string_view spec, Element value) -> absl::Status {
                                   ASSIGN_OR_RETURN(const double figure, FigureOf(spec, value));
                                   if (Rate* rate = RateNamed(spec, device)) {
-                                    SetSustained(figure, origins.sustained, *rate);
+                                    SetSustained(figure, origin, *rate);
                                     stated.push_back(rate);
                                   }
                                   return absl::OkStatus();
@@ -103,7 +88,7 @@ absl::Status ReadRates(Object object, const Origins& origins, Device& device) {
       object, "peak_tflops", [&](std::string_view spec, Element value) -> absl::Status {
         ASSIGN_OR_RETURN(const double figure, FigureOf(spec, value));
         if (Rate* rate = RateNamed(spec, device)) {
-          SetPeak(figure, origins.peak, std::ranges::count(stated, rate) > 0, *rate);
+          SetPeak(figure, origin, std::ranges::count(stated, rate) > 0, *rate);
         }
         return absl::OkStatus();
       }));
@@ -112,8 +97,8 @@ absl::Status ReadRates(Object object, const Origins& origins, Device& device) {
   double sustained = 0;
   RETURN_IF_ERROR(ReadPositive(object, "mem_bw_gbps", peak));
   RETURN_IF_ERROR(ReadPositive(object, "sustained_mem_bw_gbps", sustained));
-  SetPeak(peak, origins.peak, false, device.bandwidth);
-  if (sustained > 0) SetSustained(sustained, origins.sustained_bandwidth, device.bandwidth);
+  SetPeak(peak, origin, false, device.bandwidth);
+  if (sustained > 0) SetSustained(sustained, origin, device.bandwidth);
   return absl::OkStatus();
 }
 
@@ -134,7 +119,7 @@ absl::Status ReadConstants(Object object, Device& device) {
 }
 
 // Lays what `object` states over `device`.
-absl::Status ReadFigures(Object object, const Origins& origins, Device& device) {
+absl::Status ReadFigures(Object object, const std::string& origin, Device& device) {
   device.vendor = TextOf(object, "vendor", device.vendor);
   device.relative = TextOf(object, "relative", device.relative);
   double units = device.compute_units;
@@ -150,7 +135,7 @@ absl::Status ReadFigures(Object object, const Origins& origins, Device& device) 
     return InvalidArgument("%g is not a possible number of compute units", units);
   }
   device.compute_units = static_cast<int>(units);
-  RETURN_IF_ERROR(ReadRates(object, origins, device));
+  RETURN_IF_ERROR(ReadRates(object, origin, device));
   return ReadConstants(object, device);
 }
 
@@ -214,7 +199,7 @@ absl::StatusOr<Device> ParseUsersDevice(const std::string& file_name, std::strin
   Device device = known.ok() ? *known : Device{};
   if (!known.ok() || !EqualsIgnoringCase(name, known->name)) device.name = name;
   device.from_file = true;
-  RETURN_IF_ERROR(ReadFigures(object, {file_name, file_name, file_name}, device));
+  RETURN_IF_ERROR(ReadFigures(object, file_name, device));
   if (!known.ok()) RETURN_IF_ERROR(CompleteFromRelative(device));
   if (!device.relative.empty()) {
     RETURN_IF_ERROR(WithContext(FindDevice(device.relative).status(), "relative"));
@@ -272,26 +257,19 @@ void AddFigures(const Device& device, std::vector<std::string>& members) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Device>> ParseBuiltInDevices() {
+Rate* RateNamed(std::string_view spec, Device& device) {
+  const bool vector = spec.starts_with("vector_");
+  if (vector || spec.starts_with("matrix_")) spec.remove_prefix(spec.find('_') + 1);
+  const std::optional<Precision> precision = ParsePrecision(spec);
+  return precision ? &(vector ? device.vector : device.matrix)[*precision] : nullptr;
+}
+
+absl::StatusOr<decltype(Device::simulator)> ParseSimulatorConstants(std::string_view contents) {
   simdjson::dom::parser parser;
-  simdjson::dom::parser constants_parser;
-  ASSIGN_OR_RETURN(const Object root,
-                   ParseObject(parser, ContentsOf(GpuDataFiles(), "devices.json")));
-  std::vector<Device> devices;
-  for (const auto member : root) {
-    const Object object = member.value.get_object().value();
-    Device& device = devices.emplace_back();
-    device.name = member.key;
-    const Origins origins = {"data sheet", TextOf(object, "sustained_origin"),
-                             "Roofline Extractor's benchmark"};
-    RETURN_IF_ERROR(ReadFigures(object, origins, device));
-    const std::string_view constants =
-        ContentsOf(GpuDataFiles(), StrCat("simulator/", device.name, ".calibrated.json"));
-    if (constants.empty()) continue;
-    ASSIGN_OR_RETURN(const Object calibrated, ParseObject(constants_parser, constants));
-    RETURN_IF_ERROR(ReadConstants(calibrated, device));
-  }
-  return devices;
+  ASSIGN_OR_RETURN(const Object object, ParseObject(parser, contents));
+  Device device;
+  RETURN_IF_ERROR(ReadConstants(object, device));
+  return device.simulator;
 }
 
 absl::StatusOr<Device> ParseDeviceFile(std::string_view file_name, std::string_view contents) {

@@ -1,13 +1,17 @@
-// The JSON form of a Device, for device.cc and device_json.cc alone.
+// The parts of a user's GPU file (device.h) that the catalogue's reader shares.
 #pragma once
 
-#include <vector>
+#include <string_view>
 
 #include "gpu/device.h"
 
 namespace purlin {
 
-// The devices of gpu/data/devices.json, with the constants of gpu/data/simulator/.
-absl::StatusOr<std::vector<Device>> ParseBuiltInDevices();
+// The rate called "vector_fp32" or "matrix_bf16"; a type without a prefix is a matrix type. Null
+// for a type that purlin has no model of.
+Rate* RateNamed(std::string_view spec, Device& device);
+
+// The "simulator" section of a GPU file.
+absl::StatusOr<decltype(Device::simulator)> ParseSimulatorConstants(std::string_view contents);
 
 }  // namespace purlin

@@ -1,4 +1,5 @@
-// The AMD Instinct models that have an empirical roofline, from gpu/data/models.txt.
+// The AMD Instinct models that have an empirical roofline: the benchmarks of the catalogue
+// (catalogue.h).
 #pragma once
 
 #include <array>

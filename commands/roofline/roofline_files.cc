@@ -78,6 +78,12 @@ std::string RooflineFileStem(const Invocation& invocation) {
 
 }  // namespace
 
+absl::Status AskForRooflineFiles(const std::string& stem, Invocation& invocation) {
+  invocation.query.flags.Add("dump");
+  invocation.client.Add("plot").Add("stem", {stem});
+  return absl::OkStatus();
+}
+
 absl::Status PrepareRoofline(Invocation& invocation) {
   Query& query = invocation.query;
   if (invocation.client.Has("directory") &&

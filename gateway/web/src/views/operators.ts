@@ -1,4 +1,5 @@
 // Where a trace's time goes: timeline, call tree, simulated times and forecast.
+import catalogue from "../../../../gpu/data/gpus.json";
 import { loadReport, offline, request } from "../backend";
 import { barChart } from "../charts/bars";
 import { duration, formatCell, percent } from "../format";
@@ -12,9 +13,10 @@ import { treeTable } from "../ui/tree";
 import { filters, rankFilter, sourceName, sourceOf } from "./source";
 import { otherTables, tableCard } from "./tables";
 
-const TARGETS = ["MI250X", "MI300A", "MI300X", "MI325X", "MI350X", "MI355X", "A100", "H100"].map(
-  (gpu): Choice => [gpu, gpu],
-);
+/** The GPUs that `forecast` knows. */
+const TARGETS = Object.entries(catalogue.gpus)
+  .filter(([, gpu]) => "data_sheet" in gpu)
+  .map(([name]): Choice => [name, name]);
 const PARTS: [type: string, label: string, colour: string][] = [
   ["computation_time", "Compute", "series-0"],
   ["exposed_comm_time", "Exposed communication", "series-1"],
