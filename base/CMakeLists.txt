@@ -2,4 +2,5 @@
 set_source_files_properties(find_bytes.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 purlin_library(base absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
                absl::strings absl::time FastFloat::fast_float PkgConfig::libisal
-               PkgConfig::libxxhash hwy::hwy)
+               PkgConfig::libxxhash PkgConfig::icu-uc hwy::hwy protobuf::libprotobuf)
+target_include_directories(purlin_base SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR})

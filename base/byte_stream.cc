@@ -8,7 +8,7 @@
 
 #include "base/file_descriptor.h"
 #include "base/inflation_limit.h"
-#include "base/utf8.h"
+#include "base/text_decoder.h"
 
 namespace purlin {
 namespace {
@@ -54,18 +54,21 @@ class PrefixedStream : public ByteStream {
 // Looks at a stream's first bytes when they are first wanted, and lets `choose` wrap it.
 class SniffingStream : public ByteStream {
  public:
-  using Choose = std::unique_ptr<ByteStream> (*)(std::string, std::unique_ptr<ByteStream>);
+  using Choose = absl::StatusOr<std::unique_ptr<ByteStream>> (*)(std::string,
+                                                                 std::unique_ptr<ByteStream>);
   SniffingStream(std::unique_ptr<ByteStream> stream, Choose choose)
       : stream_(std::move(stream)), choose_(choose) {}
 
   absl::StatusOr<size_t> Read(std::span<char> out) override {
     if (choose_ != nullptr) {
       ASSIGN_OR_RETURN(std::string head, ReadUpTo(*stream_, 4));
-      stream_ = std::exchange(choose_, nullptr)(std::move(head), std::move(stream_));
+      auto rest = std::exchange(stream_, StringStream(""));
+      ASSIGN_OR_RETURN(stream_, std::exchange(choose_, nullptr)(std::move(head), std::move(rest)));
     }
     return stream_->Read(out);
   }
   std::string damage() const override { return stream_->damage(); }
+  bool has_escaped() const override { return stream_->has_escaped(); }
 
  private:
   std::unique_ptr<ByteStream> stream_;
@@ -130,68 +133,52 @@ class GzipStream : public ByteStream {
   std::string damage_;
 };
 
-class Utf16Stream : public ByteStream {
+class DecodingStream : public ByteStream {
  public:
-  Utf16Stream(std::unique_ptr<ByteStream> units, bool big_endian)
-      : units_(std::move(units)), big_endian_(big_endian) {}
+  DecodingStream(std::unique_ptr<ByteStream> encoded, const char* encoding)
+      : encoded_(std::move(encoded)), decoder_(encoding) {}
 
   absl::StatusOr<size_t> Read(std::span<char> out) override {
-    while (position_ == decoded_.size()) {
-      ASSIGN_OR_RETURN(const std::string bytes, ReadUpTo(*units_, 64 << 10));
-      if (bytes.empty()) return 0;
-      Decode(bytes);
+    for (bool ended = false; position_ == decoded_.size() && !ended; position_ = 0) {
+      ASSIGN_OR_RETURN(const std::string bytes, ReadUpTo(*encoded_, 64 << 10));
+      ended = bytes.empty();
+      decoded_ = decoder_.Decode(bytes, ended);
     }
     const size_t size = decoded_.copy(out.data(), out.size(), position_);
     position_ += size;
     return size;
   }
-  std::string damage() const override { return units_->damage(); }
+  std::string damage() const override { return encoded_->damage(); }
+  bool has_escaped() const override { return decoder_.has_escaped(); }
 
  private:
-  void Decode(std::string_view bytes) {
-    decoded_.clear();
-    position_ = 0;
-    for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-      const auto high = static_cast<uint8_t>(bytes[big_endian_ ? i : i + 1]);
-      const auto low = static_cast<uint8_t>(bytes[big_endian_ ? i + 1 : i]);
-      const char32_t unit = high << 8 | low;
-      const char32_t lead = std::exchange(lead_surrogate_, 0);
-      if (unit >= 0xd800 && unit < 0xdc00) {
-        lead_surrogate_ = unit;
-      } else if (unit >= 0xdc00 && unit < 0xe000) {
-        AppendUtf8(lead != 0 ? 0x10000 + ((lead & 0x3ff) << 10) + (unit & 0x3ff) : 0xfffd,
-                   decoded_);
-      } else {
-        AppendUtf8(unit, decoded_);
-      }
-    }
-  }
-
-  std::unique_ptr<ByteStream> units_;
-  bool big_endian_;
+  std::unique_ptr<ByteStream> encoded_;
+  TextDecoder decoder_;
   std::string decoded_;
   size_t position_ = 0;
-  char32_t lead_surrogate_ = 0;
 };
 
-std::unique_ptr<ByteStream> ChooseInflater(std::string head, std::unique_ptr<ByteStream> rest) {
+absl::StatusOr<std::unique_ptr<ByteStream>> ChooseInflater(std::string head,
+                                                           std::unique_ptr<ByteStream> rest) {
   const bool gzip = head.starts_with("\x1f\x8b");
   auto whole = std::make_unique<PrefixedStream>(std::move(head), std::move(rest));
   if (gzip) return std::make_unique<GzipStream>(std::move(whole));
   return whole;
 }
 
-std::unique_ptr<ByteStream> ChooseDecoder(std::string head, std::unique_ptr<ByteStream> rest) {
-  const bool marked = head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff");
-  const auto zeros_at = [&](size_t i) {
-    return head.size() == 4 && head[i] == 0 && head[i + 2] == 0 && head[1 - i] != 0;
-  };
-  const bool big_endian = head.starts_with("\xfe\xff") || zeros_at(0);
-  const bool utf16 = marked || big_endian || zeros_at(1);
-  head.erase(0, marked ? 2 : head.starts_with("\xef\xbb\xbf") ? 3 : 0);
-  auto whole = std::make_unique<PrefixedStream>(std::move(head), std::move(rest));
-  if (utf16) return std::make_unique<Utf16Stream>(std::move(whole), big_endian);
-  return whole;
+absl::StatusOr<std::unique_ptr<ByteStream>> ChooseDecoder(std::string head,
+                                                          std::unique_ptr<ByteStream> rest) {
+  int32_t mark_bytes = 0;
+  UErrorCode error = U_ZERO_ERROR;
+  const char* encoding = ucnv_detectUnicodeSignature(head.data(), static_cast<int32_t>(head.size()),
+                                                     &mark_bytes, &error);
+  if (encoding == nullptr && head.size() == 4 && (head[0] == 0) == (head[2] == 0) &&
+      (head[1] == 0) == (head[3] == 0) && (head[0] == 0) != (head[1] == 0)) {
+    return InvalidArgument("it seems to be UTF-16 without a byte-order mark; save it as UTF-8");
+  }
+  auto text = std::make_unique<PrefixedStream>(head.substr(mark_bytes), std::move(rest));
+  if (encoding == nullptr || std::string_view(encoding) == "UTF-8") return text;
+  return std::make_unique<DecodingStream>(std::move(text), encoding);
 }
 
 }  // namespace
@@ -214,9 +201,8 @@ std::unique_ptr<ByteStream> DecodeText(std::unique_ptr<ByteStream> stream) {
   return std::make_unique<SniffingStream>(std::move(stream), ChooseDecoder);
 }
 
-std::string DecodeText(std::string_view bytes) {
-  // Reading from memory cannot fail, and UTF-8 takes at most three bytes for UTF-16's two.
-  return *ReadUpTo(*DecodeText(StringStream(std::string(bytes))), bytes.size() * 2);
+absl::StatusOr<std::string> DecodeText(std::string_view bytes) {
+  return ReadUpTo(*DecodeText(StringStream(std::string(bytes))), std::string::npos);
 }
 
 absl::StatusOr<size_t> ReadFully(ByteStream& stream, std::span<char> out) {

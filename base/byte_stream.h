@@ -26,6 +26,9 @@ class ByteStream {
   // After the end: why it came early (a cut or corrupt gzip stream), or empty. All that could be
   // recovered before the damage has been delivered.
   virtual std::string damage() const { return {}; }
+  // Whether DecodeText has met bytes that its encoding does not allow, and written escapes for
+  // them.
+  virtual bool has_escaped() const { return false; }
 };
 
 // `progress`, if given, advances by the bytes read from the file.
@@ -39,9 +42,10 @@ std::unique_ptr<ByteStream> StringStream(std::string bytes,
 // Inflates gzip, of one member or several. Other bytes pass unchanged.
 std::unique_ptr<ByteStream> Decompress(std::unique_ptr<ByteStream> stream);
 
-// Drops a byte-order mark and turns UTF-16 into UTF-8. Other bytes pass unchanged.
+// Turns text with a byte-order mark, as a spreadsheet saves it, into UTF-8 without the mark. Bytes
+// without a mark pass unchanged and unchecked, but UTF-16 without one is an error.
 std::unique_ptr<ByteStream> DecodeText(std::unique_ptr<ByteStream> stream);
-std::string DecodeText(std::string_view bytes);
+absl::StatusOr<std::string> DecodeText(std::string_view bytes);
 
 // Reads until `out` is full or the stream ends.
 absl::StatusOr<size_t> ReadFully(ByteStream& stream, std::span<char> out);

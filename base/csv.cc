@@ -142,7 +142,7 @@ std::optional<CsvHeader> FindCsvHeader(std::string_view text,
       CsvSplitter splitter(delimiter);
       if (!Contains(line, {&delimiter, 1}) || !splitter.Split(line, fields)) continue;
       CsvHeader header = {.delimiter = delimiter, .line = number};
-      for (const std::string_view field : fields) header.names.push_back(ToValidUtf8(Trim(field)));
+      for (const std::string_view field : fields) header.names.emplace_back(Trim(field));
       if (!accepts(header)) continue;
       if (delimiter != ',') header.decimal_mark = FindDecimalMark(text, delimiter);
       return header;
@@ -212,10 +212,13 @@ bool IsBlankCsvLine(std::string_view line, char delimiter) {
 
 absl::StatusOr<CsvDocument> ParseCsvDocument(std::string_view bytes,
                                              const std::function<bool(const CsvHeader&)>& accepts) {
-  const std::string decoded = DecodeText(bytes);
+  const std::unique_ptr<ByteStream> stream = DecodeText(StringStream(std::string(bytes)));
+  ASSIGN_OR_RETURN(const std::string unchecked, ReadUpTo(*stream, std::string::npos));
+  const std::string decoded = ToValidUtf8(unchecked);
   std::optional<CsvHeader> header = FindCsvHeader(decoded, accepts);
   if (!header) return InvalidArgument("no line near the top has the expected column names");
-  CsvDocument document = {.header = *std::move(header)};
+  CsvDocument document = {.header = *std::move(header),
+                          .has_escaped = stream->has_escaped() || decoded != unchecked};
   const size_t columns = document.header.names.size();
   const char delimiter = document.header.delimiter;
   CsvSplitter splitter(delimiter);
@@ -237,7 +240,7 @@ absl::StatusOr<CsvDocument> ParseCsvDocument(std::string_view bytes,
       return InvalidArgument("line %d has %d fields, but the header has %d", row.line,
                              fields.size(), columns);
     }
-    for (const std::string_view field : fields) row.fields.push_back(ToValidUtf8(Trim(field)));
+    for (const std::string_view field : fields) row.fields.emplace_back(Trim(field));
     row.fields.resize(columns);
     if (row.fields != document.header.names) document.rows.push_back(std::move(row));
   }
@@ -249,7 +252,8 @@ absl::StatusOr<CsvDocument> ParseCsvDocument(std::string_view bytes,
   const auto has_all = [&](const CsvHeader& header) {
     return std::ranges::all_of(required, [&](std::string_view name) { return header.Has(name); });
   };
-  if (!FindCsvHeader(DecodeText(bytes), has_all)) {
+  ASSIGN_OR_RETURN(const std::string text, DecodeText(bytes));
+  if (!FindCsvHeader(text, has_all)) {
     return InvalidArgument("no header with the columns %s",
                            Join(std::vector<std::string>(required.begin(), required.end()), ", "));
   }

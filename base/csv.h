@@ -19,7 +19,7 @@
 namespace purlin {
 
 struct CsvHeader {
-  std::vector<std::string> names;  // trimmed
+  std::vector<std::string> names;  // trimmed; UTF-8 for certain only in a CsvDocument
   char delimiter = ',';
   char decimal_mark = '.';  // 0 if the first rows do not show it
   int64_t line = 1;         // counted from 1; a title may stand above the header
@@ -73,7 +73,8 @@ struct CsvDocument {
     std::vector<std::string> fields;  // trimmed; as many as the header has
   };
   CsvHeader header;
-  std::vector<Row> rows;  // without blank ones
+  std::vector<Row> rows;     // without blank ones
+  bool has_escaped = false;  // some bytes did not decode, and stand as escapes such as \xE9
 };
 
 // `bytes` may be UTF-16 or start with a byte-order mark. Errors name the line but not the file.

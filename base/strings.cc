@@ -3,6 +3,7 @@
 #include <absl/hash/hash.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 
 #include <algorithm>
 
@@ -68,12 +69,7 @@ std::vector<std::string_view> SplitWords(std::string_view text) {
 }
 
 std::string Join(std::span<const std::string> pieces, std::string_view separator) {
-  std::string text;
-  for (size_t i = 0; i < pieces.size(); ++i) {
-    if (i > 0) text += separator;
-    text += pieces[i];
-  }
-  return text;
+  return absl::StrJoin(pieces, ToAbsl(separator));
 }
 
 std::string ListSome(std::span<const std::string> items, size_t most) {

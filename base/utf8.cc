@@ -1,125 +1,83 @@
 #include "base/utf8.h"
 
 #include <absl/strings/str_format.h>
+#include <unicode/uchar.h>
+#include <unicode/unistr.h>
+#include <unicode/ustring.h>
+#include <unicode/utf8.h>
 
-#include <array>
 #include <cstdint>
+
+#include "base/text_decoder.h"
 
 namespace purlin {
 namespace {
 
-struct Character {
-  char32_t code_point;
-  size_t bytes;
-  bool valid;
-};
-
-Character FirstCharacter(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return {lead, 1, true};
-  const Character stray = {lead, 1, false};
-  const size_t bytes = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < bytes) return stray;
-  char32_t code_point = lead & (0x7f >> bytes);
-  for (size_t i = 1; i < bytes; ++i) {
-    const auto next = static_cast<uint8_t>(text[i]);
-    if ((next & 0xc0) != 0x80) return stray;
-    code_point = code_point << 6 | (next & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> kSmallest = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code_point >= 0xd800 && code_point < 0xe000;
-  if (code_point < kSmallest[bytes] || code_point > 0x10ffff || surrogate) return stray;
-  return {code_point, bytes, true};
+// The character at `at`, which moves on past it.
+UChar32 NextCharacter(std::string_view text, size_t& at) {
+  UChar32 c = 0;
+  U8_NEXT_OR_FFFD(text.data(), at, text.size(), c);
+  return c;
 }
 
-size_t ColumnsOf(char32_t c) {
-  if (c >= 0x300 && c < 0x370) return 0;
-  const bool wide = (c >= 0x1100 && c < 0x1160) || (c >= 0x2e80 && c < 0xa4d0) ||
-                    (c >= 0xac00 && c < 0xd7a4) || (c >= 0xf900 && c < 0xfb00) ||
-                    (c >= 0xff00 && c < 0xff61) || (c >= 0x1f300 && c < 0x40000);
-  return wide ? 2 : 1;
+size_t ColumnsOf(UChar32 c) {
+  if (c < 0x80) return 1;
+  if ((U_GET_GC_MASK(c) & (U_GC_MN_MASK | U_GC_ME_MASK)) != 0) return 0;  // a combining mark
+  const int32_t width = u_getIntPropertyValue(c, UCHAR_EAST_ASIAN_WIDTH);
+  return width == U_EA_WIDE || width == U_EA_FULLWIDTH ? 2 : 1;
 }
 
 }  // namespace
 
 void AppendUtf8(char32_t code_point, std::string& out) {
-  if (code_point < 0x80) {
-    out += static_cast<char>(code_point);
-    return;
-  }
-  const int bytes = code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4;
-  out += static_cast<char>((0xff00 >> bytes) | code_point >> (6 * (bytes - 1)));
-  for (int i = bytes - 2; i >= 0; --i) {
-    out += static_cast<char>(0x80 | (code_point >> (6 * i) & 0x3f));
-  }
+  icu::UnicodeString(static_cast<UChar32>(code_point)).toUTF8String(out);
 }
 
 bool IsValidUtf8(std::string_view text) {
-  while (!text.empty()) {
-    const Character c = FirstCharacter(text);
-    if (!c.valid) return false;
-    text.remove_prefix(c.bytes);
-  }
-  return true;
+  UErrorCode error = U_ZERO_ERROR;
+  u_strFromUTF8(nullptr, 0, nullptr, text.data(), static_cast<int32_t>(text.size()), &error);
+  return error != U_INVALID_CHAR_FOUND;
 }
 
 std::string ToValidUtf8(std::string_view text) {
-  if (IsValidUtf8(text)) return std::string(text);
-  std::string out;
-  while (!text.empty()) {
-    const Character c = FirstCharacter(text);
-    AppendUtf8(c.code_point, out);
-    text.remove_prefix(c.bytes);
-  }
-  return out;
+  return IsValidUtf8(text) ? std::string(text) : TextDecoder("UTF-8").Decode(text, true);
 }
 
 std::string Printable(std::string_view text) {
+  const std::string valid = ToValidUtf8(text);
   std::string out;
-  out.reserve(text.size());
-  while (!text.empty()) {
-    const auto [c, bytes, valid] = FirstCharacter(text);
+  size_t copied = 0;
+  for (size_t at = 0; at < valid.size();) {
+    const size_t start = at;
+    const UChar32 c = NextCharacter(valid, at);
     const bool reorders = (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-    if (c < 0x20 || (c >= 0x7f && c < 0xa0)) {
-      absl::StrAppendFormat(&out, "\\x%02x", static_cast<uint32_t>(c));
-    } else if (reorders) {
-      absl::StrAppendFormat(&out, "\\u%04x", static_cast<uint32_t>(c));
-    } else {
-      AppendUtf8(c, out);
-    }
-    text.remove_prefix(bytes);
+    if (!reorders && !u_isISOControl(c)) continue;
+    out.append(valid, copied, start - copied);
+    out += reorders ? absl::StrFormat("\\u%04x", c) : absl::StrFormat("\\x%02x", c);
+    copied = at;
   }
-  return out;
+  return out.append(valid, copied);
 }
 
 size_t DisplayWidth(std::string_view text) {
   size_t width = 0;
-  while (!text.empty()) {
-    const Character c = FirstCharacter(text);
-    width += ColumnsOf(c.code_point);
-    text.remove_prefix(c.bytes);
-  }
+  for (size_t at = 0; at < text.size();) width += ColumnsOf(NextCharacter(text, at));
   return width;
 }
 
 std::string_view FirstColumns(std::string_view text, size_t width) {
-  size_t end = 0;
-  for (size_t used = 0; end < text.size();) {
-    const Character c = FirstCharacter(text.substr(end));
-    used += ColumnsOf(c.code_point);
-    if (used > width) break;
-    end += c.bytes;
+  for (size_t at = 0, used = 0; at < text.size();) {
+    const size_t start = at;
+    used += ColumnsOf(NextCharacter(text, at));
+    if (used > width) return text.substr(0, start);
   }
-  return text.substr(0, end);
+  return text;
 }
 
 std::string_view LastColumns(std::string_view text, size_t width) {
-  for (size_t left = DisplayWidth(text); left > width;) {
-    const Character c = FirstCharacter(text);
-    left -= ColumnsOf(c.code_point);
-    text.remove_prefix(c.bytes);
-  }
-  return text;
+  size_t at = 0;
+  for (size_t left = DisplayWidth(text); left > width;) left -= ColumnsOf(NextCharacter(text, at));
+  return text.substr(at);
 }
 
 }  // namespace purlin

@@ -10,7 +10,7 @@ void AppendUtf8(char32_t code_point, std::string& out);
 
 bool IsValidUtf8(std::string_view text);
 
-// Keeps valid sequences and reads every other byte as Latin-1, so distinct names stay distinct.
+// Writes each byte that is not UTF-8 as an escape such as \xE9, so distinct names stay distinct.
 std::string ToValidUtf8(std::string_view text);
 
 // Valid UTF-8 with control characters spelt out (\x1b), so that it cannot steer a terminal.

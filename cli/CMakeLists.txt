@@ -1,6 +1,7 @@
 # CLI11 takes as long to compile as a whole batch.
 set_source_files_properties(split_flags.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-purlin_library(cli purlin_ingest purlin_worker purlin_gateway CLI11::CLI11 spdlog::spdlog yaml-cpp)
+purlin_library(cli purlin_ingest purlin_worker purlin_gateway Boost::url CLI11::CLI11
+               spdlog::spdlog yaml-cpp)
 target_compile_definitions(purlin_cli PRIVATE PURLIN_VERSION="${PROJECT_VERSION}")
 
 add_executable(purlin main.cc)

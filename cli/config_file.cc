@@ -38,9 +38,11 @@ absl::Status AddSetting(const CommandSpec& command, std::string name, const YAML
 
 absl::StatusOr<Flags> ReadConfigFile(const CommandSpec& command, const std::string& path) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 1 << 20));
+  const absl::StatusOr<std::string> text = DecodeText(bytes);
+  RETURN_IF_ERROR(WithContext(text.status(), path));
   Flags flags;
   try {
-    const YAML::Node root = YAML::Load(WithLineFeeds(DecodeText(bytes)));
+    const YAML::Node root = YAML::Load(WithLineFeeds(*text));
     if (!root.IsMap() && !root.IsNull())
       return InvalidArgument("%s: expected lines of NAME: VALUE", path);
     for (const auto& entry : root) {

@@ -1,23 +1,15 @@
 #pragma once
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_format.h>
-
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 #include <string>
 #include <string_view>
 
-#include "base/strings.h"
-
 namespace purlin {
 
-// As the value of a parameter in a link.
+// As the value of a parameter in a link. A colon stays, so that "job:NAME" is easy to read.
 inline std::string ForUrl(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    const bool is_plain = absl::ascii_isalnum(c) || Contains("-_.:", {&c, 1});
-    escaped += is_plain ? std::string(1, c) : absl::StrFormat("%%%02X", static_cast<uint8_t>(c));
-  }
-  return escaped;
+  return boost::urls::encode(text, boost::urls::unreserved_chars + ':');
 }
 
 }  // namespace purlin

@@ -13,7 +13,9 @@ foreach(package gRPC absl RocksDB prometheus-cpp simdjson CLI11 yaml-cpp spdlog 
 endforeach()
 find_package(SQLite3 REQUIRED)
 find_package(OpenSSL REQUIRED)
-foreach(package libzstd libdeflate libisal libxxhash)
+foreach(package libzstd libdeflate libisal libxxhash icu-uc)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
+# RapidJSON is headers alone, and its config file differs from release to release.
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/writer.h REQUIRED)

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/byte_stream.h"
+#include "base/json_writer.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 
@@ -207,51 +208,41 @@ absl::StatusOr<Device> ParseUsersDevice(const std::string& file_name, std::strin
   return device;
 }
 
-std::string Quoted(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || absl::ascii_iscntrl(c)) {
-      quoted += absl::StrFormat("\\u%04x", c);
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + '"';
+using Figures = std::vector<std::pair<std::string, double>>;
+
+// A member of the object that is `depth` levels deep.
+JsonWriter& Member(JsonWriter& json, std::string_view key, int depth = 1) {
+  return json.NewLine(2 * depth).Key(key);
 }
 
-std::string Member(std::string_view key, double figure) {
-  std::string text = Quoted(key) + ": ";
-  AppendDouble(figure, text);
-  return text;
+void WriteObject(JsonWriter& json, std::string_view key, const Figures& figures, int depth) {
+  Member(json, key, depth).StartObject();
+  for (const auto& [name, figure] : figures) Member(json, name, depth + 1).Number(figure);
+  json.NewLine(2 * depth).EndObject();
 }
 
-std::string Braced(std::span<const std::string> members, size_t depth) {
-  const std::string indent(2 * depth, ' ');
-  return StrCat("{\n  ", indent, Join(members, ",\n  " + indent), "\n", indent, "}");
-}
-
-void AddFigures(const Device& device, std::vector<std::string>& members) {
-  members.push_back("\"vendor\": " + Quoted(device.vendor));
-  if (!device.relative.empty()) members.push_back("\"relative\": " + Quoted(device.relative));
+void WriteFigures(const Device& device, JsonWriter& json) {
+  Member(json, "vendor").Text(device.vendor);
+  if (!device.relative.empty()) Member(json, "relative").Text(device.relative);
   for (const auto& [key, figure] : {std::pair<const char*, double>{"num_cus", device.compute_units},
                                     {"freq_mhz", device.clock_mhz},
                                     {"memory_gb", device.memory_gb},
                                     {"cache_mb", device.cache_mb},
                                     {"mem_bw_gbps", device.bandwidth.peak},
                                     {"sustained_mem_bw_gbps", device.bandwidth.sustained}}) {
-    if (figure > 0) members.push_back(Member(key, figure));
+    if (figure > 0) Member(json, key).Number(figure);
   }
   for (const auto& [key, field] :
        {std::pair{"peak_tflops", &Rate::peak}, {"max_achievable_tflops", &Rate::sustained}}) {
-    std::vector<std::string> rates;
+    Figures rates;
     for (const auto& [unit, all] :
          {std::pair{"matrix_", &device.matrix}, {"vector_", &device.vector}}) {
       for (size_t i = 0; i < kPrecisions; ++i) {
         const double figure = (*all)[i].*field;
-        if (figure > 0) rates.push_back(Member(StrCat(unit, kPrecisionNames[i]), figure));
+        if (figure > 0) rates.emplace_back(StrCat(unit, kPrecisionNames[i]), figure);
       }
     }
-    if (!rates.empty()) members.push_back(StrCat(Quoted(key), ": ", Braced(rates, 1)));
+    if (!rates.empty()) WriteObject(json, key, rates, 1);
   }
 }
 
@@ -274,25 +265,29 @@ absl::StatusOr<decltype(Device::simulator)> ParseSimulatorConstants(std::string_
 
 absl::StatusOr<Device> ParseDeviceFile(std::string_view file_name, std::string_view contents) {
   const std::string base_name(file_name.substr(file_name.rfind('/') + 1));
-  absl::StatusOr<Device> device = ParseUsersDevice(base_name, DecodeText(contents));
+  const absl::StatusOr<std::string> text = DecodeText(contents);
+  absl::StatusOr<Device> device = text.ok() ? ParseUsersDevice(base_name, *text) : text.status();
   if (!device.ok()) return WithContext(device.status(), base_name);
   return device;
 }
 
 std::string FormatDeviceFile(const Device& device) {
-  std::vector<std::string> members = {Member("version", kFileVersion),
-                                      "\"name\": " + Quoted(device.name)};
+  std::string text;
+  JsonWriter json(text);
+  Member(json.StartObject(), "version").Integer(kFileVersion);
+  Member(json, "name").Text(device.name);
   absl::StatusOr<Device> built_in = FindDevice(device.name);
   if (built_in.ok()) built_in->simulator = device.simulator;
-  if (!built_in.ok() || *built_in != device) AddFigures(device, members);
-  std::vector<std::string> kinds;
-  for (const auto& [kind, constants] : device.simulator) {
-    std::vector<std::string> lines;
-    for (const auto& [name, figure] : constants) lines.push_back(Member(name, figure));
-    kinds.push_back(StrCat(Quoted(kind), ": ", Braced(lines, 2)));
+  if (!built_in.ok() || *built_in != device) WriteFigures(device, json);
+  if (!device.simulator.empty()) {
+    Member(json, "simulator").StartObject();
+    for (const auto& [kind, constants] : device.simulator) {
+      WriteObject(json, kind, {constants.begin(), constants.end()}, 2);
+    }
+    json.NewLine(2).EndObject();
   }
-  if (!kinds.empty()) members.push_back("\"simulator\": " + Braced(kinds, 1));
-  return Braced(members, 0) + "\n";
+  json.NewLine(0).EndObject();
+  return text + "\n";
 }
 
 }  // namespace purlin

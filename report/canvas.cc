@@ -1,5 +1,7 @@
 #include "report/canvas.h"
 
+#include <unicode/utf8.h>
+
 #include <array>
 #include <cmath>
 
@@ -10,8 +12,8 @@ namespace purlin {
 
 void Canvas::Write(int x, int y, std::string_view text, Ink ink) {
   for (; !text.empty(); ++x) {
-    size_t length = 1;
-    while (length < text.size() && (text[length] & 0xC0) == 0x80) ++length;
+    size_t length = 0;
+    U8_FWD_1(text.data(), length, text.size());
     if (Holds(x, y)) places_[IndexOf(x, y)] = {std::string(text.substr(0, length)), 0, ink};
     text.remove_prefix(length);
   }

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "gpu/kernel_names.h"
+#include "base/fit_names.h"
 #include "report/views.h"
 
 namespace purlin {
@@ -37,7 +37,7 @@ bool DrawCards(const Table& table, const TextOptions& options, std::string& out)
   std::vector<std::string> headings;
   headings.reserve(table.rows.size());
   for (const Row& row : table.rows) headings.push_back(row[0].text());
-  headings = FitKernelNames(headings, width - 2);
+  headings = FitNames(headings, width - 2, options.shorten_name);
 
   for (size_t r = 0; r < table.rows.size(); ++r) {
     StrAppend(&out, r > 0 ? "\n" : "", "  ", Paint(headings[r], Ink::kCyan, options), "\n");

@@ -5,7 +5,7 @@
 
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "gpu/kernel_names.h"
+#include "base/fit_names.h"
 
 namespace purlin {
 namespace {
@@ -144,7 +144,7 @@ void ShortenNames(GridColumn& column) {
   for (const auto& [name, shown] : column.names) names.push_back(name);
   if (names.empty()) return;
   std::ranges::sort(names);
-  std::vector<std::string> fitted = FitKernelNames(names, column.width);
+  std::vector<std::string> fitted = FitNames(names, column.width, options.shorten_name);
   size_t used = DisplayWidth(column.head);
   for (size_t i = 0; i < names.size(); ++i) {
     used = std::max(used, DisplayWidth(fitted[i]));

@@ -1,9 +1,7 @@
 // The JSON document of a report: every table and row, numbers at full precision.
 #pragma once
 
-#include <string>
-#include <string_view>
-
+#include "base/json_writer.h"
 #include "report/output.h"
 #include "report/report.h"
 
@@ -11,8 +9,6 @@ namespace purlin {
 
 absl::Status RenderJson(const Report& report, const Output::Sink& sink);
 
-// With its quotes. Safe inside an HTML script element too.
-void AppendJsonString(std::string_view text, std::string& out);
-void AppendJsonCell(const Cell& cell, std::string& out);
+void WriteJsonCell(const Cell& cell, JsonWriter& json);
 
 }  // namespace purlin

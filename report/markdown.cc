@@ -6,7 +6,7 @@
 
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "gpu/kernel_names.h"
+#include "base/fit_names.h"
 #include "report/shown_table.h"
 #include "report/views.h"
 
@@ -72,7 +72,7 @@ absl::StatusOr<std::vector<ColumnFacts>> Survey(const Table& table) {
   }));
   for (size_t i = 0; i < facts.size(); ++i) {
     const std::vector<std::string> full(names[i].begin(), names[i].end());
-    const std::vector<std::string> fitted = FitKernelNames(full, kNameWidth);
+    const std::vector<std::string> fitted = FitNames(full, kNameWidth, options.shorten_name);
     for (size_t n = 0; n < full.size(); ++n) facts[i].names[full[n]] = fitted[n];
   }
   return facts;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fit_names.h"
 #include "report/report.h"
 
 namespace purlin {
@@ -14,6 +15,7 @@ struct TextOptions {
   size_t width = 0;  // of the window; 0 if there is none
   bool colour = false;
   int decimals = 2;
+  ShortenName shorten_name = nullptr;  // for a name that does not fit its column
 
   // The room for a drawing or a paragraph, whether or not there is a window.
   size_t DrawingWidth() const { return width > 0 ? width : 120; }

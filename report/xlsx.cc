@@ -3,6 +3,7 @@
 #ifdef PURLIN_HAS_XLSX
 
 #include <fcntl.h>
+#include <unicode/utf8.h>
 #include <xlsxwriter.h>
 
 #include <algorithm>
@@ -36,7 +37,7 @@ std::string SpreadsheetText(std::string_view text) {
   }
   if (shown.size() <= kMaxCellBytes) return shown;
   size_t end = kMaxCellBytes - 3;
-  while ((shown[end] & 0xc0) == 0x80) --end;  // within a character
+  U8_SET_CP_START_UNSAFE(shown, end);
   return shown.substr(0, end) + "…";
 }
 

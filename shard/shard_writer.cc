@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "shard/raw_bytes.h"
 #include "shard/restated_shard.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 
@@ -15,7 +16,7 @@ TableWriter::TableWriter(ShardWriter& shard, std::string_view name,
     : shard_(shard), pending_(columns.size()) {
   index_.set_name(std::string(name));
   for (const ColumnSpec& column : columns) {
-    index_.add_column_names(ToValidUtf8(column.name));
+    index_.add_column_names(std::string(column.name));
     index_.add_column_types(static_cast<pb::ShardTableIndex::ColumnType>(column.type));
   }
 }
@@ -70,10 +71,22 @@ TableWriter& ShardWriter::AddTable(std::string_view name, const std::vector<Colu
 
 absl::StatusOr<std::shared_ptr<const ByteSource>> ShardWriter::Finish() {
   pb::ShardFooter footer;
-  *footer.mutable_info() = info_;
-  for (size_t i = 0; i < strings_.size(); ++i) footer.add_strings(ToValidUtf8(strings_[i]));
+  pb::ShardInfo& info = *footer.mutable_info() = info_;
+  // Names are checked here, once each, so that readers need not check every byte of a file.
+  const auto escape = [&](std::string& text) {
+    if (IsValidUtf8(text)) return;
+    text = ToValidUtf8(text);
+    CountSkip(*info.mutable_skips(), skips::kUndecodableText);
+  };
+  if (!info.host().empty()) escape(*info.mutable_host());
+  for (pb::Gpu& gpu : *info.mutable_gpus()) {
+    escape(*gpu.mutable_gfx());
+    escape(*gpu.mutable_product());
+  }
+  for (size_t i = 0; i < strings_.size(); ++i) escape(*footer.add_strings() = strings_[i]);
   for (TableWriter& table : tables_) {
     table.Flush();
+    for (std::string& name : *table.index_.mutable_column_names()) escape(name);
     *footer.add_tables() = std::move(table.index_);
   }
   RETURN_IF_ERROR(status_);

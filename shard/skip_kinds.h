@@ -20,6 +20,10 @@ inline constexpr SkipKind kCutRecord = {
 inline constexpr SkipKind kUnescapedName = {"unescaped_name",
                                             "1 name with unescaped characters was recovered",
                                             "names with unescaped characters were recovered"};
+inline constexpr SkipKind kUndecodableText = {
+    "undecodable_text",
+    "some of its text is not valid UTF-8 or UTF-16; those bytes are shown as escapes such as \\xE9",
+    ""};
 inline constexpr SkipKind kBadCounterValue = {
     "bad_counter_value", "1 counter value is not a number and counts as not measured",
     "counter values are not numbers and count as not measured"};

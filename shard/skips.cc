@@ -19,6 +19,7 @@ constexpr std::array kKinds = {
     skips::kMalformedLine,
     skips::kCutRecord,
     skips::kUnescapedName,
+    skips::kUndecodableText,
     skips::kBadCounterValue,
     skips::kBadTimestamps,
     skips::kRoundedTimestamps,

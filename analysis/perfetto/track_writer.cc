@@ -5,7 +5,6 @@
 #include <span>
 
 #include "base/numbers.h"
-#include "proto/perfetto_fields.h"
 
 namespace purlin {
 namespace {
@@ -20,14 +19,13 @@ constexpr size_t kMaxReusedLanes = 64;
 
 void TrackWriter::StartProcess(std::string_view name) {
   EndTrack();
-  names_.clear();
+  names_.emplace();
   process_track_ = ++tracks_;
-  WireWriter process;
-  process.Varint(pf::kProcessId, ++processes_).Bytes(pf::kProcessName, name);
-  packet_.Message(
-      pf::kPacketTrack,
-      WireWriter().Varint(pf::kTrackId, process_track_).Message(pf::kTrackProcess, process));
-  WritePacket(pf::kForgetsInterned);
+  pf::Track& track = *packet_.mutable_track();
+  track.set_id(process_track_);
+  track.mutable_process()->set_process_id(static_cast<int64_t>(++processes_));
+  track.mutable_process()->set_process_name(std::string(name));
+  WritePacket(pf::Packet::FORGETS_NAMES);
 }
 
 void TrackWriter::StartTrack(std::string name, Overlap overlap) {
@@ -41,55 +39,57 @@ TrackWriter& TrackWriter::Begin(std::string_view category, std::string_view name
   WriteLatestSlice();
   Lane& lane = LaneFor(start, end);
   lane.open_ends.push_back(end);
-  event_time_ = start;
-  event_.Varint(pf::kEventType, pf::kSliceBegin)
-      .Varint(pf::kEventTrack, lane.id)
-      .Varint(pf::kEventCategoryId, Intern(pf::kInternedCategory, category))
-      .Varint(pf::kEventNameId, Intern(pf::kInternedEventName, name));
+  packet_.set_timestamp(start);
+  pf::Event& event = *packet_.mutable_event();
+  event.set_type(pf::Event::SLICE_BEGIN);
+  event.set_track(lane.id);
+  event.add_category_ids(Intern(category, names_->categories, &pf::Names::add_categories));
+  event.set_name_id(Intern(name, names_->events, &pf::Names::add_events));
   return *this;
 }
 
+pf::Annotation& TrackWriter::Annotate(std::string_view key) {
+  pf::Annotation& annotation = *packet_.mutable_event()->add_annotations();
+  annotation.set_name_id(Intern(key, names_->annotations, &pf::Names::add_annotations));
+  return annotation;
+}
+
 TrackWriter& TrackWriter::Number(std::string_view key, int64_t value) {
-  if (value == kNullInt) return *this;
-  scratch_.Clear();
-  scratch_.Varint(pf::kAnnotationNameId, Intern(pf::kInternedAnnotationName, key))
-      .Varint(pf::kAnnotationSigned, value);
-  event_.Message(pf::kEventAnnotation, scratch_);
+  if (value != kNullInt) Annotate(key).set_signed_value(value);
   return *this;
 }
 
 TrackWriter& TrackWriter::Text(std::string_view key, std::string_view value) {
   if (value.empty()) return *this;
-  scratch_.Clear();
-  scratch_.Varint(pf::kAnnotationNameId, Intern(pf::kInternedAnnotationName, key))
-      .Varint(pf::kAnnotationTextId, Intern(pf::kInternedAnnotationText, value));
-  event_.Message(pf::kEventAnnotation, scratch_);
+  const uint64_t id = Intern(value, names_->annotation_texts, &pf::Names::add_annotation_texts);
+  Annotate(key).set_text_id(id);
   return *this;
 }
 
 TrackWriter& TrackWriter::StartFlow(uint64_t id) {
-  event_.Fixed64(pf::kEventFlow, id);
+  packet_.mutable_event()->add_started_flows(id);
   return *this;
 }
 
 TrackWriter& TrackWriter::EndFlow(uint64_t id) {
-  event_.Fixed64(pf::kEventEndsFlow, id);
+  packet_.mutable_event()->add_ended_flows(id);
   return *this;
 }
 
 absl::Status TrackWriter::Finish() {
   EndTrack();
-  if (status_.ok() && !out_.bytes().empty()) status_ = sink_(out_.bytes());
-  out_.Clear();
+  if (status_.ok() && !out_.empty()) status_ = sink_(out_);
+  out_.clear();
   return status_;
 }
 
-uint64_t TrackWriter::Intern(uint32_t table, std::string_view text) {
-  StringPool& names = names_[table];
-  const size_t known = names.size();
-  const uint64_t id = uint64_t{names.Intern(text)} + 1;
-  if (names.size() > known) {
-    new_names_.Message(table, WireWriter().Varint(pf::kEntryId, id).Bytes(pf::kEntryText, text));
+uint64_t TrackWriter::Intern(std::string_view text, StringPool& known, AddEntry add) {
+  const size_t count = known.size();
+  const uint64_t id = uint64_t{known.Intern(text)} + 1;
+  if (known.size() > count) {
+    pf::Names::Entry& entry = *(packet_.mutable_names()->*add)();
+    entry.set_id(id);
+    entry.set_text(std::string(text));
   }
   return id;
 }
@@ -102,22 +102,20 @@ TrackWriter::Lane& TrackWriter::LaneFor(int64_t start, int64_t end) {
     }
   }
   Lane& lane = lanes_.emplace_back(Lane{.id = ++tracks_});
-  const std::string name =
-      lanes_.size() == 1 ? track_name_ : StrCat(track_name_, " (", lanes_.size(), ")");
-  packet_.Message(pf::kPacketTrack, WireWriter()
-                                        .Varint(pf::kTrackId, lane.id)
-                                        .Varint(pf::kTrackParent, process_track_)
-                                        .Bytes(pf::kTrackName, name));
-  WritePacket(pf::kNeedsInterned);
+  pf::Track& track = *packet_.mutable_track();
+  track.set_id(lane.id);
+  track.set_parent(process_track_);
+  track.set_name(lanes_.size() == 1 ? track_name_ : StrCat(track_name_, " (", lanes_.size(), ")"));
+  WritePacket(pf::Packet::NEEDS_NAMES);
   return lane;
 }
 
 void TrackWriter::EndSlices(Lane& lane, int64_t until) {
   for (; !lane.open_ends.empty() && lane.open_ends.back() <= until; lane.open_ends.pop_back()) {
-    scratch_.Clear();
-    scratch_.Varint(pf::kEventType, pf::kSliceEnd).Varint(pf::kEventTrack, lane.id);
-    packet_.Varint(pf::kPacketTimestamp, lane.open_ends.back()).Message(pf::kPacketEvent, scratch_);
-    WritePacket(pf::kNeedsInterned);
+    packet_.set_timestamp(lane.open_ends.back());
+    packet_.mutable_event()->set_type(pf::Event::SLICE_END);
+    packet_.mutable_event()->set_track(lane.id);
+    WritePacket(pf::Packet::NEEDS_NAMES);
   }
 }
 
@@ -128,21 +126,17 @@ void TrackWriter::EndTrack() {
 }
 
 void TrackWriter::WriteLatestSlice() {
-  if (event_.bytes().empty()) return;
-  packet_.Varint(pf::kPacketTimestamp, event_time_).Message(pf::kPacketEvent, event_);
-  if (!new_names_.bytes().empty()) packet_.Message(pf::kPacketInterned, new_names_);
-  event_.Clear();
-  new_names_.Clear();
-  WritePacket(pf::kNeedsInterned);
+  if (packet_.has_event()) WritePacket(pf::Packet::NEEDS_NAMES);
 }
 
 void TrackWriter::WritePacket(uint32_t flags) {
-  packet_.Varint(pf::kPacketSequence, pf::kExportSequence).Varint(pf::kPacketFlags, flags);
-  out_.Message(pf::kTracePacket, packet_);
+  packet_.set_sequence(pf::EXPORT_SEQUENCE);
+  packet_.set_flags(flags);
+  trace_.AppendToString(&out_);
   packet_.Clear();
-  if (out_.bytes().size() < kFlushBytes) return;
-  if (status_.ok()) status_ = sink_(out_.bytes());
-  out_.Clear();
+  if (out_.size() < kFlushBytes) return;
+  if (status_.ok()) status_ = sink_(out_);
+  out_.clear();
 }
 
 }  // namespace purlin

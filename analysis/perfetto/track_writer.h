@@ -9,14 +9,14 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/status.h"
 #include "base/string_pool.h"
-#include "base/wire.h"
+#include "proto/perfetto.pb.h"
 
 namespace purlin {
 
@@ -49,7 +49,17 @@ class TrackWriter {
     std::vector<int64_t> open_ends;
   };
 
-  uint64_t Intern(uint32_t table, std::string_view text);
+  // The ids of the texts that the current process has written, for each of Perfetto's tables.
+  struct KnownNames {
+    StringPool categories;
+    StringPool events;
+    StringPool annotations;
+    StringPool annotation_texts;
+  };
+  using AddEntry = perfetto::Names::Entry* (perfetto::Names::*)();
+
+  uint64_t Intern(std::string_view text, StringPool& known, AddEntry add);
+  perfetto::Annotation& Annotate(std::string_view key);
   Lane& LaneFor(int64_t start, int64_t end);
   void EndSlices(Lane& lane, int64_t until);
   void EndTrack();
@@ -58,13 +68,11 @@ class TrackWriter {
 
   const Sink& sink_;
   absl::Status status_;
-  WireWriter out_;
-  WireWriter packet_;
-  WireWriter event_;  // of the latest slice, until the next call that is not about it
-  WireWriter new_names_;
-  WireWriter scratch_;
-  int64_t event_time_ = 0;
-  std::map<uint32_t, StringPool> names_;  // by field of InternedData
+  std::string out_;
+  perfetto::Trace trace_;  // of one packet; traces that follow one another read as one
+  // The latest slice stays here until the next call that is not about it.
+  perfetto::Packet& packet_ = *trace_.add_packet();
+  std::optional<KnownNames> names_{KnownNames()};
 
   uint64_t tracks_ = 0;
   uint64_t processes_ = 0;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "analysis/simulate/sheet_footers.h"
+#include "base/byte_stream.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -184,7 +185,7 @@ absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::stri
                                            std::string_view default_type) {
   ShapeSheet sheet{.name = std::string(file_name.substr(file_name.rfind('/') + 1))};
   const absl::StatusOr<CsvDocument> document = ParseCsvDocument(contents, HasShapeColumns);
-  if (!document.ok() && !HasShapeHeader(contents)) {
+  if (!document.ok() && DecodeText(contents).ok() && !HasShapeHeader(contents)) {
     return InvalidArgument("%s: no header with m, n and k, or with heads_q, seq_q and head_dim_qk",
                            sheet.name);
   }

@@ -78,14 +78,12 @@ constexpr auto kRooflineNames = std::to_array<std::string_view>(
 
 Cell JsonObject(const std::vector<std::pair<std::string, Cell>>& members) {
   if (members.empty()) return {};
-  std::string text = "{";
-  for (const auto& [name, value] : members) {
-    if (text.size() > 1) text += ", ";
-    AppendJsonCell(name, text);
-    text += ": ";
-    AppendJsonCell(value, text);
-  }
-  return text + "}";
+  std::string text;
+  JsonWriter json(text);
+  json.StartObject();
+  for (const auto& [name, value] : members) WriteJsonCell(value, json.Key(name));
+  json.EndObject();
+  return text;
 }
 
 Cell NumberOrText(std::string_view text) {

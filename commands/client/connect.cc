@@ -32,7 +32,7 @@ bool HasServer(const Flags& client) {
 
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 4096));
-  const std::string text = DecodeText(bytes);
+  const std::string text = DecodeText(bytes).value_or("");
   const std::string_view token = Trim(text);
   if (token.empty() || !std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
     return InvalidArgument("%s must hold a token: one word of plain ASCII", path);

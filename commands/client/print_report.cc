@@ -13,6 +13,7 @@
 #include "base/strings.h"
 #include "commands/client/console.h"
 #include "commands/client/html_output.h"
+#include "gpu/kernel_names.h"
 #include "report/csv.h"
 #include "report/database.h"
 #include "report/json.h"
@@ -49,7 +50,7 @@ absl::Status WriteDatabase(const Report& report, const Invocation& invocation) {
 }
 
 absl::Status Deliver(const Report& report, const Invocation& invocation) {
-  TextOptions options = {.decimals = invocation.output.decimals};
+  TextOptions options = {.decimals = invocation.output.decimals, .shorten_name = ShortKernelName};
   switch (invocation.output.format) {
     case OutputFormat::kTerminal: {
       const Terminal terminal = TerminalAt(STDOUT_FILENO);

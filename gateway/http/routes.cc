@@ -31,9 +31,9 @@ int HttpStatusOf(const absl::Status& status) {
 }
 
 HttpResponse Failure(const absl::Status& status) {
-  HttpResponse response = {HttpStatusOf(status), kJson, "{\"error\": "};
-  AppendJsonString(MessageOf(status), response.body);
-  response.body += "}\n";
+  HttpResponse response = {HttpStatusOf(status), kJson};
+  JsonWriter(response.body).StartObject().Key("error").Text(MessageOf(status)).EndObject();
+  response.body += '\n';
   if (response.status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (response.status == 429 || response.status == 503)
     response.headers.emplace_back("Retry-After", "1");

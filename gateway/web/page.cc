@@ -1,9 +1,9 @@
 #include "gateway/web/page.h"
 
 #include "base/embedded_file.h"
+#include "base/json_writer.h"
 #include "base/strings.h"
 #include "gateway/web/page_json.h"
-#include "report/json.h"
 
 namespace purlin {
 
@@ -17,14 +17,11 @@ std::string_view Template() { return ContentsOf(WebFiles(), "page.html"); }
 std::string_view BeforeBoot() { return Template().substr(0, Template().find(kMarker)); }
 std::string_view AfterBoot() { return Template().substr(BeforeBoot().size() + kMarker.size()); }
 
-// Up to the closing brace of the object that src/backend.ts reads.
-std::string Opening(std::string_view mode, const std::vector<std::string>& sources) {
-  std::string text = StrCat(BeforeBoot(), R"({"mode":")", mode, R"(","sources":[)");
-  for (const std::string& source : sources) {
-    if (&source != sources.data()) text += ',';
-    AppendJsonString(source, text);
-  }
-  return text + "]";
+// Starts the object that src/backend.ts reads.
+void StartBoot(std::string_view mode, const std::vector<std::string>& sources, JsonWriter& json) {
+  json.StartObject().Key("mode").Text(mode).Key("sources").StartArray();
+  for (const std::string& source : sources) json.Text(source);
+  json.EndArray();
 }
 
 // Of a table with a row per launch. A browser slows down well before memory runs out.
@@ -44,8 +41,11 @@ Table FirstRows(const Table& table) {
 }  // namespace
 
 std::string ServedPage(const std::vector<std::string>& local_sources) {
-  return StrCat(Opening(local_sources.empty() ? "server" : "local", local_sources), "}",
-                AfterBoot());
+  std::string page(BeforeBoot());
+  JsonWriter json(page, JsonWriter::Spacing::kNone);
+  StartBoot(local_sources.empty() ? "server" : "local", local_sources, json);
+  json.EndObject();
+  return page.append(AfterBoot());
 }
 
 std::string PagePolicy() {
@@ -62,9 +62,11 @@ absl::Status RenderHtml(const Report& report, const std::string& command,
     if (table.id != "roofline_dispatches" && table.id != "counters")
       shown.tables.push_back(FirstRows(table));
   }
-  std::string opening = Opening("file", sources) + R"(,"command":)";
-  AppendJsonString(command, opening);
-  RETURN_IF_ERROR(sink(opening + R"(,"report":)"));
+  std::string opening(BeforeBoot());
+  JsonWriter json(opening, JsonWriter::Spacing::kNone);
+  StartBoot("file", sources, json);
+  json.Key("command").Text(command).Key("report").Raw("");  // the report follows in pieces
+  RETURN_IF_ERROR(sink(opening));
   RETURN_IF_ERROR(RenderPageJson(shown, sink));
   return sink(StrCat("}", AfterBoot()));
 }

@@ -15,42 +15,33 @@ constexpr size_t kShortNameWidth = 60;
 constexpr std::array kStyles = {"plain",       "name",       "peak", "change",
                                 "nanoseconds", "identifier", "prose"};
 
-void AppendText(std::string_view key, std::string_view text, std::string& out) {
-  StrAppend(&out, "\"", key, "\":");
-  AppendJsonString(text, out);
-  out += ',';
-}
-
-void AppendHead(const Table& table, std::string& out) {
-  out += '{';
-  AppendText("id", table.id, out);
-  AppendText("title", table.title, out);
-  if (!table.note.empty()) AppendText("note", table.note, out);
-  if (!table.view.empty()) AppendText("view", table.view, out);
-  if (table.hidden) out += "\"hidden\":true,";
-  if (table.total_rows != kAllRows) StrAppend(&out, "\"total_rows\":", table.total_rows, ",");
-  if (table.shown_rows != kAllRows) StrAppend(&out, "\"shown_rows\":", table.shown_rows, ",");
-  out += "\"columns\":[";
+void WriteHead(const Table& table, JsonWriter& json) {
+  json.Key("id").Text(table.id).Key("title").Text(table.title);
+  if (!table.note.empty()) json.Key("note").Text(table.note);
+  if (!table.view.empty()) json.Key("view").Text(table.view);
+  if (table.hidden) json.Key("hidden").Bool(true);
+  if (table.total_rows != kAllRows) json.Key("total_rows").Integer(table.total_rows);
+  if (table.shown_rows != kAllRows) json.Key("shown_rows").Integer(table.shown_rows);
+  json.Key("columns").StartArray();
   for (const Column& column : table.columns) {
-    out += &column == table.columns.data() ? "{" : ",{";
-    AppendText("name", column.name, out);
-    if (column.hidden) out += "\"hidden\":true,";
+    json.StartObject().Key("name").Text(column.name);
+    if (column.hidden) json.Key("hidden").Bool(true);
     const auto style = static_cast<size_t>(column.style);
-    StrAppend(&out, "\"style\":\"", kStyles[style < kStyles.size() ? style : 0], "\"}");
+    json.Key("style").Text(kStyles[style < kStyles.size() ? style : 0]).EndObject();
   }
-  out += "],\"rows\":[";
+  json.EndArray();
 }
 
 // A name stands once, in `names`, and a cell holds its position there.
-void AppendCell(const Cell& cell, Style style, StringPool& names, std::string& out) {
+void WriteCell(const Cell& cell, Style style, StringPool& names, JsonWriter& json) {
   constexpr int64_t kMaxExact = int64_t{1} << 53;
   const auto* integer = std::get_if<int64_t>(&cell.value());
   if (style == Style::kName && cell.is_text()) {
-    StrAppend(&out, "[", names.Intern(cell.text()), "]");
+    json.StartArray().Integer(names.Intern(cell.text())).EndArray();
   } else if (style == Style::kIdentifier && integer != nullptr && std::abs(*integer) > kMaxExact) {
-    StrAppend(&out, "\"", *integer, "\"");
+    json.Text(StrCat(*integer));
   } else {
-    AppendJsonCell(cell, out);
+    WriteJsonCell(cell, json);
   }
 }
 
@@ -67,44 +58,39 @@ std::vector<std::string> ShortNames(const std::vector<std::string>& names) {
   return fitted;
 }
 
-void AppendList(std::string_view key, const std::vector<std::string>& texts, std::string& out) {
-  StrAppend(&out, ",\"", key, "\":[");
-  for (const std::string& text : texts) {
-    if (&text != texts.data()) out += ',';
-    AppendJsonString(text, out);
-  }
-  out += ']';
+void WriteList(std::string_view key, const std::vector<std::string>& texts, JsonWriter& json) {
+  json.Key(key).StartArray();
+  for (const std::string& text : texts) json.Text(text);
+  json.EndArray();
 }
 
 }  // namespace
 
 absl::Status RenderPageJson(const Report& report, const Output::Sink& sink) {
   Output output(sink);
-  std::string& out = output.text();
+  JsonWriter json(output.text(), JsonWriter::Spacing::kNone);
   StringPool pool;
-  out += "{\"tables\":[";
+  json.StartObject().Key("tables").StartArray();
   for (const Table& table : report.tables) {
-    if (&table != &report.tables.front()) out += ',';
-    AppendHead(table, out);
-    const char* separator = "[";
+    WriteHead(table, json.StartObject());
+    json.Key("rows").StartArray();
     RETURN_IF_ERROR(table.ForEachRow([&](const Row& row) {
-      out += std::exchange(separator, ",[");
+      json.StartArray();
       for (size_t i = 0; i < std::min(row.size(), table.columns.size()); ++i) {
-        if (i > 0) out += ',';
-        AppendCell(row[i], table.columns[i].style, pool, out);
+        WriteCell(row[i], table.columns[i].style, pool, json);
       }
-      out += ']';
+      json.EndArray();
       return output.Pause();
     }));
-    out += "]}";
+    json.EndArray().EndObject();
   }
-  out += ']';
+  json.EndArray();
   std::vector<std::string> names(pool.size());
   for (size_t i = 0; i < names.size(); ++i) names[i] = pool[i];
-  AppendList("warnings", report.warnings, out);
-  AppendList("names", names, out);
-  AppendList("short_names", ShortNames(names), out);
-  out += '}';
+  WriteList("warnings", report.warnings, json);
+  WriteList("names", names, json);
+  WriteList("short_names", ShortNames(names), json);
+  json.EndObject();
   return output.Flush();
 }
 

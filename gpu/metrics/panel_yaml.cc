@@ -54,8 +54,10 @@ class PanelReader {
     if (file_.contents.size() > kMaxFileBytes) {
       return InvalidArgument("%s: too large for a panel", file_.name);
     }
+    const absl::StatusOr<std::string> text = DecodeText(file_.contents);
+    RETURN_IF_ERROR(WithContext(text.status(), file_.name));
     try {
-      return ReadBlock(YAML::Load(WithLineFeeds(DecodeText(file_.contents))));
+      return ReadBlock(YAML::Load(WithLineFeeds(*text)));
     } catch (const YAML::Exception& error) {
       return InvalidArgument("%s:%d: %s", file_.name, std::max(error.mark.line + 1, 1), error.msg);
     }

@@ -21,7 +21,9 @@ class Variables {
  public:
   static absl::StatusOr<Variables> Parse(const std::string& bytes, std::string_view file) {
     Variables variables;
-    const std::string text = WithLineFeeds(DecodeText(bytes));
+    const absl::StatusOr<std::string> decoded = DecodeText(bytes);
+    RETURN_IF_ERROR(WithContext(decoded.status(), file));
+    const std::string text = WithLineFeeds(*decoded);
     int number = 0;
     for (std::string_view line : Split(text, '\n')) {
       ++number;

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/strings.h"
-#include "base/utf8.h"
 
 namespace purlin {
 namespace {
@@ -33,8 +32,8 @@ pb::Gpu GpuOfAgent(int64_t id, std::string_view gfx, std::string_view product,
   };
   pb::Gpu gpu;
   gpu.set_id(id);
-  gpu.set_gfx(ToValidUtf8(gfx));
-  gpu.set_product(ToValidUtf8(product));
+  gpu.set_gfx(std::string(gfx));
+  gpu.set_product(std::string(product));
   gpu.set_compute_units(count("cu_count"));
   gpu.set_dies(count("num_xcc"));
   if (!gfx.empty()) SetProperty(*gpu.mutable_properties(), "gpu_arch", gfx);

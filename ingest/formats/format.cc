@@ -54,13 +54,17 @@ absl::Status ReadContext::FinishEarly(ShardWriter& shard, std::string_view forma
 
 absl::StatusOr<std::vector<std::shared_ptr<const ByteSource>>> ReadContext::Finish(
     std::string_view format) {
+  std::string damage;
   for (const std::unique_ptr<ByteStream>& stream : streams_) {
-    const std::string damage = stream->damage();
-    if (damage.empty()) continue;
+    if (damage.empty()) damage = stream->damage();
+    has_escaped_ = has_escaped_ || stream->has_escaped();
+  }
+  if (!damage.empty() || has_escaped_) {
     const bool is_open = !shards_.empty() && shards_.back().writer != nullptr;
     ShardWriter& last = is_open ? *shards_.back().writer : NewShard(pb::ShardInfo::CONTEXT);
-    CountSkip(*last.info().mutable_skips(), skips::kDamagedFile, {.detail = damage});
-    break;
+    Skips& counted = *last.info().mutable_skips();
+    if (!damage.empty()) CountSkip(counted, skips::kDamagedFile, {.detail = damage});
+    if (has_escaped_) CountSkip(counted, skips::kUndecodableText);
   }
   std::vector<std::shared_ptr<const ByteSource>> finished;
   for (Slot& slot : shards_) {

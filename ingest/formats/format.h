@@ -53,6 +53,10 @@ class ReadContext {
   // Forgets all shards, so that the file can be read in another way.
   void DiscardShards() { shards_.clear(); }
 
+  // For a reader that escapes undecodable bytes itself. Those left in a shard's names are escaped
+  // and reported for it.
+  void NoteEscapedText() { has_escaped_ = true; }
+
   // For a failure of the machine that the reader cannot return. It voids all that was read.
   void Fail(const absl::Status& status) { failure_.Update(status); }
   const absl::Status& failure() const { return failure_; }
@@ -73,6 +77,7 @@ class ReadContext {
   std::vector<std::unique_ptr<ByteStream>> streams_;
   std::vector<Slot> shards_;
   absl::Status failure_;
+  bool has_escaped_ = false;
 };
 
 struct Format {

@@ -14,6 +14,7 @@
 
 #include "base/parallel.h"
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "ingest/formats/json_text.h"
 #include "shard/skip_kinds.h"
 
@@ -327,8 +328,8 @@ class Streamer {
     text = text.substr(0, text.find_last_not_of(", \t\r\n") + 1);
     const bool mended =
         MendJson(text, [&](const std::string& valid) { return Visit(target, valid, false); });
-    CountSkip(skips_, mended ? skips::kUnescapedName : skips::kMalformedRecord,
-              {.line = window_.line()});
+    const SkipKind& repair = IsValidUtf8(text) ? skips::kUnescapedName : skips::kUndecodableText;
+    CountSkip(skips_, mended ? repair : skips::kMalformedRecord, {.line = window_.line()});
     window_.Consume(length);
   }
 

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 
@@ -81,6 +82,15 @@ bool IsUnreadableNumber(std::string_view word) {
          !absl::SimpleAtoi(ToAbsl(word), &value);
 }
 
+// The backslash of an escape such as \xE9 is text, so it is doubled. The others are JSON's own.
+std::string EscapeUndecodable(std::string_view json) {
+  std::vector<std::string> pieces;
+  for (const std::string_view piece : Split(json, '\\')) {
+    pieces.push_back(absl::StrReplaceAll(ToValidUtf8(piece), {{"\\", "\\\\"}}));
+  }
+  return Join(pieces, "\\");
+}
+
 std::string MendTokens(std::string_view text) {
   std::string out;
   for (size_t at = 0; at < text.size();) {
@@ -95,7 +105,7 @@ std::string MendTokens(std::string_view text) {
     if (!trailing_comma) out += IsUnreadableNumber(token) ? "null" : token;
     at = end;
   }
-  return out;
+  return IsValidUtf8(out) ? out : EscapeUndecodable(out);
 }
 
 // The next quote that could open a member's value, or close a value.
@@ -179,8 +189,6 @@ size_t JsonScanner::Feed(std::string_view text) {
 }
 
 bool MendJson(std::string_view text, const std::function<bool(const std::string&)>& accept) {
-  const std::string valid = ToValidUtf8(text);
-  text = valid;
   if (accept(MendTokens(text))) return true;
   // The string that needs to run on least is the likeliest, so all take turns.
   size_t spent = 0;

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <limits>
 
-#include "base/utf8.h"
 #include "gpu/kernel_names.h"
 #include "shard/skip_kinds.h"
 
@@ -21,7 +20,7 @@ ProcessWriter::ProcessWriter(ReadContext& context, int precedence)
 }
 
 void ProcessWriter::SetIdentity(std::string_view host, int64_t process_id) {
-  shard_.info().set_host(ToValidUtf8(host));
+  shard_.info().set_host(std::string(host));
   if (process_id != kNullInt) shard_.info().set_process_id(process_id);
 }
 

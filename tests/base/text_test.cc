@@ -50,8 +50,8 @@ TEST(Strings, OrderNumbersByValue) {
   EXPECT_THAT(names, testing::ElementsAre("a100", "node", "node02", "node2", "node10"));
 }
 
-TEST(Utf8, MendsBytesAndKeepsNamesDistinct) {
-  EXPECT_EQ(ToValidUtf8("caf\xe9 \xc2\xb5s"), "café µs");
+TEST(Utf8, EscapesBytesAndKeepsNamesDistinct) {
+  EXPECT_EQ(ToValidUtf8("caf\xe9 \xc2\xb5s"), "caf\\xE9 µs");
   EXPECT_NE(ToValidUtf8("k\xfe"), ToValidUtf8("k\xff"));
   EXPECT_FALSE(IsValidUtf8("\xed\xa0\x80"));  // a surrogate
   EXPECT_FALSE(IsValidUtf8("\xc0\xaf"));      // an overlong slash

@@ -4,7 +4,6 @@
 
 #include "base/numbers.h"
 #include "base/strings.h"
-#include "base/utf8.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {
@@ -77,7 +76,7 @@ RowKind RowSplitter::Split(std::string_view line, CsvFields& fields) {
 RowKind RowSplitter::KindOfHeader(const CsvFields& fields) const {
   const auto same = [](std::string_view field, const std::string& name) {
     if (field.starts_with(kByteOrderMark)) field.remove_prefix(kByteOrderMark.size());
-    return EqualsIgnoringCase(ToValidUtf8(Unquoted(field)), name);
+    return EqualsIgnoringCase(Unquoted(field), name);
   };
   if (std::ranges::equal(fields, header_.names, same)) return RowKind::kHeader;
   // A line of a log without its break, and then the header.

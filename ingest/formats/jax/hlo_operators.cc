@@ -8,7 +8,6 @@
 #include <optional>
 #include <vector>
 
-#include "base/wire.h"
 #include "ingest/formats/json_node.h"
 
 namespace purlin {
@@ -16,10 +15,9 @@ namespace {
 
 using Axes = std::vector<int64_t>;
 
-HloShape Operand(const HloInstruction& instruction, size_t slot) {
-  return slot < instruction.operand_shapes.size()
-             ? HloShape::Decode(instruction.operand_shapes[slot])
-             : HloShape();
+Axes AxesOf(const google::protobuf::RepeatedField<int64_t>& listed, Axes leading = {}) {
+  leading.insert(leading.end(), listed.begin(), listed.end());
+  return leading;
 }
 
 // The sizes along `axes`; nothing unless the shape has them all and holds an element.
@@ -47,8 +45,8 @@ struct GemmSide {
 
 std::string GemmWork(const HloInstruction& gemm, const GemmSide& left, const GemmSide& right,
                      bool bias) {
-  const HloShape a = Operand(gemm, 0);
-  const HloShape b = Operand(gemm, 1);
+  const HloShape a = gemm.Operand(0);
+  const HloShape b = gemm.Operand(1);
   const std::optional<HloShape> depth = Along(a, left.contracting);
   const std::optional<HloShape> batch = Along(a, left.batch);
   if (!depth || !batch || !Along(b, right.contracting)) return {};
@@ -56,20 +54,16 @@ std::string GemmWork(const HloInstruction& gemm, const GemmSide& left, const Gem
   const int64_t count = batch->Elements();
   return StrCat("gemm B=", count, " M=", a.Elements() / k / count, " N=", b.Elements() / k / count,
                 " K=", k, " type=", a.TypeName(), " type_b=", b.TypeName(),
-                " type_out=", HloShape::Decode(gemm.shape).TypeName(), bias ? " bias=1" : "",
+                " type_out=", gemm.Result().TypeName(), bias ? " bias=1" : "",
                 left.ContractsAlongMemory(a) ? "" : " trans_a=1",
                 right.ContractsAlongMemory(b) ? " trans_b=1" : "");
 }
 
 // A dot that XLA has split along K is stated as the batch that its kernel computes.
 std::string DotWork(const HloInstruction& dot) {
-  GemmSide left;
-  GemmSide right;
-  const std::array by_field = {&left.contracting, &right.contracting, &left.batch, &right.batch};
-  for (const WireField& field : WireFields(dot.dot_axes)) {
-    if (field.number <= by_field.size()) field.AppendIntegers(*by_field[field.number - 1]);
-  }
-  return GemmWork(dot, left, right, false);
+  const xla::DotAxes& axes = dot.proto.dot_axes();
+  return GemmWork(dot, {AxesOf(axes.left_contracting()), AxesOf(axes.left_batch())},
+                  {AxesOf(axes.right_contracting()), AxesOf(axes.right_batch())}, false);
 }
 
 Axes IntegersOf(const JsonNode& array) {
@@ -92,27 +86,23 @@ std::string LibraryGemmWork(const HloInstruction& call, const JsonNode& root) {
 }
 
 std::string ConvolutionWork(const HloInstruction& call) {
-  // Fields of ConvolutionDimensionNumbers, in the order in which the work lists each tensor's axes.
-  using Fields = std::array<uint32_t, 3>;
-  constexpr Fields kInput = {7, 8, 11};
-  constexpr Fields kWeight = {4, 3, 6};
-  constexpr Fields kOutput = {9, 10, 12};
+  // In the order in which the work lists each tensor's axes.
+  const xla::ConvolutionAxes& all = call.proto.convolution_axes();
+  const Axes input_axes = AxesOf(all.input_spatial(), {all.input_batch(), all.input_feature()});
+  const Axes weight_axes =
+      AxesOf(all.weight_spatial(), {all.weight_output_feature(), all.weight_input_feature()});
+  const Axes output_axes = AxesOf(all.output_spatial(), {all.output_batch(), all.output_feature()});
   bool known = true;
-  const auto sizes = [&](const HloShape& shape, const Fields& fields) {
-    Axes axes = {FindWireField(call.convolution_axes, fields[0]).integer(),
-                 FindWireField(call.convolution_axes, fields[1]).integer()};
-    for (const WireField& field : WireFields(call.convolution_axes)) {
-      if (field.number == fields[2]) field.AppendIntegers(axes);
-    }
+  const auto sizes = [&](const HloShape& shape, const Axes& axes) {
     const std::optional<HloShape> ordered = Along(shape, axes);
     known = known && ordered && ordered->Elements() == shape.Elements();
     return known ? absl::StrJoin(ordered->dims, "x") : "";
   };
 
   // A gradient's call has the axes of the forward pass, and yields one of its arguments.
-  HloShape input = Operand(call, 0);
-  HloShape weight = Operand(call, 1);
-  HloShape output = HloShape::Decode(call.shape);
+  HloShape input = call.Operand(0);
+  HloShape weight = call.Operand(1);
+  HloShape output = call.Result();
   std::string_view gradient;
   if (Contains(call.target, "BackwardInput")) {
     std::swap(input, output);
@@ -122,8 +112,8 @@ std::string ConvolutionWork(const HloInstruction& call) {
     gradient = " gradient=weight";
   }
   const std::string work =
-      StrCat("convolution input=", sizes(input, kInput), " weight=", sizes(weight, kWeight),
-             " output=", sizes(output, kOutput), " type=", input.TypeName(), gradient);
+      StrCat("convolution input=", sizes(input, input_axes), " weight=", sizes(weight, weight_axes),
+             " output=", sizes(output, output_axes), " type=", input.TypeName(), gradient);
   return known ? work : "";
 }
 
@@ -148,12 +138,14 @@ std::string AttentionWork(const HloInstruction& call, const Attention& a) {
   }
   return StrCat("attention B=", a.batch, " H_Q=", a.query_heads, " H_KV=", a.key_heads,
                 " N_Q=", a.queries, " N_KV=", a.keys, " d_qk=", a.key_size, " d_v=", a.value_size,
-                " type=", Operand(call, 0).TypeName(), a.causal ? " causal=1" : "",
+                " type=", call.Operand(0).TypeName(), a.causal ? " causal=1" : "",
                 ContainsIgnoringCase(call.target, "backward") ? " backward=1" : "");
 }
 
 std::string TransformerEngineWork(const HloInstruction& call) {
-  const auto get = [&](std::string_view name) { return Attribute(call.config, name); };
+  const auto get = [&](std::string_view name) {
+    return Attribute(call.proto.backend_config(), name);
+  };
   const int64_t head_size = get("head_dim");  // before keys and values could differ
   return AttentionWork(call, {.batch = get("input_batch"),
                               .query_heads = get("attn_heads"),
@@ -170,7 +162,7 @@ std::string CudnnAttentionWork(const HloInstruction& call, const JsonNode& root)
   const Axes scores = IntegersOf(config["intermediate_tensor_shape"]["dimensions"]);
   if (scores.size() != 4) return {};
   const auto remainder = [&](size_t slot, std::initializer_list<int64_t> known_sizes) {
-    int64_t left = Operand(call, slot).Elements();
+    int64_t left = call.Operand(slot).Elements();
     for (const int64_t size : known_sizes) left = size > 0 && left % size == 0 ? left / size : 0;
     return left;
   };
@@ -192,7 +184,7 @@ std::string WorkOf(const HloInstruction& instruction) {
   if (target.starts_with("te_fused_attn_")) return TransformerEngineWork(instruction);
   std::string work;
   if (Contains(target, "cublas") || Contains(target, "$fmha")) {
-    ParseJson(instruction.config, [&](const JsonNode& config) {
+    ParseJson(instruction.proto.backend_config(), [&](const JsonNode& config) {
       work = Contains(target, "cublas") ? LibraryGemmWork(instruction, config)
                                         : CudnnAttentionWork(instruction, config);
     });
@@ -221,13 +213,14 @@ void DescribeCollective(const HloInstruction& instruction, HloOperator& result) 
       kCollectives, [&](const auto& each) { return instruction.opcode.starts_with(each.first); });
   if (kind == kCollectives.end() || instruction.opcode.ends_with("-done")) return;
   result.collective = kind->second;
-  if (instruction.group_size > 0) result.group_size = instruction.group_size;
+  const int64_t group_size = instruction.GroupSize();
+  if (group_size > 0) result.group_size = group_size;
 
   // A size needs one type for all operands.
-  const HloShape first = Operand(instruction, 0);
+  const HloShape first = instruction.Operand(0);
   int64_t in = 0;
   for (size_t slot = 0; slot < instruction.operand_shapes.size(); ++slot) {
-    const HloShape shape = Operand(instruction, slot);
+    const HloShape shape = instruction.Operand(slot);
     if (shape.type != first.type || shape.Elements() < 0) return;
     if (__builtin_add_overflow(in, shape.Elements(), &in)) return;
   }
@@ -236,9 +229,8 @@ void DescribeCollective(const HloInstruction& instruction, HloOperator& result) 
   const bool gathers = kind->first == "all-gather";
   if (!gathers && kind->first != "reduce-scatter") {
     result.elements_out = in;
-  } else if (instruction.group_size > 0) {
-    result.elements_out = gathers ? HloShape{.dims = {in, instruction.group_size}}.Elements()
-                                  : in / instruction.group_size;
+  } else if (group_size > 0) {
+    result.elements_out = gathers ? HloShape{.dims = {in, group_size}}.Elements() : in / group_size;
   }
 }
 
@@ -248,12 +240,12 @@ HloOperator Describe(const HloModule& module, const HloInstruction& outer) {
   const HloInstruction& instruction = wraps ? module.Body(outer).back() : outer;
 
   HloOperator result;
-  result.name =
-      instruction.target.empty() ? WithoutInstructionNumber(outer.name) : instruction.target;
+  result.name = instruction.target.empty() ? WithoutInstructionNumber(outer.proto.name())
+                                           : instruction.target;
   std::vector<std::string> dims;
   std::vector<std::string> types;
-  for (const std::string_view bytes : instruction.operand_shapes) {
-    const HloShape shape = HloShape::Decode(bytes);
+  for (size_t slot = 0; slot < instruction.operand_shapes.size(); ++slot) {
+    const HloShape shape = instruction.Operand(slot);
     dims.push_back(StrCat("[", absl::StrJoin(shape.dims, ","), "]"));
     types.push_back(StrCat("\"", shape.TypeName(), "\""));
   }
@@ -284,15 +276,15 @@ StringMap<HloOperator> DescribeOperators(const HloModule& module) {
   for (const HloComputation& computation : module.computations) {
     for (const HloInstruction& instruction : computation.instructions) {
       if (instruction.opcode != "fusion") continue;
-      fused.insert(instruction.called_computations.begin(), instruction.called_computations.end());
+      for (const int64_t id : instruction.proto.called_computation_ids()) fused.insert(id);
     }
   }
   StringMap<HloOperator> operators;
   for (const HloComputation& computation : module.computations) {
-    if (fused.contains(computation.id)) continue;
+    if (fused.contains(computation.proto.id())) continue;
     for (const HloInstruction& instruction : computation.instructions) {
       if (std::ranges::count(kNeverLaunch, instruction.opcode) > 0) continue;
-      operators.emplace(instruction.name, Describe(module, instruction));
+      operators.emplace(instruction.proto.name(), Describe(module, instruction));
     }
   }
   return operators;

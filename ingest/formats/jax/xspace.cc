@@ -2,23 +2,20 @@
 
 #include <optional>
 
-#include "base/utf8.h"
 #include "base/wire.h"
 #include "ingest/formats/compute_capability.h"
 #include "ingest/formats/wire_damage.h"
 #include "shard/skip_kinds.h"
 #include "shard/trace_schema.h"
+#include "proto/xla.pb.h"
 
 namespace purlin {
 namespace {
 
-// Field numbers of xplane.proto.
+// The field numbers of the outer messages, XSpace, XPlane and XLine. See proto/xla.proto.
 enum { kSpacePlane = 1, kSpaceHost = 4 };
 enum { kPlaneId = 1, kPlaneName = 2, kPlaneLine, kPlaneEventNames, kPlaneStatNames, kPlaneStat };
 enum { kLineId = 1, kLineName = 2, kLineStart = 3, kLineEvent = 4 };
-enum { kEventMetadata = 1, kEventOffset = 2, kEventDuration = 3, kEventStat = 4 };
-enum { kStatMetadata = 1, kStatUnsigned = 3, kStatSigned, kStatText, kStatBytes, kStatReference };
-enum { kEntryKey = 1, kEntryValue = 2, kMetadataName = 2, kMetadataStat = 5 };
 
 constexpr std::string_view kGpuPlane = "/device:GPU:";
 constexpr std::string_view kHostPlane = "/host:CPU";
@@ -28,7 +25,7 @@ struct Plane {
   std::string name;
   absl::flat_hash_map<uint64_t, std::string> event_names;
   absl::flat_hash_map<uint64_t, std::string> stat_names;
-  std::vector<std::string> stats;
+  std::vector<xla::Stat> stats;
   bool complete = false;
 
   std::optional<int64_t> Gpu() const {
@@ -41,27 +38,24 @@ struct Plane {
 };
 
 struct Stat {
-  Stat(const Plane& plane, std::string_view bytes) {
-    for (const WireField& field : WireFields(bytes)) {
-      if (field.number == kStatMetadata) name = plane.StatName(field.value);
-      if (field.number == kStatUnsigned || field.number == kStatSigned) number = field.integer();
-      if (field.number == kStatText) text = field.bytes;
-      if (field.number == kStatReference) text = plane.StatName(field.value);
-    }
-  }
+  Stat(const Plane& plane, const xla::Stat& stat)
+      : name(plane.StatName(stat.name_id())),
+        text(stat.has_text_id() ? plane.StatName(stat.text_id()) : stat.text()),
+        number(stat.has_signed_value() ? stat.signed_value()
+                                       : static_cast<int64_t>(stat.unsigned_value())) {}
   int64_t Integer() const { return text.empty() ? number : ParseInt(text).value_or(kNullInt); }
 
   std::string_view name;
   std::string_view text;
-  int64_t number = 0;
+  int64_t number;
 };
 
 // The file has no product name.
 pb::Gpu GpuOf(const Plane& plane) {
   StringMap<int64_t> numbers;
   std::string vendor;
-  for (const std::string& bytes : plane.stats) {
-    const Stat stat(plane, bytes);
+  for (const xla::Stat& stored : plane.stats) {
+    const Stat stat(plane, stored);
     numbers[std::string(stat.name)] = stat.number;
     if (stat.name == "device_vendor") vendor = stat.text;
   }
@@ -87,12 +81,12 @@ class Reader {
 
   void ReadNames(WireStream& in) {
     for (WireField field; in.Next(field);) {
-      if (field.number == kSpacePlane && field.type == WireType::kBytes) {
+      if (field.number == kSpacePlane && field.has_bytes) {
         ReadPlaneNames(in, in.EndOf(field), planes_.emplace_back());
       } else if (field.number != kSpaceHost || !space_.info.host().empty()) {
-        in.Skip(field);
+        in.Pass(field);
       } else if (in.Take(field)) {
-        space_.info.set_host(ToValidUtf8(field.bytes));
+        space_.info.set_host(field.bytes);
       }
     }
   }
@@ -100,18 +94,18 @@ class Reader {
   void ReadEvents(WireStream& in) {
     size_t next_plane = 0;
     for (WireField field; next_plane < planes_.size() && in.Next(field);) {
-      const bool is_plane = field.number == kSpacePlane && field.type == WireType::kBytes;
+      const bool is_plane = field.number == kSpacePlane && field.has_bytes;
       const Plane* plane = is_plane ? &planes_[next_plane++] : nullptr;
       if (plane == nullptr || !plane->complete || (!plane->Gpu() && plane->name != kHostPlane)) {
-        in.Skip(field);
+        in.Pass(field);
         continue;
       }
       if (plane->Gpu()) *space_.info.add_gpus() = GpuOf(*plane);
       for (const uint64_t end = in.EndOf(field); in.Next(field, end);) {
-        if (field.number == kPlaneLine && field.type == WireType::kBytes) {
+        if (field.number == kPlaneLine && field.has_bytes) {
           ReadLine(in, in.EndOf(field), *plane);
         } else {
-          in.Skip(field);
+          in.Pass(field);
         }
       }
     }
@@ -121,30 +115,32 @@ class Reader {
   void CountMalformed() { CountSkip(*space_.info.mutable_skips(), skips::kMalformedRecord); }
 
   void ReadPlaneNames(WireStream& in, uint64_t end, Plane& plane) {
+    xla::MetadataEntry entry;
     for (WireField field; in.Next(field, end);) {
       if (field.number == kPlaneLine) {
-        in.Skip(field);
+        in.Pass(field);
         continue;
       }
       if (!in.Take(field)) return;
       if (field.number == kPlaneName) plane.name = field.bytes;
-      if (field.number == kPlaneStat && plane.Gpu()) plane.stats.emplace_back(field.bytes);
+      if (field.number == kPlaneStat && plane.Gpu()) field.Parse(plane.stats.emplace_back());
       if (field.number != kPlaneEventNames && field.number != kPlaneStatNames) continue;
-      const uint64_t id = FindWireField(field.bytes, kEntryKey).value;
-      const std::string_view entry = FindWireField(field.bytes, kEntryValue).bytes;
+      if (!field.Parse(entry)) {
+        CountMalformed();
+        continue;
+      }
       auto& names = field.number == kPlaneEventNames ? plane.event_names : plane.stat_names;
-      names[id] = FindWireField(entry, kMetadataName).bytes;
-      if (plane.name == kProgramPlane && field.number == kPlaneEventNames) ReadProgram(id, entry);
+      names[entry.id()] = entry.metadata().name();
+      if (plane.name == kProgramPlane && field.number == kPlaneEventNames) ReadProgram(entry);
     }
     plane.complete = in.fault() == WireStream::Fault::kNone;
   }
 
-  void ReadProgram(int64_t id, std::string_view metadata) {
-    for (const WireField& field : WireFields(metadata)) {
-      if (field.number != kMetadataStat) continue;
-      const HloModule module = HloModule::Decode(FindWireField(field.bytes, kStatBytes).bytes);
+  void ReadProgram(const xla::MetadataEntry& entry) {
+    for (const xla::Stat& stat : entry.metadata().stats()) {
+      const HloModule module(stat.program());
       if (module.damaged) CountMalformed();
-      space_.programs[id].merge(DescribeOperators(module));
+      space_.programs[static_cast<int64_t>(entry.id())].merge(DescribeOperators(module));
     }
   }
 
@@ -153,35 +149,29 @@ class Reader {
     const bool on_gpu = plane.Gpu().has_value();
     bool wanted = !on_gpu;
     for (WireField field; in.Next(field, end) && in.Take(field);) {
-      if (field.number == kLineId) line.line = field.integer();
-      if (field.number == kLineStart) line.start = field.integer();
+      if (field.number == kLineId) line.line = static_cast<int64_t>(field.value);
+      if (field.number == kLineStart) line.start = static_cast<int64_t>(field.value);
       // A GPU's other lines repeat its streams' work by module and scope.
       if (field.number == kLineName && on_gpu) wanted = field.bytes.starts_with("Stream #");
-      if (field.number == kLineEvent && wanted) ReadEvent(field.bytes, plane, on_gpu, line);
+      if (field.number == kLineEvent && wanted) ReadEvent(field, plane, on_gpu, line);
     }
   }
 
-  void ReadEvent(std::string_view bytes, const Plane& plane, bool on_gpu, XEvent event) {
-    uint64_t metadata = 0;
-    int64_t offset_ps = 0;
-    int64_t duration_ps = 0;
+  void ReadEvent(const WireField& field, const Plane& plane, bool on_gpu, XEvent event) {
+    if (!field.Parse(stored_)) return CountMalformed();
     std::optional<int64_t> step;
-    bool damaged = false;
-    for (const WireField& field : WireFields(bytes, &damaged)) {
-      if (field.number == kEventMetadata) metadata = field.value;
-      if (field.number == kEventOffset) offset_ps = field.integer();
-      if (field.number == kEventDuration) duration_ps = field.integer();
-      if (field.number != kEventStat) continue;
-      const Stat stat(plane, field.bytes);
+    for (const xla::Stat& stored : stored_.stats()) {
+      const Stat stat(plane, stored);
       if (stat.name == "correlation_id") event.correlation = stat.Integer();
       if (stat.name == "step_num") step = stat.Integer();
       if (on_gpu) ApplyGpuStat(stat, event);
     }
-    if (!on_gpu && !step && event.correlation == kNullInt && !damaged) return;
-    const auto name = plane.event_names.find(metadata);
-    if (damaged || name == plane.event_names.end() ||
-        __builtin_add_overflow(event.start, offset_ps / 1000, &event.start) ||
-        __builtin_add_overflow(event.start, std::llround(duration_ps / 1000.0), &event.end)) {
+    if (!on_gpu && !step && event.correlation == kNullInt) return;
+    const auto name = plane.event_names.find(stored_.metadata_id());
+    if (name == plane.event_names.end() ||
+        __builtin_add_overflow(event.start, stored_.offset_ps() / 1000, &event.start) ||
+        __builtin_add_overflow(event.start, std::llround(stored_.duration_ps() / 1000.0),
+                               &event.end)) {
       return CountMalformed();
     }
     const bool is_step = step && !on_gpu;
@@ -210,6 +200,7 @@ class Reader {
 
   XSpace& space_;
   std::vector<Plane> planes_;
+  xla::Event stored_;  // reused, so that parsing allocates nothing
 };
 
 }  // namespace
@@ -232,17 +223,18 @@ absl::StatusOr<XSpace> XSpace::Read(ReadContext& context) {
 }
 
 bool IsXSpace(const InputFile& file) {
-  std::string_view rest = file.head;
-  WireField field;
-  if (!TakeWireHead(rest, field) || field.number != kSpacePlane || field.type != WireType::kBytes) {
-    return false;
-  }
-  if (!TakeWireHead(rest, field) || (field.number == kPlaneId && !TakeWireHead(rest, field))) {
-    return false;
-  }
-  return field.number == kPlaneName && field.type == WireType::kBytes &&
-         (rest.starts_with("/host:") || rest.starts_with("/device:") ||
-          rest.starts_with("Task Environment"));
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(file.head.data()),
+                                            static_cast<int>(file.head.size()));
+  const auto passes = [&](uint32_t tag) {
+    uint64_t value_or_length = 0;
+    return in.ExpectTag(tag) && in.ReadVarint64(&value_or_length);
+  };
+  if (!passes(TagOfBytes(kSpacePlane))) return false;
+  passes(kPlaneId << 3);  // an id of 0 is not written
+  if (!passes(TagOfBytes(kPlaneName))) return false;
+  const std::string_view name = std::string_view(file.head).substr(in.CurrentPosition());
+  return name.starts_with("/host:") || name.starts_with("/device:") ||
+         name.starts_with("Task Environment");
 }
 
 }  // namespace purlin

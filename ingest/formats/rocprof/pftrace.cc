@@ -2,15 +2,15 @@
 #include <absl/container/flat_hash_map.h>
 #include <libdeflate.h>
 
-#include <bit>
 #include <map>
+#include <optional>
 
 #include "base/inflation_limit.h"
 #include "base/wire.h"
 #include "ingest/formats/process_writer.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
 #include "ingest/formats/wire_damage.h"
-#include "proto/perfetto_fields.h"
+#include "proto/perfetto.pb.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {
@@ -31,56 +31,39 @@ std::string_view NameOf(const Names& names, uint64_t id) {
   return found == names.end() ? std::string_view() : found->second;
 }
 
+// An event with its names looked up. It points into the packet and the sequence.
 struct Event {
   struct Annotation {
     std::string_view name;
-    WireField value;
+    const pf::Annotation* value;
   };
 
-  // False if the bytes are damaged.
-  bool Decode(std::string_view bytes, const Sequence& sequence) {
-    bool damaged = false;
-    type = track = 0;
-    category = name = {};
+  void Resolve(const pf::Event& event, const Sequence& sequence) {
+    const auto& ids = event.category_ids();
+    category = event.has_category() || ids.empty() ? event.category()
+                                                   : NameOf(sequence.categories, *ids.rbegin());
+    name = event.has_name() ? event.name() : NameOf(sequence.events, event.name_id());
     annotations.clear();
-    for (const WireField& field : WireFields(bytes, &damaged)) {
-      if (field.number == pf::kEventType) type = field.value;
-      if (field.number == pf::kEventTrack) track = field.value;
-      if (field.number == pf::kEventCategoryId) category = NameOf(sequence.categories, field.value);
-      if (field.number == pf::kEventCategory) category = field.bytes;
-      if (field.number == pf::kEventNameId) name = NameOf(sequence.events, field.value);
-      if (field.number == pf::kEventName) name = field.bytes;
-      if (field.number != pf::kEventAnnotation) continue;
-      Annotation& annotation = annotations.emplace_back();
-      for (const WireField& part : WireFields(field.bytes, &damaged)) {
-        if (part.number == pf::kAnnotationNameId) {
-          annotation.name = NameOf(sequence.annotations, part.value);
-        } else if (part.number == pf::kAnnotationName) {
-          annotation.name = part.bytes;
-        } else {
-          annotation.value = part;
-        }
-      }
+    for (const pf::Annotation& each : event.annotations()) {
+      annotations.push_back(
+          {each.has_name() ? each.name() : NameOf(sequence.annotations, each.name_id()), &each});
     }
-    return !damaged;
   }
 
-  WireField Find(std::string_view key) const {
+  const pf::Annotation& Find(std::string_view key) const {
     const auto found = std::ranges::find(annotations, key, &Annotation::name);
-    return found == annotations.end() ? WireField() : found->value;
+    return found == annotations.end() ? pf::Annotation::default_instance() : *found->value;
   }
 
   // An agent is a number, or text that ends in one: "Agent-2", or "GPU-0" among the GPUs alone.
   int64_t Integer(std::string_view key) const {
-    const WireField value = Find(key);
-    if (value.number == pf::kAnnotationUnsigned || value.number == pf::kAnnotationSigned) {
-      return value.integer();
-    }
-    return ParseInt(value.bytes.substr(value.bytes.find_last_of("- ") + 1)).value_or(kNullInt);
+    const pf::Annotation& value = Find(key);
+    if (value.has_unsigned_value()) return static_cast<int64_t>(value.unsigned_value());
+    if (value.has_signed_value()) return value.signed_value();
+    const std::string_view text = value.text();
+    return ParseInt(text.substr(text.find_last_of("- ") + 1)).value_or(kNullInt);
   }
 
-  uint64_t type = 0;
-  uint64_t track = 0;
   std::string_view category;
   std::string_view name;
   std::vector<Annotation> annotations;
@@ -89,7 +72,7 @@ struct Event {
 void AddKernel(const Event& event, ProcessWriter& process) {
   const int64_t key = process.launches();
   const int64_t queue = event.Integer("queue");  // one less than in the other formats
-  if (event.Find("agent").bytes.starts_with("GPU")) process.shard().info().set_gpu_ordinals(true);
+  if (event.Find("agent").text().starts_with("GPU")) process.shard().info().set_gpu_ordinals(true);
   process.AddLaunch({.kernel = process.InternKernel(event.name),
                      .start = event.Integer("begin_ns"),
                      .end = event.Integer("end_ns"),
@@ -108,9 +91,8 @@ void AddKernel(const Event& event, ProcessWriter& process) {
                      .sgprs = event.Integer("SGPR_Count")},
                     key);
   for (const auto& [name, value] : event.annotations) {
-    if (value.number != pf::kAnnotationDouble || name.empty() || process.launches() == key)
-      continue;
-    process.AddCounter(key, process.InternCounter(name), std::bit_cast<double>(value.value));
+    if (!value->has_double_value() || name.empty() || process.launches() == key) continue;
+    process.AddCounter(key, process.InternCounter(name), value->double_value());
   }
 }
 
@@ -153,10 +135,8 @@ class Reader {
   absl::Status Read() {
     ASSIGN_OR_RETURN(ByteStream* const stream, context_.OpenBytes());
     WireStream in(*stream);
-    for (WireField field; in.Next(field) && in.Take(field);) {
-      ReadPacket(field, true);
-      RETURN_IF_ERROR(kStreamInflation.Check(context_.file().size, in.offset() + inflated_));
-    }
+    ReadPackets(in, /*may_inflate=*/true);
+    RETURN_IF_ERROR(CheckInflation(in));
     RETURN_IF_ERROR(in.status());
     CountWireDamage(in, *stream, skips_);
     if (processes_.empty()) {
@@ -170,74 +150,63 @@ class Reader {
   }
 
  private:
-  void ReadPacket(const WireField& packet, bool may_inflate) {
-    bool damaged = packet.number != pf::kTracePacket || packet.type != WireType::kBytes;
-    uint64_t sequence = 0;
-    uint64_t flags = 0;
-    std::string_view event;
-    interned_.clear();
-    for (const WireField& field : WireFields(packet.bytes, &damaged)) {
-      if (field.number == pf::kPacketSequence) sequence = field.value;
-      if (field.number == pf::kPacketFlags) flags = field.value;
-      if (field.number == pf::kPacketEvent) event = field.bytes;
-      if (field.number == pf::kPacketInterned) interned_.push_back(field.bytes);
-      if (field.number == pf::kPacketTrack) ReadTrack(field.bytes);
-      if (field.number == pf::kPacketStats) ReadStats(field.bytes);
-      if (field.number == pf::kPacketCompressed && may_inflate &&
-          kStreamInflation.Check(context_.file().size, inflated_).ok()) {
-        const std::string packets = Inflate(field.bytes, inflated_);
-        damaged = packets.empty();
-        for (const WireField& inner : WireFields(packets, &damaged)) ReadPacket(inner, false);
-        interned_.clear();
-      }
-    }
-    if (!damaged && (flags & pf::kForgetsInterned) != 0) sequences_.erase(sequence);
-    // A packet's names follow the event that uses them.
-    for (const std::string_view names : interned_) Intern(names, sequences_[sequence]);
-    if (damaged || (!event.empty() && !ReadEvent(event, sequences_[sequence]))) {
-      CountSkip(skips_, skips::kMalformedRecord);
+  absl::Status CheckInflation(const WireStream& in) const {
+    return kStreamInflation.Check(context_.file().size, in.offset() + inflated_);
+  }
+
+  void ReadPackets(WireStream& in, bool may_inflate) {
+    pf::Packet packet;  // reused, so that parsing allocates nothing
+    for (WireField field; in.Next(field) && in.Take(field);) {
+      const bool intact = field.number == pf::Trace::kPacketFieldNumber && field.Parse(packet) &&
+                          (!may_inflate || !packet.has_compressed() || ReadCompressed(packet)) &&
+                          ReadPacket(packet);
+      if (!intact) CountSkip(skips_, skips::kMalformedRecord);
+      if (may_inflate && !CheckInflation(in).ok()) return;
     }
   }
 
-  static void Intern(std::string_view bytes, Sequence& sequence) {
-    const std::array by_field = {&sequence.categories, &sequence.events, &sequence.annotations};
-    for (const WireField& field : WireFields(bytes)) {
-      if (field.number > pf::kInternedAnnotationName) continue;
-      (*by_field[field.number -
-                 pf::kInternedCategory])[FindWireField(field.bytes, pf::kEntryId).value] =
-          FindWireField(field.bytes, pf::kEntryText).bytes;
-    }
+  bool ReadCompressed(const pf::Packet& packet) {
+    const std::unique_ptr<ByteStream> packets = StringStream(Inflate(packet.compressed(), inflated_));
+    WireStream in(*packets);
+    ReadPackets(in, /*may_inflate=*/false);
+    return in.offset() > 0 && in.fault() == WireStream::Fault::kNone;
   }
 
-  void ReadTrack(std::string_view bytes) {
-    Track& track = tracks_[FindWireField(bytes, pf::kTrackId).value];
-    for (const WireField& field : WireFields(bytes)) {
-      if (field.number == pf::kTrackParent) track.parent = field.value;
-      if (field.number != pf::kTrackProcess && field.number != pf::kTrackThread) continue;
-      track.process = FindWireField(field.bytes, pf::kProcessId).integer();
-      if (first_process_ == kNullInt) first_process_ = track.process;
-    }
-  }
-
-  void ReadStats(std::string_view bytes) {
-    for (const WireField& buffer : WireFields(bytes)) {
-      if (buffer.number != pf::kStatsBuffer) continue;
-      if (FindWireField(buffer.bytes, pf::kBufferOverwritten).value > 0 ||
-          FindWireField(buffer.bytes, pf::kBufferDiscarded).value > 0) {
+  bool ReadPacket(const pf::Packet& packet) {
+    if (packet.has_track()) ReadTrack(packet.track());
+    for (const pf::Stats::Buffer& buffer : packet.stats().buffers()) {
+      if (buffer.chunks_overwritten() > 0 || buffer.chunks_discarded() > 0) {
         CountSkip(skips_, skips::kFullBuffer);
       }
     }
+    if ((packet.flags() & pf::Packet::FORGETS_NAMES) != 0) sequences_.erase(packet.sequence());
+    if (!packet.has_names() && !packet.has_event()) return true;
+    Sequence& sequence = sequences_[packet.sequence()];
+    const pf::Names& added = packet.names();
+    for (const auto& entry : added.categories()) sequence.categories[entry.id()] = entry.text();
+    for (const auto& entry : added.events()) sequence.events[entry.id()] = entry.text();
+    for (const auto& entry : added.annotations()) sequence.annotations[entry.id()] = entry.text();
+    return ReadEvent(packet.event(), sequence);
   }
 
-  bool ReadEvent(std::string_view bytes, const Sequence& sequence) {
-    if (!event_.Decode(bytes, sequence)) return false;
-    if (event_.type != pf::kSliceBegin && event_.type != pf::kInstant) return true;
+  void ReadTrack(const pf::Track& stored) {
+    Track& track = tracks_[stored.id()];
+    if (stored.has_parent()) track.parent = stored.parent();
+    if (!stored.has_process() && !stored.has_thread()) return;
+    track.process = (stored.has_thread() ? stored.thread() : stored.process()).process_id();
+    if (first_process_ == kNullInt) first_process_ = track.process;
+  }
+
+  // False for one of rocprofv3's records whose category was lost.
+  bool ReadEvent(const pf::Event& stored, const Sequence& sequence) {
+    if (stored.type() != pf::Event::SLICE_BEGIN && stored.type() != pf::Event::INSTANT) return true;
+    event_.Resolve(stored, sequence);
     const std::string_view category = event_.category;
     const bool is_kernel = category == "kernel_dispatch";
     if (!is_kernel && category != "memory_copy" && !category.ends_with("_api")) {
-      return !category.empty() || event_.Find("begin_ns").number == 0;
+      return !category.empty() || event_.Integer("begin_ns") == kNullInt;
     }
-    (is_kernel ? AddKernel : AddActivity)(event_, ProcessOf(event_.track));
+    (is_kernel ? AddKernel : AddActivity)(event_, ProcessOf(stored.track()));
     return true;
   }
 
@@ -268,41 +237,34 @@ class Reader {
   absl::flat_hash_map<uint64_t, Track> tracks_;
   int64_t first_process_ = kNullInt;
   std::map<int64_t, ProcessWriter> processes_;
-  // Reused from packet to packet.
-  std::vector<std::string_view> interned_;
-  Event event_;
+  Event event_;  // reused from packet to packet
 };
 
 absl::Status ReadPerfetto(ReadContext& context) { return Reader(context).Read(); }
 
-// The format has no magic bytes, but its first packet is a message that names its sequence.
-bool IsPerfetto(const InputFile& file) {
-  std::string_view rest = file.head;
-  WireField packet;
-  if (!TakeWireHead(rest, packet) || packet.number != pf::kTracePacket ||
-      packet.type != WireType::kBytes) {
-    return false;
+// The format has no magic bytes, but its first packet is a message that names its sequence. Returns
+// that sequence, or 0 if it is not stated, or nothing for a file of another format.
+std::optional<uint64_t> FirstSequence(const InputFile& file) {
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(file.head.data()),
+                                            static_cast<int>(file.head.size()));
+  constexpr uint32_t kPacketTag = TagOfBytes(pf::Trace::kPacketFieldNumber);
+  int length = 0;
+  if (!in.ExpectTag(kPacketTag) || !in.ReadVarintSizeAsInt(&length)) return std::nullopt;
+  std::string bytes;
+  if (length > std::ssize(file.head) || !in.ReadString(&bytes, length)) {
+    return file.name().ends_with(".pftrace") ? std::optional<uint64_t>(0) : std::nullopt;
   }
-  if (packet.value > rest.size()) return file.name().ends_with(".pftrace");
-  bool damaged = false;
-  bool known = false;
-  for (const WireField& field : WireFields(rest.substr(0, packet.value), &damaged)) {
-    known = known || field.number == pf::kPacketCompressed || field.number == pf::kPacketTrack ||
-            (field.number == pf::kPacketSequence && field.type == WireType::kVarint);
-  }
-  rest.remove_prefix(packet.value);
-  return known && !damaged && (rest.empty() || rest.front() == file.head.front());
+  pf::Packet packet;
+  const bool known = packet.ParseFromString(bytes) &&
+                     (packet.has_sequence() || packet.has_compressed() || packet.has_track());
+  const bool continues = in.CurrentPosition() == std::ssize(file.head) || in.ExpectTag(kPacketTag);
+  return known && continues ? std::optional(packet.sequence()) : std::nullopt;
 }
 
+bool IsPerfetto(const InputFile& file) { return FirstSequence(file).has_value(); }
+
 bool IsOwnExport(const InputFile& file) {
-  std::string_view rest = file.head;
-  WireField packet;
-  if (!IsPerfetto(file) || !TakeWireHead(rest, packet)) return false;
-  bool damaged = false;
-  for (const WireField& field : WireFields(rest.substr(0, packet.value), &damaged)) {
-    if (field.number == pf::kPacketSequence) return field.value == pf::kExportSequence;
-  }
-  return false;
+  return FirstSequence(file) == uint64_t{pf::EXPORT_SEQUENCE};
 }
 
 }  // namespace

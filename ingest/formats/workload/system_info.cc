@@ -79,6 +79,7 @@ absl::StatusOr<CsvDocument> ReadSheet(ReadContext& context, bool (*accepts)(cons
   ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*stream, kMaxBytes));
   ASSIGN_OR_RETURN(CsvDocument sheet, ParseCsvDocument(text, accepts));
   if (sheet.rows.empty()) return InvalidArgument("it has a header but no row");
+  if (sheet.has_escaped) context.NoteEscapedText();
   return sheet;
 }
 

@@ -81,7 +81,7 @@ TEST(JsonStream, RecoversUnescapedNames) {
 TEST(JsonStream, MendsBytesAndNumbers) {
   const Streamed got = Stream(Document(
       {Event("caf\xe9"), R"({"name": "n", "a": NaN, "b": -inf, "c": 123456789012345678901234,})"}));
-  EXPECT_THAT(got.names, ElementsAre("café", "n", "last"));
+  EXPECT_THAT(got.names, ElementsAre("caf\\xE9", "n", "last"));
 }
 
 TEST(JsonStream, ABadElementCostsOnlyItself) {
