@@ -15,6 +15,8 @@
 namespace purlin {
 namespace {
 
+// People put a title and a few notes above a header. The limit keeps a row deep in another kind of
+// file from passing as one; its value is a judgement.
 constexpr int kMaxLinesAboveHeader = 20;
 
 bool SameName(std::string_view a, std::string_view b) {
@@ -60,8 +62,9 @@ bool IsAmbiguous(std::string_view number, char mark) {
 
 // The decimal mark of the first number in `rows` that shows it, or 0.
 char FindDecimalMark(std::string_view rows, char delimiter) {
-  constexpr size_t kMaxSearched = 256 << 10;
-  rows = rows.substr(0, kMaxSearched);
+  // As much as is read of a file to tell its format, so that every reader finds the same mark.
+  constexpr size_t kMaxSearchedBytes = 256 << 10;
+  rows = rows.substr(0, kMaxSearchedBytes);
   CsvSplitter splitter(delimiter);
   std::vector<std::string_view> fields;
   while (!rows.empty()) {
@@ -228,6 +231,8 @@ absl::StatusOr<CsvDocument> ParseCsvDocument(std::string_view bytes,
     std::string record(TakeLine(text));
     if (number <= document.header.line || IsBlankCsvLine(record, delimiter)) continue;
     CsvDocument::Row row = {.line = number};
+    // Each further line splits the record again, so a stray quote would cost quadratic time. The
+    // value is a judgement: far more lines than anyone types into a cell.
     constexpr int kMaxLinesInField = 1000;
     for (; !splitter.Split(record, fields); ++number) {
       if (text.empty() || number - row.line > kMaxLinesInField) {

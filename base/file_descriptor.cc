@@ -78,12 +78,13 @@ absl::Status FileDescriptor::Close() {
 
 absl::StatusOr<std::string> ReadWholeFile(const std::string& path, size_t max_bytes) {
   ASSIGN_OR_RETURN(const FileDescriptor file, FileDescriptor::Open(path, O_RDONLY));
-  constexpr size_t kStep = 64 << 10;
+  // The capacity of a pipe on Linux. Most files that are read whole are smaller.
+  constexpr size_t kReadBytes = 64 << 10;
   std::string contents;
-  for (size_t got = kStep; got == kStep;) {
+  for (size_t got = kReadBytes; got == kReadBytes;) {
     const size_t size = contents.size();
-    contents.resize(size + kStep);
-    ASSIGN_OR_RETURN(got, file.Read({&contents[size], kStep}));
+    contents.resize(size + kReadBytes);
+    ASSIGN_OR_RETURN(got, file.Read({&contents[size], kReadBytes}));
     contents.resize(size + got);
     if (contents.size() > max_bytes) {
       return InvalidArgument("%s is larger than the limit of %s", path,

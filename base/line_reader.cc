@@ -11,6 +11,7 @@ std::string WithLineFeeds(std::string text) {
 }
 
 bool LineReader::NextBlock(LineBlock& block) {
+  // Small enough to stay in a core's L2 cache while it is parsed.
   constexpr size_t kBlockBytes = 128 << 10;
   std::vector<char>& storage = block.storage;
   size_t size = size_ - position_;

@@ -14,6 +14,8 @@
 
 namespace purlin {
 
+// Bounds the memory that a file without line breaks can take. A row of 65,536 counters, the most
+// that a file may have, needs under 2 MiB.
 inline constexpr size_t kMaxLineBytes = 16 << 20;
 // What a longer line is delivered as. No table has such a row.
 inline constexpr std::string_view kOverlongLine("\0overlong", 9);

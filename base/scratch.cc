@@ -14,6 +14,8 @@
 namespace purlin {
 namespace {
 
+// A blob goes to memory or to the file one piece at a time. A piece is large enough for an
+// efficient write, and small beside the budget of memory.
 constexpr size_t kPieceBytes = 1 << 20;
 
 absl::StatusOr<FileDescriptor> OpenUnnamedFile() {

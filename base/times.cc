@@ -16,6 +16,7 @@ absl::StatusOr<Milliseconds> ParseDuration(std::string_view text) {
   static const std::map<std::string_view, double> seconds_in = {
       {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}};
   constexpr std::string_view kDigits = "0123456789.";
+  // Nanoseconds in 64 bits overflow at 292 years, and a duration may be added to the present time.
   constexpr double kMaxSeconds = 200 * 365 * 86400.0;
   const std::string whole = StrCat(Trim(text), ParseDouble(Trim(text)) ? "s" : "");
   double seconds = 0;

@@ -53,6 +53,7 @@ class WireStream : private google::protobuf::io::CopyingInputStream {
   const absl::Status& status() const { return status_; }  // of the stream
 
  private:
+  // Few system calls, and still within a core's L2 cache.
   static constexpr int kBufferBytes = 128 << 10;
 
   int Read(void* buffer, int size) override;

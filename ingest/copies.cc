@@ -20,8 +20,12 @@ namespace {
 
 using Interval = std::pair<int64_t, int64_t>;
 
-constexpr size_t kSamples = 64;      // one bit each
-constexpr double kLossyShare = 0.9;  // a lossy format moves some timestamps
+// Launches sampled from each trace: one for each bit of the mask that says which of them another
+// trace holds.
+constexpr size_t kSamples = 64;
+// The share of the samples that must match for a copy in a lossy format, which moves some
+// timestamps. Separate runs match in almost none, so the exact value, a judgement, matters little.
+constexpr double kMinSharedFraction = 0.9;
 
 absl::StatusOr<std::vector<Interval>> ReadIntervals(const ReadShard& read) {
   ASSIGN_OR_RETURN(const auto shard, Shard::Open(read.bytes));
@@ -150,7 +154,7 @@ void MarkPartialSources(const std::vector<Trace>& traces, std::vector<ReadShard>
   for (const Trace& trace : traces) {
     for (const auto& [fuller, bits] : trace.fuller) {
       if (dropped[trace.shard] || dropped[fuller] ||
-          std::popcount(bits) < kLossyShare * trace.samples.size()) {
+          std::popcount(bits) < kMinSharedFraction * trace.samples.size()) {
         continue;
       }
       dropped[trace.shard] = true;
@@ -165,9 +169,10 @@ void MarkPartialSources(const std::vector<Trace>& traces, std::vector<ReadShard>
 // A merger may move all times of a trace, to align the hosts' clocks. Its length stays, to within
 // the rounding of microseconds. SGLang's moves none, so there it would be another window.
 bool IsShiftedCopy(const ReadShard& copy, const ReadShard& source) {
+  constexpr int64_t kRoundingNs = 1000;
   return !copy.parallel_ranks && copy.launches == source.launches && MayRepeat(copy, source) &&
          std::abs((copy.last_end - copy.first_start) - (source.last_end - source.first_start)) <=
-             1000;
+             kRoundingNs;
 }
 
 // A process of a merged file gives way to its own files. Each of those stands in for one process of
@@ -189,8 +194,8 @@ void MarkMergedProcesses(const std::vector<Trace>& traces, const std::vector<Rea
       held |= bits;
       launches += shards[source].launches;
       sources.push_back(source);
-      dropped[trace.shard] =
-          launches >= copy.launches && std::popcount(held) >= kLossyShare * trace.samples.size();
+      dropped[trace.shard] = launches >= copy.launches &&
+                             std::popcount(held) >= kMinSharedFraction * trace.samples.size();
       if (dropped[trace.shard]) break;
     }
     if (!dropped[trace.shard]) sources.clear();
@@ -223,7 +228,7 @@ absl::Status MarkRepeatedTraces(std::vector<ReadShard>& shards, std::vector<bool
     return std::tuple(shard.precedence, RankInPath(shard.path).has_value(), -shard.launches,
                       std::ranges::count(shard.path, '/'), -std::ssize(shard.path), ~trace.shard);
   });
-  for (const double share : {1.0, kLossyShare}) {
+  for (const double share : {1.0, kMinSharedFraction}) {
     for (const Trace& trace : traces) {
       const ReadShard& copy = shards[trace.shard];
       if (copy.merged) continue;

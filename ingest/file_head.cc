@@ -8,8 +8,10 @@ namespace {
 
 // Whether the text may be a table whose lines are so long that it has yet to show two of them.
 bool EndsBeforeFirstRow(std::string_view head) {
+  // A line this long is taken for a header or a row, and not for a title; a judgement.
   constexpr size_t kLongLineBytes = 1024;
-  constexpr int kMaxBreaks = 64;  // the lines above a header, with CRLF
+  // Enough for the 20 lines that may stand above a header, with two bytes for each break.
+  constexpr int kMaxBreaks = 64;
   const std::string_view text = Trim(head);
   if (text.starts_with('{') || text.starts_with('[') || text.find('\0') < text.size()) return false;
   int breaks = 0;
@@ -37,7 +39,7 @@ absl::StatusOr<std::string> ReadHead(const std::string& location) {
   return head;
 }
 
-std::string_view ForeignPackingOf(std::string_view head) {
+std::string_view UnsupportedCompressionOf(std::string_view head) {
   if (head.starts_with("\3757zXZ")) return "xz";
   if (head.starts_with("\x28\xb5\x2f\xfd")) return "zstd";
   return head.starts_with("BZh") ? "bzip2" : "";

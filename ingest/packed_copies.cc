@@ -43,9 +43,9 @@ absl::StatusOr<bool> InflatesBeyond(const InputFile& packed, uint64_t size) {
 
 }  // namespace
 
-absl::StatusOr<bool> IsLesserTwin(const FoundFiles& found, const InputFile& file) {
+absl::StatusOr<bool> IsRedundantCopy(const FoundFiles& found, const InputFile& file) {
   const std::string stem = file.path.substr(0, file.path.rfind('.'));
-  if (HasForeignPacking(file.path)) return Find(found, stem) || Find(found, stem + ".gz");
+  if (HasUnsupportedCompression(file.path)) return Find(found, stem) || Find(found, stem + ".gz");
   const bool is_packed = file.path.ends_with(".gz");
   const InputFile* plain = is_packed ? Find(found, stem) : &file;
   const InputFile* packed = is_packed ? &file : Find(found, file.path + ".gz");

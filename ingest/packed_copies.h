@@ -5,8 +5,8 @@
 
 namespace purlin {
 
-// Whether the file is the one of such a pair to pass over: the shorter, or the packed one of two
-// equals. A packing that cannot be read always gives way.
-absl::StatusOr<bool> IsLesserTwin(const FoundFiles& found, const InputFile& file);
+// Whether this file of such a pair is to be passed over: it holds less than the other, or as much
+// and is the compressed one. A file whose compression cannot be read is always passed over.
+absl::StatusOr<bool> IsRedundantCopy(const FoundFiles& found, const InputFile& file);
 
 }  // namespace purlin

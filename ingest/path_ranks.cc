@@ -8,14 +8,14 @@
 namespace purlin {
 namespace {
 
-struct Claim {
+struct NamedProcess {
   const Process* process;
   const ReadShard* shard;
   std::vector<RankWord> words;
 };
 
 // As dp_rank0_tp_rank1 and dp_rank1_tp_rank1 do.
-bool NameOtherRanks(const Claim& a, const Claim& b) {
+bool NameOtherRanks(const NamedProcess& a, const NamedProcess& b) {
   if (a.shard->rank && b.shard->rank && a.shard->rank != b.shard->rank) return true;
   return a.words.size() == b.words.size() &&
          !std::ranges::equal(a.words, b.words, {}, &RankWord::number, &RankWord::number);
@@ -23,7 +23,7 @@ bool NameOtherRanks(const Claim& a, const Claim& b) {
 
 // A rank may have a second process, so the more the paths look like those of ranks, the more it
 // takes to tell two processes apart.
-bool AreRivals(const Claim& a, const Claim& b, bool numbers_vary) {
+bool CannotBeOneRank(const NamedProcess& a, const NamedProcess& b, bool numbers_vary) {
   const ReadShard& x = *a.shard;
   const ReadShard& y = *b.shard;
   const bool of_one_run = x.format == y.format && x.counter_set == y.counter_set &&
@@ -46,20 +46,21 @@ bool AreRivals(const Claim& a, const Claim& b, bool numbers_vary) {
 }  // namespace
 
 bool PathsMislead(std::span<const Process> processes) {
-  std::map<int, std::vector<Claim>> claims;
+  std::map<int, std::vector<NamedProcess>> by_number;
   for (const Process& process : processes) {
     const ReadShard& shard = process.fullest();
     const std::optional<int> rank = RankInPath(shard.path);
     if (rank && shard.launches > 0 && !shard.merged) {
-      claims[*rank].push_back({&process, &shard, RankWordsIn(shard.path)});
+      by_number[*rank].push_back({&process, &shard, RankWordsIn(shard.path)});
     }
   }
-  // Rivals lie close in the order of paths, and a bounded look keeps this linear.
+  // Processes that share a number wrongly lie close in the order of paths, so comparing each with
+  // its next few keeps the work linear. The value is a judgement: several times the GPUs of a node.
   constexpr size_t kMaxCompared = 64;
-  for (const auto& [rank, sharers] : claims) {
+  for (const auto& [rank, sharers] : by_number) {
     for (size_t i = 0; i < sharers.size(); ++i) {
       for (size_t j = i + 1; j < std::min(sharers.size(), i + kMaxCompared); ++j) {
-        if (AreRivals(sharers[i], sharers[j], claims.size() > 1)) return true;
+        if (CannotBeOneRank(sharers[i], sharers[j], by_number.size() > 1)) return true;
       }
     }
   }

@@ -1,4 +1,10 @@
-// Whether the "rank" in a job's paths is one. In lora_rank16/ or dp_rank0_tp_rank1/ it is not.
+// Tells whether the word "rank" in a job's paths means a rank. In lora_rank16/ or
+// dp_rank0_tp_rank1/ it does not.
+//
+// Processes whose paths hold the same number are compared in pairs. The paths mislead if two of
+// them cannot be one rank: they state different ranks, or they ran at the same time on different
+// GPUs or hosts. A rank may well have a second process, so the more the paths look like those of
+// ranks, the stronger the evidence must be.
 #pragma once
 
 #include <span>

@@ -152,7 +152,7 @@ bool HasDataExtension(std::string_view name) {
   return std::ranges::any_of(kData, [&](const char* end) { return name.ends_with(end); });
 }
 
-bool HasForeignPacking(std::string_view path) {
+bool HasUnsupportedCompression(std::string_view path) {
   return std::ranges::any_of(kForeignPackings, [&](auto end) { return RemoveSuffix(path, end); });
 }
 

@@ -48,6 +48,6 @@ bool IsProfilerFileName(std::string_view name);
 bool HasDataExtension(std::string_view name);
 
 // Whether the path ends as that of a compressed file which cannot be read: not gzip.
-bool HasForeignPacking(std::string_view path);
+bool HasUnsupportedCompression(std::string_view path);
 
 }  // namespace purlin

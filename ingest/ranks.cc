@@ -11,12 +11,14 @@
 namespace purlin {
 namespace {
 
+// A warning names this many files and counts the rest, so that it stays readable.
 constexpr size_t kMaxListedFiles = 3;
 
 using Processes = std::vector<Process*>;
 
-// Those that the others are matched with: the traced ones, or else the largest run of passes.
-Processes ChooseLeaders(std::vector<Process>& processes) {
+// The reference processes define the ranks, and the others are matched with them. They are the
+// traced ones, or else the largest run of passes.
+Processes ChooseReferences(std::vector<Process>& processes) {
   Processes traced;
   std::map<size_t, Processes> runs;
   for (Process& process : processes) {
@@ -31,17 +33,17 @@ Processes ChooseLeaders(std::vector<Process>& processes) {
 
 // The processes of a merged file that names no ranks take those that are free, since any files
 // beside it have taken their own. A process has the same rank in every such file of its folder.
-void NumberMergedProcesses(const Processes& leaders) {
+void NumberMergedProcesses(const Processes& references) {
   std::set<int> taken;
   std::map<std::pair<std::string_view, int64_t>, int> by_id;
-  for (const Process* process : leaders) {
+  for (const Process* process : references) {
     if (!process->rank) continue;
     taken.insert(*process->rank);
     if (process->id) by_id[{process->first().folder, *process->id}] = *process->rank;
   }
   std::map<std::string_view, int> by_place;
   int next = 0;
-  for (Process* process : leaders) {
+  for (Process* process : references) {
     const ReadShard& shard = process->first();
     if (process->rank || !shard.merged) continue;
     const auto known = by_id.find({shard.folder, shard.process_id.value_or(-1)});
@@ -52,12 +54,12 @@ void NumberMergedProcesses(const Processes& leaders) {
   }
 }
 
-void NumberLeaders(Processes& leaders) {
-  NumberMergedProcesses(leaders);
+void NumberReferences(Processes& references) {
+  NumberMergedProcesses(references);
   int next = 0;
-  for (const Process* process : leaders) next = std::max(next, process->rank.value_or(-1) + 1);
+  for (const Process* process : references) next = std::max(next, process->rank.value_or(-1) + 1);
   const Process* previous = nullptr;
-  for (Process* process : leaders) {
+  for (Process* process : references) {
     if (process->rank) continue;
     // One process may save several traces.
     const bool again = previous != nullptr && !process->host.empty() && process->id &&
@@ -66,7 +68,7 @@ void NumberLeaders(Processes& leaders) {
     process->rank = again ? *previous->rank : std::min(next++, kMaxRanks - 1);
     previous = process;
   }
-  std::ranges::stable_sort(leaders, {}, &Process::rank);
+  std::ranges::stable_sort(references, {}, &Process::rank);
 }
 
 bool ShareGpu(const Process& a, const Process& b) {
@@ -75,44 +77,45 @@ bool ShareGpu(const Process& a, const Process& b) {
   return x.gpu_ordinals == y.gpu_ordinals && (x.gpus & y.gpus) != 0;
 }
 
-// Only where the GPUs settle it: they fit all of the processes, or all of the leaders, and no
-// process fits two leaders.
-bool MatchByGpu(const Processes& pass, const Processes& leaders) {
+// Only where the GPUs settle it: they fit all of the processes, or all of the references, and no
+// process fits two references.
+bool MatchByGpu(const Processes& pass, const Processes& references) {
   std::vector<std::optional<int>> ranks;
   std::set<int> matched;
   for (const Process* process : pass) {
     if (process->fullest().gpus == 0) return false;
     std::optional<int>& rank = ranks.emplace_back();
-    for (const Process* leader : leaders) {
-      if (!ShareGpu(*process, *leader)) continue;
+    for (const Process* reference : references) {
+      if (!ShareGpu(*process, *reference)) continue;
       if (rank) return false;
-      rank = leader->rank;
+      rank = reference->rank;
       matched.insert(*rank);
     }
   }
-  if (matched.size() < std::min(pass.size(), leaders.size())) return false;
+  if (matched.size() < std::min(pass.size(), references.size())) return false;
   for (size_t i = 0; i < pass.size(); ++i) pass[i]->rank = ranks[i];
   return true;
 }
 
-// The k-th process reruns the k-th leader, unless their numbers differ and the GPUs say otherwise.
-// A process that reruns none is left without a rank.
-void MatchPass(const Processes& pass, const Processes& leaders,
+// The k-th process reruns the k-th reference, unless their numbers differ and the GPUs say
+// otherwise. A process that reruns none is left without a rank.
+void MatchPass(const Processes& pass, const Processes& references,
                std::vector<std::string>& warnings) {
-  const bool by_gpu = pass.size() != leaders.size() && MatchByGpu(pass, leaders);
+  const bool by_gpu = pass.size() != references.size() && MatchByGpu(pass, references);
   // A whole multiple is the same pass, run several times.
-  const bool even = pass.size() % leaders.size() == 0;
+  const bool even = pass.size() % references.size() == 0;
   std::vector<std::string> all;
   std::vector<std::string> surplus;
   for (size_t i = 0; i < pass.size(); ++i) {
-    if (!by_gpu && (even || i < leaders.size())) pass[i]->rank = leaders[i % leaders.size()]->rank;
+    if (!by_gpu && (even || i < references.size()))
+      pass[i]->rank = references[i % references.size()]->rank;
     all.push_back(pass[i]->fullest().path);
     if (!pass[i]->rank) surplus.push_back(all.back());
   }
   if (!by_gpu && !even) {
     warnings.push_back(StrCat(ListSome(all, kMaxListedFiles), ": a pass of ",
                               Counted(std::ssize(pass), "process", "processes"), " for ",
-                              Counted(std::ssize(leaders), "rank"),
+                              Counted(std::ssize(references), "rank"),
                               " was paired in order, so counters may be with the wrong rank"));
   }
   if (!surplus.empty()) {
@@ -121,31 +124,31 @@ void MatchPass(const Processes& pass, const Processes& leaders,
   }
 }
 
-// The processes of a pass in some place rerun the leaders of the same place, or failing that of a
-// place with the same last name, such as a host's, or failing that of the job.
-void MatchPasses(std::vector<Process>& processes, const Processes& leaders,
+// The processes of a pass in some place rerun the references of the same place, or failing that of
+// a place with the same last name, such as a host's, or failing that of the job.
+void MatchPasses(std::vector<Process>& processes, const Processes& references,
                  std::vector<std::string>& warnings) {
   const auto places_of = [](const Process& process) {
     return std::array<std::string, 3>{"=" + process.place,
                                       "/" + process.place.substr(process.place.rfind('/') + 1), ""};
   };
-  std::map<std::string, Processes> leaders_at;  // one for each rank
-  for (Process* leader : leaders) {
-    for (const std::string& place : places_of(*leader)) {
-      Processes& here = leaders_at[place];
-      if (here.empty() || here.back()->rank != leader->rank) here.push_back(leader);
+  std::map<std::string, Processes> references_at;  // one for each rank
+  for (Process* reference : references) {
+    for (const std::string& place : places_of(*reference)) {
+      Processes& here = references_at[place];
+      if (here.empty() || here.back()->rank != reference->rank) here.push_back(reference);
     }
   }
   std::map<std::pair<size_t, std::string>, Processes> passes;
   for (Process& process : processes) {
     if (process.kind != Process::Kind::kPass || process.rank) continue;
     for (const std::string& place : places_of(process)) {
-      if (!leaders_at.contains(place)) continue;
+      if (!references_at.contains(place)) continue;
       passes[{process.run, place}].push_back(&process);
       break;
     }
   }
-  for (const auto& [key, pass] : passes) MatchPass(pass, leaders_at.at(key.second), warnings);
+  for (const auto& [key, pass] : passes) MatchPass(pass, references_at.at(key.second), warnings);
 }
 
 void WarnOfRanksPastLimit(std::span<const ReadShard> shards, std::vector<std::string>& warnings) {
@@ -163,8 +166,8 @@ class RankBuilder {
   void AddWithLaunches(const Process& process) {
     for (const ReadShard* shard : process.shards) Add(*shard, *process.rank);
     RankShards& rank = ranks_[*process.rank];
-    const bool leads = process.kind == Process::Kind::kTraced || rank.host.empty();
-    if (leads && !process.host.empty()) rank.host = process.host;
+    const bool names_host = process.kind == Process::Kind::kTraced || rank.host.empty();
+    if (names_host && !process.host.empty()) rank.host = process.host;
     for (std::string_view folder = process.first().folder;; folder = FolderOf(folder)) {
       ranks_below_[folder].insert(*process.rank);
       if (folder.empty()) break;
@@ -216,11 +219,11 @@ class RankBuilder {
 
 RankedShards AssignRanks(std::span<const ReadShard> shards, std::string_view root) {
   auto [processes, paths_mislead] = FindProcesses(shards, root);
-  Processes leaders = ChooseLeaders(processes);
-  NumberLeaders(leaders);
+  Processes references = ChooseReferences(processes);
+  NumberReferences(references);
   std::vector<std::string> warnings;
   WarnOfRanksPastLimit(shards, warnings);
-  MatchPasses(processes, leaders, warnings);
+  MatchPasses(processes, references, warnings);
 
   RankBuilder builder;
   for (const Process& process : processes) {

@@ -23,12 +23,14 @@
 namespace purlin {
 namespace {
 
+// Freed memory is given back only after a file of this size, since doing so takes time and a small
+// file leaves little behind. The value is a judgement.
 constexpr uint64_t kLargeFileBytes = 16 << 20;
 
 struct Folder {
   void Add(const InputFile& file) {
     const std::string_view name = file.name();
-    if (file.size > 0 && !HasForeignPacking(file.path)) names.emplace_back(name);
+    if (file.size > 0 && !HasUnsupportedCompression(file.path)) names.emplace_back(name);
     if (IsWorkloadFileName(name)) (name == "sysinfo.csv" ? has_system_info : has_passes) = true;
     if (IsProfilerFileName(name) && NumberNamed(PrefixOf(name))) processes.insert(PrefixOf(name));
   }
@@ -117,7 +119,7 @@ class FileReader {
       return Foreign(Outcome::Kind::kUnknown, CauseOf(head.status()));
     }
     file_.head = *std::move(head);
-    if (const std::string_view packing = ForeignPackingOf(file_.head); !packing.empty()) {
+    if (const std::string_view packing = UnsupportedCompressionOf(file_.head); !packing.empty()) {
       return Foreign(Outcome::Kind::kOpaque,
                      StrCat("it is compressed with ", packing, "; unpack it, or use gzip"));
     }
@@ -228,9 +230,9 @@ class FileReader {
 };
 
 // An empty or packed results.csv is a rank's lost data if other ranks have theirs under that name.
-absl::Status WarnOfOpaqueNamesakes(const FoundFiles& found, const Folders& folders,
-                                   const std::shared_ptr<ScratchSpace>& scratch,
-                                   std::vector<Outcome>& outcomes) {
+absl::Status WarnOfEmptyOrPackedFiles(const FoundFiles& found, const Folders& folders,
+                                      const std::shared_ptr<ScratchSpace>& scratch,
+                                      std::vector<Outcome>& outcomes) {
   const auto pattern = [&](size_t i) { return WithoutDigits(found.files[i].input.name()); };
   std::set<std::string> with_launches;
   for (size_t i = 0; i < outcomes.size(); ++i) {
@@ -268,15 +270,15 @@ absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
   std::vector<Outcome> outcomes(order.size(), {Outcome::Kind::kDerived});
   RETURN_IF_ERROR(ParallelFor(order.size(), [&](size_t turn) -> absl::Status {
     const FoundFile& file = found.files[order[turn]];
-    ASSIGN_OR_RETURN(const bool is_lesser_twin, IsLesserTwin(found, file.input));
-    if (is_lesser_twin) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool is_redundant, IsRedundantCopy(found, file.input));
+    if (is_redundant) return absl::OkStatus();
     ASSIGN_OR_RETURN(outcomes[order[turn]],
                      FileReader(file, folders.at(file.input.folder()), scratch).Read(progress));
     // Shards outlive the buffers between which they lie, and the gaps would add up over the files.
     if (file.input.size > kLargeFileBytes) ReturnFreedMemory();
     return absl::OkStatus();
   }));
-  RETURN_IF_ERROR(WarnOfOpaqueNamesakes(found, folders, scratch, outcomes));
+  RETURN_IF_ERROR(WarnOfEmptyOrPackedFiles(found, folders, scratch, outcomes));
 
   ReadFilesResult result;
   for (size_t i = 0; i < outcomes.size(); ++i) {

@@ -1,4 +1,8 @@
 // Reads a job's files into shards, on all cores, and notes what decides each shard's rank.
+//
+// A file's format is told from its first bytes (formats/format.h). A file that no reader knows is
+// passed over. One that should be readable and is not becomes a shard that only carries a warning,
+// so that the warning is stored with the job.
 #pragma once
 
 #include <cstdint>

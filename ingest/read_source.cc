@@ -19,6 +19,7 @@
 namespace purlin {
 namespace {
 
+// A message names this many files and counts the rest, so that it stays readable.
 constexpr size_t kMaxListed = 3;
 
 struct LocalJob {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/fit_names.h"
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "base/fit_names.h"
 
 namespace purlin {
 namespace {
@@ -138,7 +138,7 @@ std::vector<Panel> LayOut(std::vector<GridColumn>& columns, size_t window) {
   return panels;
 }
 
-void ShortenNames(GridColumn& column) {
+void ShortenNames(GridColumn& column, const TextOptions& options) {
   std::vector<std::string> names;
   names.reserve(column.names.size());
   for (const auto& [name, shown] : column.names) names.push_back(name);
@@ -224,7 +224,7 @@ absl::Status DrawGrid(const Table& table, const TextOptions& options, Output& ou
   ASSIGN_OR_RETURN(std::vector<GridColumn> columns, Measure(table, options));
   if (columns.empty()) return absl::OkStatus();
   const std::vector<Panel> panels = LayOut(columns, options.width);
-  for (GridColumn& column : columns) ShortenNames(column);
+  for (GridColumn& column : columns) ShortenNames(column, options);
   for (const Panel& panel : panels) {
     if (&panel != &panels.front()) output.text() += '\n';
     RETURN_IF_ERROR(DrawPanel(table, panel, options, output));

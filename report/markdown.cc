@@ -4,9 +4,9 @@
 #include <cctype>
 #include <set>
 
+#include "base/fit_names.h"
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "base/fit_names.h"
 #include "report/shown_table.h"
 #include "report/views.h"
 
@@ -60,7 +60,7 @@ struct ColumnFacts {
   StringMap<std::string> names;  // each name, and its shortened form
 };
 
-absl::StatusOr<std::vector<ColumnFacts>> Survey(const Table& table) {
+absl::StatusOr<std::vector<ColumnFacts>> Survey(const Table& table, const TextOptions& options) {
   std::vector<ColumnFacts> facts(table.columns.size());
   std::vector<std::set<std::string>> names(facts.size());
   RETURN_IF_ERROR(table.ForEachRow([&](const Row& row) {
@@ -86,7 +86,7 @@ std::string CellText(const Cell& cell, Style style, const ColumnFacts& facts,
 }
 
 absl::Status AppendGrid(const Table& table, const TextOptions& options, Output& output) {
-  ASSIGN_OR_RETURN(const std::vector<ColumnFacts> facts, Survey(table));
+  ASSIGN_OR_RETURN(const std::vector<ColumnFacts> facts, Survey(table, options));
   std::string& out = output.text();
   std::string rule;
   for (size_t i = 0; i < facts.size(); ++i) {
@@ -108,7 +108,7 @@ absl::Status AppendGrid(const Table& table, const TextOptions& options, Output& 
 }
 
 absl::Status AppendProse(const Table& table, const TextOptions& options, std::string& out) {
-  ASSIGN_OR_RETURN(const std::vector<ColumnFacts> facts, Survey(table));
+  ASSIGN_OR_RETURN(const std::vector<ColumnFacts> facts, Survey(table, options));
   const Cell* heading = nullptr;
   for (const Row& row : table.rows) {
     if (!row[0].text().empty() && (heading == nullptr || *heading != row[0])) {
@@ -147,7 +147,7 @@ absl::Status AppendBody(const Table& table, const TextOptions& options, Output& 
 }  // namespace
 
 absl::Status RenderMarkdown(const Report& report, TextOptions options, const Output::Sink& sink) {
-  options = {.decimals = options.decimals};
+  options = {.decimals = options.decimals, .shorten_name = options.shorten_name};
   Output output(sink);
   std::string& out = output.text();
   for (const Table& whole : report.tables) {

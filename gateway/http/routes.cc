@@ -7,6 +7,7 @@
 #include "gateway/http/parameters.h"
 #include "gateway/listings.h"
 #include "gateway/web/page_json.h"
+#include "gpu/kernel_names.h"
 #include "report/csv.h"
 #include "report/json.h"
 #include "report/markdown.h"
@@ -64,10 +65,11 @@ absl::StatusOr<HttpResponse> Deliver(Report whole, const Delivery& delivery) {
   if (delivery.format == "json") return streamed(kJson, RenderJson);
   if (delivery.format == "page") return streamed(kJson, RenderPageJson);
   if (delivery.format == "md" || delivery.format == "txt") {
-    return streamed(kPlain,
-                    [markdown = delivery.format == "md"](const Report& each, const auto& sink) {
-                      return markdown ? RenderMarkdown(each, {}, sink) : RenderText(each, {}, sink);
-                    });
+    return streamed(
+        kPlain, [markdown = delivery.format == "md"](const Report& each, const auto& sink) {
+          const TextOptions options = {.shorten_name = ShortKernelName};
+          return markdown ? RenderMarkdown(each, options, sink) : RenderText(each, options, sink);
+        });
   }
   if (delivery.format != "csv")
     return InvalidArgument("output-format is json, md, txt or csv, not '%s'", delivery.format);

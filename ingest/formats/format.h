@@ -13,7 +13,8 @@
 
 namespace purlin {
 
-// In one file. All the passes of an MI300X have under 3,000.
+// Bounds the memory that one file's columns can take. All the passes of an MI300X together have
+// under 3,000.
 inline constexpr size_t kMaxCounters = 1 << 16;
 
 absl::Status CheckCounterCount(size_t counters);
@@ -27,6 +28,7 @@ struct InputFile {
   // are undone. Held only while it is recognised and read.
   std::string head;
 
+  // Enough for a header and a first row of 3,000 counters, and cheap to read from every file.
   static constexpr size_t kHeadBytes = 256 << 10;
   std::string_view folder() const;  // of `path`, without a final '/'
   std::string_view name() const;    // the last part of `path`, without a final .gz

@@ -22,9 +22,14 @@ namespace purlin {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
-constexpr size_t kBatchBytes = 128 << 10;  // with its parsed form, stays in the L2 cache
+// A batch and its parsed form stay in a core's L2 cache.
+constexpr size_t kBatchBytes = 128 << 10;
+// Enough to see past an element's indentation to its first key.
 constexpr size_t kLookAheadBytes = 256;
+// Bounds the memory that a lost brace or quote can take. The same as the limit on a line of CSV.
 constexpr size_t kMaxValueBytes = 16 << 20;
+// Elements are visited by one thread at a time, so more parsers than a few would only wait. The
+// value is a judgement.
 constexpr size_t kMaxBatchesAtOnce = 8;
 
 // Counts in bytes, which the compiler can do a vector at a time.
@@ -223,7 +228,7 @@ class BatchPool {
   }
 
  private:
-  std::mutex mutex_;
+  std::mutex mutex_;  // guards `free_`
   std::vector<std::unique_ptr<Batch>> free_;
 };
 

@@ -15,7 +15,8 @@ namespace purlin {
 namespace {
 
 constexpr size_t kNotFound = std::string_view::npos;
-// Bounds the work that one bad element can cause.
+// Bounds the bytes that are parsed in all the attempts to mend one element. It allows thousands of
+// attempts on an event of 1 KB; the value is a judgement.
 constexpr size_t kMaxMendedBytes = 4 << 20;
 
 bool IsSpace(char c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }

@@ -71,8 +71,8 @@ absl::Status RunAndRender(std::string_view command, const Workload& workload, co
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(RenderJson(report, check));
-  RETURN_IF_ERROR(RenderMarkdown(report, {}, check));
-  return RenderText(report, {.width = 100}, check);
+  RETURN_IF_ERROR(RenderMarkdown(report, {.shorten_name = ShortKernelName}, check));
+  return RenderText(report, {.width = 100, .shorten_name = ShortKernelName}, check);
 }
 
 // Each line of `commands` is such as "analyze block=0 histogram". OK if all succeed.

@@ -10,6 +10,8 @@
 namespace purlin {
 namespace {
 
+// Each process gets a shard with buffers of its own, so a column of garbage could take all memory.
+// The value is a judgement: a profiler writes one process to a file, and only merging adds more.
 constexpr size_t kMaxActivityProcesses = 4096;
 
 bool HasTimes(const CsvHeader& header) {

@@ -33,6 +33,7 @@ class CounterCells {
   EncodedGroup Encode(size_t rows) const;
 
  private:
+  // A tile of four-byte cells fills one cache line of 64 bytes.
   static constexpr size_t kTileRows = 16;
   static constexpr uint32_t kNull = UINT32_MAX;
   static constexpr uint32_t kAmongOthers = UINT32_MAX - 1;

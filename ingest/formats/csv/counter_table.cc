@@ -8,8 +8,9 @@ namespace purlin {
 
 void CounterTable::Grow(size_t row, uint32_t counter) {
   if (counter >= columns_.size()) columns_.resize(counter + 1);
-  constexpr size_t kMaxAhead = 256;
-  columns_[counter].resize(row + 1 + std::min(row, kMaxAhead), kNullDouble);
+  // Growing a little ahead keeps this call rare, and wastes at most 2 KiB for each counter.
+  constexpr size_t kMaxRowsAhead = 256;
+  columns_[counter].resize(row + 1 + std::min(row, kMaxRowsAhead), kNullDouble);
 }
 
 void CounterTable::Write(const StringPool& names, size_t rows, ShardWriter& shard) {

@@ -7,7 +7,8 @@
 namespace purlin {
 namespace {
 
-// Each costs memory. A file whose ids repeat more often than this has no ids to speak of.
+// Each process costs memory. A file whose dispatch ids start again more often than this is taken to
+// have no usable ids. The value is a judgement: more ranks than anyone joins into one file.
 constexpr size_t kMaxProcesses = 1 << 14;
 
 }  // namespace
@@ -38,10 +39,10 @@ size_t FileProcesses::ProcessOf(const LaunchRow& launch, int64_t section) {
   if (found == names_.end()) {
     found = names_
                 .emplace(Name(launch.application, launch.guid, launch.process_id),
-                         Namesakes{.latest = Start(launch), .section = section})
+                         UnnamedProcesses{.latest = Start(launch), .section = section})
                 .first;
   }
-  Namesakes& namesakes = found->second;
+  UnnamedProcesses& namesakes = found->second;
   if (!may_be_joined_) return namesakes.latest;
 
   const int64_t id = launch.record.dispatch;

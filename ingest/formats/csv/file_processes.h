@@ -51,7 +51,7 @@ class FileProcesses {
   // Application, GUID and process id.
   using Name = std::tuple<std::string, std::string, int64_t>;
   // The processes that the file does not tell apart by name.
-  struct Namesakes {
+  struct UnnamedProcesses {
     size_t latest;
     int64_t section;
     absl::flat_hash_map<int64_t, size_t> by_thread;
@@ -65,7 +65,7 @@ class FileProcesses {
   bool may_be_joined_;
   bool joined_ = false;
   std::deque<Process> processes_;
-  std::map<Name, Namesakes, std::less<>> names_;
+  std::map<Name, UnnamedProcesses, std::less<>> names_;
 };
 
 }  // namespace purlin

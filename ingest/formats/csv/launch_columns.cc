@@ -74,6 +74,7 @@ std::optional<Timestamp> ParseTimestamp(std::string_view field, const CsvHeader&
   const size_t mark = std::min(text.find_first_of("eE"), text.size());
   const size_t point = std::min(text.find('.'), mark);
   const int64_t exponent = mark < text.size() ? ParseInt(text.substr(mark + 1)).value_or(0) : 0;
+  // The digits of the largest 64-bit integer.
   constexpr int64_t kMaxDigits = 19;
   if (exponent < 0 || exponent > kMaxDigits) return Timestamp{};
   std::string fraction = point < mark ? text.substr(point + 1, mark - point - 1) : "";
@@ -165,8 +166,10 @@ std::optional<RowTimes> ParseRowTimes(std::string_view start_field, std::string_
   const std::optional<Timestamp> start = ParseTimestamp(start_field, header);
   const std::optional<Timestamp> end = ParseTimestamp(end_field, header);
   if (!start || !end) return std::nullopt;
-  constexpr double kCoarsestUsefulStep = 1000;
-  const bool rounded = std::min(start->step, end->step) > kCoarsestUsefulStep;
+  // Short kernels last a few microseconds, so timestamps that are coarser than one microsecond
+  // cannot time them.
+  constexpr double kMaxUsefulStepNs = 1000;
+  const bool rounded = std::min(start->step, end->step) > kMaxUsefulStepNs;
   return RowTimes{start->value, rounded ? start->value : end->value, rounded};
 }
 

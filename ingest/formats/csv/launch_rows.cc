@@ -42,9 +42,9 @@ class LaunchRowsReader {
         one_process_(!layout.launch.from_rocprofv3() && !layout.header.Has("Application")) {}
 
   absl::Status Read() {
-    // A batch of the widest files takes 60 MB.
-    constexpr size_t kMaxAtOnce = 8;
-    const size_t window = std::min(ThreadCount() + 1, kMaxAtOnce);
+    // A batch of the widest files takes 60 MB, so this keeps the reader under 500 MB.
+    constexpr size_t kMaxBatchesAtOnce = 8;
+    const size_t window = std::min(ThreadCount() + 1, kMaxBatchesAtOnce);
     std::deque<RowBatch> batches;
     for (size_t i = 0; i < window; ++i) batches.emplace_back(layout_);
     std::vector<EncodedGroup> groups(window);

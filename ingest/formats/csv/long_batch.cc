@@ -18,8 +18,10 @@ bool Take(std::string_view& text, std::string_view prefix) {
 
 // Takes a number that `end` follows. It is quick on the ways in which profilers write whole ones.
 std::optional<double> TakeNumber(std::string_view& text, char end, const CsvHeader& header) {
+  // A double holds every whole number of this many digits exactly.
   constexpr size_t kExactDigits = 15;
-  constexpr size_t kLongestNumber = 64;
+  // Bounds the search for a field's end. A longer field is left to the general parser.
+  constexpr size_t kMaxNumberBytes = 64;
   uint64_t whole = 0;
   size_t digits = 0;
   for (; digits < text.size() && static_cast<unsigned>(text[digits] - '0') < 10; ++digits) {
@@ -35,7 +37,7 @@ std::optional<double> TakeNumber(std::string_view& text, char end, const CsvHead
     text = rest;
     return static_cast<double>(static_cast<int64_t>(whole));
   }
-  const std::string_view field = text.substr(0, text.substr(0, kLongestNumber).find(end));
+  const std::string_view field = text.substr(0, text.substr(0, kMaxNumberBytes).find(end));
   text.remove_prefix(field.size());
   return header.decimal_mark == '.' ? ParseDouble(field) : std::nullopt;
 }
@@ -70,12 +72,13 @@ void LongBatch::Parse(bool cut) {
 }
 
 bool LongBatch::TakeRepeat(std::string_view& text) {
-  constexpr size_t kLongestToken = 256;
+  // Bounds the search for the end of a counter's name. A longer one is left to the general parser.
+  constexpr size_t kMaxTokenBytes = 256;
   std::string_view rest = text;
   if (before_.empty() || !Take(rest, before_)) return false;
   uint32_t token = tokens_[last_token_].next;
   if (!Take(rest, tokens_[token].text)) {
-    const size_t size = rest.substr(0, kLongestToken).find(header_.delimiter) + 1;
+    const size_t size = rest.substr(0, kMaxTokenBytes).find(header_.delimiter) + 1;
     const auto found = token_ids_.find(rest.substr(0, size));
     if (found == token_ids_.end()) return false;
     token = tokens_[last_token_].next = found->second;

@@ -41,9 +41,9 @@ class LongReader {
     LineReader reader(stream_);
     for (std::string_view line; reader.number() < header_.line && reader.Next(line);) ++lines_;
 
-    // Reading and sorting are in order, and so more threads than this would only wait.
-    constexpr size_t kMaxAtOnce = 6;
-    const size_t window = std::min(ThreadCount() + 1, kMaxAtOnce);
+    // Blocks are read and filed by one thread at a time, so more threads than this would only wait.
+    constexpr size_t kMaxBlocksAtOnce = 6;
+    const size_t window = std::min(ThreadCount() + 1, kMaxBlocksAtOnce);
     std::deque<Slot> slots;
     for (size_t i = 0; i < window; ++i) slots.emplace_back(file_, header_);
     const auto take = [&](size_t item) {
@@ -109,7 +109,11 @@ class LongReader {
 
   // The tables have a cell for each launch and counter, whether or not the file fills it.
   absl::Status CheckSize() const {
+    // A small file with a new counter in every row would otherwise take gigabytes. Tables of up to
+    // 128 MiB are always allowed.
     constexpr size_t kFreeCells = 16 << 20;
+    // A run that takes turns among N sets of counters fills one cell in N. The value is a
+    // judgement: several times the sets that a full profile needs.
     constexpr size_t kMaxCellsPerValue = 200;
     RETURN_IF_ERROR(CheckCounterCount(counters_.size()));
     if (launches_.size() * counters_.size() > kFreeCells + kMaxCellsPerValue * values_) {

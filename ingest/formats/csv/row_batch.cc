@@ -7,6 +7,8 @@
 namespace purlin {
 namespace {
 
+// A batch ends early where rows are very long or very wide, so that neither its text nor its values
+// take more than 64 MiB.
 constexpr size_t kMaxTextBytes = 64 << 20;
 constexpr size_t kMaxValues = 8 << 20;
 

@@ -21,6 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kMagic("SQLite format 3\0", 16);
+// The size of the header in SQLite's file format.
 constexpr size_t kHeaderBytes = 100;
 // Changes that a killed writer had not yet moved into the file, or must take back.
 constexpr std::array kLogSuffixes = {"-wal", "-journal"};

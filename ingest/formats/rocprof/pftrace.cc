@@ -112,7 +112,7 @@ void AddActivity(const Event& event, ProcessWriter& process) {
   process.trace().AddSpan(span);
 }
 
-// Empty if the bytes are not zlib, or hold far more than Perfetto puts in one packet.
+// Empty if the bytes are not zlib, or hold over 64 MiB, far more than Perfetto puts in a packet.
 // `inflated` grows by the work that was done, even if it was in vain.
 std::string Inflate(std::string_view bytes, uint64_t& inflated) {
   const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
@@ -166,7 +166,8 @@ class Reader {
   }
 
   bool ReadCompressed(const pf::Packet& packet) {
-    const std::unique_ptr<ByteStream> packets = StringStream(Inflate(packet.compressed(), inflated_));
+    const std::unique_ptr<ByteStream> packets =
+        StringStream(Inflate(packet.compressed(), inflated_));
     WireStream in(*packets);
     ReadPackets(in, /*may_inflate=*/false);
     return in.offset() > 0 && in.fault() == WireStream::Fault::kNone;
@@ -211,6 +212,8 @@ class Reader {
   }
 
   ProcessWriter& ProcessOf(uint64_t track_id) {
+    // Ends the walk where damaged tracks form a circle. A real track is a step or two below its
+    // process.
     constexpr int kMaxDepth = 8;
     int64_t id = kNullInt;
     for (int depth = 0; depth < kMaxDepth && id == kNullInt; ++depth) {

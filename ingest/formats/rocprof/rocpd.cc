@@ -352,9 +352,10 @@ absl::Status ReadRocpd(ReadContext& context) {
 
 bool IsRocpd(const InputFile& file) {
   if (!IsDatabase(file)) return false;
-  // In write-ahead mode, even the names of the tables may still be in the log.
-  constexpr size_t kWriteVersion = 18;
-  const bool logs_ahead = file.head[kWriteVersion] == 2;
+  // In write-ahead mode, even the names of the tables may still be in the log. SQLite's header has
+  // a 2 at this offset for that mode.
+  constexpr size_t kWriteVersionOffset = 18;
+  const bool logs_ahead = file.head[kWriteVersionOffset] == 2;
   return Contains(file.head, "rocpd_") || (logs_ahead && file.name().ends_with("_results.db"));
 }
 

@@ -16,6 +16,7 @@ namespace purlin {
 namespace {
 
 constexpr std::string_view kRootKey = "rocprofiler-sdk-tool";
+// The value of ROCPROFILER_AGENT_TYPE_GPU.
 constexpr int64_t kGpuAgent = 2;
 
 int64_t Handle(const JsonNode& id) { return id["handle"].Integer(); }

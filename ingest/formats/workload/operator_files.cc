@@ -106,7 +106,9 @@ void Nest(std::vector<Marker>& markers) {
     return std::tie(a.process, a.thread, a.start, b.end) <
            std::tie(b.process, b.thread, b.start, a.end);
   });
-  constexpr size_t kDeepest = 256;  // paths repeat their callers, so depth costs its square
+  // Each operator's path repeats those of its callers, so memory grows with the square of the
+  // depth. The value is a judgement: far deeper than a model's modules nest.
+  constexpr size_t kMaxCallDepth = 256;
   std::vector<const Marker*> open;
   for (Marker& marker : markers) {
     while (!open.empty() &&
@@ -119,7 +121,7 @@ void Nest(std::vector<Marker>& markers) {
       marker.path = StrCat(open.back()->path, "/", marker.path);
       marker.context = StrCat(open.back()->context, "/#", marker.context);
     }
-    if (open.size() < kDeepest) open.push_back(&marker);
+    if (open.size() < kMaxCallDepth) open.push_back(&marker);
   }
 }
 

@@ -13,6 +13,7 @@
 namespace purlin {
 namespace {
 
+// The file is parsed whole. A real one has a few kilobytes.
 constexpr size_t kMaxConfigBytes = 1 << 20;
 
 // The file does not say how many sets there were, but perfmon/ has a list for each: as text, as

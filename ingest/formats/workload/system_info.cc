@@ -11,7 +11,8 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kMaxBytes = 4 << 20;
+// These files are read whole. A real one has a row for each GPU, and a few kilobytes in all.
+constexpr size_t kMaxSheetBytes = 4 << 20;
 
 struct KnownColumn {
   std::string_view name;
@@ -76,7 +77,7 @@ bool IsPeaksHeader(const CsvHeader& header) {
 
 absl::StatusOr<CsvDocument> ReadSheet(ReadContext& context, bool (*accepts)(const CsvHeader&)) {
   ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenText());
-  ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*stream, kMaxBytes));
+  ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*stream, kMaxSheetBytes));
   ASSIGN_OR_RETURN(CsvDocument sheet, ParseCsvDocument(text, accepts));
   if (sheet.rows.empty()) return InvalidArgument("it has a header but no row");
   if (sheet.has_escaped) context.NoteEscapedText();
