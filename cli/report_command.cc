@@ -58,7 +58,7 @@ absl::StatusOr<Report> AnswerQuery(Invocation& invocation, Progress* progress) {
   std::unique_ptr<ServerApi> server;
   if (stored > 0 || invocation.needs_server) {
     ASSIGN_OR_RETURN(server, Connect(invocation.client));
-    if (stored == query.sources.size()) return server->Answer(query);
+    if (stored == query.sources.size()) return AskServer(*server, query);
   }
   LocalSources local(progress, invocation.output.quiet, invocation.inputs);
   ComputingWorker computing([&](const Source& source) { return local.Load(source); });

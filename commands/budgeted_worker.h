@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 #include "base/process_limits.h"
-#include "proto/worker_api.h"
+#include "commands/worker_api.h"
 
 namespace purlin {
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <string_view>
 
+#include "commands/worker_api.h"
 #include "proto/query.h"
-#include "proto/worker_api.h"
 #include "report/report.h"
 #include "shard/workload.h"
 

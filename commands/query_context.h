@@ -1,8 +1,8 @@
 // What a command may reach while it answers one caller.
 #pragma once
 
+#include "commands/worker_api.h"
 #include "proto/job_directory.h"
-#include "proto/worker_api.h"
 
 namespace purlin {
 

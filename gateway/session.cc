@@ -5,6 +5,7 @@
 #include "commands/run_query.h"
 #include "gateway/listings.h"
 #include "proto/wire.h"
+#include "report/parts.h"
 #include "store/backup.h"
 #include "store/bundles.h"
 #include "store/tokens.h"
@@ -12,49 +13,50 @@
 namespace purlin {
 namespace {
 
-absl::Status CheckStored(const Query& query) {
-  for (const Source& source : query.sources) {
-    if (!source.is_stored()) return NotStored(source);
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Query> Validated(const CommandSpec& command, Query query) {
-  RETURN_IF_ERROR(CheckStored(query));
-  RETURN_IF_ERROR(ValidateQuery(command, query));
-  return query;
-}
-
 class Session : public ServerApi {
  public:
   Session(const ServerParts& parts, Caller caller)
       : parts_(parts), caller_(std::move(caller)), jobs_(*parts.store.catalogue, caller_.team) {}
 
-  absl::StatusOr<Report> Answer(const Query& query) override {
+  absl::StatusOr<Report> ReportFor(const Query& query) {
     if (query.command != "whoami") RETURN_IF_ERROR(AllowQuery());
     if (IsListing(query.command)) return AnswerListing(query, parts_, caller_);
-    RETURN_IF_ERROR(CheckStored(query));
+    for (const Source& source : query.sources) {
+      if (!source.is_stored()) return NotStored(source);
+    }
     const std::unique_ptr<TeamWorker> worker = parts_.routed.ForTeam(caller_.team);
     Session site(parts_, {.team = caller_.team, .sees_all_teams = true});
     return RunQuery(query, {*worker, this, &parts_.fleet, &site});
   }
 
-  absl::StatusOr<Report> Analyze(const Query& query) override {
+  absl::StatusOr<DeferredParts> Answer(const pb::QueryRequest& request,
+                                       const PartSink& sink) override {
+    ASSIGN_OR_RETURN(const Query query, FromWire(request));
+    ASSIGN_OR_RETURN(Report report, ReportFor(query));
+    return ToParts(std::move(report), request.defer(), sink);
+  }
+
+  absl::StatusOr<DeferredParts> Analyze(const pb::QueryRequest& request,
+                                        const PartSink& sink) override {
+    ASSIGN_OR_RETURN(Query query, FromWire(request));
     RETURN_IF_ERROR(AllowQuery());
     const Command* command = FindReportCommand(query.command);
     if (command == nullptr) return NotFound("there is no command '%s'", query.command);
-    ASSIGN_OR_RETURN(const Query valid, Validated(command->spec, query));
+    RETURN_IF_ERROR(ValidateQuery(command->spec, query));
     // `analyze` may have none, but a gateway answers those queries itself.
-    if (valid.sources.empty() && valid.command != "simulate")
+    if (query.sources.empty() && query.command != "simulate")
       return InvalidArgument("an analysis needs a source");
-    return Nearest()->Analyze(valid);
+    ASSIGN_OR_RETURN(Report report, Nearest()->Analyze(query));
+    return ToParts(std::move(report), request.defer(), sink);
   }
 
-  absl::StatusOr<pb::SourceSummary> Summarize(const Source& source, const Flags& flags) override {
+  absl::StatusOr<pb::SourceSummary> Summarize(const pb::QueryRequest& request) override {
+    ASSIGN_OR_RETURN(Query query, FromWire(request));
+    if (query.sources.size() != 1) return InvalidArgument("a summary is of one source");
     RETURN_IF_ERROR(AllowQuery());
     static const CommandSpec summary = CommandSpec{.name = "a summary"}.With(kSourceFlags.specs());
-    ASSIGN_OR_RETURN(const Query valid, Validated(summary, {.sources = {source}, .flags = flags}));
-    return Nearest()->Summarize(valid.sources[0], valid.flags);
+    RETURN_IF_ERROR(ValidateQuery(summary, query));
+    return Nearest()->Summarize(query.sources[0], query.flags);
   }
 
   absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
@@ -167,6 +169,11 @@ class Session : public ServerApi {
 
 std::unique_ptr<ServerApi> OpenSession(const ServerParts& parts, Caller caller) {
   return std::make_unique<Session>(parts, std::move(caller));
+}
+
+absl::StatusOr<Report> AnswerInProcess(const ServerParts& parts, Caller caller,
+                                       const Query& query) {
+  return Session(parts, std::move(caller)).ReportFor(query);
 }
 
 std::unique_ptr<JobDirectory> DirectoryFor(const ServerParts& parts, Caller caller) {

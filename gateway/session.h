@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "commands/workers.h"
 #include "gateway/access.h"
 #include "proto/server_api.h"
 #include "store/store.h"
@@ -22,6 +23,9 @@ struct ServerParts {
 };
 
 std::unique_ptr<ServerApi> OpenSession(const ServerParts& parts, Caller caller);
+
+// What a session's Answer does, without turning the report into messages.
+absl::StatusOr<Report> AnswerInProcess(const ServerParts& parts, Caller caller, const Query& query);
 
 // The jobs that the caller's team may see, whatever the caller's role.
 std::unique_ptr<JobDirectory> DirectoryFor(const ServerParts& parts, Caller caller);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/digest.h"
+#include "commands/remote_worker.h"
 #include "proto/rpc/client.h"
 #include "store/keys.h"
 
@@ -71,22 +72,22 @@ class WorkerPool::Team : public TeamWorker {
 
   absl::StatusOr<Report> Analyze(const Query& query) override {
     return Ask(query.sources.empty() ? "" : query.sources[0].ToString(),
-               [&](TeamWorker& worker) { return worker.Analyze(query); });
+               [&](WorkerApi& worker) { return worker.Analyze(query); });
   }
 
   absl::StatusOr<pb::SourceSummary> Summarize(const Source& source, const Flags& flags) override {
     return Ask(source.ToString(),
-               [&](TeamWorker& worker) { return worker.Summarize(source, flags); });
+               [&](WorkerApi& worker) { return worker.Summarize(source, flags); });
   }
 
   absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
-    return Ask(request.name(), [&](TeamWorker& worker) { return worker.OpenJob(request); });
+    return Ask(request.name(), [&](PushApi& worker) { return worker.OpenJob(request); });
   }
 
   absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
     bool begun = false;
     const std::string key = StrCat(header.target().job_id(), header.source().rank());
-    return Ask(key, [&](TeamWorker& worker) {
+    return Ask(key, [&](PushApi& worker) {
       // The bytes pass only once, so the sender must try again.
       if (begun) return absl::UnavailableError("the worker that was taking the shard has failed");
       return worker.PutShard(header, [&] {
@@ -97,15 +98,15 @@ class WorkerPool::Team : public TeamWorker {
   }
 
   absl::Status SealJob(const pb::JobEpoch& target) override {
-    return Ask(target.job_id(), [&](TeamWorker& worker) { return worker.SealJob(target); });
+    return Ask(target.job_id(), [&](PushApi& worker) { return worker.SealJob(target); });
   }
 
   absl::StatusOr<pb::WaitJobResponse> WaitJob(const pb::JobEpoch& target) override {
-    return Ask(target.job_id(), [&](TeamWorker& worker) { return worker.WaitJob(target); });
+    return Ask(target.job_id(), [&](PushApi& worker) { return worker.WaitJob(target); });
   }
 
   absl::Status FinishRanks(const pb::FinishRanksRequest& request) override {
-    return Ask(request.job_id(), [&](TeamWorker& worker) { return worker.FinishRanks(request); });
+    return Ask(request.job_id(), [&](PushApi& worker) { return worker.FinishRanks(request); });
   }
 
  private:
@@ -116,7 +117,12 @@ class WorkerPool::Team : public TeamWorker {
           if (address == pool_.options_.own_address)
             return call(*pool_.options_.own->ForTeam(team_));
           ASSIGN_OR_RETURN(const std::shared_ptr<ServerApi> peer, pool_.Reach(address, team_));
-          return call(*peer);
+          if constexpr (std::is_invocable_v<Call, PushApi&>) {
+            return call(*peer);
+          } else {
+            RemoteWorker worker(*peer);
+            return call(worker);
+          }
         });
   }
 

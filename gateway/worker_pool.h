@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/periodic.h"
+#include "commands/workers.h"
 #include "proto/server_api.h"
 #include "proto/tls.h"
 #include "store/catalogue.h"

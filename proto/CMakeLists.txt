@@ -4,7 +4,6 @@ purlin_library_of(proto "${sources}" purlin_base protobuf::libprotobuf)
 target_include_directories(purlin_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
 purlin_generate(purlin_proto MESSAGES shard summary records wire spool)
 purlin_generate(purlin_proto MESSAGES perfetto xla)
-target_link_libraries(purlin_proto PUBLIC purlin_report)
 
 file(GLOB sources CONFIGURE_DEPENDS rpc/*.cc)
 purlin_library_of(rpc "${sources}" purlin_proto)

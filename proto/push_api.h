@@ -2,14 +2,10 @@
 // made for one team. Each may be repeated, and any thread may make them.
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "base/piece_reader.h"
 #include "base/status.h"
 #include "proto/messages.h"
 #include "proto/wire.pb.h"
-#include "proto/worker_api.h"
 
 namespace purlin {
 
@@ -33,18 +29,6 @@ class PushApi {
 
   // Says that these ranks have nothing more to send.
   virtual absl::Status FinishRanks(const pb::FinishRanksRequest& request) = 0;
-};
-
-// All that a worker does for one team.
-class TeamWorker : public WorkerApi, public PushApi {};
-
-// The workers behind a server: the one in this process, or those of a cluster. Any thread may call
-// it, and it must outlive what it returns.
-class Workers {
- public:
-  virtual ~Workers() = default;
-  virtual std::unique_ptr<TeamWorker> ForTeam(const std::string& team) = 0;
-  virtual absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) = 0;
 };
 
 }  // namespace purlin

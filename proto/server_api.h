@@ -9,13 +9,20 @@
 
 #include "proto/job_directory.h"
 #include "proto/push_api.h"
+#include "proto/wire.h"
 
 namespace purlin {
 
-class ServerApi : public TeamWorker, public JobDirectory {
+class ServerApi : public PushApi, public JobDirectory {
  public:
-  // A report command on stored sources, or a listing such as `jobs`.
-  virtual absl::StatusOr<Report> Answer(const Query& query) = 0;
+  // These two give `sink` the parts of a report; commands/remote_worker.h makes a Report of them.
+  // The first answers a report command on stored sources, or a listing such as `jobs`. The second
+  // runs one analysis on a worker.
+  virtual absl::StatusOr<DeferredParts> Answer(const pb::QueryRequest& request,
+                                               const PartSink& sink) = 0;
+  virtual absl::StatusOr<DeferredParts> Analyze(const pb::QueryRequest& request,
+                                                const PartSink& sink) = 0;
+  virtual absl::StatusOr<pb::SourceSummary> Summarize(const pb::QueryRequest& request) = 0;
 
   virtual absl::Status RemoveJob(const pb::RemoveJobRequest& request) = 0;
   virtual absl::Status PutBundle(const pb::PutBundleRequest& request) = 0;

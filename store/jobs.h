@@ -1,5 +1,5 @@
 // One team's jobs in the catalogue: finding, listing and removing them. The worker makes and
-// changes them (worker/service/), and serves their summaries (proto/worker_api.h).
+// changes them (worker/), and serves their summaries (commands/worker_api.h).
 //
 //   const TeamJobs jobs(catalogue, "default");
 //   ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> runs, jobs.WithLabel("series", "nightly"));

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "proto/wire.h"
+#include "report/parts.h"
 
 namespace purlin {
 namespace {
@@ -48,7 +48,7 @@ absl::StatusOr<std::string> EncodeReport(const Report& report) {
     return bytes.size() <= kMaxReportBytes ? absl::OkStatus()
                                            : absl::ResourceExhaustedError("the report is large");
   };
-  RETURN_IF_ERROR(SendReport(report, "cached", [&](const pb::ReportPart& part) {
+  RETURN_IF_ERROR(SendReport(report, /*defer=*/true, [&](const pb::ReportPart& part) {
     *piece.add_parts() = part;
     return append();
   }));
@@ -76,11 +76,10 @@ absl::StatusOr<Report> DecodeReport(const std::string& bytes,
   const auto rest = std::make_shared<Rest>();
   rest->starts.Swap(cached.mutable_starts());
   rest->remake = std::move(remake);
-  ReportReceiver receiver([rest](const pb::DeferredRequest& request, const PartSink& sink) {
-    return rest->Send(request, sink);
+  return FromParts([&](const PartSink& sink) -> absl::StatusOr<DeferredParts> {
+    for (const pb::ReportPart& part : cached.parts()) RETURN_IF_ERROR(sink(part));
+    return DeferredParts(std::bind_front(&Rest::Send, rest));
   });
-  for (const pb::ReportPart& part : cached.parts()) RETURN_IF_ERROR(receiver.Add(part));
-  return std::move(receiver).Finish();
 }
 
 }  // namespace purlin

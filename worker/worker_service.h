@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "proto/push_api.h"
+#include "commands/workers.h"
 #include "store/store.h"
 #include "worker/counters.h"
 #include "worker/stored_answers.h"

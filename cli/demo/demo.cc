@@ -11,6 +11,7 @@
 #include "commands/client/html_output.h"
 #include "commands/client/print_report.h"
 #include "commands/registry.h"
+#include "commands/remote_worker.h"
 #include "gateway/web/page.h"
 #include "proto/rpc/client.h"
 
@@ -38,7 +39,7 @@ class Demo {
                              .render_page = RenderHtml};
     RETURN_IF_ERROR(
         FindReportCommand(invocation.query.command)->prepare_for_page(invocation.query.flags));
-    ASSIGN_OR_RETURN(const Report report, server_.Answer(invocation.query));
+    ASSIGN_OR_RETURN(const Report report, AskServer(server_, invocation.query));
     return WriteHtmlFile(report, invocation, path);
   }
 
@@ -82,7 +83,7 @@ class Demo {
       invocation.query.sources.push_back(Source::Parse(source));
     RETURN_IF_ERROR(
         WriteToStandardOutput(StrCat("\n$ purlin ", command, " ", Join(sources, " "), "\n\n")));
-    ASSIGN_OR_RETURN(const Report report, server_.Answer(invocation.query));
+    ASSIGN_OR_RETURN(const Report report, AskServer(server_, invocation.query));
     return PrintReport(report, invocation);
   }
 

@@ -5,8 +5,9 @@
 #include "commands/client/connect.h"
 #include "commands/client/console.h"
 #include "commands/client/print_report.h"
-#include "store/tokens.h"
+#include "commands/remote_worker.h"
 #include "gateway/listings.h"
+#include "store/tokens.h"
 
 namespace purlin {
 namespace {
@@ -43,7 +44,7 @@ absl::StatusOr<int> PrintListing(ServerApi& server, std::string command,
   WarnOfUnusedName(invocation.output);
   Query query = {.command = std::move(command), .flags = invocation.query.flags};
   if (!name.empty()) query.flags.Add("name", {name});
-  ASSIGN_OR_RETURN(const Report report, server.Answer(query));
+  ASSIGN_OR_RETURN(const Report report, AskServer(server, query));
   RETURN_IF_ERROR(PrintReport(report, invocation));
   return kExitDone;
 }

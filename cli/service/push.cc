@@ -9,6 +9,7 @@
 #include "cli/service/commands.h"
 #include "commands/client/connect.h"
 #include "commands/client/console.h"
+#include "commands/remote_worker.h"
 #include "ingest/delivery.h"
 #include "ingest/read_source.h"
 #include "proto/names.h"
@@ -93,7 +94,7 @@ pb::PutBundleRequest BundleOf(const std::string& name, const Workload& workload,
 // The answer to `whoami`. The first failure is noted, so that nobody stares at a silent terminal.
 absl::StatusOr<Report> AwaitServer(ServerApi& server, bool quiet) {
   return Retrying(kPatience, [&] {
-    absl::StatusOr<Report> caller = server.Answer({.command = "whoami"});
+    absl::StatusOr<Report> caller = AskServer(server, {.command = "whoami"});
     if (MayPass(caller.status()) && !std::exchange(quiet, true))
       PrintNote(StrCat("no server answers yet; trying for ", kPatience.count(), " s"));
     return caller;

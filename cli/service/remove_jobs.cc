@@ -5,6 +5,7 @@
 
 #include "base/strings.h"
 #include "commands/client/console.h"
+#include "commands/remote_worker.h"
 
 namespace purlin {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 using BundleWeights = std::map<std::string, std::map<std::string, double>>;
 
 absl::StatusOr<BundleWeights> ReadBundleWeights(ServerApi& server) {
-  ASSIGN_OR_RETURN(const Report report, server.Answer({.command = "bundles"}));
+  ASSIGN_OR_RETURN(const Report report, AskServer(server, {.command = "bundles"}));
   BundleWeights bundles;
   const Table* members = report.FindTable("members");
   if (members == nullptr) return bundles;

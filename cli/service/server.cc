@@ -122,8 +122,8 @@ absl::Status Server::Listen() {
                .path_prefix = options_.path_prefix};
   site.answer = [this](const Credentials& credentials,
                        const Query& query) -> absl::StatusOr<Report> {
-    ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> session, Admit(credentials));
-    return session->Answer(query);
+    ASSIGN_OR_RETURN(Caller caller, access_->Identify(credentials));
+    return AnswerInProcess(Parts(), std::move(caller), query);
   };
   site.metrics = [this](const Credentials& credentials) -> absl::StatusOr<std::string> {
     ASSIGN_OR_RETURN(const Caller caller, access_->Identify(credentials));

@@ -6,6 +6,7 @@
 
 #include "gateway/http/server.h"
 #include "proto/server_api.h"
+#include "report/report.h"
 
 namespace purlin {
 

@@ -131,13 +131,16 @@ class RemoteServer : public ServerApi {
       : links_(std::make_shared<Links>(std::move(addresses), tls)),
         credentials_(std::move(credentials)) {}
 
-  absl::StatusOr<Report> Answer(const Query& query) override { return Ask(query, true); }
-  absl::StatusOr<Report> Analyze(const Query& query) override { return Ask(query, false); }
+  absl::StatusOr<DeferredParts> Answer(const pb::QueryRequest& request,
+                                       const PartSink& sink) override {
+    return Ask(true, request, sink);
+  }
+  absl::StatusOr<DeferredParts> Analyze(const pb::QueryRequest& request,
+                                        const PartSink& sink) override {
+    return Ask(false, request, sink);
+  }
 
-  absl::StatusOr<pb::SourceSummary> Summarize(const Source& source, const Flags& flags) override {
-    Query query = {.sources = {{source.kind, source.name}}};
-    if (flags.Has("rank")) query.flags.Add("rank", flags.Texts("rank"));
-    ASSIGN_OR_RETURN(const pb::QueryRequest request, ToWire(query));
+  absl::StatusOr<pb::SourceSummary> Summarize(const pb::QueryRequest& request) override {
     ASSIGN_OR_RETURN(const auto call, Begin());
     pb::SourceSummary summary;
     RETURN_IF_ERROR(call->ReadAll(*call->link->worker->Summarize(&call->context, request),
@@ -239,27 +242,26 @@ class RemoteServer : public ServerApi {
     return response;
   }
 
-  absl::StatusOr<Report> Ask(const Query& query, bool of_gateway) {
-    ASSIGN_OR_RETURN(pb::QueryRequest request, ToWire(query));
-    request.set_defer(true);
+  absl::StatusOr<DeferredParts> Ask(bool of_gateway, const pb::QueryRequest& request,
+                                    const PartSink& sink) {
     const auto held = std::make_shared<HeldReport>();
     ASSIGN_OR_RETURN(held->call, Begin());
     Call& call = *held->call;
     held->reader = of_gateway ? call.link->gateway->Query(&call.context, request)
                               : call.link->worker->Analyze(&call.context, request);
-    ReportReceiver receiver(
-        [held, credentials = credentials_](pb::DeferredRequest wanted, const PartSink& sink) {
-          Call rest(held->call->links, held->call->link, credentials);
-          wanted.set_handle(held->handle);
-          return rest.ReadAll(*rest.link->gateway->ReadDeferred(&rest.context, wanted), sink);
-        });
     pb::ReportPart part;
-    while (!receiver.ended() && held->reader->Read(&part)) RETURN_IF_ERROR(receiver.Add(part));
+    while (!part.has_end() && held->reader->Read(&part)) RETURN_IF_ERROR(sink(part));
     held->handle = part.end().handle();
     if (held->handle.empty()) {
       RETURN_IF_ERROR(call.Ended(std::exchange(held->reader, nullptr)->Finish()));
+      return DeferredParts();
     }
-    return std::move(receiver).Finish();
+    return DeferredParts(
+        [held, credentials = credentials_](pb::DeferredRequest wanted, const PartSink& to) {
+          Call rest(held->call->links, held->call->link, credentials);
+          wanted.set_handle(held->handle);
+          return rest.ReadAll(*rest.link->gateway->ReadDeferred(&rest.context, wanted), to);
+        });
   }
 
   const std::shared_ptr<Links> links_;

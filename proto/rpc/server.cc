@@ -86,19 +86,25 @@ class Calls {
     });
   }
 
-  grpc::Status Ask(std::string_view name, Context* context,
-                   absl::StatusOr<Report> (ServerApi::*method)(const Query&),
+  grpc::Status Ask(std::string_view name, Context* context, decltype(&ServerApi::Answer) method,
                    const pb::QueryRequest& request, PartWriter* writer) {
     std::string handle;
     const grpc::Status status = Run(name, context, [&](ServerApi& api) -> absl::Status {
-      ASSIGN_OR_RETURN(const Query query, FromWire(request));
+      // The last part waits until it can carry the handle.
+      pb::ReportPart end;
+      const auto send = [&](const pb::ReportPart& part) {
+        if (!part.has_end()) return Send(writer, part);
+        end = part;
+        return absl::OkStatus();
+      };
       const auto held = std::make_shared<Held>();
-      ASSIGN_OR_RETURN(held->report, (api.*method)(query));
-      if (request.defer() && HasStreams(held->report)) {
+      ASSIGN_OR_RETURN(held->parts, (api.*method)(request, send));
+      if (held->parts) {
         const std::lock_guard lock(mutex_);
         held_[handle = RandomId()] = held;
       }
-      return SendReport(held->report, handle, [&](const auto& part) { return Send(writer, part); });
+      end.mutable_end()->set_handle(handle);
+      return Send(writer, end);
     });
     if (handle.empty()) return status;
     // gRPC's synchronous interface has no way to wait for this.
@@ -117,14 +123,13 @@ class Calls {
     const std::shared_ptr<Held> held = found->second;
     lock.unlock();
     const std::lock_guard turn(held->mutex);
-    return SendDeferred(held->report, request,
-                        [&](const pb::ReportPart& part) { return Send(writer, part); });
+    return held->parts(request, [&](const pb::ReportPart& part) { return Send(writer, part); });
   }
 
  private:
   struct Held {
-    std::mutex mutex;  // a report's streams are for one thread at a time
-    Report report;
+    std::mutex mutex;  // guards calls of `parts`
+    DeferredParts parts;
   };
 
   const Admit admit_;
@@ -177,9 +182,7 @@ class WorkerCalls : public pb::Worker::Service {
   grpc::Status Summarize(Context* context, const pb::QueryRequest* request,
                          grpc::ServerWriter<pb::SourceSummary>* writer) override {
     return calls_.Run("Summarize", context, [&](ServerApi& api) -> absl::Status {
-      ASSIGN_OR_RETURN(const Query query, FromWire(*request));
-      if (query.sources.size() != 1) return InvalidArgument("a summary is of one source");
-      ASSIGN_OR_RETURN(pb::SourceSummary rest, api.Summarize(query.sources[0], query.flags));
+      ASSIGN_OR_RETURN(pb::SourceSummary rest, api.Summarize(*request));
       for (pb::SourceSummary::Job& job : *rest.mutable_jobs()) {
         pb::SourceSummary part;
         part.add_jobs()->Swap(&job);

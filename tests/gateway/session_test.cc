@@ -3,6 +3,7 @@
 
 #include "base/strings.h"
 #include "commands/command.h"
+#include "commands/remote_worker.h"
 #include "gateway/fleet_index.h"
 #include "gateway/worker_pool.h"
 #include "proto/rpc/client.h"
@@ -31,7 +32,7 @@ class SessionTest : public testing::Test {
 
   absl::Status Analyze(const std::string& command, const std::vector<Source>& sources,
                        const Flags& flags = {}) {
-    return client_->Analyze({command, sources, flags}).status();
+    return RemoteWorker(*client_).Analyze({command, sources, flags}).status();
   }
 
   const Source job_ = Source::Parse("job:a");
@@ -56,9 +57,9 @@ TEST_F(SessionTest, AnAnalysisIsValidatedAsAQueryIs) {
       {"report", {}},
   };
   for (const Query& query : wrong) {
-    const absl::Status refusal = client_->Analyze(query).status();
+    const absl::Status refusal = RemoteWorker(*client_).Analyze(query).status();
     EXPECT_FALSE(absl::IsUnavailable(refusal)) << refusal;
-    EXPECT_EQ(refusal, client_->Answer(query).status());
+    EXPECT_EQ(refusal, AskServer(*client_, query).status());
   }
   EXPECT_THAT(Analyze("analyze", {}), FailsWith("needs a source"));
 }
@@ -69,15 +70,19 @@ TEST_F(SessionTest, WhatAGatewayOrAMixedCommandSendsPasses) {
       FailsWith(kPassedOn));
   EXPECT_THAT(Analyze("simulate", {}), FailsWith(kPassedOn));
   const Flags of_check = Flags().Add("rank", {"1"}).Add("max-missing", {"50"});
-  EXPECT_THAT(client_->Summarize(job_, of_check).status(), FailsWith(kPassedOn));
+  EXPECT_THAT(RemoteWorker(*client_).Summarize(job_, of_check).status(), FailsWith(kPassedOn));
 }
 
 // purlin's own client would not send these.
 TEST_F(SessionTest, PathsAndASummarysUnknownFlagsAreRefused) {
-  const Source path = Source::Parse("./output");
-  EXPECT_THAT(Open()->Analyze({"analyze", {path}}).status(), FailsWith("reads only"));
-  EXPECT_THAT(Open()->Summarize(path, {}).status(), FailsWith("reads only"));
-  EXPECT_THAT(Open()->Summarize(job_, Flags().Add("colour")).status(), FailsWith("no flag"));
+  pb::QueryRequest request;
+  request.set_command("analyze");
+  request.add_sources()->set_name("./output");
+  EXPECT_THAT(Open()->Analyze(request, {}).status(), FailsWith("reads only"));
+  EXPECT_THAT(Open()->Summarize(request).status(), FailsWith("reads only"));
+  request.mutable_sources(0)->set_name("job:a");
+  request.add_flags()->set_name("colour");
+  EXPECT_THAT(Open()->Summarize(request).status(), FailsWith("no flag"));
 }
 
 }  // namespace
