@@ -15,6 +15,7 @@ function(purlin_web target)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/src/*.ts ${folder}/styles/*.css)
   add_custom_command(OUTPUT ${work}/out/page.html
                      DEPENDS ${work}/installed ${sources} ${folder}/page.html ${folder}/bundle.js
+                             ${PROJECT_SOURCE_DIR}/gpu/data/gpus.json
                      COMMAND ${NODE} ${folder}/bundle.js ${work}/node_modules ${work}/out/page.html)
   purlin_embed(${target} WebFiles ${work}/out page.html)
 endfunction()

@@ -70,10 +70,11 @@ class BoundFlag {
   using Parse = std::function<absl::Status(const std::string& value)>;
   // A bool is a switch, a vector takes many values, and NamedText is a file that the client sends.
   // Anything else takes one value; if the flag is repeated, the last counts.
-  using Member = std::variant<std::monostate, bool*, std::string*, int*, int64_t*, double*,
-                              Milliseconds*, std::optional<std::string>*, std::optional<int64_t>*,
-                              std::optional<double>*, std::optional<NamedText>*,
-                              std::vector<std::string>*, std::vector<NamedText>*, Parse>;
+  using Member =
+      std::variant<std::monostate, bool*, std::string*, int*, int64_t*, double*, Milliseconds*,
+                   std::optional<std::string>*, std::optional<int64_t>*, std::optional<double>*,
+                   std::optional<Milliseconds>*, std::optional<NamedText>*,
+                   std::vector<std::string>*, std::vector<NamedText>*, Parse>;
 
   // For numbers, and for durations in milliseconds. The default is from 0 up.
   BoundFlag& Range(double lowest, double highest = std::numeric_limits<double>::infinity());
