@@ -8,7 +8,7 @@ void KernelSums::Sums::Add(const LaunchGroup& group, const LaunchWork& work) {
   const auto launches = static_cast<double>(group.count);
   count += group.count;
   time += group.time;
-  weighted_time += group.time * group.weight;
+  weighted_ns += group.time * group.weight;
   operations += launches * work.TotalOperations();
   for (int level = 0; level < kMemoryLevels; ++level) bytes[level] += launches * work.bytes[level];
 }
@@ -17,7 +17,7 @@ void KernelSums::Sums::Merge(const Sums& other) {
   count += other.count;
   estimated += other.estimated;
   time += other.time;
-  weighted_time += other.weighted_time;
+  weighted_ns += other.weighted_ns;
   operations += other.operations;
   for (int level = 0; level < kMemoryLevels; ++level) bytes[level] += other.bytes[level];
   means.Merge(other.means);
@@ -37,18 +37,16 @@ void KernelSums::Add(const LaunchGroup& group, const LaunchWork& work, Figures& 
     return;
   }
   if (roofline.curved.limiter == kNoLimiter) return;
-  const double mean_time = group.time / static_cast<double>(group.count);
-  const double percent = roofline.curved.PercentReached(work, mean_time);
+  const double mean_ns = group.time / static_cast<double>(group.count);
+  const double percent = roofline.curved.PercentReached(work, mean_ns);
   const double time = group.time * group.weight;
-  rated_time_ += group.time;
-  percent_time_ += group.time * percent;
-  gpu.rated_time += time;
-  gpu.curved_percent_time += time * percent;
-  gpu.linear_percent_time += time * roofline.linear.PercentReached(work, mean_time);
+  percent_.Add(percent, group.time);
+  gpu.curved_percent.Add(percent, time);
+  gpu.linear_percent.Add(roofline.linear.PercentReached(work, mean_ns), time);
 }
 
 void KernelSums::NameRank(const std::string& rank) {
-  if (rated_time_ > 0) lowest_ = highest_ = {rank, percent_time_ / rated_time_};
+  if (percent_.ns > 0) lowest_ = highest_ = {rank, percent_.Mean()};
 }
 
 void KernelSums::Merge(const KernelSums& other) {
@@ -92,8 +90,8 @@ KernelRoofline KernelSums::Finish(const GpuModel& model) const {
   KernelRoofline kernel = {.launches = launches,
                            .count = sums.count,
                            .estimated = sums.estimated,
-                           .total_time = sums.weighted_time,
-                           .mean_time = sums.time / count,
+                           .total_ns = sums.weighted_ns,
+                           .mean_ns = sums.time / count,
                            .operations = sums.operations / count,
                            .means = sums.means.Get(),
                            .lowest = lowest_,
@@ -106,13 +104,13 @@ KernelRoofline KernelSums::Finish(const GpuModel& model) const {
   ComputeMix mix = mean_mix;
   mix.peak = kernel.means.values[figure::kComputePeak];
   kernel.roofline = RooflineOf(kernel.operations, kernel.bytes, mix, model);
-  kernel.percent = kernel.roofline.curved.PercentReached(kernel.operations, kernel.mean_time);
+  kernel.percent = kernel.PercentOf(kernel.roofline.curved);
 
   const GpuModel corrected = model.Corrected();
   ComputeMix corrected_mix = MixOf(mean_work, corrected);
   if (mean_mix.peak > 0) corrected_mix.peak = mix.peak * (corrected_mix.peak / mean_mix.peak);
   kernel.corrected = RooflineOf(kernel.operations, kernel.bytes, corrected_mix, corrected);
-  kernel.standing = StandingOf(kernel.corrected, kernel.operations, kernel.mean_time);
+  kernel.standing = StandingOf(kernel.corrected, kernel.operations, kernel.mean_ns);
   return kernel;
 }
 

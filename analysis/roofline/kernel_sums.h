@@ -46,7 +46,7 @@ class KernelSums {
     int64_t count = 0;
     int64_t estimated = 0;
     double time = 0;
-    double weighted_time = 0;
+    double weighted_ns = 0;
     double operations = 0;
     PerLevel bytes{};
     MeanFigures means;
@@ -57,8 +57,7 @@ class KernelSums {
 
   Sums timed_;
   Sums instant_;  // without a duration, or with one of 0; used only if no launch took any time
-  double percent_time_ = 0;
-  double rated_time_ = 0;
+  TimeWeightedMean percent_;  // of the curved roof, within one rank
   RankShare lowest_;
   RankShare highest_;
 };

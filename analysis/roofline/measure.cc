@@ -27,25 +27,24 @@ GpuTotals TimesOf(const Rank& rank, double weight) {
   GpuTotals totals = {.ranks = 1, .launches = std::ssize(rank.launches)};
   std::map<int64_t, std::vector<Interval>> by_gpu;
   for (const Launch& launch : rank.launches) {
-    totals.time += static_cast<double>(launch.duration);
+    totals.total_ns += static_cast<double>(launch.duration);
     by_gpu[launch.gpu].push_back({launch.start, launch.start + launch.duration});
   }
   for (auto& [gpu, intervals] : by_gpu) {
-    totals.active_time += static_cast<double>(UnionLength(std::move(intervals)));
+    totals.active_ns += static_cast<double>(UnionLength(std::move(intervals)));
   }
-  totals.time *= weight;
-  totals.active_time *= weight;
+  totals.total_ns *= weight;
+  totals.active_ns *= weight;
   return totals;
 }
 
 void Merge(const GpuTotals& part, GpuTotals& total) {
   total.ranks += part.ranks;
   total.launches += part.launches;
-  total.time += part.time;
-  total.active_time += part.active_time;
-  total.rated_time += part.rated_time;
-  total.curved_percent_time += part.curved_percent_time;
-  total.linear_percent_time += part.linear_percent_time;
+  total.total_ns += part.total_ns;
+  total.active_ns += part.active_ns;
+  total.curved_percent.Merge(part.curved_percent);
+  total.linear_percent.Merge(part.linear_percent);
 }
 
 void AddIncomplete(const LaunchGroup& launch, const Figures& figures, KernelSums::Shape& shape) {
@@ -109,12 +108,23 @@ absl::StatusOr<RankSums> SumRank(const JobShards& job, const Rank& rank, const R
   return sums;
 }
 
-void WarnOfGaps(const RooflineResult& result, int64_t disagreeing, int64_t lacking_other,
+void AddKernel(const KernelRoofline& kernel, GpuTotals& gpu) {
+  ++gpu.kernels;
+  gpu.counted_launches += kernel.count;
+  if (kernel.total_ns > 0) gpu.counted_ns += kernel.total_ns;
+  if (std::isnan(kernel.TimeAtStake())) return;
+  gpu.at_stake_ns += kernel.TimeAtStake();
+  gpu.verdict_percent.Add(kernel.standing.percent, kernel.total_ns);
+}
+
+void WarnOfGaps(const RooflineMeasurements& result, int64_t disagreeing, int64_t lacking_other,
                 Diagnostics& diagnostics) {
   int64_t launches = 0;
-  for (const GpuTotals& gpu : result.gpus) launches += gpu.launches;
-  int64_t left_out = launches - disagreeing;
-  for (const KernelRoofline& kernel : result.kernels) left_out -= kernel.count;
+  int64_t left_out = -disagreeing;
+  for (const GpuTotals& gpu : result.gpus) {
+    launches += gpu.launches;
+    left_out += gpu.launches - gpu.counted_launches;
+  }
   if (left_out > 0) {
     diagnostics.AddWarning(StrCat("the roofline leaves out ", GroupDigits(StrCat(left_out)), " of ",
                                   Counted(launches, "launch", "launches"),
@@ -132,12 +142,17 @@ void WarnOfGaps(const RooflineResult& result, int64_t disagreeing, int64_t lacki
 
 double KernelRoofline::TimeAtStake() const {
   if (std::isnan(standing.percent) || standing.IsImpossible()) return kNullDouble;
-  return total_time * std::max(0.0, 1 - standing.percent / 100);
+  return total_ns * std::max(0.0, 1 - standing.percent / 100);
 }
 
-absl::StatusOr<RooflineResult> MeasureRoofline(const Workload& workload, const RooflinePlan& plan,
-                                               Diagnostics& diagnostics) {
-  RooflineResult result = {.gpus = std::vector<GpuTotals>(plan.gpus.size())};
+bool KernelRoofline::VerdictDiffers() const {
+  return standing.IsImpossible() || std::abs(percent - standing.percent) > kAtRoofPercent - 100;
+}
+
+absl::StatusOr<RooflineMeasurements> MeasureRoofline(const Workload& workload,
+                                                     const RooflinePlan& plan,
+                                                     Diagnostics& diagnostics) {
+  RooflineMeasurements result = {.gpus = std::vector<GpuTotals>(plan.gpus.size())};
   std::map<std::pair<std::string, size_t>, KernelSums> kernels;
   int64_t disagreeing = 0;
   int64_t lacking_other = 0;
@@ -162,15 +177,16 @@ absl::StatusOr<RooflineResult> MeasureRoofline(const Workload& workload, const R
     KernelRoofline kernel = sums.Finish(model);
     if (kernel.count == 0) continue;
     std::tie(kernel.name, kernel.gpu) = key;
-    if (kernel.total_time > 0) result.total_time += kernel.total_time;
+    if (kernel.total_ns > 0) result.total_ns += kernel.total_ns;
     result.kernels.push_back(std::move(kernel));
   }
   for (KernelRoofline& kernel : result.kernels) {
-    kernel.time_share = 100 * kernel.total_time / result.total_time;
+    kernel.time_percent = 100 * kernel.total_ns / result.total_ns;
   }
   std::ranges::stable_sort(result.kernels, std::greater(), [](const KernelRoofline& kernel) {
-    return std::isnan(kernel.total_time) ? 0 : kernel.total_time;
+    return std::isnan(kernel.total_ns) ? 0 : kernel.total_ns;
   });
+  for (const KernelRoofline& kernel : result.kernels) AddKernel(kernel, result.gpus[kernel.gpu]);
   WarnOfGaps(result, disagreeing, lacking_other, diagnostics);
   return result;
 }

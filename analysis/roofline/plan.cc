@@ -153,9 +153,7 @@ std::vector<std::string> RooflineSurvey::AllCounters() const {
 absl::StatusOr<RooflinePlan> RooflinePlan::Make(const Workload& workload,
                                                 const RooflineSurvey& survey, std::string_view arch,
                                                 bool all_counters, Diagnostics& diagnostics) {
-  RooflinePlan plan = {.counters = survey.AllCounters(),
-                       .has_rocm6_trace = survey.has_rocm6_trace,
-                       .has_streams = survey.has_streams};
+  RooflinePlan plan = {.counters = survey.AllCounters()};
   if (!all_counters) {
     std::erase_if(plan.counters, [](const std::string& name) {
       return !std::ranges::binary_search(RooflineCounterNames(), name);

@@ -55,9 +55,7 @@ struct RooflinePlan {
   std::vector<std::string> counters;  // in order; every recipe takes its values like this
   std::vector<RooflineGpu> gpus;
   std::vector<CounterRecipe> recipes;
-  std::map<std::pair<size_t, int>, Place> places;
-  bool has_rocm6_trace = false;
-  bool has_streams = false;
+  std::map<std::pair<size_t, int>, Place> places;  // by job and rank
 };
 
 // The position of a job that a scan of the workload hands out.

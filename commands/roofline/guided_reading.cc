@@ -1,10 +1,11 @@
-#include "analysis/roofline/reading.h"
-
+// The guided reading, in words.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <vector>
 
-#include "analysis/roofline/advice.h"
+#include "base/strings.h"
+#include "commands/roofline/roofline_tables.h"
+#include "report/row_writer.h"
 
 namespace purlin {
 namespace {
@@ -21,9 +22,9 @@ std::string Intensity(double value) {
 
 std::string TimeOf(const KernelRoofline& kernel) {
   std::string text = Counted(kernel.count, "launch", "launches");
-  if (kernel.mean_time > 0) {
-    text = StrFormat("%s, %.1f%% of the time, in %s of %s%s", HumanDuration(kernel.total_time),
-                     kernel.time_share, text, HumanDuration(kernel.mean_time),
+  if (kernel.mean_ns > 0) {
+    text = StrFormat("%s, %.1f%% of the time, in %s of %s%s", HumanDuration(kernel.total_ns),
+                     kernel.time_percent, text, HumanDuration(kernel.mean_ns),
                      kernel.count > 1 ? " on average" : "");
   } else {
     text += " without timing";
@@ -41,7 +42,8 @@ std::string TimeOf(const KernelRoofline& kernel) {
   return text;
 }
 
-std::string LimitOf(const KernelRoofline& kernel, const GpuModel& model) {
+std::string LimitOf(const KernelRoofline& kernel, const KernelFindings& findings,
+                    const GpuModel& model) {
   const Roofline& roofline = kernel.corrected;
   const int limiter = kernel.standing.roof.limiter;
   if (limiter == kNoLimiter) return "None applies: no vector or matrix instruction was counted.";
@@ -55,7 +57,7 @@ std::string LimitOf(const KernelRoofline& kernel, const GpuModel& model) {
   std::string text =
       limiter == kComputeLimiter
           ? StrFormat("Compute%s. This mix of instructions peaks at %s",
-                      LeavesMatrixCoresUnused(kernel, model)
+                      findings.leaves_matrix_cores_unused
                           ? ", on the vector ALUs, with the matrix cores unused"
                           : "",
                       Rate(roofline.mix.peak, "op/s"))
@@ -66,7 +68,7 @@ std::string LimitOf(const KernelRoofline& kernel, const GpuModel& model) {
       limiter == kComputeLimiter ? roofline.mix.peak : roofline.linear_roofs[limiter];
   if (kernel.standing.is_linear) {
     text += ", as it overlaps computing and traffic better than the benchmarks did";
-  } else if (roofline.curved.rate < 0.99 * straight) {
+  } else if (roofline.curved.rate < 0.99 * straight) {  // else both would read the same
     StrAppend(&text, ", or ", Rate(roofline.curved.rate, "op/s"),
               " given how little computing and traffic overlap");
   }
@@ -82,11 +84,11 @@ std::string LimitOf(const KernelRoofline& kernel, const GpuModel& model) {
 Cell DistanceOf(const KernelRoofline& kernel) {
   const double percent = kernel.standing.percent;
   if (std::isnan(percent)) return {};
-  std::string text = StrFormat("%s: %.1f%% of that roof",
-                               Rate(kernel.operations / kernel.mean_time, "op/s"), percent);
-  const double linear = kernel.corrected.linear.PercentReached(kernel.operations, kernel.mean_time);
+  std::string text = StrFormat("%s: %.1f%% of that roof", Rate(kernel.Gops(), "op/s"), percent);
+  const double linear = kernel.PercentOf(kernel.corrected.linear);
   if (std::abs(linear - percent) >= 0.05) text += StrFormat(", %.1f%% of the linear one", linear);
   text += '.';
+  // By judgement, ranks within 5% of each other differ only by noise.
   if (kernel.lowest.percent < 0.95 * kernel.highest.percent) {
     // The ranks' shares are of the published roof.
     const double scale = percent / kernel.percent;
@@ -97,19 +99,19 @@ Cell DistanceOf(const KernelRoofline& kernel) {
   return text;
 }
 
-Cell StakeOf(const KernelRoofline& kernel, const GpuModel& model, const GpuTotals& gpu) {
+Cell StakeOf(const KernelRoofline& kernel, const KernelFindings& findings, const GpuTotals& gpu) {
   const RoofStanding& standing = kernel.standing;
   if (std::isnan(standing.percent)) return {};
   if (standing.IsImpossible()) return "Not known, since the limit or the input is wrong.";
   const bool has_higher_roof =
-      standing.roof.limiter == kComputeLimiter && LeavesMatrixCoresUnused(kernel, model);
+      standing.roof.limiter == kComputeLimiter && findings.leaves_matrix_cores_unused;
   const std::string_view more = has_higher_roof ? " The matrix cores have a higher roof." : "";
   if (standing.percent >= 100) {
     return has_higher_roof ? StrCat("It is at the roof of the vector ALUs.", more)
                            : "Nothing, unless it does less work or moves fewer bytes.";
   }
   return StrFormat("At most %s, %.1f%% of all GPU time: at the roof a launch would take %s.%s",
-                   HumanDuration(kernel.TimeAtStake()), 100 * kernel.TimeAtStake() / gpu.time,
+                   HumanDuration(kernel.TimeAtStake()), 100 * kernel.TimeAtStake() / gpu.total_ns,
                    HumanDuration(kernel.operations / standing.roof.rate), more);
 }
 
@@ -121,8 +123,8 @@ std::string TrafficOf(const KernelRoofline& kernel, const GpuModel& model) {
     std::string line =
         StrFormat("%-4s %8s a launch %12s", kMemoryLevelNames[level], HumanQuantity(bytes, "B"),
                   Intensity(kernel.roofline.intensity[level]));
-    if (kernel.mean_time > 0) {
-      const double rate = bytes / kernel.mean_time;
+    if (kernel.mean_ns > 0) {
+      const double rate = bytes / kernel.mean_ns;
       line += StrFormat(" %11s %4.0f%% of peak", Rate(rate, "B/s"),
                         100 * rate / model.bandwidth[level]);
     }
@@ -131,24 +133,15 @@ std::string TrafficOf(const KernelRoofline& kernel, const GpuModel& model) {
   return lines.empty() ? "None was counted." : Join(lines, "\n");
 }
 
-// Every class with a say in a compute-bound kernel; otherwise the largest few.
-std::string WorkOf(const KernelRoofline& kernel, const GpuModel& model) {
-  const LaunchWork work = kernel.means.Work();
-  const PerClass times = work.ComputeTimes(model);
-  const double time = std::accumulate(times.begin(), times.end(), 0.0);
-  std::vector<int> kinds(kOperationClasses);
-  std::iota(kinds.begin(), kinds.end(), 0);
-  std::erase_if(kinds, [&](int kind) { return times[kind] <= 0.005 * time; });
-  std::ranges::stable_sort(kinds, std::greater(), [&](int kind) { return times[kind]; });
-  if (kernel.standing.roof.limiter != kComputeLimiter && kinds.size() > 3) kinds.resize(3);
+std::string WorkOf(const KernelRoofline& kernel, const std::vector<WorkShare>& shares,
+                   const GpuModel& model) {
   std::string text = StrCat(HumanQuantity(kernel.operations, "op"), " a launch");
-  for (const int kind : kinds) {
-    text +=
-        StrFormat("\n%-9s %3.0f%% of them, %3.0f%% of the computing time, peak %s",
-                  kOperationClassNames[kind], 100 * work.operations[kind] / work.TotalOperations(),
-                  100 * times[kind] / time, Rate(model.peak[kind], "op/s"));
+  for (const WorkShare& share : shares) {
+    text += StrFormat("\n%-9s %3.0f%% of them, %3.0f%% of the computing time, peak %s",
+                      kOperationClassNames[share.kind], share.operations_percent,
+                      share.time_percent, Rate(model.peak[share.kind], "op/s"));
   }
-  if (std::ranges::count(kinds, kFmaF16) > 0) {
+  if (std::ranges::count(shares, kFmaF16, &WorkShare::kind) > 0) {
     text +=
         "\nA packed fp16 instruction counts once. The peak of fma_f16 is twice the published one, "
         "which PercentAchieved uses.";
@@ -158,29 +151,29 @@ std::string WorkOf(const KernelRoofline& kernel, const GpuModel& model) {
 
 }  // namespace
 
-Table& AddReading(const RooflineResult& result, const RooflinePlan& plan, Report& report) {
-  Table& table = report.AddTable("roofline_reading", "Guided Reading",
-                                 {{"KernelName", Style::kName},
-                                  {"GPU", Style::kPlain, plan.gpus.size() == 1},
-                                  {"Time", Style::kProse},
-                                  {"Limit", Style::kProse},
-                                  {"Reached", Style::kProse},
-                                  {"At_Stake", Style::kProse},
-                                  {"Traffic", Style::kProse},
-                                  {"Work", Style::kProse},
-                                  {"Try", Style::kProse}});
-  table.view = "cards";
-  for (const KernelRoofline& kernel : result.kernels) {
-    const RooflineGpu& gpu = plan.gpus[kernel.gpu];
+Table& AddGuidedReading(const RooflineResult& result, Report& report) {
+  RowWriter row(report, "roofline_reading", "Guided Reading");
+  row.table().view = "cards";
+  for (size_t i = 0; i < result.findings.size(); ++i) {
+    const KernelRoofline& kernel = result.measured.kernels[i];
+    const KernelFindings& findings = result.findings[i];
+    const RooflineGpu& gpu = result.plan.gpus[kernel.gpu];
     const GpuModel model = gpu.model.Corrected();
-    std::vector<std::string> advice = AdviceFor(kernel, model, plan.counters);
-    for (std::string& item : advice) item.insert(0, "- ");
-    table.rows.push_back({kernel.name, gpu.label, TimeOf(kernel), LimitOf(kernel, model),
-                          DistanceOf(kernel), StakeOf(kernel, model, result.gpus[kernel.gpu]),
-                          TrafficOf(kernel, model), WorkOf(kernel, model),
-                          advice.empty() ? Cell() : Cell(Join(advice, "\n"))});
+    std::vector<std::string> advice;
+    advice.reserve(findings.advice.size());
+    for (const Advice& item : findings.advice) advice.push_back("- " + AdviceText(item, kernel));
+    row.Next().Show("KernelName", kernel.name, Style::kName);
+    row.Show("GPU", gpu.label, Style::kPlain, result.plan.gpus.size() > 1);
+    row.Show("Time", TimeOf(kernel), Style::kProse);
+    row.Show("Limit", LimitOf(kernel, findings, model), Style::kProse);
+    row.Show("Reached", DistanceOf(kernel), Style::kProse);
+    row.Show("At_Stake", StakeOf(kernel, findings, result.measured.gpus[kernel.gpu]),
+             Style::kProse);
+    row.Show("Traffic", TrafficOf(kernel, model), Style::kProse);
+    row.Show("Work", WorkOf(kernel, findings.main_work, model), Style::kProse);
+    row.Show("Try", TextOrNull(Join(advice, "\n")), Style::kProse);
   }
-  return table;
+  return row.table();
 }
 
 }  // namespace purlin
