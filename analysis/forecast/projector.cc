@@ -7,23 +7,29 @@
 
 #include "analysis/simulate/gemm_model.h"
 #include "base/strings.h"
+#include "gpu/roof.h"
 
 namespace purlin {
 namespace {
 
 // An operator that is slower than the model says stays so with the same libraries. Another vendor's
 // share only some of the causes, and nothing tells which, so half of the difference carries over.
+// The half is a judgement.
 constexpr double kCarriedToOtherVendor = 0.5;
-// A kernel that reaches this share of a roof is held back by it, and by nothing else.
+// A kernel that reaches this share of a roof is held back by it, and by nothing else. The share
+// is a judgement: well-tuned kernels stay below the peaks of a data sheet too.
 constexpr double kShareOfBindingRoof = 0.5;
 // Judged, not fitted: how far off each way of scaling may be.
 constexpr double kLaunchSpread = 0.5;
 constexpr double kRooflineSpread = 0.25;
 constexpr double kGuessSpread = 0.35;
+// A square GEMM of this side fills any GPU many times over, so it runs at the sustained rate.
 constexpr int64_t kLargeSide = 8192;
 
-double LogRatio(const Peak& peak) { return std::abs(std::log(peak.to.value / peak.from.value)); }
-double TimeFactor(const Peak& peak) { return peak.from.value / peak.to.value; }
+double LogRatio(const PeakPair& peak) {
+  return std::abs(std::log(peak.to.value / peak.from.value));
+}
+double TimeFactor(const PeakPair& peak) { return peak.from.value / peak.to.value; }
 
 StatedRate LaunchOf(const Simulator& gpu) {
   const size_t gemm = KindOf(GemmShape{});
@@ -65,12 +71,12 @@ std::optional<Precision> WiderThan(Precision type) {
 
 // Works a peak out only the first time that it is needed.
 template <typename Make>
-const Peak* FindPeak(std::string name, Grounds& grounds, Make make) {
-  Peak peak{.name = std::move(name), .unit = "TFLOP/s"};
-  if (const auto found = grounds.peaks.find(peak); found != grounds.peaks.end()) return &*found;
+const PeakPair* FindPeak(std::string name, ForecastBasis& basis, Make make) {
+  PeakPair peak{.name = std::move(name), .unit = "TFLOP/s"};
+  if (const auto found = basis.peaks.find(peak); found != basis.peaks.end()) return &*found;
   make(peak);
   if (peak.from.value == 0 || peak.to.value == 0) return nullptr;
-  return &*grounds.peaks.insert(std::move(peak)).first;
+  return &*basis.peaks.insert(std::move(peak)).first;
 }
 
 }  // namespace
@@ -88,119 +94,117 @@ Projector::Projector(const Simulator& from, const Simulator& to)
                           std::numbers::ln2
                     : 1) {}
 
-Projection Projector::Project(const WorkGroup& group, Grounds& grounds) const {
+Projection Projector::Project(const WorkGroup& group, ForecastBasis& basis) const {
   if (group.leaves_the_gpu || group.kernel_us == 0) return {};
-  grounds.peaks.insert(launch_);
-  grounds.peaks.insert(bandwidth_);
-  const std::optional<Projection> modelled = Model(group, grounds);
-  Projection projection = modelled ? *modelled : Scale(group, grounds);
+  basis.peaks.insert(launch_);
+  basis.peaks.insert(bandwidth_);
+  const std::optional<Projection> modelled = Model(group, basis);
+  Projection projection = modelled ? *modelled : Scale(group, basis);
   // Between GPUs that are nearly the same, the errors are nearly the same too, and cancel.
   const double change = std::abs(std::log(projection.factor)) / std::numbers::ln2;
   projection.spread *= std::min(1.0, std::max(distance_, change));
   return projection;
 }
 
-std::optional<Projection> Projector::Model(const WorkGroup& group, Grounds& grounds) const {
+std::optional<Projection> Projector::Model(const WorkGroup& group, ForecastBasis& basis) const {
   if (!group.shape) return std::nullopt;
   const absl::StatusOr<Estimate> before = from_.Simulate(*group.shape);
   if (!before.ok()) return std::nullopt;
-  const std::optional<Precision> type = TypeOnTarget(TypeOf(*group.shape), grounds);
+  const std::optional<Precision> type = TypeOnTarget(TypeOf(*group.shape), basis);
   if (!type) return std::nullopt;
   const absl::StatusOr<Estimate> after = to_.Simulate(WithType(*group.shape, *type));
   if (!after.ok()) return std::nullopt;
-  MatrixPeak(TypeOf(*group.shape), grounds);
+  MatrixPeak(TypeOf(*group.shape), basis);
 
   const double measured = group.kernel_us / static_cast<double>(group.calls);
-  const double own = before->timing.microseconds / measured;
-  const double uncarried = same_vendor_ ? 1 : std::pow(own, 1 - kCarriedToOtherVendor);
+  const double predicted_share = before->timing.microseconds / measured;
+  const double uncarried = same_vendor_ ? 1 : std::pow(predicted_share, 1 - kCarriedToOtherVendor);
   const double fastest = after->hardware_us / std::max(measured, before->hardware_us);
   return Projection{
-      .method = Method::kModelled,
+      .method = ForecastMethod::kModelled,
       .factor =
           std::max(after->timing.microseconds / before->timing.microseconds * uncarried, fastest),
       // The range reaches at least from carrying none of the difference to carrying all of it.
       .spread = std::max(std::hypot(before->spread, after->spread) / std::numbers::sqrt2,
                          std::abs(std::log(uncarried))),
-      .own_prediction = own};
+      .predicted_share = predicted_share};
 }
 
-Projection Projector::Scale(const WorkGroup& group, Grounds& grounds) const {
+Projection Projector::Scale(const WorkGroup& group, ForecastBasis& basis) const {
   const double body = group.kernel_us - group.launch_us;
-  Projection projection{.method = Method::kBandwidth};
+  Projection projection{.method = ForecastMethod::kBandwidth};
   double body_factor = TimeFactor(bandwidth_);
   double body_spread = kGuessSpread;
   if (group.demand) {
-    projection.method = group.demand->counted ? Method::kCounters : Method::kShapes;
-    grounds.peaks.insert(cycles_);
-    const Roofs roofs = RoofsOf(*group.demand, grounds);
+    projection.method = group.demand->counted ? ForecastMethod::kCounters : ForecastMethod::kShapes;
+    basis.peaks.insert(cycles_);
+    const Roofs roofs = RoofsOf(*group.demand, basis);
     const double bound = body > 0 ? std::min(1.0, roofs.from / (kShareOfBindingRoof * body)) : 1;
     // What no roof explains goes to issuing instructions and waiting for caches.
     body_factor = std::lerp(TimeFactor(cycles_), roofs.from > 0 ? roofs.to / roofs.from : 1, bound);
     if (body > roofs.from) body_factor = std::max(body_factor, roofs.to / body);
     body_spread = std::lerp(kGuessSpread, kRooflineSpread, bound);
-    projection.own_prediction = (group.launch_us + roofs.from) / group.kernel_us;
-  } else if (const Peak* peak =
-                 group.matrix_type ? MatrixPeak(*group.matrix_type, grounds) : nullptr) {
-    projection.method = Method::kName;
+    projection.predicted_share = (group.launch_us + roofs.from) / group.kernel_us;
+  } else if (const PeakPair* peak =
+                 group.matrix_type ? MatrixPeak(*group.matrix_type, basis) : nullptr) {
+    projection.method = ForecastMethod::kMatrixRate;
     body_factor = TimeFactor(*peak);
     // Some of these kernels wait for memory instead.
     body_spread = std::max(kGuessSpread, std::abs(std::log(body_factor / TimeFactor(bandwidth_))));
   }
   const double launch_share = group.launch_us / group.kernel_us;
-  if (launch_share > 0.5) projection.method = Method::kLaunch;
+  if (launch_share > 0.5) projection.method = ForecastMethod::kLaunch;
   projection.factor = std::lerp(body_factor, launch_.to.value / launch_.from.value, launch_share);
   projection.spread = std::lerp(body_spread, kLaunchSpread, launch_share);
   return projection;
 }
 
-Projector::Roofs Projector::RoofsOf(const Demand& demand, Grounds& grounds) const {
+Projector::Roofs Projector::RoofsOf(const Demand& demand, ForecastBasis& basis) const {
   // Matrix units, vector units and memory work at the same time; types take turns within each.
-  Roofs roofs;
-  const auto add = [](double amount, const Peak* peak, double per_microsecond, Roofs& sum) {
+  const auto add = [](double amount, const PeakPair* peak, Roofs& sum) {
     if (peak == nullptr) return;
-    sum.from += amount / (peak->from.value * per_microsecond);
-    sum.to += amount / (peak->to.value * per_microsecond);
+    sum.from += amount / (peak->from.value * kTeraPerMicrosecond);
+    sum.to += amount / (peak->to.value * kTeraPerMicrosecond);
   };
   Roofs matrix;
   Roofs vector;
-  add(demand.bytes, &bandwidth_, kGigaPerMicrosecond, roofs);
   for (size_t i = 0; i < kPrecisions; ++i) {
     const auto type = static_cast<Precision>(i);
-    if (demand.matrix[i] > 0) {
-      add(demand.matrix[i], MatrixPeak(type, grounds), kTeraPerMicrosecond, matrix);
-    }
-    if (demand.vector[i] > 0) {
-      add(demand.vector[i], VectorPeak(type, grounds), kTeraPerMicrosecond, vector);
-    }
+    if (demand.matrix[i] > 0) add(demand.matrix[i], MatrixPeak(type, basis), matrix);
+    if (demand.vector[i] > 0) add(demand.vector[i], VectorPeak(type, basis), vector);
   }
-  return {std::max({roofs.from, matrix.from, vector.from}),
-          std::max({roofs.to, matrix.to, vector.to})};
+  const auto shortest = [&](const StatedRate& bandwidth, double matrix_us, double vector_us) {
+    const double bytes_per_us = bandwidth.value * kGigaPerMicrosecond;
+    return FindBindingRoof({{demand.bytes, bytes_per_us}, {matrix_us, 1}, {vector_us, 1}}).time;
+  };
+  return {shortest(bandwidth_.from, matrix.from, vector.from),
+          shortest(bandwidth_.to, matrix.to, vector.to)};
 }
 
-std::optional<Precision> Projector::TypeOnTarget(Precision type, Grounds& grounds) const {
+std::optional<Precision> Projector::TypeOnTarget(Precision type, ForecastBasis& basis) const {
   std::optional<Precision> used = type;
   while (used && to_.machine().flops[*used] == 0) used = WiderThan(*used);
   if (used != type && from_.machine().flops[type] > 0) {
-    grounds.assumptions.insert(StrCat(
+    basis.assumptions.insert(StrCat(
         to_.device().name, " has no rate for ", kPrecisionNames[type], ", so that work is ",
         used ? StrCat("forecast as ", kPrecisionNames[*used]) : "scaled like other kernels"));
   }
   return used;
 }
 
-const Peak* Projector::MatrixPeak(Precision type, Grounds& grounds) const {
-  return FindPeak(StrCat("matrix ", kPrecisionNames[type]), grounds, [&](Peak& peak) {
+const PeakPair* Projector::MatrixPeak(Precision type, ForecastBasis& basis) const {
+  return FindPeak(StrCat("matrix ", kPrecisionNames[type]), basis, [&](PeakPair& peak) {
     peak.from = MatrixRateOf(from_, type);
-    if (const auto used = TypeOnTarget(type, grounds)) peak.to = MatrixRateOf(to_, *used);
+    if (const auto used = TypeOnTarget(type, basis)) peak.to = MatrixRateOf(to_, *used);
   });
 }
 
-const Peak* Projector::VectorPeak(Precision type, Grounds& grounds) const {
+const PeakPair* Projector::VectorPeak(Precision type, ForecastBasis& basis) const {
   const auto rate = [&](const Simulator& gpu) {
     const StatedRate own = ModelledVectorRate(gpu.device(), type);
     return own.value > 0 || type == kFp64 ? own : ModelledVectorRate(gpu.device(), kFp32);
   };
-  return FindPeak(StrCat("vector ", kPrecisionNames[type]), grounds, [&](Peak& peak) {
+  return FindPeak(StrCat("vector ", kPrecisionNames[type]), basis, [&](PeakPair& peak) {
     peak.from = rate(from_);
     peak.to = rate(to_);
   });

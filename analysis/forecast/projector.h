@@ -2,7 +2,8 @@
 // measured time, which is exactly 1 if the two GPUs are the same. docs/simulator.md has the rules.
 #pragma once
 
-#include <array>
+#include <cstddef>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -13,38 +14,40 @@
 
 namespace purlin {
 
-enum class Method { kModelled, kCounters, kShapes, kName, kBandwidth, kLaunch, kUnchanged };
-inline constexpr std::array<std::string_view, 7> kMethodNames = {"modelled",
-                                                                 "roofline, by counters",
-                                                                 "roofline, by shapes",
-                                                                 "matrix rate",
-                                                                 "bandwidth",
-                                                                 "launch cost",
-                                                                 "unchanged"};
+enum class ForecastMethod {
+  kModelled,    // the ratio of the simulator's times for the shape
+  kCounters,    // the ratio of the rooflines of the counted work
+  kShapes,      // the same, with the work that an operator's shapes imply
+  kMatrixRate,  // for a kernel that is named like a matrix kernel
+  kBandwidth,   // for any other kernel
+  kLaunch,      // for a kernel whose time is mostly the cost of launching it
+  kUnchanged,   // for work that leaves the GPU
+};
+inline constexpr size_t kForecastMethods = static_cast<size_t>(ForecastMethod::kUnchanged) + 1;
 
 struct Projection {
-  Method method = Method::kUnchanged;
+  ForecastMethod method = ForecastMethod::kUnchanged;
   double factor = 1;
   double spread = 0;  // the range is the factor divided and multiplied by exp(spread)
   // What the method predicts on the GPU that the kernels ran on, as a share of their measured time.
   // NaN if it can only scale.
-  double own_prediction = kNullDouble;
+  double predicted_share = kNullDouble;
 };
 
 // A figure of both GPUs that a forecast rests on.
-struct Peak {
+struct PeakPair {
   std::string name;
   std::string_view unit;
   StatedRate from;
   StatedRate to;
 
-  bool operator<(const Peak& other) const { return name < other.name; }
+  bool operator<(const PeakPair& other) const { return name < other.name; }
 };
 
 // What a forecast used and assumed.
-struct Grounds {
+struct ForecastBasis {
   std::string to;  // the target, or the partition of it that a job stays on
-  std::set<Peak> peaks;
+  std::set<PeakPair> peaks;
   std::set<std::string> assumptions;
 };
 
@@ -56,7 +59,7 @@ class Projector {
   // How long a kernel with nothing to do takes on the GPU that the job ran on.
   double launch_us() const { return launch_.from.value; }
 
-  Projection Project(const WorkGroup& group, Grounds& grounds) const;
+  Projection Project(const WorkGroup& group, ForecastBasis& basis) const;
 
  private:
   // The shortest times that a demand needs.
@@ -65,21 +68,21 @@ class Projector {
     double to = 0;
   };
 
-  std::optional<Projection> Model(const WorkGroup& group, Grounds& grounds) const;
-  Projection Scale(const WorkGroup& group, Grounds& grounds) const;
-  Roofs RoofsOf(const Demand& demand, Grounds& grounds) const;
+  std::optional<Projection> Model(const WorkGroup& group, ForecastBasis& basis) const;
+  Projection Scale(const WorkGroup& group, ForecastBasis& basis) const;
+  Roofs RoofsOf(const Demand& demand, ForecastBasis& basis) const;
   // The type itself, or the next wider one that the target has. Empty if there is none.
-  std::optional<Precision> TypeOnTarget(Precision type, Grounds& grounds) const;
+  std::optional<Precision> TypeOnTarget(Precision type, ForecastBasis& basis) const;
   // Null if either GPU has no such figure.
-  const Peak* MatrixPeak(Precision type, Grounds& grounds) const;
-  const Peak* VectorPeak(Precision type, Grounds& grounds) const;
+  const PeakPair* MatrixPeak(Precision type, ForecastBasis& basis) const;
+  const PeakPair* VectorPeak(Precision type, ForecastBasis& basis) const;
 
   const Simulator& from_;
   const Simulator& to_;
   bool same_vendor_;
-  Peak launch_;
-  Peak bandwidth_;
-  Peak cycles_;
+  PeakPair launch_;
+  PeakPair bandwidth_;
+  PeakPair cycles_;
   double distance_;  // from 0 for the same GPU, to 1 for one with nothing in common
 };
 

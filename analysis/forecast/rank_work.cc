@@ -54,10 +54,10 @@ WorkGroup GroupOfEvent(const GpuEvent& event, const std::string& name) {
   return group;
 }
 
-class Grouper {
+class WorkGrouper {
  public:
-  Grouper(const Rank& rank, const Activity& activity, const Device& device,
-          std::vector<std::optional<Demand>> counted)
+  WorkGrouper(const Rank& rank, const Activity& activity, const Device& device,
+              std::vector<std::optional<Demand>> counted)
       : rank_(rank),
         activity_(activity),
         operators_(
@@ -132,7 +132,7 @@ absl::StatusOr<RankWork> GroupWork(const Rank& rank, const Activity& activity,
   work.communication_us = UnionLength(std::move(communication)) / kNanosecondsPerMicrosecond;
 
   ASSIGN_OR_RETURN(auto counted, CountDemands(rank, options.device));
-  Grouper grouper(rank, activity, options.device, std::move(counted));
+  WorkGrouper grouper(rank, activity, options.device, std::move(counted));
   const std::vector<double> shares = ShareBusyTime(intervals);
   for (size_t i = 0; i < events.size(); ++i) {
     const double time =

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "analysis/simulate/shapes.h"
@@ -15,9 +15,7 @@
 namespace purlin {
 
 enum class WorkKind { kGemm, kAttention, kConvolution, kOther, kSmall, kCopy, kCommunication };
-inline constexpr std::array<std::string_view, 7> kWorkKindNames = {
-    "GEMM",          "attention", "convolution",  "other kernels",
-    "small kernels", "copies",    "communication"};
+inline constexpr size_t kWorkKinds = static_cast<size_t>(WorkKind::kCommunication) + 1;
 
 // What all of a group's calls ask of the GPU, by their counters or their shapes.
 struct Demand {

@@ -7,6 +7,7 @@
 namespace purlin {
 namespace {
 
+// The typical values and the bounds are judgements. Calibration replaces the values.
 constexpr ConstantSpec kAttentionSpecs[] = {
     {"launch_us", 8, 0.5, 200, 1},
     {"efficiency", 0.55, 0.02, 1, 0.5},
@@ -21,13 +22,15 @@ constexpr ConstantSpec kAttentionSpecs[] = {
 };
 static_assert(std::size(kAttentionSpecs) == kAttentionWideHead + 1);
 
-constexpr int kSmallestBlock = 16;
-constexpr int kLargestBlock = 256;
+// The blocks, heads and splits are chosen to span what attention libraries use, and are not fitted.
+constexpr int kMinBlockRows = 16;
+constexpr int kMaxBlockRows = 256;
 constexpr int64_t kWidestTunedHead = 128;
 // A block's accumulators stay in registers.
-constexpr int64_t kMaxBlockElements = kLargestBlock * kWidestTunedHead;
+constexpr int64_t kMaxBlockElements = kMaxBlockRows * kWidestTunedHead;
 constexpr int kMaxKeySplits = 64;
-// Decoding streams long runs of keys, which every library does well.
+// Decoding streams long runs of keys, which every library does well. The floor is a judgement,
+// since no decoding was measured.
 constexpr double kMinDecodeMemoryEfficiency = 0.7;
 
 struct BlockCost {
@@ -36,9 +39,10 @@ struct BlockCost {
   double total = std::numeric_limits<double>::infinity();
 };
 
-class AttentionPricer {
+class AttentionCostModel {
  public:
-  AttentionPricer(const AttentionShape& shape, const Machine& machine, const Constants& constants)
+  AttentionCostModel(const AttentionShape& shape, const Machine& machine,
+                     const Constants& constants)
       : shape_(shape),
         machine_(machine),
         c_(constants),
@@ -53,21 +57,21 @@ class AttentionPricer {
                   EfficiencyForType(c_[kAttentionEfficiency], shape.type);
   }
 
-  BlockCost Price(const Tile& tile) const {
-    if (!IsDecode(shape_)) return PriceBlocks(tile.rows);
-    const BlockCost packed = PricePacked(tile);
+  BlockCost CostOf(const Tile& tile) const {
+    if (!IsDecode(shape_)) return CostOfBlocks(tile.rows);
+    const BlockCost packed = CostOfPacked(tile);
     if (tile.splits > 1) return packed;
-    const BlockCost plain = PriceBlocks(tile.rows);
+    const BlockCost plain = CostOfBlocks(tile.rows);
     return plain.total < packed.total ? plain : packed;
   }
 
   BlockCost Fastest() const {
     BlockCost best;
     const int max_splits = IsDecode(shape_) ? kMaxKeySplits : 1;
-    for (int rows = kSmallestBlock; rows <= kLargestBlock; rows *= 2) {
-      if (rows > kSmallestBlock && widest_head_ > kMaxBlockElements / rows) break;
+    for (int rows = kMinBlockRows; rows <= kMaxBlockRows; rows *= 2) {
+      if (rows > kMinBlockRows && widest_head_ > kMaxBlockElements / rows) break;
       for (int splits = 1; splits <= max_splits; splits *= 2) {
-        const BlockCost cost = Price({.rows = rows, .splits = splits});
+        const BlockCost cost = CostOf({.rows = rows, .splits = splits});
         if (cost.total < best.total) best = cost;
       }
     }
@@ -80,7 +84,7 @@ class AttentionPricer {
     return c_[kAttentionBlockStart] + length * (rows + c_[kAttentionLoadRows]) * score_time_;
   }
 
-  BlockCost PriceBlocks(int rows) const {
+  BlockCost CostOfBlocks(int rows) const {
     const double held = shape_.backward ? shape_.seq_kv : shape_.seq_q;
     const double walked = shape_.backward ? shape_.seq_q : shape_.seq_kv;
     const double blocks = std::ceil(held / rows);
@@ -98,7 +102,7 @@ class AttentionPricer {
   }
 
   // The heads that share keys share a block, and the keys are split over workgroups.
-  BlockCost PricePacked(const Tile& tile) const {
+  BlockCost CostOfPacked(const Tile& tile) const {
     const double queries = static_cast<double>(shape_.seq_q) * shape_.heads_q / shape_.heads_kv;
     const double waves = std::ceil(queries / tile.rows) * shape_.heads_kv * shape_.batch *
                          tile.splits / machine_.compute_units;
@@ -120,13 +124,13 @@ class AttentionPricer {
 std::span<const ConstantSpec> AttentionConstantSpecs() { return kAttentionSpecs; }
 
 bool IsDecode(const AttentionShape& shape) {
-  return !shape.backward && shape.seq_q <= kSmallestBlock;
+  return !shape.backward && shape.seq_q <= kMinBlockRows;
 }
 
 Timing TimeAttention(const AttentionShape& shape, const Machine& machine,
                      const Constants& constants, const Tile* tile) {
-  const AttentionPricer pricer(shape, machine, constants);
-  const BlockCost cost = tile != nullptr ? pricer.Price(*tile) : pricer.Fastest();
+  const AttentionCostModel model(shape, machine, constants);
+  const BlockCost cost = tile != nullptr ? model.CostOf(*tile) : model.Fastest();
   const bool decode = IsDecode(shape);
   const double efficiency =
       std::max(constants[kAttentionMemoryEfficiency], decode ? kMinDecodeMemoryEfficiency : 0);

@@ -52,7 +52,8 @@ absl::StatusOr<RankDevice> DeviceInFiles(const pb::Gpu& gpu) {
                               stated.empty() ? "the files do not name the GPU"
                                              : StrCat("'", stated, "' is not a known GPU"));
   }
-  // Runtimes report somewhat less memory than is fitted.
+  // Runtimes report somewhat less memory than is fitted, and round the clock. The tolerances are
+  // judgements, wide enough for that and narrower than the gaps between models.
   NarrowBy(gpu, schema::kMemoryBytesProperty, &Device::memory_gb, 0x1p30, 0.1, fitting);
   NarrowBy(gpu, "max_sclk", &Device::clock_mhz, 1, 0.02, fitting);
   RankDevice found{*DeviceInProductName(fitting.front())};

@@ -7,6 +7,7 @@
 namespace purlin {
 namespace {
 
+// The typical values and the bounds are judgements. Calibration replaces the values.
 constexpr ConstantSpec kGemmSpecs[] = {
     {"launch_us", 3.5, 0.2, 50, 0.5},
     {"unit_efficiency", 0.8, 0.05, 1, 0.2},
@@ -33,6 +34,8 @@ constexpr ConstantSpec kGemmSpecs[] = {
 };
 static_assert(std::size(kGemmSpecs) == size_t{kGemmTypeEfficiency} + kInt8 + 1);
 
+// The tiles and splits that are tried, chosen to span what GEMM libraries use. Neither they nor the
+// sizes below are fitted.
 constexpr int kTileSides[] = {16, 32, 64, 96, 128, 160, 192, 224, 256};
 constexpr int kMaxSplits = 16;
 constexpr double kStepBytes = 128;        // of each row, in one step along K
@@ -79,9 +82,9 @@ struct TilingCost {
   double latency = 0;
 };
 
-class GemmPricer {
+class GemmCostModel {
  public:
-  GemmPricer(const GemmShape& shape, const Machine& machine, const Constants& constants)
+  GemmCostModel(const GemmShape& shape, const Machine& machine, const Constants& constants)
       : shape_(shape),
         machine_(machine),
         c_(constants),
@@ -95,7 +98,7 @@ class GemmPricer {
            std::ceil(static_cast<double>(shape_.n) / tile.columns) * shape_.batch * tile.splits;
   }
 
-  TilingCost Price(const Tile& tile) const {
+  TilingCost CostOf(const Tile& tile) const {
     TilingCost cost{.tile = tile, .waves = Workgroups(tile) / machine_.compute_units};
     const double waves = WavesWithTail(cost.waves, c_[kGemmWaveTail]);
     const double steps = std::ceil(shape_.k * element_ / (kStepBytes * tile.splits));
@@ -125,7 +128,7 @@ class GemmPricer {
         for (Tile tile{rows, columns, 1}; tile.splits <= kMaxSplits; tile.splits *= 2) {
           // K is split only to fill compute units that would idle.
           if (tile.splits > 1 && Workgroups(tile) > 2 * machine_.compute_units) break;
-          const TilingCost cost = Price(tile);
+          const TilingCost cost = CostOf(tile);
           if (cost.total < best.total) best = cost;
         }
         if (columns >= shape_.n) break;
@@ -170,10 +173,10 @@ std::span<const ConstantSpec> GemmConstantSpecs() { return kGemmSpecs; }
 
 Timing TimeGemm(const GemmShape& shape, const Machine& machine, const Constants& constants,
                 const Tile* tile) {
-  const GemmPricer pricer(shape, machine, constants);
-  const TilingCost cost = tile != nullptr ? pricer.Price(*tile) : pricer.Fastest();
-  const double sustained = pricer.SustainedTime();
-  const double memory = pricer.MemoryTime();
+  const GemmCostModel model(shape, machine, constants);
+  const TilingCost cost = tile != nullptr ? model.CostOf(*tile) : model.Fastest();
+  const double sustained = model.SustainedTime();
+  const double memory = model.MemoryTime();
   // The bias is fetched only once the sums are done, so nothing hides its latency.
   const double launch = constants[kGemmLaunch] + (shape.bias ? constants[kGemmBias] : 0);
   return {.microseconds = launch + Overlapped(std::max(cost.total, sustained), memory),

@@ -8,12 +8,13 @@
 namespace purlin {
 namespace {
 
-// Of the data sheet's rate, for a GPU file that gives only what is sustained.
+// Of the data sheet's rate, for a GPU file that gives only what is sustained. It is a
+// judgement, and keeps the efficiencies from being applied twice to such a rate.
 constexpr double kTypicalSustainedShare = 0.7;
 
 // A device, the one that its constants were measured on, and its built-in namesake.
-struct Family {
-  explicit Family(const Device& device)
+struct RelatedGpus {
+  explicit RelatedGpus(const Device& device)
       : own(device), built_in(DeviceInProductName(device.name)), reference(built_in) {
     if (const Device* relative = DeviceInProductName(device.relative)) reference = relative;
     if (reference == nullptr) reference = &device;
@@ -50,16 +51,17 @@ const Rate& MatrixOrVector(const Device& device, Precision type) {
 }  // namespace
 
 StatedRate ModelledBandwidth(const Device& device) {
-  return Family(device).Modelled([](const Device& d) -> const Rate& { return d.bandwidth; });
+  return RelatedGpus(device).Modelled([](const Device& d) -> const Rate& { return d.bandwidth; });
 }
 
 StatedRate ModelledMatrixRate(const Device& device, Precision type) {
-  return Family(device).Modelled(
+  return RelatedGpus(device).Modelled(
       [&](const Device& d) -> const Rate& { return MatrixOrVector(d, type); });
 }
 
 StatedRate ModelledVectorRate(const Device& device, Precision type) {
-  return Family(device).Modelled([&](const Device& d) -> const Rate& { return d.vector[type]; });
+  return RelatedGpus(device).Modelled(
+      [&](const Device& d) -> const Rate& { return d.vector[type]; });
 }
 
 Machine Machine::Of(const Device& device) {

@@ -41,13 +41,13 @@ struct Machine {
   std::array<double, kPrecisions> max_flops{};
 };
 
-// A fit starts at `typical`, and pays for leaving it by (log of the ratio / doubt) squared.
+// A fit starts at `typical`, and pays for leaving it by (log of the ratio / prior_width) squared.
 struct ConstantSpec {
   std::string_view name;  // frozen: written to GPU files
   double typical;
   double lowest;
   double highest;
-  double doubt;
+  double prior_width;
 };
 
 using Constants = std::vector<double>;  // parallel to a model's specifications

@@ -12,28 +12,12 @@ namespace {
 
 using Spellings = std::initializer_list<std::string_view>;
 
-bool HasGemmColumns(const CsvHeader& header) {
-  return header.Has("m") && header.Has("n") && header.Has("k");
-}
-
-bool HasAttentionColumns(const CsvHeader& header) {
-  return header.Find({"heads_q", "H_Q"}) && header.Find({"seq_q", "N_Q"}) &&
-         header.Find({"head_dim_qk", "head_dim", "d_h"});
-}
-
-bool HasShapeColumns(const CsvHeader& header) {
-  return HasGemmColumns(header) || HasAttentionColumns(header);
-}
-
-std::vector<size_t> SizeColumnsOf(const CsvHeader& header) {
-  std::vector<size_t> columns;
-  for (const std::optional<size_t> column :
-       {header.Find({"m"}), header.Find({"n"}), header.Find({"k"}), header.Find({"heads_q", "H_Q"}),
-        header.Find({"seq_q", "N_Q"}), header.Find({"head_dim_qk", "head_dim", "d_h"})}) {
-    if (column) columns.push_back(*column);
-  }
-  return columns;
-}
+const Spellings kMColumn = {"m"};
+const Spellings kNColumn = {"n"};
+const Spellings kKColumn = {"k"};
+const Spellings kHeadsColumn = {"heads_q", "H_Q"};
+const Spellings kQueriesColumn = {"seq_q", "N_Q"};
+const Spellings kHeadSizeColumn = {"head_dim_qk", "head_dim", "d_h"};
 
 // Reads the fields of one row, and keeps the first error.
 class RowReader {
@@ -90,54 +74,75 @@ class RowReader {
   absl::Status status_;
 };
 
-GemmShape ReadGemm(RowReader& reader) {
-  return {.m = reader.Size({"m"}),
-          .n = reader.Size({"n"}),
-          .k = reader.Size({"k"}),
-          .batch = reader.Size({"batch", "B"}, 1),
-          .trans_a = reader.Switch({"trans_a"}),
-          .trans_b = reader.Switch({"trans_b"}),
-          .bias = reader.Switch({"bias"})};
+SimulatedShape ReadGemm(RowReader& reader) {
+  return GemmShape{.m = reader.Size(kMColumn),
+                   .n = reader.Size(kNColumn),
+                   .k = reader.Size(kKColumn),
+                   .batch = reader.Size({"batch", "B"}, 1),
+                   .trans_a = reader.Switch({"trans_a"}),
+                   .trans_b = reader.Switch({"trans_b"}),
+                   .bias = reader.Switch({"bias"})};
 }
 
-AttentionShape ReadAttention(RowReader& reader) {
+SimulatedShape ReadAttention(RowReader& reader) {
   AttentionShape shape;
   shape.backward = reader.Choice({"direction"}, {"fwd", "forward"}, {"bwd", "backward"});
   shape.backward |= reader.Switch({"backward"});
   shape.batch = reader.Size({"batch", "B"}, 1);
-  shape.heads_q = reader.Size({"heads_q", "H_Q"});
+  shape.heads_q = reader.Size(kHeadsColumn);
   shape.heads_kv = reader.Size({"heads_kv", "H_KV"}, shape.heads_q);
-  shape.seq_q = reader.Size({"seq_q", "N_Q"});
+  shape.seq_q = reader.Size(kQueriesColumn);
   shape.seq_kv = reader.Size({"seq_kv", "N_KV"}, shape.seq_q);
-  shape.head_dim_qk = reader.Size({"head_dim_qk", "head_dim", "d_h"});
+  shape.head_dim_qk = reader.Size(kHeadSizeColumn);
   shape.head_dim_v = reader.Size({"head_dim_v", "d_v"}, shape.head_dim_qk);
   shape.causal = reader.Switch({"causal"});
   shape.library = AttentionLibraryOf(reader.Text({"library"}));
   return shape;
 }
 
-// Users' own columns stay text.
-Cell CellOf(const CsvHeader& header, size_t column, const std::string& field) {
-  if (field.empty()) return {};
-  for (const std::string_view name :
-       {"m", "n", "k", "batch", "trans_a", "trans_b", "bias", "heads_q", "heads_kv", "seq_q",
-        "seq_kv", "head_dim_qk", "head_dim_v", "causal", "calls", "measured_us", "origami_us"}) {
-    if (!EqualsIgnoringCase(header.names[column], name)) continue;
-    const std::optional<double> number =
-        name.ends_with("_us") ? header.ParseNumber(field) : std::nullopt;
-    if (number) return *number;
-    if (const std::optional<int64_t> whole = header.ParseInteger(field)) return *whole;
+// How a sheet states one operation. A further kind of sheet is a further entry here.
+struct SheetOperation {
+  Spellings sizes[3];  // the columns that it cannot do without
+  SimulatedShape (*read)(RowReader& reader);
+
+  bool IsIn(const CsvHeader& header) const {
+    return std::ranges::all_of(sizes,
+                               [&](Spellings size) { return header.Find(size).has_value(); });
   }
-  return field;
+};
+const SheetOperation kSheetOperations[] = {
+    {{kMColumn, kNColumn, kKColumn}, ReadGemm},
+    {{kHeadsColumn, kQueriesColumn, kHeadSizeColumn}, ReadAttention}};
+
+bool HasShapeColumns(const CsvHeader& header) {
+  return std::ranges::any_of(kSheetOperations, [&](const auto& each) { return each.IsIn(header); });
+}
+
+std::vector<size_t> SizeColumnsOf(const CsvHeader& header) {
+  std::vector<size_t> columns;
+  for (const SheetOperation& operation : kSheetOperations) {
+    for (const Spellings size : operation.sizes) {
+      if (const std::optional<size_t> column = header.Find(size)) columns.push_back(*column);
+    }
+  }
+  return columns;
+}
+
+// A sheet may mix operations. A row is of the first whose first size it states, or else the last.
+SimulatedShape ReadShape(const CsvHeader& header, RowReader& reader) {
+  const SheetOperation* found = kSheetOperations;
+  for (const SheetOperation& operation : kSheetOperations) {
+    if (!operation.IsIn(header)) continue;
+    found = &operation;
+    if (!reader.Text(operation.sizes[0]).empty()) break;
+  }
+  return found->read(reader);
 }
 
 absl::StatusOr<SheetRow> ReadRow(const CsvHeader& header, const CsvDocument::Row& fields,
                                  std::string_view default_type) {
   RowReader reader(header, fields);
-  SheetRow row{.line = fields.line};
-  const bool gemm =
-      HasGemmColumns(header) && (!HasAttentionColumns(header) || !reader.Text({"m"}).empty());
-  row.shape = gemm ? SimulatedShape(ReadGemm(reader)) : ReadAttention(reader);
+  SheetRow row{.line = fields.line, .fields = fields.fields, .shape = ReadShape(header, reader)};
   const std::string_view stated = reader.Text({"dtype"});
   row.SetType(stated.empty() ? default_type : stated);
   row.gpu = reader.Text({"gpu"});
@@ -146,9 +151,6 @@ absl::StatusOr<SheetRow> ReadRow(const CsvHeader& header, const CsvDocument::Row
   row.origami_us = reader.Time({"origami_us"});
   RETURN_IF_ERROR(reader.status());
   RETURN_IF_ERROR(ValidateShape(row.shape));
-  for (size_t i = 0; i < header.names.size(); ++i) {
-    row.cells.push_back(CellOf(header, i, fields.fields[i]));
-  }
   return row;
 }
 
@@ -160,6 +162,11 @@ void SheetRow::SetType(std::string_view name) {
   } else {
     unknown_type = name.empty() ? "an unnamed type" : name;
   }
+}
+
+absl::Status SheetRow::CheckType() const {
+  if (unknown_type.empty()) return absl::OkStatus();
+  return absl::UnimplementedError(StrCat("the simulator has no model of ", unknown_type));
 }
 
 void SkippedRows::AddWarnings(std::string_view sheet_name,
@@ -190,7 +197,7 @@ absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::stri
                            sheet.name);
   }
   if (!document.ok()) return WithContext(document.status(), sheet.name);
-  sheet.columns = document->header.names;
+  sheet.header = document->header;
   const std::vector<SheetRowKind> kinds =
       ClassifySheetRows(*document, SizeColumnsOf(document->header));
   SkippedRows skipped;

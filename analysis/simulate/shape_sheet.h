@@ -1,4 +1,10 @@
 // A CSV of GEMM and attention shapes, with or without measured times (docs/simulator.md).
+//
+//   ASSIGN_OR_RETURN(const ShapeSheet sheet, ParseShapeSheet("s.csv", "m,n,k\n64,64,64", "bf16"));
+//   const SimulatedShape& shape = sheet.rows[0].shape;
+//
+// The columns say which operation a sheet holds. Totals, averages and notes are left out with a
+// warning (sheet_footers.h).
 #pragma once
 
 #include <map>
@@ -9,15 +15,16 @@
 #include "analysis/simulate/shapes.h"
 #include "base/csv.h"
 #include "base/numbers.h"
-#include "report/report.h"
 
 namespace purlin {
 
 struct SheetRow {
   void SetType(std::string_view name);
+  // Unimplemented if the type is unknown.
+  absl::Status CheckType() const;
 
   int64_t line = 0;
-  Row cells;  // under ShapeSheet::columns
+  std::vector<std::string> fields;  // as the file has them, under ShapeSheet::header
   SimulatedShape shape;
   std::string unknown_type;  // the row's dtype, if it names no Precision
   std::string gpu;           // empty if the row does not say
@@ -28,7 +35,7 @@ struct SheetRow {
 
 struct ShapeSheet {
   std::string name;  // of the file, without its folder
-  std::vector<std::string> columns;
+  CsvHeader header;
   std::vector<SheetRow> rows;
   std::vector<std::string> warnings;  // about rows that are no shapes, such as totals and notes
 };
@@ -44,7 +51,7 @@ absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::stri
 class SkippedRows {
  public:
   void Add(const std::string& cause, int64_t line) { lines_[cause].push_back(line); }
-  // `sheet_name` is empty for the one shape that flags give.
+  // `sheet_name` is empty for a shape that came from no file.
   void AddWarnings(std::string_view sheet_name, std::vector<std::string>& warnings) const;
 
  private:

@@ -9,7 +9,8 @@
 namespace purlin {
 namespace {
 
-constexpr double kLargestWork = 0x1p63;
+// Operations or bytes beyond this would overflow a signed 64-bit count.
+constexpr double kMaxWork = 0x1p63;
 
 absl::Status CheckPositive(std::initializer_list<std::pair<std::string_view, int64_t>> sizes) {
   for (const auto& [name, size] : sizes) {
@@ -47,7 +48,7 @@ AttentionLibrary AttentionLibraryOf(std::string_view name) {
 
 absl::Status ValidateShape(const SimulatedShape& shape) {
   RETURN_IF_ERROR(std::visit([](const auto& sizes) { return CheckSizes(sizes); }, shape));
-  if (std::max(FlopsOf(shape), BytesOf(shape)) >= kLargestWork) {
+  if (std::max(FlopsOf(shape), BytesOf(shape)) >= kMaxWork) {
     return InvalidArgument("%s is too large: its work overflows 64 bits", DescribeShape(shape));
   }
   return absl::OkStatus();

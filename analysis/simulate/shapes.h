@@ -50,6 +50,8 @@ struct AttentionShape {
 };
 
 using SimulatedShape = std::variant<GemmShape, AttentionShape>;
+inline constexpr std::array<std::string_view, std::variant_size_v<SimulatedShape>> kOperationNames =
+    {"gemm", "attention"};
 
 // Refuses sizes that are zero, negative, or so large that the work overflows 64 bits.
 absl::Status ValidateShape(const SimulatedShape& shape);

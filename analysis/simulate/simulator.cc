@@ -8,15 +8,18 @@
 #include "analysis/simulate/attention_model.h"
 #include "analysis/simulate/gemm_model.h"
 #include "base/strings.h"
+#include "gpu/roof.h"
 
 namespace purlin {
 namespace {
 
 constexpr size_t kGemmKind = 0;
 constexpr size_t kLibraries = kAttentionLibraryNames.size();
-// What each borrowing adds to the spread, in quadrature.
+// What each borrowing adds to the spread, in quadrature. It is a judgement, of about the size of
+// the spreads that were measured, and keeps a borrowed time from looking as sure as a measured one.
 constexpr double kBorrowedSpread = 0.3;
-// Backward kernels reach this share of their forward kernels' efficiency where both are measured.
+// Backward kernels that borrow from forward ones get this share of their efficiency. In the shipped
+// constants, where both are measured, the share lies between 0.5 and 0.75.
 constexpr double kBackwardShare = 0.65;
 
 size_t AttentionKind(bool backward, AttentionLibrary library) {
@@ -27,7 +30,7 @@ AttentionLibrary LibraryOf(size_t kind) { return AttentionLibrary((kind - 1) % k
 
 // Groups of kinds that can stand in for `kind`, the most alike first. PyTorch's own attention is
 // unlike the specialised libraries, which are like one another.
-std::vector<std::vector<size_t>> StandIns(size_t kind) {
+std::vector<std::vector<size_t>> SimilarKinds(size_t kind) {
   if (kind == kGemmKind) return {{kind}};
   using enum AttentionLibrary;
   const AttentionLibrary own = LibraryOf(kind);
@@ -46,27 +49,28 @@ std::vector<std::vector<size_t>> StandIns(size_t kind) {
 }
 
 // The GPU itself, its relative, and then the other GPUs of its vendor.
-std::vector<const Device*> Lenders(const Device& device) {
-  std::vector<const Device*> lenders = {&device};
-  if (const Device* relative = DeviceInProductName(device.relative)) lenders.push_back(relative);
+std::vector<const Device*> SimilarGpus(const Device& device) {
+  std::vector<const Device*> gpus = {&device};
+  if (const Device* relative = DeviceInProductName(device.relative)) gpus.push_back(relative);
   const Device* namesake = DeviceInProductName(device.name);
   for (const Device& other : Devices()) {
-    if (other.vendor == device.vendor && &other != namesake) lenders.push_back(&other);
+    if (other.vendor == device.vendor && &other != namesake) gpus.push_back(&other);
   }
-  return lenders;
+  return gpus;
 }
 
-struct Loan {
-  const Device* lender = nullptr;
+// Whose constants serve a kind of kernel. `gpu` is null if no similar GPU has any.
+struct ConstantsSource {
+  const Device* gpu = nullptr;
   size_t kind = 0;
 };
 
-Loan FindLoan(const Device& device, size_t kind) {
-  const std::vector<const Device*> lenders = Lenders(device);
-  for (const std::vector<size_t>& group : StandIns(kind)) {
-    for (const Device* lender : lenders) {
-      for (const size_t stand_in : group) {
-        if (lender->simulator.contains(KindName(stand_in))) return {lender, stand_in};
+ConstantsSource FindConstants(const Device& device, size_t kind) {
+  const std::vector<const Device*> gpus = SimilarGpus(device);
+  for (const std::vector<size_t>& group : SimilarKinds(kind)) {
+    for (const Device* gpu : gpus) {
+      for (const size_t similar : group) {
+        if (gpu->simulator.contains(KindName(similar))) return {gpu, similar};
       }
     }
   }
@@ -74,8 +78,9 @@ Loan FindLoan(const Device& device, size_t kind) {
 }
 
 double HardwareTime(const SimulatedShape& shape, const Machine& machine) {
-  return std::max(FlopsOf(shape) / machine.max_flops[TypeOf(shape)],
-                  BytesOf(shape) / machine.max_bandwidth);
+  return FindBindingRoof({{FlopsOf(shape), machine.max_flops[TypeOf(shape)]},
+                          {BytesOf(shape), machine.max_bandwidth}})
+      .time;
 }
 
 bool IsSpreadKey(std::string_view name) {
@@ -142,9 +147,9 @@ Simulator::Simulator(Device device) : device_(std::move(device)), machine_(Machi
 }
 
 Simulator::Kind Simulator::Resolve(size_t kind) const {
-  const Loan loan = FindLoan(device_, kind);
+  const ConstantsSource source = FindConstants(device_, kind);
   const NamedConstants none;
-  const NamedConstants& named = loan.lender ? loan.lender->simulator.at(KindName(loan.kind)) : none;
+  const NamedConstants& named = source.gpu ? source.gpu->simulator.at(KindName(source.kind)) : none;
   const auto value_of = [&](std::string_view name, double fallback) {
     const auto found = named.find(name);
     return found == named.end() ? fallback : found->second;
@@ -162,13 +167,13 @@ Simulator::Kind Simulator::Resolve(size_t kind) const {
     }
   }
   resolved.spread = value_of(kSpreadKey, kTypicalSpread);
-  if (loan.lender == &device_ && loan.kind == kind) return resolved;
+  if (source.gpu == &device_ && source.kind == kind) return resolved;
 
-  resolved.borrowed = loan.lender == nullptr
+  resolved.borrowed = source.gpu == nullptr
                           ? "typical constants"
-                          : StrCat("borrows ", KindName(loan.kind), " of ", loan.lender->name);
+                          : StrCat("borrows ", KindName(source.kind), " of ", source.gpu->name);
   resolved.spread = std::hypot(resolved.spread, kBorrowedSpread);
-  if (IsBackward(kind) && !IsBackward(loan.kind)) {
+  if (IsBackward(kind) && !IsBackward(source.kind)) {
     resolved.constants[kAttentionEfficiency] *= kBackwardShare;
   }
   return resolved;
@@ -177,17 +182,17 @@ Simulator::Kind Simulator::Resolve(size_t kind) const {
 absl::StatusOr<Estimate> Simulator::Simulate(const SimulatedShape& shape) const {
   RETURN_IF_ERROR(ValidateShape(shape));
   const Kind& kind = kinds_[KindOf(shape)];
-  std::vector<std::string> doubts;
-  if (!kind.borrowed.empty()) doubts.push_back(kind.borrowed);
+  std::vector<std::string> caveats;
+  if (!kind.borrowed.empty()) caveats.push_back(kind.borrowed);
   Estimate estimate{.spread = kind.spread};
-  const auto doubt = [&](std::string why) {
-    doubts.push_back(std::move(why));
+  const auto widen_range = [&](std::string why) {
+    caveats.push_back(std::move(why));
     estimate.spread = std::hypot(estimate.spread, kBorrowedSpread);
   };
 
   Precision type = TypeOf(shape);
   if (type == kTf32 && !Supports(kTf32) && Supports(kFp32)) {
-    doubt("tf32 runs as fp32");
+    widen_range("tf32 runs as fp32");
     type = kFp32;
   }
   if (!Supports(type)) {
@@ -196,14 +201,15 @@ absl::StatusOr<Estimate> Simulator::Simulate(const SimulatedShape& shape) const 
                      : StrCat(device_.name, " has no ", kPrecisionNames[type]));
   }
   if (const std::optional<double> earlier = kind.unmeasured_spreads[type]) {
-    doubts.push_back(StrCat(kPrecisionNames[type], " borrows from the calibrated types"));
+    caveats.push_back(StrCat(kPrecisionNames[type], " borrows from the calibrated types"));
     estimate.spread = std::max(estimate.spread, *earlier);
   } else if (!kind.measured_types[type]) {
-    doubt(StrCat(kPrecisionNames[type], " borrows from 16-bit types"));
+    widen_range(StrCat(kPrecisionNames[type], " borrows from 16-bit types"));
   }
   const auto* attention = std::get_if<AttentionShape>(&shape);
-  if (attention != nullptr && IsDecode(*attention)) doubt("decode borrows from long sequences");
-  estimate.basis = doubts.empty() ? "calibrated" : Join(doubts, "; ");
+  if (attention != nullptr && IsDecode(*attention))
+    widen_range("decode borrows from long sequences");
+  estimate.basis = caveats.empty() ? "calibrated" : Join(caveats, "; ");
 
   const SimulatedShape run = WithType(shape, type);
   estimate.timing = TimeShape(run, machine_, kind.constants);

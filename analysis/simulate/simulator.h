@@ -3,6 +3,10 @@
 //
 //   const Simulator simulator(device);
 //   ASSIGN_OR_RETURN(const Estimate estimate, simulator.Simulate(GemmShape{kBf16, m, n, k}));
+//
+// gemm_model.h and attention_model.h give the time, from the GPU's peaks and a set of constants for
+// each kind of kernel. The range around it comes from the errors that calibration saw. It widens
+// for everything that is borrowed: another GPU's constants, another library's, or another type's.
 #pragma once
 
 #include <array>
@@ -26,6 +30,7 @@ std::span<const ConstantSpec> ConstantSpecsOf(size_t kind);
 // Stored beside a kind's constants: nine in ten measured times were within exp(spread) of the
 // model.
 inline constexpr std::string_view kSpreadKey = "spread";
+// For constants that were never fitted. It is a judgement, near the middle of the shipped spreads.
 inline constexpr double kTypicalSpread = 0.35;
 // "bf16_spread": marks a type that calibration had no times of, and holds its earlier spread.
 std::string UnmeasuredKey(Precision type);

@@ -1,4 +1,11 @@
 // Calibrates a GPU on measured times, and finds the error on models that the fit has not seen.
+//
+//   ASSIGN_OR_RETURN(const Calibration result, Calibrate(device, measurements, false));
+//   const Simulator calibrated(result.device);
+//
+// The constants of each kind of kernel are fitted to its measurements (fit.h). The fit is then
+// repeated without each model in turn, and predicts the model that it left out. The 90th percentile
+// of those errors sets the range that the simulator will state.
 #pragma once
 
 #include <span>
@@ -12,7 +19,7 @@
 
 namespace purlin {
 
-// Fewer times say too little about a kind of kernel to call it calibrated.
+// Fewer times say too little about a kind of kernel to call it calibrated. It is a judgement.
 inline constexpr int kMinRowsOfKind = 3;
 
 struct Measurement {

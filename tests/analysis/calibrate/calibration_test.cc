@@ -1,4 +1,4 @@
-#include "analysis/simulate/calibration.h"
+#include "analysis/calibrate/calibration.h"
 
 #include <cmath>
 #include <random>

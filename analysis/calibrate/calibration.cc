@@ -1,4 +1,4 @@
-#include "analysis/simulate/calibration.h"
+#include "analysis/calibrate/calibration.h"
 
 #include <absl/strings/ascii.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/simulate/fit.h"
+#include "analysis/calibrate/fit.h"
 #include "analysis/simulate/gemm_model.h"
 #include "analysis/simulate/simulator.h"
 #include "base/parallel.h"
@@ -16,10 +16,14 @@
 namespace purlin {
 namespace {
 
+// These limits are judgements, not measurements.
 // A model's rows share its library version and machine, so together they weigh at most this many.
 constexpr double kMaxRowsOfOneModel = 10;
+// With fewer rows, the efficiency of a type would follow the noise of one or two shapes.
 constexpr int kMinRowsOfType = 5;
+// Each fold is a whole fit, so this bounds the time. Further models share folds.
 constexpr size_t kMaxFolds = 32;
+// Keeps absurd measurements from giving a file that ValidateConstants would refuse.
 constexpr double kMaxSpread = 10;
 // The earlier spread counts as this many rows, so that a handful cannot promise a narrow range.
 constexpr double kRowsOfEarlierSpread = 4;

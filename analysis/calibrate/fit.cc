@@ -1,4 +1,4 @@
-#include "analysis/simulate/fit.h"
+#include "analysis/calibrate/fit.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,11 +9,17 @@
 namespace purlin {
 namespace {
 
-// Errors beyond this, the usual difference between two runs, count linearly instead of squared.
+// Errors beyond this count linearly instead of squared, so that wild rows cannot steer the fit. It
+// is a judgement of the usual difference between two runs.
 constexpr double kNoise = 0.07;
-constexpr double kProbe = 1e-4;
-constexpr double kLongestStep = 0.5;
-constexpr double kSmallestGain = 1e-4;
+// The rest steer only the search, and are conventional values. A derivative is taken over this
+// relative change of a constant.
+constexpr double kDerivativeStep = 1e-4;
+// In the logarithm of a constant. The best tiles change over a longer step, and the slopes with
+// them.
+constexpr double kMaxStep = 0.5;
+// The fit ends when an iteration lowers the loss by no more than this share, or at these limits.
+constexpr double kMinGain = 1e-4;
 constexpr int kMaxIterations = 60;
 constexpr int kMaxRetries = 8;
 
@@ -41,7 +47,7 @@ struct Trial {
   double loss = 0;
 };
 
-struct Problem {
+struct FitProblem {
   std::span<const FitRow> rows;
   const Machine& machine;
   const Constants& start;
@@ -57,7 +63,7 @@ struct Problem {
       trial.loss += row.weight * 2 * (std::sqrt(1 + error * error) - 1);
     }
     for (const size_t i : free) {
-      const double distance = std::log(trial.constants[i] / start[i]) / specs[i].doubt;
+      const double distance = std::log(trial.constants[i] / start[i]) / specs[i].prior_width;
       trial.loss += distance * distance;
     }
     return trial;
@@ -72,9 +78,9 @@ struct Problem {
     for (size_t r = 0; r < rows.size(); ++r) {
       const Timing& timing = trial.timings[r];
       for (size_t i = 0; i < size; ++i) {
-        probe[free[i]] *= 1 + kProbe;
+        probe[free[i]] *= 1 + kDerivativeStep;
         const double moved = TimeShape(rows[r].shape, machine, probe, &timing.tile).microseconds;
-        slopes[i] = (moved / timing.microseconds - 1) / kProbe;
+        slopes[i] = (moved / timing.microseconds - 1) / kDerivativeStep;
         probe[free[i]] = trial.constants[free[i]];
       }
       const double error = std::log(timing.microseconds / rows[r].microseconds);
@@ -87,7 +93,7 @@ struct Problem {
     for (size_t i = 0; i < size; ++i) {
       const ConstantSpec& spec = specs[free[i]];
       const double value = trial.constants[free[i]];
-      const double pull = 1 / (spec.doubt * spec.doubt);
+      const double pull = 1 / (spec.prior_width * spec.prior_width);
       equations[i][i] += pull;
       equations[i][size] -= pull * std::log(value / start[free[i]]);
       const bool against_bound =
@@ -103,8 +109,8 @@ struct Problem {
     for (size_t i = 0; i < free.size(); ++i) {
       const ConstantSpec& spec = specs[free[i]];
       double& value = constants[free[i]];
-      value = std::clamp(value * std::exp(std::clamp(step[i], -kLongestStep, kLongestStep)),
-                         spec.lowest, spec.highest);
+      value = std::clamp(value * std::exp(std::clamp(step[i], -kMaxStep, kMaxStep)), spec.lowest,
+                         spec.highest);
     }
     return constants;
   }
@@ -115,7 +121,7 @@ struct Problem {
 Constants FitConstants(std::span<const FitRow> rows, const Machine& machine, const Constants& start,
                        std::span<const size_t> free) {
   if (rows.empty()) return start;
-  const Problem problem{rows, machine, start, free, ConstantSpecsOf(KindOf(rows.front().shape))};
+  const FitProblem problem{rows, machine, start, free, ConstantSpecsOf(KindOf(rows.front().shape))};
   Trial best = problem.Evaluate(start);
   double damping = 10;
   for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
@@ -129,7 +135,7 @@ Constants FitConstants(std::span<const FitRow> rows, const Machine& machine, con
         break;
       }
     }
-    if (before - best.loss <= kSmallestGain * before) break;
+    if (before - best.loss <= kMinGain * before) break;
   }
   return best.constants;
 }
