@@ -8,6 +8,7 @@
 #include "analysis/simulate/simulator.h"
 #include "base/numbers.h"
 #include "base/strings.h"
+#include "gpu/catalogue.h"
 #include "gpu/specs.h"
 #include "shard/trace_schema.h"
 
@@ -130,11 +131,8 @@ std::string LabelOfDevice(const Device& device) {
 }
 
 const Device* TypicalDeviceOf(std::string_view gfx) {
-  for (const auto& [architecture, model] :
-       {std::pair{"gfx90a", "MI250X"}, {"gfx942", "MI300X"}, {"gfx950", "MI355X"}}) {
-    if (EqualsIgnoringCase(gfx, architecture)) return DeviceInProductName(model);
-  }
-  return nullptr;
+  const GpuEntry* typical = TypicalGpuOf(gfx);
+  return typical != nullptr ? typical->device : nullptr;
 }
 
 }  // namespace purlin

@@ -6,6 +6,7 @@
 #include "analysis/simulate/sheet_footers.h"
 #include "base/byte_stream.h"
 #include "base/strings.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {
@@ -198,6 +199,9 @@ absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::stri
   }
   if (!document.ok()) return WithContext(document.status(), sheet.name);
   sheet.header = document->header;
+  if (document->has_escaped) {
+    sheet.warnings.push_back(StrCat(sheet.name, ": ", skips::kUndecodableText.one));
+  }
   const std::vector<SheetRowKind> kinds =
       ClassifySheetRows(*document, SizeColumnsOf(document->header));
   SkippedRows skipped;

@@ -37,7 +37,7 @@ struct ShapeSheet {
   std::string name;  // of the file, without its folder
   CsvHeader header;
   std::vector<SheetRow> rows;
-  std::vector<std::string> warnings;  // about rows that are no shapes, such as totals and notes
+  std::vector<std::string> warnings;  // about totals, notes and text that did not decode
 };
 
 // Whether a file that starts with `head` is a sheet of shapes.
