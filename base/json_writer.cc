@@ -2,8 +2,6 @@
 
 #include <absl/strings/str_format.h>
 
-#include <cstring>
-
 #include "base/numbers.h"
 #include "base/utf8.h"
 
@@ -15,6 +13,16 @@ namespace {
 bool StartsUnsafely(const char* text) {
   return text[0] == '\x7f' || (text[0] == '<' && (text[1] == '/' || text[1] == '!')) ||
          (text[0] == '\xc2' && static_cast<uint8_t>(text[1]) < 0xa0);
+}
+
+// Whether the text is ASCII that certainly needs no escape. The loop has no branch, so that the
+// compiler can test many bytes at once.
+bool IsPlainAscii(std::string_view text) {
+  uint8_t special = 0;
+  for (const uint8_t c : text) {
+    special |= (c < ' ') | (c > '~') | (c == '"') | (c == '\\') | (c == '/') | (c == '!');
+  }
+  return special == 0;
 }
 
 }  // namespace
@@ -39,6 +47,7 @@ JsonWriter& JsonWriter::Raw(std::string_view json) {
   return *this;
 }
 
+// RapidJSON would write 304 as 304.0, and does not always find the shortest digits.
 JsonWriter& JsonWriter::Number(double finite_value) {
   Raw({});
   AppendDouble(finite_value, out_);
@@ -46,15 +55,19 @@ JsonWriter& JsonWriter::Number(double finite_value) {
 }
 
 JsonWriter& JsonWriter::Text(std::string_view text) {
-  if (!IsValidUtf8(text)) return Text(ToValidUtf8(text));
+  // Nearly all text is plain. Sending it through RapidJSON byte by byte made a table of launches
+  // 35% slower to write. RAPIDJSON_SSE2 is no cure: in release 1.1.0 it leaves ESC unescaped.
+  if (IsPlainAscii(text)) {
+    Raw("\"");
+    out_.append(text) += '"';
+    return *this;
+  }
+  const std::string valid = ToValidUtf8(text);
   const size_t start = out_.size();
-  Emit(writer_.String(text.empty() ? "" : text.data(), text.size()));
-  const char* first = out_.c_str() + start;
-  while ((first = std::strpbrk(first, "<\x7f\xc2")) != nullptr && !StartsUnsafely(first)) ++first;
-  if (first == nullptr) return *this;
-  const std::string rest = first;
-  out_.resize(out_.size() - rest.size());
-  for (const char* next = rest.c_str(); *next != '\0'; ++next) {
+  Emit(writer_.String(valid.data(), valid.size()));
+  const std::string written = out_.substr(start);
+  out_.resize(start);
+  for (const char* next = written.c_str(); *next != '\0'; ++next) {
     if (!StartsUnsafely(next)) {
       out_ += *next;
       continue;

@@ -51,7 +51,7 @@ bool MayRepeat(const ReadShard& copy, const ReadShard& source) {
       (other_gpus && copy.format == kPytorchTrace.name && copy.format == source.format)) {
     return false;
   }
-  if (copy.tangled && !source.tangled) return copy.location != source.location;
+  if (copy.mixes_ranks && !source.mixes_ranks) return copy.location != source.location;
   if (copy.merged || source.merged) {
     // A merged file may lie anywhere, and its merger may have numbered the ranks anew.
     if (!copy.merged || copy.location == source.location) return false;
@@ -182,7 +182,7 @@ void MarkMergedProcesses(const std::vector<Trace>& traces, const std::vector<Rea
   std::set<std::pair<std::string_view, size_t>> used;  // a merged file, and a source
   for (const Trace& trace : traces) {
     const ReadShard& copy = shards[trace.shard];
-    if (!copy.merged && !copy.tangled) continue;
+    if (!copy.merged && !copy.mixes_ranks) continue;
     const auto is_free = [&](size_t s) {
       return !dropped[s] && !used.contains({copy.location, s});
     };

@@ -74,7 +74,8 @@ bool IsWithin(std::string_view path, std::string_view folder) {
 
 std::string_view PrefixOf(std::string_view name) {
   for (const std::string_view extension : kExtensions) RemoveSuffix(name, extension);
-  // PyTorch adds the time to each trace that a process saves.
+  // PyTorch adds the time to each trace that a process saves. Seconds since 1970 have 10 digits,
+  // and a process id has at most 7.
   constexpr size_t kMinClockDigits = 10;
   const std::string_view last = name.substr(name.rfind('.') + 1);
   if (last.size() >= kMinClockDigits && LeadingDigits(last) == last) {

@@ -91,7 +91,7 @@ absl::Status DescribeContent(ReadShard& read) {
   read.application = FindProperty(info.properties(), kApplicationProperty).value_or("");
   read.world_size = info.world_size();
   read.merged = FindProperty(info.properties(), kMergedTraceProperty).has_value();
-  read.tangled = std::ranges::any_of(
+  read.mixes_ranks = std::ranges::any_of(
       info.skips(), [](const pb::Skip& skip) { return skip.kind() == skips::kMergedRanks.name; });
   read.cpu_only = FindProperty(info.properties(), kCpuOnlyProperty).has_value();
   read.parallel_ranks = ParallelRanksIn(read.merged ? read.application : read.prefix);

@@ -54,9 +54,9 @@ struct ReadShard {
   std::optional<ParallelRanks> parallel_ranks;
   std::optional<int64_t> process_id;
   std::string host;
-  std::string application;  // a merged file's name for the process
-  bool merged = false;      // it is one process of a merged PyTorch trace
-  bool tangled = false;     // it seems to hold several ranks that cannot be told apart
+  std::string application;   // a merged file's name for the process
+  bool merged = false;       // it is one process of a merged PyTorch trace
+  bool mixes_ranks = false;  // it seems to hold several ranks that cannot be told apart
   bool is_capture = false;
   bool has_host_activity = false;
   bool has_skips = false;

@@ -10,7 +10,7 @@ namespace purlin {
 namespace {
 
 // Stays through later additions, which NaN, "nothing yet", does not.
-constexpr double kSpoiled = std::numeric_limits<double>::infinity();
+constexpr double kInvalidTotal = std::numeric_limits<double>::infinity();
 
 }  // namespace
 
@@ -43,7 +43,7 @@ void ProcessWriter::AddCounter(int64_t key, uint32_t counter, double value) {
   if (totals_[counter].size() < used_slots_) totals_[counter].resize(used_slots_, kNullDouble);
   if (!std::isfinite(value)) {
     Count(skips::kBadCounterValue);
-    value = kSpoiled;
+    value = kInvalidTotal;
   }
   double& total = totals_[counter][entry->second];
   total = std::isnan(total) ? value : total + value;

@@ -28,6 +28,8 @@ TEST(JsonWriter, TextCannotEndAScriptOrSteerATerminal) {
   EXPECT_EQ(AsJson("\x1b \x7f \xc2\x9b"), R"("\u001B \u007f \u009b")");
   EXPECT_EQ(AsJson(std::string_view("\0</", 3)), R"("\u0000\u003c/")");
   EXPECT_EQ(AsJson("caf\xe9\""), R"("caf\\xE9\"")");
+  const std::string padding(40, 'x');
+  EXPECT_EQ(AsJson(padding + "\x1b" + padding), "\"" + padding + "\\u001B" + padding + "\"");
   EXPECT_EQ(AsJson({}), R"("")");
 }
 

@@ -22,6 +22,8 @@ std::string_view Unquoted(std::string_view text) {
 
 // Where two records landed on one line, the second one's numbers lead up to its quoted name.
 bool HoldsAnotherRecord(std::string_view name, char delimiter) {
+  // A record has several ids before its name, while a real name rarely has three bare numbers in a
+  // row before a quote. The value is a judgement.
   constexpr int kMinNumbers = 3;
   int numbers = 0;
   for (const std::string_view piece : Split(name, delimiter)) {

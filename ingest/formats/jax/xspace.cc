@@ -5,9 +5,9 @@
 #include "base/wire.h"
 #include "ingest/formats/compute_capability.h"
 #include "ingest/formats/wire_damage.h"
+#include "proto/xla.pb.h"
 #include "shard/skip_kinds.h"
 #include "shard/trace_schema.h"
-#include "proto/xla.pb.h"
 
 namespace purlin {
 namespace {
@@ -123,7 +123,9 @@ class Reader {
       }
       if (!in.Take(field)) return;
       if (field.number == kPlaneName) plane.name = field.bytes;
-      if (field.number == kPlaneStat && plane.Gpu()) field.Parse(plane.stats.emplace_back());
+      if (field.number == kPlaneStat && plane.Gpu() && !field.Parse(plane.stats.emplace_back())) {
+        CountMalformed();
+      }
       if (field.number != kPlaneEventNames && field.number != kPlaneStatNames) continue;
       if (!field.Parse(entry)) {
         CountMalformed();
