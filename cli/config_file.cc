@@ -16,7 +16,7 @@ absl::Status AddSetting(const CommandSpec& command, std::string name, const YAML
   const FlagSpec* flag = command.FindFlag(Lower(name));
   if (flag == nullptr || flag->use == FlagSpec::Use::kConfigFile)
     return InvalidArgument("%s has no setting '%s'", command.name, name);
-  if (flags.Has(flag->key())) return InvalidArgument("%s is set twice", name);
+  if (flags.all().contains(flag->key())) return InvalidArgument("%s is set twice", name);
   if (flag->takes == FlagSpec::Takes::kNothing) {
     bool on = false;
     if (!YAML::convert<bool>::decode(value, on))
@@ -35,6 +35,13 @@ absl::Status AddSetting(const CommandSpec& command, std::string name, const YAML
 }
 
 }  // namespace
+
+void BindConfigFlag(FlagSet& flags) {
+  flags
+      .AddUnbound("--config", "FILE",
+                  "A YAML file of these flags, as NAME: VALUE; the command line wins")
+      .As(FlagSpec::Use::kConfigFile);
+}
 
 absl::StatusOr<Flags> ReadConfigFile(const CommandSpec& command, const std::string& path) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 1 << 20));

@@ -7,6 +7,8 @@
 
 namespace purlin {
 
+void BindConfigFlag(FlagSet& flags);
+
 // Each key is a flag's long name. A switch takes true or false, and a repeated flag a list.
 absl::StatusOr<Flags> ReadConfigFile(const CommandSpec& command, const std::string& path);
 

@@ -28,10 +28,10 @@ bool Has(Token::Role role, Right right) {
 
 absl::Status Caller::Require(Right right) const {
   if (Has(role, right)) return absl::OkStatus();
-  const Token::Role least = Has(Token::READ, right)    ? Token::READ
-                            : Has(Token::WRITE, right) ? Token::WRITE
-                                                       : Token::ADMIN;
-  return absl::PermissionDeniedError(StrCat("this needs a token with the role ", NameOfRole(least),
+  const Token::Role needed = Has(Token::READ, right)    ? Token::READ
+                             : Has(Token::WRITE, right) ? Token::WRITE
+                                                        : Token::ADMIN;
+  return absl::PermissionDeniedError(StrCat("this needs a token with the role ", NameOfRole(needed),
                                             ", and yours has the role ", NameOfRole(role)));
 }
 
@@ -66,13 +66,14 @@ absl::StatusOr<Caller> Access::Identify(const Credentials& credentials) const {
 absl::Status Access::CountQuery(const Caller& caller) {
   // The servers of a cluster pass queries on with it, and those have been counted.
   if (caller.token_id.empty()) return absl::OkStatus();
-  const double most = std::max(1.0, 10 * rate_);
+  // Ten seconds' worth, by judgement, so that a page can make all its queries at once.
+  const double burst = std::max(1.0, 10 * rate_);
   const auto now = std::chrono::steady_clock::now();
   const std::lock_guard lock(mutex_);
-  Allowance& left = allowances_.try_emplace(caller.token_id, Allowance{most, now}).first->second;
-  left = {
-      std::min(most, left.queries + rate_ * std::chrono::duration<double>(now - left.time).count()),
-      now};
+  Allowance& left = allowances_.try_emplace(caller.token_id, Allowance{burst, now}).first->second;
+  left = {std::min(burst,
+                   left.queries + rate_ * std::chrono::duration<double>(now - left.time).count()),
+          now};
   if (left.queries < 1) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("a token may make %g queries a second; wait a moment", rate_));

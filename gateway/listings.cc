@@ -1,12 +1,18 @@
 #include "gateway/listings.h"
 
+#include <algorithm>
+#include <array>
 #include <map>
+#include <optional>
 #include <ranges>
 
 #include "base/strings.h"
 #include "base/times.h"
 #include "commands/command.h"
+#include "commands/common_flags.h"
 #include "commands/job_choice.h"
+#include "commands/registry.h"
+#include "commands/remote_worker.h"
 #include "commands/sentences.h"
 #include "commands/source_summary.h"
 #include "gateway/worker_pool.h"
@@ -18,16 +24,39 @@
 namespace purlin {
 namespace {
 
+// About a screenful each. JSON and CSV have all rows.
 constexpr int64_t kShownJobs = 50;
+constexpr int64_t kShownRanks = 16;
 
-struct Listing {
+struct ListingOptions {
+  std::optional<std::string> name;
+  std::string search;
+  std::string state;
+};
+
+constexpr FlagTable<ListingOptions> kJobsListingFlags = {
+    [](FlagSet& flags, ListingOptions& options) {
+      flags.Add("--name", options.name, "NAME", "Show this job");
+      flags.Add("--search", options.search, "TEXT",
+                "Only jobs whose name, team or labels have all these words");
+      flags.Add("--state", options.state, "STATE", "Only jobs in this state")
+          .Choices({"open", "merging", "done", "failed"});
+    }};
+
+constexpr FlagTable<ListingOptions> kBundlesListingFlags = {
+    [](FlagSet& flags, ListingOptions& options) {
+      flags.Add("--name", options.name, "NAME", "Show this bundle");
+    }};
+
+struct ListingContext {
   const Flags& flags;
   const ServerParts& parts;
   const Caller& caller;
   JobDirectory& jobs;
 };
 
-Table& AddJobs(const std::vector<pb::JobRecord>& jobs, std::string title, Report& report) {
+Table& AddJobs(const std::vector<pb::JobRecord>& jobs, std::string title, Report& report,
+               bool hide_labels = false) {
   const auto none = [&](auto has) { return std::ranges::none_of(jobs, has); };
   Table& table = report.AddTable(
       "jobs", std::move(title),
@@ -39,7 +68,7 @@ Table& AddJobs(const std::vector<pb::JobRecord>& jobs, std::string title, Report
        {"Missing_Ranks", Style::kPlain, none(MissingRanks)},
        {"Launches"},
        {"Time"},
-       {"Labels", Style::kProse},
+       {"Labels", Style::kProse, hide_labels},
        {"Error", Style::kProse, none([](const auto& job) { return !job.error().empty(); })},
        {"Revision", Style::kPlain, true},
        {"Stored_Bytes", Style::kPlain, true},
@@ -63,13 +92,12 @@ Table& AddJobs(const std::vector<pb::JobRecord>& jobs, std::string title, Report
   return table;
 }
 
-absl::StatusOr<Report> ShowJob(const Listing& listing) {
+absl::StatusOr<Report> ShowJob(const ListingContext& listing, const std::string& name) {
   ASSIGN_OR_RETURN(const StoredJob stored,
-                   TeamJobs(*listing.parts.store.catalogue, listing.caller.team)
-                       .Find(listing.flags.Text("name")));
+                   TeamJobs(*listing.parts.store.catalogue, listing.caller.team).Find(name));
   const pb::JobRecord& job = stored.record;
   Report report;
-  AddJobs({job}, "Job", report).columns[8].hidden = true;
+  AddJobs({job}, "Job", report, /*hide_labels=*/true);
   Table& labels = report.AddTable("labels", "Labels", {{"Label"}, {"Value", Style::kProse}});
   for (const pb::Property& label : job.settings().labels())
     labels.rows.push_back({label.name(), label.value()});
@@ -92,42 +120,43 @@ absl::StatusOr<Report> ShowJob(const Listing& listing) {
                           rank.launches(),
                           rank.timing() == pb::RankRow::NONE ? Cell() : Cell(rank.kernel_ns())});
   }
-  ranks.shown_rows = 16;
+  ranks.shown_rows = kShownRanks;
   AddSummaryWarnings(source, "", report.warnings);
   return report;
 }
 
-absl::StatusOr<Report> Jobs(const Listing& listing) {
-  if (listing.flags.Has("name")) return ShowJob(listing);
+absl::StatusOr<Report> Jobs(const ListingContext& listing) {
+  ASSIGN_OR_RETURN(const ListingOptions options, kJobsListingFlags.Read(listing.flags));
+  if (options.name) return ShowJob(listing, *options.name);
   ASSIGN_OR_RETURN(const JobChoice choice, kJobChoiceFlags.Read(listing.flags));
   ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs, ChooseJobs(listing.jobs, choice));
-  const std::string search = listing.flags.Text("search");
   std::erase_if(jobs, [&](const pb::JobRecord& job) {
-    if (listing.flags.Has("state") && StateOf(job) != listing.flags.Text("state")) return true;
+    if (!options.state.empty() && StateOf(job) != options.state) return true;
     const std::string text =
         StrCat(job.name(), " ", job.team(), " ", DescribeLabels(job.settings().labels()));
-    return std::ranges::any_of(SplitWords(search), [&](std::string_view word) {
+    return std::ranges::any_of(SplitWords(options.search), [&](std::string_view word) {
       return !ContainsIgnoringCase(text, word);
     });
   });
   const int64_t all = std::ssize(jobs);
-  ASSIGN_OR_RETURN(const int64_t offset, listing.flags.Int("offset", 0));
-  ASSIGN_OR_RETURN(const int64_t limit, listing.flags.Int("limit", all));
-  jobs.resize(all - std::min(all, offset));
-  jobs.erase(jobs.begin(), jobs.end() - std::min<int64_t>(limit, std::ssize(jobs)));
+  ASSIGN_OR_RETURN(const PagingOptions page, kPagingFlags.Read(listing.flags));
+  jobs.resize(all - std::min(all, page.offset.value_or(0)));
+  jobs.erase(jobs.begin(), jobs.end() - std::min(page.limit.value_or(all), std::ssize(jobs)));
   Report report;
   Table& table = AddJobs(jobs, "Jobs, newest first", report);
   if (std::ssize(jobs) < all) table.total_rows = all;
-  if (!listing.flags.Has("limit")) table.shown_rows = kShownJobs;
+  if (!page.limit) table.shown_rows = kShownJobs;
   return report;
 }
 
-absl::StatusOr<Report> Bundles(const Listing& listing) {
+// FetchBundleWeights relies on the order of its tables, and of the columns of the second.
+absl::StatusOr<Report> Bundles(const ListingContext& listing) {
   const TeamJobs jobs(*listing.parts.store.catalogue, listing.caller.team);
-  const bool one = listing.flags.Has("name");
+  ASSIGN_OR_RETURN(const ListingOptions options, kBundlesListingFlags.Read(listing.flags));
+  const bool one = options.name.has_value();
   std::vector<pb::BundleRecord> bundles;
   if (one) {
-    ASSIGN_OR_RETURN(bundles.emplace_back(), FindBundle(jobs, listing.flags.Text("name")));
+    ASSIGN_OR_RETURN(bundles.emplace_back(), FindBundle(jobs, *options.name));
   } else {
     ASSIGN_OR_RETURN(bundles, ListBundles(jobs));
   }
@@ -152,7 +181,7 @@ absl::StatusOr<Report> Bundles(const Listing& listing) {
   return report;
 }
 
-absl::StatusOr<Report> Tokens(const Listing& listing) {
+absl::StatusOr<Report> Tokens(const ListingContext& listing) {
   RETURN_IF_ERROR(listing.caller.Require(Right::kAdminister));
   ASSIGN_OR_RETURN(const std::vector<pb::TokenRecord> tokens,
                    ListTokens(*listing.parts.store.catalogue));
@@ -167,7 +196,7 @@ absl::StatusOr<Report> Tokens(const Listing& listing) {
   return report;
 }
 
-absl::StatusOr<Report> WhoAmI(const Listing& listing) {
+absl::StatusOr<Report> WhoAmI(const ListingContext& listing) {
   Report report;
   report.AddTable("caller", "Caller", {{"Team"}, {"Role"}, {"All_Teams"}})
       .rows.push_back(
@@ -175,7 +204,7 @@ absl::StatusOr<Report> WhoAmI(const Listing& listing) {
   return report;
 }
 
-absl::Status AddReplacements(const Listing& listing, Report& report) {
+absl::Status AddReplacements(const ListingContext& listing, Report& report) {
   ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs,
                    ListReplacements(*listing.parts.store.catalogue));
   Table& table =
@@ -190,7 +219,7 @@ absl::Status AddReplacements(const Listing& listing, Report& report) {
   return absl::OkStatus();
 }
 
-absl::Status AddTroubles(const Listing& listing, Report& report) {
+absl::Status AddTroubles(const ListingContext& listing, Report& report) {
   ASSIGN_OR_RETURN(const std::vector<Trouble> troubles, FindTroubles(listing.parts.store));
   Table& table = report.AddTable("troubles", "Troubles",
                                  {{"Trouble"},
@@ -209,10 +238,11 @@ absl::Status AddTroubles(const Listing& listing, Report& report) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Report> Health(const Listing& listing) {
+absl::StatusOr<Report> Health(const ListingContext& listing) {
   constexpr int64_t kDay = int64_t{86400} * 1'000'000;
   constexpr int64_t kDays = 14;
-  constexpr size_t kMaxTroubled = 200;
+  // By judgement: more than anyone reads, and it keeps the report small after an outage.
+  constexpr size_t kMaxUnfinishedJobs = 200;
   ASSIGN_OR_RETURN(const JobChoice choice, kJobChoiceFlags.Read(listing.flags));
   ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs, ChooseJobs(listing.jobs, choice));
   std::map<std::string_view, int64_t> states;
@@ -244,7 +274,7 @@ absl::StatusOr<Report> Health(const Listing& listing) {
     return StateOf(job) == "done" && MissingRanks(job) == 0;
   });
   jobs.erase(jobs.begin(),
-             jobs.end() - static_cast<ptrdiff_t>(std::min(jobs.size(), kMaxTroubled)));
+             jobs.end() - static_cast<ptrdiff_t>(std::min(jobs.size(), kMaxUnfinishedJobs)));
   AddJobs(jobs, "Jobs that are unfinished, failed or short of ranks", report);
   RETURN_IF_ERROR(AddReplacements(listing, report));
   if (listing.caller.Require(Right::kAdminister).ok()) {
@@ -258,23 +288,68 @@ absl::StatusOr<Report> Health(const Listing& listing) {
   return report;
 }
 
-const std::map<std::string_view, absl::StatusOr<Report> (*)(const Listing&)>& Listings() {
-  static const std::map<std::string_view, absl::StatusOr<Report> (*)(const Listing&)> listings = {
-      {"bundles", Bundles},
-      {"health", Health},
-      {"jobs", Jobs},
-      {"tokens", Tokens},
-      {"whoami", WhoAmI}};
-  return listings;
+struct Listing {
+  CommandSpec spec;
+  absl::StatusOr<Report> (*answer)(const ListingContext&);
+};
+
+CommandSpec ListingSpec(std::string_view name, std::string_view summary,
+                        std::vector<FlagSpec> flags = {}) {
+  return CommandSpec{.name = name,
+                     .summary = summary,
+                     .arguments = CommandSpec::Arguments::kNone,
+                     .max_sources = 0,
+                     .flags = std::move(flags),
+                     .needs_server = true}
+      .With(OutputFlags())
+      .With(ServerFlags());
+}
+
+const Listing* FindListing(std::string_view name) {
+  static const std::vector<Listing> listings = {
+      {ListingSpec("jobs", "List, show, accept and remove stored jobs", kJobsListingFlags.specs())
+           .With(kJobChoiceFlags.specs()),
+       Jobs},
+      {ListingSpec("bundles", "The bundles", kBundlesListingFlags.specs()), Bundles},
+      {ListingSpec("health", "Arrivals, unfinished jobs, live workers and troubles")
+           .With(kJobChoiceFlags.specs()),
+       Health},
+      {ListingSpec("tokens", "The tokens"), Tokens},
+      {ListingSpec("whoami", "The token's team and role"), WhoAmI},
+  };
+  const auto found =
+      std::ranges::find(listings, name, [](const Listing& listing) { return listing.spec.name; });
+  return found == listings.end() ? nullptr : &*found;
 }
 
 }  // namespace
 
-bool IsListing(std::string_view command) { return Listings().contains(command); }
+const CommandSpec* FindQueryCommand(std::string_view name) {
+  if (const Listing* listing = FindListing(name)) return &listing->spec;
+  const Command* command = FindReportCommand(name);
+  return command == nullptr ? nullptr : &command->spec;
+}
+
+bool IsListing(std::string_view command) { return FindListing(command) != nullptr; }
 
 absl::StatusOr<Report> AnswerListing(Query query, const ServerParts& parts, const Caller& caller) {
-  RETURN_IF_ERROR(ValidateQuery(*FindQueryCommand(query.command), query));
-  return Listings().at(query.command)({query.flags, parts, caller, *DirectoryFor(parts, caller)});
+  const Listing& listing = *FindListing(query.command);
+  RETURN_IF_ERROR(ValidateQuery(listing.spec, query));
+  return listing.answer({query.flags, parts, caller, *DirectoryFor(parts, caller)});
+}
+
+absl::Status ChooseByName(const std::string& name, Query& query) {
+  return kJobsListingFlags.Edit(query.flags, [&](ListingOptions& options) { options.name = name; });
+}
+
+absl::StatusOr<BundleWeights> FetchBundleWeights(ServerApi& server) {
+  ASSIGN_OR_RETURN(const Report report, AskServer(server, {.command = "bundles"}));
+  if (report.tables.size() < 2 || report.tables[1].columns.size() < 4)
+    return DataLoss("the server's list of bundles has no members");
+  BundleWeights weights;
+  for (const Row& row : report.tables[1].rows)
+    weights[row[0].text()][row[2].text()] = row[3].number();
+  return weights;
 }
 
 }  // namespace purlin

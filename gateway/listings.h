@@ -1,6 +1,8 @@
 // The reports on what a server holds: its jobs, bundles, tokens and health.
 #pragma once
 
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "commands/command.h"
@@ -8,11 +10,18 @@
 
 namespace purlin {
 
-std::span<const CommandSpec> ListingCommands();
 // Among the listings and the commands that make a report; null if there is none.
 const CommandSpec* FindQueryCommand(std::string_view name);
 
 bool IsListing(std::string_view command);
 absl::StatusOr<Report> AnswerListing(Query query, const ServerParts& parts, const Caller& caller);
+
+// For clients: narrows a query of `jobs` or `bundles` to the one with that name.
+absl::Status ChooseByName(const std::string& name, Query& query);
+
+// By bundle, and then by job.
+using BundleWeights = std::map<std::string, std::map<std::string, double>>;
+// For clients. No call of service.proto lists bundles, so this decodes the rows of the listing.
+absl::StatusOr<BundleWeights> FetchBundleWeights(ServerApi& server);
 
 }  // namespace purlin

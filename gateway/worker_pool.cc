@@ -11,6 +11,8 @@
 namespace purlin {
 namespace {
 
+// How stale the list of workers may be. By judgement, it is short beside a lease and costs etcd
+// little.
 constexpr std::chrono::seconds kListingPause(1);
 
 const absl::Status& StatusOf(const absl::Status& status) { return status; }

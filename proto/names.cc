@@ -11,6 +11,7 @@
 namespace purlin {
 namespace {
 
+// Names stand in the catalogue's keys, and teams in headers too. Both limits are a judgement.
 constexpr size_t kMaxNameBytes = 512;
 constexpr size_t kMaxTeamBytes = 128;
 

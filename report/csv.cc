@@ -66,6 +66,11 @@ absl::Status RenderCsv(const Table& table, const Output::Sink& sink) {
   return output.Flush();
 }
 
+absl::StatusOr<const Table*> ChooseCsvTable(const Report& report, std::string_view id) {
+  if (const Table* table = report.FindTable(id)) return table;
+  return InvalidArgument("csv needs table=ID, for one of the report's tables");
+}
+
 std::vector<std::string> CsvFileNames(const Report& report) {
   std::vector<std::string> names;
   std::set<std::string> taken;  // in lower case, for file systems that ignore it

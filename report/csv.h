@@ -12,6 +12,9 @@ namespace purlin {
 
 absl::Status RenderCsv(const Table& table, const Output::Sink& sink);
 
+// CSV holds one table: the one whose id the user has typed.
+absl::StatusOr<const Table*> ChooseCsvTable(const Report& report, std::string_view id);
+
 // Quoted where needed. Text that a spreadsheet would run as a formula gets a leading apostrophe.
 void AppendCsvText(std::string_view text, std::string& out);
 void AppendCsvCell(const Cell& cell, std::string& out);

@@ -17,7 +17,7 @@ namespace {
 
 constexpr const char* kCatalogueFile = "/catalogue.copy";
 // Until the key that pauses clean-up is deleted, nothing is swept anywhere.
-constexpr std::chrono::seconds kPatienceToResume(60);
+constexpr std::chrono::seconds kResumeRetryTime(60);
 
 struct NamedFiles {
   pb::JobRecord job;
@@ -141,7 +141,7 @@ absl::Status SendBackup(const Store& store, const ServerApi::BackupSink& sink) {
   const std::string pause = keys::kBackups + RandomId();
   // Also after a failed commit, which may have happened. At worst the key goes with the process.
   const absl::Cleanup resume = [&] {
-    Retrying(kPatienceToResume, [&] {
+    Retrying(kResumeRetryTime, [&] {
       return store.catalogue->Commit(Transaction().Delete(pause).MayUseReserve());
     }).IgnoreError();
   };

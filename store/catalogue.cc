@@ -50,6 +50,7 @@ absl::Status Transaction::CheckLimits() const {
 
 absl::Status Catalogue::ForEach(const std::string& prefix,
                                 const std::function<absl::Status(const Entry&)>& visit) {
+  // Entries read at once. By judgement, it keeps both the memory and the number of calls small.
   constexpr size_t kPage = 1000;
   for (std::string after;;) {
     ASSIGN_OR_RETURN(const std::vector<Entry> page, List(prefix, after, kPage));

@@ -49,8 +49,8 @@ absl::StatusOr<std::vector<DamagedJob>> DamagedFiles::List() {
     return absl::OkStatus();
   }));
 
-  const std::lock_guard lock(verdicts_mutex_);
-  std::map<std::string, Verdict> verdicts;
+  const std::lock_guard lock(last_checks_mutex_);
+  std::map<std::string, LastCheck> verdicts;
   std::vector<DamagedJob> jobs;
   absl::StatusOr<StoredJob> job;
   std::string id;
@@ -63,15 +63,15 @@ absl::StatusOr<std::vector<DamagedJob>> DamagedFiles::List() {
       job = TeamJobs(catalogue_, std::string(parts[1])).FindById(id);
     if (!absl::IsNotFound(job.status())) RETURN_IF_ERROR(job.status());
 
-    Verdict& verdict = verdicts[key] = {.damaged = false};
+    LastCheck& check = verdicts[key] = {.damaged = false};
     if (job.ok()) {
-      verdict = {files_.StampOf(id, file), job->record.revision().stem()};
-      const auto last = verdicts_.find(key);
-      const bool same = last != verdicts_.end() && last->second.damaged &&
-                        last->second.stamp == verdict.stamp && last->second.stem == verdict.stem;
-      verdict.damaged = same || StillDamaged(job->record, file);
+      check = {files_.StampOf(id, file), job->record.revision().stem()};
+      const auto last = last_checks_.find(key);
+      const bool same = last != last_checks_.end() && last->second.damaged &&
+                        last->second.stamp == check.stamp && last->second.stem == check.stem;
+      check.damaged = same || StillDamaged(job->record, file);
     }
-    if (verdict.damaged) {
+    if (check.damaged) {
       if (std::exchange(listed_id, id) != id)
         jobs.push_back({job->record.team(), job->record.name()});
       jobs.back().problems.push_back(entry.value);
@@ -83,7 +83,7 @@ absl::StatusOr<std::vector<DamagedJob>> DamagedFiles::List() {
       pending_.erase(key);
     }
   }
-  verdicts_ = std::move(verdicts);
+  last_checks_ = std::move(verdicts);
   return jobs;
 }
 

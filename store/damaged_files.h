@@ -33,7 +33,7 @@ class DamagedFiles {
   absl::StatusOr<std::vector<DamagedJob>> List();
 
  private:
-  struct Verdict {
+  struct LastCheck {
     FileStamp stamp;
     std::string stem;  // of the job's revision
     bool damaged = true;
@@ -48,8 +48,8 @@ class DamagedFiles {
 
   std::mutex pending_mutex_;                    // guards `pending_`
   std::map<std::string, std::string> pending_;  // problems by key, until they are in the catalogue
-  std::mutex verdicts_mutex_;                   // guards `verdicts_`
-  std::map<std::string, Verdict> verdicts_;     // by key
+  std::mutex last_checks_mutex_;                // guards `last_checks_`
+  std::map<std::string, LastCheck> last_checks_;  // by key
 };
 
 }  // namespace purlin

@@ -18,10 +18,14 @@
 namespace purlin {
 namespace {
 
+// A call must outlast an election, which takes a second or two at etcd's default settings, and yet
+// fail within seconds when there is no majority. The three values are a judgement.
 constexpr std::chrono::seconds kCallTime(3);
 constexpr std::chrono::milliseconds kPauseBetweenTries(150);
 constexpr int kTriesPerMember = 3;
+// MOD, among the targets of a comparison in etcd's API.
 constexpr int kChangedAtField = 2;
+// Entries read at once, as in Catalogue::ForEach.
 constexpr size_t kSnapshotPage = 1000;
 
 // Calls go to one member until it fails, and then to the next.

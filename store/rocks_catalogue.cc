@@ -22,6 +22,8 @@ constexpr std::string_view kKeyPrefix = "k";
 // A version is the number of the opening, then the number of the commit since, so that commits need
 // not share a counter on disk.
 constexpr const char* kOpeningsKey = "openings";
+// Frozen: a version is the number of the opening, followed by this many bits that count its
+// commits.
 constexpr int kCommitBits = 40;
 
 bool Writes(const Transaction& transaction, const std::string& key) {

@@ -14,6 +14,7 @@
 namespace purlin {
 namespace {
 
+// 48 bits of the hash: short enough to type, and a clash needs millions of tokens.
 constexpr size_t kIdDigits = 12;
 
 }  // namespace

@@ -10,7 +10,8 @@
 namespace purlin {
 namespace {
 
-constexpr std::chrono::seconds kPauseBetweenLooks(1);
+// How soon writes resume once there is room. A check costs little; the value is a judgement.
+constexpr std::chrono::seconds kCheckInterval(1);
 
 constexpr const char* kRemedyForShards =
     "Remove jobs with `purlin jobs remove`, or free or add space there. Agents keep their captures "
@@ -97,7 +98,7 @@ absl::StatusOr<std::vector<Trouble>> FindTroubles(const Store& store) {
 TroubleWatch::TroubleWatch(const Store& store, std::string address,
                            std::function<void(const std::string&)> log)
     : store_(store), address_(std::move(address)), log_(std::move(log)) {
-  looking_.emplace(kPauseBetweenLooks, [this] { Look(); });
+  looking_.emplace(kCheckInterval, [this] { Look(); });
 }
 
 void TroubleWatch::Look() {

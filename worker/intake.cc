@@ -17,6 +17,7 @@
 namespace purlin {
 namespace {
 
+// Refuses a wrong size before the disk fills. By judgement it is far above one rank's recording.
 constexpr int64_t kMaxShardBytes = int64_t{64} << 30;
 // A push that goes on with an open job notes its time, but no more often than this.
 constexpr int64_t kMicrosBetweenNotes = 10'000'000;

@@ -16,8 +16,10 @@
 namespace purlin {
 namespace {
 
+// These keep a shard's record small. The first is Linux's PATH_MAX, and the second holds any host
+// name.
 constexpr size_t kMaxPathBytes = 4096;
-constexpr size_t kMaxWordBytes = 256;
+constexpr size_t kMaxFieldBytes = 256;
 // Ranks end moments apart, and rewriting the job's record for each would make all uploads retry.
 constexpr double kMinRiseOfHours = 1.01;
 
@@ -84,9 +86,10 @@ absl::Status CheckFile(const pb::SourceFile& file) {
   if (file.path().empty() || file.path().size() > kMaxPathBytes) {
     return InvalidArgument("a path has 1 to %d bytes, not %d", kMaxPathBytes, file.path().size());
   }
-  if (file.digest().empty() || std::max(file.digest().size(), file.host().size()) > kMaxWordBytes) {
+  if (file.digest().empty() ||
+      std::max(file.digest().size(), file.host().size()) > kMaxFieldBytes) {
     return InvalidArgument("%s needs a digest, and neither that nor its host may exceed %d bytes",
-                           Printable(file.path()), kMaxWordBytes);
+                           Printable(file.path()), kMaxFieldBytes);
   }
   return absl::OkStatus();
 }

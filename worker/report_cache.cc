@@ -10,10 +10,12 @@
 namespace purlin {
 namespace {
 
+// A larger report would push many others out of the cache. The value is a judgement.
 constexpr size_t kMaxReportBytes = 64 << 20;
-constexpr int kPartsOfAStart = 2;
+// About half a megabyte of rows, which is more than a terminal or a page shows at first.
+constexpr int kCachedPartsPerTable = 2;
 
-struct Rest {
+struct CachedStreams {
   absl::Status Send(const pb::DeferredRequest& request, const PartSink& sink) {
     int sent = 0;
     for (const pb::CachedReport::Start& start : starts) {
@@ -60,9 +62,10 @@ absl::StatusOr<std::string> EncodeReport(const Report& report) {
     request.set_table(table);
     const absl::Status sent = SendDeferred(report, request, [&](const pb::ReportPart& part) {
       *start.add_parts() = part;
-      return start.parts_size() < kPartsOfAStart ? absl::OkStatus() : absl::CancelledError("");
+      return start.parts_size() < kCachedPartsPerTable ? absl::OkStatus()
+                                                       : absl::CancelledError("");
     });
-    if (start.parts_size() < kPartsOfAStart) RETURN_IF_ERROR(sent);
+    if (start.parts_size() < kCachedPartsPerTable) RETURN_IF_ERROR(sent);
     start.set_whole(sent.ok());
     RETURN_IF_ERROR(append());
   }
@@ -73,12 +76,12 @@ absl::StatusOr<Report> DecodeReport(const std::string& bytes,
                                     std::function<absl::StatusOr<Report>()> remake) {
   pb::CachedReport cached;
   if (!cached.ParseFromString(bytes)) return DataLoss("a stored report is malformed");
-  const auto rest = std::make_shared<Rest>();
+  const auto rest = std::make_shared<CachedStreams>();
   rest->starts.Swap(cached.mutable_starts());
   rest->remake = std::move(remake);
   return FromParts([&](const PartSink& sink) -> absl::StatusOr<DeferredParts> {
     for (const pb::ReportPart& part : cached.parts()) RETURN_IF_ERROR(sink(part));
-    return DeferredParts(std::bind_front(&Rest::Send, rest));
+    return DeferredParts(std::bind_front(&CachedStreams::Send, rest));
   });
 }
 

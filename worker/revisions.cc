@@ -88,19 +88,19 @@ absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job
 
   const auto access = std::make_shared<ShardAccess>();
   ASSIGN_OR_RETURN(pb::Summary summary, SummarizeStored(store, job, manifest, access));
-  const bool spoilt = MetDamage(store, *access, summary);
+  const bool incomplete = MetDamage(store, *access, summary);
   for (const pb::ShardRecord& shard : manifest) {
     revision.set_bytes(revision.bytes() + shard.bytes());
     if (!access->failed || shard.set_aside()) continue;
     RETURN_IF_ERROR(store.files->Open(job.id(), shard.file()).status());
   }
   if (access->failed) return absl::UnavailableError("a shard could not be opened for a while");
-  if (spoilt) summary.set_version(kVersionOfSpoiltSummary);
+  if (incomplete) summary.set_version(kVersionOfIncompleteSummary);
   revision.set_shards(manifest.size());
   CountRevision(summary, revision);
   RETURN_IF_ERROR(store.files->WriteRevision(job.id(), revision.stem(), manifest, summary));
   // A reader that misses it falls back on the file.
-  if (!spoilt) store.results->Put(SummaryKey(job), summary.SerializeAsString());
+  if (!incomplete) store.results->Put(SummaryKey(job), summary.SerializeAsString());
   return revision;
 }
 

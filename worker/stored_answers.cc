@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/retry.h"
 #include "base/strings.h"
+#include "commands/common_flags.h"
 #include "commands/computing_worker.h"
 #include "worker/report_cache.h"
 #include "worker/revisions.h"
@@ -35,7 +36,7 @@ StoredAnswers::StoredAnswers(const Store& store, std::string build, WorkerCounte
     : store_(store),
       build_(std::move(build)),
       counters_(counters),
-      turns_(static_cast<ptrdiff_t>(ThreadCount()) + 2) {}
+      scan_slots_(static_cast<ptrdiff_t>(ThreadCount()) + 2) {}
 
 absl::StatusOr<StoredAnswers::Pinned> StoredAnswers::Pin(const TeamJobs& jobs,
                                                          const std::vector<Source>& sources) const {
@@ -89,8 +90,8 @@ std::string StoredAnswers::KeyOf(const Pinned& pinned, const Query& query) const
 }
 
 absl::StatusOr<Report> StoredAnswers::Compute(const Pinned& pinned, const Query& query) {
-  turns_.acquire();
-  const absl::Cleanup release = [this] { turns_.release(); };
+  scan_slots_.acquire();
+  const absl::Cleanup release = [this] { scan_slots_.release(); };
   size_t next = 0;
   absl::StatusOr<Report> report =
       ComputingWorker([&](const Source&) { return Load(pinned, next++); }).Analyze(query);
@@ -111,11 +112,11 @@ absl::StatusOr<Report> StoredAnswers::Compute(const Pinned& pinned, const Query&
 }
 
 absl::StatusOr<Report> StoredAnswers::Analyze(const TeamJobs& jobs, const Query& query) {
-  return Answer(jobs, query, /*suspicious=*/true);
+  return Answer(jobs, query, /*verify_on_failure=*/true);
 }
 
 absl::StatusOr<Report> StoredAnswers::Answer(const TeamJobs& jobs, const Query& query,
-                                             bool suspicious) {
+                                             bool verify_on_failure) {
   ASSIGN_OR_RETURN(const Pinned pinned, Pin(jobs, query.sources));
   // Such as a simulated shape, which belongs to no job.
   if (query.sources.empty()) return Compute(pinned, query);
@@ -137,15 +138,15 @@ absl::StatusOr<Report> StoredAnswers::Answer(const TeamJobs& jobs, const Query& 
   absl::StatusOr<Report> report = Compute(pinned, query);
   if (!report.ok()) {
     // What the analysis found lacking may have been in a shard that was left out.
-    if (suspicious && pinned.access->opened && !MayPass(report.status()) &&
+    if (verify_on_failure && pinned.access->opened && !MayPass(report.status()) &&
         !absl::IsDataLoss(report.status())) {
       AnyIsDamaged(store_, *pinned.access);
     }
     return report;
   }
-  const bool spoilt = MetDamage(store_, *pinned.access, *report);
+  const bool incomplete = MetDamage(store_, *pinned.access, *report);
   // The answer is good whether or not it can be kept.
-  if (const absl::StatusOr<std::string> bytes = EncodeReport(*report); bytes.ok() && !spoilt)
+  if (const absl::StatusOr<std::string> bytes = EncodeReport(*report); bytes.ok() && !incomplete)
     store_.results->Put(key, *bytes);
   return report;
 }
@@ -164,9 +165,10 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
   ASSIGN_OR_RETURN(const Pinned pinned, Pin(jobs, {source}));
   const ResolvedSource& resolved = pinned.sources[0];
   pb::SourceSummary result;
-  if (flags.Has("rank")) {
-    turns_.acquire();
-    const absl::Cleanup release = [this] { turns_.release(); };
+  ASSIGN_OR_RETURN(const SourceOptions options, kSourceFlags.Read(flags));
+  if (options.rank) {
+    scan_slots_.acquire();
+    const absl::Cleanup release = [this] { scan_slots_.release(); };
     ComputingWorker worker([&](const Source&) { return Load(pinned, 0); });
     absl::StatusOr<pb::SourceSummary> made = worker.Summarize(source, flags);
     if (absl::IsDataLoss(made.status())) AnyIsDamaged(store_, *pinned.access);
@@ -198,7 +200,7 @@ void StoredAnswers::StoreDefault(const TeamJobs& jobs, const std::string& name,
                                  const std::string& analysis) {
   // Whoever asks for one that the job cannot answer is told why then.
   const Query query = {.command = analysis, .sources = {{Source::Kind::kJob, name}}};
-  Answer(jobs, query, /*suspicious=*/false).IgnoreError();
+  Answer(jobs, query, /*verify_on_failure=*/false).IgnoreError();
 }
 
 }  // namespace purlin

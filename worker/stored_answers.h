@@ -43,14 +43,15 @@ class StoredAnswers {
   absl::StatusOr<Workload> Load(const Pinned& pinned, size_t source) const;
   std::string KeyOf(const Pinned& pinned, const Query& query) const;
   absl::StatusOr<Report> Compute(const Pinned& pinned, const Query& query);
-  // With `suspicious`, any lasting failure has the shards checked; otherwise only DataLoss does.
-  absl::StatusOr<Report> Answer(const TeamJobs& jobs, const Query& query, bool suspicious);
+  // With `verify_on_failure`, any lasting failure has the shards checked; otherwise only DataLoss
+  // does.
+  absl::StatusOr<Report> Answer(const TeamJobs& jobs, const Query& query, bool verify_on_failure);
 
   const Store& store_;
   const std::string build_;
   WorkerCounters& counters_;
-  std::counting_semaphore<> turns_;  // to scan shards, which bounds the memory
-  StoredSummaries summaries_{store_, counters_, turns_};
+  std::counting_semaphore<> scan_slots_;  // to scan shards, which bounds the memory
+  StoredSummaries summaries_{store_, counters_, scan_slots_};
 };
 
 }  // namespace purlin

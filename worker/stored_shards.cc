@@ -89,7 +89,7 @@ bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,
                      std::span<const pb::ShardRecord> shards) {
   if (job.has_revision()) {
     const absl::StatusOr<pb::Summary> summary = store.files->ReadSummary(job);
-    if (!summary.ok() || summary->version() == kVersionOfSpoiltSummary) return false;
+    if (!summary.ok() || summary->version() == kVersionOfIncompleteSummary) return false;
   }
   return std::ranges::all_of(shards, [&](const pb::ShardRecord& record) {
     return !record.set_aside() && store.damage->Check(job.team(), job.id(), record.file());

@@ -55,7 +55,7 @@ bool MetDamage(const Store& store, const ShardAccess& access, const pb::Summary&
 
 // In the summary file of a revision that was merged without a damaged shard. Like any version but
 // the current one, it has readers make the summary again.
-inline constexpr int kVersionOfSpoiltSummary = 0;
+inline constexpr int kVersionOfIncompleteSummary = 0;
 
 // With the settings of the job's revision.
 JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest& manifest,

@@ -69,7 +69,7 @@ absl::StatusOr<StoredSummaries::Found> StoredSummaries::Find(const pb::JobRecord
       found.summary = *filed;
     } else {
       ASSIGN_OR_RETURN(found, Remake(job));
-      if (found.spoilt) return found;
+      if (found.incomplete) return found;
     }
     store_.results->Put(SummaryKey(job), found.summary.SerializeAsString());
   }
@@ -80,13 +80,13 @@ absl::StatusOr<StoredSummaries::Found> StoredSummaries::Find(const pb::JobRecord
 }
 
 absl::StatusOr<StoredSummaries::Found> StoredSummaries::Remake(const pb::JobRecord& job) {
-  turns_.acquire();
-  const absl::Cleanup release = [this] { turns_.release(); };
+  scan_slots_.acquire();
+  const absl::Cleanup release = [this] { scan_slots_.release(); };
   const auto access = std::make_shared<ShardAccess>();
   ASSIGN_OR_RETURN(const Manifest manifest, ReadCheckedManifest(store_, job));
   Found found;
   ASSIGN_OR_RETURN(found.summary, SummarizeStored(store_, job, manifest, access));
-  found.spoilt = MetDamage(store_, *access, found.summary);
+  found.incomplete = MetDamage(store_, *access, found.summary);
   ++counters_.summaries_remade;
   return found;
 }

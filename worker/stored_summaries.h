@@ -23,9 +23,10 @@ absl::StatusOr<std::vector<pb::JobRecord>> ListOutdatedJobs(Catalogue& catalogue
 // Any thread may call it.
 class StoredSummaries {
  public:
-  // It takes one of the `turns` to scan shards.
-  StoredSummaries(const Store& store, WorkerCounters& counters, std::counting_semaphore<>& turns)
-      : store_(store), counters_(counters), turns_(turns) {}
+  // It takes one of the `scan_slots` to scan shards.
+  StoredSummaries(const Store& store, WorkerCounters& counters,
+                  std::counting_semaphore<>& scan_slots)
+      : store_(store), counters_(counters), scan_slots_(scan_slots) {}
 
   // Of the job's revision. The caller has pinned the job.
   absl::StatusOr<pb::Summary> Read(const pb::JobRecord& job);
@@ -35,8 +36,8 @@ class StoredSummaries {
  private:
   struct Found {
     pb::Summary summary;
-    bool spoilt = false;  // it lacks a damaged shard, and so is not kept
-    absl::Status saved;   // why the file or the record is still out of date
+    bool incomplete = false;  // it lacks a damaged shard, and so is not kept
+    absl::Status saved;       // why the file or the record is still out of date
   };
 
   absl::StatusOr<Found> Find(const pb::JobRecord& job);
@@ -45,7 +46,7 @@ class StoredSummaries {
 
   const Store& store_;
   WorkerCounters& counters_;
-  std::counting_semaphore<>& turns_;
+  std::counting_semaphore<>& scan_slots_;
 
   std::mutex mutex_;  // guards `busy_`
   std::condition_variable freed_;

@@ -13,10 +13,13 @@
 namespace purlin {
 namespace {
 
-constexpr int kShardsOfALargeJob = 1000;
+// Returning memory to the system takes time, which by judgement pays only above this.
+constexpr int kLargeJobShards = 1000;
 // How soon a task is found that another process queued, or tried again if it failed.
 constexpr std::chrono::milliseconds kPause(1000);
+// The same for what a caller may be waiting on. Both are a judgement.
 constexpr std::chrono::milliseconds kShortPause(200);
+// By judgement, a push with --replace that has sent nothing for a day will not go on.
 constexpr std::chrono::milliseconds kLifeOfIdleReplacement = std::chrono::hours(24);
 
 bool IsForRemovedJob(Catalogue& catalogue, const Entry& entry) {
@@ -126,7 +129,7 @@ absl::StatusOr<bool> TaskRunner::Merge(const std::string& key) {
   }
   const auto store_report = [&](const char* command) {
     // What one step freed lies in pieces that the next cannot use.
-    if (job.revision().shards() > kShardsOfALargeJob) ReturnFreedMemory();
+    if (job.revision().shards() > kLargeJobShards) ReturnFreedMemory();
     const absl::Status status = CatchExceptions([&] {
       store_report_(job, command);
       return absl::OkStatus();
@@ -212,8 +215,8 @@ absl::StatusOr<bool> TaskRunner::UpgradeRound() {
 
 absl::StatusOr<pb::WaitJobResponse> TaskRunner::Wait(const TeamJobs& jobs,
                                                      const pb::JobEpoch& target,
-                                                     std::chrono::milliseconds patience) {
-  const Clock::time_point deadline = Clock::now() + patience;
+                                                     std::chrono::milliseconds timeout) {
+  const Clock::time_point deadline = Clock::now() + timeout;
   pb::WaitJobResponse response;
   std::unique_lock lock(mutex_);
   for (;;) {

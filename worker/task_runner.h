@@ -37,7 +37,7 @@ class TaskRunner {
   void Wake();
   // As PushApi::WaitJob.
   absl::StatusOr<pb::WaitJobResponse> Wait(const TeamJobs& jobs, const pb::JobEpoch& target,
-                                           std::chrono::milliseconds patience);
+                                           std::chrono::milliseconds timeout);
 
  private:
   using Clock = std::chrono::steady_clock;

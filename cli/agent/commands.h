@@ -4,14 +4,12 @@
 #include <string>
 
 #include "commands/invocation.h"
-#include "ingest/agent/agent.h"
+#include "ingest/agent/spool.h"
 #include "report/report.h"
 
 namespace purlin {
 
 Command AgentCommand();
-
-absl::StatusOr<AgentOptions> AgentOptionsOf(const Flags& flags);
 
 // Of all captures, or those whose job or folder contains `part`.
 absl::StatusOr<Report> AgentStatus(const std::string& spool_folder, const std::string& part);

@@ -1,12 +1,13 @@
+#include "cli/agent/options.h"
+
+#include <algorithm>
 #include <filesystem>
 #include <random>
 
 #include "base/strings.h"
-#include "cli/agent/commands.h"
+#include "cli/config_file.h"
 #include "cli/log.h"
-#include "cli/service/push.h"
 #include "commands/client/connect.h"
-#include "commands/client/duration_flag.h"
 #include "ingest/paths.h"
 #include "proto/names.h"
 #include "proto/rpc/client.h"
@@ -14,14 +15,65 @@
 namespace purlin {
 namespace {
 
-absl::StatusOr<int64_t> Megabytes(const Flags& flags, std::string_view name, double fallback,
-                                  double least) {
-  ASSIGN_OR_RETURN(const double megabytes, flags.Number(name, fallback, least, 1e9));
-  return static_cast<int64_t>(megabytes * 1e6);
+void BindAgentFlags(FlagSet& flags, AgentArguments& given) {
+  // Below this, the agent would spin.
+  constexpr double kMinMilliseconds = 10;
+  // A petabyte, whose bytes still fit in 64 bits.
+  constexpr double kMaxMegabytes = 1e9;
+  AgentOptions& agent = given.agent;
+  flags
+      .Add("--watch", agent.watched_folders, "DIR",
+           "Each subfolder is a job, or the rank that its .purlin-env names; nothing here is "
+           "deleted")
+      .Repeated();
+  flags.Add("--capture-dir", given.capture_folder, "DIR",
+            "The same, but purlin's own: subfolders are DELETED once delivered");
+  flags.Add("--spool", agent.spool_folder, "DIR", "Where shards wait for the server");
+  BindConfigFlag(flags);
+  flags.Add("--once", given.once, "Deliver what is finished and end; an error if any is left");
+  flags.Add("--every", agent.pause, "DURATION", "How often to look (default 5s)")
+      .Range(kMinMilliseconds);
+  flags.Add("--settle", agent.settle, "DURATION",
+            "A plain folder is finished when unchanged for this long (default 1m)");
+  flags.Add("--abandon-after", agent.abandon, "DURATION",
+            "The same for a rank that never wrote .purlin-done (default 1h)");
+  flags.Add("--keep-dropped", agent.keep_dropped, "DURATION",
+            "How long an undeliverable capture stays for inspection (default 1d)");
+  flags
+      .Add("--max-backoff", given.max_backoff, "DURATION",
+           "The longest pause after a failed delivery (default 24 times --every)")
+      .Range(kMinMilliseconds);
+  flags
+      .Add("--spool-mb", given.spool_mb, "N",
+           "The spool's limit; captures then wait (default 2000)")
+      .Range(0.001, kMaxMegabytes);
+  flags
+      .Add("--capture-mb", given.capture_mb, "N",
+           "The limit of finished captures; the oldest then go (default 20000)")
+      .Range(0, kMaxMegabytes);
+  flags.Add("--memory-mb", given.memory_mb, "N", "Memory for reading one capture (default 1500)")
+      .Range(1, kMaxMegabytes);
+  flags.Add("--threads", agent.reader_limits.threads, "N", "Cores to use (default 1)").Range(1, 64);
+  flags
+      .Add("--read-time", agent.reader_limits.time, "DURATION",
+           "Time for reading one capture (default 30m)")
+      .Range(kMinMilliseconds);
+  flags
+      .Add("--team-rule", given.team_rules, "TEAM:KEY=PATTERN",
+           "By account, namespace, partition, cluster, user or group; the first that matches wins, "
+           "else --team")
+      .Repeated();
+  flags.Add("--page-url", given.page_url, "URL",
+            "The web page's address; turns on verdicts for Slurm jobs");
+  flags.Add("--metrics-file", given.metrics_file, "FILE",
+            "Keep the agent's metrics here, for the node exporter's textfile collector");
+  flags.Add("--arch", given.job.arch, "MODEL", "The GPU model, where the files do not settle it");
+  BindJobOptions(flags, given.job);
 }
 
-absl::Status ReadFolders(const Flags& flags, AgentOptions& options) {
-  if (!flags.Has("spool") || (!flags.Has("watch") && !flags.Has("capture-dir")))
+absl::Status ResolveFolders(const std::optional<std::string>& capture_folder,
+                            AgentOptions& options) {
+  if (options.spool_folder.empty() || (options.watched_folders.empty() && !capture_folder))
     return InvalidArgument("the agent needs --spool DIR, and --watch DIR or --capture-dir DIR");
   std::vector<std::string> all;
   const auto resolve = [&](const std::string& given) -> absl::StatusOr<std::string> {
@@ -37,37 +89,20 @@ absl::Status ReadFolders(const Flags& flags, AgentOptions& options) {
     }
     return all.emplace_back(path);
   };
-  ASSIGN_OR_RETURN(options.spool_folder, resolve(flags.Text("spool")));
-  if (flags.Has("capture-dir")) {
-    ASSIGN_OR_RETURN(options.capture_folder, resolve(flags.Text("capture-dir")));
+  ASSIGN_OR_RETURN(options.spool_folder, resolve(options.spool_folder));
+  if (capture_folder) {
+    ASSIGN_OR_RETURN(options.capture_folder, resolve(*capture_folder));
   }
-  for (const std::string& folder : flags.Texts("watch")) {
-    ASSIGN_OR_RETURN(options.watched_folders.emplace_back(), resolve(folder));
+  for (std::string& folder : options.watched_folders) {
+    ASSIGN_OR_RETURN(folder, resolve(folder));
   }
-  return absl::OkStatus();
-}
-
-absl::Status ReadLimits(const Flags& flags, AgentOptions& options) {
-  const Milliseconds least(10);
-  ASSIGN_OR_RETURN(options.pause, DurationFlag(flags, "every", options.pause, least));
-  ASSIGN_OR_RETURN(options.settle, DurationFlag(flags, "settle", options.settle));
-  ASSIGN_OR_RETURN(options.abandon, DurationFlag(flags, "abandon-after", options.abandon));
-  ASSIGN_OR_RETURN(options.keep_dropped, DurationFlag(flags, "keep-dropped", options.keep_dropped));
-  ASSIGN_OR_RETURN(options.longest_backoff,
-                   DurationFlag(flags, "max-backoff", 24 * options.pause, least));
-  ASSIGN_OR_RETURN(options.most_spool_bytes, Megabytes(flags, "spool-mb", 2000, 0.001));
-  ASSIGN_OR_RETURN(options.max_capture_bytes, Megabytes(flags, "capture-mb", 20000, 0));
-  Confinement& limits = options.confinement;
-  ASSIGN_OR_RETURN(limits.memory_bytes, Megabytes(flags, "memory-mb", 1500, 1));
-  ASSIGN_OR_RETURN(limits.threads, flags.Int("threads", limits.threads, 1, 64));
-  ASSIGN_OR_RETURN(limits.time, DurationFlag(flags, "read-time", limits.time, least));
   return absl::OkStatus();
 }
 
 // The token is read anew each time, so that it can be replaced under a running agent.
-absl::StatusOr<std::unique_ptr<PushApi>> ConnectForTeam(const Flags& flags,
+absl::StatusOr<std::unique_ptr<PushApi>> ConnectForTeam(const Flags& client,
                                                         const std::string& team) {
-  ASSIGN_OR_RETURN(ServerAccess access, ServerAccessOf(flags));
+  ASSIGN_OR_RETURN(ServerAccess access, ServerAccessOf(client));
   access.credentials.team = team;
   // Or every node would go to the first worker.
   std::vector<std::string> addresses;
@@ -81,25 +116,28 @@ absl::StatusOr<std::unique_ptr<PushApi>> ConnectForTeam(const Flags& flags,
 
 }  // namespace
 
-absl::StatusOr<AgentOptions> AgentOptionsOf(const Flags& flags) {
-  AgentOptions options;
-  RETURN_IF_ERROR(ReadFolders(flags, options));
-  RETURN_IF_ERROR(ReadLimits(flags, options));
-  ASSIGN_OR_RETURN(options.site.settings, JobSettingsOf(flags));
-  options.site.parse_label = ParseLabel;
-  options.site.max_labels = kMaxLabels;
-  for (const std::string& text : flags.Texts("team-rule")) {
+const FlagTable<AgentArguments> kAgentFlags = {BindAgentFlags, FlagSpec::Use::kClient};
+
+absl::StatusOr<AgentOptions> AgentOptionsOf(const AgentArguments& given, const Flags& client) {
+  AgentOptions options = given.agent;
+  RETURN_IF_ERROR(ResolveFolders(given.capture_folder, options));
+  options.max_backoff = given.max_backoff.value_or(24 * options.pause);
+  options.max_spool_bytes = static_cast<int64_t>(given.spool_mb * 1e6);
+  options.max_capture_bytes = static_cast<int64_t>(given.capture_mb * 1e6);
+  options.reader_limits.memory_bytes = static_cast<int64_t>(given.memory_mb * 1e6);
+  ASSIGN_OR_RETURN(options.site, JobSettingsOf(given.job));
+  for (const std::string& text : given.team_rules) {
     ASSIGN_OR_RETURN(options.team_rules.emplace_back(), TeamRule::Parse(text));
     RETURN_IF_ERROR(WithContext(CheckTeam(options.team_rules.back().team), "--team-rule"));
   }
-  ASSIGN_OR_RETURN(const ServerAccess access, ServerAccessOf(flags));
+  ASSIGN_OR_RETURN(const ServerAccess access, ServerAccessOf(client));
   options.team = access.credentials.team;
   if (!options.team.empty()) RETURN_IF_ERROR(CheckTeam(options.team));
   // This dials nothing, and finds a misspelt address.
-  RETURN_IF_ERROR(ConnectForTeam(flags, options.team).status());
-  options.connect = [flags](const std::string& team) { return ConnectForTeam(flags, team); };
-  options.page_url = flags.Text("page-url");
-  if (flags.Has("page-url") && !options.page_url.starts_with("http"))
+  RETURN_IF_ERROR(ConnectForTeam(client, options.team).status());
+  options.connect = [client](const std::string& team) { return ConnectForTeam(client, team); };
+  options.page_url = given.page_url.value_or("");
+  if (given.page_url && !options.page_url.starts_with("http"))
     return InvalidArgument("--page-url starts with http:// or https://, unlike '%s'",
                            options.page_url);
   options.log = Log;

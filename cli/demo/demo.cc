@@ -22,6 +22,25 @@ constexpr int64_t kDayMicros = int64_t{86400} * 1'000'000;
 constexpr int kNights = 14;
 constexpr int kUpgradeNight = 9;
 
+struct DemoOptions {
+  bool serve = false;
+  int port = 8050;
+  std::string page_name = "purlin_demo";
+};
+
+void BindDemoFlags(FlagSet& flags, DemoOptions& options) {
+  flags
+      .Add("--serve", options.port, "PORT",
+           "Add some history, and leave the site running (default port 8050)")
+      .Takes(FlagSpec::Takes::kOptional)
+      .Range(0, 65535)
+      .Given(options.serve);
+  flags.Add("--output-name", options.page_name, "NAME",
+            "Where to write the roofline's page (default purlin_demo.html)");
+}
+
+constexpr FlagTable<DemoOptions> kDemoFlags = {BindDemoFlags, FlagSpec::Use::kClient};
+
 class Demo {
  public:
   Demo(ServerApi& server, std::string folder) : server_(server), folder_(std::move(folder)) {}
@@ -34,13 +53,14 @@ class Demo {
     return Show("compare", {"job:synthetic-before", "job:synthetic-after"});
   }
 
-  absl::Status WritePage(const std::string& path) {
+  absl::Status WritePage(const std::string& name) {
     Invocation invocation = {.query = {"roofline", {Source::Parse("job:synthetic-before")}},
+                             .output = {.name = name},
                              .render_page = RenderHtml};
     RETURN_IF_ERROR(
         FindReportCommand(invocation.query.command)->prepare_for_page(invocation.query.flags));
     ASSIGN_OR_RETURN(const Report report, AskServer(server_, invocation.query));
-    return WriteHtmlFile(report, invocation, path);
+    return WriteHtmlFile(report, invocation, OutputPath(invocation, ".html"));
   }
 
   absl::Status AddHistory() {
@@ -63,18 +83,15 @@ class Demo {
 
  private:
   absl::Status Push(const std::string& name, const SyntheticJob& job,
-                    const std::vector<std::string>& labels, int days_ago) {
+                    std::vector<std::string> labels, int days_ago) {
     const std::string files = StrCat(folder_, "/", name);
     RETURN_IF_ERROR(WriteSyntheticJob(job, files));
-    Flags flags;
-    flags.Add("job", {name})
-        .Add("wait")
-        .Add("quiet")
-        .Add("label", labels)
-        .Add("label", {"data=synthetic"});
-    flags.Add("time", {FormatMoment(NowMicros() - days_ago * kDayMicros)})
-        .Add("gpu-hours", {StrCat(3 * job.ranks)});
-    return PushSource(server_, {Source::Kind::kPaths, files}, flags);
+    labels.emplace_back("data=synthetic");
+    const JobOptions settings = {.labels = std::move(labels),
+                                 .gpu_hours = 3.0 * job.ranks,
+                                 .time = FormatMoment(NowMicros() - days_ago * kDayMicros)};
+    return PushSource(server_, {Source::Kind::kPaths, files},
+                      {.job = name, .wait = true, .quiet = true, .settings = settings});
   }
 
   absl::Status Show(const std::string& command, const std::vector<std::string>& sources) {
@@ -92,25 +109,20 @@ class Demo {
 };
 
 absl::StatusOr<int> RunDemo(const Invocation& invocation) {
-  const bool stays = invocation.client.Has("serve");
+  ASSIGN_OR_RETURN(const DemoOptions given, kDemoFlags.Read(invocation.client));
   // Held from the start, so that an interrupted demo still removes its folder.
   StopSignals signals;
   ASSIGN_OR_RETURN(const auto folder, TemporaryFolder::Make());
   ServerOptions wanted = {.store = {.folder = folder->path() + "/data"}};
-  if (stays) {
-    ASSIGN_OR_RETURN(const int64_t port, invocation.client.Int("serve", 8050, 0, 65535));
-    wanted.http.port = static_cast<int>(port);
-  }
+  if (given.serve) wanted.http.port = given.port;
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(wanted));
   const ServerOptions& options = server->options();
   ASSIGN_OR_RETURN(const auto client,
                    ConnectToServer(options.grpc.ToString(), {"Bearer " + options.admin_token}));
   Demo demo(*client, folder->path());
   RETURN_IF_ERROR(demo.Tour());
-  if (!stays) {
-    Invocation named = invocation;
-    if (named.output.name.empty()) named.output.name = "purlin_demo";
-    RETURN_IF_ERROR(demo.WritePage(OutputPath(named, ".html")));
+  if (!given.serve) {
+    RETURN_IF_ERROR(demo.WritePage(given.page_name));
     return kExitDone;
   }
 
@@ -126,21 +138,14 @@ absl::StatusOr<int> RunDemo(const Invocation& invocation) {
 }  // namespace
 
 Command DemoCommand() {
-  using enum FlagSpec::Takes;
-  using enum FlagSpec::Use;
-  return {
-      CommandSpec{
-          .name = "demo",
-          .summary = "Run the whole path on synthetic jobs; it needs no GPU",
-          .arguments = CommandSpec::Arguments::kNone,
-          .flags = {{"--serve", "Add some history, and leave the site running (default port 8050)",
-                     kOptional, "PORT", kClient},
-                    {"--output-name",
-                     "Where to write the roofline's page (default purlin_demo.html)", kOne, "NAME",
-                     kClient}},
-          .examples = {"purlin demo", "purlin demo --serve"},
-      },
-      RunDemo};
+  return {CommandSpec{
+              .name = "demo",
+              .summary = "Run the whole path on synthetic jobs; it needs no GPU",
+              .arguments = CommandSpec::Arguments::kNone,
+              .flags = kDemoFlags.specs(),
+              .examples = {"purlin demo", "purlin demo --serve"},
+          },
+          RunDemo};
 }
 
 }  // namespace purlin

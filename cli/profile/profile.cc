@@ -11,6 +11,7 @@
 #include "commands/client/connect.h"
 #include "commands/client/console.h"
 #include "commands/client/print_report.h"
+#include "commands/roofline/roofline_files.h"
 #include "gpu/chips.h"
 #include "ingest/profile/child_process.h"
 #include "proto/names.h"
@@ -18,54 +19,62 @@
 namespace purlin {
 namespace {
 
-// The flags of `push`, or none without a server. A mistake in them shows before the program runs.
-absl::StatusOr<std::optional<Flags>> PushFlagsOf(Flags client, const ProfileRequest& request) {
-  if (!HasServer(client) && !client.Has("job")) return std::optional<Flags>();
-  if (!client.Has("dry-run")) RETURN_IF_ERROR(ServerAccessOf(client).status());
+// Nothing if there is no server. A mistake in them shows before the program runs.
+absl::StatusOr<std::optional<PushOptions>> PushOptionsOf(const ProfileOptions& options,
+                                                         const ProfileRequest& request,
+                                                         const Flags& client) {
+  PushOptions push = options.push;
+  if (!HasServer(client) && !push.job) return std::optional<PushOptions>();
+  if (!options.dry_run) RETURN_IF_ERROR(ServerAccessOf(client).status());
   const LaunchLine& line = request.settings.line;
-  if (!client.Has("job")) {
+  if (!push.job) {
     const std::string program = std::filesystem::path(line.parts[0].program[0]).filename();
-    client.Add("job", {StrCat(client.Text("name", program), "-", FormatMoment(NowMicros()))});
+    push.job = StrCat(options.name.value_or(program), "-", FormatMoment(NowMicros()));
   }
-  if (!client.Has("expected-ranks") && line.ranks)
-    client.Add("expected-ranks", {StrCat(*line.ranks)});
-  if (FindChip(client.Text("arch")) == nullptr) client.Remove("arch");
-  RETURN_IF_ERROR(CheckName("job", client.Text("job")));
-  RETURN_IF_ERROR(JobSettingsOf(client).status());
-  return std::optional(std::move(client));
+  push.quiet = request.quiet;
+  if (push.settings.expected_ranks == 0) push.settings.expected_ranks = line.ranks.value_or(0);
+  if (options.arch && FindChip(*options.arch) != nullptr) push.settings.arch = *options.arch;
+  RETURN_IF_ERROR(CheckName("job", *push.job));
+  RETURN_IF_ERROR(JobSettingsOf(push.settings).status());
+  return std::optional(std::move(push));
 }
 
-absl::Status Push(const std::string& folder, const Flags& flags) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(flags));
-  return PushSource(*server, {Source::Kind::kPaths, folder}, flags);
-}
-
-std::string PushLine(const std::string& folder, const Flags& flags) {
+// After a failure it prints the `purlin push` that tries again.
+absl::Status PushRecording(const std::string& folder, const PushOptions& push, Flags client) {
+  const absl::StatusOr<std::unique_ptr<ServerApi>> server = Connect(client);
+  absl::Status pushed =
+      server.ok() ? PushSource(**server, {Source::Kind::kPaths, folder}, push) : server.status();
+  if (pushed.ok()) return pushed;
+  PrintError(MessageOf(pushed));
+  RETURN_IF_ERROR(kPushFlags.Edit(client, [&](PushOptions& options) { options = push; }));
   CommandWords words = {"purlin", "push", folder};
-  const Command push = PushCommand();
-  for (const FlagSpec& flag : push.spec.flags) {
-    if (!flags.Has(flag.key())) continue;
+  const Command command = PushCommand();
+  for (const FlagSpec& flag : command.spec.flags) {
+    const auto given = client.all().find(flag.key());
+    if (given == client.all().end()) continue;
     const std::string name = StrCat("--", flag.key());
     if (flag.takes == FlagSpec::Takes::kNothing) words.push_back(name);
-    for (const std::string& value : flags.Texts(flag.key()))
-      words.insert(words.end(), {name, value});
+    for (const std::string& value : given->second) words.insert(words.end(), {name, value});
   }
-  return ShellLine(words);
+  PrintNote(StrCat("nothing is lost; to try again: ", ShellLine(words)));
+  return pushed;
 }
 
-absl::Status Analyse(const Recording& recording, const ProfileRequest& request,
-                     const Invocation& invocation) {
-  const Flags& client = invocation.client;
+absl::Status Analyse(const Recording& recording, const ProfileOptions& options,
+                     const ProfileRequest& request, const Invocation& invocation) {
   const bool is_roofline = recording.plan.has_roofline;
   Invocation analysis = {.query = {.command = is_roofline ? "roofline" : "analyze",
                                    .sources = {{Source::Kind::kPaths, recording.folder}}},
                          .output = invocation.output,
                          .render_page = invocation.render_page};
   Flags& flags = analysis.query.flags;
-  if (FindChip(client.Text("arch")) != nullptr) flags.Add("arch", {request.gpu.name});
+  if (options.arch && FindChip(*options.arch) != nullptr) {
+    RETURN_IF_ERROR(
+        kSourceFlags.Edit(flags, [&](SourceOptions& source) { source.arch = request.gpu.name; }));
+  }
   if (is_roofline) {
-    flags.Add("dump");
-    analysis.client.Add("plot").Add("stem", {std::filesystem::path(recording.folder) / "counters"});
+    RETURN_IF_ERROR(
+        AskForRooflineFiles(std::filesystem::path(recording.folder) / "counters", analysis));
   } else if (request.metrics) {
     // All blocks would fill many screens.
     const std::vector<std::string>& chosen = request.metrics->selectors;
@@ -75,18 +84,19 @@ absl::Status Analyse(const Recording& recording, const ProfileRequest& request,
 }
 
 absl::StatusOr<int> Profile(const Invocation& invocation) {
-  const Flags& client = invocation.client;
-  ASSIGN_OR_RETURN(const ProfileRequest request, ProfileRequest::Of(invocation));
-  ASSIGN_OR_RETURN(const std::optional<Flags> push, PushFlagsOf(client, request));
+  ASSIGN_OR_RETURN(const ProfileOptions options, kProfileFlags.Read(invocation.client));
+  ASSIGN_OR_RETURN(const ProfileRequest request, ProfileRequest::Of(options, invocation));
+  ASSIGN_OR_RETURN(const std::optional<PushOptions> push,
+                   PushOptionsOf(options, request, invocation.client));
   WarnOfUnusedName(invocation.output);
   if (!request.gpu.doubt.empty()) PrintWarning(request.gpu.doubt);
-  if (client.Has("dry-run")) {
+  if (options.dry_run) {
     ASSIGN_OR_RETURN(const std::string text, DescribeRuns(request));
     RETURN_IF_ERROR(WriteToStandardOutput(text));
     return kExitDone;
   }
 
-  ASSIGN_OR_RETURN(const Recording recording, Record(request));
+  ASSIGN_OR_RETURN(const Recording recording, RecordRuns(request));
   if (request.settings.own_rank) {
     if (request.settings.own_rank == 0) {
       PrintNote(
@@ -98,13 +108,10 @@ absl::StatusOr<int> Profile(const Invocation& invocation) {
   }
   // Neither failure keeps the other step from being tried.
   const std::string folder = ShellWord(recording.folder);
-  const absl::Status analysed = Analyse(recording, request, invocation);
+  const absl::Status analysed = Analyse(recording, options, request, invocation);
   if (!analysed.ok()) PrintError(StrCat(folder, " is recorded, but: ", MessageOf(analysed)));
-  const absl::Status pushed = push ? Push(recording.folder, *push) : absl::OkStatus();
-  if (!pushed.ok()) {
-    PrintError(MessageOf(pushed));
-    PrintNote(StrCat("nothing is lost; to try again: ", PushLine(recording.folder, *push)));
-  }
+  const absl::Status pushed =
+      push ? PushRecording(recording.folder, *push, invocation.client) : absl::OkStatus();
   if (!request.quiet && request.metrics &&
       request.metrics->scope == WantedMetrics::Scope::kBlocks) {
     PrintNote(StrCat("purlin analyze ", folder, " shows all the metrics"));
@@ -114,6 +121,19 @@ absl::StatusOr<int> Profile(const Invocation& invocation) {
 
 }  // namespace
 
-Command ProfileCommand() { return {ProfileSpec(), Profile}; }
+Command ProfileCommand() {
+  CommandSpec spec = {
+      .name = "profile",
+      .summary = "Run a program under rocprofv3, analyse it, and push it if a server is set",
+      .arguments = CommandSpec::Arguments::kWords,
+      .arguments_help = "[FLAG...] -- [LAUNCHER... [--]] PROGRAM [ARGUMENT...]",
+      .flags = kProfileFlags.specs(),
+      .examples = {"purlin profile -- ./app input.dat",
+                   "purlin profile --arch MI300A --single-run -- srun -N 2 -n 8 ./app",
+                   "purlin profile -n vcopy -b sol l2 -k vecCopy -- ./vcopy",
+                   "purlin profile --trace-only --job nightly-0412 -- mpirun -n 4 ./app"},
+  };
+  return {std::move(spec).With(kOutputFlags.specs()).With(ServerFlags()), Profile};
+}
 
 }  // namespace purlin

@@ -143,7 +143,7 @@ class Recorder {
 
 }  // namespace
 
-absl::StatusOr<Recording> Record(const ProfileRequest& request) {
+absl::StatusOr<Recording> RecordRuns(const ProfileRequest& request) {
   ASSIGN_OR_RETURN(CounterPlan plan, FirstPlan(request));
   ASSIGN_OR_RETURN(RecordingFolder folder,
                    RecordingFolder::Claim(request.Folder(), request.may_number_folder));

@@ -13,7 +13,7 @@ struct Recording {
 };
 
 // The first run that fails stops it. What the earlier ones recorded stays.
-absl::StatusOr<Recording> Record(const ProfileRequest& request);
+absl::StatusOr<Recording> RecordRuns(const ProfileRequest& request);
 
 // The commands, as shell text.
 absl::StatusOr<std::string> DescribeRuns(const ProfileRequest& request);

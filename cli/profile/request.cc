@@ -1,32 +1,67 @@
 #include "cli/profile/request.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/numbers.h"
 #include "base/strings.h"
-#include "cli/service/push.h"
 #include "ingest/profile/child_process.h"
 
 namespace purlin {
 namespace {
 
-absl::Status CheckCombinations(const Flags& client) {
-  for (const auto& [flag, others] :
-       {std::pair("trace-only", "block roof-only single-run kernel dispatch"),
-        {"roof-only", "block no-roof"},
+void BindProfileFlags(FlagSet& flags, ProfileOptions& options) {
+  RecordingSettings& recording = options.recording;
+  flags.Add("-o,--output-dir,--output-directory,-p,--path", options.output_folder, "DIR",
+            "A new or empty folder (default: output, then output_2 and so on)");
+  flags.Add("--arch", options.arch, "MODEL",
+            "The GPU model or architecture (default: the one that rocminfo lists)");
+  flags.Add("-n,--name", options.name, "NAME",
+            "Collect every metric block, into workloads/NAME/GPU");
+  flags.Add("-b,--block", options.blocks, "ID",
+            "Collect these blocks, tables or metrics, by ID, alias or name");
+  flags.Add("--roof-only", options.roof_only,
+            "Collect only the roofline, which is the default without -n");
+  flags.Add("--no-roof", options.no_roof, "Collect the metric blocks without the roofline");
+  flags.Add("-k,--kernel", recording.kernels, "TEXT",
+            "Count only in kernels whose name contains one of these");
+  flags.Add("-d,--dispatch", recording.iterations, "N",
+            "Count only in these launches of each kernel, from 1: 3 or 5:9");
+  flags.Add("--trace-only", options.trace_only, "Run once, for times alone");
+  flags.Add("--single-run", recording.single_run,
+            "Run once, with a different counter group in each rank");
+  flags.Add("--runtime-trace", recording.runtime_trace,
+            "Also trace HIP calls, ranges, copies and RCCL");
+  flags.Add("--kokkos-trace", recording.kokkos_trace,
+            "Name kernels and ranges after their Kokkos labels");
+  flags.Add("--dry-run", options.dry_run, "Print the commands, and run and write nothing");
+  flags.Add("--job", options.push.job, "NAME",
+            "The name to push under (default: the workload or program, and the time)");
+  flags.Add("--wait", options.push.wait, "Return when the server has stored the result");
+  flags.Add("--replace", options.push.replace, "Take the job's name from whatever job has it");
+  BindJobOptions(flags, options.push.settings);
+}
+
+absl::Status CheckCombinations(const ProfileOptions& options) {
+  const RecordingSettings& recording = options.recording;
+  const bool has_blocks = !options.blocks.empty();
+  for (const auto& [both_given, first, second] :
+       {std::tuple(options.trace_only && has_blocks, "trace-only", "block"),
+        {options.trace_only && options.roof_only, "trace-only", "roof-only"},
+        {options.trace_only && recording.single_run, "trace-only", "single-run"},
+        {options.trace_only && !recording.kernels.empty(), "trace-only", "kernel"},
+        {options.trace_only && !recording.iterations.empty(), "trace-only", "dispatch"},
+        {options.roof_only && has_blocks, "roof-only", "block"},
+        {options.roof_only && options.no_roof, "roof-only", "no-roof"},
         // A kernel trace of that run would pass for one taken without counters.
-        {"single-run", "runtime-trace"}}) {
-    for (const std::string_view other : SplitWords(others)) {
-      if (client.Has(flag) && client.Has(other)) {
-        return InvalidArgument("give --%s or --%s, not both", flag, other);
-      }
-    }
+        {recording.single_run && recording.runtime_trace, "single-run", "runtime-trace"}}) {
+    if (both_given) return InvalidArgument("give --%s or --%s, not both", first, second);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<std::string>> IterationsOf(const Flags& client) {
-  std::vector<std::string> ranges = client.Texts("dispatch");
+// As rocprofv3 spells them.
+absl::StatusOr<std::vector<std::string>> IterationsOf(std::vector<std::string> ranges) {
   for (std::string& range : ranges) {
     const size_t mark = range.find_first_of(":-");
     const int64_t first = ParseInt(range.substr(0, mark)).value_or(0);
@@ -41,19 +76,16 @@ absl::StatusOr<std::vector<std::string>> IterationsOf(const Flags& client) {
   return ranges;
 }
 
-absl::StatusOr<RecordingSettings> SettingsOf(const Invocation& invocation) {
-  const Flags& client = invocation.client;
-  RecordingSettings settings = {.profiler = FindRocmProgram("rocprofv3"),
-                                .single_run = client.Has("single-run"),
-                                .runtime_trace = client.Has("runtime-trace"),
-                                .kokkos_trace = client.Has("kokkos-trace"),
-                                .kernels = client.Texts("kernel")};
+absl::StatusOr<RecordingSettings> SettingsOf(const ProfileOptions& options,
+                                             const Invocation& invocation) {
+  RecordingSettings settings = options.recording;
+  settings.profiler = FindRocmProgram("rocprofv3");
   ASSIGN_OR_RETURN(settings.line, SplitLaunchLine(invocation.words));
-  ASSIGN_OR_RETURN(settings.iterations, IterationsOf(client));
+  ASSIGN_OR_RETURN(settings.iterations, IterationsOf(settings.iterations));
   if (std::ranges::count(settings.kernels, "") > 0) return InvalidArgument("--kernel is empty");
   if (!settings.line.has_launcher()) settings.own_rank = OwnRank();
   // A launcher's nodes may have what this machine lacks.
-  if (!settings.line.has_launcher() && !client.Has("dry-run")) {
+  if (!settings.line.has_launcher() && !options.dry_run) {
     if (settings.profiler.empty()) {
       return NotFound(
           "rocprofv3 is neither on the PATH nor in $ROCM_PATH/bin; it comes with ROCm 6.2 and "
@@ -67,43 +99,45 @@ absl::StatusOr<RecordingSettings> SettingsOf(const Invocation& invocation) {
   return settings;
 }
 
-WantedMetrics MetricsOf(const Flags& client) {
+WantedMetrics MetricsOf(const ProfileOptions& options) {
   using enum WantedMetrics::Scope;
-  WantedMetrics wanted = {.without_roofline = client.Has("no-roof")};
-  for (const std::string& list : client.Texts("block")) {
+  WantedMetrics wanted = {.without_roofline = options.no_roof};
+  for (const std::string& list : options.blocks) {
     for (const std::string_view block : Split(list, ',')) wanted.selectors.emplace_back(block);
   }
-  if (client.Has("name")) wanted.scope = client.Has("roof-only") ? kRooflineBlock : kBlocks;
-  if (client.Has("block") || client.Has("no-roof")) wanted.scope = kBlocks;
+  if (options.name) wanted.scope = options.roof_only ? kRooflineBlock : kBlocks;
+  if (!options.blocks.empty() || options.no_roof) wanted.scope = kBlocks;
   return wanted;
 }
 
 }  // namespace
 
-absl::StatusOr<ProfileRequest> ProfileRequest::Of(const Invocation& invocation) {
-  const Flags& client = invocation.client;
-  RETURN_IF_ERROR(CheckCombinations(client));
-  const std::string format = client.Text("output-format");
-  ProfileRequest request = {.report_needs_output = format == "json" || format == "md",
-                            .quiet = client.Has("quiet")};
-  ASSIGN_OR_RETURN(request.settings, SettingsOf(invocation));
-  if (!client.Has("trace-only")) request.metrics = MetricsOf(client);
+const FlagTable<ProfileOptions> kProfileFlags = {BindProfileFlags, FlagSpec::Use::kClient};
 
-  const bool is_workload = client.Has("name") && !client.Has("output-dir");
-  if (request.metrics || is_workload || client.Has("arch")) {
-    ASSIGN_OR_RETURN(request.gpu,
-                     ChooseTargetGpu(client.Text("arch"), !request.settings.line.has_launcher()));
+absl::StatusOr<ProfileRequest> ProfileRequest::Of(const ProfileOptions& options,
+                                                  const Invocation& invocation) {
+  RETURN_IF_ERROR(CheckCombinations(options));
+  const OutputFormat format = invocation.output.format;
+  ProfileRequest request = {
+      .report_needs_output = format == OutputFormat::kJson || format == OutputFormat::kMarkdown,
+      .quiet = invocation.output.quiet};
+  ASSIGN_OR_RETURN(request.settings, SettingsOf(options, invocation));
+  if (!options.trace_only) request.metrics = MetricsOf(options);
+
+  const bool is_workload = options.name && !options.output_folder;
+  if (request.metrics || is_workload || options.arch) {
+    ASSIGN_OR_RETURN(request.gpu, ChooseTargetGpu(options.arch.value_or(""),
+                                                  !request.settings.line.has_launcher()));
   }
-  const std::string name = client.Text("name");
+  const std::string name = options.name.value_or("");
   if (is_workload && (name.empty() || name == "." || name == ".." || Contains(name, "/"))) {
     return InvalidArgument("--name '%s' cannot name a folder in workloads/; -o takes a path", name);
   }
   request.job_folder = is_workload ? StrCat("workloads/", name, "/", request.gpu.name)
-                                   : client.Text("output-dir", "output");
+                                   : options.output_folder.value_or("output");
   if (request.job_folder.empty()) return InvalidArgument("--output-dir is empty");
   // Ranks that each run purlin could not agree on a number.
-  request.may_number_folder =
-      !is_workload && !client.Has("output-dir") && !request.settings.own_rank;
+  request.may_number_folder = !is_workload && !options.output_folder && !request.settings.own_rank;
   return request;
 }
 
@@ -123,50 +157,6 @@ absl::StatusOr<CounterPlan> ProfileRequest::Plan(const RocprofDialect& dialect) 
         plan.passes.size(), *ranks);
   }
   return plan;
-}
-
-CommandSpec ProfileSpec() {
-  using enum FlagSpec::Takes;
-  using enum FlagSpec::Use;
-  CommandSpec spec = {
-      .name = "profile",
-      .summary = "Run a program under rocprofv3, analyse it, and push it if a server is set",
-      .arguments = CommandSpec::Arguments::kWords,
-      .arguments_help = "[FLAG...] -- [LAUNCHER... [--]] PROGRAM [ARGUMENT...]",
-      .flags =
-          {
-              {"-o,--output-dir,--output-directory,-p,--path",
-               "A new or empty folder (default: output, then output_2 and so on)", kOne, "DIR"},
-              {"--arch", "The GPU model or architecture (default: the one that rocminfo lists)",
-               kOne, "MODEL"},
-              {"-n,--name", "Collect every metric block, into workloads/NAME/GPU", kOne, "NAME"},
-              {"-b,--block", "Collect these blocks, tables or metrics, by ID, alias or name", kMany,
-               "ID"},
-              {"--roof-only", "Collect only the roofline, which is the default without -n"},
-              {"--no-roof", "Collect the metric blocks without the roofline"},
-              {"-k,--kernel", "Count only in kernels whose name contains one of these", kMany,
-               "TEXT"},
-              {"-d,--dispatch", "Count only in these launches of each kernel, from 1: 3 or 5:9",
-               kMany, "N"},
-              {"--trace-only", "Run once, for times alone"},
-              {"--single-run", "Run once, with a different counter group in each rank"},
-              {"--runtime-trace", "Also trace HIP calls, ranges, copies and RCCL"},
-              {"--kokkos-trace", "Name kernels and ranges after their Kokkos labels"},
-              {"--dry-run", "Print the commands, and run and write nothing"},
-              {"--job", "The name to push under (default: the workload or program, and the time)",
-               kOne, "NAME"},
-              {"--wait", "Return when the server has stored the result"},
-              {"--replace", "Take the job's name from whatever job has it"},
-          },
-      .examples = {"purlin profile -- ./app input.dat",
-                   "purlin profile --arch MI300A --single-run -- srun -N 2 -n 8 ./app",
-                   "purlin profile -n vcopy -b sol l2 -k vecCopy -- ./vcopy",
-                   "purlin profile --trace-only --job nightly-0412 -- mpirun -n 4 ./app"},
-  };
-  for (FlagSpec& flag : spec.flags) flag.use = kClient;
-  std::ranges::copy_if(OutputFlags(), std::back_inserter(spec.flags),
-                       [](const FlagSpec& flag) { return flag.use == kClient; });
-  return std::move(spec).With(JobSettingFlags()).With(ServerFlags());
 }
 
 }  // namespace purlin

@@ -3,13 +3,27 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "cli/service/push.h"
 #include "commands/invocation.h"
 #include "ingest/profile/rocprof_commands.h"
 
 namespace purlin {
 
-CommandSpec ProfileSpec();
+struct ProfileOptions {
+  RecordingSettings recording;  // as far as a flag is a member of it
+  std::optional<std::string> output_folder;
+  std::optional<std::string> arch;
+  std::optional<std::string> name;
+  std::vector<std::string> blocks;
+  bool roof_only = false;
+  bool no_roof = false;
+  bool trace_only = false;
+  bool dry_run = false;
+  PushOptions push;
+};
+extern const FlagTable<ProfileOptions> kProfileFlags;
 
 struct ProfileRequest {
   RecordingSettings settings;
@@ -20,7 +34,8 @@ struct ProfileRequest {
   bool report_needs_output = false;  // so the program's output goes to standard error
   bool quiet = false;
 
-  static absl::StatusOr<ProfileRequest> Of(const Invocation& invocation);
+  static absl::StatusOr<ProfileRequest> Of(const ProfileOptions& options,
+                                           const Invocation& invocation);
 
   // Where this process records: the job's folder, or its own rank's in that.
   std::string Folder() const;

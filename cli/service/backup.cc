@@ -9,6 +9,8 @@
 namespace purlin {
 namespace {
 
+constexpr FlagTable<StoreArguments> kRestoreFlags = {BindStoreFlags, FlagSpec::Use::kClient};
+
 std::string Describe(const BackupTotals& totals) {
   return StrCat(Counted(totals.jobs, "job"), " in ", Counted(totals.files, "file"), " of ",
                 HumanQuantity(static_cast<double>(totals.bytes), "B"));
@@ -33,7 +35,8 @@ absl::StatusOr<int> Backup(const Invocation& invocation) {
 absl::StatusOr<int> Restore(const Invocation& invocation) {
   if (invocation.words.size() != 1)
     return InvalidArgument("restore takes the folder of one backup");
-  ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsOf(invocation.client));
+  ASSIGN_OR_RETURN(const StoreArguments given, kRestoreFlags.Read(invocation.client));
+  ASSIGN_OR_RETURN(const StoreOptions options, StoreOptionsOf(given));
   ASSIGN_OR_RETURN(const Store store, Store::Open(options));
   ASSIGN_OR_RETURN(const BackupTotals totals, RestoreBackup(invocation.words[0], store));
   return Conclude(totals, "restored " + Describe(totals));
@@ -64,7 +67,7 @@ Command RestoreCommand() {
                            "purlin restore /backups/purlin-0412 --etcd e1:2379 --etcd-ca ca.pem "
                            "--shared-dir /shared/purlin"},
           }
-              .With(StoreFlags()),
+              .With(kRestoreFlags.specs()),
           Restore};
 }
 

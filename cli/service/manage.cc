@@ -12,8 +12,31 @@
 namespace purlin {
 namespace {
 
-using enum FlagSpec::Takes;
-using enum FlagSpec::Use;
+struct ManageOptions {
+  bool dry_run = false;
+  bool replace = false;
+  std::string role = "read";
+  std::string note;
+};
+
+void BindJobsFlags(FlagSet& flags, ManageOptions& options) {
+  flags.Add("--dry-run", options.dry_run,
+            "With remove: say what depends on the jobs, and remove nothing");
+}
+
+void BindBundleFlags(FlagSet& flags, ManageOptions& options) {
+  flags.Add("--replace", options.replace, "With create: take the name from whatever bundle has it");
+}
+
+void BindTokenFlags(FlagSet& flags, ManageOptions& options) {
+  flags.Add("--role", options.role, "ROLE", "What a new token may do (default read)")
+      .Choices({"read", "write", "agent", "monitor", "admin"});
+  flags.Add("--note", options.note, "TEXT", "Who or what a new token is for");
+}
+
+constexpr FlagTable<ManageOptions> kJobsFlags = {BindJobsFlags, FlagSpec::Use::kClient};
+constexpr FlagTable<ManageOptions> kBundleFlags = {BindBundleFlags, FlagSpec::Use::kClient};
+constexpr FlagTable<ManageOptions> kTokenFlags = {BindTokenFlags, FlagSpec::Use::kClient};
 
 // "jobs show NAME" is a verb and its words.
 class Verb {
@@ -24,8 +47,8 @@ class Verb {
     words_ = words_.subspan(1);
   }
 
-  bool Is(std::string_view name, size_t fewest, size_t most = SIZE_MAX) const {
-    return name_ == name && words_.size() >= fewest && words_.size() <= most;
+  bool Is(std::string_view name, size_t min_words, size_t max_words = SIZE_MAX) const {
+    return name_ == name && words_.size() >= min_words && words_.size() <= max_words;
   }
   std::span<const std::string> words() const { return words_; }
 
@@ -43,7 +66,7 @@ absl::StatusOr<int> PrintListing(ServerApi& server, std::string command,
                                  const Invocation& invocation, const std::string& name = "") {
   WarnOfUnusedName(invocation.output);
   Query query = {.command = std::move(command), .flags = invocation.query.flags};
-  if (!name.empty()) query.flags.Add("name", {name});
+  if (!name.empty()) RETURN_IF_ERROR(ChooseByName(name, query));
   ASSIGN_OR_RETURN(const Report report, AskServer(server, query));
   RETURN_IF_ERROR(PrintReport(report, invocation));
   return kExitDone;
@@ -57,9 +80,10 @@ absl::StatusOr<int> Done(const absl::Status& status, const std::string& note,
 }
 
 absl::StatusOr<int> Jobs(const Invocation& invocation) {
+  ASSIGN_OR_RETURN(const ManageOptions options, kJobsFlags.Read(invocation.client));
   const Verb verb(invocation);
   ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
-  if (invocation.client.Has("dry-run") && !verb.Is("remove", 0))
+  if (options.dry_run && !verb.Is("remove", 0))
     return InvalidArgument("--dry-run goes with `jobs remove`");
   if (verb.Is("list", 0, 0)) return PrintListing(*server, "jobs", invocation);
   if (verb.Is("health", 0, 0)) return PrintListing(*server, "health", invocation);
@@ -79,7 +103,7 @@ absl::StatusOr<int> Jobs(const Invocation& invocation) {
         "jobs takes list, health, show NAME, accept NAME, unaccept NAME or remove NAME...");
   std::vector<std::string> names;
   for (const std::string& word : verb.words()) names.push_back(Without("job:", word));
-  RETURN_IF_ERROR(RemoveJobs(*server, names, invocation.client));
+  RETURN_IF_ERROR(RemoveJobs(*server, names, {options.dry_run, invocation.output.quiet}));
   return kExitDone;
 }
 
@@ -96,6 +120,7 @@ void AddMember(const std::string& word, pb::PutBundleRequest& request) {
 }
 
 absl::StatusOr<int> Bundle(const Invocation& invocation) {
+  ASSIGN_OR_RETURN(const ManageOptions options, kBundleFlags.Read(invocation.client));
   const Verb verb(invocation);
   ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
   if (verb.Is("list", 0, 0)) return PrintListing(*server, "bundles", invocation);
@@ -103,9 +128,7 @@ absl::StatusOr<int> Bundle(const Invocation& invocation) {
   if (verb.Is("show", 1, 1)) return PrintListing(*server, "bundles", invocation, name);
   if (verb.Is("create", 2) || verb.Is("add", 2)) {
     pb::PutBundleRequest request;
-    request.set_existing(verb.Is("add", 2)                  ? pb::ADD
-                         : invocation.client.Has("replace") ? pb::REPLACE
-                                                            : pb::REFUSE);
+    request.set_existing(verb.Is("add", 2) ? pb::ADD : options.replace ? pb::REPLACE : pb::REFUSE);
     request.mutable_bundle()->set_name(name);
     for (const std::string& word : verb.words().subspan(1)) AddMember(word, request);
     return Done(server->PutBundle(request), StrCat("bundle:", name, " is ready"), invocation);
@@ -126,6 +149,7 @@ absl::StatusOr<int> Bundle(const Invocation& invocation) {
 }
 
 absl::StatusOr<int> Token(const Invocation& invocation) {
+  ASSIGN_OR_RETURN(const ManageOptions options, kTokenFlags.Read(invocation.client));
   const Verb verb(invocation);
   ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
   if (verb.Is("list", 0, 0)) return PrintListing(*server, "tokens", invocation);
@@ -139,9 +163,9 @@ absl::StatusOr<int> Token(const Invocation& invocation) {
     return InvalidArgument("token takes list, whoami, create or revoke ID");
   pb::TokenRecord wanted;
   pb::TokenRecord::Role role = pb::TokenRecord::READ;
-  pb::TokenRecord::Role_Parse(Upper(invocation.client.Text("role")), &role);
+  pb::TokenRecord::Role_Parse(Upper(options.role), &role);
   wanted.set_role(role);
-  wanted.set_note(invocation.client.Text("note"));
+  wanted.set_note(options.note);
   ASSIGN_OR_RETURN(const pb::CreateTokenResponse made, server->CreateToken(wanted));
   const bool of_one_team = role == pb::TokenRecord::READ || role == pb::TokenRecord::WRITE;
   return Done(WriteToStandardOutput(made.token() + "\n"),
@@ -158,12 +182,9 @@ Command JobsCommand() {
   spec.arguments = CommandSpec::Arguments::kWords;
   spec.arguments_help =
       "[list | health | show NAME | accept NAME | unaccept NAME | remove NAME...]";
-  spec.flags.push_back({"--dry-run",
-                        "With remove: say what depends on the jobs, and remove nothing", kNothing,
-                        "", kClient});
   spec.examples = {"purlin jobs --label series=nightly --since 7d", "purlin jobs show nightly-0412",
                    "purlin jobs accept nightly-0412"};
-  return {spec, Jobs};
+  return {std::move(spec).With(kJobsFlags.specs()), Jobs};
 }
 
 Command BundleCommand() {
@@ -173,8 +194,7 @@ Command BundleCommand() {
               .arguments = CommandSpec::Arguments::kWords,
               .arguments_help =
                   "[list | show NAME | create|add NAME JOB[=WEIGHT]... | remove NAME [JOB...]]",
-              .flags = {{"--replace", "With create: take the name from whatever bundle has it",
-                         kNothing, "", kClient}},
+              .flags = kBundleFlags.specs(),
               .examples = {"purlin bundle create site-mix lammps=3 gromacs=1.5 llama",
                            "purlin roofline bundle:site-mix"},
           }
@@ -189,13 +209,7 @@ Command TokenCommand() {
               .summary = "Make, list and revoke tokens",
               .arguments = CommandSpec::Arguments::kWords,
               .arguments_help = "[list | whoami | create | revoke ID]",
-              .flags = {{"--role",
-                         "What a new token may do (default read)",
-                         kOne,
-                         "ROLE",
-                         kClient,
-                         {"read", "write", "agent", "monitor", "admin"}},
-                        {"--note", "Who or what a new token is for", kOne, "TEXT", kClient}},
+              .flags = kTokenFlags.specs(),
               .examples = {"purlin token create --team climate --role write --note CI > ci.token",
                            "purlin token revoke 3fa85f64c2d1"},
           }

@@ -13,26 +13,32 @@
 #include "ingest/delivery.h"
 #include "ingest/read_source.h"
 #include "proto/names.h"
-#include "store/tokens.h"
 
 namespace purlin {
 namespace {
 
-using enum FlagSpec::Takes;
-using enum FlagSpec::Use;
-
 // Long enough for a server to restart, or for a cluster to pass a task on.
-constexpr std::chrono::seconds kPatience(20);
+constexpr std::chrono::seconds kRetryTime(20);
 
-absl::StatusOr<pb::Existing> ExistingOf(const Flags& client) {
-  if (client.Has("add") && client.Has("replace"))
-    return InvalidArgument("give --add or --replace, not both");
-  return client.Has("add") ? pb::ADD : client.Has("replace") ? pb::REPLACE : pb::REFUSE;
+void BindPushFlags(FlagSet& flags, PushOptions& options) {
+  flags.Add("--job", options.job, "NAME", "The job's name");
+  flags.Add("-D,--directory", options.directory, "DIR",
+            "Push each subfolder as a job, named BUNDLE/SUBFOLDER");
+  flags.Add("--bundle", options.bundle, "NAME", "The name of the bundle of those jobs");
+  flags.Add("--wait", options.wait,
+            "Return when the result is stored, and print the job's warnings");
+  flags.Add("--add", options.add, "Add late ranks, further passes or labels to the job");
+  flags.Add("--replace", options.replace, "Take the name from whatever job has it");
+  flags.Add("--rank", options.rank, "N", "The files are those of this rank")
+      .Range(0, kMaxRanks - 1);
+  flags.Add("--time", options.settings.time, "RFC3339", "When the job ran (default: now)");
+  flags.Add("--arch", options.settings.arch, "MODEL",
+            "The GPU model, where the files do not settle it");
+  flags.Add("-q,--quiet", options.quiet, "No progress bar and no notes; warnings stay");
+  BindJobOptions(flags, options.settings);
 }
 
-absl::Status GiveRank(const Flags& client, JobShards& job) {
-  if (!client.Has("rank")) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const int64_t rank, client.Int("rank", 0, 0, kMaxRanks - 1));
+absl::Status GiveRank(int64_t rank, JobShards& job) {
   if (job.ranks.size() != 1)
     return InvalidArgument("--rank numbers the files of one process, and these are of %d",
                            job.ranks.size());
@@ -53,8 +59,8 @@ absl::StatusOr<Pushed> PushJob(ServerApi& server, const Delivery& delivery, Prog
     return SendShards(server, delivery, progress);
   };
   const auto stored_some = [&] { return progress->fraction() > 0; };
-  ASSIGN_OR_RETURN(pushed.opened, Retrying(kPatience, send, stored_some));
-  RETURN_IF_ERROR(Retrying(kPatience, [&] { return server.SealJob(pushed.opened.target()); }));
+  ASSIGN_OR_RETURN(pushed.opened, Retrying(kRetryTime, send, stored_some));
+  RETURN_IF_ERROR(Retrying(kRetryTime, [&] { return server.SealJob(pushed.opened.target()); }));
   return pushed;
 }
 
@@ -62,13 +68,13 @@ absl::Status AwaitMerge(ServerApi& server, const Pushed& pushed) {
   pb::WaitJobResponse state;
   while (!state.merged()) {
     ASSIGN_OR_RETURN(state,
-                     Retrying(kPatience, [&] { return server.WaitJob(pushed.opened.target()); }));
+                     Retrying(kRetryTime, [&] { return server.WaitJob(pushed.opened.target()); }));
   }
   // An agent's token may not read the job.
   if (!state.has_job()) return absl::OkStatus();
   pb::SourceSummary::Job job;
   ASSIGN_OR_RETURN(*job.mutable_summary(),
-                   Retrying(kPatience, [&] { return server.ReadSummary(state.job()); }));
+                   Retrying(kRetryTime, [&] { return server.ReadSummary(state.job()); }));
   for (const std::string& warning : WarningsOf(job))
     PrintWarning(StrCat(pushed.name, ": ", warning));
   return absl::OkStatus();
@@ -91,20 +97,22 @@ pb::PutBundleRequest BundleOf(const std::string& name, const Workload& workload,
   return request;
 }
 
-// The answer to `whoami`. The first failure is noted, so that nobody stares at a silent terminal.
-absl::StatusOr<Report> AwaitServer(ServerApi& server, bool quiet) {
-  return Retrying(kPatience, [&] {
-    absl::StatusOr<Report> caller = AskServer(server, {.command = "whoami"});
-    if (MayPass(caller.status()) && !std::exchange(quiet, true))
-      PrintNote(StrCat("no server answers yet; trying for ", kPatience.count(), " s"));
-    return caller;
+// Until it admits the caller. The first failure is noted, so that nobody stares at a silent
+// terminal.
+absl::Status AwaitServer(ServerApi& server, bool quiet) {
+  return Retrying(kRetryTime, [&] {
+    absl::Status status = AskServer(server, {.command = "whoami"}).status();
+    if (MayPass(status) && !std::exchange(quiet, true))
+      PrintNote(StrCat("no server answers yet; trying for ", kRetryTime.count(), " s"));
+    return status;
   });
 }
 
-bool IsAgent(const Report& whoami) {
-  const Table* table = whoami.FindTable("caller");
-  return table != nullptr && !table->rows.empty() &&
-         table->At(table->rows[0], "Role").text() == NameOfRole(pb::TokenRecord::AGENT);
+// Of the roles that may push, only an agent's may not list jobs.
+bool IsAgent(ServerApi& server, const std::string& job) {
+  pb::JobFilter filter;
+  filter.set_name(job);
+  return absl::IsPermissionDenied(server.ListJobs(filter).status());
 }
 
 void NotePushed(const Pushed& pushed, bool merged) {
@@ -116,70 +124,70 @@ void NotePushed(const Pushed& pushed, bool merged) {
 }
 
 absl::StatusOr<int> Push(const Invocation& invocation) {
-  const Flags& client = invocation.client;
+  ASSIGN_OR_RETURN(const PushOptions options, kPushFlags.Read(invocation.client));
   Source source;
-  if (client.Has("directory") && client.Has("bundle") && invocation.words.empty() &&
-      !client.Has("job")) {
-    source = {Source::Kind::kBundleFolder, client.Text("directory")};
-  } else if (!invocation.words.empty() && client.Has("job") && !client.Has("directory") &&
-             !client.Has("bundle")) {
+  if (options.directory && options.bundle && invocation.words.empty() && !options.job) {
+    source = {Source::Kind::kBundleFolder, *options.directory};
+  } else if (!invocation.words.empty() && options.job && !options.directory && !options.bundle) {
     source = {Source::Kind::kPaths,
               invocation.words[0],
               {invocation.words.begin() + 1, invocation.words.end()}};
   } else {
     return InvalidArgument("push takes PATH --job NAME, or -D DIR --bundle NAME");
   }
-  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(client));
-  RETURN_IF_ERROR(PushSource(*server, source, client));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
+  RETURN_IF_ERROR(PushSource(*server, source, options));
   return kExitDone;
 }
 
 }  // namespace
 
-std::vector<FlagSpec> JobSettingFlags() {
-  static const std::vector<FlagSpec> flags = {
-      {"--label", "A label of the job; `series` marks jobs that should be alike", kRepeated,
-       "NAME=VALUE", kClient},
-      {"--expected-ranks", "How many ranks the job had, so that missing ones are noticed", kOne,
-       "N", kClient},
-      {"--gpu-hours", "The job's allocation, of which the profile is a sample", kOne, "HOURS",
-       kClient},
-      {"--windowed", "The clock cut the recording from a longer run, so its length says nothing",
-       kNothing, "", kClient},
-  };
-  return flags;
+const FlagTable<PushOptions> kPushFlags = {BindPushFlags, FlagSpec::Use::kClient};
+
+void BindJobOptions(FlagSet& flags, JobOptions& options) {
+  flags
+      .Add("--label", options.labels, "NAME=VALUE",
+           "A label of the job; `series` marks jobs that should be alike")
+      .Repeated();
+  flags
+      .Add("--expected-ranks", options.expected_ranks, "N",
+           "How many ranks the job had, so that missing ones are noticed")
+      .Range(1, kMaxRanks);
+  flags.Add("--gpu-hours", options.gpu_hours, "HOURS",
+            "The job's allocation, of which the profile is a sample");
+  flags.Add("--windowed", options.windowed,
+            "The clock cut the recording from a longer run, so its length says nothing");
 }
 
-absl::StatusOr<pb::JobSettings> JobSettingsOf(const Flags& client) {
+absl::StatusOr<pb::JobSettings> JobSettingsOf(const JobOptions& options) {
   pb::JobSettings settings;
-  for (const std::string& text : client.Texts("label")) {
+  for (const std::string& text : options.labels) {
     ASSIGN_OR_RETURN(const pb::Property label, ParseLabel(text));
     SetProperty(*settings.mutable_labels(), label.name(), label.value());
   }
-  settings.set_arch(client.Text("arch"));
-  ASSIGN_OR_RETURN(const int64_t ranks, client.Int("expected-ranks", 0, 1, kMaxRanks));
-  settings.set_expected_ranks(static_cast<int>(ranks));
-  ASSIGN_OR_RETURN(const double hours, client.Number("gpu-hours", 0));
-  settings.set_gpu_hours(hours);
-  settings.set_windowed(client.Has("windowed"));
-  if (client.Has("time")) {
-    ASSIGN_OR_RETURN(const int64_t time, ParseMoment(client.Text("time")));
+  settings.set_arch(options.arch);
+  settings.set_expected_ranks(options.expected_ranks);
+  settings.set_gpu_hours(options.gpu_hours);
+  settings.set_windowed(options.windowed);
+  if (options.time) {
+    ASSIGN_OR_RETURN(const int64_t time, ParseMoment(*options.time));
     settings.set_time(time);
   }
   RETURN_IF_ERROR(CheckSettings(settings));
   return settings;
 }
 
-absl::Status PushSource(ServerApi& server, const Source& source, const Flags& client) {
+absl::Status PushSource(ServerApi& server, const Source& source, const PushOptions& options) {
   const bool is_bundle = source.kind == Source::Kind::kBundleFolder;
-  const std::string name = client.Text(is_bundle ? "bundle" : "job");
+  const std::string name = (is_bundle ? options.bundle : options.job).value_or("");
   RETURN_IF_ERROR(CheckName(is_bundle ? "bundle" : "job", name));
-  ASSIGN_OR_RETURN(pb::JobSettings settings, JobSettingsOf(client));
-  ASSIGN_OR_RETURN(const pb::Existing existing, ExistingOf(client));
+  ASSIGN_OR_RETURN(pb::JobSettings settings, JobSettingsOf(options.settings));
+  if (options.add && options.replace) return InvalidArgument("give --add or --replace, not both");
+  const pb::Existing existing = options.add ? pb::ADD : options.replace ? pb::REPLACE : pb::REFUSE;
   // A wrong address or token shows before gigabytes are read.
-  const bool quiet = client.Has("quiet");
-  ASSIGN_OR_RETURN(const Report caller, AwaitServer(server, quiet));
-  if (existing == pb::ADD && settings.ByteSizeLong() > 0 && IsAgent(caller)) {
+  const bool quiet = options.quiet;
+  RETURN_IF_ERROR(AwaitServer(server, quiet));
+  if (options.add && settings.ByteSizeLong() > 0 && IsAgent(server, name)) {
     PrintWarning(
         "with an agent's token, labels and settings that the job has already stay, and a job that "
         "no agent began takes no new ones");
@@ -195,65 +203,46 @@ absl::Status PushSource(ServerApi& server, const Source& source, const Flags& cl
   pb::PutBundleRequest bundle = BundleOf(name, local.workload, existing);
   bundle.set_dry_run(true);
   const auto put_bundle = [&] { return server.PutBundle(bundle); };
-  if (is_bundle) RETURN_IF_ERROR(Retrying(kPatience, put_bundle));
+  if (is_bundle) RETURN_IF_ERROR(Retrying(kRetryTime, put_bundle));
 
   std::vector<Pushed> all;
   for (size_t i = 0; i < local.workload.jobs.size(); ++i) {
     JobShards& job = local.workload.jobs[i];
-    RETURN_IF_ERROR(GiveRank(client, job));
+    if (options.rank) RETURN_IF_ERROR(GiveRank(*options.rank, job));
     ASSIGN_OR_RETURN(Delivery delivery, PrepareDelivery(job, local.files[i], bar.progress()));
     delivery.request.set_name(is_bundle ? bundle.bundle().members(static_cast<int>(i)).job()
                                         : name);
     delivery.request.set_existing(existing);
-    delivery.request.set_ranks_given(client.Has("rank"));
+    delivery.request.set_ranks_given(options.rank.has_value());
     *delivery.request.mutable_settings() = settings;
     ASSIGN_OR_RETURN(all.emplace_back(), PushJob(server, delivery, bar.progress()));
     all.back().ranks = job.ranks.size();
   }
   bundle.set_dry_run(false);
-  if (is_bundle) RETURN_IF_ERROR(Retrying(kPatience, put_bundle));
+  if (is_bundle) RETURN_IF_ERROR(Retrying(kRetryTime, put_bundle));
   bar.progress()->Begin("Merging", std::ssize(all));
   for (const Pushed& pushed : all) {
-    if (client.Has("wait")) RETURN_IF_ERROR(AwaitMerge(server, pushed));
+    if (options.wait) RETURN_IF_ERROR(AwaitMerge(server, pushed));
     bar.progress()->Advance(1);
-    if (!quiet) NotePushed(pushed, client.Has("wait"));
+    if (!quiet) NotePushed(pushed, options.wait);
   }
   return absl::OkStatus();
 }
 
 Command PushCommand() {
-  return {
-      CommandSpec{
-          .name = "push",
-          .summary = "Read a profile here, and store it on the server as a job",
-          .arguments = CommandSpec::Arguments::kWords,
-          .arguments_help = "PATH... --job NAME",
-          .flags =
-              {
-                  {"--job", "The job's name", kOne, "NAME", kClient},
-                  {"-D,--directory", "Push each subfolder as a job, named BUNDLE/SUBFOLDER", kOne,
-                   "DIR", kClient},
-                  {"--bundle", "The name of the bundle of those jobs", kOne, "NAME", kClient},
-                  {"--wait", "Return when the result is stored, and print the job's warnings",
-                   kNothing, "", kClient},
-                  {"--add", "Add late ranks, further passes or labels to the job", kNothing, "",
-                   kClient},
-                  {"--replace", "Take the name from whatever job has it", kNothing, "", kClient},
-                  {"--rank", "The files are those of this rank", kOne, "N", kClient},
-                  {"--time", "When the job ran (default: now)", kOne, "RFC3339", kClient},
-                  {"--arch", "The GPU model, where the files do not settle it", kOne, "MODEL",
-                   kClient},
-                  {"-q,--quiet", "No progress bar and no notes; warnings stay", kNothing, "",
-                   kClient},
-              },
-          .examples = {"purlin push ./output --job nightly-0412 --label series=nightly --label "
-                       "rocm=7.1 --wait",
-                       "purlin push ./rank_17 --job nightly-0412 --add",
-                       "purlin push -D ./applications --bundle acceptance"},
-      }
-          .With(JobSettingFlags())
-          .With(ServerFlags()),
-      Push};
+  return {CommandSpec{
+              .name = "push",
+              .summary = "Read a profile here, and store it on the server as a job",
+              .arguments = CommandSpec::Arguments::kWords,
+              .arguments_help = "PATH... --job NAME",
+              .flags = kPushFlags.specs(),
+              .examples = {"purlin push ./output --job nightly-0412 --label series=nightly --label "
+                           "rocm=7.1 --wait",
+                           "purlin push ./rank_17 --job nightly-0412 --add",
+                           "purlin push -D ./applications --bundle acceptance"},
+          }
+              .With(ServerFlags()),
+          Push};
 }
 
 }  // namespace purlin

@@ -1,29 +1,13 @@
 #include "cli/service/remove_jobs.h"
 
-#include <map>
 #include <vector>
 
 #include "base/strings.h"
 #include "commands/client/console.h"
-#include "commands/remote_worker.h"
+#include "gateway/listings.h"
 
 namespace purlin {
 namespace {
-
-// The weights of each bundle's jobs.
-using BundleWeights = std::map<std::string, std::map<std::string, double>>;
-
-absl::StatusOr<BundleWeights> ReadBundleWeights(ServerApi& server) {
-  ASSIGN_OR_RETURN(const Report report, AskServer(server, {.command = "bundles"}));
-  BundleWeights bundles;
-  const Table* members = report.FindTable("members");
-  if (members == nullptr) return bundles;
-  for (const Row& row : members->rows) {
-    bundles[members->At(row, "Bundle").text()][members->At(row, "Job").text()] =
-        members->At(row, "Weight").number();
-  }
-  return bundles;
-}
 
 // Takes the job out of `bundles`, as its removal will.
 absl::StatusOr<std::vector<std::string>> DescribeDependents(ServerApi& server,
@@ -56,10 +40,10 @@ absl::StatusOr<std::vector<std::string>> DescribeDependents(ServerApi& server,
 }  // namespace
 
 absl::Status RemoveJobs(ServerApi& server, std::span<const std::string> names,
-                        const Flags& client) {
-  const bool dry_run = client.Has("dry-run");
-  const bool tells = dry_run || !client.Has("quiet");
-  absl::StatusOr<BundleWeights> bundles = tells ? ReadBundleWeights(server) : BundleWeights();
+                        RemovalOptions options) {
+  const bool dry_run = options.dry_run;
+  const bool tells = dry_run || !options.quiet;
+  absl::StatusOr<BundleWeights> bundles = tells ? FetchBundleWeights(server) : BundleWeights();
   // Neither the limit on queries nor a damaged record may stand in the way of removing.
   if (!dry_run &&
       (absl::IsResourceExhausted(bundles.status()) || absl::IsDataLoss(bundles.status()))) {

@@ -4,13 +4,18 @@
 #include <span>
 #include <string>
 
-#include "proto/query.h"
 #include "proto/server_api.h"
 
 namespace purlin {
 
+struct RemovalOptions {
+  bool dry_run = false;
+  bool quiet = false;
+};
+
 // Before each job goes, it says which bundles and which acceptance depend on it. It asks nothing,
-// since scripts run it. With --dry-run it only says so.
-absl::Status RemoveJobs(ServerApi& server, std::span<const std::string> names, const Flags& client);
+// since scripts run it. A dry run only says so.
+absl::Status RemoveJobs(ServerApi& server, std::span<const std::string> names,
+                        RemovalOptions options);
 
 }  // namespace purlin

@@ -10,6 +10,8 @@
 namespace purlin {
 namespace {
 
+// How long a new job may be missing from the fleet index, which a query then has to fill. The value
+// is a judgement.
 constexpr std::chrono::seconds kIndexingPause(5);
 
 absl::StatusOr<std::string> AdminTokenIn(const std::string& folder) {

@@ -3,21 +3,14 @@
 #include "base/address.h"
 #include "base/strings.h"
 #include "commands/client/connect.h"
-#include "commands/client/duration_flag.h"
 
 namespace purlin {
 namespace {
 
-absl::StatusOr<EtcdOptions> EtcdOptionsOf(const Flags& client) {
-  EtcdOptions etcd;
-  etcd.prefix = client.Text("etcd-prefix", etcd.prefix);
-  ASSIGN_OR_RETURN(etcd.tls.authority, ReadPemFlag(client, "etcd-ca"));
-  ASSIGN_OR_RETURN(etcd.tls.certificate, ReadPemFlag(client, "etcd-cert"));
-  ASSIGN_OR_RETURN(etcd.tls.key, ReadPemFlag(client, "etcd-key"));
-  if (client.Has("etcd-cert") != client.Has("etcd-key"))
-    return InvalidArgument("--etcd-cert and --etcd-key go together");
-  const std::string list = client.Text("etcd");
-  etcd.tls.enabled = client.Has("etcd-ca") || client.Has("etcd-cert") || Contains(list, "https://");
+absl::StatusOr<EtcdOptions> EtcdOptionsOf(const StoreArguments& given, std::string_view list) {
+  EtcdOptions etcd = given.etcd;
+  ASSIGN_OR_RETURN(etcd.tls, ReadTls(given.etcd_tls, "etcd"));
+  if (given.etcd_tls.authority || Contains(list, "https://")) etcd.tls.enabled = true;
   for (std::string_view text : Split(list, ',')) {
     text = Trim(text);
     if (const size_t scheme = text.find("://"); scheme != std::string_view::npos)
@@ -25,50 +18,55 @@ absl::StatusOr<EtcdOptions> EtcdOptionsOf(const Flags& client) {
     if (text.ends_with('/')) text.remove_suffix(1);
     const absl::StatusOr<Address> address = Address::Parse(text);
     RETURN_IF_ERROR(WithContext(address.status(), "--etcd"));
-    if (!address->is_loopback() && !etcd.tls.enabled && !client.Has("insecure")) {
+    if (!address->is_loopback() && !etcd.tls.enabled && !given.insecure) {
       return InvalidArgument(
           "etcd at %s would be reached without TLS; give --etcd-ca, or --insecure", text);
     }
     etcd.addresses.push_back(address->ToString());
   }
-  ASSIGN_OR_RETURN(const Milliseconds lease,
-                   DurationFlag(client, "lease", std::chrono::seconds(etcd.lease_seconds),
-                                std::chrono::seconds(2)));
-  etcd.lease_seconds = static_cast<int>(std::min<int64_t>(lease.count() / 1000, 3600));
+  etcd.lease_seconds = static_cast<int>(std::min<int64_t>(given.lease.count() / 1000, 3600));
   return etcd;
 }
 
 }  // namespace
 
-std::vector<FlagSpec> StoreFlags() {
-  using enum FlagSpec::Takes;
-  using enum FlagSpec::Use;
-  static const std::vector<FlagSpec> flags = {
-      {"--data-dir", "The server's own folder; in a cluster it holds only what can be rebuilt",
-       kOne, "DIR", kClient},
-      {"--etcd", "Run as part of a cluster, with the catalogue in this etcd", kOne,
-       "HOST:PORT[,...]", kClient},
-      {"--shared-dir", "The cluster's folder of shards, on a file system that all share", kOne,
-       "DIR", kClient},
-      {"--etcd-prefix", "What all of purlin's keys start with (default purlin/)", kOne, "PREFIX",
-       kClient},
-      {"--etcd-ca", "Reach etcd by TLS, and trust this authority", kOne, "FILE", kClient},
-      {"--etcd-cert", "The certificate to show etcd", kOne, "FILE", kClient},
-      {"--etcd-key", "Its key", kOne, "FILE", kClient},
-      {"--lease", "How soon a silent worker's tasks pass to another (default 10s)", kOne,
-       "DURATION", kClient},
-      {"--insecure", "Allow traffic without TLS beyond loopback", kNothing, "", kClient},
-  };
-  return flags;
+absl::StatusOr<Tls> ReadTls(const TlsFiles& files, std::string_view prefix) {
+  if (files.certificate.has_value() != files.key.has_value())
+    return InvalidArgument("--%s-cert and --%s-key go together", prefix, prefix);
+  const auto read = [](const auto& path) { return path ? ReadPem(*path) : std::string(); };
+  Tls tls = {.enabled = files.certificate.has_value()};
+  ASSIGN_OR_RETURN(tls.certificate, read(files.certificate));
+  ASSIGN_OR_RETURN(tls.key, read(files.key));
+  ASSIGN_OR_RETURN(tls.authority, read(files.authority));
+  return tls;
 }
 
-absl::StatusOr<StoreOptions> StoreOptionsOf(const Flags& client) {
-  StoreOptions options = {.folder = client.Text("data-dir"),
-                          .shared_folder = client.Text("shared-dir")};
-  if (client.Has("etcd") != client.Has("shared-dir"))
+void BindStoreFlags(FlagSet& flags, StoreArguments& given) {
+  flags.Add("--data-dir", given.store.folder, "DIR",
+            "The server's own folder; in a cluster it holds only what can be rebuilt");
+  flags.Add("--etcd", given.etcd_addresses, "HOST:PORT[,...]",
+            "Run as part of a cluster, with the catalogue in this etcd");
+  flags.Add("--shared-dir", given.store.shared_folder, "DIR",
+            "The cluster's folder of shards, on a file system that all share");
+  flags.Add("--etcd-prefix", given.etcd.prefix, "PREFIX",
+            "What all of purlin's keys start with (default purlin/)");
+  flags.Add("--etcd-ca", given.etcd_tls.authority, "FILE",
+            "Reach etcd by TLS, and trust this authority");
+  flags.Add("--etcd-cert", given.etcd_tls.certificate, "FILE", "The certificate to show etcd");
+  flags.Add("--etcd-key", given.etcd_tls.key, "FILE", "Its key");
+  flags
+      .Add("--lease", given.lease, "DURATION",
+           "How soon a silent worker's tasks pass to another (default 10s)")
+      .Range(2000);
+  flags.Add("--insecure", given.insecure, "Allow traffic without TLS beyond loopback");
+}
+
+absl::StatusOr<StoreOptions> StoreOptionsOf(const StoreArguments& given) {
+  StoreOptions options = given.store;
+  if (given.etcd_addresses.has_value() == options.shared_folder.empty())
     return InvalidArgument("--etcd and --shared-dir go together");
-  if (client.Has("etcd")) {
-    ASSIGN_OR_RETURN(options.etcd, EtcdOptionsOf(client));
+  if (given.etcd_addresses) {
+    ASSIGN_OR_RETURN(options.etcd, EtcdOptionsOf(given, *given.etcd_addresses));
   } else if (options.folder.empty()) {
     return InvalidArgument("give --data-dir DIR, the folder that holds the stored jobs");
   }

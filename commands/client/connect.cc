@@ -16,13 +16,6 @@ std::string GivenOrFromEnvironment(const std::optional<std::string>& given, cons
   return given.value_or(value == nullptr ? "" : value);
 }
 
-absl::StatusOr<std::string> ReadPem(const std::string& path) {
-  ASSIGN_OR_RETURN(std::string text, ReadWholeFile(path, 4 << 20));
-  if (!Contains(text, "-----BEGIN "))
-    return InvalidArgument("%s is not a certificate or key in PEM form", path);
-  return text;
-}
-
 }  // namespace
 
 bool HasServer(const Flags& client) {
@@ -40,8 +33,11 @@ absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
   return std::string(token);
 }
 
-absl::StatusOr<std::string> ReadPemFlag(const Flags& client, std::string_view flag) {
-  return client.Has(flag) ? ReadPem(client.Text(flag)) : std::string();
+absl::StatusOr<std::string> ReadPem(const std::string& path) {
+  ASSIGN_OR_RETURN(std::string text, ReadWholeFile(path, 4 << 20));
+  if (!Contains(text, "-----BEGIN "))
+    return InvalidArgument("%s is not a certificate or key in PEM form", path);
+  return text;
 }
 
 absl::StatusOr<ServerAccess> ServerAccessOf(const Flags& client) {

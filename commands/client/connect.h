@@ -22,7 +22,7 @@ absl::StatusOr<std::unique_ptr<ServerApi>> Connect(const Flags& client);
 
 // One line of text.
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path);
-// The file that the flag names, which holds a certificate or key; empty without the flag.
-absl::StatusOr<std::string> ReadPemFlag(const Flags& client, std::string_view flag);
+// A certificate or a key.
+absl::StatusOr<std::string> ReadPem(const std::string& path);
 
 }  // namespace purlin

@@ -28,7 +28,7 @@ bool IsCapableTerminal(int file_descriptor) {
 
 // Writes `text` over the progress bar, if one is showing.
 void WriteLine(const std::string& text, bool is_bar) {
-  static std::mutex mutex;
+  static std::mutex mutex;  // guards standard error and `bar_showing`
   static bool bar_showing = false;
   const std::lock_guard lock(mutex);
   if (bar_showing) std::fputs("\r\x1b[K", stderr);

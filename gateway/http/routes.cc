@@ -42,13 +42,13 @@ HttpResponse Failure(const absl::Status& status) {
 }
 
 // The parameters that choose how a report is sent, and not what is in it.
-struct Delivery {
+struct ResponseFormat {
   std::string format;
   std::optional<std::string> table;
   bool attachment = false;
 };
 
-absl::StatusOr<HttpResponse> Deliver(Report whole, const Delivery& delivery) {
+absl::StatusOr<HttpResponse> Respond(Report whole, const ResponseFormat& wanted) {
   const auto report = std::make_shared<const Report>(std::move(whole));
   const auto streamed = [&](const char* type, auto render) {
     return HttpResponse{
@@ -56,26 +56,24 @@ absl::StatusOr<HttpResponse> Deliver(Report whole, const Delivery& delivery) {
         .stream = [report, render](const Output::Sink& sink) { return render(*report, sink); },
         .headers = {{"Purlin-Exit-Status", StrCat(report->exit_status)}}};
   };
-  if (delivery.attachment) {
+  if (wanted.attachment) {
     if (report->attachments.empty()) return NotFound("this report has no attachment");
     return streamed("application/octet-stream", [](const Report& each, const auto& sink) {
       return each.attachments[0].stream(sink);
     });
   }
-  if (delivery.format == "json") return streamed(kJson, RenderJson);
-  if (delivery.format == "page") return streamed(kJson, RenderPageJson);
-  if (delivery.format == "md" || delivery.format == "txt") {
+  if (wanted.format == "json") return streamed(kJson, RenderJson);
+  if (wanted.format == "page") return streamed(kJson, RenderPageJson);
+  if (wanted.format == "md" || wanted.format == "txt") {
     return streamed(
-        kPlain, [markdown = delivery.format == "md"](const Report& each, const auto& sink) {
+        kPlain, [markdown = wanted.format == "md"](const Report& each, const auto& sink) {
           const TextOptions options = {.shorten_name = ShortKernelName};
           return markdown ? RenderMarkdown(each, options, sink) : RenderText(each, options, sink);
         });
   }
-  if (delivery.format != "csv")
-    return InvalidArgument("output-format is json, md, txt or csv, not '%s'", delivery.format);
-  const Table* table = report->FindTable(delivery.table.value_or(""));
-  if (table == nullptr)
-    return InvalidArgument("csv needs table=ID, for one of the report's tables");
+  if (wanted.format != "csv")
+    return InvalidArgument("output-format is json, md, txt or csv, not '%s'", wanted.format);
+  ASSIGN_OR_RETURN(const Table* table, ChooseCsvTable(*report, wanted.table.value_or("")));
   return streamed("text/csv; charset=utf-8",
                   [table](const Report&, const auto& sink) { return RenderCsv(*table, sink); });
 }
@@ -154,8 +152,8 @@ class Call {
       return HttpResponse{.content_type = kJson, .body = "{}\n"};
     }
     const absl::StatusOr<bool> attachment = TakeSwitch(parameters, "attachment", false);
-    const Delivery delivery = {TakeParameter(parameters, "output-format").value_or("json"),
-                               TakeParameter(parameters, "table"), attachment.value_or(false)};
+    const ResponseFormat wanted = {TakeParameter(parameters, "output-format").value_or("json"),
+                                   TakeParameter(parameters, "table"), attachment.value_or(false)};
     const absl::StatusOr<Query> query =
         attachment.ok() ? QueryOf(command, parameters) : attachment.status();
     if (!query.ok()) {
@@ -165,7 +163,7 @@ class Call {
     }
     name_ = FindQueryCommand(command)->name;
     ASSIGN_OR_RETURN(Report report, site_.answer(credentials_, *query));
-    return Deliver(std::move(report), delivery);
+    return Respond(std::move(report), wanted);
   }
 
   const Site& site_;

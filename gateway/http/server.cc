@@ -29,6 +29,8 @@ using asio::ip::tcp;
 constexpr size_t kMaxConnections = 1024;
 // Each has a thread. The rest of the connections stay free for probes and refusals.
 constexpr size_t kMaxRequestsAtOnce = 512;
+// Against clients that send too much or too slowly. By judgement, these are ample for a query with
+// its files on a slow link.
 constexpr uint32_t kMaxHeaderBytes = 64 << 10;
 constexpr uint64_t kMaxBodyBytes = 4 << 20;
 constexpr std::chrono::seconds kRequestTime(30);  // for all of it, the wait before it included

@@ -17,10 +17,14 @@ namespace {
 
 using Record = pb::CaptureRecord;
 
+// A reader may be killed once by bad luck, such as a job that takes all memory. One that dies three
+// times is taken to die of the capture.
 constexpr int kMaxReads = 3;
-// Reading gives way to delivery and tidying after this long.
+// Reading gives way to delivery and clean-up after this long, so that a backlog of captures does
+// not hold up what is spooled. The value is a judgement.
 constexpr std::chrono::seconds kReadingTurn(10);
-// A watched folder that has been dealt with is looked at in one of so many rounds.
+// A watched folder that has been dealt with is looked at in one of so many rounds, which
+// spares a shared file system. The value is a judgement.
 constexpr int kRoundsBetweenLooks = 10;
 
 Milliseconds Since(int64_t moment) { return Milliseconds((NowMicros() - moment) / 1000); }
@@ -52,16 +56,16 @@ NodeAgent::NodeAgent(AgentOptions options, Spool spool, const pb::AgentState& st
     : options_(std::move(options)),
       stop_(stop),
       spool_(std::move(spool)),
-      ledger_(state, options_.log),
-      backoff_(std::min(options_.pause, options_.longest_backoff), options_.longest_backoff) {
+      tracker_(state, options_.log),
+      backoff_(std::min(options_.pause, options_.max_backoff), options_.max_backoff) {
   // The entries are the truth, and the state may be older. Sending again changes nothing.
   for (const Record& record : state.captures()) {
     if (record.state() == Record::SPOOLED && !spool_.sizes().contains(record.id()))
-      ledger_.Set(record, Record::WAITING, "");
+      tracker_.Set(record, Record::WAITING, "");
   }
   for (const auto& [id, size] : spool_.sizes()) {
     const absl::StatusOr<SpooledCapture> spooled = SpooledCapture::Open(spool_.PathOf(id));
-    if (spooled.ok()) ledger_.Set(spooled->entry.capture(), Record::SPOOLED, "");
+    if (spooled.ok()) tracker_.Set(spooled->entry.capture(), Record::SPOOLED, "");
   }
 }
 
@@ -85,14 +89,14 @@ bool NodeAgent::Round() {
     more = Consider(*seen) && Clock::now() > end_of_turn;
     if (more || stop_) break;
   }
-  ledger_.Save(spool_, options_.most_spool_bytes);
+  tracker_.Save(spool_, options_.max_spool_bytes);
   const bool made_room = DeliverSpool();
-  if (!spool_.sizes().empty()) ledger_.Complain(undelivered_);
+  if (!spool_.sizes().empty()) tracker_.ReportProblem(undelivered_);
   // What waits for room that has just come free gets its chance first.
-  Tidy(/*may_drop=*/!made_room);
-  ledger_.NoteRoom(no_room_.ok() ? CheckRoom(1) : no_room_);
-  ledger_.EndRound(present);
-  ledger_.Save(spool_, options_.most_spool_bytes);
+  CleanCaptureFolder(/*may_drop=*/!made_room);
+  tracker_.NoteRoom(no_room_.ok() ? CheckRoom(1) : no_room_);
+  tracker_.EndRound(present);
+  tracker_.Save(spool_, options_.max_spool_bytes);
   return more || made_room;
 }
 
@@ -104,17 +108,17 @@ bool NodeAgent::ClaimCaptures() {
   if (claimed_ || options_.capture_folder.empty()) return claimed_;
   const absl::Status status = ClaimCaptureFolder(options_.capture_folder);
   claimed_ = status.ok();
-  if (!absl::IsResourceExhausted(status)) ledger_.Complain(status);
+  if (!absl::IsResourceExhausted(status)) tracker_.ReportProblem(status);
   // Without room for the mark it has still passed the check, and delivering it makes room.
   return claimed_ || absl::IsResourceExhausted(status);
 }
 
 void NodeAgent::Scan(const std::string& root, std::map<std::string, Seen>& found) {
-  if (access(root.c_str(), F_OK) != 0) return ledger_.Complain(SystemError(errno, root));
+  if (access(root.c_str(), F_OK) != 0) return tracker_.ReportProblem(SystemError(errno, root));
   const auto names = FileSystem::Real().List(root);
-  if (!names.ok()) return ledger_.Complain(names.status());
+  if (!names.ok()) return tracker_.ReportProblem(names.status());
   const bool own = root == options_.capture_folder;
-  if (own) ledger_.Complain(RemoveLeftovers(root, *names));
+  if (own) tracker_.ReportProblem(RemoveLeftovers(root, *names));
   std::vector<std::string> passed_over;
   for (const std::string& name : *names) {
     if (name.starts_with('.') || name == "lost+found") continue;
@@ -127,14 +131,15 @@ void NodeAgent::Scan(const std::string& root, std::map<std::string, Seen>& found
       if (!capture.ok()) continue;
       if (capture->id != seen.capture.id) seen = {};
       seen.capture = *std::move(capture);
-      const Record* record = ledger_.Find(seen.capture.id);
+      const Record* record = tracker_.Find(seen.capture.id);
       if (record != nullptr && record->state() != Record::WAITING)
         seen.next_look = Clock::now() + kRoundsBetweenLooks * options_.pause;
     }
     found[path] = std::move(seen);
   }
   if (!passed_over.empty())
-    ledger_.Complain(InvalidArgument("passed over in %s: %s", root, ListSome(passed_over, 3)));
+    tracker_.ReportProblem(
+        InvalidArgument("passed over in %s: %s", root, ListSome(passed_over, 3)));
 }
 
 std::string NodeAgent::WhyUnfinished(const Capture& capture, const Origin& origin) const {
@@ -149,7 +154,7 @@ std::string NodeAgent::WhyUnfinished(const Capture& capture, const Origin& origi
 
 bool NodeAgent::Consider(Seen& seen) {
   const Capture& capture = seen.capture;
-  const Record* known = ledger_.Find(capture.id);
+  const Record* known = tracker_.Find(capture.id);
   seen.finished = true;
   if (known != nullptr && known->state() != Record::WAITING) return false;
 
@@ -165,20 +170,20 @@ bool NodeAgent::Consider(Seen& seen) {
 
   if (const std::string reason = WhyUnfinished(capture, origin); !reason.empty()) {
     seen.finished = false;
-    ledger_.Set(record, Record::WAITING, reason);
+    tracker_.Set(record, Record::WAITING, reason);
   } else if (!capture.problem.empty() || !described.ok()) {
-    ledger_.Drop(record, "unreadable",
-                 capture.problem.empty() ? MessageOf(described.status()) : capture.problem);
+    tracker_.Drop(record, "unreadable",
+                  capture.problem.empty() ? MessageOf(described.status()) : capture.problem);
   } else if (capture.files == 0) {
-    ledger_.Set(record, Record::NO_DATA,
-                origin.skipped.empty() ? "the profiler wrote nothing: no kernel ran while it was "
-                                         "recording, or the process was killed"
-                                       : "it was not profiled: " + origin.skipped);
+    tracker_.Set(record, Record::NO_DATA,
+                 origin.skipped.empty() ? "the profiler wrote nothing: no kernel ran while it was "
+                                          "recording, or the process was killed"
+                                        : "it was not profiled: " + origin.skipped);
   } else if (!capture.link.empty() && capture.root == options_.capture_folder) {
-    ledger_.Drop(record, "unreadable", capture.link + " is a link, which could lead anywhere");
-  } else if (record.needed_bytes() > options_.most_spool_bytes) {
-    ledger_.Drop(record, "too large",
-                 StrCat("its shards take ", Bytes(record.needed_bytes()), ", over --spool-mb"));
+    tracker_.Drop(record, "unreadable", capture.link + " is a link, which could lead anywhere");
+  } else if (record.needed_bytes() > options_.max_spool_bytes) {
+    tracker_.Drop(record, "too large",
+                  StrCat("its shards take ", Bytes(record.needed_bytes()), ", over --spool-mb"));
   } else {
     return ReadIfDue(seen, origin, record);
   }
@@ -187,7 +192,7 @@ bool NodeAgent::Consider(Seen& seen) {
 
 absl::Status NodeAgent::CheckRoom(int64_t bytes) const {
   if (bytes > Spool::RoomOnDisk(options_.spool_folder)) return SpoolOnFullDisk();
-  return bytes > options_.most_spool_bytes - spool_.bytes() ? SpoolAtItsLimit() : absl::OkStatus();
+  return bytes > options_.max_spool_bytes - spool_.bytes() ? SpoolAtItsLimit() : absl::OkStatus();
 }
 
 bool NodeAgent::ReadIfDue(Seen& seen, const Origin& origin, Record& record) {
@@ -196,24 +201,24 @@ bool NodeAgent::ReadIfDue(Seen& seen, const Origin& origin, Record& record) {
   absl::Status room = CheckRoom(std::max<int64_t>(1, record.needed_bytes()));
   if (!due && seen.met_full_disk) room.Update(SpoolOnFullDisk());
   no_room_.Update(room);
-  if (!room.ok()) ledger_.Set(record, Record::WAITING, "the spool is full");
+  if (!room.ok()) tracker_.Set(record, Record::WAITING, "the spool is full");
   if (!room.ok() || !due) return false;
 
   const absl::Status status = ReadIntoSpool(seen.capture, origin, record);
-  FileSystem::Real().Remove(spool_.draft()).IgnoreError();
+  FileSystem::Real().Remove(spool_.new_entry_path()).IgnoreError();
   // As when another program took the room meanwhile, or a quota hides how little there is.
   seen.met_full_disk = absl::IsResourceExhausted(status);
   if (seen.met_full_disk) no_room_.Update(SpoolOnFullDisk());
   if (absl::IsInternal(status)) record.set_failed_reads(record.failed_reads() + 1);
   if (status.ok() && record.state() == Record::NO_DATA) {
-    ledger_.Set(record, Record::NO_DATA, "no kernel ran while the profiler was recording");
+    tracker_.Set(record, Record::NO_DATA, "no kernel ran while the profiler was recording");
   } else if (status.ok()) {
-    ledger_.Set(record, Record::SPOOLED, "");
+    tracker_.Set(record, Record::SPOOLED, "");
     WriteVerdict(seen.capture, origin);
   } else if (absl::IsInvalidArgument(status) || record.failed_reads() >= kMaxReads) {
-    ledger_.Drop(record, "unreadable", MessageOf(status));
+    tracker_.Drop(record, "unreadable", MessageOf(status));
   } else {
-    ledger_.Set(record, Record::WAITING, MessageOf(status));
+    tracker_.Set(record, Record::WAITING, MessageOf(status));
     if (absl::IsOutOfRange(status)) {
       Consider(seen);  // now with its size
     } else {
@@ -227,15 +232,15 @@ bool NodeAgent::ReadIfDue(Seen& seen, const Origin& origin, Record& record) {
 // If there is nothing to keep, `record` gets the state NO_DATA.
 absl::Status NodeAgent::ReadIntoSpool(const Capture& capture, const Origin& origin,
                                       Record& record) {
-  const int64_t room = std::clamp<int64_t>(options_.most_spool_bytes - spool_.bytes(), 0,
+  const int64_t room = std::clamp<int64_t>(options_.max_spool_bytes - spool_.bytes(), 0,
                                            Spool::RoomOnDisk(options_.spool_folder));
-  ASSIGN_OR_RETURN(const FileDescriptor draft, spool_.BeginDraft());
-  const absl::Status ran = RunConfined(options_.confinement, capture,
-                                       {"read", capture.path(), StrCat(room)}, draft, stop_);
+  ASSIGN_OR_RETURN(const FileDescriptor output, spool_.CreateNewEntry());
+  const absl::Status ran = RunReaderProcess(options_.reader_limits, capture,
+                                            {"read", capture.path(), StrCat(room)}, output, stop_);
   // A reader that found the disk full could not even say so, and the capture is not to blame.
-  if (absl::IsInternal(ran)) RETURN_IF_ERROR(draft.Write(std::string(64 << 10, '\0')));
+  if (absl::IsInternal(ran)) RETURN_IF_ERROR(output.Write(std::string(64 << 10, '\0')));
   RETURN_IF_ERROR(ran);
-  ASSIGN_OR_RETURN(SpooledCapture read, SpooledCapture::Open(spool_.draft()));
+  ASSIGN_OR_RETURN(SpooledCapture read, SpooledCapture::Open(spool_.new_entry_path()));
   const absl::StatusOr<Capture> now = LookAtCapture(capture.root, capture.name);
   if (!now.ok() || now->id != capture.id) return absl::AbortedError("it changed while it was read");
   pb::SpoolEntry& entry = read.entry;
@@ -248,7 +253,7 @@ absl::Status NodeAgent::ReadIntoSpool(const Capture& capture, const Origin& orig
   record.set_needed_bytes(entry.needed_bytes());
   if (record.needed_bytes() == 0) {
     *entry.mutable_capture() = record;
-    RETURN_IF_ERROR(CompleteDraft(capture, origin, options_.site, entry));
+    RETURN_IF_ERROR(AssignEntryToJob(capture, origin, options_.site, entry));
     record = entry.capture();
     record.set_needed_bytes(static_cast<int64_t>(read.shard_bytes + SpoolFooter(entry).size()));
   }
@@ -259,12 +264,12 @@ absl::Status NodeAgent::ReadIntoSpool(const Capture& capture, const Origin& orig
 void NodeAgent::WriteVerdict(const Capture& capture, const Origin& origin) {
   if (options_.page_url.empty() || !origin.verdict_folder.starts_with('/') || origin.rank != 0)
     return;
-  Confinement limits = options_.confinement;
+  ReaderLimits limits = options_.reader_limits;
   limits.time = std::min<Milliseconds>(limits.time, std::chrono::minutes(1));
   const auto nowhere = FileDescriptor::Open("/dev/null", O_WRONLY);
   const std::vector<std::string> words = {"verdict", spool_.PathOf(capture.id),
                                           origin.verdict_folder, options_.page_url};
-  if (!nowhere.ok() || !RunConfined(limits, capture, words, *nowhere, stop_).ok())
+  if (!nowhere.ok() || !RunReaderProcess(limits, capture, words, *nowhere, stop_).ok())
     options_.log(StrCat("job:", origin.job, " gets no verdict in ", origin.verdict_folder));
 }
 
@@ -274,7 +279,7 @@ bool NodeAgent::DeliverSpool() {
   // In order of arrival, so that a folder's later files follow its earlier ones.
   std::vector<std::pair<int64_t, std::string>> queue;
   for (const auto& [id, size] : spool_.sizes()) {
-    const Record* record = ledger_.Find(id);
+    const Record* record = tracker_.Find(id);
     queue.emplace_back(record == nullptr ? 0 : record->since(), id);
   }
   std::ranges::sort(queue);
@@ -312,39 +317,39 @@ absl::Status NodeAgent::DeliverEntry(const std::string& id,
     status = job.status();
     damaged = absl::IsDataLoss(status) && !spooled->Verify().ok();
   }
-  const Record* known = ledger_.Find(id);
+  const Record* known = tracker_.Find(id);
   if (damaged) {
     const auto is_source = [&](const auto& each) { return each.second.capture.id == id; };
     if (known == nullptr) {
-      ledger_.CountDrop("damaged in the spool");
+      tracker_.CountDrop("damaged in the spool");
     } else if (std::ranges::any_of(seen_, is_source)) {
-      ledger_.Set(*known, Record::WAITING, "its entry was damaged, so it is read again");
+      tracker_.Set(*known, Record::WAITING, "its entry was damaged, so it is read again");
     } else {
-      ledger_.Drop(*known, "damaged in the spool", MessageOf(status));
+      tracker_.Drop(*known, "damaged in the spool", MessageOf(status));
     }
   } else if (!spooled.ok()) {
     return status;
   } else if (status.ok()) {
-    ledger_.Deliver(spooled->entry.capture(), *job, static_cast<int64_t>(spooled->shard_bytes));
+    tracker_.Deliver(spooled->entry.capture(), *job, static_cast<int64_t>(spooled->shard_bytes));
   } else if (IsRefusal(status)) {
-    ledger_.Drop(spooled->entry.capture(), "refused", MessageOf(status));
+    tracker_.Drop(spooled->entry.capture(), "refused", MessageOf(status));
   } else {
-    ledger_.Set(spooled->entry.capture(), Record::SPOOLED, MessageOf(status));
+    tracker_.Set(spooled->entry.capture(), Record::SPOOLED, MessageOf(status));
     return status;
   }
   return spool_.Remove(id);
 }
 
-void NodeAgent::Tidy(bool may_drop) {
+void NodeAgent::CleanCaptureFolder(bool may_drop) {
   const auto remove = [&](const Capture& capture) {
     const absl::Status status = RemoveCapture(capture);
-    if (!absl::IsAborted(status)) ledger_.Complain(status);
+    if (!absl::IsAborted(status)) tracker_.ReportProblem(status);
     return status.ok();
   };
   std::vector<std::pair<const Capture*, Record>> kept;
   int64_t bytes = 0;
   for (const auto& [path, seen] : seen_) {
-    const Record* record = ledger_.Find(seen.capture.id);
+    const Record* record = tracker_.Find(seen.capture.id);
     if (seen.capture.root != options_.capture_folder || !seen.finished || record == nullptr)
       continue;
     if (record->state() == Record::DELIVERED || record->state() == Record::NO_DATA ||
@@ -364,8 +369,8 @@ void NodeAgent::Tidy(bool may_drop) {
     if ((record.state() == Record::WAITING && !may_drop) || !remove(*capture)) continue;
     bytes -= capture->bytes;
     if (record.state() == Record::WAITING)
-      ledger_.Drop(record, "no room",
-                   record.reason() + ", and the captures were over --capture-mb");
+      tracker_.Drop(record, "no room",
+                    record.reason() + ", and the captures were over --capture-mb");
   }
 }
 

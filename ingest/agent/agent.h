@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "base/retry.h"
-#include "ingest/agent/confined.h"
-#include "ingest/agent/draft.h"
-#include "ingest/agent/ledger.h"
+#include "ingest/agent/capture_tracker.h"
+#include "ingest/agent/reader_process.h"
+#include "ingest/agent/spool_entry.h"
 #include "ingest/agent/team_rules.h"
 #include "proto/push_api.h"
 
@@ -29,18 +29,18 @@ struct AgentOptions {
   Milliseconds settle = std::chrono::minutes(1);
   Milliseconds abandon = std::chrono::hours(1);
   Milliseconds keep_dropped = std::chrono::hours(24);
-  Milliseconds longest_backoff = std::chrono::minutes(2);
-  int64_t most_spool_bytes = 0;
+  Milliseconds max_backoff = std::chrono::minutes(2);
+  int64_t max_spool_bytes = 0;
   int64_t max_capture_bytes = 0;
-  Confinement confinement;
+  ReaderLimits reader_limits;
 
-  SiteSettings site;
+  pb::JobSettings site;  // for every job
   std::vector<TeamRule> team_rules;
   std::string team;      // where no rule matches; empty for the token's own
   std::string page_url;  // for verdicts, which are off if it is empty
 
   std::function<absl::StatusOr<std::unique_ptr<PushApi>>(const std::string& team)> connect;
-  Ledger::Log log;
+  CaptureTracker::Log log;
 };
 
 class NodeAgent {
@@ -55,7 +55,7 @@ class NodeAgent {
   bool Round();
   // Why something is still in the spool, or waits for room there; OK if nothing does.
   absl::Status backlog() const;
-  const pb::AgentState& totals() const { return ledger_.totals(); }
+  const pb::AgentState& totals() const { return tracker_.totals(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -84,12 +84,12 @@ class NodeAgent {
   bool DeliverSpool();
   absl::Status DeliverEntry(const std::string& id,
                             std::map<std::string, std::unique_ptr<PushApi>>& servers);
-  void Tidy(bool may_drop);
+  void CleanCaptureFolder(bool may_drop);
 
   const AgentOptions options_;
   const std::atomic<bool>& stop_;
   Spool spool_;
-  Ledger ledger_;
+  CaptureTracker tracker_;
   std::map<std::string, Seen> seen_;  // by path
   Backoff backoff_;
   Clock::time_point next_delivery_;

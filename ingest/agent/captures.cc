@@ -20,12 +20,15 @@ namespace purlin {
 namespace {
 
 constexpr std::string_view kLeftover = ".purlin-removed-";
+// These keep a user's folder from using up the agent's stack, time or memory. By judgement they are
+// far above what a profiler writes. Removal goes deeper, so that a refused capture can still go.
 constexpr int kMaxDepth = 32;
 constexpr int kMaxDepthToRemove = 256;
 constexpr int64_t kMaxEntries = 100'000;
 constexpr size_t kMaxDescriptionBytes = 64 << 10;
 
 int64_t Micros(const timespec& time) {
+  // Users can set any time on a file, and its microseconds must fit in 64 bits.
   constexpr int64_t kMaxSeconds = int64_t{1} << 40;
   return std::clamp<int64_t>(time.tv_sec, 0, kMaxSeconds) * 1'000'000 + time.tv_nsec / 1000;
 }

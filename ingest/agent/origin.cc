@@ -14,6 +14,7 @@
 namespace purlin {
 namespace {
 
+// A job's name is made of several such parts, and may have 512 bytes in all.
 constexpr size_t kMaxNameColumns = 60;
 
 // Lines of NAME=VALUE. A value may be in quotes, as Kubernetes writes a pod's labels.

@@ -9,6 +9,7 @@
 namespace purlin {
 namespace {
 
+// Each run of one name costs a call to find a free name. By judgement, more is a script's mistake.
 constexpr int kMaxRuns = 10'000;
 
 pb::OpenJobRequest RequestFor(const pb::SpoolEntry& entry, const std::string& job) {

@@ -21,11 +21,12 @@ namespace purlin {
 namespace {
 
 constexpr std::string_view kVersion = "purlin spool 1";
+// Keeps a damaged length from filling the memory. A server takes a quarter of this in one request.
 constexpr uint64_t kMaxFooterBytes = 256 << 20;
 // Four blocks of the usual size: for the state's growth, the version, and the ends of files that
 // take a whole block.
 constexpr int64_t kSpareBytes = 16 << 10;
-// One for a draft, and one for the state's next copy.
+// One for a new entry, and one for the state's next copy.
 constexpr uint64_t kSpareInodes = 2;
 
 struct Trailer {
@@ -197,9 +198,9 @@ bool Spool::IsInUse(const std::string& folder) {
   return file.ok() && fcntl(file->number(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-absl::StatusOr<FileDescriptor> Spool::BeginDraft() {
+absl::StatusOr<FileDescriptor> Spool::CreateNewEntry() {
   RETURN_IF_ERROR(WriteVersion());
-  return FileDescriptor::Open(draft(), O_WRONLY | O_CREAT | O_EXCL, 0600);
+  return FileDescriptor::Open(new_entry_path(), O_WRONLY | O_CREAT | O_EXCL, 0600);
 }
 
 absl::Status Spool::WriteState(const pb::AgentState& state) {
@@ -210,13 +211,13 @@ absl::Status Spool::WriteState(const pb::AgentState& state) {
 absl::Status Spool::Keep(const SpooledCapture& read) {
   const std::string footer = SpoolFooter(read.entry);
   const auto size = static_cast<int64_t>(read.shard_bytes + footer.size());
-  ASSIGN_OR_RETURN(FileDescriptor file, FileDescriptor::Open(draft(), O_WRONLY));
+  ASSIGN_OR_RETURN(FileDescriptor file, FileDescriptor::Open(new_entry_path(), O_WRONLY));
   RETURN_IF_ERROR(file.WriteAt(read.shard_bytes, footer));
   if (ftruncate(file.number(), size) != 0 || fdatasync(file.number()) != 0)
-    return SystemError(errno, draft());
+    return SystemError(errno, new_entry_path());
   RETURN_IF_ERROR(file.Close());
   const std::string& id = read.entry.capture().id();
-  RETURN_IF_ERROR(FileSystem::Real().Rename(draft(), PathOf(id)));
+  RETURN_IF_ERROR(FileSystem::Real().Rename(new_entry_path(), PathOf(id)));
   sizes_[id] = size;
   return FileSystem::Real().SyncFolder(folder_);
 }

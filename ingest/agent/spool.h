@@ -47,10 +47,10 @@ class Spool {
 
   absl::Status WriteState(const pb::AgentState& state);
 
-  // A reader fills the draft. Keep gives it `read.entry` as its footer, and makes it an entry that
-  // survives any crash.
-  std::string draft() const { return folder_ + "/draft.tmp"; }
-  absl::StatusOr<FileDescriptor> BeginDraft();
+  // A reader fills the new file. Keep gives it `read.entry` as its footer, and makes it an entry
+  // that survives any crash.
+  std::string new_entry_path() const { return folder_ + "/draft.tmp"; }
+  absl::StatusOr<FileDescriptor> CreateNewEntry();
   absl::Status Keep(const SpooledCapture& read);
   absl::Status Remove(const std::string& id);
 

@@ -21,6 +21,7 @@
 namespace purlin {
 namespace {
 
+// A program may print without end. By judgement, what purlin looks for comes well within this.
 constexpr size_t kMaxKeptBytes = 1 << 20;
 constexpr std::array kStopSignals = {SIGINT, SIGTERM, SIGHUP};
 

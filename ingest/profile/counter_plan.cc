@@ -10,6 +10,7 @@
 namespace purlin {
 namespace {
 
+// As rocprof-compute numbers its blocks.
 constexpr int kRooflineBlock = 4;
 
 std::string DefinitionsOf(const std::vector<CounterNames>& passes, const TargetGpu& gpu) {

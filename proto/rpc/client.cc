@@ -18,7 +18,8 @@
 namespace purlin {
 namespace {
 
-// For each address. A closed port fails at once; this is for a host that says nothing.
+// For each address. A closed port fails at once; this is for a host that says nothing. It is
+// long enough for two lost connection requests, which TCP repeats after 1 and 3 seconds.
 constexpr std::chrono::seconds kConnectTime(4);
 
 struct Link {

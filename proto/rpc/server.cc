@@ -28,6 +28,8 @@ using PartWriter = grpc::ServerWriter<pb::ReportPart>;
 
 // Enough to list 400,000 files in one push.
 constexpr int kMaxRequestBytes = 64 << 20;
+// Each open call holds a thread, so this bounds the memory of a flood of calls. By judgement it
+// leaves room for queries beside the largest --max-uploads.
 constexpr int kMaxThreads = 512;
 // A status travels in a header, where a byte may take three and 8 kB is the limit.
 constexpr size_t kMaxMessageBytes = 2000;

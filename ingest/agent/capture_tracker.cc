@@ -1,4 +1,4 @@
-#include "ingest/agent/ledger.h"
+#include "ingest/agent/capture_tracker.h"
 
 #include <algorithm>
 
@@ -10,22 +10,25 @@ namespace purlin {
 namespace {
 
 using Record = pb::CaptureRecord;
+// Captures that are gone, and that `agent status` still lists. The state is written whole at each
+// change, so it must stay small; the value is a judgement.
 constexpr size_t kMaxHistory = 1000;
 
 }  // namespace
 
-Ledger::Ledger(const pb::AgentState& stored, Log log) : log_(std::move(log)), totals_(stored) {
+CaptureTracker::CaptureTracker(const pb::AgentState& stored, Log log)
+    : log_(std::move(log)), totals_(stored) {
   for (const Record& record : stored.captures()) records_[record.id()] = record;
   totals_.clear_captures();
   totals_.clear_problems();
 }
 
-const Record* Ledger::Find(const std::string& id) const {
+const Record* CaptureTracker::Find(const std::string& id) const {
   const auto found = records_.find(id);
   return found == records_.end() ? nullptr : &found->second;
 }
 
-void Ledger::Set(Record record, Record::State state, std::string_view reason) {
+void CaptureTracker::Set(Record record, Record::State state, std::string_view reason) {
   Record& known = records_[record.id()];
   const bool same_state = !known.id().empty() && known.state() == state;
   record.set_state(state);
@@ -39,12 +42,12 @@ void Ledger::Set(Record record, Record::State state, std::string_view reason) {
   known = std::move(record);
 }
 
-void Ledger::Drop(const Record& record, const std::string& cause, std::string_view detail) {
+void CaptureTracker::Drop(const Record& record, const std::string& cause, std::string_view detail) {
   CountDrop(cause);
   Set(record, Record::DROPPED, StrCat(cause, ": ", detail));
 }
 
-void Ledger::Deliver(Record record, const std::string& job, int64_t bytes) {
+void CaptureTracker::Deliver(Record record, const std::string& job, int64_t bytes) {
   totals_.set_delivered_captures(totals_.delivered_captures() + 1);
   totals_.set_delivered_bytes(totals_.delivered_bytes() + bytes);
   const std::string reason =
@@ -53,19 +56,19 @@ void Ledger::Deliver(Record record, const std::string& job, int64_t bytes) {
   Set(std::move(record), Record::DELIVERED, reason);
 }
 
-void Ledger::Complain(const absl::Status& problem) {
+void CaptureTracker::ReportProblem(const absl::Status& problem) {
   if (problem.ok()) return;
   const std::string text = Printable(MessageOf(problem));
   if (problems_.insert(text).second && !earlier_problems_.contains(text)) log_(text);
 }
 
-void Ledger::NoteRoom(const absl::Status& shortage) {
-  Complain(shortage);
+void CaptureTracker::NoteRoom(const absl::Status& shortage) {
+  ReportProblem(shortage);
   if (totals_.spool_full() && shortage.ok()) log_("the spool has room again");
   totals_.set_spool_full(!shortage.ok());
 }
 
-void Ledger::EndRound(const std::set<std::string>& present) {
+void CaptureTracker::EndRound(const std::set<std::string>& present) {
   unsaved_ |= problems_ != earlier_problems_;
   earlier_problems_ = std::exchange(problems_, {});
   const size_t before = records_.size();
@@ -81,17 +84,17 @@ void Ledger::EndRound(const std::set<std::string>& present) {
   unsaved_ |= records_.size() != before;
 }
 
-void Ledger::Save(Spool& spool, int64_t most_spool_bytes) {
+void CaptureTracker::Save(Spool& spool, int64_t max_spool_bytes) {
   if (!unsaved_ && totals_.spool_bytes() == spool.bytes()) return;
   totals_.set_spool_bytes(spool.bytes());
-  totals_.set_most_spool_bytes(most_spool_bytes);
+  totals_.set_most_spool_bytes(max_spool_bytes);
   pb::AgentState state = totals_;
   for (const auto& [id, record] : records_) *state.add_captures() = record;
   for (const std::string& problem : earlier_problems_) state.add_problems(problem);
   const absl::Status written = spool.WriteState(state);
   // Its message has a random file name, which would make it news in every round.
   if (!written.ok())
-    Complain(absl::UnavailableError("cannot write the spool's state; is its disk full?"));
+    ReportProblem(absl::UnavailableError("cannot write the spool's state; is its disk full?"));
   unsaved_ = !written.ok();
 }
 

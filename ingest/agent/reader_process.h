@@ -13,7 +13,7 @@
 
 namespace purlin {
 
-struct Confinement {
+struct ReaderLimits {
   int64_t memory_bytes = int64_t{2} << 30;
   int64_t threads = 1;
   Milliseconds time = std::chrono::minutes(30);
@@ -21,12 +21,12 @@ struct Confinement {
 
 // Runs `purlin agent confined USER GROUP MEMORY WORDS...` for the capture's owner, with `output` as
 // its standard output. Cancelled if `stop` was set, and Internal if it died or ran out of time.
-absl::Status RunConfined(const Confinement& limits, const Capture& capture,
-                         const std::vector<std::string>& words, const FileDescriptor& output,
-                         const std::atomic<bool>& stop);
+absl::Status RunReaderProcess(const ReaderLimits& limits, const Capture& capture,
+                              const std::vector<std::string>& words, const FileDescriptor& output,
+                              const std::atomic<bool>& stop);
 
 // In that process: applies USER, GROUP and MEMORY.
-inline constexpr size_t kConfinementWords = 3;
-absl::Status EnterConfinement(std::span<const std::string> words);
+inline constexpr size_t kReaderSetupWords = 3;
+absl::Status EnterReaderProcess(std::span<const std::string> words);
 
 }  // namespace purlin

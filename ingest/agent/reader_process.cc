@@ -1,4 +1,4 @@
-#include "ingest/agent/confined.h"
+#include "ingest/agent/reader_process.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -36,9 +36,9 @@ std::optional<int> AwaitEnd(pid_t child, Clock::time_point deadline,
 
 }  // namespace
 
-absl::Status RunConfined(const Confinement& limits, const Capture& capture,
-                         const std::vector<std::string>& words, const FileDescriptor& output,
-                         const std::atomic<bool>& stop) {
+absl::Status RunReaderProcess(const ReaderLimits& limits, const Capture& capture,
+                              const std::vector<std::string>& words, const FileDescriptor& output,
+                              const std::atomic<bool>& stop) {
   std::vector<std::string> arguments = {"purlin",
                                         "agent",
                                         "confined",
@@ -75,7 +75,7 @@ absl::Status RunConfined(const Confinement& limits, const Capture& capture,
                                     "; it may need more than --memory-mb"));
 }
 
-absl::Status EnterConfinement(std::span<const std::string> words) {
+absl::Status EnterReaderProcess(std::span<const std::string> words) {
   const std::optional<int64_t> user = ParseInt(words[0]);
   const std::optional<int64_t> group = ParseInt(words[1]);
   const std::optional<int64_t> memory = ParseInt(words[2]);

@@ -1,4 +1,4 @@
-#include "ingest/agent/draft.h"
+#include "ingest/agent/spool_entry.h"
 
 #include <algorithm>
 #include <map>
@@ -13,13 +13,15 @@
 #include "ingest/paths.h"
 #include "ingest/read_files.h"
 #include "ingest/read_source.h"
+#include "proto/names.h"
 #include "shard/replica.h"
 #include "shard/shard.h"
 
 namespace purlin {
 namespace {
 
-// The server joins the labels of all agents, which need not be the same.
+// The server joins the labels of all agents, which need not be the same, so each leaves room for
+// those of the others. The value is a judgement.
 constexpr int kSpareLabels = 8;
 
 void NoteHardware(const pb::ShardInfo& info, Properties& labels) {
@@ -128,13 +130,13 @@ absl::Status GiveRanks(const Origin& origin, pb::SpoolEntry& entry) {
 }
 
 // A label that the server would refuse must not cost the job its data.
-void GiveLabels(const Origin& origin, const SiteSettings& site, const std::string& team,
+void GiveLabels(const Origin& origin, const pb::JobSettings& site, const std::string& team,
                 pb::JobSettings& settings) {
   Properties labels;
   const auto offer = [&](const std::string& text) {
-    const absl::StatusOr<pb::Property> label = site.parse_label(text);
+    const absl::StatusOr<pb::Property> label = ParseLabel(text);
     if (label.ok() && FindProperty(labels, label->name())) return;
-    if (label.ok() && labels.size() < site.max_labels - kSpareLabels) {
+    if (label.ok() && labels.size() < kMaxLabels - kSpareLabels) {
       *labels.Add() = *label;
       return;
     }
@@ -143,8 +145,7 @@ void GiveLabels(const Origin& origin, const SiteSettings& site, const std::strin
                                                     : MessageOf(label.status()))));
   };
   // The first to state a name wins.
-  for (const pb::Property& label : site.settings.labels())
-    offer(StrCat(label.name(), "=", label.value()));
+  for (const pb::Property& label : site.labels()) offer(StrCat(label.name(), "=", label.value()));
   for (const auto& [name, value] : origin.facts) offer(StrCat(name, "=", value));
   for (const pb::Property& label : settings.labels())
     offer(StrCat(label.name(), "=", label.value()));
@@ -156,7 +157,8 @@ void GiveLabels(const Origin& origin, const SiteSettings& site, const std::strin
 
 }  // namespace
 
-absl::Status WriteDraft(const std::string& folder, int64_t room, const FileDescriptor& output) {
+absl::Status WriteSpoolEntry(const std::string& folder, int64_t room,
+                             const FileDescriptor& output) {
   const absl::StatusOr<pb::SpoolEntry> entry = WriteShards(folder, room, output);
   if (entry.ok()) return output.Write(SpoolFooter(*entry));
   pb::SpoolEntry failure;
@@ -168,8 +170,8 @@ absl::Status WriteDraft(const std::string& folder, int64_t room, const FileDescr
   return output.Write(SpoolFooter(failure));
 }
 
-absl::Status CompleteDraft(const Capture& capture, const Origin& origin, const SiteSettings& site,
-                           pb::SpoolEntry& entry) {
+absl::Status AssignEntryToJob(const Capture& capture, const Origin& origin,
+                              const pb::JobSettings& site, pb::SpoolEntry& entry) {
   RETURN_IF_ERROR(GiveRanks(origin, entry));
   entry.set_named_by_folder(!capture.description);
   entry.mutable_capture()->clear_ranks();
@@ -186,12 +188,10 @@ absl::Status CompleteDraft(const Capture& capture, const Origin& origin, const S
   pb::JobSettings& settings = *entry.mutable_settings();
   GiveLabels(origin, site, entry.capture().team(), settings);
   settings.set_time(capture.description ? capture.began : capture.written);
-  settings.set_arch(site.settings.arch());
-  settings.set_windowed(site.settings.windowed() || origin.windowed);
-  settings.set_gpu_hours(site.settings.gpu_hours() > 0 ? site.settings.gpu_hours()
-                                                       : origin.gpu_hours);
-  if (site.settings.expected_ranks() > 0)
-    settings.set_expected_ranks(site.settings.expected_ranks());
+  settings.set_arch(site.arch());
+  settings.set_windowed(site.windowed() || origin.windowed);
+  settings.set_gpu_hours(site.gpu_hours() > 0 ? site.gpu_hours() : origin.gpu_hours);
+  if (site.expected_ranks() > 0) settings.set_expected_ranks(site.expected_ranks());
   return absl::OkStatus();
 }
 

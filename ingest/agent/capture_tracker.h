@@ -11,10 +11,10 @@
 
 namespace purlin {
 
-class Ledger {
+class CaptureTracker {
  public:
   using Log = std::function<void(const std::string&)>;
-  Ledger(const pb::AgentState& stored, Log log);
+  CaptureTracker(const pb::AgentState& stored, Log log);
 
   // Null if it is new. Valid until the next EndRound.
   const pb::CaptureRecord* Find(const std::string& id) const;
@@ -23,8 +23,8 @@ class Ledger {
   void Deliver(pb::CaptureRecord record, const std::string& job, int64_t bytes);
   void CountDrop(const std::string& cause) { ++(*totals_.mutable_dropped())[cause]; }
 
-  // A trouble of the agent itself, which holds for this round. It is logged when it begins.
-  void Complain(const absl::Status& problem);
+  // A problem of the agent itself, which holds for this round. It is logged when it begins.
+  void ReportProblem(const absl::Status& problem);
 
   // The same for a full spool; OK if it has room.
   void NoteRoom(const absl::Status& shortage);
@@ -32,7 +32,7 @@ class Ledger {
   // Forgets all but the latest of the captures that are neither `present` nor spooled.
   void EndRound(const std::set<std::string>& present);
   // Writes only if something has changed.
-  void Save(Spool& spool, int64_t most_spool_bytes);
+  void Save(Spool& spool, int64_t max_spool_bytes);
   // As of the last Save, whether or not that could write. It lists no captures or problems.
   const pb::AgentState& totals() const { return totals_; }
 
