@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "gpu/kernel_names.h"
 #include "report/report.h"
+#include "report/row_writer.h"
 
 namespace purlin {
 
@@ -29,7 +30,5 @@ inline Table& AddFindings(Report& report, std::string title) {
   table.view = "labelled";
   return table;
 }
-
-inline Cell TextOrNull(std::string_view text) { return text.empty() ? Cell() : Cell(text); }
 
 }  // namespace purlin

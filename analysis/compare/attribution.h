@@ -1,29 +1,24 @@
-// Differences that are real, but not a kernel's own. Each sets the verdict back to "same", and says
-// why.
+// Differences that are real, but not a kernel's own.
+//
+// If one GPU of eight is throttled by 40%, every kernel's mean is 5% slower, though no kernel has
+// changed. Likewise, a kernel takes longer per launch when it is fused with its neighbour, and
+// seems to vanish when the tracer loses its records. Each such cause is tried in turn, and a kernel
+// that one explains gets the verdict "same", with the cause in its `attribution`.
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "analysis/compare/comparison.h"
 
 namespace purlin {
 
-// For a kernel whose change lies in a rank or a few. Also finds the comparison's slow ranks.
-void AttributeToSlowRanks(std::span<const ComparedRun* const> baseline, Comparison& comparison);
+// Also finds the comparison's slow ranks. `baseline` holds the runs that were not left out.
+void AttributeDifferences(std::span<const ComparedRun* const> baseline, Comparison& comparison);
 
-// For a kernel that took over work from other kernels of the same operators and shapes.
-void AttributeToMovedWork(Comparison& comparison);
-
-// For a copy or fill that is a kernel in one run and a copy or memset in the other.
-void AttributeToTracerFiling(Comparison& comparison);
-
-// For a kernel that is missing from a run whose tracer lost records.
-void AttributeToLostRecords(std::span<const ComparedRun* const> baseline, Comparison& comparison);
-
-// A kernel that does the same work in fewer, longer launches, or the reverse, has not changed.
-void AttributeToRegrouping(Comparison& comparison);
-// From the logarithms of the changes of its time per launch and of its launches. The latter is
-// taken beyond the usual one among the kernels, which is only a longer or shorter run.
+// Whether a kernel does the same work in fewer, longer launches, or the reverse. The arguments are
+// the logarithms of the changes of its time per launch and of its launches. Take UsualCountChange
+// off the latter, since a change that all kernels share is only a longer or shorter run.
 bool IsRegrouping(double time_log, double count_log);
 double UsualCountChange(std::vector<double> count_logs);
 

@@ -12,12 +12,17 @@
 namespace purlin {
 namespace {
 
+// One run alone may have been disturbed, so a level needs two.
 constexpr size_t kShortestLevel = 2;
-// A level that is shorter than this and lower than both its neighbours was luck.
+// A level that is shorter than this and lower than both its neighbours was luck. The value is
+// judgement.
 constexpr size_t kShortestDip = 4;
+// The chance that a steady baseline is split, and so loses runs. The value is judgement.
 constexpr double kFalseSplit = 0.002;
+// A difference beyond this is a step or a bad run. Normal noise reaches it once in 16,000 times.
 constexpr double kJumpDeviations = 4;
-// Differences of neighbours overlap, so each is worth less than a degree of freedom.
+// Differences of neighbours overlap, so each is worth less than a degree of freedom: two thirds
+// in a long series of normal noise. This is a little less, to be safe.
 constexpr double kDegreesPerDifference = 0.6;
 
 // A value far from both its neighbours, the same way, becomes the nearer of them.
@@ -89,15 +94,15 @@ Spread NoiseOfSeries(std::span<const double> values) {
 }
 
 std::vector<Rise> LastingRises(std::span<const double> values, const Spread& noise, double chance,
-                               double least) {
+                               double min_step) {
   if (values.size() < 2 * kShortestLevel) return {};
   const double deviation = std::sqrt(noise.variance);
   const std::vector<double> clean = WithoutLoneRuns(values, deviation);
-  if (const auto [low, high] = std::ranges::minmax(clean); high - low < least) return {};
+  if (const auto [low, high] = std::ranges::minmax(clean); high - low < min_step) return {};
   const std::vector<Level> levels = LevelsOf(clean, noise, chance);
   const auto creeps = [&](size_t i) {
     const double step = levels[i].mean - levels[i - 1].mean;
-    return step > 0 && step < least;
+    return step > 0 && step < min_step;
   };
 
   // From the end, so that `floor` is the lowest level since. A last run that is plainly back down
@@ -114,13 +119,13 @@ std::vector<Rise> LastingRises(std::span<const double> values, const Spread& noi
         i > 1 && levels[i - 2].mean > levels[i - 1].mean && levels[i - 1].size() < kShortestDip;
     const double before = levels[dip ? i - 2 : i - 1].mean;
     const double left = floor - before;
-    if (left >= least && left >= (top - levels[i - 1].mean) / 2)
+    if (left >= min_step && left >= (top - levels[i - 1].mean) / 2)
       rises.insert(rises.begin(), {levels[i].begin, before, floor});
   }
   return rises;
 }
 
-Level NormalLevel(std::span<const double> values, double least) {
+Level NormalLevel(std::span<const double> values, double min_step) {
   constexpr size_t kMinForNoise = 3;
   const Level all = {0, values.size()};
   if (values.size() < 2 * kShortestLevel) return all;
@@ -134,17 +139,17 @@ Level NormalLevel(std::span<const double> values, double least) {
   double last_step = 0;
   for (size_t i = 1; i < levels.size(); ++i) {
     const double step = levels[i].mean - levels[i - 1].mean;
-    if (std::abs(step) >= least && std::exchange(last_step, step) * step < 0) ++turns;
+    if (std::abs(step) >= min_step && std::exchange(last_step, step) * step < 0) ++turns;
   }
   if (turns > 1) return all;
 
   std::optional<Level> normal;
   for (const Level& level : levels) {
     const bool is_edge = level.begin == 0 || level.end == values.size();
-    const double step = normal ? level.mean - normal->mean : -least;
-    if (step <= -least) {
+    const double step = normal ? level.mean - normal->mean : -min_step;
+    if (step <= -min_step) {
       if (level.size() >= (is_edge ? kMinForNoise : kShortestDip)) normal = level;
-    } else if (normal && step < least) {
+    } else if (normal && step < min_step) {
       if (normal->end == level.begin) {
         normal->end = level.end;
       } else if (level.size() >= normal->size()) {

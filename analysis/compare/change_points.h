@@ -1,4 +1,10 @@
 // Lasting steps in one figure over the runs of a series. Values are logarithms.
+//
+//   time   10 10 10 14 10 10 12 12 12 12     one bad run, and then a rise at the seventh
+//
+// Lone bad runs are first replaced by a neighbour. The series is then split into the levels that
+// leave the smallest squared error, with a penalty for each level (optimal partitioning). The
+// penalty comes from the series' own noise, so that a steady series is rarely split.
 #pragma once
 
 #include <span>
@@ -23,9 +29,10 @@ struct Level {
   }
 };
 
-// The values to judge the next one by: those since the last fall of `least` or more, up to any such
-// rise after it, which nobody has accepted. Steps between levels would otherwise count as noise.
-Level NormalLevel(std::span<const double> values, double least);
+// The values to judge the next one by: those since the last fall of `min_step` or more, up to any
+// such rise after it, which nobody has accepted. Steps between levels would otherwise count as
+// noise.
+Level NormalLevel(std::span<const double> values, double min_step);
 
 struct Rise {
   size_t first = 0;  // the first value at the higher level
@@ -33,9 +40,9 @@ struct Rise {
   double after = 0;  // as much of the rise as still stands
 };
 
-// The rises of at least `least` that two or more runs have shown and that have not gone away. A
+// The rises of at least `min_step` that two or more runs have shown and that have not gone away. A
 // steady series gives one with probability `chance`. Smaller rises in a row count as one.
 std::vector<Rise> LastingRises(std::span<const double> values, const Spread& noise, double chance,
-                               double least);
+                               double min_step);
 
 }  // namespace purlin

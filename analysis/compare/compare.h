@@ -1,19 +1,59 @@
-// The commands `compare` and `check`.
+// The analyses behind `compare` and `check`.
+//
+//   ComparisonInputs inputs = {.baseline = {RunOf("before", before, false)},
+//                              .candidates = {RunOf("after", after, false)}};
+//   const CheckResult check = CheckRun(std::move(inputs), {});
+//   if (check.outcome == CheckResult::Outcome::kRegression) ...
+//
+// Both first keep the runs that can be compared and bring them to one unit (baseline.h), and then
+// judge each candidate (comparison.h). They differ in what they tolerate. A comparison of unlike or
+// incomplete runs can still be informative, so CompareRuns makes it and notes the difference. A
+// gate must not pass or fail on such runs, so CheckRun does not judge them.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "commands/query_context.h"
+#include "analysis/compare/baseline.h"
+#include "analysis/compare/comparison.h"
+#include "base/status.h"
 
 namespace purlin {
 
-inline constexpr int kRegressed = 1;
-inline constexpr int kCannotJudge = 3;
+struct ComparisonResult {
+  // The runs that were kept, in the unit that they were compared in. Comparisons point into them.
+  std::unique_ptr<ComparisonInputs> runs;
+  std::vector<Comparison> comparisons;  // one for each candidate
+  std::vector<Mismatch> set_up_differences;
+  std::vector<Mismatch> incomplete_runs;
+};
 
-absl::StatusOr<Report> CompareSources(const Query& query, const QueryContext& context);
-absl::StatusOr<Report> CheckSource(const Query& query, const QueryContext& context);
+// `inputs` has at least one candidate. Fails if the runs' times cannot be compared at all.
+absl::StatusOr<ComparisonResult> CompareRuns(ComparisonInputs inputs, const Thresholds& thresholds);
 
-// The report of a check that cannot judge. `reason` is a sentence without its full stop.
-Report CannotJudge(const std::string& reason);
+struct CheckOptions {
+  Thresholds thresholds;
+  bool gates_kernels = false;  // a kernel beyond `thresholds.kernel_percent` also fails the check
+  std::vector<std::string> same_labels;
+  // The mean rank hardly moves when a few of many are missing. The value is judgement.
+  double max_missing_percent = 5;
+};
+
+struct CheckResult {
+  enum class Outcome { kPass, kRegression, kCannotJudge };
+  Outcome outcome = Outcome::kCannotJudge;
+  // The job's own verdict, and any doubt about windows, are in the one comparison. With a mismatch
+  // there is no comparison.
+  ComparisonResult compared;
+  std::vector<const KernelChange*> failed_kernels;  // with `gates_kernels`
+  std::optional<Mismatch> mismatch;
+  // Set if the runs differ in their ranks, and one holds only this rank, which --rank could judge.
+  std::optional<int> lone_rank;
+};
+
+// `inputs` has exactly one candidate.
+CheckResult CheckRun(ComparisonInputs inputs, const CheckOptions& options);
 
 }  // namespace purlin

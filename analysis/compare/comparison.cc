@@ -1,38 +1,36 @@
 #include "analysis/compare/comparison.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "analysis/compare/attribution.h"
 #include "analysis/compare/change_points.h"
 #include "analysis/compare/noise.h"
-#include "analysis/compare/renames.h"
-#include "analysis/compare/work_rate.h"
 #include "base/statistics.h"
 #include "gpu/kernel_names.h"
 
 namespace purlin {
 namespace {
 
-using Kernels = std::map<std::string_view, RunKernel>;
-
 // With noise unknown, a kernel that ran only a few times, or changed by less than launches jitter,
 // is named only if it moves the total of all kernels by this share, or its own time by this factor.
+// This keeps the jitter of tiny kernels out of the findings. The values are judgement.
 constexpr double kJitterNs = 600;
 constexpr int64_t kFewLaunches = 4;
 constexpr double kMaterialShare = 0.005;
-constexpr double kPlainFactor = 2;
+constexpr double kObviousFactor = 2;
 // Kernels with this share of the time get their evidence even if their time is the same.
 constexpr double kMajorShare = 0.1;
+// Bounds the work when thousands of kernels changed. The costliest changes get evidence.
 constexpr size_t kMaxWithEvidence = 500;
-
-double PercentOf(double log_ratio) { return 100 * std::expm1(log_ratio); }
 
 // `margin` is NaN if noise is unknown.
 Change Judge(double log_ratio, double margin, double min_percent) {
-  Change change = {Verdict::kSame, PercentOf(log_ratio), PercentOf(log_ratio - margin),
-                   PercentOf(log_ratio + margin)};
+  Change change = {Verdict::kSame, PercentOfLog(log_ratio), PercentOfLog(log_ratio - margin),
+                   PercentOfLog(log_ratio + margin)};
   if (std::abs(change.percent) > min_percent && !(std::abs(log_ratio) <= margin)) {
     change.verdict = log_ratio > 0 ? Verdict::kSlower : Verdict::kFaster;
   }
@@ -41,9 +39,9 @@ Change Judge(double log_ratio, double margin, double min_percent) {
 
 struct Baseline {
   std::vector<const ComparedRun*> runs;
-  Kernels mean;
-  std::map<std::string_view, std::vector<double>>
-      logs;  // of the time per launch, in the runs that have it
+  RunKernels mean;
+  // Of each kernel's time per launch, in the runs that have it.
+  std::map<std::string_view, std::vector<double>> logs;
 };
 
 void AverageKernels(Baseline& baseline) {
@@ -51,13 +49,10 @@ void AverageKernels(Baseline& baseline) {
   for (const ComparedRun* run : baseline.runs) {
     for (const auto& [name, kernel] : run->kernels) {
       RunKernel& mean = baseline.mean[name];
-      mean = {mean.launches + kernel.launches / count,
-              mean.total + kernel.total / count,
-              0,
-              kernel.samples,
-              kernel.summary,
-              kernel.job,
-              kernel.absence};
+      const RunKernel earlier = std::exchange(mean, kernel);
+      mean.launches = earlier.launches + kernel.launches / count;
+      mean.total = earlier.total + kernel.total / count;
+      mean.per_launch = 0;  // set from `logs`, once outliers are known
       baseline.logs[name].push_back(LogOf(kernel.per_launch));
     }
   }
@@ -71,9 +66,8 @@ std::vector<KernelChange> PairKernels(const Baseline& baseline, const ComparedRu
   for (const auto& [name, kernel] : run.kernels) {
     KernelChange& change = changes.emplace_back(KernelChange{.name = name, .after = kernel});
     if (const auto rename = renames.find(name); rename != renames.end()) {
-      change.was = rename->second.old_name;
-      change.paired_by = rename->second.paired_by;
-      change.before = baseline.mean.at(change.was);
+      change.rename = rename->second;
+      change.before = baseline.mean.at(change.old_name());
     } else if (baseline.mean.contains(name) && used.insert(name).second) {
       change.before = baseline.mean.at(name);
     } else {
@@ -87,32 +81,17 @@ std::vector<KernelChange> PairKernels(const Baseline& baseline, const ComparedRu
     if (2 * baseline.logs.at(name).size() > baseline.runs.size()) {
       change.change.verdict = Verdict::kGone;
     } else {
-      change.excuse = "most runs of the baseline lack it too";
+      change.attribution.cause = Attribution::Cause::kRareInBaseline;
     }
   }
   return changes;
 }
 
-// A window lacks a rare kernel by chance.
-void AttributeToWindowEdges(const ComparedRun& baseline, Comparison& comparison) {
-  if (!comparison.run->rate || !baseline.rate) return;
-  const double before = baseline.rate->length;
-  const double after = comparison.run->rate->length;
-  for (KernelChange& kernel : comparison.kernels) {
-    const Verdict verdict = kernel.change.verdict;
-    if ((verdict == Verdict::kNew && MayBeMissed(kernel.after.absence, after, before)) ||
-        (verdict == Verdict::kGone && MayBeMissed(kernel.before.absence, before, after))) {
-      kernel.excuse = "it runs too rarely to be in every window";
-      kernel.change.verdict = Verdict::kSame;
-    }
-  }
-}
-
-bool TooSlight(const KernelChange& kernel, double log_ratio, double all_kernels) {
+bool IsWithinJitter(const KernelChange& kernel, double log_ratio, double all_kernels) {
   const double gap = std::abs(kernel.after.per_launch - kernel.before.per_launch);
   const bool jittery =
       std::min(kernel.before.samples, kernel.after.samples) < kFewLaunches || gap < kJitterNs;
-  return jittery && std::abs(log_ratio) < std::log(kPlainFactor) &&
+  return jittery && std::abs(log_ratio) < std::log(kObviousFactor) &&
          gap * kernel.after.launches < kMaterialShare * all_kernels;
 }
 
@@ -124,9 +103,9 @@ double JudgeKernels(const Baseline& baseline, const Thresholds& thresholds,
   std::vector<double> launches;
   std::vector<double> deviations;
   for (KernelChange& kernel : comparison.kernels) {
-    if (kernel.before.launches == 0 || kernel.after.launches == 0) continue;
+    if (!kernel.is_in_both()) continue;
     paired.push_back(&kernel);
-    logs.push_back(&baseline.logs.at(kernel.was.empty() ? kernel.name : kernel.was));
+    logs.push_back(&baseline.logs.at(kernel.old_name()));
     launches.push_back(static_cast<double>(kernel.before.samples));
     deviations.push_back(RobustDeviation(*logs.back()));
   }
@@ -148,21 +127,23 @@ double JudgeKernels(const Baseline& baseline, const Thresholds& thresholds,
                   std::pow(kernel.before.total / std::max(1.0, comparison.before.elapsed()), 2);
     } else {
       kernel.change = Judge(log_ratio, kNullDouble, thresholds.kernel_percent);
-      if (TooSlight(kernel, log_ratio, comparison.before.busy()))
+      if (IsWithinJitter(kernel, log_ratio, comparison.before.busy()))
         kernel.change.verdict = Verdict::kSame;
     }
   }
   return variance;
 }
 
-void SplitChange(Comparison& comparison) {
+ChangeBreakdown BreakDownChange(const Comparison& comparison) {
   double slower = 0;
   double more = 0;
   double added = 0;
   double vanished = 0;
   for (const KernelChange& kernel : comparison.kernels) {
-    // Their time counts only as far as it is exposed.
-    if (WorkOfKernel(kernel.name) != KernelWork::kCompute || kernel.refiled) continue;
+    // Collectives and copies count only as far as they are exposed.
+    if (WorkOfKernel(kernel.name) != KernelWork::kCompute ||
+        kernel.attribution.cause == Attribution::Cause::kFillFiling)
+      continue;
     if (kernel.before.launches == 0) {
       added += kernel.after.total;
     } else if (kernel.after.launches == 0) {
@@ -176,20 +157,18 @@ void SplitChange(Comparison& comparison) {
   }
   RunTimes change = comparison.run->times;
   change.Add(comparison.before, -1);
-  const auto add = [&](double nanoseconds, std::string_view name, std::string_view if_saved = "") {
-    // What rounding leaves over is no finding.
-    if (std::abs(nanoseconds) < 1e-12 * comparison.before.elapsed()) nanoseconds = 0;
-    comparison.breakdown.emplace_back(nanoseconds < 0 && !if_saved.empty() ? if_saved : name,
-                                      nanoseconds);
+  // What rounding leaves over is no finding.
+  const auto part = [&](double ns) {
+    return std::abs(ns) < 1e-12 * comparison.before.elapsed() ? 0 : ns;
   };
-  add(slower, "slower launches", "faster launches");
-  add(more, "more launches", "fewer launches");
-  add(added, "new kernels");
-  add(vanished, "vanished kernels");
-  add(change.compute - slower - more - added - vanished, "less overlap", "more overlap");
-  add(change.exposed_communication, "exposed communication");
-  add(change.exposed_copy, "exposed copies");
-  add(change.idle, "idle");
+  return {part(slower),
+          part(more),
+          part(added),
+          part(vanished),
+          part(change.compute - slower - more - added - vanished),
+          part(change.exposed_communication),
+          part(change.exposed_copy),
+          part(change.idle)};
 }
 
 }  // namespace
@@ -199,7 +178,8 @@ std::string_view NameOf(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
-bool KernelChange::recounted() const {
+bool KernelChange::count_changed() const {
+  // A smaller difference is not worth a mention. The value is judgement.
   constexpr double kMinShare = 0.02;
   return std::abs(after.launches - before.launches) > kMinShare * before.launches &&
          !(std::abs(std::log(after.launches / before.launches)) <= after.count_error);
@@ -208,10 +188,8 @@ bool KernelChange::recounted() const {
 double Comparison::PercentFromChangedKernels() const {
   double added = 0;
   for (const KernelChange& kernel : kernels) {
-    const Verdict verdict = kernel.change.verdict;
-    if ((verdict == Verdict::kSlower || verdict == Verdict::kFaster) &&
-        WorkOfKernel(kernel.name) == KernelWork::kCompute)
-      added += (kernel.after.per_launch - kernel.before.per_launch) * kernel.after.launches;
+    if (kernel.change.is_slower_or_faster() && WorkOfKernel(kernel.name) == KernelWork::kCompute)
+      added += kernel.slowdown_ns();
   }
   return 100 * added / before.elapsed();
 }
@@ -222,9 +200,9 @@ Comparison Compare(std::span<const ComparedRun> runs, const ComparedRun& run,
   std::ranges::transform(runs, elapsed.begin(),
                          [](const ComparedRun& each) { return LogOf(each.times.elapsed()); });
   // A run that is off by less than the threshold is no outlier, however steady the others are.
-  const double least = std::max(thresholds.job_percent, 2.0) / 100;
-  const Level normal = is_series ? NormalLevel(elapsed, least) : Level{0, runs.size()};
-  Spread whole = SpreadOf(normal.Of(elapsed), least / 2);
+  const double min_step = std::max(thresholds.job_percent, Thresholds().job_percent) / 100;
+  const Level normal = is_series ? NormalLevel(elapsed, min_step) : Level{0, runs.size()};
+  Spread whole = SpreadOf(normal.Of(elapsed), min_step / 2);
   Comparison comparison = {.run = &run, .baseline_runs = static_cast<size_t>(whole.runs)};
   Baseline baseline;
   for (size_t i = 0; i < runs.size(); ++i) {
@@ -243,26 +221,20 @@ Comparison Compare(std::span<const ComparedRun> runs, const ComparedRun& run,
   whole.variance = std::max(whole.variance, from_kernels);
   whole.degrees += from_kernels > 0 ? 2 : 0;
   const double log_ratio = LogOf(run.times.elapsed()) - LogOf(comparison.before.elapsed());
-  const double edge_error = run.rate ? run.rate->edge_error : 0;
   const double noise = comparison.knows_noise() ? Margin(whole, 1, kFalseAlarm) : kNullDouble;
-  comparison.change = Judge(log_ratio, std::hypot(noise, edge_error), thresholds.job_percent);
-  if (std::abs(log_ratio) <= edge_error) comparison.change.verdict = Verdict::kSame;
-  AttributeToWindowEdges(*baseline.runs.back(), comparison);
-  AttributeToTracerFiling(comparison);
-  AttributeToLostRecords(baseline.runs, comparison);
-  AttributeToSlowRanks(baseline.runs, comparison);
-  AttributeToMovedWork(comparison);
-  AttributeToRegrouping(comparison);
-  SplitChange(comparison);
+  comparison.change = Judge(log_ratio, std::hypot(noise, run.edge_error()), thresholds.job_percent);
+  if (std::abs(log_ratio) <= run.edge_error()) comparison.change.verdict = Verdict::kSame;
+  AttributeDifferences(baseline.runs, comparison);
+  comparison.breakdown = BreakDownChange(comparison);
 
   std::ranges::stable_sort(comparison.kernels, {}, [](const KernelChange& kernel) {
-    return std::pair(kernel.change.verdict == Verdict::kSame, -std::abs(kernel.added()));
+    return std::pair(kernel.change.verdict == Verdict::kSame, -std::abs(kernel.added_ns()));
   });
   size_t explained = 0;
   for (KernelChange& kernel : comparison.kernels) {
     const bool major = kernel.after.total >= kMajorShare * run.times.busy();
     const bool changed = kernel.change.verdict != Verdict::kSame && ++explained <= kMaxWithEvidence;
-    if ((major || changed) && kernel.before.launches > 0 && kernel.after.launches > 0)
+    if ((major || changed) && kernel.is_in_both())
       kernel.evidence = EvidenceOf(kernel.before, kernel.after);
   }
   return comparison;

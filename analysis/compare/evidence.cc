@@ -9,19 +9,22 @@
 namespace purlin {
 namespace {
 
-enum class Unit { kExact, kCount, kBytes, kPercent, kRatio };
-
 struct Figure {
   std::string name;
   double value = kNullDouble;
-  Unit unit = Unit::kCount;
+  FigureUnit unit = FigureUnit::kCount;
   // Below this on both sides, a difference is too small to have mattered.
   double floor = 0;
   double importance = 1;
 };
 
+// Counters vary a little between runs, so a figure must change by this share, or a hit rate by this
+// many points. The values are judgement, and so are each figure's floor and importance below.
 constexpr double kMinChange = 0.05;
 constexpr double kMinPoints = 3;
+// A hit rate that moves by this many points weighs as much as a count that falls to nothing.
+constexpr double kFullPoints = 50;
+constexpr double kLimiterWeight = 0.6;
 
 const pb::LaunchShape& MainShape(const pb::KernelSummary& kernel) {
   return kernel.shapes().empty()
@@ -45,6 +48,7 @@ double WavesPerSimd(const pb::LaunchShape& shape, const std::string& gfx) {
 
 void AddShape(const pb::KernelSummary& kernel, const std::string& gfx,
               std::vector<Figure>& figures) {
+  using enum FigureUnit;
   const pb::LaunchShape& shape = MainShape(kernel);
   const auto stated = [](bool has, int64_t value) {
     return has ? static_cast<double>(value) : kNullDouble;
@@ -57,21 +61,20 @@ void AddShape(const pb::KernelSummary& kernel, const std::string& gfx,
   figures.insert(
       figures.end(),
       {
-          {"grid size", grids / static_cast<double>(kernel.count()), Unit::kCount, 0, 3},
-          {"workgroup size", stated(shape.has_workgroup(), shape.workgroup()), Unit::kExact, 0, 3},
+          {"grid size", grids / static_cast<double>(kernel.count()), kCount, 0, 3},
+          {"workgroup size", stated(shape.has_workgroup(), shape.workgroup()), kExact, 0, 3},
           {"vector registers", stated(shape.has_vgprs(), shape.vgprs() + shape.accum_vgprs()),
-           Unit::kExact, 0, 2},
-          {"scalar registers", stated(shape.has_sgprs(), shape.sgprs()), Unit::kExact, 0, 0.2},
-          {"scratch bytes", stated(shape.has_scratch_bytes(), shape.scratch_bytes()), Unit::kExact,
-           0, 4},
-          {"LDS bytes per workgroup", stated(shape.has_lds_bytes(), shape.lds_bytes()),
-           Unit::kExact},
-          {"occupancy in waves per SIMD", WavesPerSimd(shape, gfx), Unit::kRatio, 0, 3},
+           kExact, 0, 2},
+          {"scalar registers", stated(shape.has_sgprs(), shape.sgprs()), kExact, 0, 0.2},
+          {"scratch bytes", stated(shape.has_scratch_bytes(), shape.scratch_bytes()), kExact, 0, 4},
+          {"LDS bytes per workgroup", stated(shape.has_lds_bytes(), shape.lds_bytes()), kExact},
+          {"occupancy in waves per SIMD", WavesPerSimd(shape, gfx), kRatio, 0, 3},
       });
 }
 
 void AddCounters(const pb::KernelSummary& kernel, const KernelCounters& counters,
                  std::vector<Figure>& figures) {
+  using enum FigureUnit;
   const auto mean = [&](std::string_view name) { return counters.Mean(kernel, name); };
   const double conflicts = mean("SQ_LDS_BANK_CONFLICT");
   const double to_l2 = mean("TCP_TCC_READ_REQ_sum") + mean("TCP_TCC_WRITE_REQ_sum") +
@@ -82,15 +85,15 @@ void AddCounters(const pb::KernelSummary& kernel, const KernelCounters& counters
       figures.end(),
       {
           {"LDS bank conflicts per access", conflicts / (mean("SQ_LDS_IDX_ACTIVE") - conflicts),
-           Unit::kRatio, 0.05, 4},
+           kRatio, 0.05, 4},
           {"L2 hit rate", 100 * mean("TCC_HIT_sum") / (mean("TCC_HIT_sum") + mean("TCC_MISS_sum")),
-           Unit::kPercent, 0, 2},
-          {"vector L1 hit rate", 100 - 100 * to_l2 / mean("TCP_TOTAL_CACHE_ACCESSES_sum"),
-           Unit::kPercent, 0, 2},
-          {"vector instructions", mean("SQ_INSTS_VALU"), Unit::kCount, 0, 1.5},
-          {"scalar instructions", mean("SQ_INSTS_SALU"), Unit::kCount, few, 0.5},
-          {"memory instructions", mean("SQ_INSTS_VMEM"), Unit::kCount, few},
-          {"LDS instructions", mean("SQ_INSTS_LDS"), Unit::kCount, few},
+           kPercent, 0, 2},
+          {"vector L1 hit rate", 100 - 100 * to_l2 / mean("TCP_TOTAL_CACHE_ACCESSES_sum"), kPercent,
+           0, 2},
+          {"vector instructions", mean("SQ_INSTS_VALU"), kCount, 0, 1.5},
+          {"scalar instructions", mean("SQ_INSTS_SALU"), kCount, few, 0.5},
+          {"memory instructions", mean("SQ_INSTS_VMEM"), kCount, few},
+          {"LDS instructions", mean("SQ_INSTS_LDS"), kCount, few},
       });
 }
 
@@ -100,91 +103,67 @@ void AddWork(const std::optional<KernelRoof>& roof, std::vector<Figure>& figures
   const double max_bytes = *std::ranges::max_element(work.bytes);
   for (int level = 0; level < kMemoryLevels; ++level) {
     figures.push_back({StrCat(kMemoryLevelNames[level], " traffic"), work.bytes[level] + missing,
-                       Unit::kBytes, max_bytes / 200, level == kHbm ? 2.0 : 1.0});
+                       FigureUnit::kBytes, max_bytes / 200, level == kHbm ? 2.0 : 1.0});
   }
   for (int kind = 0; kind < kOtherVector; ++kind) {
     figures.push_back({StrCat(kOperationClassNames[kind], " operations"),
-                       work.operations[kind] + missing, Unit::kCount, work.TotalOperations() / 20,
-                       IsMatrixClass(kind) ? 2.0 : 0.8});
+                       work.operations[kind] + missing, FigureUnit::kCount,
+                       work.TotalOperations() / 20, IsMatrixClass(kind) ? 2.0 : 0.8});
   }
 }
 
-std::string Show(const Figure& figure) {
-  if (figure.unit == Unit::kPercent) return absl::StrFormat("%.0f%%", figure.value);
-  if (figure.unit == Unit::kRatio) return absl::StrFormat("%.3g", figure.value);
-  if (figure.unit == Unit::kBytes) return HumanQuantity(figure.value, "B");
-  return GroupDigits(absl::StrFormat("%.0f", figure.value));
-}
-
-std::optional<Clue> ClueOf(const Figure& before, const Figure& after) {
-  if (!std::isfinite(before.value) || !std::isfinite(after.value)) return std::nullopt;
+std::optional<ChangedFigure> ChangeOfFigure(const Figure& before, const Figure& after) {
+  const bool is_rate = before.unit == FigureUnit::kPercent;
   const double larger = std::max(before.value, after.value);
   const double gap = std::abs(after.value - before.value);
-  const double least = before.unit == Unit::kExact     ? 0
-                       : before.unit == Unit::kPercent ? kMinPoints
-                                                       : kMinChange * larger;
-  if (gap <= least || larger <= std::max(before.floor, after.floor)) return std::nullopt;
-  const bool relative = before.unit != Unit::kPercent && before.value > 0;
-  return Clue{before.name, Show(before), Show(after),
-              relative ? 100 * (after.value / before.value - 1) : kNullDouble,
-              before.importance * gap / (before.unit == Unit::kPercent ? 50 : larger)};
+  const double min_gap = before.unit == FigureUnit::kExact ? 0
+                         : is_rate                         ? kMinPoints
+                                                           : kMinChange * larger;
+  if (gap <= min_gap || larger <= std::max(before.floor, after.floor)) return std::nullopt;
+  return ChangedFigure{
+      before.name,
+      before.unit,
+      before.value,
+      after.value,
+      !is_rate && before.value > 0 ? 100 * (after.value / before.value - 1) : kNullDouble,
+      before.importance * gap / (is_rate ? kFullPoints : larger)};
 }
 
-struct Side {
+struct KernelFigures {
   std::vector<Figure> figures;
-  size_t shape_figures = 0;
-  std::string limiter;
+  size_t shape_figures = 0;  // these come first
+  int limiter = kNoLimiter;
 };
 
-Side SideOf(const RunKernel& kernel) {
+KernelFigures FiguresOf(const RunKernel& kernel) {
   const KernelCounters counters(*kernel.job);
   const std::optional<KernelRoof> roof = counters.Roof(*kernel.summary);
-  Side side;
-  AddShape(*kernel.summary, counters.gpu().gfx(), side.figures);
-  side.shape_figures = side.figures.size();
-  AddCounters(*kernel.summary, counters, side.figures);
-  AddWork(roof, side.figures);
-  if (roof && roof->limiter != kNoLimiter) {
-    side.limiter = roof->limiter == kComputeLimiter
-                       ? "compute"
-                       : StrCat(kMemoryLevelNames[roof->limiter], " bandwidth");
-  }
-  return side;
+  KernelFigures all = {.limiter = roof ? roof->limiter : kNoLimiter};
+  AddShape(*kernel.summary, counters.gpu().gfx(), all.figures);
+  all.shape_figures = all.figures.size();
+  AddCounters(*kernel.summary, counters, all.figures);
+  AddWork(roof, all.figures);
+  return all;
 }
 
 }  // namespace
 
 Evidence EvidenceOf(const RunKernel& before, const RunKernel& after) {
-  const Side old_side = SideOf(before);
-  const Side new_side = SideOf(after);
-  Evidence evidence = {.limiter = new_side.limiter};
-  for (size_t i = 0; i < old_side.figures.size(); ++i) {
-    if (std::isfinite(old_side.figures[i].value + new_side.figures[i].value)) {
-      (i < old_side.shape_figures ? evidence.has_shapes : evidence.has_counters) = true;
-    }
-    if (const auto clue = ClueOf(old_side.figures[i], new_side.figures[i]))
-      evidence.clues.push_back(*clue);
+  const KernelFigures was = FiguresOf(before);
+  const KernelFigures now = FiguresOf(after);
+  Evidence evidence = {.limiter = now.limiter};
+  for (size_t i = 0; i < was.figures.size(); ++i) {
+    if (!std::isfinite(was.figures[i].value + now.figures[i].value)) continue;
+    (i < was.shape_figures ? evidence.has_shapes : evidence.has_counters) = true;
+    if (const auto changed = ChangeOfFigure(was.figures[i], now.figures[i]))
+      evidence.figures.push_back(*changed);
   }
-  if (!old_side.limiter.empty() && !new_side.limiter.empty() &&
-      old_side.limiter != new_side.limiter) {
-    evidence.clues.push_back({"limiter", old_side.limiter, new_side.limiter, kNullDouble, 0.6});
+  if (was.limiter != kNoLimiter && now.limiter != kNoLimiter && was.limiter != now.limiter) {
+    evidence.figures.push_back({"limiter", FigureUnit::kLimiter, static_cast<double>(was.limiter),
+                                static_cast<double>(now.limiter), kNullDouble, kLimiterWeight});
   }
-  std::ranges::stable_sort(evidence.clues, std::greater(), &Clue::weight);
+  std::ranges::stable_sort(evidence.figures, std::greater(), &ChangedFigure::weight);
   return evidence;
-}
-
-std::string Evidence::Describe(double change_percent, size_t max_clues) const {
-  std::vector<std::string> parts;
-  for (const Clue& clue : std::span(clues).first(std::min(max_clues, clues.size()))) {
-    parts.push_back(StrCat(clue.figure, " ", clue.before, " → ", clue.after));
-  }
-  if (!parts.empty()) return Join(parts, "; ");
-  if (has_counters) {
-    return StrCat("the same work, done ", change_percent > 0 ? "more slowly" : "faster",
-                  limiter.empty() ? "" : "; limited by ", limiter);
-  }
-  return has_shapes ? "the same launch shape; counters would show whether the work changed"
-                    : "neither launch shapes nor counters were recorded";
 }
 
 }  // namespace purlin

@@ -14,10 +14,14 @@
 namespace purlin {
 namespace {
 
-// Timers tick, so no figure is taken to repeat better than this.
+// Timers tick, so no figure is taken to repeat better than 0.1%. The value is judgement.
 constexpr double kMinVariance = 0.001 * 0.001;
+// Normal noise goes this far about once in two million runs, so only a spoilt run is left out.
 constexpr double kOutlierDeviations = 5;
+// Ends the search in DegreesForVariation. Beyond it, Student's t is close to the normal.
 constexpr double kMaxPooledDegrees = 100;
+// Fewer kernels than these give no usable common variance, or slope over their launches. The values
+// are judgement.
 constexpr size_t kMinToPool = 3;
 constexpr size_t kMinForTrend = 10;
 
@@ -51,7 +55,8 @@ double DegreesForVariation(double variation) {
   return low;
 }
 
-// More launches can only calm a figure, and at best as independent draws do.
+// The slope of log variance over log launches. More launches can only lower the variance, and at
+// best as independent draws do, so it lies between -1 and 0.
 double Trend(std::span<const double> xs, std::span<const double> ys) {
   if (xs.size() < kMinForTrend) return 0;
   const double x_mean = Mean(xs);
@@ -68,6 +73,8 @@ double Trend(std::span<const double> xs, std::span<const double> ys) {
 }  // namespace
 
 double LogOf(double nanoseconds) { return std::log(std::max(nanoseconds, 1.0)); }
+
+double PercentOfLog(double log_ratio) { return 100 * std::expm1(log_ratio); }
 
 double RobustDeviation(std::vector<double> values) {
   const double median = Median(values);

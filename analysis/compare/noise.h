@@ -1,5 +1,12 @@
-// Noise from run to run, and the tests that rest on it. Values are logarithms, so that noise is
-// relative. docs/regressions.md gives the method.
+// Noise from run to run, and the tests that rest on it.
+//
+//   const Spread baseline = SpreadOf(logs_of_eight_runs);
+//   const bool changed = std::abs(LogOf(new_time) - baseline.mean) > Margin(baseline, 1, 0.01);
+//
+// Values are logarithms, so that noise is relative. Noise is the spread between whole runs, and
+// never that of the launches within one: those share the run's clocks and placement, so they agree
+// far better than runs do. The test is Student's t. A few runs give a poor estimate of one kernel's
+// variance, so kernels borrow from each other (PoolNoise).
 #pragma once
 
 #include <span>
@@ -8,6 +15,8 @@
 namespace purlin {
 
 double LogOf(double nanoseconds);
+// The change, in percent, that a difference of two logarithms stands for.
+double PercentOfLog(double log_ratio);
 
 // The standard deviation that the median absolute deviation implies.
 double RobustDeviation(std::vector<double> values);

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -13,12 +14,12 @@
 namespace purlin {
 namespace {
 
-using Kernels = std::map<std::string_view, RunKernel>;
-
-constexpr std::string_view kByOperator = "operator and shape";
-constexpr std::string_view kByFamily = "family and position";
-// Two unrelated jobs could otherwise ask for billions of trials.
+// Two unrelated jobs could otherwise ask for billions of pairs.
 constexpr size_t kMaxUnpaired = 1000;
+// These keep unrelated kernels from pairing. Their values, and the scores' weights, are judgement.
+constexpr double kMinSharedUses = 0.75;  // of the launches, with the same operator and shape
+constexpr double kMinCountRatio = 0.9;
+constexpr double kMinSharedWords = 0.5;
 
 struct Unpaired {
   std::string_view name;
@@ -49,7 +50,7 @@ std::string_view NumberedStem(std::string_view name) {
              : "";
 }
 
-void PairRenumbered(const Kernels& before, const Kernels& after,
+void PairRenumbered(const RunKernels& before, const RunKernels& after,
                     std::map<std::string_view, Rename>& renames) {
   std::map<std::string_view, std::array<std::map<std::pair<int, std::string_view>, bool>, 2>> stems;
   for (size_t side = 0; side < 2; ++side) {
@@ -67,12 +68,12 @@ void PairRenumbered(const Kernels& before, const Kernels& after,
     auto old = sides[0].begin();
     for (const auto& [key, shared] : sides[1]) {
       const std::string_view was = (old++)->first.second;
-      if (was != key.second) renames[key.second] = {was, kByFamily};
+      if (was != key.second) renames[key.second] = {was, Rename::By::kFamily};
     }
   }
 }
 
-std::vector<Unpaired> UnpairedOf(const Kernels& own, const Kernels& other,
+std::vector<Unpaired> UnpairedOf(const RunKernels& own, const RunKernels& other,
                                  const std::set<std::string_view>& taken) {
   std::vector<int> shared;
   std::vector<Unpaired> unpaired;
@@ -116,14 +117,14 @@ double SharedWords(const Unpaired& a, const Unpaired& b) {
   return both / std::max(1.0, static_cast<double>(a.words.size() + b.words.size()) - both);
 }
 
-struct Trial {
+struct ScoredPair {
   double score = 0;  // 0 if they are no pair
-  std::string_view was;
   std::string_view name;
-  std::string_view by;
+  Rename rename;
 };
 
-Trial Try(const Unpaired& old, const Unpaired& now, bool alone) {
+// `alone` is set if each run has only this kernel.
+ScoredPair ScorePair(const Unpaired& old, const Unpaired& now, bool alone) {
   const double words = SharedWords(old, now);
   const double counts = std::min(old.kernel->launches, now.kernel->launches) /
                         std::max(old.kernel->launches, now.kernel->launches);
@@ -133,22 +134,22 @@ Trial Try(const Unpaired& old, const Unpaired& now, bool alone) {
   const double likeness =
       words + counts + 2.0 / (1 + distance) + 0.1 / (1 + shift) + (same_class ? 1 : 0);
   const double uses = SharedUses(old, now);
-  if (uses >= 0.75 && (same_class || counts > 0.9))
-    return {100 * uses + likeness, old.name, now.name, kByOperator};
+  if (uses >= kMinSharedUses && (same_class || counts > kMinCountRatio))
+    return {100 * uses + likeness, now.name, {old.name, Rename::By::kOperator}};
   // With shapes on both sides and few in common, they do different work whatever their names.
   if (!old.uses.empty() && !now.uses.empty() && words < 1) return {};
   const bool library =
       same_class && (old.kernel_class == "GEMM" || old.kernel_class.starts_with("SDPA") ||
                      old.kernel_class.starts_with("CONV"));
-  const bool in_place = distance <= 1 && counts > 0.9;
-  const bool paired = alone || (words == 1 && (distance <= 2 || counts > 0.9)) ||
-                      (in_place && (library || (same_class && words >= 0.5)));
-  return {paired ? likeness : 0, old.name, now.name, kByFamily};
+  const bool in_place = distance <= 1 && counts > kMinCountRatio;
+  const bool paired = alone || (words == 1 && (distance <= 2 || counts > kMinCountRatio)) ||
+                      (in_place && (library || (same_class && words >= kMinSharedWords)));
+  return {paired ? likeness : 0, now.name, {old.name, Rename::By::kFamily}};
 }
 
 }  // namespace
 
-std::map<std::string_view, Rename> FindRenames(const Kernels& before, const Kernels& after) {
+std::map<std::string_view, Rename> FindRenames(const RunKernels& before, const RunKernels& after) {
   std::map<std::string_view, Rename> renames;
   PairRenumbered(before, after, renames);
   std::set<std::string_view> old_taken;
@@ -158,18 +159,18 @@ std::map<std::string_view, Rename> FindRenames(const Kernels& before, const Kern
     new_taken.insert(name);
   }
   const std::vector<Unpaired> added = UnpairedOf(after, before, new_taken);
-  std::vector<Trial> trials;
+  std::vector<ScoredPair> pairs;
   for (const Unpaired& old : UnpairedOf(before, after, old_taken)) {
     for (const Unpaired& now : added) {
-      if (const Trial trial = Try(old, now, before.size() == 1 && after.size() == 1);
-          trial.score > 0)
-        trials.push_back(trial);
+      if (const ScoredPair pair = ScorePair(old, now, before.size() == 1 && after.size() == 1);
+          pair.score > 0)
+        pairs.push_back(pair);
     }
   }
-  std::ranges::stable_sort(trials, std::greater(), &Trial::score);
-  for (const Trial& trial : trials) {
-    if (!renames.contains(trial.name) && old_taken.insert(trial.was).second)
-      renames[trial.name] = {trial.was, trial.by};
+  std::ranges::stable_sort(pairs, std::greater(), &ScoredPair::score);
+  for (const ScoredPair& pair : pairs) {
+    if (!renames.contains(pair.name) && old_taken.insert(pair.rename.old_name).second)
+      renames[pair.name] = pair.rename;
   }
   return renames;
 }

@@ -27,16 +27,17 @@ RunTimes TimesOf(const pb::Timeline& timeline, double units, bool under_counters
 
 bool UnderCounters(const pb::RankRow& rank) { return rank.timing() == pb::RankRow::UNDER_COUNTERS; }
 
-// Shapes with fewer than `fewest` launches belong to set-up, and count only if there are no others.
-double RobustTimePerLaunch(const pb::KernelSummary& kernel, int64_t fewest) {
+// Shapes with fewer than `min_launches` launches belong to set-up, and count only if there are no
+// others.
+double RobustTimePerLaunch(const pb::KernelSummary& kernel, int64_t min_launches) {
   double total = 0;
   double count = 0;
   for (const pb::ShapeSummary& shape : kernel.shapes()) {
-    if (shape.count() < fewest) continue;
+    if (shape.count() < min_launches) continue;
     total += shape.capped_total_ns();
     count += static_cast<double>(shape.count());
   }
-  return count > 0 ? total / count : fewest > 0 ? RobustTimePerLaunch(kernel, 0) : 0;
+  return count > 0 ? total / count : min_launches > 0 ? RobustTimePerLaunch(kernel, 0) : 0;
 }
 
 // `work` is null unless the run is taken by its rate.
@@ -146,9 +147,12 @@ RunTimes TimesOf(const pb::RankRow& rank, bool by_steps) {
                  UnderCounters(rank));
 }
 
-ComparedRun RunOf(std::string name, std::shared_ptr<const pb::SourceSummary> source,
-                  bool by_steps) {
-  ComparedRun run = {.name = std::move(name), .source = std::move(source), .by_steps = by_steps};
+ComparedRun RunOf(std::string name, std::shared_ptr<const pb::SourceSummary> source, bool by_steps,
+                  bool from_label) {
+  ComparedRun run = {.name = std::move(name),
+                     .source = std::move(source),
+                     .by_steps = by_steps,
+                     .from_label = from_label};
   std::set<std::string> gpus;
   for (const pb::SourceSummary::Job& job : run.source->jobs()) {
     const auto& ranks = job.summary().ranks();

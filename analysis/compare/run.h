@@ -14,7 +14,8 @@
 
 namespace purlin {
 
-// The latest runs of a series that make a baseline.
+// The latest runs of a series that make a baseline: enough to measure noise well, and few enough to
+// be recent. The value is judgement.
 inline constexpr size_t kBaselineRuns = 20;
 
 struct RunTimes {
@@ -37,9 +38,11 @@ struct RunKernel {
   const pb::KernelSummary* summary = nullptr;
   const pb::SourceSummary::Job* job = nullptr;
   // Only in a run taken by its rate. See work_rate.h.
-  double absence = 0;
-  double count_error = 0;
+  double absence = 0;      // as in KernelLoad
+  double count_error = 0;  // as in WorkRatio
 };
+
+using RunKernels = std::map<std::string_view, RunKernel>;  // by name
 
 // What must be alike for times to be compared.
 struct Conditions {
@@ -62,6 +65,7 @@ struct ComparedRun {
   double lost_share = 0;
   bool windowed = false;
   bool by_steps = false;
+  bool from_label = false;  // a label selected it, so it may be left out of a baseline
   // Set if the run is taken by its rate of work. The fields are those of work_rate.h.
   struct Rate {
     std::string reference;  // the name of the run to whose work the times are scaled
@@ -73,16 +77,18 @@ struct ComparedRun {
   std::optional<Rate> rate;
   // Under counters there is no idle time, since the gaps are the profiler's own.
   RunTimes times;
-  std::map<std::string_view, RunKernel> kernels;
+  RunKernels kernels;
 
-  // A lost kernel's time shows as idle, or not at all. Up to 1% is borne: that is half the usual
-  // threshold, and a launch that failed looks like a lost one.
+  double edge_error() const { return rate ? rate->edge_error : 0; }
+  // A lost kernel's time shows as idle, or not at all. Up to 1% is tolerated: that is half the
+  // usual threshold, and a launch that failed looks like a lost one.
   bool lost_too_many() const { return lost_share > 0.01; }
 };
 
 int TimedRanks(const pb::Summary& summary);
 bool HasSteps(const pb::SourceSummary& source);
-ComparedRun RunOf(std::string name, std::shared_ptr<const pb::SourceSummary> source, bool by_steps);
+ComparedRun RunOf(std::string name, std::shared_ptr<const pb::SourceSummary> source, bool by_steps,
+                  bool from_label = false);
 // `run` as if it had done as much work as `reference`. Both are whole. Empty if they share no
 // kernel.
 std::optional<ComparedRun> ScaledToWork(const ComparedRun& run, const ComparedRun& reference);

@@ -1,27 +1,21 @@
-// Comparisons in which some runs are windows without marked steps. The method is in work_rate.h.
+// Why a run that was not found slower may be slower all the same.
+//
+// A window is a recording that the clock cut from a longer run. Two windows of 45 ms take the same
+// time even if the second holds a quarter fewer iterations. So runs that nobody marked as windows
+// are also compared by their rate of work (work_rate.h), and a slowdown that shows only in that way
+// is a doubt. For known windows, the doubt is whether the work in them could be counted.
 #pragma once
 
-#include <string>
+#include <optional>
 
+#include "analysis/compare/baseline.h"
 #include "analysis/compare/comparison.h"
-#include "analysis/compare/contest.h"
 
 namespace purlin {
 
-bool HasWindows(const Contest& contest);
-
-// A whole run has a start-up that windows lack, so a baseline with both would look noisy. Of the
-// runs that a label brought, a whole candidate keeps the whole ones, if there are any. A window
-// keeps the windows, and the whole runs before the first of them.
-void KeepToOneKindOfRun(Contest& contest);
-
-// Scales every run to the work of the baseline's last. Returns why it cannot, or nothing.
-std::string GoByRate(Contest& contest);
-std::string NoCommonWork(const ComparedRun& one, const ComparedRun& other);
-
-// Why a run that was not found slower may be slower all the same, as sentences without the last
-// full stop, or nothing. Above all, runs that nobody marked may be windows.
-std::string DoubtAboutWindows(const Contest& contest, const Comparison& comparison,
-                              const Thresholds& thresholds, bool is_series);
+// `comparison` is of a candidate of `inputs` with their baseline.
+std::optional<WindowDoubt> DoubtAboutWindows(const ComparisonInputs& inputs,
+                                             const Comparison& comparison,
+                                             const Thresholds& thresholds);
 
 }  // namespace purlin

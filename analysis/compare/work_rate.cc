@@ -13,6 +13,7 @@
 namespace purlin {
 namespace {
 
+// The values of these thresholds are judgement, and were tried on synthetic windows only.
 // A kernel that is absent for this share of a window ran in it about twice or less, and its
 // launches say little about the number of iterations.
 constexpr double kRareAbsence = 0.5;
@@ -60,17 +61,20 @@ double MixOf(std::span<const ShapeLoad> shapes, std::span<const ShapeLoad> refer
   }
   constexpr double kMaxRareLaunches = 2;
   const bool replaced = only_in_reference.launches > kMaxRareLaunches;
-  Sum priced;
+  Sum at_reference_speed;
   for (const ShapeLoad& shape : shapes) {
     const auto same = std::ranges::equal_range(reference, shape.key, {}, &ShapeLoad::key);
-    priced.Add(shape.launches, !same.empty() ? same.front().per_launch
-                               : replaced    ? only_in_reference.mean()
-                                             : shape.per_launch);
+    at_reference_speed.Add(shape.launches, !same.empty() ? same.front().per_launch
+                                           : replaced    ? only_in_reference.mean()
+                                                         : shape.per_launch);
   }
-  return priced.time > 0 && whole_reference.time > 0 ? priced.mean() / whole_reference.mean() : 1;
+  return at_reference_speed.time > 0 && whole_reference.time > 0
+             ? at_reference_speed.mean() / whole_reference.mean()
+             : 1;
 }
 
-// An edge that falls in a kernel's absence costs it that share of its launches.
+// An edge that falls in a kernel's absence costs it that share of its launches. The cap keeps the
+// logarithm finite for a kernel that ran once.
 double CountError(const KernelLoad& kernel) { return -std::log1p(-std::min(kernel.absence, 0.9)); }
 
 bool CanCountAsWork(const KernelLoad& kernel) {
@@ -107,25 +111,25 @@ struct UsualCount {
   double log_ratio = 0;
   double error = 0;
   double scatter = 0;
-  size_t voters = 0;
+  size_t kernels = 0;
 };
 
-UsualCount UsualCountOf(std::vector<SharedKernel> voters) {
+UsualCount UsualCountOf(std::vector<SharedKernel> kernels) {
   const auto is_rare = [](const SharedKernel& kernel) { return kernel.count_error > kRareAbsence; };
-  if (!std::ranges::all_of(voters, is_rare)) std::erase_if(voters, is_rare);
-  std::ranges::stable_sort(voters, {}, &SharedKernel::log_ratio);
-  const SharedKernel& lower = voters[(voters.size() - 1) / 2];
-  const SharedKernel& upper = voters[voters.size() / 2];
+  if (!std::ranges::all_of(kernels, is_rare)) std::erase_if(kernels, is_rare);
+  std::ranges::stable_sort(kernels, {}, &SharedKernel::log_ratio);
+  const SharedKernel& lower = kernels[(kernels.size() - 1) / 2];
+  const SharedKernel& upper = kernels[kernels.size() / 2];
   std::vector<double> logs;
   std::vector<double> errors;
-  for (const SharedKernel& kernel : voters) {
+  for (const SharedKernel& kernel : kernels) {
     logs.push_back(kernel.log_ratio());
     errors.push_back(kernel.count_error);
   }
   return {(upper.reference_work > lower.reference_work ? upper : lower).log_ratio(),
           Median(std::move(errors)),
-          voters.size() < kMinKernelsForScatter ? 0 : RobustDeviation(std::move(logs)),
-          voters.size()};
+          kernels.size() < kMinKernelsForScatter ? 0 : RobustDeviation(std::move(logs)),
+          kernels.size()};
 }
 
 // The time of the kernels that `other` lacks.
@@ -251,7 +255,7 @@ std::optional<WorkRatio> MeasureWork(const RecordedWork& recording, const Record
   const UnsharedTime gone = UnsharedTimeOf(reference, recording);
   result.ratio = (work + added.rare) / (reference_work + gone.rare);
   result.ambiguous = rarer > 1 && static_cast<double>(rarer) >=
-                                      kAmbiguousShare * static_cast<double>(usual.voters);
+                                      kAmbiguousShare * static_cast<double>(usual.kernels);
   // A launch that either edge cut short counts as a whole one.
   const double cut_error = 2 * std::max(recording.edges.cut_short, reference.edges.cut_short);
   result.edge_error = IdleError(recording.edges, reference.edges, count_error / reference_work) +

@@ -1,76 +1,188 @@
+// The commands `compare` and `check`.
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <ranges>
+#include <thread>
+
 #include "analysis/compare/compare.h"
+#include "base/retry.h"
+#include "commands/client/connect.h"
 #include "commands/command.h"
 #include "commands/common_flags.h"
-#include "commands/compare/check_steps.h"
+#include "commands/compare/fetch_runs.h"
+#include "commands/compare/findings.h"
+#include "commands/compare/tables.h"
+#include "commands/invocation.h"
+#include "commands/sentences.h"
+#include "proto/names.h"
 
 namespace purlin {
 namespace {
 
-using enum FlagSpec::Takes;
-using enum FlagSpec::Use;
+void BindMaxSlowdown(FlagSet& flags, Thresholds& thresholds) {
+  flags.Add("--max-slowdown", thresholds.job_percent, "PERCENT",
+            "A change of the job's time counts from this size (default 2%)");
+}
 
-std::vector<FlagSpec> BaselineFlags() {
-  static const std::vector<FlagSpec> flags = {
-      {"--baseline",
-       "Earlier runs; jobs:LABEL=VALUE means the latest 20 since the last accepted change", kMany,
-       "SOURCE", kMarkedSource},
-      {"--max-slowdown", "A change of the job's time counts from this size (default 2%)", kOne,
-       "PERCENT"},
-      {"--windowed",
-       "The sources were cut from longer runs by the clock: judge their steps or rate of work"},
+void BindCompareFlags(FlagSet& flags, Thresholds& thresholds) {
+  BindMaxSlowdown(flags, thresholds);
+  flags.Add("--max-kernel-slowdown", thresholds.kernel_percent, "PERCENT",
+            "Where noise is unknown, a kernel's change counts from this size (default 5%)");
+}
+
+void BindCheckFlags(FlagSet& flags, CheckOptions& options) {
+  BindMaxSlowdown(flags, options.thresholds);
+  flags
+      .Add("--max-kernel-slowdown", options.thresholds.kernel_percent, "PERCENT",
+           "Also fail if any kernel is slower than this per launch")
+      .Given(options.gates_kernels);
+  flags
+      .Add("--same", options.same_labels, "LABEL",
+           "Judge only if this label is the same in all runs")
+      .Repeated();
+  flags
+      .Add("--max-missing", options.max_missing_percent, "PERCENT",
+           "Judge only if at most this share of ranks is missing (default 5%)")
+      .Range(0, 100);
+}
+
+// The duration stays text, so that the answer can repeat it as it was typed.
+void BindCheckWait(FlagSet& flags, std::optional<std::string>& wait) {
+  flags.Add("--wait", wait, "DURATION", "Wait this long for job:NAME to arrive and be sealed");
+}
+
+constexpr FlagTable<Thresholds> kCompareFlags = {BindCompareFlags};
+constexpr FlagTable<CheckOptions> kCheckFlags = {BindCheckFlags};
+constexpr FlagTable<std::optional<std::string>> kCheckWaitFlag = {BindCheckWait,
+                                                                  FlagSpec::Use::kClient};
+
+absl::StatusOr<Report> AnswerCompare(const Query& query, const QueryContext& context) {
+  ASSIGN_OR_RETURN(const Thresholds thresholds, kCompareFlags.Read(query.flags));
+  ASSIGN_OR_RETURN(ComparisonInputs inputs, FetchRuns(query, context));
+  ASSIGN_OR_RETURN(const ComparisonResult result, CompareRuns(std::move(inputs), thresholds));
+  Report report = {.warnings = result.runs->warnings};
+  std::vector<Row>& findings = AddFindings(report, "What changed").rows;
+  // What must be known before the figures are believed comes first.
+  for (const Mismatch& lost : std::views::reverse(result.incomplete_runs)) {
+    findings.push_back(
+        {"Incomplete", StrCat("Only times per launch can be trusted, since ", lost.cause, ".")});
+  }
+  for (const Comparison& each : std::views::reverse(result.comparisons)) {
+    if (each.doubt) findings.push_back({"In doubt", DescribeDoubt(*each.run, *each.doubt) + "."});
+  }
+  AddComparisonFindings(result, thresholds, findings);
+  AddComparisonTables(result, report);
+  return report;
+}
+
+// `reason` is a sentence without its full stop.
+Report CheckReport(const CheckResult& check, const std::string& reason,
+                   const Thresholds& thresholds) {
+  struct Wording {
+    const char* outcome;
+    int exit_status;
+    const char* title;
+    const char* heading;
   };
-  return flags;
+  // In the order of CheckResult::Outcome.
+  constexpr std::array<Wording, 3> kWordings = {
+      {{"pass", 0, "Check passed", ""},
+       {"regression", 1, "Check failed", "Failed"},
+       {"cannot judge", 3, "Check cannot judge", "Reason"}}};
+  const Wording& wording = kWordings[static_cast<size_t>(check.outcome)];
+  Report report = {.exit_status = wording.exit_status};
+  if (check.compared.runs) report.warnings = check.compared.runs->warnings;
+  std::vector<Row>& findings = AddFindings(report, wording.title).rows;
+  if (!reason.empty()) findings.push_back({wording.heading, reason + "."});
+  if (check.compared.comparisons.empty()) {
+    // Scripts can read these two whatever the outcome.
+    report.AddTable("breakdown", "The change in parts", {{"Part"}, {"Change(ms)"}}).hidden = true;
+    report.AddTable("changes", "Kernels, per launch", {{"Kernel_Name"}, {"Verdict"}, {"Change(%)"}})
+        .hidden = true;
+  } else {
+    AddComparisonFindings(check.compared, thresholds, findings);
+    AddComparisonTables(check.compared, report);
+  }
+  Table& table = report.AddTable("check", "Outcome", {{"Outcome"}, {"Exit_Status"}, {"Reason"}});
+  table.rows.push_back({wording.outcome, wording.exit_status, TextOrNull(reason)});
+  table.hidden = true;
+  return report;
+}
+
+absl::StatusOr<Report> AnswerCheck(const Query& query, const QueryContext& context) {
+  const auto marked = std::ranges::count_if(query.sources, IsMarkedAsBaseline);
+  if (marked == 0 || std::ssize(query.sources) != marked + 1)
+    return InvalidArgument("check takes one source, and then --baseline with one or more");
+  ASSIGN_OR_RETURN(const CheckOptions options, kCheckFlags.Read(query.flags));
+  ASSIGN_OR_RETURN(ComparisonInputs inputs, FetchRuns(query, context));
+  const CheckResult check = CheckRun(std::move(inputs), options);
+  return CheckReport(check, ReasonForOutcome(check, options.thresholds), options.thresholds);
+}
+
+// With --wait, returns once the job to judge is merged, or else answers that it cannot be judged.
+absl::Status AwaitCandidate(Invocation& invocation) {
+  ASSIGN_OR_RETURN(const std::optional<std::string> wait, kCheckWaitFlag.Read(invocation.client));
+  if (!wait) return absl::OkStatus();
+  const absl::StatusOr<Milliseconds> timeout = ParseDuration(*wait);
+  RETURN_IF_ERROR(WithContext(timeout.status(), "--wait"));
+  const Source& source = invocation.query.sources[0];
+  if (source.kind != Source::Kind::kJob) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
+  pb::JobFilter filter;
+  filter.set_name(source.name);
+  const auto deadline = std::chrono::steady_clock::now() + *timeout;
+  for (Backoff backoff(Milliseconds(100), Milliseconds(2000));;) {
+    const absl::StatusOr<std::vector<pb::JobRecord>> jobs = server->ListJobs(filter);
+    const auto left = deadline - std::chrono::steady_clock::now();
+    if (!jobs.ok() && (!MayPass(jobs.status()) || left.count() <= 0)) return jobs.status();
+    const std::string_view state = !jobs.ok() || jobs->empty() ? "absent" : StateOf(jobs->front());
+    if (state == "done" || state == "failed") return absl::OkStatus();
+    if (left.count() <= 0) {
+      invocation.answer =
+          CheckReport({.outcome = CheckResult::Outcome::kCannotJudge},
+                      StrCat("After ", *wait, ", ", source.ToString(), " is still ", state), {});
+      return absl::OkStatus();
+    }
+    std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(left, backoff.Next()));
+  }
 }
 
 }  // namespace
 
 Command CompareCommand() {
-  CommandSpec spec =
-      CommandSpec{
-          .name = "compare",
-          .summary = "What changed from the first source to each of the others, where and why",
-          .min_sources = 2,
-          .flags = {{"--max-kernel-slowdown",
-                     "Where noise is unknown, a kernel's change counts from this size (default 5%)",
-                     kOne, "PERCENT"}},
-          .examples = {"purlin compare ./before ./after",
-                       "purlin compare job:monday job:tuesday job:friday",
-                       "purlin compare ./new --baseline ./run1 ./run2 ./run3"},
-      }
-          .With(BaselineFlags())
-          .With(AnalysisFlags());
-  return {.spec = std::move(spec), .answer = CompareSources};
+  CommandSpec spec = {
+      .name = "compare",
+      .summary = "What changed from the first source to each of the others, where and why",
+      .min_sources = 2,
+      .flags = kCompareFlags.specs(),
+      .examples = {"purlin compare ./before ./after",
+                   "purlin compare job:monday job:tuesday job:friday",
+                   "purlin compare ./new --baseline ./run1 ./run2 ./run3"},
+  };
+  return {.spec = std::move(spec).With(kRunFlags.specs()).With(AnalysisFlags()),
+          .answer = AnswerCompare};
 }
 
 Command CheckCommand() {
-  CommandSpec spec =
-      CommandSpec{
-          .name = "check",
-          .summary =
-              "A CI gate: exit 1 if the source is slower than its baseline, and 3 if that cannot "
-              "be "
-              "judged",
-          .arguments_help = "SOURCE --baseline SOURCE...",
-          .min_sources = 1,
-          .flags =
-              {
-                  {"--max-kernel-slowdown",
-                   "Also fail if any kernel is slower than this per launch", kOne, "PERCENT"},
-                  {"--same", "Judge only if this label is the same in all runs", kRepeated,
-                   "LABEL"},
-                  {"--max-missing",
-                   "Judge only if at most this share of ranks is missing (default 5%)", kOne,
-                   "PERCENT"},
-                  {"--wait", "Wait this long for job:NAME to arrive and be sealed", kOne,
-                   "DURATION", kClient},
-              },
-          .examples = {"purlin check job:pr-812 --baseline jobs:series=nightly --wait 10m "
-                       "--output-format md",
-                       "purlin check ./new --baseline ./run1 ./run2 ./run3 --max-slowdown 1%"},
-      }
-          .With(BaselineFlags())
-          .With(AnalysisFlags());
-  return {.spec = std::move(spec), .answer = CheckSource, .prepare = AwaitCandidate};
+  CommandSpec spec = {
+      .name = "check",
+      .summary =
+          "A CI gate: exit 1 if the source is slower than its baseline, and 3 if that cannot be "
+          "judged",
+      .arguments_help = "SOURCE --baseline SOURCE...",
+      .min_sources = 1,
+      .flags = kCheckFlags.specs(),
+      .examples = {"purlin check job:pr-812 --baseline jobs:series=nightly --wait 10m "
+                   "--output-format md",
+                   "purlin check ./new --baseline ./run1 ./run2 ./run3 --max-slowdown 1%"},
+  };
+  return {.spec = std::move(spec)
+                      .With(kCheckWaitFlag.specs())
+                      .With(kRunFlags.specs())
+                      .With(AnalysisFlags()),
+          .answer = AnswerCheck,
+          .prepare = AwaitCandidate};
 }
 
 }  // namespace purlin

@@ -1,7 +1,11 @@
-#include "analysis/compare/tables.h"
+#include "commands/compare/tables.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <span>
 
+#include "commands/compare/phrases.h"
 #include "commands/sentences.h"
 
 namespace purlin {
@@ -9,8 +13,9 @@ namespace {
 
 constexpr int64_t kShownChanges = 15;
 constexpr int64_t kShownKernels = 10;
+constexpr size_t kFiguresInCell = 6;
 
-double Milliseconds(double nanoseconds) { return nanoseconds / 1e6; }
+double InMilliseconds(double nanoseconds) { return nanoseconds / 1e6; }
 
 Column SourceColumn(std::span<const Comparison> comparisons) {
   return {"Source", Style::kPlain, comparisons.size() == 1};
@@ -41,10 +46,10 @@ void AddTotals(std::span<const Comparison> comparisons, const std::string& basel
   table.hidden = true;
   for (const Comparison& each : comparisons) {
     table.rows.push_back(
-        {each.run->name, baseline, NameOf(each.change.verdict), Milliseconds(each.before.elapsed()),
-         Milliseconds(each.run->times.elapsed()), Milliseconds(each.added()), each.change.percent,
-         each.change.low, each.change.high, each.baseline_runs, each.run->by_steps,
-         each.run->conditions.under_counters,
+        {each.run->name, baseline, NameOf(each.change.verdict),
+         InMilliseconds(each.before.elapsed()), InMilliseconds(each.run->times.elapsed()),
+         InMilliseconds(each.added_ns()), each.change.percent, each.change.low, each.change.high,
+         each.baseline_runs, each.run->by_steps, each.run->conditions.under_counters,
          each.run->rate ? Cell(each.run->rate->work_ratio) : Cell()});
   }
 }
@@ -59,16 +64,21 @@ void AddBreakdown(std::span<const Comparison> comparisons, Report& report) {
   table.hidden = std::ranges::all_of(
       comparisons, [](const auto& each) { return each.change.verdict == Verdict::kSame; });
   for (const Comparison& each : comparisons) {
-    for (const auto& [part, added] : each.breakdown)
+    for (const auto& [part, added] : NamedParts(each.breakdown))
       table.rows.push_back(
-          {each.run->name, part, Milliseconds(added), 100 * added / each.before.elapsed()});
+          {each.run->name, part, InMilliseconds(added), 100 * added / each.before.elapsed()});
   }
 }
 
-std::string Why(const KernelChange& kernel) {
-  if (!kernel.excuse.empty() || !kernel.evidence) return kernel.excuse;
-  const bool nothing = kernel.change.verdict == Verdict::kSame && kernel.evidence->clues.empty();
-  return nothing ? "" : kernel.evidence->Describe(kernel.change.percent, 6);
+const char* PairedBy(const Rename& rename) {
+  return rename.paired_by == Rename::By::kOperator ? "operator and shape" : "family and position";
+}
+
+std::string EvidenceText(const KernelChange& kernel) {
+  if (kernel.attribution.cause != Attribution::Cause::kNone) return DescribeAttribution(kernel);
+  const bool unchanged = kernel.change.verdict == Verdict::kSame && kernel.evidence &&
+                         kernel.evidence->figures.empty();
+  return unchanged ? "" : DescribeEvidence(kernel, kFiguresInCell);
 }
 
 void AddChanges(std::span<const Comparison> comparisons, Report& report) {
@@ -94,7 +104,7 @@ void AddChanges(std::span<const Comparison> comparisons, Report& report) {
   }
   std::ranges::stable_sort(rows, {}, [](const auto& row) {
     const bool same = row.second->change.verdict == Verdict::kSame;
-    return std::pair(same, same ? -row.second->after.total : -std::abs(row.second->added()));
+    return std::pair(same, same ? -row.second->after.total : -std::abs(row.second->added_ns()));
   });
   int64_t changed = 0;
   for (const auto& [comparison, kernel] : rows) {
@@ -102,25 +112,28 @@ void AddChanges(std::span<const Comparison> comparisons, Report& report) {
       return side.launches > 0 ? Cell(side.per_launch) : Cell();
     };
     const Change& change = kernel->change;
+    const std::optional<Rename>& rename = kernel->rename;
     changed += change.verdict != Verdict::kSame ? 1 : 0;
-    table.rows.push_back(
-        {comparison->run->name, kernel->name, NameOf(change.verdict), time(kernel->before),
-         time(kernel->after), change.percent, change.low, change.high,
-         WholeIfExact(kernel->before.launches), WholeIfExact(kernel->after.launches),
-         Milliseconds(kernel->added()), 100 * kernel->after.total / comparison->run->times.busy(),
-         TextOrNull(kernel->was), TextOrNull(kernel->paired_by), TextOrNull(Why(*kernel))});
+    table.rows.push_back({comparison->run->name, kernel->name, NameOf(change.verdict),
+                          time(kernel->before), time(kernel->after), change.percent, change.low,
+                          change.high, WholeIfExact(kernel->before.launches),
+                          WholeIfExact(kernel->after.launches), InMilliseconds(kernel->added_ns()),
+                          100 * kernel->after.total / comparison->run->times.busy(),
+                          rename ? Cell(rename->old_name) : Cell(),
+                          rename ? Cell(PairedBy(*rename)) : Cell(),
+                          TextOrNull(EvidenceText(*kernel))});
   }
   table.shown_rows = std::clamp<int64_t>(changed + 3, kShownKernels, kShownChanges);
 }
 
 void AddDetails(std::span<const Comparison> comparisons, Report& report) {
-  Table& clues = report.AddTable("evidence", "Evidence, for a mean launch",
-                                 {SourceColumn(comparisons),
-                                  {"Kernel_Name", Style::kName},
-                                  {"Figure"},
-                                  {"Before"},
-                                  {"After"},
-                                  {"Change(%)", Style::kChange}});
+  Table& figures = report.AddTable("evidence", "Evidence, for a mean launch",
+                                   {SourceColumn(comparisons),
+                                    {"Kernel_Name", Style::kName},
+                                    {"Figure"},
+                                    {"Before"},
+                                    {"After"},
+                                    {"Change(%)", Style::kChange}});
   Table& pairs = report.AddTable("renamed", "Kernels paired under another name",
                                  {SourceColumn(comparisons),
                                   {"Was", Style::kName},
@@ -128,15 +141,17 @@ void AddDetails(std::span<const Comparison> comparisons, Report& report) {
                                   {"Paired_By"}});
   for (const Comparison& each : comparisons) {
     for (const KernelChange& kernel : each.kernels) {
-      if (!kernel.was.empty())
-        pairs.rows.push_back({each.run->name, kernel.was, kernel.name, kernel.paired_by});
+      if (kernel.rename)
+        pairs.rows.push_back(
+            {each.run->name, kernel.old_name(), kernel.name, PairedBy(*kernel.rename)});
       if (!kernel.evidence) continue;
-      for (const Clue& clue : kernel.evidence->clues)
-        clues.rows.push_back({each.run->name, kernel.name, clue.figure, clue.before, clue.after,
-                              clue.change_percent});
+      for (const ChangedFigure& figure : kernel.evidence->figures)
+        figures.rows.push_back({each.run->name, kernel.name, figure.name,
+                                FormatFigure(figure.before, figure.unit),
+                                FormatFigure(figure.after, figure.unit), figure.change_percent});
     }
   }
-  for (Table* table : {&clues, &pairs}) {
+  for (Table* table : {&figures, &pairs}) {
     table->hidden = table->rows.empty();
     table->shown_rows = kShownChanges;
   }
@@ -154,8 +169,7 @@ void AddSideBySide(std::span<const Comparison> comparisons, const std::string& b
       const auto row = [&](std::string_view name) -> std::vector<double>& {
         return totals.try_emplace(name, comparisons.size() + 1, kNullDouble).first->second;
       };
-      if (kernel.before.launches > 0)
-        row(kernel.was.empty() ? kernel.name : kernel.was)[0] = kernel.before.total;
+      if (kernel.before.launches > 0) row(kernel.old_name())[0] = kernel.before.total;
       if (kernel.after.launches > 0) row(kernel.name)[i] = kernel.after.total;
     }
   }
@@ -177,8 +191,9 @@ void AddSideBySide(std::span<const Comparison> comparisons, const std::string& b
 
 }  // namespace
 
-void AddComparisonTables(std::span<const Comparison> comparisons, const std::string& baseline,
-                         Report& report) {
+void AddComparisonTables(const ComparisonResult& result, Report& report) {
+  const std::span<const Comparison> comparisons = result.comparisons;
+  const std::string baseline = BaselineName(*result.runs);
   AddTotals(comparisons, baseline, report);
   AddBreakdown(comparisons, report);
   AddSideBySide(comparisons, baseline, report);
