@@ -1,5 +1,5 @@
-// The briefs of stored jobs and the change points of their series, kept in memory. Both are keyed
-// by revisions, which never change, so nothing here can be out of date.
+// The index entries of stored jobs and the regressions of their series, kept in memory. Both are
+// keyed by revisions, which never change, so nothing here can be out of date.
 #pragma once
 
 #include <atomic>
@@ -10,22 +10,18 @@
 #include <string>
 #include <vector>
 
-#include "analysis/fleet/series.h"
+#include "analysis/fleet/regressions.h"
 #include "base/strings.h"
-#include "proto/job_directory.h"
+#include "commands/query_context.h"
 
 namespace purlin {
 
-// Any thread may call it.
-class FleetIndex {
+class FleetIndex : public JobIndex {
  public:
-  // Of those of `jobs` that are merged, in their order; it points into them. One whose summary is
-  // damaged is left out with a warning.
-  absl::StatusOr<std::vector<FleetJob>> Briefs(std::span<const pb::JobRecord> jobs,
-                                               JobDirectory& directory,
-                                               std::vector<std::string>& warnings);
-
-  std::shared_ptr<const std::vector<Regression>> RegressionsOf(const Series& series);
+  absl::StatusOr<std::vector<FleetJob>> EntriesOf(std::span<const pb::JobRecord> jobs,
+                                                  JobDirectory& directory,
+                                                  std::vector<std::string>& warnings) override;
+  std::vector<SeriesRegression> RegressionsOf(const Series& series) override;
 
   // Reads what has arrived, so that no query has to, and forgets what has gone. `directory` must
   // show every team.
@@ -33,10 +29,11 @@ class FleetIndex {
 
  private:
   NamePool names_;
-  std::mutex mutex_;                                // guards all below
-  StringMap<std::shared_ptr<const Brief>> briefs_;  // by the revision's stem
-  std::map<std::string, std::shared_ptr<const std::vector<Regression>>>
-      regressions_;  // by the runs' digest
+
+  std::mutex mutex_;                                         // guards the two maps below
+  StringMap<std::shared_ptr<const JobIndexEntry>> entries_;  // by the revision's stem
+  std::map<std::string, std::vector<SeriesRegression>>
+      regressions_;  // by a digest of the series' runs
 };
 
 }  // namespace purlin

@@ -3,6 +3,7 @@
 #include "commands/common_flags.h"
 #include "commands/registry.h"
 #include "commands/run_query.h"
+#include "gateway/fleet_index.h"
 #include "gateway/listings.h"
 #include "proto/wire.h"
 #include "report/parts.h"

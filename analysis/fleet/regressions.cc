@@ -1,315 +1,254 @@
-#include <algorithm>
-#include <cmath>
-#include <numeric>
-#include <ranges>
-#include <set>
+#include "analysis/fleet/regressions.h"
 
-#include "analysis/compare/noise.h"
-#include "analysis/fleet/fleet.h"
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <iterator>
+#include <map>
+
+#include "analysis/compare/attribution.h"
+#include "analysis/compare/change_points.h"
 #include "analysis/fleet/tracks.h"
 #include "analysis/fleet/windows.h"
 #include "base/statistics.h"
-#include "base/times.h"
-#include "commands/job_choice.h"
-#include "commands/sentences.h"
-#include "gateway/fleet_index.h"
-#include "proto/names.h"
 
 namespace purlin {
 namespace {
 
-constexpr int64_t kShownRows = 20;
+// The thresholds here are judgement. tests/bench/detection_bench.py measures how well they work.
+//
+// Finding levels takes the square of this. It is over a year of nightly runs.
+constexpr size_t kMaxRuns = 400;
+// The chance of a false finding in a series, once for all its kernels and once for its total. It is
+// low enough that a site with hundreds of series rarely sees one.
+constexpr double kFalseFinding = 0.002;
+// A smaller rise is not worth a finding. It is the default of `check --max-slowdown`.
+constexpr double kMinChange = 0.02;
+// Fewer kernels that slow down together are named one by one, even if they are most of the job's.
+constexpr size_t kManyKernels = 8;
+constexpr size_t kMinRunsForChange = 4;  // two on each side
+// The total is noisier than a kernel, and may place the same change this many runs off.
+constexpr int64_t kMaxMisplacedRuns = 4;
 
-struct Open {
-  const Series* series = nullptr;
-  Regression regression;
-  double hours = 0;
-  std::vector<std::string> labels;
-};
-
-// Series that one kernel, or one other cause, has slowed.
-struct SharedCause {
-  const std::string* kernel = nullptr;
-  std::string_view cause;
-  double hours = 0;
-  std::vector<double> percents;
-  std::map<std::pair<std::string, std::string>, const Open*> series;  // by name and team
-};
-
-std::vector<SharedCause> CausesOf(const std::vector<Open>& open) {
-  std::map<std::pair<std::string_view, std::string_view>, SharedCause> causes;
-  for (const Open& each : open) {
-    const Regression& regression = each.regression;
-    const std::string* kernel = regression.with_most_kernels ? nullptr : regression.kernel;
-    const std::string_view cause = regression.with_most_kernels ? "most kernels" : regression.cause;
-    SharedCause& shared =
-        causes
-            .try_emplace({kernel != nullptr ? std::string_view(*kernel) : cause, cause},
-                         SharedCause{kernel, cause})
-            .first->second;
-    shared.hours += each.hours;
-    shared.percents.push_back(regression.percent);
-    shared.series.try_emplace({each.series->name, each.series->team}, &each);
+// The positions of the runs that can be compared with one another, for each set of conditions that
+// is still in use. Incomplete runs, and those before the last accepted one, are in none.
+std::vector<std::vector<size_t>> ComparableRuns(const Series& series) {
+  std::map<std::pair<Conditions, bool>, std::vector<size_t>> groups;
+  // Incomplete runs do not age the others, or they would close a regression that nobody mended.
+  std::map<std::pair<Conditions, bool>, size_t> later_runs;
+  size_t complete = 0;
+  for (size_t i = series.runs.size(); i-- > series.first_current;) {
+    if (series.runs[i].incomplete) continue;
+    const std::pair key(series.entry(i).conditions, series.entry(i).by_steps);
+    if (later_runs.try_emplace(key, complete++).first->second >= kBaselineRuns) continue;
+    std::vector<size_t>& group = groups[key];
+    if (group.size() < kMaxRuns) group.push_back(i);
   }
-  std::vector<SharedCause> sorted;
-  sorted.reserve(causes.size());
-  for (auto& [key, cause] : causes) sorted.push_back(std::move(cause));
-  std::ranges::stable_sort(sorted, std::greater(), &SharedCause::hours);
-  return sorted;
+  std::vector<std::vector<size_t>> lists;
+  lists.reserve(groups.size());
+  for (const auto& [key, group] : groups) lists.emplace_back(group.rbegin(), group.rend());
+  return lists;
 }
 
-// Those that changed in at least half of the series.
-std::string SharedLabels(const SharedCause& cause) {
-  std::map<std::string, size_t> counts;
-  std::vector<std::string> order;
-  for (const auto& [key, open] : cause.series) {
-    for (const std::string& label : open->labels) {
-      if (counts[label]++ == 0) order.push_back(label);
-    }
-  }
-  std::erase_if(order, [&](const std::string& label) {
-    return 2 * counts[label] < cause.series.size() ||
-           (counts[label] == 1 && cause.series.size() > 1);
+// The median of a part of the time, or of all of it, over the few runs on one side of a change.
+template <typename Part = double (RunTimes::*)() const>
+double TimeAround(const Series& series, std::span<const size_t> runs, size_t first, bool after,
+                  Part part = &RunTimes::elapsed) {
+  const ptrdiff_t split = std::ranges::lower_bound(runs, first) - runs.begin();
+  const ptrdiff_t begin = after ? split : std::max<ptrdiff_t>(0, split - kRunsAroundChange);
+  const ptrdiff_t end = after ? std::min(std::ssize(runs), split + kRunsAroundChange) : split;
+  std::vector<double> values;
+  for (ptrdiff_t i = begin; i < end; ++i)
+    values.push_back(std::invoke(part, series.entry(runs[i]).times));
+  return Median(std::move(values));
+}
+
+SeriesRegression RegressionFrom(std::span<const size_t> runs, size_t first) {
+  const auto at = std::ranges::lower_bound(runs, first);
+  return {.first = first, .before = *(at - 1), .slow_runs = runs.end() - at};
+}
+
+void FindInKernels(const Series& series, std::span<const size_t> runs,
+                   std::vector<SeriesRegression>& found) {
+  std::vector<KernelTrack> tracks = TracksOf(series, runs);
+  // One that no longer runs has no regression to mend.
+  std::erase_if(tracks, [&](const KernelTrack& track) {
+    return track.runs.size() < kMinRunsForChange || track.runs.back() < runs[runs.size() - 2];
   });
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](const std::string& label) { return counts[label]; });
-  return ListSome(order, 4);
-}
-
-void AddCauses(const std::vector<Open>& open, std::span<const Series> all, Report& report) {
-  Table& findings = *report.FindTable("findings");
-  Table& table = report.AddTable("causes", "Causes, the costliest first",
-                                 {{"Kernel_Name", Style::kName},
-                                  {"Cause"},
-                                  {"Series_Count"},
-                                  {"Change(%)", Style::kChange},
-                                  {"GPU_Hours_Lost"},
-                                  {"Labels_Changed", Style::kProse},
-                                  {"Series", Style::kProse}});
-  for (const SharedCause& cause : CausesOf(open)) {
-    std::vector<std::string> names;
-    names.reserve(cause.series.size());
-    for (const auto& [key, each] : cause.series) names.push_back(key.first);
-    const std::string labels = SharedLabels(cause);
-    const double percent = Median(cause.percents);
-    table.rows.push_back({cause.kernel != nullptr ? Cell(*cause.kernel) : Cell(), cause.cause,
-                          names.size(), percent, cause.hours, TextOrNull(labels),
-                          Join(names, ", ")});
-    if (table.rows.size() > 5) continue;
-    const std::string subject =
-        cause.kernel == nullptr ? StrCat("Time rose by ", Percent(percent), " (", cause.cause, ")")
-        : cause.cause == "slower launches"
-            ? StrCat(AbbreviatedKernelName(*cause.kernel), " is ", Percent(percent), " slower")
-            : StrCat(AbbreviatedKernelName(*cause.kernel), " adds ", Percent(percent), " (",
-                     cause.cause, ")");
-    const Open& example = *cause.series.begin()->second;
-    findings.rows.push_back(
-        {StrCat("Cause ", table.rows.size()),
-         StrCat(subject, " in ",
-                names.size() == 1
-                    ? StrCat(names[0], " since job:",
-                             example.series->runs[example.regression.first].record->name())
-                    : StrCat(names.size(), " series (", ListSome(names, 3), ")"),
-                ", at a cost of ", GpuHours(cause.hours), " so far.",
-                labels.empty() ? "" : StrCat(" Changed at that point: ", labels, "."))});
+  std::vector<Spread> noises;
+  std::vector<double> launches;
+  for (const KernelTrack& track : tracks) {
+    noises.push_back(NoiseOfSeries(track.logs));
+    launches.push_back(track.latest->samples);
   }
-  table.hidden = table.rows.size() <= 5;
-  table.shown_rows = kShownRows;
-  if (all.empty()) {
-    findings.rows.push_back({"No series",
-                             "No job here has the label `series`. Give it to runs that should be "
-                             "alike: purlin push --label series=NAME."});
-  } else if (open.empty()) {
-    findings.rows.push_back({"Steady", StrCat("No open regression in ", all.size(), " series.")});
-  }
-  std::vector<std::string> unjudged;
-  for (const Series& series : all) {
-    if (series.runs.back().incomplete) unjudged.push_back(series.name);
-  }
-  if (!unjudged.empty()) {
-    findings.rows.push_back({"Not judged", StrCat("The latest run of ", ListSome(unjudged, 3),
-                                                  " lacks ranks or kernel records.")});
-  }
-}
-
-void AddOpen(const std::vector<Open>& open, bool several_teams, Report& report) {
-  Table& table = report.AddTable("regressions", "Open regressions",
-                                 {{"Series"},
-                                  {"Team", Style::kPlain, !several_teams},
-                                  {"Job"},
-                                  {"Kernel_Name", Style::kName},
-                                  {"Change(%)", Style::kChange},
-                                  {"Job_Change(%)", Style::kChange},
-                                  {"Cause"},
-                                  {"Slow_Runs"},
-                                  {"GPU_Hours_Lost", Style::kPlain, true},
-                                  {"Time", Style::kPlain, true},
-                                  {"Previous_Job", Style::kPlain, true},
-                                  {"Labels_Changed", Style::kProse, true}});
-  for (const Open& each : open) {
-    const Regression& regression = each.regression;
-    const pb::JobRecord& job = *each.series->runs[regression.first].record;
-    table.rows.push_back({each.series->name, each.series->team, job.name(),
-                          regression.kernel != nullptr ? Cell(*regression.kernel) : Cell(),
-                          regression.percent, regression.job_percent, regression.cause,
-                          regression.slow_runs, each.hours, FormatMoment(job.settings().time()),
-                          each.series->runs[regression.before].record->name(),
-                          TextOrNull(Join(each.labels, ", "))});
-  }
-  table.hidden = open.empty();
-  table.shown_rows = kShownRows;
-  table.note = "Job is the first slow one. `purlin jobs accept JOB` makes it the new normal.";
-}
-
-void AddSeries(std::span<const Series> all, const std::vector<Open>& open, Report& report) {
-  std::map<const Series*, int64_t> counts;
-  for (const Open& each : open) ++counts[each.series];
-  Table& table = report.AddTable("series", "Series",
-                                 {{"Series"},
-                                  {"Team"},
-                                  {"Runs"},
-                                  {"Latest_Job"},
-                                  {"Latest_Time"},
-                                  {"Elapsed(ns)", Style::kNanoseconds},
-                                  {"Per_Step"},
-                                  {"Open_Regressions"},
-                                  {"Windowed"},
-                                  {"Incomplete_Runs"}});
-  table.hidden = true;
-  for (const Series& series : all) {
-    const FleetJob& latest = series.runs.back();
-    table.rows.push_back({series.name, series.team, series.runs.size(), latest.record->name(),
-                          FormatMoment(latest.record->settings().time()),
-                          latest.brief->times.elapsed(), latest.brief->by_steps, counts[&series],
-                          latest.brief->edges.windowed,
-                          std::ranges::count(series.runs, true, &FleetJob::incomplete)});
-  }
-}
-
-void AddHistory(std::span<const Series> all, const std::vector<Open>& open, Report& report) {
-  Table& runs = report.AddTable("history", "Runs",
-                                {{"Series", Style::kPlain, true},
-                                 {"Team", Style::kPlain, true},
-                                 {"Job"},
-                                 {"Time"},
-                                 {"Elapsed(ns)", Style::kNanoseconds},
-                                 {"Per_Step", Style::kPlain, true},
-                                 {"GPU"},
-                                 {"Ranks"},
-                                 {"Accepted"},
-                                 {"Labels", Style::kProse},
-                                 {"Windowed", Style::kPlain, true},
-                                 {"Incomplete", Style::kPlain, true}});
-  Table& kernels = report.AddTable(
-      "kernel_history", "Regressed kernels, run by run",
-      {{"Team"}, {"Kernel_Name", Style::kName}, {"Job"}, {"Per_Launch(ns)", Style::kNanoseconds}});
-  kernels.hidden = true;
-  for (const Series& series : all) {
-    std::set<const std::string*> regressed;
-    for (const Open& each : open) {
-      if (each.series == &series && regressed.size() < kShownRows)
-        regressed.insert(each.regression.kernel);
-    }
-    std::vector<size_t> every_run(series.runs.size());
-    std::iota(every_run.begin(), every_run.end(), 0);
-    const Series equal = WithEqualWork(series, every_run);
-    if (std::ranges::any_of(series.runs, [](const FleetJob& run) { return run.brief->by_rate(); }))
-      runs.note =
-          "With windows among the runs, each time is scaled to the work of the latest window.";
-    for (const auto& [job, brief, incomplete] : equal.runs) {
-      runs.rows.push_back(
-          {series.name, series.team, job->name(), FormatMoment(job->settings().time()),
-           brief->times.elapsed(), brief->by_steps, TextOrNull(brief->conditions.gpu),
-           brief->conditions.world_size, job->accepted(), DescribeLabels(job->settings().labels()),
-           brief->edges.windowed, incomplete});
-    }
-    for (const KernelTrack& track : TracksOf(equal, every_run)) {
-      for (size_t i = 0; regressed.contains(track.latest->name) && i < track.runs.size(); ++i) {
-        kernels.rows.push_back({series.team, *track.latest->name,
-                                series.runs[track.runs[i]].record->name(),
-                                std::exp(track.logs[i])});
-      }
+  PoolNoise(noises, launches);
+  std::map<size_t, size_t> counts;
+  const size_t begin = found.size();
+  for (size_t i = 0; i < tracks.size(); ++i) {
+    const KernelTrack& track = tracks[i];
+    for (const Rise& step :
+         LastingRises(track.logs, noises[i], kFalseFinding / static_cast<double>(tracks.size()),
+                      kMinChange)) {
+      if (IsRegrouping(step.after - step.before, track.CountChangeAt(step.first))) continue;
+      SeriesRegression& regression =
+          found.emplace_back(RegressionFrom(runs, track.runs[step.first]));
+      regression.kernel = track.latest->name;
+      regression.percent = 100 * std::expm1(step.after - step.before);
+      regression.added_ns = (std::exp(step.after) - std::exp(step.before)) * track.latest->launches;
+      regression.job_percent =
+          100 * regression.added_ns / TimeAround(series, runs, regression.first, false);
+      ++counts[regression.first];
     }
   }
+  for (SeriesRegression& regression : std::span(found).subspan(begin)) {
+    regression.with_most_kernels =
+        counts[regression.first] >= std::max(kManyKernels, tracks.size() / 2);
+  }
 }
 
-void WarnOfIncompleteRuns(const Series& series, std::vector<std::string>& warnings) {
-  std::vector<std::string> lacking;
-  std::vector<std::string> lossy;
-  for (const FleetJob& run : std::views::reverse(series.runs)) {
-    if (run.incomplete)
-      (run.brief->lost_records ? lossy : lacking).push_back("job:" + run.record->name());
-  }
-  const auto not_judged = [&](const std::vector<std::string>& jobs, std::string_view reason) {
-    return StrCat("series '", series.name, "': ", ListSome(jobs, 3),
-                  jobs.size() == 1 ? " is" : " are", " not judged, since ", reason);
+// Names what took most of the time that the job gained, if one thing did.
+void Attribute(const Series& series, std::span<const size_t> runs, SeriesRegression& regression) {
+  using enum RegressionCause;
+  const auto added = [&](auto part) {
+    return TimeAround(series, runs, regression.first, true, part) -
+           TimeAround(series, runs, regression.first, false, part);
   };
-  if (!lossy.empty()) warnings.push_back(not_judged(lossy, "the tracer lost kernel records"));
-  if (lacking.empty()) return;
-  const Brief& latest = *series.runs.back().brief;
-  const bool one_rank =
-      latest.missing_ranks > 0 && latest.missing_ranks == latest.conditions.world_size - 1;
-  warnings.push_back(
-      StrCat(not_judged(lacking, "ranks are missing"),
-             one_rank ? "; if only rank 0 is traced, push with --expected-ranks 1" : ""));
+  const double half = added(&RunTimes::elapsed) / 2;
+  regression.cause = kSeveralKernels;
+  if (added(&RunTimes::idle) > half) {
+    regression.cause = kIdle;
+  } else if (added(&RunTimes::exposed_communication) > half) {
+    regression.cause = kExposedCommunication;
+  } else if (added(&RunTimes::exposed_copy) > half) {
+    regression.cause = kExposedCopies;
+  } else {
+    absl::flat_hash_map<const std::string*, const IndexedKernel*> before;
+    for (const IndexedKernel& kernel : series.entry(regression.before).kernels)
+      before[kernel.name] = &kernel;
+    // A new kernel may only have taken the place of those that went.
+    double vanished = 0;
+    const std::vector<IndexedKernel>& now = series.entry(regression.first).kernels;
+    for (const IndexedKernel& kernel : series.entry(regression.before).kernels) {
+      const auto name = [](const IndexedKernel& each) -> const std::string& { return *each.name; };
+      if (!kernel.is_copy_or_fill && !std::ranges::binary_search(now, *kernel.name, {}, name))
+        vanished += kernel.launches * kernel.per_launch_ns;
+    }
+    double largest = half;
+    for (const IndexedKernel& kernel : now) {
+      const IndexedKernel* old = before[kernel.name];
+      const double more = old == nullptr ? kernel.launches * kernel.per_launch_ns - vanished
+                                         : (kernel.launches - old->launches) * kernel.per_launch_ns;
+      // A copy or fill may only have come to be filed as a kernel.
+      if (kernel.communicates || (old == nullptr && kernel.is_copy_or_fill) || more <= largest)
+        continue;
+      largest = more;
+      regression.kernel = kernel.name;
+      regression.cause = old == nullptr ? kNewKernel : kMoreLaunches;
+    }
+  }
 }
 
-// When each series, by team and name, was last accepted. --label may leave that job out.
-using Acceptances = std::map<std::pair<std::string, std::string>, int64_t>;
-
-absl::StatusOr<Acceptances> AcceptancesHiddenBy(const Flags& flags, JobDirectory& directory) {
-  Acceptances times;
-  if (!flags.Has("label")) return times;
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs, ChooseJobs(directory, {}));
-  for (const pb::JobRecord& job : jobs) {
-    const std::optional<std::string> series = FindProperty(job.settings().labels(), kSeriesLabel);
-    if (job.accepted() && series) times[{job.team(), *series}] = job.settings().time();
+// `found` holds what is already known of these runs. No rise is sought before position `from`.
+void FindInTotal(const Series& series, std::span<const size_t> runs, size_t from,
+                 std::vector<SeriesRegression>& found) {
+  if (runs.size() < kMinRunsForChange) return;
+  std::vector<double> logs;
+  for (const size_t run : runs) logs.push_back(LogOf(series.entry(run).times.elapsed()));
+  Spread noise = NoiseOfSeries(logs);
+  const double one = 1;
+  PoolNoise({&noise, 1}, {&one, 1});
+  for (const Rise& step : LastingRises(logs, noise, kFalseFinding, kMinChange)) {
+    const double edge_error = std::max(UsualEdgeError(series, runs.first(step.first)),
+                                       UsualEdgeError(series, runs.subspan(step.first)));
+    if (runs[step.first] < from || step.after - step.before <= edge_error) continue;
+    SeriesRegression regression = RegressionFrom(runs, runs[step.first]);
+    regression.percent = regression.job_percent = 100 * std::expm1(step.after - step.before);
+    regression.added_ns = std::exp(step.after) - std::exp(step.before);
+    double explained = 0;
+    for (const SeriesRegression& other : found) {
+      const int64_t slow_runs = runs.end() - std::ranges::lower_bound(runs, other.first);
+      if (std::abs(slow_runs - regression.slow_runs) <= kMaxMisplacedRuns)
+        explained += other.job_percent;
+    }
+    if (explained > regression.job_percent / 2 ||
+        regression.job_percent - explained < 100 * kMinChange)
+      continue;
+    Attribute(series, runs, regression);
+    found.push_back(regression);
   }
-  return times;
+}
+
+// Kernels are followed through windows and whole runs alike. Totals are not, since a whole run has
+// a start-up, and may grow by doing more: whole runs are judged by their length, and windows by
+// their rate, which starts from that of the whole runs before them.
+std::vector<SeriesRegression> FindAmongWindows(const Series& series, std::vector<size_t> runs) {
+  const auto is_window = [&](size_t run) { return series.entry(run).by_rate(); };
+  std::vector<size_t> whole;
+  std::ranges::remove_copy_if(runs, std::back_inserter(whole), is_window);
+  const bool whole_in_use =
+      !whole.empty() &&
+      static_cast<size_t>(runs.end() - std::ranges::find(runs, whole.back())) <= kBaselineRuns;
+  const size_t first_window = *std::ranges::find_if(runs, is_window);
+  const Series equal = WithEqualWork(series, runs);
+  std::vector<SeriesRegression> found;
+  const auto set_shares = [&](const Series& in, std::span<const size_t> among) {
+    for (SeriesRegression& regression : found) {
+      if (regression.share) continue;
+      regression.share = regression.added_ns / TimeAround(in, among, regression.first, true);
+    }
+  };
+  if (runs.size() >= kMinRunsForChange) FindInKernels(equal, runs, found);
+  set_shares(equal, runs);
+  if (whole_in_use) FindInTotal(series, whole, 0, found);
+  set_shares(series, whole);
+  std::erase_if(runs, [&](size_t run) { return run > first_window && !is_window(run); });
+  FindInTotal(equal, runs, first_window, found);
+  set_shares(equal, runs);
+  return found;
+}
+
+std::vector<SeriesRegression> FindAmong(const Series& series, const std::vector<size_t>& runs) {
+  if (std::ranges::any_of(runs, [&](size_t run) { return series.entry(run).by_rate(); }))
+    return FindAmongWindows(series, runs);
+  std::vector<SeriesRegression> found;
+  FindInKernels(series, runs, found);
+  FindInTotal(series, runs, 0, found);
+  return found;
 }
 
 }  // namespace
 
-absl::StatusOr<Report> ReportRegressions(const Query& query, const QueryContext& context) {
-  // A change is found against all the runs before it, however recent the changes asked for.
-  ASSIGN_OR_RETURN(JobChoice choice, kJobChoiceFlags.Read(query.flags));
-  const int64_t since = choice.since.value_or(INT64_MIN);
-  if (!query.flags.Has("between")) choice.since.reset();
-  if (query.flags.Has("series")) {
-    ASSIGN_OR_RETURN(*choice.labels.Add(),
-                     ParseLabel(StrCat(kSeriesLabel, "=", query.flags.Text("series"))));
-  }
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records, ChooseJobs(*context.jobs, choice));
-  Report report;
-  ASSIGN_OR_RETURN(const std::vector<FleetJob> jobs,
-                   context.fleet->Briefs(records, *context.jobs, report.warnings));
-  const std::vector<Series> all = SeriesOf(records, jobs);
+std::string_view NameOf(RegressionCause cause) {
+  constexpr std::array kNames = {"slower launches",       "more launches", "new kernel",
+                                 "several kernels",       "most kernels",  "idle",
+                                 "exposed communication", "exposed copies"};
+  return kNames[static_cast<size_t>(cause)];
+}
 
-  ASSIGN_OR_RETURN(const Acceptances accepted, AcceptancesHiddenBy(query.flags, *context.jobs));
-  std::vector<Open> open;
-  for (const Series& series : all) {
-    WarnOfIncompleteRuns(series, report.warnings);
-    const auto normal = accepted.find({series.team, series.name});
-    const auto time_of = [&](size_t run) { return series.runs[run].record->settings().time(); };
-    const auto regressions = context.fleet->RegressionsOf(series);
-    for (const Regression& regression : *regressions) {
-      if (time_of(regression.first) < since ||
-          (normal != accepted.end() && time_of(regression.before) < normal->second))
-        continue;
-      open.push_back(
-          {&series, regression, HoursLost(series, regression), ChangedLabels(series, regression)});
-    }
+std::vector<SeriesRegression> FindRegressions(const Series& series) {
+  std::vector<SeriesRegression> found;
+  for (const std::vector<size_t>& runs : ComparableRuns(series)) {
+    if (runs.size() >= kMinRunsForChange)
+      std::ranges::copy(FindAmong(series, runs), std::back_inserter(found));
   }
-  std::ranges::stable_sort(open, std::greater(), &Open::hours);
+  std::ranges::stable_sort(found, {}, [](const SeriesRegression& each) {
+    return std::pair(each.first, -each.job_percent);
+  });
+  return found;
+}
 
-  AddFindings(report, "Regressions");
-  if (query.flags.Has("between"))
-    RETURN_IF_ERROR(AddBetween(all, query.flags.Text("between"), report));
-  AddCauses(open, all, report);
-  AddOpen(open, !all.empty() && all.front().team != all.back().team, report);
-  AddSeries(all, open, report);
-  if (query.flags.Has("series")) AddHistory(all, open, report);
-  return report;
+double GpuHoursLost(const Series& series, const SeriesRegression& regression) {
+  const JobIndexEntry& first = series.entry(regression.first);
+  double hours = 0;
+  for (const FleetJob& run : std::span(series.runs).subspan(regression.first)) {
+    if (run.entry->conditions == first.conditions && run.entry->by_steps == first.by_steps)
+      hours += run.hours() * std::min(1.0, regression.share.value_or(regression.added_ns /
+                                                                     run.entry->times.elapsed()));
+  }
+  return hours;
 }
 
 }  // namespace purlin

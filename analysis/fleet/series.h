@@ -1,4 +1,4 @@
-// Jobs that should be alike, in order of time, and what regressed in them.
+// Series: jobs that should be alike, in order of time.
 #pragma once
 
 #include <map>
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/fleet/brief.h"
+#include "analysis/fleet/job_index_entry.h"
 #include "proto/records.pb.h"
 
 namespace purlin {
@@ -17,14 +17,14 @@ inline constexpr const char* kSeriesLabel = "series";
 
 struct FleetJob {
   const pb::JobRecord* record = nullptr;
-  std::shared_ptr<const Brief> brief;
+  std::shared_ptr<const JobIndexEntry> entry;
   // Set in a series, if the run lacks ranks or records. It is then listed, but never judged.
   bool incomplete = false;
 
   // Its allocation, or else what was recorded.
   double hours() const {
     return record->settings().gpu_hours() > 0 ? record->settings().gpu_hours()
-                                              : brief->observed_hours;
+                                              : entry->observed_hours;
   }
 };
 
@@ -34,32 +34,21 @@ struct Series {
   std::vector<FleetJob> runs;
   // The runs before this one came before the last accepted change, and no longer count.
   size_t first_current = 0;
+
+  const JobIndexEntry& entry(size_t run) const { return *runs[run].entry; }
+  int64_t time(size_t run) const { return runs[run].record->settings().time(); }
+  std::optional<std::string> label(size_t run, const std::string& label_name) const {
+    return FindProperty(runs[run].record->settings().labels(), label_name);
+  }
 };
+
+// The last accepted job of each series, by team and name. It points into `records`.
+using AcceptedJobs = std::map<std::pair<std::string, std::string>, const pb::JobRecord*>;
+AcceptedJobs LastAcceptedJobs(std::span<const pb::JobRecord> records);
 
 // By team and name. Jobs without the label or without timings are in none. `jobs` point into
 // `records`, where an acceptance counts even if its job is in no series.
 std::vector<Series> SeriesOf(std::span<const pb::JobRecord> records,
                              std::span<const FleetJob> jobs);
-
-struct Regression {
-  size_t first = 0;                     // positions in the series: the first slow run,
-  size_t before = 0;                    // and the comparable one before it
-  const std::string* kernel = nullptr;  // null if no kernel accounts for it
-  std::string_view cause;
-  double percent = 0;      // of the kernel's time per launch, or else of the job's time
-  double job_percent = 0;  // what it adds to the job's time
-  double added_ns = 0;     // the same, in the units of Brief::times
-  // Set instead for windows without steps, whose units differ: its share of a slow run's time.
-  std::optional<double> share;
-  int64_t slow_runs = 0;
-  bool with_most_kernels = false;
-};
-
-// Those that still stand, by run and then by size.
-std::vector<Regression> FindRegressions(const Series& series);
-
-// "rocm: 7.0 → 7.1", those that change least often in the series first.
-std::vector<std::string> ChangedLabels(const Series& series, const Regression& regression);
-double HoursLost(const Series& series, const Regression& regression);
 
 }  // namespace purlin

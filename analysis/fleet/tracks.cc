@@ -14,22 +14,23 @@
 namespace purlin {
 namespace {
 
-using Places = absl::flat_hash_map<const std::string*, size_t>;
+using TrackPositions = absl::flat_hash_map<const std::string*, size_t>;
 
-// Briefs keep no operators or shapes, so a pair must also agree in its launches.
+// Index entries keep no operators, so a renamed kernel must also keep its number of launches. The
+// tolerance is judgement.
 constexpr double kMaxCountChange = 0.05;
 
-bool IsTracked(const KernelBrief& kernel) { return kernel.launches > 0 && !kernel.communicates; }
+bool IsTracked(const IndexedKernel& kernel) { return kernel.launches > 0 && !kernel.communicates; }
 
-// A brief's kernels as FindRenames takes them.
-struct Lineup {
-  explicit Lineup(const Brief& brief) {
-    for (const KernelBrief& kernel : brief.kernels) {
+// An entry's kernels as FindRenames takes them.
+struct RenameCandidates {
+  explicit RenameCandidates(const JobIndexEntry& entry) {
+    for (const IndexedKernel& kernel : entry.kernels) {
       if (!IsTracked(kernel) || kernel.is_copy_or_fill) continue;
       pb::KernelSummary& summary = summaries.emplace_back();
       summary.set_position(kernel.position);
       kernels[*kernel.name] = {.launches = kernel.launches,
-                               .total = kernel.launches * kernel.per_launch,
+                               .total = kernel.launches * kernel.per_launch_ns,
                                .summary = &summary};
       names[*kernel.name] = kernel.name;
     }
@@ -41,12 +42,13 @@ struct Lineup {
 };
 
 // Files each renamed kernel's track under its new name.
-void FollowRenames(const Brief& earlier, const Brief& later, Places& places) {
-  if (std::ranges::equal(earlier.kernels, later.kernels, {}, &KernelBrief::name,
-                         &KernelBrief::name))
+void FollowRenames(const JobIndexEntry& earlier, const JobIndexEntry& later,
+                   TrackPositions& places) {
+  if (std::ranges::equal(earlier.kernels, later.kernels, {}, &IndexedKernel::name,
+                         &IndexedKernel::name))
     return;
-  const Lineup before(earlier);
-  const Lineup after(later);
+  const RenameCandidates before(earlier);
+  const RenameCandidates after(later);
   const auto count_log = [&](std::string_view was, std::string_view name) {
     return std::log(after.kernels.at(name).launches / before.kernels.at(was).launches);
   };
@@ -55,7 +57,7 @@ void FollowRenames(const Brief& earlier, const Brief& later, Places& places) {
     if (before.kernels.contains(name)) counts.push_back(count_log(name, name));
   }
   const double usual = UsualCountChange(std::move(counts));
-  Places moved;
+  TrackPositions moved;
   for (const auto& [name, rename] : FindRenames(before.kernels, after.kernels)) {
     if (std::abs(count_log(rename.old_name, name) - usual) > kMaxCountChange) continue;
     moved[after.names.at(name)] = places.extract(before.names.at(rename.old_name)).mapped();
@@ -66,31 +68,30 @@ void FollowRenames(const Brief& earlier, const Brief& later, Places& places) {
 }  // namespace
 
 double KernelTrack::CountChangeAt(size_t first_after) const {
-  constexpr ptrdiff_t kFewRuns = 5;
   const auto split = count_logs.begin() + static_cast<ptrdiff_t>(first_after);
-  return Median<double>({split, split + std::min(kFewRuns, count_logs.end() - split)}) -
-         Median<double>({split - std::min(kFewRuns, split - count_logs.begin()), split});
+  return Median<double>({split, split + std::min(kRunsAroundChange, count_logs.end() - split)}) -
+         Median<double>({split - std::min(kRunsAroundChange, split - count_logs.begin()), split});
 }
 
 std::vector<KernelTrack> TracksOf(const Series& series, std::span<const size_t> runs) {
-  Places places;
+  TrackPositions places;
   std::vector<KernelTrack> tracks;
-  const Brief* previous = nullptr;
+  const JobIndexEntry* previous = nullptr;
   std::vector<size_t> present;
   for (const size_t run : runs) {
-    const Brief& brief = *series.runs[run].brief;
-    if (previous != nullptr) FollowRenames(*previous, brief, places);
-    previous = &brief;
+    const JobIndexEntry& entry = series.entry(run);
+    if (previous != nullptr) FollowRenames(*previous, entry, places);
+    previous = &entry;
     present.clear();
     std::vector<double> changes;
-    for (const KernelBrief& kernel : brief.kernels) {
+    for (const IndexedKernel& kernel : entry.kernels) {
       if (!IsTracked(kernel)) continue;
       const auto [place, is_new] = places.try_emplace(kernel.name, tracks.size());
       KernelTrack& track = is_new ? tracks.emplace_back() : tracks[place->second];
       const double count_log = std::log(kernel.launches);
       if (!is_new) changes.push_back(count_log - track.count_logs.back());
       track.runs.push_back(run);
-      track.logs.push_back(LogOf(kernel.per_launch));
+      track.logs.push_back(LogOf(kernel.per_launch_ns));
       track.count_logs.push_back(count_log);
       track.latest = &kernel;
       present.push_back(place->second);

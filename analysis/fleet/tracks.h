@@ -8,12 +8,16 @@
 
 namespace purlin {
 
+// A figure's level on one side of a change is its median over this many runs. That outvotes two bad
+// runs, and seldom reaches the next change.
+inline constexpr ptrdiff_t kRunsAroundChange = 5;
+
 struct KernelTrack {
   std::vector<size_t> runs;  // those that have it
   std::vector<double> logs;  // of its time per launch
   // Logarithms of its launches, less what a longer or shorter run did to all kernels.
   std::vector<double> count_logs;
-  const KernelBrief* latest = nullptr;
+  const IndexedKernel* latest = nullptr;
 
   // How `count_logs` moved, over the few runs on either side of that position.
   double CountChangeAt(size_t first_after) const;

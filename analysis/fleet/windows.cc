@@ -10,57 +10,58 @@
 namespace purlin {
 namespace {
 
-RecordedWork RecordedWorkOf(const Brief& brief) {
-  RecordedWork recording = {.edges = brief.edges, .shapes = brief.shapes};
-  recording.kernels.reserve(brief.kernels.size());
-  for (const KernelBrief& kernel : brief.kernels) {
-    recording.kernels.push_back(
-        {*kernel.name, kernel.launches, kernel.per_launch, kernel.absence, kernel.is_copy_or_fill});
+RecordedWork RecordedWorkOf(const JobIndexEntry& entry) {
+  RecordedWork recording = {.edges = entry.edges, .shapes = entry.shapes};
+  recording.kernels.reserve(entry.kernels.size());
+  for (const IndexedKernel& kernel : entry.kernels) {
+    recording.kernels.push_back({*kernel.name, kernel.launches, kernel.per_launch_ns,
+                                 kernel.absence, kernel.is_copy_or_fill});
   }
   return recording;
 }
 
 // The latest window, unless it lacks most kernels of the one before, as when the job failed early.
-const Brief* ReferenceWindow(const Series& series, std::span<const size_t> runs) {
-  const Brief* latest = nullptr;
+const JobIndexEntry* ReferenceWindow(const Series& series, std::span<const size_t> runs) {
+  const JobIndexEntry* latest = nullptr;
   for (const size_t run : std::views::reverse(runs)) {
-    const Brief& brief = *series.runs[run].brief;
-    if (!brief.by_rate()) continue;
+    const JobIndexEntry& entry = series.entry(run);
+    if (!entry.by_rate()) continue;
     if (latest != nullptr)
-      return 2 * latest->kernels.size() < brief.kernels.size() ? &brief : latest;
-    latest = &brief;
+      return 2 * latest->kernels.size() < entry.kernels.size() ? &entry : latest;
+    latest = &entry;
   }
   return latest;
 }
 
 }  // namespace
 
-std::shared_ptr<const Brief> ScaledToWork(const Brief& brief, const Brief& reference) {
+std::shared_ptr<const JobIndexEntry> ScaledToWork(const JobIndexEntry& entry,
+                                                  const JobIndexEntry& reference) {
   const std::optional<WorkRatio> work =
-      MeasureWork(RecordedWorkOf(brief), RecordedWorkOf(reference));
+      MeasureWork(RecordedWorkOf(entry), RecordedWorkOf(reference));
   if (!work) return nullptr;
-  auto scaled = std::make_shared<Brief>(brief);
+  auto scaled = std::make_shared<JobIndexEntry>(entry);
   scaled->times = {};
-  scaled->times.Add(brief.times, 1 / work->ratio);
-  scaled->elapsed /= work->ratio;
+  scaled->times.Add(entry.times, 1 / work->ratio);
+  scaled->elapsed_ns /= work->ratio;
   scaled->edge_error = work->edge_error;
-  for (size_t i = 0; i < brief.kernels.size(); ++i) {
+  for (size_t i = 0; i < entry.kernels.size(); ++i) {
     scaled->kernels[i].launches *= static_cast<float>(work->kernels[i].mix / work->ratio);
-    scaled->kernels[i].per_launch /= static_cast<float>(work->kernels[i].mix);
+    scaled->kernels[i].per_launch_ns /= static_cast<float>(work->kernels[i].mix);
   }
   return scaled;
 }
 
 Series WithEqualWork(const Series& series, std::vector<size_t>& runs) {
   Series equal = series;
-  const Brief* reference = ReferenceWindow(series, runs);
+  const JobIndexEntry* reference = ReferenceWindow(series, runs);
   if (reference == nullptr) return equal;
   std::vector<size_t> kept;
   for (const size_t run : runs) {
-    const Brief& brief = *series.runs[run].brief;
-    auto scaled = brief.by_steps ? series.runs[run].brief : ScaledToWork(brief, *reference);
+    const JobIndexEntry& entry = series.entry(run);
+    auto scaled = entry.by_steps ? series.runs[run].entry : ScaledToWork(entry, *reference);
     if (scaled == nullptr) continue;
-    equal.runs[run].brief = std::move(scaled);
+    equal.runs[run].entry = std::move(scaled);
     kept.push_back(run);
   }
   runs = std::move(kept);
@@ -70,7 +71,7 @@ Series WithEqualWork(const Series& series, std::vector<size_t>& runs) {
 double UsualEdgeError(const Series& series, std::span<const size_t> runs) {
   std::vector<double> errors;
   errors.reserve(runs.size());
-  for (const size_t run : runs) errors.push_back(series.runs[run].brief->edge_error);
+  for (const size_t run : runs) errors.push_back(series.entry(run).edge_error);
   return errors.empty() ? 0 : Median(std::move(errors));
 }
 

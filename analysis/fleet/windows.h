@@ -10,9 +10,10 @@
 
 namespace purlin {
 
-// `brief` as if it had done as much work as `reference`; null if they share no kernel. Neither is
+// `entry` as if it had done as much work as `reference`; null if they share no kernel. Neither is
 // taken by steps.
-std::shared_ptr<const Brief> ScaledToWork(const Brief& brief, const Brief& reference);
+std::shared_ptr<const JobIndexEntry> ScaledToWork(const JobIndexEntry& entry,
+                                                  const JobIndexEntry& reference);
 
 // A copy of `series` in which `runs` are scaled to the work of a recent window among them. Those
 // that cannot be scaled leave `runs`. If none is a window without steps, nothing changes.

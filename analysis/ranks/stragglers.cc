@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -16,19 +17,25 @@
 namespace purlin {
 namespace {
 
-// GPUs of one model differ by a few percent in health.
-constexpr double kMinPercent = 5;
-// However much the ranks vary, this is too much.
-constexpr double kMaxPercent = 50;
-constexpr size_t kMinForSpread = 8;
-constexpr double kFalseAlarm = 0.002;
-// Ranks do the same kind of work if this share of each one's time is in kernels of the other.
-constexpr double kSameWork = 0.8;
+// The thresholds here are judgement. tests/bench/detection_bench.py measures how well they work.
+//
+// A smaller excess makes no straggler, since healthy GPUs of one model differ by a few percent.
+constexpr double kMinExcessPercent = 5;
+// A larger one always does, so that many slow ranks cannot hide in the spread that they cause.
+constexpr double kMaxExcessPercent = 50;
+// The spread of fewer ranks is too uncertain to raise the threshold.
+constexpr size_t kMinRanksForSpread = 8;
+// The chance, for each cause, that noise alone makes some rank of a job stand out.
+constexpr double kFalseStraggler = 0.002;
+// Ranks are peers if this share of each one's time is in kernels of the other. The rest allows for
+// work that only some ranks do, such as logging.
+constexpr double kMinSharedWork = 0.8;
+// Bounds the search for a rank's peers where every rank differs.
 constexpr size_t kMaxGroups = 256;
 // A shape with fewer launches has no median to trust, and may stray only this far from the rank's
-// other shapes.
+// other shapes. That is too little to make a straggler.
 constexpr int64_t kFewLaunches = 3;
-constexpr double kStray = 0.03;
+constexpr double kMaxStrayShare = 0.03;
 // Keeps the slowdown finite where the others do nothing but wait.
 constexpr double kMaxLostShare = 0.999;
 
@@ -52,10 +59,10 @@ double ShareAlsoIn(const Shares& own, const Shares& other) {
   return shared;
 }
 
-std::vector<std::vector<RankStanding*>> GroupByWork(std::vector<RankStanding>& ranks) {
-  std::vector<std::vector<RankStanding*>> groups;
+std::vector<std::vector<RankVerdict*>> GroupByWork(std::vector<RankVerdict>& ranks) {
+  std::vector<std::vector<RankVerdict*>> groups;
   std::vector<Shares> examples;
-  for (RankStanding& rank : ranks) {
+  for (RankVerdict& rank : ranks) {
     const pb::RankRow& row = *rank.row;
     const Shares shares = KernelShares(row.shapes());
     size_t group = 0;
@@ -63,8 +70,8 @@ std::vector<std::vector<RankStanding*>> GroupByWork(std::vector<RankStanding>& r
       const pb::RankRow& other = *groups[group][0]->row;
       if (other.timing() == row.timing() && other.gpu().gfx() == row.gpu().gfx() &&
           other.gpu().compute_units() == row.gpu().compute_units() &&
-          ShareAlsoIn(shares, examples[group]) >= kSameWork &&
-          ShareAlsoIn(examples[group], shares) >= kSameWork) {
+          ShareAlsoIn(shares, examples[group]) >= kMinSharedWork &&
+          ShareAlsoIn(examples[group], shares) >= kMinSharedWork) {
         break;
       }
     }
@@ -82,10 +89,10 @@ std::vector<std::vector<RankStanding*>> GroupByWork(std::vector<RankStanding>& r
 // The median, but of two values, or of two halves that lie far apart, the lower: their mean would
 // be nobody's, and would halve the difference.
 double Usual(std::vector<double> values) {
-  const double median = Median(values);
-  const auto lower = values.begin() + (std::ssize(values) - 1) / 2;
-  std::ranges::nth_element(values, lower);
-  return values.size() == 2 || 2 * (median - *lower) > *lower * kMinPercent / 100 ? *lower : median;
+  const bool two = values.size() == 2;
+  const auto [lower, upper] = MiddleValues(std::move(values));
+  const double median = std::midpoint(lower, upper);
+  return two || 2 * (median - lower) > lower * kMinExcessPercent / 100 ? lower : median;
 }
 
 // Where exactly half the ranks are slow, the deviation of all is the gap itself, and falls away
@@ -102,9 +109,9 @@ struct UsualShape {
   double instructions = 0;  // 0 unless counted
 };
 
-absl::flat_hash_map<uint32_t, UsualShape> UsualShapes(std::span<RankStanding* const> group) {
+absl::flat_hash_map<uint32_t, UsualShape> UsualShapes(std::span<RankVerdict* const> group) {
   absl::flat_hash_map<uint32_t, std::array<std::vector<double>, 2>> seen;
-  for (const RankStanding* rank : group) {
+  for (const RankVerdict* rank : group) {
     const pb::RankShapes& shapes = rank->row->shapes();
     for (int i = 0; i < shapes.shapes_size(); ++i) {
       auto& [times, instructions] = seen[shapes.shapes(i)];
@@ -121,16 +128,16 @@ absl::flat_hash_map<uint32_t, UsualShape> UsualShapes(std::span<RankStanding* co
   return usual;
 }
 
-struct Measured {
-  RankStanding* rank = nullptr;
+struct RankMeasures {
+  RankVerdict* rank = nullptr;
   double speed = 1;  // time taken over the usual time for the same work
   double work = 0;   // what it computes, in the usual time for it
   RunTimes times;
   double transfer = 0;  // RankWaits.transfer_ns, in the units of `times`
 };
 
-Measured Measure(RankStanding& rank, const absl::flat_hash_map<uint32_t, UsualShape>& usual,
-                 bool by_steps) {
+RankMeasures Measure(RankVerdict& rank, const absl::flat_hash_map<uint32_t, UsualShape>& usual,
+                     bool by_steps) {
   const pb::RankRow& row = *rank.row;
   const pb::RankShapes& shapes = row.shapes();
   struct Shared {
@@ -148,11 +155,11 @@ Measured Measure(RankStanding& rank, const absl::flat_hash_map<uint32_t, UsualSh
       unshared += count * shapes.median_ns(i);
       continue;
     }
-    // More instructions excuse a longer time. Fewer need not shorten it.
+    // More instructions explain a longer time. Fewer need not shorten it.
     const bool counted = shapes.instructions(i) > 0 && peer->second.instructions > 0;
     const double more = counted ? shapes.instructions(i) / peer->second.instructions : 1;
     const double taken = shapes.median_ns(i) / peer->second.time;
-    const double size = std::abs(more - 1) <= kStray
+    const double size = std::abs(more - 1) <= kMaxStrayShare
                             ? more
                             : std::clamp(taken, std::min(more, 1.0), std::max(more, 1.0));
     shared.push_back(
@@ -164,11 +171,11 @@ Measured Measure(RankStanding& rank, const absl::flat_hash_map<uint32_t, UsualSh
   double work = 0;
   for (const Shared& shape : shared) {
     taken += shape.work * (shape.trusted ? shape.ratio
-                                         : std::clamp(shape.ratio, typical * (1 - kStray),
-                                                      typical * (1 + kStray)));
+                                         : std::clamp(shape.ratio, typical * (1 - kMaxStrayShare),
+                                                      typical * (1 + kMaxStrayShare)));
     work += shape.work;
   }
-  Measured measured = {
+  RankMeasures measured = {
       .rank = &rank, .speed = work > 0 ? taken / work : 1, .times = TimesOf(row, by_steps)};
   // Ranks may have recorded different numbers of steps.
   measured.work =
@@ -180,101 +187,107 @@ Measured Measure(RankStanding& rank, const absl::flat_hash_map<uint32_t, UsualSh
 }
 
 // As much of a difference as two signs of it agree on.
-double Agreed(double a, double b) { return std::clamp(0.0, std::min(a, b), std::max(a, b)); }
+double CommonPart(double a, double b) { return std::clamp(0.0, std::min(a, b), std::max(a, b)); }
 
 template <typename Figure>
-double UsualOf(std::span<const Measured> ranks, Figure figure) {
+double UsualOf(std::span<const RankMeasures> ranks, Figure figure) {
   std::vector<double> values(ranks.size());
   std::ranges::transform(ranks, values.begin(), figure);
   return Usual(std::move(values));
 }
 
-void MarkOutliers(std::span<RankStanding* const> ranks, Cause cause) {
+void MarkOutliers(std::span<RankVerdict* const> ranks, StragglerCause cause) {
   std::vector<double> values(ranks.size());
   std::ranges::transform(ranks, values.begin(),
-                         [&](const RankStanding* rank) { return rank->excess[cause]; });
+                         [&](const RankVerdict* rank) { return rank->excess_percent[cause]; });
   const auto count = static_cast<double>(ranks.size());
-  const double spread = ranks.size() < kMinForSpread ? 0
-                                                     : CriticalT(1000, 2 * kFalseAlarm / count) *
-                                                           DeviationOfPeers(std::move(values));
-  for (RankStanding* rank : ranks) {
-    rank->stands_out[cause] = rank->excess[cause] > std::clamp(spread, kMinPercent, kMaxPercent);
+  const double spread =
+      ranks.size() < kMinRanksForSpread
+          ? 0
+          : CriticalT(1000, 2 * kFalseStraggler / count) * DeviationOfPeers(std::move(values));
+  for (RankVerdict* rank : ranks) {
+    rank->stands_out[cause] =
+        rank->excess_percent[cause] > std::clamp(spread, kMinExcessPercent, kMaxExcessPercent);
   }
 }
 
 // Work, host gaps and network, which are alike only within one stage of a pipeline. Returns the
 // usual elapsed time.
-double JudgeStage(std::span<const Measured> stage) {
-  const auto own_time = [](const Measured& each) {
+double JudgeStage(std::span<const RankMeasures> stage) {
+  const auto own_time = [](const RankMeasures& each) {
     return each.times.elapsed() - each.times.exposed_communication;
   };
-  const double work = UsualOf(stage, [](const Measured& each) { return each.work; });
-  const double elapsed = UsualOf(stage, [](const Measured& each) { return each.times.elapsed(); });
-  const double idle = UsualOf(stage, [](const Measured& each) { return each.times.idle; });
+  const double work = UsualOf(stage, [](const RankMeasures& each) { return each.work; });
+  const double elapsed =
+      UsualOf(stage, [](const RankMeasures& each) { return each.times.elapsed(); });
+  const double idle = UsualOf(stage, [](const RankMeasures& each) { return each.times.idle; });
   const double communication =
-      UsualOf(stage, [](const Measured& each) { return each.times.exposed_communication; });
-  const double transfer = UsualOf(stage, [](const Measured& each) { return each.transfer; });
+      UsualOf(stage, [](const RankMeasures& each) { return each.times.exposed_communication; });
+  const double transfer = UsualOf(stage, [](const RankMeasures& each) { return each.transfer; });
   const double own = UsualOf(stage, own_time);
   if (stage.size() < 2 || !(work > 0) || !(elapsed > 0)) return elapsed;
 
-  std::vector<RankStanding*> ranks;
-  for (const Measured& each : stage) {
+  std::vector<RankVerdict*> ranks;
+  for (const RankMeasures& each : stage) {
     const RunTimes& times = each.times;
     // A rank that finishes early idles or waits in its collectives, and that holds nobody up.
-    const double gaps = Agreed(times.idle - idle, own_time(each) - own);
-    double network = Agreed(times.exposed_communication - communication, times.elapsed() - elapsed);
+    const double gaps = CommonPart(times.idle - idle, own_time(each) - own);
+    double network =
+        CommonPart(times.exposed_communication - communication, times.elapsed() - elapsed);
     // Nor does one that begins early, whose recording is longer by its first wait.
-    if (each.rank->row->has_waits()) network = Agreed(network, each.transfer - transfer);
-    each.rank->excess[kMoreWork] = 100 * (each.work / work - 1);
-    each.rank->excess[kHostGaps] = 100 * gaps / elapsed;
-    each.rank->excess[kNetwork] = 100 * network / elapsed;
+    if (each.rank->row->has_waits()) network = CommonPart(network, each.transfer - transfer);
+    each.rank->excess_percent[kMoreWork] = 100 * (each.work / work - 1);
+    each.rank->excess_percent[kHostGaps] = 100 * gaps / elapsed;
+    each.rank->excess_percent[kNetwork] = 100 * network / elapsed;
     ranks.push_back(each.rank);
   }
-  for (const Cause cause : {kMoreWork, kHostGaps, kNetwork}) MarkOutliers(ranks, cause);
+  for (const StragglerCause cause : {kMoreWork, kHostGaps, kNetwork}) MarkOutliers(ranks, cause);
   return elapsed;
 }
 
-void SetSlowdown(const Measured& measured, double usual_elapsed) {
-  RankStanding& rank = *measured.rank;
-  for (const Cause cause : {kMoreWork, kHostGaps}) {
-    if (IsLateByChance(rank.row->waits(), rank.excess[cause])) rank.stands_out[cause] = false;
+void SetSlowdown(const RankMeasures& measured, double usual_elapsed) {
+  RankVerdict& rank = *measured.rank;
+  for (const StragglerCause cause : {kMoreWork, kHostGaps}) {
+    if (IsLateByChance(rank.row->waits(), rank.excess_percent[cause]))
+      rank.stands_out[cause] = false;
   }
-  const double more_work = std::isnan(rank.excess[kMoreWork]) ? 0 : rank.excess[kMoreWork];
-  const double factor = (1 + rank.excess[kSlowerHardware] / 100) * (1 + more_work / 100);
-  if (100 * (factor - 1) < kMinPercent / 2) {
+  const double more_work =
+      std::isnan(rank.excess_percent[kMoreWork]) ? 0 : rank.excess_percent[kMoreWork];
+  const double factor = (1 + rank.excess_percent[kSlowerHardware] / 100) * (1 + more_work / 100);
+  if (100 * (factor - 1) < kMinExcessPercent / 2) {
     // Less of one makes up for more of the other.
     rank.stands_out[kSlowerHardware] = rank.stands_out[kMoreWork] = false;
   }
-  const double waits = (rank.stands_out[kHostGaps] ? rank.excess[kHostGaps] : 0) +
-                       (rank.stands_out[kNetwork] ? rank.excess[kNetwork] : 0);
-  rank.slowdown = 100 * (factor - 1) + waits;
+  const double waits = (rank.stands_out[kHostGaps] ? rank.excess_percent[kHostGaps] : 0) +
+                       (rank.stands_out[kNetwork] ? rank.excess_percent[kNetwork] : 0);
+  rank.slowdown_percent = 100 * (factor - 1) + waits;
   const RunTimes& times = measured.times;
   const double lost = times.compute * (1 - 1 / factor) + waits / 100 * usual_elapsed;
   if (rank.straggles()) rank.lost_share = std::clamp(lost / times.elapsed(), 0.0, 1.0);
 }
 
-void JudgeGroup(std::span<RankStanding* const> group) {
+void JudgeGroup(std::span<RankVerdict* const> group) {
   if (group.size() < 2 || group[0]->row->timing() == pb::RankRow::NONE) return;
   const bool by_steps = std::ranges::all_of(
-      group, [](const RankStanding* rank) { return rank->row->steady_steps().count() > 0; });
+      group, [](const RankVerdict* rank) { return rank->row->steady_steps().count() > 0; });
   const auto shapes = UsualShapes(group);
-  std::vector<Measured> measured;
-  for (RankStanding* rank : group) measured.push_back(Measure(*rank, shapes, by_steps));
-  if (!(UsualOf(measured, [](const Measured& each) { return each.work; }) > 0) ||
-      !(UsualOf(measured, [](const Measured& each) { return each.times.elapsed(); }) > 0)) {
+  std::vector<RankMeasures> measured;
+  for (RankVerdict* rank : group) measured.push_back(Measure(*rank, shapes, by_steps));
+  if (!(UsualOf(measured, [](const RankMeasures& each) { return each.work; }) > 0) ||
+      !(UsualOf(measured, [](const RankMeasures& each) { return each.times.elapsed(); }) > 0)) {
     return;
   }
-  const double speed = UsualOf(measured, [](const Measured& each) { return each.speed; });
-  std::map<int, std::vector<Measured>> stages;
-  for (const Measured& each : measured) {
+  const double speed = UsualOf(measured, [](const RankMeasures& each) { return each.speed; });
+  std::map<int, std::vector<RankMeasures>> stages;
+  for (const RankMeasures& each : measured) {
     each.rank->peers = static_cast<int>(group.size()) - 1;
-    each.rank->excess[kSlowerHardware] = 100 * (each.speed / speed - 1);
+    each.rank->excess_percent[kSlowerHardware] = 100 * (each.speed / speed - 1);
     stages[each.rank->row->stage()].push_back(each);
   }
   MarkOutliers(group, kSlowerHardware);
   for (const auto& [number, stage] : stages) {
     const double elapsed = JudgeStage(stage);
-    for (const Measured& each : stage) SetSlowdown(each, elapsed);
+    for (const RankMeasures& each : stage) SetSlowdown(each, elapsed);
   }
 }
 
@@ -287,50 +300,51 @@ double PercentWaiting(const pb::RankRow& row) {
 
 // Finds the ranks that the others steadily wait for, though no other cause stands out: slow copies,
 // a few very slow launches, several small causes together, or work that no other rank does.
-void JudgeArrivals(std::span<RankStanding* const> stage) {
+void JudgeArrivals(std::span<RankVerdict* const> stage) {
   if (stage.size() < 2) return;
   std::vector<double> waiting;
-  for (const RankStanding* rank : stage) waiting.push_back(PercentWaiting(*rank->row));
+  for (const RankVerdict* rank : stage) waiting.push_back(PercentWaiting(*rank->row));
   // The upper of two halves, since the late half is the one that does not wait.
-  std::vector<double> sorted = waiting;
-  const auto usual = sorted.begin() + std::ssize(sorted) / 2;
-  std::ranges::nth_element(sorted, usual);
-  for (size_t i = 0; i < stage.size(); ++i) stage[i]->excess[kLateArrival] = *usual - waiting[i];
+  const double usual = MiddleValues(waiting).second;
+  for (size_t i = 0; i < stage.size(); ++i)
+    stage[i]->excess_percent[kLateArrival] = usual - waiting[i];
   MarkOutliers(stage, kLateArrival);
-  for (RankStanding* rank : stage) {
+  for (RankVerdict* rank : stage) {
     const bool stands_out = std::exchange(rank->stands_out[kLateArrival], false);
     if (!stands_out || rank->straggles() || !IsSteadilyLate(rank->row->waits())) continue;
     rank->stands_out[kLateArrival] = true;
-    rank->lost_share = std::min(rank->excess[kLateArrival] / 100, kMaxLostShare);
-    rank->slowdown = std::fmax(rank->slowdown, 100 * rank->lost_share / (1 - rank->lost_share));
+    rank->lost_share = std::min(rank->excess_percent[kLateArrival] / 100, kMaxLostShare);
+    rank->slowdown_percent =
+        std::fmax(rank->slowdown_percent, 100 * rank->lost_share / (1 - rank->lost_share));
   }
 }
 
 }  // namespace
 
-Cause RankStanding::cause() const {
+StragglerCause RankVerdict::cause() const {
   int largest = 0;
-  for (int each = 0; each < kCauses; ++each) {
-    if (stands_out[each] && (!stands_out[largest] || excess[each] > excess[largest]))
+  for (int each = 0; each < kStragglerCauses; ++each) {
+    if (stands_out[each] &&
+        (!stands_out[largest] || excess_percent[each] > excess_percent[largest]))
       largest = each;
   }
-  return static_cast<Cause>(largest);
+  return static_cast<StragglerCause>(largest);
 }
 
-std::vector<RankStanding> JudgeRanks(const pb::Summary& summary) {
-  std::vector<RankStanding> ranks;
+std::vector<RankVerdict> JudgeRanks(const pb::Summary& summary) {
+  std::vector<RankVerdict> ranks;
   for (const pb::RankRow& row : summary.ranks()) ranks.push_back({&row});
-  for (const std::vector<RankStanding*>& group : GroupByWork(ranks)) JudgeGroup(group);
-  std::map<int, std::vector<RankStanding*>> stages;
-  for (RankStanding& rank : ranks) {
+  for (const std::vector<RankVerdict*>& group : GroupByWork(ranks)) JudgeGroup(group);
+  std::map<int, std::vector<RankVerdict*>> stages;
+  for (RankVerdict& rank : ranks) {
     if (rank.row->waits().collectives() > 0) stages[rank.row->stage()].push_back(&rank);
   }
   for (const auto& [number, stage] : stages) JudgeArrivals(stage);
   return ranks;
 }
 
-double StragglerLoss(const std::vector<RankStanding>& ranks) {
-  return ranks.empty() ? 0 : std::ranges::max(ranks, {}, &RankStanding::lost_share).lost_share;
+double StragglerLoss(const std::vector<RankVerdict>& ranks) {
+  return ranks.empty() ? 0 : std::ranges::max(ranks, {}, &RankVerdict::lost_share).lost_share;
 }
 
 }  // namespace purlin

@@ -1,21 +1,20 @@
-// What waiting in collectives costs a job, and whom the ranks wait for:
+// What waiting in collectives costs a job, and whom the ranks wait for.
 //
-//   Waiting  Waiting for late ranks takes 20% of the job's time. Of 3.1 s in collectives, 2.8 s are
-//            waiting.
-//   Moving   The lateness moves from rank to rank: ranks 1, 3-4, 6 were each late in at most 2 of
-//            5 steps. ...
+//   const JobWaiting waiting = JobWaiting::Of(summary);
+//   // percent = 20, lateness = kMovesByPeriod, occasional_ranks = {1, 3, 4, 6}
 //
-// analysis/waits/wait_meter.h says how the waits are measured.
+// It works from each rank's pb::RankWaits, which analysis/waits/wait_meter.h explains. Those cut a
+// recording into periods, which are its steps if it marks them, and count the periods in which the
+// rank was late. A rank that is late in nearly all of them has a fault of its own. Lateness that
+// falls on another rank each time costs as much, but replacing a host would not help.
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <string>
+#include <vector>
 
 #include "base/numbers.h"
 #include "proto/messages.h"
 #include "proto/summary.pb.h"
-#include "report/report.h"
 
 namespace purlin {
 
@@ -29,24 +28,34 @@ bool IsSteadilyLate(const pb::RankWaits& waits);
 bool IsLateByChance(const pb::RankWaits& waits, double excess_percent);
 
 struct JobWaiting {
+  enum class Lateness {
+    kOnePeriod,          // too short to tell whether it repeats
+    kSteady,             // the same ranks, nearly every time
+    kMovesByCollective,  // no rank is late over a whole period
+    kNowAndThen,         // mostly one rank, but only in some periods
+    kMovesByPeriod,
+  };
+
+  // It points into the summary.
   static JobWaiting Of(const pb::Summary& summary);
 
-  // Whether a job that waits this much can no longer be called balanced.
-  bool matters() const;
-
+  // The rank that the others wait for most. Null if no collectives were matched, and then nothing
+  // below is set.
+  const pb::RankRow* latest = nullptr;
   // How much of the median rank's time its collectives are held up by late ranks, with nothing to
-  // compute meanwhile. NaN if no collectives were matched.
+  // compute meanwhile.
   double percent = kNullDouble;
-  // Added over ranks, and hidden waits included.
+  bool matters = false;  // the job waits too much to be called balanced
+  // Added over ranks, with the waits that cost nothing.
   double collective_ns = 0;
   double wait_ns = 0;
+  bool has_long_waits = false;  // wait_ns is large enough to look like a fault
+  bool truncated = false;       // only the latest collectives of some rank were matched
+
+  Lateness lateness = Lateness::kOnePeriod;
+  std::vector<int64_t> steady_ranks;
+  std::vector<int64_t> occasional_ranks;
+  int max_late_periods = 0;  // among the occasional ranks
 };
-
-// `prefix` names the job, and `hours` is the cost in words; either may be empty.
-void AddWaitingFindings(const pb::Summary& summary, const JobWaiting& waiting,
-                        const std::string& prefix, const std::string& hours, Table& findings);
-
-// "rank 3", "ranks 0-2, 7", or "ranks 1, 3, 5 and 40 more", for sorted ranks.
-std::string NameRanks(std::span<const int64_t> ranks);
 
 }  // namespace purlin

@@ -29,6 +29,7 @@ pb::LaunchShape ToMessage(const Shape& shape) {
   return message;
 }
 
+// As ShapeSummary.capped_total_ns defines it.
 double CappedTotal(const std::vector<int64_t>& sorted) {
   const size_t count = sorted.size();
   const size_t capped = std::min(count / 2, 3 + count / 20);
@@ -124,25 +125,19 @@ void AddKernels(const Rank& rank, std::vector<pb::ShapeSummary> shapes, pb::Summ
   }
 }
 
-pb::Timeline TimelineOf(const Rank& rank) {
+// Also says whether any kernel communicates.
+pb::Timeline TimelineOf(const Rank& rank, bool& communicates) {
   std::vector<KernelWork> work;
   work.reserve(rank.kernels.size());
-  for (size_t i = 0; i < rank.kernels.size(); ++i) work.push_back(WorkOfKernel(rank.kernels[i]));
+  for (size_t i = 0; i < rank.kernels.size(); ++i) {
+    communicates |= work.emplace_back(WorkOfKernel(rank.kernels[i])) == KernelWork::kCommunication;
+  }
   std::vector<std::vector<GpuInterval>> files(rank.shards.size());
   for (const Launch& launch : rank.launches) {
     files[launch.shard].push_back(
         {{launch.start, launch.start + launch.duration}, work[rank.shapes[launch.shape].kernel]});
   }
   return MeasureFiles(std::move(files));
-}
-
-// Under counters, kernels run one at a time, so their waits are not the job's own.
-bool MayWaitForOthers(const JobShards& job, const Rank& rank) {
-  if (job.ranks.size() < 2 || rank.timing != Rank::Timing::kTraced) return false;
-  for (size_t i = 0; i < rank.kernels.size(); ++i) {
-    if (WorkOfKernel(rank.kernels[i]) == KernelWork::kCommunication) return true;
-  }
-  return false;
 }
 
 pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
@@ -177,9 +172,11 @@ absl::StatusOr<pb::Summary> FoldRank(const JobShards& job, const Rank& rank, Ran
   RETURN_IF_ERROR(FoldCounters(rank, shapes, summary));
   AddKernels(rank, std::move(shapes), summary);
   const bool beyond_launches = HasActivityBeyondLaunches(rank);
-  const bool may_wait = MayWaitForOthers(job, rank);
-  if (!beyond_launches) *summary.mutable_timeline() = TimelineOf(rank);
-  if (beyond_launches || may_wait) {
+  bool communicates = false;
+  if (!beyond_launches) *summary.mutable_timeline() = TimelineOf(rank, communicates);
+  // Under counters, kernels run one at a time, so their waits are not the job's own.
+  const bool may_wait = job.ranks.size() > 1 && rank.timing == Rank::Timing::kTraced;
+  if (beyond_launches || (may_wait && communicates)) {
     ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
     const RankSteps steps = RankSteps::Of(activity);
     if (beyond_launches) FoldActivity(activity, steps, summary);

@@ -10,6 +10,7 @@
 namespace purlin {
 namespace {
 
+// Keeps a rank's row to a few kilobytes. The value is judgement; other shapes count in rest_ns.
 constexpr size_t kMaxShapes = 128;
 
 struct ShapeTotals {

@@ -15,7 +15,7 @@ namespace {
 // Enough to tell a steady delay from a single one, and few enough that a slice of a recording of
 // several unmarked steps holds about a step.
 constexpr int64_t kSlices = 8;
-// With fewer, the start is too much of the evidence to leave out.
+// With fewer, the start is too much of the evidence to leave out. Both are judgement.
 constexpr size_t kMinStepsToSkipStart = 3;
 constexpr size_t kMinCallsToSkipStart = 16;
 // Every stored job is matched, at about 60 bytes of scratch space for each call. These keep that
@@ -56,7 +56,7 @@ void SetExposedTimes(std::span<const Interval> computing, std::vector<Collective
 
 // Steps are marked as warm-up by their GPU time, in which a pause before a step's first launch
 // lengthens the step before it. That is lateness to be judged, and the host's time tells them
-// apart.
+// apart. A tenth is what makes a step warm-up (Summary.steady_steps).
 int32_t FirstJudgedStep(std::span<const Step> steps) {
   int64_t usual_host_ns = 0;
   for (const Step& step : steps.subspan(steps.size() / 2)) {
@@ -133,15 +133,19 @@ pb::RankWaits CutIntoSlices(std::span<CollectiveCall* const> calls, size_t first
 
 void AddExchanges(const RankCollectives& gpu, std::span<CollectiveCall* const> calls,
                   Exchanges& exchanges) {
-  exchanges.count += std::ranges::count_if(calls, [&](const CollectiveCall* call) {
-    const CollectiveKind& kind = gpu.kinds[call->kind];
-    return kind.IsPointToPoint() && kind.name != kOneSided;
-  });
+  std::vector<int64_t> calls_of_kind(gpu.kinds.size());
+  for (const CollectiveCall* call : calls) ++calls_of_kind[call->kind];
+  for (size_t i = 0; i < gpu.kinds.size(); ++i) {
+    if (gpu.kinds[i].IsPointToPoint() && gpu.kinds[i].name != kOneSided)
+      exchanges.count += calls_of_kind[i];
+  }
   for (const PeerCall& call : gpu.peer_calls) {
     if (exchanges.first == Exchanges::Direction::kUnknown) {
       exchanges.first = call.sends ? Exchanges::Direction::kSend : Exchanges::Direction::kReceive;
     }
-    if (call.peer >= 0 && call.peer < kMaxRanks) exchanges.peers.insert(call.peer);
+    // Where every rank sends to every other, all peers would take the square of the ranks.
+    if (call.peer >= 0 && call.peer < kMaxRanks && exchanges.peers.size() <= kMaxPeersInChain)
+      exchanges.peers.insert(call.peer);
   }
 }
 
@@ -160,6 +164,11 @@ RankCalls RankCalls::Of(const JobShards& job, const Rank& rank, const Activity& 
     std::ranges::sort(calls, {}, &CollectiveCall::event);
     AddExchanges(gpu, calls, out.exchanges);
     gpu.peer_calls = {};  // so that the matcher spends nothing on pairing them
+    // The matcher keeps each distinct kind of the whole job, and sizes that may differ between
+    // members, as in an all-to-all among experts, would make one for every call.
+    for (CollectiveKind& kind : gpu.kinds) {
+      if (kind.CommonElements() == kNullInt) kind.elements_in = kind.elements_out = kNullInt;
+    }
     SetExposedTimes(ComputingTimes(activity, gpu.gpu), calls);
 
     // The latest calls are kept, since they are the furthest from warm-up.

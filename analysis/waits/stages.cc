@@ -25,7 +25,7 @@ bool IsPipeline(const std::map<int, Exchanges>& ranks, int64_t max_count) {
     receivers += exchanges.first == Exchanges::Direction::kReceive ? 1 : 0;
   }
   const double share = static_cast<double>(min_count) / static_cast<double>(max_count);
-  if (max_peers > 2 || share < kMinShareAtAnEnd) return false;
+  if (max_peers > kMaxPeersInChain || share < kMinShareAtAnEnd) return false;
   if (share < kMaxShareAtAnEnd) return true;
   // In a ring, every other rank may begin by sending. Two stages look the same, but have one peer.
   return senders > 0 && receivers > 0 && (senders < receivers || max_peers < 2);

@@ -2,11 +2,14 @@
 // for each other while the pipeline fills and drains, so a rank is late only among its own stage.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <set>
 
 namespace purlin {
+
+inline constexpr size_t kMaxPeersInChain = 2;
 
 // One rank's sends and receives.
 struct Exchanges {
@@ -14,7 +17,8 @@ struct Exchanges {
 
   int64_t count = 0;
   Direction first = Direction::kUnknown;
-  std::set<int64_t> peers;  // empty if the trace does not name them
+  // Empty if the trace does not name them. It need hold no more than kMaxPeersInChain + 1.
+  std::set<int64_t> peers;
 };
 
 // Takes every rank that communicates, and gives each its stage. Empty if the job is no pipeline.

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/statistics.h"
+
 namespace purlin {
 namespace {
 
@@ -25,7 +27,7 @@ struct Arrival {
 };
 
 // What all members of a collective did.
-struct Meeting {
+struct CollectiveTotals {
   int64_t min_exposed = INT64_MAX;
   double end_error_of_last = 0;
   int min_stage = INT32_MAX;
@@ -45,12 +47,10 @@ void SetEndErrors(const MatchedCollectives& matched, std::span<Arrival* const> s
     offsets.push_back(static_cast<double>(arrival->call.end) -
                       static_cast<double>(matched.collectives[arrival->collective].end));
   }
-  std::vector<double> sorted = offsets;
-  const auto median = sorted.begin() + std::ssize(sorted) / 2;
-  std::ranges::nth_element(sorted, median);
+  const double median = MiddleValues(offsets).second;
   for (size_t i = 0; i < sequence.size(); ++i) {
     const double from_neighbour = i > 0 ? offsets[i] - offsets[i - 1] : offsets[1] - offsets[0];
-    sequence[i]->end_error = std::ranges::min(from_neighbour, offsets[i] - *median, {},
+    sequence[i]->end_error = std::ranges::min(from_neighbour, offsets[i] - median, {},
                                               [](double error) { return std::abs(error); });
   }
 }
@@ -82,21 +82,21 @@ absl::Status ForEachMember(const MatchedCollectives& matched,
 }
 
 // Follows one member through its arrivals, in order.
-class WaitAccount {
+class WaitTracker {
  public:
-  struct Entry {
+  struct Wait {
     double wait;
     double exposed_wait;
   };
 
-  Entry Next(const Arrival& arrival, const MatchedCollectives::Collective& all,
-             const Meeting& meeting) {
+  Wait Next(const Arrival& arrival, const MatchedCollectives::Collective& all,
+            const CollectiveTotals& totals) {
     const auto longer = static_cast<double>(arrival.call.end - arrival.call.start - all.shortest);
     const double wait =
-        std::max(0.0, longer - std::abs(arrival.end_error - meeting.end_error_of_last));
+        std::max(0.0, longer - std::abs(arrival.end_error - totals.end_error_of_last));
     hidden_ += wait;
     const double exposed =
-        std::min(hidden_, static_cast<double>(arrival.call.exposed_ns - meeting.min_exposed));
+        std::min(hidden_, static_cast<double>(arrival.call.exposed_ns - totals.min_exposed));
     hidden_ -= exposed;
     return {wait, exposed};
   }
@@ -105,7 +105,7 @@ class WaitAccount {
   double hidden_ = 0;  // waiting that has not been exposed so far
 };
 
-void FillWaits(const MatchedCollectives& matched, std::span<const Meeting> meetings,
+void FillWaits(const MatchedCollectives& matched, std::span<const CollectiveTotals> all_totals,
                uint32_t member, std::span<const Arrival> arrivals, pb::RankWaits& waits) {
   struct Period {
     double own = 0;
@@ -113,11 +113,11 @@ void FillWaits(const MatchedCollectives& matched, std::span<const Meeting> meeti
     double delay = 0;
   };
   std::vector<Period> periods(waits.periods());
-  WaitAccount account;
+  WaitTracker tracker;
   double transfer = 0;
   for (const Arrival& arrival : arrivals) {
-    const Meeting& meeting = meetings[arrival.collective];
-    if (meeting.spans_stages()) continue;
+    const CollectiveTotals& totals = all_totals[arrival.collective];
+    if (totals.spans_stages()) continue;
     const MatchedCollectives::Collective& all = matched.collectives[arrival.collective];
     const int64_t duration = arrival.call.end - arrival.call.start;
     waits.set_collectives(waits.collectives() + 1);
@@ -127,13 +127,13 @@ void FillWaits(const MatchedCollectives& matched, std::span<const Meeting> meeti
     waits.set_collective_ns(waits.collective_ns() + duration);
     waits.set_wait_ns(waits.wait_ns() + duration - all.shortest);
 
-    const auto [wait, exposed_wait] = account.Next(arrival, all, meeting);
+    const auto [wait, exposed_wait] = tracker.Next(arrival, all, totals);
     if (arrival.call.period < 0) continue;
     transfer += static_cast<double>(duration) - wait;
     Period& period = periods[arrival.call.period];
     period.own += exposed_wait;
-    period.others += (meeting.exposed_wait - exposed_wait) / (all.members - 1);
-    period.delay += meeting.exposed_wait / (all.members - 1);
+    period.others += (totals.exposed_wait - exposed_wait) / (all.members - 1);
+    period.delay += totals.exposed_wait / (all.members - 1);
   }
   waits.set_transfer_ns(std::llround(transfer));
   const double min_delay =
@@ -149,31 +149,31 @@ void FillWaits(const MatchedCollectives& matched, std::span<const Meeting> meeti
   }
 }
 
-absl::StatusOr<std::vector<Meeting>> MeetingsOf(const MatchedCollectives& matched,
-                                                const std::map<int, int>& stages) {
-  std::vector<Meeting> meetings(matched.collectives.size());
+absl::StatusOr<std::vector<CollectiveTotals>> TotalsOfCollectives(
+    const MatchedCollectives& matched, const std::map<int, int>& stages) {
+  std::vector<CollectiveTotals> all_totals(matched.collectives.size());
   RETURN_IF_ERROR(ForEachMember(matched, [&](uint32_t member, std::span<const Arrival> arrivals) {
     const int stage = stages.empty() ? 0 : stages.at(matched.members[member].rank);
     for (const Arrival& arrival : arrivals) {
-      Meeting& meeting = meetings[arrival.collective];
-      meeting.min_exposed = std::min(meeting.min_exposed, arrival.call.exposed_ns);
-      meeting.min_stage = std::min(meeting.min_stage, stage);
-      meeting.max_stage = std::max(meeting.max_stage, stage);
+      CollectiveTotals& totals = all_totals[arrival.collective];
+      totals.min_exposed = std::min(totals.min_exposed, arrival.call.exposed_ns);
+      totals.min_stage = std::min(totals.min_stage, stage);
+      totals.max_stage = std::max(totals.max_stage, stage);
       if (matched.collectives[arrival.collective].last == member) {
-        meeting.end_error_of_last = arrival.end_error;
+        totals.end_error_of_last = arrival.end_error;
       }
     }
   }));
   RETURN_IF_ERROR(ForEachMember(matched, [&](uint32_t, std::span<const Arrival> arrivals) {
-    WaitAccount account;
+    WaitTracker tracker;
     for (const Arrival& arrival : arrivals) {
-      Meeting& meeting = meetings[arrival.collective];
-      if (meeting.spans_stages()) continue;
-      meeting.exposed_wait +=
-          account.Next(arrival, matched.collectives[arrival.collective], meeting).exposed_wait;
+      CollectiveTotals& totals = all_totals[arrival.collective];
+      if (totals.spans_stages()) continue;
+      totals.exposed_wait +=
+          tracker.Next(arrival, matched.collectives[arrival.collective], totals).exposed_wait;
     }
   }));
-  return meetings;
+  return all_totals;
 }
 
 }  // namespace
@@ -191,9 +191,10 @@ absl::Status WaitMeter::Finish(pb::Summary& summary) && {
   if (exchanges_.size() < 2) return absl::OkStatus();
   ASSIGN_OR_RETURN(const MatchedCollectives matched, std::move(matcher_).Finish());
   const std::map<int, int> stages = PipelineStages(exchanges_);
-  ASSIGN_OR_RETURN(const std::vector<Meeting> meetings, MeetingsOf(matched, stages));
+  ASSIGN_OR_RETURN(const std::vector<CollectiveTotals> all_totals,
+                   TotalsOfCollectives(matched, stages));
   RETURN_IF_ERROR(ForEachMember(matched, [&](uint32_t member, std::span<const Arrival> arrivals) {
-    FillWaits(matched, meetings, member, arrivals, waits_[member]);
+    FillWaits(matched, all_totals, member, arrivals, waits_[member]);
   }));
   for (size_t member = 0; member < waits_.size(); ++member) {
     const int rank = matched.members[member].rank;

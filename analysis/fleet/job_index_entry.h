@@ -1,4 +1,5 @@
-// What history and fleet views need of a job, small enough to keep in memory for every job.
+// What the analyses of this folder need of a job. It is small enough for a server to keep one in
+// memory for every job, so that they read no stored summary.
 #pragma once
 
 #include <array>
@@ -14,7 +15,7 @@
 
 namespace purlin {
 
-// Names that briefs share, so that equal names are equal pointers. Any thread may call it.
+// Names that entries share, so that equal names are equal pointers. Any thread may call it.
 class NamePool {
  public:
   const std::string* Intern(std::string_view name) {
@@ -28,11 +29,11 @@ class NamePool {
   std::set<std::string, std::less<>> names_;
 };
 
-struct KernelBrief {
+struct IndexedKernel {
   const std::string* name = nullptr;
   // As in RunKernel. No launches means that it ran only outside the steady steps.
   float launches = 0;
-  float per_launch = 0;
+  float per_launch_ns = 0;
   float samples = 0;
   int32_t position = 0;  // as in KernelSummary
   float absence = 0;     // as in KernelLoad
@@ -43,29 +44,31 @@ struct KernelBrief {
   double recoverable_hours = kNullDouble;
 };
 
-struct HostBrief {
+struct IndexedHost {
   const std::string* name = nullptr;
-  float slowdown = 0;  // of its slowest GPU, in percent
+  float slowdown_percent = 0;  // of its slowest GPU
   bool slow = false;
 };
 
-inline constexpr std::array<const char*, 6> kBlocks = {"HBM", "L2", "vL1d", "LDS", "VALU", "MFMA"};
+// The memory levels and the two kinds of arithmetic unit.
+inline constexpr std::array<const char*, 6> kPeakBlocks = {"HBM", "L2",   "vL1d",
+                                                           "LDS", "VALU", "MFMA"};
 
-struct Brief {
+struct JobIndexEntry {
   Conditions conditions;
   int missing_ranks = 0;
   int untimed_ranks = 0;
   bool lost_records = false;  // too many to judge it
   bool by_steps = false;
-  RunTimes times;      // as in ComparedRun
-  double elapsed = 0;  // of a mean rank's whole recording, in nanoseconds
+  RunTimes times;         // as in ComparedRun
+  double elapsed_ns = 0;  // of a mean rank's whole recording
   double observed_hours = 0;
-  double straggler_loss = 0;
+  double straggler_loss = 0;  // a share of its time
   // Shares, weighted by time, of the kernels that have the counters.
   double roofline_share = kNullDouble;
-  std::array<double, kBlocks.size()> peak_shares{};
-  std::vector<KernelBrief> kernels;  // in order of name
-  std::vector<HostBrief> hosts;
+  std::array<double, kPeakBlocks.size()> peak_shares{};
+  std::vector<IndexedKernel> kernels;  // in order of name
+  std::vector<IndexedHost> hosts;
   RecordingEdges edges;
   std::vector<ShapeLoad> shapes;  // only if it has no steps
   double edge_error = 0;          // as in WorkRatio, once it is scaled to another run's work
@@ -74,9 +77,6 @@ struct Brief {
   bool by_rate() const { return edges.windowed && !by_steps; }
 };
 
-Brief BriefOf(pb::Summary summary, const pb::JobSettings& settings, NamePool& names);
-
-// Elapsed time over all ranks, with a partition as its fraction of a GPU.
-double ObservedGpuHours(const pb::SourceSummary::Job& job);
+JobIndexEntry IndexEntryOf(pb::Summary summary, const pb::JobSettings& settings, NamePool& names);
 
 }  // namespace purlin

@@ -1,0 +1,89 @@
+#include "analysis/fleet/gpu_hours.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "gpu/kernel_classes.h"
+
+namespace purlin {
+namespace {
+
+struct GroupTally {
+  GpuHoursGroup group = {.recoverable_hours = 0};
+  const FleetJob* last_job = nullptr;
+
+  void AddTime(const FleetJob& job, double observed_hours, double scale) {
+    group.hours += scale * observed_hours;
+    group.observed_hours += observed_hours;
+    group.jobs += std::exchange(last_job, &job) != &job ? 1 : 0;
+  }
+  void AddRoofline(const IndexedKernel& kernel, double scale) {
+    if (std::isnan(kernel.recoverable_hours)) return;
+    group.recoverable_hours += scale * kernel.recoverable_hours;
+    group.roofline_hours += scale * kernel.hours;
+  }
+  GpuHoursGroup Finish(std::string name, double all_hours) {
+    group.name = std::move(name);
+    group.percent = 100 * group.hours / all_hours;
+    if (group.roofline_hours <= 0) group.recoverable_hours = kNullDouble;
+    return std::move(group);
+  }
+};
+
+std::string GroupOfJob(const FleetJob& job, const std::string& by) {
+  if (by == "team") return job.record->team();
+  if (by == "job") return job.record->name();
+  if (by == "gpu" && !job.entry->conditions.gpu.empty()) return job.entry->conditions.gpu;
+  const std::string label = by.starts_with("label:") ? by.substr(6) : by;
+  return FindProperty(job.record->settings().labels(), label).value_or("");
+}
+
+}  // namespace
+
+FleetGpuHours CountGpuHours(std::span<const FleetJob> jobs, const GpuHoursOptions& options) {
+  const bool by_kernels = options.by == "kernel" || options.by == "family";
+  std::map<std::string, GroupTally> tallies;
+  absl::flat_hash_map<const std::string*, GroupTally*> by_kernel;
+  const auto tally_of_kernel = [&](const std::string* name) -> GroupTally& {
+    GroupTally*& tally = by_kernel[name];
+    if (tally == nullptr)
+      tally = &tallies[options.by == "kernel" ? *name : std::string(ClassOfKernel(*name))];
+    return *tally;
+  };
+  FleetGpuHours fleet;
+  GroupTally total;
+  for (const FleetJob& job : jobs) {
+    const JobIndexEntry& entry = *job.entry;
+    const bool scaled = job.record->settings().gpu_hours() > 0;
+    if (entry.missing_ranks > 0)
+      ++(scaled ? fleet.scaled_lacking_ranks : fleet.unscaled_lacking_ranks);
+    if (entry.lost_records) ++fleet.lacking_records;
+    if (entry.observed_hours <= 0) {
+      ++fleet.untimed_jobs;
+      continue;
+    }
+    if (entry.edges.windowed && !scaled) ++fleet.unscaled_windows;
+    const double scale = job.hours() / entry.observed_hours;
+    GroupTally* whole = by_kernels ? nullptr : &tallies[GroupOfJob(job, options.by)];
+    total.AddTime(job, entry.observed_hours, scale);
+    if (whole != nullptr) whole->AddTime(job, entry.observed_hours, scale);
+    for (const IndexedKernel& kernel : entry.kernels) {
+      GroupTally& tally = whole != nullptr ? *whole : tally_of_kernel(kernel.name);
+      if (whole == nullptr) tally.AddTime(job, kernel.hours, scale);
+      tally.AddRoofline(kernel, scale);
+      total.AddRoofline(kernel, scale);
+      fleet.kernel_hours += scale * kernel.hours;
+    }
+  }
+  fleet.total = total.Finish("", total.group.hours);
+  for (auto& [name, tally] : tallies)
+    fleet.groups.push_back(tally.Finish(name, by_kernels ? fleet.kernel_hours : fleet.total.hours));
+  std::ranges::stable_sort(fleet.groups, std::greater(), &GpuHoursGroup::hours);
+  return fleet;
+}
+
+}  // namespace purlin
