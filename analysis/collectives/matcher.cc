@@ -10,6 +10,7 @@ namespace {
 
 using Part = MatchedCollectives::Part;
 
+// A job may have hundreds of groups, and one missing call shows in many of them.
 constexpr size_t kMaxWarnings = 5;
 
 }  // namespace
@@ -58,17 +59,17 @@ void CollectiveMatcher::Match(std::span<Part* const> parts, Group& group) {
   group.min_calls = std::min(group.min_calls, parts.size());
   group.max_calls = std::max(group.max_calls, parts.size());
   int64_t offset = 0;
-  int64_t clock_lead = 0;
+  int64_t clock_offset = 0;
   if (!group.collectives.empty()) {
     offset = OffsetOf(parts, group);
     group.shifted |= offset != 0;
     const int64_t shared = std::max<int64_t>(0, -offset);
-    clock_lead = WrappingDifference(parts[shared]->call.end,
-                                    out_.collectives[group.collectives[shared + offset]].end);
+    clock_offset = WrappingDifference(parts[shared]->call.end,
+                                      out_.collectives[group.collectives[shared + offset]].end);
   }
   const auto start_collective = [&](const Part& part) {
     out_.collectives.push_back(
-        {.kind = part.call.kind, .end = WrappingDifference(part.call.end, clock_lead)});
+        {.kind = part.call.kind, .end = WrappingDifference(part.call.end, clock_offset)});
     return static_cast<int32_t>(out_.collectives.size() - 1);
   };
   for (; offset < 0; ++offset) group.collectives.push_front(start_collective(*parts[-offset - 1]));

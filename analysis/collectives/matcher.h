@@ -1,8 +1,24 @@
-// Finds which kernels of different ranks are one collective: the i-th of a group on each member.
-// Only durations and intervals within a rank are used, so the nodes' clocks need not agree.
+// Finds which kernels of different ranks are one collective.
+//
+//   rank 0   |allreduce...............|     arrived first, and waited
+//   rank 1          |allreduce........|
+//   rank 2                 |allreduce.|     arrived last: its duration is the latency
+//
+// The members of a process group call its collectives in the same order, so the i-th kernel of the
+// group on each member is one collective. Recordings that begin at different calls are first lined
+// up (alignment.h). A kernel whose name, type or size contradicts the others' stays unmatched.
 //
 // The last rank to arrive waits for nobody, so the shortest duration is the collective's latency,
-// and what a rank takes beyond that is its wait.
+// and what a rank takes beyond that is its wait. Only durations and intervals within a rank are
+// used, so the nodes' clocks need not agree.
+//
+//   CollectiveMatcher matcher;
+//   for (const auto& member : RankCollectives::Of(job, rank, activity)) matcher.Add(member);
+//   ASSIGN_OR_RETURN(const MatchedCollectives matched, std::move(matcher).Finish());
+//
+// Each kernel becomes a Part, which leads from a rank's event (`call.event`) to its Collective. The
+// parts wait in a temporary file, so memory follows the collectives and not ranks times
+// collectives.
 #pragma once
 
 #include <cmath>
@@ -22,6 +38,7 @@ namespace purlin {
 inline constexpr int32_t kUnmatched = -1;
 
 struct MatchedCollectives {
+  // A rank, or one GPU of a rank that drives several.
   struct Member {
     std::string job;
     double weight = 1;
@@ -29,11 +46,12 @@ struct MatchedCollectives {
     std::string host;
     int64_t gpu = kNullInt;
   };
+  // Times are nanoseconds. `shortest`, `longest` and `total` are of its members' durations.
   struct Collective {
     uint32_t kind = 0;  // the largest member's, where sizes differ
     uint32_t members = 0;
     uint32_t id = 0;  // its position in `order`
-    // Into `members`: those with the shortest and the longest duration.
+    // Into `members`: the last to arrive, with the shortest duration, and the first.
     uint32_t last = 0;
     uint32_t first = 0;
     int64_t shortest = INT64_MAX;
@@ -43,18 +61,18 @@ struct MatchedCollectives {
   };
   // One rank's kernel.
   struct Part {
-    int32_t collective = kUnmatched;
-    uint32_t member = 0;
-    CollectiveCall call;  // its kind is into `kinds`
+    int32_t collective = kUnmatched;  // into `collectives`
+    uint32_t member = 0;              // into `members`
+    CollectiveCall call;              // its kind is into `kinds`
   };
 
   std::vector<Member> members;
   std::vector<CollectiveKind> kinds;
   std::vector<Collective> collectives;
-  std::vector<int32_t> order;        // of `collectives`: group by group, as they ran
-  Spill<Part> parts;                 // by member
-  std::vector<Transfers> transfers;  // sends and receives, whose parts are kUnmatched
-  bool matched_without_groups = false;
+  std::vector<int32_t> order;           // of `collectives`: group by group, as they ran
+  Spill<Part> parts;                    // by member
+  std::vector<Transfers> transfers;     // sends and receives, whose parts are kUnmatched
+  bool matched_without_groups = false;  // some were matched by stream, as if among all ranks
   std::vector<std::string> warnings;
 };
 

@@ -15,6 +15,10 @@ namespace purlin {
 
 // All that one rank sent to another in one group. Times and bytes are sums.
 struct Transfers {
+  // As the sender recorded it, or else the receiver.
+  double MeanBytes() const { return sends > 0 ? sent_bytes / sends : received_bytes / receives; }
+  double BandwidthGbps() const { return latency_ns > 0 ? paired_bytes / latency_ns : kNullDouble; }
+
   std::string job;
   double weight = 1;
   std::string group;

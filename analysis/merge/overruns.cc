@@ -13,6 +13,7 @@ namespace {
 using Lane = std::span<const StreamWork>;
 
 // A launch of up to twice its kernel's median is ordinary; late stamps add orders of magnitude.
+// These keep a kernel that really ran long from being cut, and their values are judgement.
 constexpr int64_t kOrdinaryFactor = 2;
 constexpr int64_t kGrossFactor = 10;
 // Twice may be chance, in a trace with a regular beat.

@@ -17,7 +17,8 @@
 namespace purlin {
 namespace {
 
-constexpr int64_t kLongestLaunchNs = int64_t{30} * 24 * 3600 * 1'000'000'000;
+// Keeps a garbled timestamp out of the totals. By judgement, no kernel runs for 30 days.
+constexpr int64_t kMaxLaunchNs = int64_t{30} * 24 * 3600 * 1'000'000'000;
 // Some formats keep only microseconds.
 constexpr int64_t kCoarsestClockNs = 1000;
 
@@ -52,7 +53,7 @@ absl::Status ReadFields(const ShardTable& table, size_t group, Fields& fields) {
 }
 
 int64_t DurationOf(int64_t start, int64_t end) {
-  return start > 0 && end >= start && end - start <= kLongestLaunchNs ? end - start : kBadDuration;
+  return start > 0 && end >= start && end - start <= kMaxLaunchNs ? end - start : kBadDuration;
 }
 
 int64_t WorkItems(int64_t workgroups, int64_t size) {

@@ -10,6 +10,7 @@
 namespace purlin {
 namespace {
 
+// About a screenful, since every rank of a job may have the same fault.
 constexpr int kMaxWarningsOfOneKind = 20;
 
 }  // namespace

@@ -1,11 +1,24 @@
-// What a rank did: its host spans, nested, and its GPU events, each with the call that launched it,
-// the operator that owns it and the range that it was launched in. Events are tied to spans by
-// correlation, never by the GPU's timestamps.
+// What one rank did: the spans on its host threads, and the events on its GPUs, tied together.
+//
+//   host thread   |ProfilerStep#4 ......................................|   range
+//                    |aten::linear ...................|                     operator
+//                       |aten::addmm ..............|                        operator (`owner`)
+//                           |hipLaunchKernel, id 17|                        call (`cause`)
+//   GPU stream                                         |Cijk_..., id 17|    event
+//
+// An event is tied to the call that has its correlation id, and through that call to the operators
+// and ranges that were open on its thread. When the event ran plays no part, since the GPU may be
+// far behind the host. launch_links.h repairs faulty ids, graph_replay.h gives operators to the
+// kernels of a replayed graph, and backward_threads.h gives ranges to autograd's threads.
 //
 //   ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
 //   for (const GpuEvent& event : activity.events) {
 //     if (event.range != kNoSpan) activity.NameOf(activity.spans[event.range]);
 //   }
+//
+// All times are nanoseconds on the rank's own clock, and cannot be compared with another rank's.
+// The launch of an event is the only dependency that is resolved here. The order within a stream
+// follows from `events`. A call that waits for the GPU is an ordinary span (see call_roles.h).
 #pragma once
 
 #include <cstdint>

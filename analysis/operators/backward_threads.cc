@@ -12,7 +12,8 @@
 namespace purlin {
 namespace {
 
-// A thread that runs both passes launches about half as many kernels forward as backward.
+// A thread that runs both passes launches about half as many kernels forward as backward. It
+// must not be taken for autograd's own, so this asks for twice that ratio, by judgement.
 constexpr int64_t kMinBackwardPerOtherKernel = 4;
 
 struct HostThread {

@@ -21,6 +21,8 @@ namespace {
 constexpr TextId kAnyCopy = UINT32_MAX;
 constexpr TextId kAnyFill = UINT32_MAX - 1;
 
+// Bounds the time and memory of aligning a replay's kernels with a capture's, which takes a cell
+// for each pair of them. By judgement: it allows more than 5,000 kernels on each side.
 constexpr size_t kMaxAlignmentCells = 32 << 20;
 
 struct Graph {

@@ -6,7 +6,8 @@
 namespace purlin {
 namespace {
 
-// A kernel that the end cut off may have been longer than any that was recorded.
+// A kernel that the end cut off may have been longer than any that was recorded. These two
+// keep the end of a recording from being reported as a loss, and their values are judgement.
 constexpr int64_t kCutKernelFactor = 2;
 // No kernel in flight explains a silence of ten times the longest one.
 constexpr int64_t kSilenceFactor = 10;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
+#include <variant>
 
 #include "analysis/merge/timeline.h"
 #include "analysis/operators/rank_operators.h"
@@ -10,22 +12,24 @@
 namespace purlin {
 namespace {
 
-std::string NameOf(const std::shared_ptr<const Device>& device) {
-  return device ? LabelOfDevice(*device) : "";
-}
-
 // Calls share a row if their scalars differ but their work does not.
 std::string KeyOf(const ModelledOperator& op) {
-  std::string key = StrCat(NameOf(op.device), "\n", op.first_call.name, "\n", op.inside, "\n");
-  const auto append = [&](const Cell& cell) {
-    if (!std::isnan(cell.number())) AppendDouble(cell.number(), key);
-    StrAppend(&key, cell == Cell(true) ? "true" : cell.text(), "\n");
+  std::string key = StrCat(op.GpuLabel(), "\n", op.first_call.name, "\n", op.inside, "\n");
+  const auto append = [&]<typename T>(const T& value) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      key += value;
+    } else if constexpr (std::is_same_v<T, bool>) {
+      key += value ? "true" : "";
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      if (std::isfinite(value)) AppendDouble(static_cast<double>(value), key);
+    }
+    key += '\n';
   };
   append(op.work.ComputeSpec());
   append(op.work.leaves_the_gpu);
   append(op.work.flops);
   append(op.work.bytes);
-  for (const auto& [name, value] : op.work.parameters) append(value);
+  for (const auto& [name, value] : op.work.parameters) std::visit(append, value);
   return key;
 }
 
@@ -58,6 +62,21 @@ void AddTotals(const RankOperators& rank, LaunchTotals& totals) {
 }
 
 }  // namespace
+
+std::string ModelledOperator::GpuLabel() const { return device ? LabelOfDevice(*device) : ""; }
+
+int64_t OperatorProfile::ComparableRanks() const {
+  if (ranks.front().job != ranks.back().job) return 0;
+  return std::ssize(ranks) - std::ranges::count(ranks, Rank::Timing::kNone, &RankTime::timing);
+}
+
+RankSpread OperatorProfile::SpreadOf(int64_t (*part)(const pb::Timeline&)) const {
+  RankSpread spread;
+  for (const RankTime& rank : ranks) {
+    if (rank.timing != Rank::Timing::kNone) spread.Add(rank.rank, part(rank.timeline));
+  }
+  return spread;
+}
 
 void LaunchTotal::AddLaunch(int64_t nanoseconds) {
   const auto time = static_cast<double>(nanoseconds);
@@ -119,11 +138,16 @@ absl::StatusOr<OperatorProfile> OperatorProfiler::Finish() && {
     profile_.owners[row.index].subtree = samples_.Get(row.groups[1]);
     profile_.owners[row.index].unmodelled = samples_.Get(row.groups[2]);
   }
-  const std::greater most_first;
-  std::ranges::stable_sort(profile_.modelled, most_first,
+  const std::greater costliest_first;
+  std::ranges::stable_sort(profile_.modelled, costliest_first,
                            [](const auto& op) { return op.time.total; });
-  std::ranges::stable_sort(profile_.owners, most_first,
+  std::ranges::stable_sort(profile_.owners, costliest_first,
                            [](const auto& op) { return op.direct.total; });
+  for (const OwningOperator& op : profile_.owners) {
+    OperatorsOfName& named = profile_.owners_by_name[op.signature.name];
+    named.subtree += op.subtree.total;
+    named.categories.emplace(op.category);
+  }
   return std::move(profile_);
 }
 

@@ -44,6 +44,8 @@ struct OperatorSignature {
 
 // The calls of one operator that have the same work, on one model of GPU.
 struct ModelledOperator {
+  std::string GpuLabel() const;  // empty if unknown
+
   OperatorSignature first_call;
   // The modelled operator that these calls are part of, whose time includes theirs. Those for which
   // this is empty hold no launch twice.
@@ -61,6 +63,11 @@ struct OwningOperator {
   Statistics direct;
   Statistics subtree;     // with the work of the operators that it calls
   Statistics unmodelled;  // `direct`, of the calls that are neither modelled nor within one that is
+};
+
+struct OperatorsOfName {
+  double subtree = 0;
+  std::set<std::string> categories;
 };
 
 struct LaunchTotal {
@@ -112,11 +119,17 @@ struct LaunchTotals {
 };
 
 struct OperatorProfile {
+  // How many ranks a spread is taken over: the timed ones of a job, and none of a bundle's.
+  int64_t ComparableRanks() const;
+  // How one part of the timeline differs between the timed ranks.
+  RankSpread SpreadOf(int64_t (*part)(const pb::Timeline&)) const;
+
   pb::Timeline timeline;
   std::vector<RankTime> ranks;
   // These two are in order of time, the most first.
   std::vector<ModelledOperator> modelled;
   std::vector<OwningOperator> owners;
+  std::map<std::string, OperatorsOfName> owners_by_name;
   LaunchTotals totals;
 };
 

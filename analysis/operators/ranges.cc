@@ -5,11 +5,6 @@
 #include <tuple>
 
 namespace purlin {
-namespace {
-
-constexpr int64_t kShownRanges = 15;
-
-}  // namespace
 
 RangeTotals RangeTotals::Of(const Activity& activity, bool include_unlinked) {
   RangeTotals totals;
@@ -40,35 +35,17 @@ void RangeTotals::Merge(const RangeTotals& other, double weight) {
   }
 }
 
-void RangeTotals::AddTables(Report& report) const {
-  tree_.AddTable("range_tree", "Time by Nested Range", "Range", report).hidden = !tree_.has_work();
-  AddKernelsByRange(report);
-  report.tables.back().hidden = !tree_.has_work();
-}
-
-void RangeTotals::AddKernelsByRange(Report& report) const {
-  std::vector<std::pair<Pair, WeightedTime>> rows(kernels_.begin(), kernels_.end());
-  std::ranges::sort(rows, [&](const auto& a, const auto& b) {
-    return std::tie(b.second.weighted, names_[a.first.first], names_[a.first.second]) <
-           std::tie(a.second.weighted, names_[b.first.first], names_[b.first.second]);
-  });
-  double total = 0;
-  for (const auto& [key, time] : rows) total += time.weighted;
-
-  Table& table = report.AddTable("ranges", "Kernels by Innermost Range",
-                                 {{"Range"},
-                                  {"Kernel_Name", Style::kName},
-                                  {"Count"},
-                                  {"Sum(ns)", Style::kNanoseconds},
-                                  {"Mean(ns)", Style::kNanoseconds},
-                                  {"Percent"}});
-  table.shown_rows = kShownRanges;
-  for (const auto& [key, time] : rows) {
-    table.rows.push_back({key.first == 0 ? Cell() : Cell(names_[key.first]), names_[key.second],
-                          time.count, WholeIfExact(time.weighted),
-                          time.plain / static_cast<double>(time.count),
-                          100 * time.weighted / total});
+std::vector<RangeKernel> RangeTotals::Kernels() const {
+  std::vector<RangeKernel> kernels;
+  kernels.reserve(kernels_.size());
+  for (const auto& [key, time] : kernels_) {
+    kernels.push_back({names_[key.first], names_[key.second], time});
   }
+  std::ranges::sort(kernels, [](const RangeKernel& a, const RangeKernel& b) {
+    return std::tie(b.time.weighted, a.range, a.kernel) <
+           std::tie(a.time.weighted, b.range, b.kernel);
+  });
+  return kernels;
 }
 
 }  // namespace purlin

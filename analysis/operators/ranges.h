@@ -3,21 +3,27 @@
 //
 //   RangeTotals job;
 //   job.Merge(RangeTotals::Of(activity, false), weight);  // for each rank, in order
-//   job.AddTables(report);
+//   job.tree().Flatten(), job.Kernels();
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
-#include <string_view>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "analysis/operators/span_tree.h"
 #include "base/string_pool.h"
-#include "report/report.h"
 
 namespace purlin {
+
+// The launches of one kernel that have one innermost range.
+struct RangeKernel {
+  std::string range;  // empty outside any
+  std::string kernel;
+  WeightedTime time;
+};
 
 class RangeTotals {
  public:
@@ -27,14 +33,12 @@ class RangeTotals {
   // `weight` scales times, not counts.
   void Merge(const RangeTotals& other, double weight = 1);
 
-  // `range_tree`, a row for each path of nested labels, and `ranges`, a row for each innermost
-  // label and kernel. People see them only if a kernel was launched in some range.
-  void AddTables(Report& report) const;
+  const SpanTree& tree() const { return tree_; }
+  // The costliest first.
+  std::vector<RangeKernel> Kernels() const;
 
  private:
   using Pair = std::pair<uint32_t, uint32_t>;
-
-  void AddKernelsByRange(Report& report) const;
 
   SpanTree tree_;
   StringPool names_;                                 // of ranges and kernels; 0 is no range

@@ -16,7 +16,8 @@
 namespace purlin {
 namespace {
 
-// No cache is more than this many times as fast as the GPU's memory.
+// A cache is taken to be at most this many times as fast as the GPU's memory. That is judgement. It
+// keeps a kernel that ran from the cache from being taken for one that skipped most of its bytes.
 constexpr double kMaxCacheSpeedup = 4;
 
 // The length of a union of intervals that arrive in order of start, and the longest of them.
@@ -32,7 +33,8 @@ struct Busy {
   }
 };
 
-struct Understanding {
+// What is known about the calls that have one name and the same arguments.
+struct CallModel {
   const KnownOperator* known = nullptr;
   std::optional<OperatorWork> work;
 };
@@ -41,9 +43,9 @@ struct Understanding {
 struct Call {
   Busy direct;
   Busy subtree;
-  const Understanding* understanding = nullptr;  // of an operator
-  int32_t with_work_above = kNoSpan;             // the innermost span around it whose work is known
-  bool superseded = false;                       // an operator within it states what really ran
+  const CallModel* model = nullptr;   // of an operator
+  int32_t with_work_above = kNoSpan;  // the innermost span around it whose work is known
+  bool superseded = false;            // an operator within it states what really ran
   std::string_view category;
   int32_t modelled = kNoSpan;  // the innermost modelled span around it, or itself
   int32_t outermost_row = -1;  // of RankOperators::modelled
@@ -102,10 +104,10 @@ class Reducer {
 
   void Run() {
     for (const GpuEvent& event : activity_.events) {
-      if (event.work != KernelWork::kCommunication) Credit(event);
+      if (event.work != KernelWork::kCommunication) AddToOwners(event);
     }
     for (int32_t span = 0; span < std::ssize(activity_.spans); ++span) {
-      if (call_of_span_[span] >= 0) UnderstandCall(span);
+      if (call_of_span_[span] >= 0) ModelCall(span);
     }
     for (int32_t span = 0; span < std::ssize(activity_.spans); ++span) {
       if (call_of_span_[span] >= 0) AddCall(span);
@@ -134,7 +136,7 @@ class Reducer {
     return known;
   }
 
-  void Credit(const GpuEvent& event) {
+  void AddToOwners(const GpuEvent& event) {
     if (event.owner == kNoSpan) return;
     CallOf(event.owner).direct.Add(event);
     for (int32_t span = event.owner; span != kNoSpan; span = activity_.spans[span].parent) {
@@ -148,7 +150,7 @@ class Reducer {
             texts[span.values]};
   }
 
-  const Understanding& Understand(int32_t index) {
+  const CallModel& ModelOf(int32_t index) {
     const HostSpan& span = activity_.spans[index];
     const auto [name, is_new_name] = known_.try_emplace(span.name);
     if (is_new_name) name->second = FindOperator(activity_.NameOf(span));
@@ -156,39 +158,39 @@ class Reducer {
     const bool reads_step = known != nullptr && known->category == "InferenceAttention";
     const int32_t range = reads_step ? FindServingStep(activity_, index) : kNoSpan;
     const TextId step = range == kNoSpan ? 0 : activity_.spans[range].name;
-    const auto [entry, is_new] = understood_.try_emplace(
+    const auto [entry, is_new] = models_.try_emplace(
         SignatureIds{span.name, span.dims, span.strides, span.types, span.values, span.work, step});
-    Understanding& understanding = entry->second;
-    if (!is_new) return understanding;
+    CallModel& model = entry->second;
+    if (!is_new) return model;
     const StringPool& texts = activity_.texts;
-    understanding.known = known;
+    model.known = known;
     if (span.work != 0) {
-      understanding.work = ParseStatedWork(texts[span.work]);
+      model.work = ParseStatedWork(texts[span.work]);
     } else if (known != nullptr && known->model) {
       const Arguments arguments(
           {texts[span.dims], texts[span.strides], texts[span.types], texts[span.values]});
-      understanding.work = known->model(
+      model.work = known->model(
           {texts[span.name], arguments, ParseServingStep(texts[step]).value_or(ServingStep())});
     }
-    return understanding;
+    return model;
   }
 
   // Spans come after their parents, here and in AddCall.
-  void UnderstandCall(int32_t index) {
+  void ModelCall(int32_t index) {
     const HostSpan& span = activity_.spans[index];
     Call& call = CallOf(index);
     if (span.parent != kNoSpan) {
       const Call& parent = CallOf(span.parent);
-      const bool has_work = parent.understanding != nullptr && parent.understanding->work;
+      const bool has_work = parent.model != nullptr && parent.model->work;
       call.with_work_above = has_work ? span.parent : parent.with_work_above;
     }
     if (span.kind != SpanKind::kOperator) return;
-    call.understanding = &Understand(index);
-    const std::optional<OperatorWork>& work = call.understanding->work;
+    call.model = &ModelOf(index);
+    const std::optional<OperatorWork>& work = call.model->work;
     if (!work) return;
     for (int32_t above = call.with_work_above; above != kNoSpan;) {
       Call& outer = CallOf(above);
-      const std::optional<OperatorWork>& outer_work = outer.understanding->work;
+      const std::optional<OperatorWork>& outer_work = outer.model->work;
       if (outer_work && Supersedes(span, *work, activity_.spans[above], *outer_work))
         outer.superseded = true;
       above = outer.with_work_above;
@@ -202,7 +204,7 @@ class Reducer {
     call.modelled = around;
     if (around != kNoSpan) call.outermost_row = CallOf(around).outermost_row;
     if (span.kind == SpanKind::kOperator) {
-      const auto& [known, work] = *call.understanding;
+      const auto& [known, work] = *call.model;
       if (work && !call.superseded && (known == nullptr || !known->is_inner || around == kNoSpan)) {
         AddModelled(span, *work, around, call);
         call.modelled = index;
@@ -321,7 +323,7 @@ class Reducer {
   std::vector<std::string_view> classes_;  // by the text of a kernel's name
   absl::flat_hash_map<TextId, const KnownOperator*> known_;
   absl::flat_hash_map<TextId, Precision> types_;
-  std::map<SignatureIds, Understanding> understood_;
+  std::map<SignatureIds, CallModel> models_;
   // These hold positions in `out_`.
   absl::flat_hash_map<std::tuple<const OperatorWork*, TextId, Execution>, size_t> modelled_;
   std::map<std::pair<SignatureIds, std::string_view>, size_t> owners_;

@@ -10,15 +10,14 @@ namespace purlin {
 namespace {
 
 // A program that pushes ranges and never pops them would make a tree as deep as its run is long.
+// Deeper spans are filed at this depth, which by judgement is more than anybody reads.
 constexpr uint32_t kMaxDepth = 32;
-constexpr int64_t kShownTreeRows = 40;
 
 }  // namespace
 
 std::string_view LabelOfRange(std::string_view name) {
   if (name.empty()) return "(unnamed)";
-  // Steps have a table of their own, and here would only repeat every row.
-  return name.starts_with("ProfilerStep#") ? "ProfilerStep" : name;
+  return name.starts_with("ProfilerStep#") ? kStepLabel : name;
 }
 
 void WeightedTime::Add(int64_t nanoseconds) {
@@ -110,13 +109,12 @@ void SpanTree::Merge(const SpanTree& other, double weight) {
   }
 }
 
-bool SpanTree::has_work() const {
+bool HasWork(std::span<const SpanTime> tree) {
   return std::ranges::any_of(
-      nodes_, [](const Node& node) { return node.depth > 0 && node.kernels.count > 0; });
+      tree, [](const SpanTime& span) { return span.depth > 0 && span.self.count > 0; });
 }
 
-Table& SpanTree::AddTable(std::string id, std::string title, std::string_view noun,
-                          Report& report) const {
+std::vector<SpanTime> SpanTree::Flatten() const {
   std::vector<WeightedTime> within(nodes_.size());
   std::vector<std::vector<uint32_t>> children(nodes_.size());
   for (uint32_t i = nodes_.size(); i-- > 0;) {
@@ -125,22 +123,7 @@ Table& SpanTree::AddTable(std::string id, std::string title, std::string_view no
     within[nodes_[i].parent].Add(within[i], 1);
     children[nodes_[i].parent].push_back(i);
   }
-  Table& table = report.AddTable(std::move(id), std::move(title),
-                                 {{StrCat("Nested_", noun)},
-                                  {.name = std::string(noun), .hidden = true},
-                                  {.name = "Path", .hidden = true},
-                                  {.name = "Depth", .hidden = true},
-                                  {"Calls"},
-                                  {"Host(ns)", Style::kNanoseconds},
-                                  {"Kernels"},
-                                  {"Sum(ns)", Style::kNanoseconds},
-                                  {"Self(ns)", Style::kNanoseconds},
-                                  {"Percent"}});
-  table.shown_rows = kShownTreeRows;
-  table.note =
-      "Sum is the GPU time of what a row and those within it launched; Self leaves out the "
-      "latter. Host is how long it was open on the CPU.";
-
+  std::vector<SpanTime> spans;
   const auto cheaper = [&](uint32_t a, uint32_t b) {
     return std::tie(within[a].weighted, nodes_[a].host.weighted, names_[nodes_[b].name]) <
            std::tie(within[b].weighted, nodes_[b].host.weighted, names_[nodes_[a].name]);
@@ -155,20 +138,15 @@ Table& SpanTree::AddTable(std::string id, std::string title, std::string_view no
     const Node& node = nodes_[at];
     const std::string& name = names_[node.name];
     paths[node.depth] = node.depth == 1 ? name : StrCat(paths[node.depth - 1], " > ", name);
-    table.rows.push_back({StrCat(std::string(size_t{2} * (node.depth - 1), ' '), name), name,
-                          paths[node.depth], node.depth, node.calls > 0 ? Cell(node.calls) : Cell(),
-                          node.host.count > 0 ? WholeIfExact(node.host.weighted) : Cell(),
-                          within[at].count, WholeIfExact(within[at].weighted),
-                          WholeIfExact(node.kernels.weighted),
-                          100 * within[at].weighted / within[0].weighted});
+    spans.push_back({name, paths[node.depth], node.depth, node.calls, node.host, within[at],
+                     node.kernels, 100 * within[at].weighted / within[0].weighted});
   }
   if (const WeightedTime& outside = nodes_[0].kernels; outside.count > 0) {
-    const Cell sum = WholeIfExact(outside.weighted);
-    table.rows.push_back({StrCat("(outside any ", Lower(noun), ")"), Cell(), Cell(), 0, Cell(),
-                          Cell(), outside.count, sum, sum,
-                          100 * outside.weighted / within[0].weighted});
+    spans.push_back({.within = outside,
+                     .self = outside,
+                     .percent = 100 * outside.weighted / within[0].weighted});
   }
-  return table;
+  return spans;
 }
 
 }  // namespace purlin

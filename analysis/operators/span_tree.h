@@ -4,13 +4,14 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "analysis/operators/activity.h"
 #include "base/string_pool.h"
-#include "report/report.h"
 
 namespace purlin {
 
@@ -24,6 +25,21 @@ struct WeightedTime {
   void Add(const WeightedTime& other, double weight);
 };
 
+// All spans that have one path of names.
+struct SpanTime {
+  std::string name;
+  std::string path;    // "step > forward > attention"
+  uint32_t depth = 0;  // from 1; 0 stands for the GPU work outside any span
+  int64_t calls = 0;
+  WeightedTime host;    // how long they were open on the CPU
+  WeightedTime within;  // the GPU work that they, and the spans within them, launched
+  WeightedTime self;    // the same without the spans within them
+  double percent = 0;   // `within`, of all GPU work
+};
+
+// Whether any GPU work lies within a span.
+bool HasWork(std::span<const SpanTime> tree);
+
 class SpanTree {
  public:
   // Of every range, with the kernels that were launched in it.
@@ -32,11 +48,8 @@ class SpanTree {
   static SpanTree OfOperators(const Activity& activity, bool include_unlinked);
 
   void Merge(const SpanTree& other, double weight);
-  // Whether any GPU work lies within a span.
-  bool has_work() const;
-
-  // A row for each path, in tree order with the costliest first. `noun` is "Range" or "Operator".
-  Table& AddTable(std::string id, std::string title, std::string_view noun, Report& report) const;
+  // Each path before those within it, and the costliest first. Last comes the work outside any.
+  std::vector<SpanTime> Flatten() const;
 
  private:
   // Node 0 stands for no span. A parent comes before its children.
@@ -57,7 +70,10 @@ class SpanTree {
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> children_;  // by parent and name
 };
 
-// A range's name as the tables give it.
+// Stands for all of PyTorch's step annotations. Each by itself would only repeat the same paths.
+inline constexpr std::string_view kStepLabel = "ProfilerStep";
+
+// A range's name as a tree gives it. Never empty.
 std::string_view LabelOfRange(std::string_view name);
 
 }  // namespace purlin

@@ -50,11 +50,11 @@ absl::Status Samples::Finish() {
 }
 
 void RankSpread::Add(int rank, double value) {
-  if (ranks++ == 0 || value > most) {
-    most = value;
-    rank_with_most = rank;
+  if (ranks++ == 0 || value > max) {
+    max = value;
+    max_rank = rank;
   }
-  least = std::fmin(least, value);
+  min = std::fmin(min, value);
 }
 
 }  // namespace purlin

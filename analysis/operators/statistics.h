@@ -46,9 +46,9 @@ class Samples {
 // How a total differs between the ranks that have it.
 struct RankSpread {
   int64_t ranks = 0;
-  double least = kNullDouble;
-  double most = kNullDouble;
-  int64_t rank_with_most = kNullInt;
+  double min = kNullDouble;
+  double max = kNullDouble;
+  int64_t max_rank = kNullInt;
 
   void Add(int rank, double value);
 };

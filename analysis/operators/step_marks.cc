@@ -8,7 +8,8 @@
 namespace purlin {
 namespace {
 
-// Steady steps differ by a few percent, in launches and in time.
+// Steady steps differ by a few percent, in launches and in time, and must not be taken for
+// partial ones. A tenth less is judgement.
 constexpr double kClearlyLess = 0.9;
 
 // One recording's steps, from the end that is examined inwards.

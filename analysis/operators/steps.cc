@@ -14,6 +14,7 @@
 namespace purlin {
 namespace {
 
+// Keeps ordinary jitter, of a few percent, from being taken for warm-up. A tenth is judgement.
 constexpr double kWarmUpFactor = 1.1;
 
 bool MarksStep(const std::string& name, std::span<const std::string> patterns) {
@@ -104,7 +105,7 @@ void KeepMarks(bool (StepMark::*keeps)() const, std::vector<StepMark>& marks,
   std::erase_if(marks, [&](const StepMark& mark) { return !(mark.*keeps)(); });
 }
 
-// A pause of under a tenth of a step is the loop's own overhead.
+// A pause of under a tenth of a step is the loop's own overhead, by judgement.
 int64_t SlackOf(const StepMark& mark) { return (mark.host.end - mark.host.start) / 10; }
 
 // Whether step `i` is whole, and the next follows it at once and has its first kernels.

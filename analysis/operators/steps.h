@@ -1,4 +1,16 @@
 // A rank's steps, and the GPU work that was launched in each, on whichever thread.
+//
+//   host   |step 1.....|step 2.....|step 3.....|
+//   GPU       |a||b||c|    |a||b||c|    |a||b||c|
+//   time      |step 1......|step 2......|step 3......|
+//
+// A step is marked by a range on the host, and owns the events that were launched while that was
+// open, however late they ran. Its time is measured on the GPU, from its first kernel to the next
+// step's. The last step is given the median gap of the others. If side streams run ahead of the
+// busiest stream, steps start on the busiest. A step's timeline counts all that ran in that time,
+// whichever step launched it; its launches and kernel time count its own kernels.
+//
+// In each recording, the leading steps that take clearly longer than the later ones are warm-up.
 #pragma once
 
 #include <span>

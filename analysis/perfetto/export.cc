@@ -17,7 +17,7 @@
 namespace purlin {
 namespace {
 
-// From its first to its last.
+// The first and the last moment of a rank, in nanoseconds.
 struct Extent {
   int64_t first = std::numeric_limits<int64_t>::max();
   int64_t last = 0;
@@ -28,43 +28,6 @@ struct Extent {
     last = std::max(last, end);
   }
 };
-
-absl::StatusOr<std::vector<Extent>> ParseRanks(std::span<const std::string> lists) {
-  std::vector<Extent> spans;
-  for (const std::string& list : lists) {
-    for (const std::string_view item : Split(list, ',')) {
-      const std::vector<std::string_view> ends = Split(item, '-');
-      const int64_t first = ends.empty() ? -1 : ParseInt(Trim(ends.front())).value_or(-1);
-      const int64_t last = ends.empty() ? -1 : ParseInt(Trim(ends.back())).value_or(-1);
-      if (ends.size() > 2 || first < 0 || last < first) {
-        return InvalidArgument("--perfetto-ranks %s: expected ranks such as 0,4-7", list);
-      }
-      spans.push_back({first, last});
-    }
-  }
-  return spans;
-}
-
-absl::Status KeepRanks(std::span<const Extent> spans, Workload& workload) {
-  std::vector<int64_t> present;
-  for (const JobShards& job : workload.jobs) {
-    for (const RankShards& rank : job.ranks) present.push_back(rank.rank);
-  }
-  std::ranges::sort(present);
-  present.erase(std::ranges::unique(present).begin(), present.end());
-  for (const Extent& span : spans) {
-    if (std::ranges::any_of(present, [&](int64_t rank) { return span.Holds(rank); })) continue;
-    return InvalidArgument("--perfetto-ranks: the source has no rank %d; it has %s", span.first,
-                           ListRanges(present));
-  }
-  for (JobShards& job : workload.jobs) {
-    std::erase_if(job.ranks, [&](const RankShards& rank) {
-      return std::ranges::none_of(spans, [&](const Extent& span) { return span.Holds(rank.rank); });
-    });
-  }
-  std::erase_if(workload.jobs, [](const JobShards& job) { return job.ranks.empty(); });
-  return absl::OkStatus();
-}
 
 Extent TimesOf(const Activity& activity) {
   Extent times;
@@ -183,7 +146,10 @@ class RankWriter {
   absl::flat_hash_map<TextId, std::string> short_names_;
 };
 
-absl::Status WriteTrace(const Workload& workload, const TrackWriter::Sink& sink) {
+}  // namespace
+
+absl::Status WritePerfettoTrace(const Workload& workload,
+                                const std::function<absl::Status(std::string_view)>& sink) {
   TrackWriter out(sink);
   std::optional<Extent> reference;
   uint64_t next_flow = 1;
@@ -203,19 +169,6 @@ absl::Status WriteTrace(const Workload& workload, const TrackWriter::Sink& sink)
   };
   RETURN_IF_ERROR(ForEachRank(workload, write));
   return out.Finish();
-}
-
-}  // namespace
-
-absl::StatusOr<Attachment> PerfettoTrace(Workload workload, std::span<const std::string> ranks) {
-  if (!ranks.empty()) {
-    ASSIGN_OR_RETURN(const std::vector<Extent> spans, ParseRanks(ranks));
-    RETURN_IF_ERROR(KeepRanks(spans, workload));
-  }
-  workload.progress = nullptr;  // may be gone by the time the trace is read
-  return Attachment{"perfetto", [workload = std::move(workload)](const TrackWriter::Sink& sink) {
-                      return WriteTrace(workload, sink);
-                    }};
 }
 
 }  // namespace purlin

@@ -2,16 +2,16 @@
 // operators and calls, its streams' kernels and copies, and a flow from each launch to its work.
 #pragma once
 
-#include <span>
-#include <string>
+#include <functional>
+#include <string_view>
 
-#include "report/report.h"
+#include "base/status.h"
 #include "shard/workload.h"
 
 namespace purlin {
 
-// Each of `ranks` lists numbers and spans, as "0,4-7" does; with none, all ranks are written. The
-// trace is made when the attachment is read, one rank at a time.
-absl::StatusOr<Attachment> PerfettoTrace(Workload workload, std::span<const std::string> ranks);
+// Gives `sink` the trace in pieces, and holds one rank at a time.
+absl::Status WritePerfettoTrace(const Workload& workload,
+                                const std::function<absl::Status(std::string_view)>& sink);
 
 }  // namespace purlin

@@ -3,22 +3,22 @@
 #include <set>
 
 #include "base/strings.h"
-#include "commands/report/named_rows.h"
-#include "commands/report/profile_tables.h"
+#include "commands/report/cells.h"
+#include "commands/report/tables.h"
 
 namespace purlin {
 namespace {
 
 constexpr int64_t kShownRanks = 16;
 
-struct Part {
+struct TimelinePart {
   std::string_view type;  // TraceLens' name
   std::string_view label;
   int64_t (*of)(const pb::Timeline&);
 };
 
 using Timeline = const pb::Timeline&;
-constexpr std::array<Part, 8> kParts = {{
+constexpr std::array<TimelinePart, 8> kParts = {{
     {"computation_time", "compute", [](Timeline t) { return t.compute_ns(); }},
     {"exposed_comm_time", "exposed communication",
      [](Timeline t) { return t.exposed_communication_ns(); }},
@@ -30,9 +30,9 @@ constexpr std::array<Part, 8> kParts = {{
     {"total_memcpy_time", "all copies", [](Timeline t) { return t.copy_ns(); }},
 }};
 
-NamedRows& AddPart(NamedRows& rows, const Part& part, const pb::Timeline& timeline) {
+void AddPart(RowWriter& rows, const TimelinePart& part, const pb::Timeline& timeline) {
   const auto time = static_cast<double>(part.of(timeline));
-  return rows.Keep("type", part.type)
+  rows.Keep("type", part.type)
       .Keep("time ms", time / 1e6)
       .Keep("percent", 100 * time / static_cast<double>(timeline.elapsed_ns()))
       .Show("Part", part.label)
@@ -40,7 +40,8 @@ NamedRows& AddPart(NamedRows& rows, const Part& part, const pb::Timeline& timeli
       .Show("Share(%)", 100 * time / static_cast<double>(timeline.elapsed_ns()));
 }
 
-std::string NoteOn(const OperatorProfile& profile) {
+std::string NoteOnTimeline(const TraceAnalysis& trace) {
+  const OperatorProfile& profile = trace.profile;
   std::vector<std::string> sentences;
   if (profile.ranks.size() > 1) sentences.emplace_back("Times are added over the ranks.");
   const auto has_gpus = [](const RankTime& rank) { return !rank.by_gpu.empty(); };
@@ -57,10 +58,14 @@ std::string NoteOn(const OperatorProfile& profile) {
   if (std::ranges::count(profile.ranks, Rank::Timing::kUnderCounters, &RankTime::timing) > 0) {
     sentences.emplace_back("These times are from a counter pass, which spreads kernels out.");
   }
+  if (trace.steps.steps.empty() && trace.steps.partial_steps > 0) {
+    sentences.emplace_back("There is no table of steps, since the trace holds no step whole.");
+  }
   return Join(sentences, " ");
 }
 
-void AddWhole(const OperatorProfile& profile, Report& report) {
+void AddWhole(const TraceAnalysis& trace, Report& report) {
+  const OperatorProfile& profile = trace.profile;
   std::set<std::string> gpus;
   for (const RankTime& rank : profile.ranks) gpus.insert(rank.gpu);
   gpus.erase("");
@@ -68,19 +73,16 @@ void AddWhole(const OperatorProfile& profile, Report& report) {
   std::string title = "GPU Timeline";
   if (ranks > 1) StrAppend(&title, " of ", Counted(ranks, "Rank"));
   if (!gpus.empty()) StrAppend(&title, " on ", ListSome(std::vector(gpus.begin(), gpus.end()), 3));
-  NamedRows rows(report, "gpu_timeline", title);
-  rows.table().note = NoteOn(profile);
-  for (const Part& part : kParts) {
-    RankSpread spread;
-    for (const RankTime& rank : profile.ranks) {
-      if (rank.timing != Rank::Timing::kNone) spread.Add(rank.rank, part.of(rank.timeline));
-    }
-    AddPart(rows.Next(), part, profile.timeline).ShowSpread(spread, ComparableRanks(profile));
+  RowWriter rows(report, "gpu_timeline", title);
+  rows.table().note = NoteOnTimeline(trace);
+  for (const TimelinePart& part : kParts) {
+    AddPart(rows.Next(), part, profile.timeline);
+    ShowSpread(rows, profile.SpreadOf(part.of), profile.ComparableRanks());
   }
 }
 
 void AddRanks(const OperatorProfile& profile, Report& report) {
-  NamedRows rows(report, "rank_timelines", "Timeline by Rank");
+  RowWriter rows(report, "rank_timelines", "Timeline by Rank");
   rows.table().hidden = profile.ranks.size() < 2;
   rows.table().shown_rows = kShownRanks;
   const bool has_hosts =
@@ -89,9 +91,8 @@ void AddRanks(const OperatorProfile& profile, Report& report) {
     rows.Next();
     if (!rank.job.empty()) rows.Show("Job", rank.job);
     rows.Show("Rank", rank.rank, Style::kIdentifier);
-    const Cell host = rank.host.empty() ? Cell() : Cell(rank.host);
-    has_hosts ? rows.Show("Host", host) : rows.Keep("Host", host);
-    rows.Keep("GPU", rank.gpu.empty() ? Cell() : Cell(rank.gpu));
+    rows.Show("Host", TextOrNull(rank.host), Style::kPlain, has_hosts)
+        .Keep("GPU", TextOrNull(rank.gpu));
     if (rank.timing == Rank::Timing::kNone) continue;
     const pb::Timeline& timeline = rank.timeline;
     rows.Show("Kernels", rank.launches)
@@ -104,11 +105,11 @@ void AddRanks(const OperatorProfile& profile, Report& report) {
 }
 
 void AddGpus(const OperatorProfile& profile, Report& report) {
-  NamedRows rows(report, "gpu_timeline_by_gpu", "Timeline by GPU");
+  RowWriter rows(report, "gpu_timeline_by_gpu", "Timeline by GPU");
   rows.table().hidden = true;
   for (const RankTime& rank : profile.ranks) {
     for (const auto& [gpu, timeline] : rank.by_gpu) {
-      for (const Part& part : kParts) {
+      for (const TimelinePart& part : kParts) {
         rows.Next();
         if (!rank.job.empty()) rows.Show("Job", rank.job);
         rows.Show("Rank", rank.rank, Style::kIdentifier).Show("GPU", gpu, Style::kIdentifier);
@@ -118,47 +119,30 @@ void AddGpus(const OperatorProfile& profile, Report& report) {
   }
 }
 
-double CountedTime(const OperatorProfile& profile) {
-  double total = 0;
-  for (size_t i = 0; i < kLeftOut; ++i) total += profile.totals.coverage[i].total;
-  return total;
-}
-
 void AddCoverage(const OperatorProfile& profile, Report& report) {
   constexpr std::array<std::string_view, kCoverages> kNames = {
       "shapes and a model", "shapes", "operator", "kernel name", "communication", "left out"};
-  NamedRows rows(report, "coverage", "What Is Known About the Kernels");
+  RowWriter rows(report, "coverage", "What Is Known About the Kernels");
   rows.table().hidden = true;
+  double counted = 0;
+  for (size_t i = 0; i < kLeftOut; ++i) counted += profile.totals.coverage[i].total;
   for (size_t i = 0; i < kCoverages; ++i) {
     const LaunchTotal& part = profile.totals.coverage[i];
     rows.Next()
         .Show("Known", kNames[i])
         .Show("Count", part.count)
         .ShowTime("Sum(ns)", part.total)
-        .Show("Percent", i == kLeftOut ? Cell() : Cell(100 * part.total / CountedTime(profile)));
+        .Show("Percent", i == kLeftOut ? Cell() : Cell(100 * part.total / counted));
   }
 }
 
 }  // namespace
 
-int64_t ComparableRanks(const OperatorProfile& profile) {
-  if (profile.ranks.front().job != profile.ranks.back().job) return 0;
-  return std::ssize(profile.ranks) -
-         std::ranges::count(profile.ranks, Rank::Timing::kNone, &RankTime::timing);
-}
-
-double ShareWithOperators(const OperatorProfile& profile) {
-  const auto& coverage = profile.totals.coverage;
-  const double owned =
-      coverage[kModelled].total + coverage[kShapesOnly].total + coverage[kNoShapes].total;
-  return owned > 0 ? owned / (owned + coverage[kNoOperator].total) : 0;
-}
-
-void AddTimelineTables(const OperatorProfile& profile, Report& report) {
-  AddWhole(profile, report);
-  AddRanks(profile, report);
-  AddGpus(profile, report);
-  AddCoverage(profile, report);
+void AddTimelineTables(const TraceAnalysis& trace, Report& report) {
+  AddWhole(trace, report);
+  AddRanks(trace.profile, report);
+  AddGpus(trace.profile, report);
+  AddCoverage(trace.profile, report);
 }
 
 }  // namespace purlin

@@ -7,9 +7,9 @@
 namespace purlin::models {
 namespace {
 
-void SetParameter(OperatorWork& work, std::string_view name, const Cell& value) {
+void SetParameter(OperatorWork& work, std::string_view name, const ParameterValue& value) {
   const auto found =
-      std::ranges::find(work.parameters, name, &std::pair<std::string_view, Cell>::first);
+      std::ranges::find(work.parameters, name, &std::pair<std::string_view, ParameterValue>::first);
   if (found == work.parameters.end()) {
     work.parameters.emplace_back(name, value);
   } else {
@@ -107,8 +107,8 @@ std::optional<OperatorWork> VariableLength(AttentionShape shape, const Attention
                   scores(shape.seq_q, shape.seq_kv));
   StrAppend(&work->shape, " in ", sequences, " sequences");
   SetParameter(*work, "num_seqs_q", sequences);
-  SetParameter(*work, "max_seqlen_q", longest_q);
-  SetParameter(*work, "max_seqlen_kv", longest_kv);
+  SetParameter(*work, "max_seqlen_q", *longest_q);
+  SetParameter(*work, "max_seqlen_kv", *longest_kv);
   if (work->simulated && first_q == other_q && first_kv == other_kv) {
     shape = std::get<AttentionShape>(*work->simulated);
     shape.batch = sequences;
@@ -142,8 +142,8 @@ std::optional<OperatorWork> ModelAttention(Pass pass, const AttentionSlots& slot
     work = VariableLength(*shape, slots, arguments);
   }
   if (!work) return work;
-  SetParameter(*work, "dropout", ParseDouble(arguments[slots.dropout].value));
-  SetParameter(*work, "causal", causal);
+  SetParameter(*work, "dropout", IfRecorded(ParseDouble(arguments[slots.dropout].value)));
+  SetParameter(*work, "causal", IfRecorded(causal));
   work->mask_unknown = !causal;
   if (work->mask_unknown) work->shape += " mask unknown";
   return work;
@@ -228,7 +228,7 @@ std::optional<OperatorWork> AttentionWork(AttentionShape shape, std::string_view
                      {"H_KV", shape.heads_kv},
                      {"d_h_qk", shape.head_dim_qk},
                      {"d_h_v", shape.head_dim_v},
-                     {"dropout", Cell()},
+                     {"dropout", {}},
                      {"causal", shape.causal},
                      {"flash_impl", true},
                      {"dtype_A_B", TypeTuple({type, type})}},

@@ -79,7 +79,7 @@ std::optional<OperatorWork> ModelConvolution(Pass pass, const Arguments& argumen
                            {"padding", list(kPadding)},
                            {"dilation", list(kDilation)},
                            {"output_padding", list(kOutputPadding)},
-                           {"groups", ParseInt(at(kGroups).value)}});
+                           {"groups", IfRecorded(ParseInt(at(kGroups).value))}});
   return work;
 }
 

@@ -82,9 +82,9 @@ OperatorWork Reduced(const OperatorCall& call, std::optional<int64_t> outputs, d
   return {.sheet = "Reduce_fwd",
           .shape = DescribeSizes(input.type, input.dims),
           .parameters = {{"num_input_elems", input.Elements()},
-                         {"num_output_elems", outputs},
+                         {"num_output_elems", IfRecorded(outputs)},
                          {"dtype_in_out", TypeTuple({input.type, ""})},
-                         {"reduce_type", kind}},
+                         {"reduce_type", std::string(kind)}},
           .flops = flops * input.Elements(),
           .bytes = StoredBytes(input) + outputs.value_or(0) * output_bytes,
           .precision = ParsePrecision(input.type)};

@@ -41,10 +41,10 @@ std::optional<Normalized> Describe(const NormSlots& slots, const OperatorCall& c
                              .parameters = {{"op_shape", PythonTuple(input.dims)},
                                             {"dtype_in_out", TypeTuple({input.type, ""})},
                                             {"stride_input", TupleOrNull(input.strides)},
-                                            {"num_channels", channels},
+                                            {"num_channels", *channels},
                                             {"has_bias", biased},
                                             {"is_affine", weight.is_tensor()},
-                                            {"is_training", training}},
+                                            {"is_training", *training}},
                              .precision = ParsePrecision(input.type)}};
 }
 

@@ -11,7 +11,9 @@ std::string OperatorWork::ComputeSpec() const {
   return StrCat(on_matrix_units ? "matrix_" : "vector_", kPrecisionNames[*precision]);
 }
 
-Cell TupleOrNull(const Sizes& sizes) { return sizes.empty() ? Cell() : Cell(PythonTuple(sizes)); }
+ParameterValue TupleOrNull(const Sizes& sizes) {
+  return sizes.empty() ? ParameterValue() : PythonTuple(sizes);
+}
 
 std::string TypeTuple(std::initializer_list<std::string_view> types) {
   std::vector<std::string> items;

@@ -1,25 +1,34 @@
 // The work that one call of an operator must do, worked out from its arguments.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "analysis/operators/models/arguments.h"
 #include "analysis/operators/serving_step.h"
 #include "analysis/simulate/shapes.h"
 #include "gpu/device.h"
-#include "report/report.h"
 
 namespace purlin {
 
+// A size, type or setting of a call. The first alternative stands for one that was not recorded.
+using ParameterValue = std::variant<std::monostate, bool, int64_t, double, std::string>;
+
+template <typename T>
+ParameterValue IfRecorded(const std::optional<T>& value) {
+  return value ? ParameterValue(*value) : ParameterValue();
+}
+
 struct OperatorWork {
-  std::string_view sheet;  // the id of its table: "GEMM", "SDPA_fwd"
+  std::string_view sheet;  // its family of models, by TraceLens' name: "GEMM", "SDPA_fwd"
   std::string shape;       // for people
-  std::vector<std::pair<std::string_view, Cell>> parameters;  // the "param: " columns
+  std::vector<std::pair<std::string_view, ParameterValue>> parameters;  // "M", "causal"...
   double flops = kNullDouble;
   double bytes = kNullDouble;  // with each operand moved once
   std::optional<Precision> precision;
@@ -44,7 +53,7 @@ struct OperatorCall {
 using OperatorModel = std::function<std::optional<OperatorWork>(const OperatorCall&)>;
 
 // "(64, 1)", or null if there are none.
-Cell TupleOrNull(const Sizes& sizes);
+ParameterValue TupleOrNull(const Sizes& sizes);
 // "('float', None)": an empty type is None.
 std::string TypeTuple(std::initializer_list<std::string_view> types);
 // "bf16 8x64".

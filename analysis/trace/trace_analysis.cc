@@ -1,0 +1,104 @@
+#include "analysis/trace/trace_analysis.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/operators/rank_operators.h"
+#include "base/strings.h"
+
+namespace purlin {
+namespace {
+
+// Graphs that hold less of the time than this are not worth a second recording. By judgement.
+constexpr double kMinGraphShare = 0.05;
+
+struct RankPart {
+  const JobShards* job;
+  RankOperators operators;
+  SpanTree calls;
+  RangeTotals ranges;
+  StepsOfRank steps;
+  std::vector<RankCollectives> collectives;
+  Skips skips;
+};
+
+absl::StatusOr<RankPart> Reduce(const TraceOptions& options, const JobShards& job,
+                                const Rank& rank) {
+  ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
+  return RankPart{&job,
+                  RankOperators::Of(job, rank, activity, options.profile),
+                  SpanTree::OfOperators(activity, options.profile.include_unlinked),
+                  RangeTotals::Of(activity, options.profile.include_unlinked),
+                  StepsOfRank::Of(activity, options.step_ranges),
+                  options.skip_collectives ? std::vector<RankCollectives>()
+                                           : RankCollectives::Of(job, rank, activity),
+                  activity.skips};
+}
+
+ShapeCoverage CoverageOf(const LaunchTotals& totals) {
+  const auto& coverage = totals.coverage;
+  const double with_shapes = coverage[kModelled].total + coverage[kShapesOnly].total;
+  const double with_operator = with_shapes + coverage[kNoShapes].total;
+  const double all = with_operator + coverage[kNoOperator].total;
+  ShapeCoverage result = {.operator_percent = all > 0 ? 100 * with_operator / all : 0,
+                          .shape_percent = 100 * with_shapes / all,
+                          .model_percent = 100 * coverage[kModelled].total / all,
+                          .no_operator_percent = 100 * coverage[kNoOperator].total / all};
+  const auto replays = [&](const auto& entry) {
+    return Contains(entry.first, "GraphLaunch") && entry.second.total > kMinGraphShare * all;
+  };
+  if (std::ranges::any_of(totals.operators, replays)) {
+    result.gap = ShapeCoverage::Gap::kGraphReplays;
+  } else if (coverage[kNoShapes].total > all / 2 && with_shapes == 0) {
+    result.gap = ShapeCoverage::Gap::kNotRecorded;
+  }
+  return result;
+}
+
+absl::Status NoKernelTimes(const Workload& workload, const Diagnostics& diagnostics) {
+  std::vector<std::string> files;
+  for (const JobShards& job : workload.jobs) {
+    for (const RankShards& rank : job.ranks) {
+      for (const ShardRef& shard : rank.shards) files.push_back(shard.path);
+    }
+  }
+  const std::vector<std::string> causes = diagnostics.Warnings();
+  return FailedPrecondition("no kernel times in %s; %s", ListSome(files, 3),
+                            causes.empty() ? "record a kernel trace" : ListSome(causes, 3));
+}
+
+}  // namespace
+
+absl::StatusOr<TraceAnalysis> AnalyzeTrace(const Workload& workload, const TraceOptions& options) {
+  TraceAnalysis trace;
+  OperatorProfiler profiler;
+  SpanTree calls;
+  RangeTotals ranges;
+  StepMerger steps;
+  CollectiveMatcher matcher;
+  RETURN_IF_ERROR(ScanRanks<RankPart>(
+      workload, &trace.diagnostics,
+      [&](const JobShards& job, const Rank& rank) { return Reduce(options, job, rank); },
+      [&](RankPart part) {
+        const JobShards& job = *part.job;
+        for (const pb::Skip& skip : part.skips) trace.diagnostics.Add(job, skip);
+        calls.Merge(part.calls, job.weight);
+        ranges.Merge(part.ranges, job.weight);
+        steps.Add(job.name, part.operators.time.rank, part.steps);
+        for (const RankCollectives& member : part.collectives) RETURN_IF_ERROR(matcher.Add(member));
+        return profiler.Add(std::move(part.operators));
+      }));
+  ASSIGN_OR_RETURN(trace.profile, std::move(profiler).Finish());
+  if (trace.profile.timeline.busy_ns() == 0) return NoKernelTimes(workload, trace.diagnostics);
+  trace.coverage = CoverageOf(trace.profile.totals);
+  trace.shapes = RateShapes(trace.profile, !options.skip_simulation);
+  trace.steps = std::move(steps).Finish();
+  trace.operator_tree = calls.Flatten();
+  trace.range_tree = ranges.tree().Flatten();
+  trace.range_kernels = ranges.Kernels();
+  ASSIGN_OR_RETURN(MatchedCollectives matched, std::move(matcher).Finish());
+  ASSIGN_OR_RETURN(trace.collectives, SummarizeCollectives(std::move(matched)));
+  return trace;
+}
+
+}  // namespace purlin
