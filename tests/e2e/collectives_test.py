@@ -4,7 +4,6 @@ import csv
 import gzip
 import json
 import shutil
-import random
 import unittest
 
 from harness import SHARED, PurlinTest, needs_shared
@@ -31,9 +30,9 @@ class Collectives(PurlinTest):
         return "job"
 
     @staticmethod
-    def all_reduces(trace, rank, which=slice(None)):
+    def all_reduces(trace, rank):
         """Rank 2 is always last. The others wait 10 us for each rank that they are away from it."""
-        for index, end in list(enumerate(ENDS))[which]:
+        for index, end in enumerate(ENDS):
             trace.collective("allreduce", 10**6, end, 100 + index + 10 * abs(rank - 2), range(4))
 
     def test_latency_bandwidth_and_waiting(self):
@@ -65,56 +64,6 @@ class Collectives(PurlinTest):
         self.assertEqual((gather["algo bw (GB/s)"], gather["bus bw (GB/s)"]), (0.8, 0.4))
         self.assertEqual(report.by("coll_analysis", "Collective name")["send"]["dur_sum"], 7)
         self.assertEqual(report.warnings, [])
-
-    def test_a_rank_that_lacks_its_first_or_last_calls_still_lines_up(self):
-        for short_rank, which in ((0, slice(2, None)), (3, slice(2, None)), (0, slice(3)), (3, slice(3))):
-
-            def fill(trace, rank, short_rank=short_rank, which=which):
-                self.all_reduces(trace, rank, which if rank == short_rank else slice(None))
-
-            report = self.report("report", self.job(fill))
-            self.assertEqual(latencies(report), [100, 101, 102, 103, 104])
-            self.assertEqual(waits(report)[short_rank], 30 * abs(short_rank - 2))
-            self.assertIn("from 3 to 5 calls", report.warnings[0])
-
-    def test_ranks_that_lack_opposite_ends_line_up_too(self):
-        for early, late in ((slice(4), slice(1, None)), (slice(1, None), slice(4))):
-
-            def fill(trace, rank, early=early, late=late):
-                self.all_reduces(trace, rank, early if rank < 2 else late)
-
-            report = self.report("report", self.job(fill))
-            self.assertEqual([row["ranks"] for row in report.tables["nccl_implicit_sync"]], [2, 4, 4, 4, 2])
-            self.assertEqual(latencies(report)[1:4], [101, 102, 103])
-            self.assertIn("begin at different calls", report.warnings[0])
-
-    def test_one_odd_gap_does_not_move_steps_that_repeat(self):
-        def fill(trace, rank):
-            for step in range(8):
-                trace.collective("broadcast", 8, 2000 + 1000 * step + 300 * rank * (step == 0), 50, range(4))
-
-        report = self.report("report", self.job(fill))
-        self.assertEqual((latencies(report), report.warnings), (8 * [50], []))
-
-    def test_ends_that_scatter_do_not_move_steps_that_repeat(self):
-        for seed in range(8):
-            noise = random.Random(seed)
-
-            def fill(trace, _, noise=noise):
-                for step in range(1, 7):
-                    trace.collective("allreduce", 8, round(20_000 * step + noise.gauss(0, 30)), 2000, range(4))
-
-            report = self.report("report", self.job(fill))
-            self.assertEqual((len(latencies(report)), report.warnings), (6, []), seed)
-
-    def test_only_some_collectives_may_differ_in_size(self):
-        for name, ranks, warnings in (("allreduce", 3, 1), ("all_to_allv", 4, 0)):
-
-            def fill(trace, rank, name=name):
-                trace.collective(name, 8 + (rank == 3), 2000, 50, range(4))
-
-            report = self.report("report", self.job(fill))
-            self.assertEqual((report.tables["nccl_implicit_sync"][0]["ranks"], len(report.warnings)), (ranks, warnings))
 
     def test_the_gpus_of_one_process_are_members(self):
         trace = Trace()

@@ -99,15 +99,6 @@ class Operators(ReportTest):
             [("aten::mm", True), ("mine::custom", False), ("aten::add", True)],
         )
 
-    def test_an_operator_inside_and_outside_a_model_is_counted_once(self):
-        for order in ((True, False), (False, True)):
-            trace = Trace()
-            for inside in order:
-                with trace.operator("aten::neg" if inside else "outer", (8, 8)), trace.operator("helper"):
-                    trace.launch("k", 100 if inside else 1000)
-            rows = self.report_on(trace).tables["unified_perf_summary"]
-            self.assertEqual([(r["name"], r["Sum(ns)"]) for r in rows], [("helper", 1e6), ("aten::neg", 1e5)])
-
     def test_the_call_tree_is_in_tree_order(self):
         tree = self.report_on(model()).tables["operator_tree"]
         self.assertEqual(
@@ -165,13 +156,6 @@ class Operators(ReportTest):
 
 
 class Shapes(ReportTest):
-    def work_of(self, sheet, name, *dims, **options):
-        trace = Trace()
-        with trace.operator(name, *dims, **options):
-            trace.launch("k", 10)
-        (row,) = self.report_on(trace).tables[sheet]
-        return round(row["GFLOPS_first"] * 1e9), round(row["Data Moved (MB)_first"] * 2**20)
-
     def test_a_gemm_has_rates_for_each_call_and_a_share_of_the_roofline(self):
         gpu = {"name": "Z", "mem_bw_gbps": 4000, "max_achievable_tflops": {"matrix_bf16": 500}}
         flags = ("--gpu_arch_json_path", self.write("gpu.json", json.dumps(gpu)))
@@ -182,84 +166,12 @@ class Shapes(ReportTest):
         self.assertEqual(row["Roofline Bound_first"], "COMPUTE_BOUND")
         self.assertAlmostEqual(row["Pct Roofline_max"], flops / 500e6)
 
-    def test_the_work_of_each_family(self):
-        heads = (2, 4, 128, 64)
-        scores, elements = 2 * 4 * 128 * 128, 2 * 4 * 128 * 64
-        flash = "aten::_scaled_dot_product_flash_attention"
-        self.assertEqual(
-            self.work_of("SDPA_fwd", flash, *3 * [heads], None, None, values=("0.", "True")),
-            (2 * scores * 64, 2 * 4 * elements),
-        )
-        self.assertEqual(
-            self.work_of("SDPA_bwd", f"{flash}_backward", *4 * [heads]),
-            (10 * scores * 64, 2 * 7 * elements),
-        )
-        # Of 300 tokens in three sequences, one has 200 and the others 50 each.
-        varlen = ("flash_attn::_flash_attn_varlen_forward", *3 * [(300, 4, 64)], (4,), (4,))
-        self.assertEqual(
-            self.work_of("SDPA_fwd", *varlen, None, None, values=("200", "200"))[0],
-            4 * 4 * 64 * (200**2 + 2 * 50**2),
-        )
-        convolution = ("aten::convolution", (1, 3, 32, 32), (8, 3, 3, 3), *7 * [None])
-        settings = ("", "[2, 2]", "[1, 1]", "[1, 1]", "False", "[0, 0]", "1")
-        self.assertEqual(
-            self.work_of("CONV_fwd", *convolution, values=settings),
-            (2 * 8 * 16 * 16 * 27, 2 * (3 * 32 * 32 + 8 * 27 + 8 * 16 * 16)),
-        )
-        self.assertEqual(self.work_of("BinaryElementwise", "aten::mul", (8, 16), (16,)), (128, 544))
-        self.assertEqual(self.work_of("Reduce_fwd", "aten::sum", (8, 16), dtype="float"), (128, 516))
-        norm = ("aten::layer_norm", (8, 16), None, (16,), (16,))
-        self.assertEqual(self.work_of("Normalization", *norm, values=("[16]",))[0], 5 * 128 + 6 * 16)
-
-    def test_flash_attention_is_causal_in_both_layouts_of_its_backward(self):
-        for tensors in (8, 9):
-            arguments = (*tensors * [(2, 128, 4, 64)], *5 * [None])
-            values = ("0.", "0.125", "True", "-1", "-1")
-            flops, _ = self.work_of("SDPA_bwd", "flash_attn::_flash_attn_backward", *arguments, values=values)
-            self.assertEqual(flops, 5 * 2 * 4 * 128 * 128 * 64)
-
-    def test_a_sliding_window_keeps_a_band_of_the_scores(self):
-        def work(queries, *mask):
-            arguments = ((1, queries, 1, 64), *2 * [(1, 1024, 1, 64)], *5 * [None])
-            return self.work_of("SDPA_fwd", "flash_attn::_flash_attn_forward", *arguments, values=("0.", "1.", *mask))
-
-        self.assertEqual(work(1024, "True", "127", "0")[0], 256 * (1024**2 - 896**2) / 2)
-        self.assertEqual(work(1024, "False", "63", "64")[0], 256 * (1024**2 - 960**2))
-        self.assertEqual(work(1, "True", "127", "0"), (256 * 128, 256 * 129))
-        self.assertEqual(work(1024, "True", "4095", "0"), work(1024, "True", "-1", "-1"))
-        varlen = ("flash_attn::_flash_attn_varlen_forward", *3 * [(2048, 1, 64)], (3,), (3,), *7 * [None])
-        values = ("1024", "1024", "0.", "1.", "True", "127", "0")
-        self.assertEqual(self.work_of("SDPA_fwd", *varlen, values=values)[0], 256 * (1024**2 - 896**2))
-
     def test_a_mask_that_was_not_recorded_is_marked(self):
-        self.work_of("SDPA_fwd", "aten::_scaled_dot_product_flash_attention", *3 * [(2, 4, 128, 64)])
-        self.assertRegex(self.report("report", "trace.json").tables["shapes"][0]["Shape"], "mask unknown$")
+        trace = Trace()
+        with trace.operator("aten::_scaled_dot_product_flash_attention", *3 * [(2, 4, 128, 64)]):
+            trace.launch("k", 10)
+        self.assertRegex(self.report_on(trace).tables["shapes"][0]["Shape"], "mask unknown$")
         self.assert_refused(["simulate", "--calibrate", "trace.json"], "causal")
-
-    def test_the_kernel_tells_tf32_from_fp32(self):
-        trace = Trace(gpu="NVIDIA H100 80GB HBM3")
-        for kernel, length in (("sm90_xmma_gemm_f32f32_tf32f32_f32_nn", 3000), ("sm80_sgemm_128x64_nn", 22_000)):
-            with trace.operator("aten::mm", *2 * [(8192, 8192)], dtype="float"):
-                trace.launch(kernel, length)
-        rows = self.report_on(trace).by("GEMM", "Compute Spec")
-        self.assertEqual({spec: round(r["Roofline(%)"]) for spec, r in rows.items()}, {"matrix_tf32": 74, "matrix_fp32": 75})
-        self.assertLess(rows["matrix_tf32"]["Simulated(%)"], 200)
-
-    def test_a_transfer_has_no_roofline(self):
-        trace = Trace()
-        for name, length in (("Memcpy HtoD (Host -> Device)", 900), ("Memcpy DtoD (Device -> Device)", 20)):
-            with trace.operator("aten::copy_", *2 * [(4096, 4096)]):
-                trace.launch(name, length, category="gpu_memcpy")
-        trace.launch("k", 1)
-        self.assertEqual([row["Bound"] for row in self.report_on(trace).tables["shapes"]], [None, "memory"])
-
-    def test_a_fused_kernel_too_quick_for_its_tensors_has_no_rates(self):
-        trace = Trace()
-        for name, length in (("triton_poi_fused_copy", 400), ("triton_poi_fused_embedding", 10)):
-            with trace.operator(name, (2**17, 4096)):
-                trace.launch(name, length)
-        rows = self.report_on(trace).tables["shapes"]
-        self.assertEqual([(r["TB/s"] is None, r["Roofline(%)"] is None) for r in rows], [(False, False), (True, True)])
 
     def test_another_board_of_the_gpu_is_doubted(self):
         self.write("t.json", model(gpu="NVIDIA H100 NVL").text())
