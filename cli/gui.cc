@@ -1,6 +1,7 @@
 #include "cli/gui.h"
 
-#include <mutex>
+#include <algorithm>
+#include <map>
 
 #include "base/random_id.h"
 #include "base/strings.h"
@@ -21,6 +22,26 @@
 
 namespace purlin {
 namespace {
+
+// What the command line says about a source's data holds for every view, unless the page's query
+// says otherwise. Filters are the page's own.
+absl::Status KeepDescription(const Flags& command_line, const Command& command, Flags& query,
+                             Source& source) {
+  Flags kept;
+  ASSIGN_OR_RETURN(const SourceOptions common, kSourceFlags.Read(command_line));
+  ASSIGN_OR_RETURN(const AnalyzeFlags given, kAnalyzeFlags.Read(command_line));
+  RETURN_IF_ERROR(kSourceFlags.Edit(kept, [&](SourceOptions& view) { view.arch = common.arch; }));
+  RETURN_IF_ERROR(kAnalyzeFlags.Edit(kept, [&](AnalyzeFlags& view) {
+    view.specs_corrections = given.specs_corrections;
+    view.counters.panels = given.counters.panels;
+  }));
+  for (const auto& [name, values] : kept.all()) {
+    const FlagSpec* flag = command.spec.FindFlag(name);
+    if (flag == nullptr || query.all().contains(name)) continue;
+    (flag->use == FlagSpec::Use::kPerSource ? source.flags : query).Add(name, values);
+  }
+  return absl::OkStatus();
+}
 
 // The page calls each source job:NAME, so that no request can name a path.
 class LocalSite {
@@ -58,14 +79,8 @@ class LocalSite {
       const Source& real = invocation_.query.sources[index];
       source.kind = real.is_stored() ? real.kind : Source::Kind::kPaths;
       source.name = real.is_stored() ? real.name : ShownPath(index);
-      // What describes the data holds for every view; filters are the page's own.
-      const Flags given = invocation_.query.ForSource(index).flags;
-      for (const char* name : {"arch", "specs-correction", "config-dir"}) {
-        const FlagSpec* flag = command->spec.FindFlag(name);
-        if (flag == nullptr || !given.Has(name) || query.flags.Has(name)) continue;
-        (flag->use == FlagSpec::Use::kPerSource ? source.flags : query.flags)
-            .Add(name, given.Texts(name));
-      }
+      RETURN_IF_ERROR(
+          KeepDescription(invocation_.query.ForSource(index).flags, *command, query.flags, source));
     }
     ComputingWorker computing([this](const Source& source) { return workloads_.at(source.name); });
     MixedWorker worker(computing, server_.get());
@@ -89,37 +104,40 @@ void AppendParameter(std::string_view name, std::string_view value, std::string&
 
 // The first view, with the filters of the command line. Of several sources, the first is the
 // baseline.
-std::string FirstView(const Query& query, const std::vector<std::string>& names) {
+absl::StatusOr<std::string> FirstView(const Query& query, const std::vector<std::string>& names) {
   std::string link = "/job?";
   for (size_t i = 0; i < std::min<size_t>(2, names.size()); ++i) {
     const bool is_baseline = i == 0 && names.size() > 1;
     AppendParameter(is_baseline ? "baseline" : "source", names[i], link);
-    const Flags flags = query.ForSource(i).flags;
-    for (const char* name : {"kernel", "dispatch", "gpu-id", "rank"}) {
-      for (const std::string& value : flags.Texts(name))
-        AppendParameter(StrCat(is_baseline ? "baseline-" : "", name), value, link);
-    }
+    const Flags given = query.ForSource(i).flags;
+    ASSIGN_OR_RETURN(const AnalyzeFlags flags, kAnalyzeFlags.Read(given));
+    ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(given));
+    const std::string prefix = is_baseline ? "baseline-" : "";
+    for (const std::string& value : flags.kernels) AppendParameter(prefix + "kernel", value, link);
+    for (const std::string& id : flags.dispatches) AppendParameter(prefix + "dispatch", id, link);
+    for (const std::string& id : flags.gpus) AppendParameter(prefix + "gpu-id", id, link);
+    if (source.rank) AppendParameter(prefix + "rank", StrCat(*source.rank), link);
   }
-  if (query.flags.Text("normal-unit", "per_kernel") != "per_kernel")
-    AppendParameter("unit", query.flags.Text("normal-unit"), link);
-  for (const std::string& block : query.flags.Texts("block"))
+  ASSIGN_OR_RETURN(const AnalyzeFlags flags, kAnalyzeFlags.Read(query.flags));
+  if (const Normalisation unit = flags.counters.normalisation; unit != Normalisation::kPerKernel)
+    AppendParameter("unit", kNormalisationNames[static_cast<size_t>(unit)], link);
+  for (const std::string& block : flags.counters.blocks)
     AppendParameter("block", Split(block, '.')[0], link);
   return link;
 }
 
 }  // namespace
 
-absl::StatusOr<int> ServeGui(const Invocation& invocation) {
+absl::StatusOr<int> ServeGui(const Invocation& invocation, const GuiOptions& options) {
   if (invocation.query.sources.empty()) return InvalidArgument("--gui needs a source");
-  ASSIGN_OR_RETURN(
-      const int64_t port,
-      invocation.client.Int("gui", invocation.client.Has("random-port") ? 0 : 8050, 0, 65535));
+  const int64_t port = options.port.value_or(options.random_port ? 0 : 8050);
   StopSignals signals;
   signals.Release();
   LocalSite local(invocation);
   ProgressBar bar(invocation.output.quiet);
   RETURN_IF_ERROR(local.Load(bar.progress()));
   bar.Stop();
+  ASSIGN_OR_RETURN(const std::string view, FirstView(invocation.query, local.names()));
   signals.Hold();
 
   const std::string token = NewToken();
@@ -136,8 +154,8 @@ absl::StatusOr<int> ServeGui(const Invocation& invocation) {
     return InvalidArgument("%s; give --gui another port, or --random-port",
                            MessageOf(server.status()));
   const int bound = (*server)->port();
-  RETURN_IF_ERROR(WriteToStandardOutput(StrCat("http://127.0.0.1:", bound, "/#token=", token, "&",
-                                               FirstView(invocation.query, local.names()), "\n")));
+  RETURN_IF_ERROR(WriteToStandardOutput(
+      StrCat("http://127.0.0.1:", bound, "/#token=", token, "&", view, "\n")));
   PrintNote(
       absl::StrFormat("open that link; from another machine, first run ssh -L %d:127.0.0.1:%d "
                       "THIS_HOST. Ctrl-C stops it",

@@ -70,7 +70,8 @@ absl::StatusOr<Report> AnswerQuery(Invocation& invocation, Progress* progress) {
 
 absl::StatusOr<int> RunReportCommand(const Invocation& invocation) {
   const Command& command = *FindReportCommand(invocation.query.command);
-  if (invocation.client.Has("gui")) return ServeGui(invocation);
+  ASSIGN_OR_RETURN(const GuiOptions gui, kGuiFlags.Read(invocation.client));
+  if (gui.serve) return ServeGui(invocation, gui);
   Invocation prepared = invocation;
   prepared.needs_server = command.spec.needs_server;
   if (prepared.output.format == OutputFormat::kHtml && command.prepare_for_page != nullptr) {

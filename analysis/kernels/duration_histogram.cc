@@ -2,14 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace purlin {
 namespace {
-
-struct Bin {
-  int64_t count = 0;
-  double time = 0;
-};
 
 // Whole nanoseconds, from the shortest duration to one past the longest.
 std::vector<int64_t> EdgesFor(double shortest, double longest, bool logarithmic) {
@@ -28,8 +24,9 @@ std::vector<int64_t> EdgesFor(double shortest, double longest, bool logarithmic)
 
 }  // namespace
 
-absl::Status AddDurationHistogram(const Workload& workload, const TopKernels& top,
-                                  const LaunchChoice& choice, Report& report) {
+absl::StatusOr<DurationHistogram> MeasureDurations(const Workload& workload, const TopKernels& top,
+                                                   const LaunchChoice& choice) {
+  using Bin = DurationHistogram::Bin;
   std::set<std::string_view> names;
   double shortest = kNullDouble;
   double longest = kNullDouble;
@@ -38,13 +35,7 @@ absl::Status AddDurationHistogram(const Workload& workload, const TopKernels& to
     shortest = std::fmin(shortest, top.kernels[kernel.index].shortest);
     longest = std::fmax(longest, top.kernels[kernel.index].longest);
   }
-  Table& table = report.AddTable("duration_histogram", "Launch Durations",
-                                 {{"From(ns)"}, {"To(ns)"}, {"Count"}, {"Sum(ns)"}, {"Percent"}});
-  table.view = "histogram";
-  if (std::isnan(shortest)) {
-    table.note = "The launches were not timed.";
-    return absl::OkStatus();
-  }
+  if (std::isnan(shortest)) return DurationHistogram();
   const bool logarithmic = longest > 10 * shortest;
   const std::vector<int64_t> edges = EdgesFor(shortest, longest, logarithmic);
 
@@ -57,8 +48,8 @@ absl::Status AddDurationHistogram(const Workload& workload, const TopKernels& to
       if (!chosen[rank.shapes[launch.shape].kernel] || !choice.keeps(launch)) continue;
       Bin& bin = bins[std::upper_bound(edges.begin() + 1, edges.end() - 1, launch.duration) -
                       edges.begin() - 1];
-      ++bin.count;
-      bin.time += job.weight * static_cast<double>(launch.duration);
+      ++bin.launches;
+      bin.total_ns += job.weight * static_cast<double>(launch.duration);
     }
     return bins;
   };
@@ -67,19 +58,13 @@ absl::Status AddDurationHistogram(const Workload& workload, const TopKernels& to
   RETURN_IF_ERROR(
       ScanRanks<std::vector<Bin>>(workload, nullptr, reduce, [&](const std::vector<Bin>& part) {
         for (size_t i = 0; i < bins.size(); ++i) {
-          bins[i].count += part[i].count;
-          bins[i].time += part[i].time;
-          time += part[i].time;
+          bins[i].launches += part[i].launches;
+          bins[i].total_ns += part[i].total_ns;
+          time += part[i].total_ns;
         }
         return absl::OkStatus();
       }));
-  for (size_t i = 0; i < bins.size(); ++i) {
-    table.rows.push_back({edges[i], edges[i + 1], bins[i].count, WholeIfExact(bins[i].time),
-                          100 * bins[i].time / time});
-  }
-  table.note = StrCat("Launches of ", Counted(std::ssize(names), "kernel"), " in ",
-                      logarithmic ? "growing" : "equal", " steps, with their share of the time.");
-  return absl::OkStatus();
+  return DurationHistogram{bins, edges, time, logarithmic};
 }
 
 }  // namespace purlin

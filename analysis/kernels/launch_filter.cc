@@ -51,9 +51,10 @@ std::vector<std::function<bool(const std::string&)>> ReadingsOf(const std::strin
 
 }  // namespace
 
-absl::StatusOr<LaunchFilter> LaunchFilter::Parse(const Flags& flags) {
+absl::StatusOr<LaunchFilter> LaunchFilter::Parse(const std::vector<std::string>& dispatches,
+                                                 const std::vector<std::string>& gpus) {
   LaunchFilter filter;
-  for (const std::string& text : flags.Texts("dispatch")) {
+  for (const std::string& text : dispatches) {
     const std::vector<std::string_view> parts = Split(text, ',');
     const bool is_list = std::ranges::all_of(
         parts, [](std::string_view part) { return ParseId(part) || ParseRange(Trim(part)); });
@@ -61,7 +62,7 @@ absl::StatusOr<LaunchFilter> LaunchFilter::Parse(const Flags& flags) {
       RETURN_IF_ERROR(filter.AddDispatches(Trim(part)));
     }
   }
-  for (const std::string& text : flags.Texts("gpu-id")) {
+  for (const std::string& text : gpus) {
     for (const std::string_view part : Split(text, ',')) {
       const std::optional<int64_t> gpu = ParseId(part);
       if (!gpu) return InvalidArgument("--gpu-id takes the numbers of table 0.2, not '%s'", text);
@@ -99,6 +100,40 @@ bool LaunchFilter::Keeps(const Launch& launch) const {
          std::ranges::any_of(patterns_, [&](const auto& pattern) {
            return RE2::FullMatch(StrCat(launch.id), *pattern);
          });
+}
+
+LaunchIds LaunchIds::Of(const Rank& rank, const LaunchFilter& filter) {
+  LaunchIds found;
+  if (filter.KeepsAll()) return found;
+  for (const Launch& launch : rank.launches) {
+    found.lowest = std::min(found.lowest, launch.id);
+    found.highest = std::max(found.highest, launch.id);
+    if (filter.ids().contains(launch.id)) found.named.insert(launch.id);
+    if (launch.gpu != kNullInt) found.gpus.insert(launch.gpu);
+  }
+  return found;
+}
+
+void LaunchIds::Merge(LaunchIds& other) {
+  lowest = std::min(lowest, other.lowest);
+  highest = std::max(highest, other.highest);
+  named.merge(other.named);
+  gpus.merge(other.gpus);
+}
+
+absl::Status LaunchIds::Check(const LaunchFilter& filter, bool any_kept) const {
+  if (lowest > highest) {
+    return any_kept ? absl::OkStatus() : FailedPrecondition("the source holds no kernel launches");
+  }
+  const std::string known = StrCat(
+      "table 0.2 has dispatch IDs from ", lowest, " to ", highest, ", and ",
+      gpus.empty() ? "no GPU IDs"
+                   : "the GPU IDs " + ListRanges(std::vector<int64_t>(gpus.begin(), gpus.end())));
+  for (const int64_t id : filter.ids()) {
+    if (!named.contains(id)) return NotFound("--dispatch %d names no launch; %s", id, known);
+  }
+  return any_kept ? absl::OkStatus()
+                  : NotFound("--dispatch and --gpu-id leave no launch; %s", known);
 }
 
 absl::StatusOr<std::vector<bool>> PickKernels(const std::vector<std::string>& wanted,

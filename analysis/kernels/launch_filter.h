@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "analysis/merge/rank.h"
-#include "proto/query.h"
 
 namespace re2 {
 class RE2;
@@ -20,7 +20,8 @@ class LaunchFilter {
  public:
   // A dispatch is an ID, a range ("3-7" or "3:7", with both ends), a bound ("> 5", "<= 9") or a
   // regular expression for the whole ID. A launch is kept if it fits any of them.
-  static absl::StatusOr<LaunchFilter> Parse(const Flags& flags);
+  static absl::StatusOr<LaunchFilter> Parse(const std::vector<std::string>& dispatches,
+                                            const std::vector<std::string>& gpus);
 
   bool KeepsAll() const { return !HasDispatches() && gpus_.empty(); }
   bool Keeps(const Launch& launch) const;
@@ -37,6 +38,19 @@ class LaunchFilter {
   std::vector<std::pair<int64_t, int64_t>> ranges_;
   std::vector<std::shared_ptr<const re2::RE2>> patterns_;
   std::set<int64_t> gpus_;
+};
+
+// The IDs that a source has, for the message when a filter names something else.
+struct LaunchIds {
+  int64_t lowest = INT64_MAX;
+  int64_t highest = INT64_MIN;
+  std::set<int64_t> named;  // the dispatches that were asked for one by one, and exist
+  std::set<int64_t> gpus;
+
+  static LaunchIds Of(const Rank& rank, const LaunchFilter& filter);
+  void Merge(LaunchIds& other);
+  // An error if the filter names a dispatch that does not exist, or has kept no launch.
+  absl::Status Check(const LaunchFilter& filter, bool any_kept) const;
 };
 
 // The positions in `kernels` that --kernel picks: all if it is not given. A number is a position.

@@ -88,22 +88,6 @@ std::string LocationOf(std::string_view first_call) {
 
 }  // namespace
 
-absl::StatusOr<std::optional<OperatorChoice>> OperatorChoice::Parse(const Flags& flags) {
-  std::optional<OperatorChoice> choice;
-  for (const char* backend : {"torch", "triton"}) {
-    const std::string filter = StrCat(backend, "-operator");
-    const bool lists = flags.Has(StrCat("list-", filter, "s"));
-    if (!lists && !flags.Has(filter)) continue;
-    if (choice) return InvalidArgument("give the operator flags of torch or of triton, not both");
-    choice = {.backend = backend, .only_list = lists};
-    const std::string all = Join(flags.Texts(filter), ",");
-    for (const std::string_view glob : Split(all, ',')) {
-      if (!Trim(glob).empty()) choice->globs.emplace_back(Trim(glob) == "all" ? "*" : Trim(glob));
-    }
-  }
-  return choice;
-}
-
 void OperatorTree::Totals::Add(const Totals& other) {
   calls += other.calls;
   dispatches += other.dispatches;
@@ -143,7 +127,7 @@ absl::StatusOr<OperatorTree> OperatorTree::Of(const Rank& rank, const OperatorCh
     std::vector<Node*> chain = {&tree.nodes_[path]};
     for (const std::string_view name : Split(shard.Text(paths[i]), '/')) {
       const size_t depth = path.size() - 1;
-      if (depth == kDeepest) {
+      if (depth == kMaxDepth) {
         tree.too_deep_ = true;
         break;
       }
@@ -192,6 +176,32 @@ std::set<std::string> OperatorTree::Kernels() const {
     for (const auto& [kernel, totals] : node.kernels) names.insert(kernel);
   }
   return names;
+}
+
+std::vector<OperatorTree::Branch> OperatorTree::Branches() const {
+  std::vector<Branch> branches(1);
+  std::vector<size_t> open = {0};  // a path comes right before those that it starts
+  for (const auto& [path, node] : nodes_) {
+    open.resize(path.size());
+    branches[open.back()].children.push_back(branches.size());
+    open.push_back(branches.size());
+    branches.push_back({path.back(), &node.totals});
+    for (const auto& [kernel, totals] : node.kernels) {
+      branches[open.back()].children.push_back(branches.size());
+      branches.push_back({kernel, &totals, true});
+    }
+  }
+  for (Branch& branch : branches) {
+    std::ranges::stable_sort(branch.children, std::greater(),
+                             [&](size_t child) { return branches[child].totals->weighted_ns; });
+  }
+  return branches;
+}
+
+double OperatorTree::TotalNs() const {
+  double all = 0;
+  for (const auto& [path, node] : nodes_) all += path.size() == 1 ? node.totals.weighted_ns : 0;
+  return all;
 }
 
 }  // namespace purlin

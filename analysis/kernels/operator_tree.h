@@ -1,5 +1,11 @@
 // The PyTorch or Triton operators of a rocprof-compute workload, as a tree for each line of the
-// program that called them.
+// program that called them:
+//
+//   train.py:50            calls  dispatches   total
+//   └ nn.Linear.forward        2           4   80 us
+//     └ aten::addmm            2           4   80 us
+//
+// A marker gives an operator's path, and belongs to the launches that share its correlation ID.
 #pragma once
 
 #include <cstdint>
@@ -10,24 +16,19 @@
 #include <vector>
 
 #include "analysis/merge/rank.h"
-#include "proto/query.h"
-#include "report/report.h"
 
 namespace purlin {
 
 struct OperatorChoice {
   std::string backend;             // "torch" or "triton"
   std::vector<std::string> globs;  // for whole paths; none keeps all
-  bool only_list = false;
-
-  // Nothing if no operator flag is given.
-  static absl::StatusOr<std::optional<OperatorChoice>> Parse(const Flags& flags);
 };
 
 class OperatorTree {
  public:
-  // Each level repeats the path above it. Deeper operators count in their ancestor at this depth.
-  static constexpr size_t kDeepest = 100;
+  // Each level repeats the path above it, so memory grows with the square of the depth. Deeper
+  // operators count in their ancestor at this depth, which is a judgement.
+  static constexpr size_t kMaxDepth = 100;
 
   struct Totals {
     int64_t calls = 0;
@@ -46,6 +47,14 @@ class OperatorTree {
   // The calling line, then the operators from the outermost in.
   using Path = std::vector<std::string>;
 
+  // A calling line, an operator or a kernel.
+  struct Branch {
+    std::string name;
+    const Totals* totals;
+    bool is_kernel = false;
+    std::vector<size_t> children;  // the costliest first
+  };
+
   // Every pass repeats the same calls, so only a rank's first pass is counted.
   static absl::StatusOr<OperatorTree> Of(const Rank& rank, const OperatorChoice& choice,
                                          double weight);
@@ -55,14 +64,13 @@ class OperatorTree {
   absl::Status CheckNotEmpty(const OperatorChoice& choice) const;
   std::set<std::string> Kernels() const;
 
-  // `operator_tree` and `operators`. `kernels` are the names in table 0.1.
-  void AddTables(const std::vector<std::string>& kernels, Report& report) const;
+  const std::map<Path, Node>& nodes() const { return nodes_; }
+  // The first is the root above all calling lines. They point into the tree.
+  std::vector<Branch> Branches() const;
+  double TotalNs() const;
+  bool too_deep() const { return too_deep_; }
 
  private:
-  void AddTree(const std::vector<std::string>& kernels, Report& report) const;
-  void AddSummary(Report& report) const;
-  double AllTime() const;
-
   std::map<Path, Node> nodes_;
   bool too_deep_ = false;
   std::set<std::string> backends_;  // of all operators that launched something, chosen or not

@@ -7,22 +7,6 @@
 #include "shard/pc_sample_schema.h"
 
 namespace purlin {
-namespace {
-
-// "WAITCNT: 7, ALU_DEPENDENCY: 2", the commonest first.
-std::string ListReasons(const std::map<std::string, int64_t>& reasons) {
-  std::vector<std::pair<std::string, int64_t>> sorted(reasons.begin(), reasons.end());
-  std::ranges::stable_sort(sorted, std::greater(),
-                           [](const auto& reason) { return reason.second; });
-  std::string text;
-  for (const auto& [reason, count] : sorted)
-    StrAppend(&text, text.empty() ? "" : ", ", reason, ": ", count);
-  return text;
-}
-
-Cell TextOrNull(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
-
-}  // namespace
 
 void PcSamples::Counts::Add(const Counts& other) {
   if (code_object == kNullInt) code_object = other.code_object;
@@ -105,54 +89,18 @@ void PcSamples::Merge(const PcSamples& other) {
   for (const auto& [place, counts] : other.counts_) counts_[place].Add(counts);
 }
 
-absl::Status PcSamples::AddTable(const std::set<std::string>* kernels, const Flags& flags,
-                                 Report& report) const {
-  ASSIGN_OR_RETURN(const int64_t shown, flags.Int("pc-sampling-rows", 10));
-  std::vector<const std::pair<const Place, Counts>*> kept;
-  Counts all;
-  for (const auto& entry : counts_) {
-    if (kernels != nullptr && !kernels->contains(entry.first.kernel)) continue;
-    kept.push_back(&entry);
-    all.Add(entry.second);
+PcSamples::Profile PcSamples::Select(const std::set<std::string>* kernels, Order order) const {
+  Profile profile;
+  for (const auto& [place, counts] : counts_) {
+    if (kernels != nullptr && !kernels->contains(place.kernel)) continue;
+    profile.instructions.emplace_back(place, counts);
+    profile.total.Add(counts);
   }
-  if (flags.Text("pc-sampling-sorting-type") != "offset") {
-    std::ranges::stable_sort(kept, std::greater(),
-                             [](const auto* entry) { return entry->second.samples; });
+  if (order == Order::kByCount) {
+    std::ranges::stable_sort(profile.instructions, std::greater(),
+                             [](const auto& entry) { return entry.second.samples; });
   }
-  const bool host_trap = all.issued + all.stalled == 0;
-  Table& table = report.AddTable("21.1", "PC Sampling",
-                                 {{"source_line", Style::kName, all.source_line.empty()},
-                                  {"instruction"},
-                                  {"code_object_id", Style::kIdentifier, true},
-                                  {"offset"},
-                                  {"count"},
-                                  {"Percent"},
-                                  {"count_issued", Style::kPlain, true},
-                                  {"count_stalled", Style::kPlain, host_trap},
-                                  {"stall_reason", Style::kProse, host_trap},
-                                  {"Kernel_Name", Style::kName}});
-  for (const auto* entry : kept) {
-    const auto& [place, counts] = *entry;
-    const bool stochastic = counts.issued + counts.stalled > 0;
-    table.rows.push_back(
-        {TextOrNull(counts.source_line), TextOrNull(place.instruction), counts.code_object,
-         place.offset == kNullInt ? Cell() : Cell(absl::StrFormat("0x%x", place.offset)),
-         counts.samples,
-         100.0 * static_cast<double>(counts.samples) / static_cast<double>(all.samples),
-         stochastic ? Cell(counts.issued) : Cell(), stochastic ? Cell(counts.stalled) : Cell(),
-         TextOrNull(ListReasons(counts.stall_reasons)), TextOrNull(place.kernel)});
-  }
-  table.shown_rows = shown == 0 ? kAllRows : shown;
-  if (all.samples == 0) {
-    table.note = "There are no samples of these launches.";
-  } else if (host_trap) {
-    table.note = StrCat(Counted(all.samples, "host-trap sample"), ".");
-  } else {
-    table.note = StrCat(
-        Counted(all.samples, "stochastic sample"), ", of which ", all.stalled, " stalled",
-        all.stall_reasons.empty() ? "" : StrCat(" (", ListReasons(all.stall_reasons), ")"), ".");
-  }
-  return absl::OkStatus();
+  return profile;
 }
 
 }  // namespace purlin

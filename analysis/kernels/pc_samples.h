@@ -1,29 +1,22 @@
-// Program-counter samples, counted for each instruction: table 21.1.
+// Program-counter samples, counted for each instruction.
+//
+// A host-trap sample says only where a wave was. A stochastic one also says whether the wave issued
+// its instruction or stalled, and why.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "analysis/kernels/launch_filter.h"
-#include "report/report.h"
 
 namespace purlin {
 
 class PcSamples {
  public:
-  static absl::StatusOr<PcSamples> Of(const Rank& rank, const LaunchFilter& filter);
-  void Merge(const PcSamples& other);
-
-  // Whether some rank has samples, even if the filter keeps none.
-  bool sampled() const { return sampled_; }
-
-  // Keeps the samples of `kernels`, or all if it is null.
-  absl::Status AddTable(const std::set<std::string>* kernels, const Flags& flags,
-                        Report& report) const;
-
- private:
   // Code objects are numbered within a process, so across ranks the kernel stands for its own.
   struct Place {
     std::string kernel;  // empty if the launch was not recorded
@@ -43,6 +36,22 @@ class PcSamples {
     void Add(const Counts& other);
   };
 
+  enum class Order : uint8_t { kByCount, kByOffset };
+  struct Profile {
+    std::vector<std::pair<Place, Counts>> instructions;
+    Counts total;
+  };
+
+  static absl::StatusOr<PcSamples> Of(const Rank& rank, const LaunchFilter& filter);
+  void Merge(const PcSamples& other);
+
+  // Whether some rank has samples, even if the filter keeps none.
+  bool sampled() const { return sampled_; }
+
+  // Keeps the samples of `kernels`, or all if it is null.
+  Profile Select(const std::set<std::string>* kernels, Order order) const;
+
+ private:
   absl::Status AddShard(const Shard& shard, const std::set<int64_t>* dispatches);
 
   std::map<Place, Counts> counts_;

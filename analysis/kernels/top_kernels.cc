@@ -150,11 +150,6 @@ class KernelTotals {
   ExactQuantiles medians_;
 };
 
-Cell TotalCell(long double total) {
-  if (total == std::floor(total) && total < 0x1p63) return static_cast<int64_t>(total);
-  return static_cast<double>(total);
-}
-
 }  // namespace
 
 absl::StatusOr<TopKernels> FindTopKernels(const Workload& workload,
@@ -194,36 +189,6 @@ absl::StatusOr<TopKernels> FindTopKernels(const Workload& workload,
   top.kernels = totals.Finish();
   for (const KernelTimes& kernel : top.kernels) top.launches += kernel.count;
   return top;
-}
-
-Table& AddTopKernelsTable(const TopKernels& top, Report& report, std::string_view unit,
-                          double unit_ns) {
-  const auto head = [&](std::string_view name) { return StrCat(name, "(", unit, ")"); };
-  const auto any = [&](auto holds) { return std::ranges::any_of(top.kernels, holds); };
-  const bool has_ranks = any([](const KernelTimes& k) { return k.ranks > 1; });
-  const bool has_counters = any([](const KernelTimes& k) { return !std::isnan(k.coverage); });
-  Table& table = report.AddTable("0.1", "Top Kernels",
-                                 {{"Index", Style::kIdentifier},
-                                  {"Kernel_Name", Style::kName},
-                                  {"Count"},
-                                  {head("Sum")},
-                                  {head("Mean")},
-                                  {head("Median")},
-                                  {head("Min"), Style::kPlain, true},
-                                  {head("Max"), Style::kPlain, true},
-                                  {"Percent"},
-                                  {"Ranks", Style::kPlain, !has_ranks},
-                                  {"Counters(%)", Style::kPlain, !has_counters}});
-  for (const KernelTimes& kernel : top.kernels) {
-    table.rows.push_back(
-        {table.rows.size(), kernel.name, kernel.count, TotalCell(kernel.total / unit_ns),
-         kernel.mean / unit_ns, kernel.median / unit_ns, WholeIfExact(kernel.shortest / unit_ns),
-         WholeIfExact(kernel.longest / unit_ns), kernel.percent, kernel.ranks, kernel.coverage});
-  }
-  if (top.timed_under_counters) {
-    table.note = "Times were taken while counting, which can slow kernels down.";
-  }
-  return table;
 }
 
 }  // namespace purlin

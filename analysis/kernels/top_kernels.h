@@ -1,7 +1,7 @@
-// Table 0.1: each kernel's launches and time, over all ranks.
+// Each kernel's launches and time, over all ranks.
 //
 //   ASSIGN_OR_RETURN(const TopKernels top, FindTopKernels(workload, {}, diagnostics));
-//   AddTopKernelsTable(top, report).shown_rows = 10;
+//   top.kernels.front().name;  // the costliest
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "analysis/merge/scan.h"
-#include "report/report.h"
 
 namespace purlin {
 
@@ -41,16 +40,13 @@ struct TopKernelsOptions {
   KeepsLaunch keeps;
   // Sees every rank once, so that the caller needs no scan of its own.
   ReduceRank also;
-  // Durations held at once. Past it, the exact medians take further scans.
+  // Durations held at once. Past it, the exact medians take further scans. This is 16 MB, which
+  // is a judgement between memory and time.
   size_t median_budget = 2 << 20;
 };
 
 absl::StatusOr<TopKernels> FindTopKernels(const Workload& workload,
                                           const TopKernelsOptions& options,
                                           Diagnostics& diagnostics);
-
-// `unit` goes into the heads, as in "Sum(us)", and is `unit_ns` nanoseconds long.
-Table& AddTopKernelsTable(const TopKernels& top, Report& report, std::string_view unit = "ns",
-                          double unit_ns = 1);
 
 }  // namespace purlin

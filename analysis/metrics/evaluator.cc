@@ -14,6 +14,8 @@
 namespace purlin {
 namespace {
 
+// Larger batches share more subexpressions, and smaller ones give more threads work. The value is a
+// judgement.
 constexpr size_t kBatchFormulas = 128;
 
 using Batches = std::vector<std::vector<size_t>>;

@@ -98,6 +98,7 @@ struct GroupResult {
 
 using QueryResult = std::vector<GroupResult>;
 
+// Both are judgements between memory and time, and change no digit.
 struct EvaluatorLimits {
   // Past this, quantiles take further passes in place of more memory.
   size_t quantile_bytes = size_t{512} << 20;

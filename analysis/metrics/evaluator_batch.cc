@@ -9,7 +9,8 @@
 namespace purlin {
 namespace {
 
-// The share of its scale by which a difference must be negative to be worth a mention.
+// The share of its scale by which a difference must be negative to be worth a mention. Passes
+// always differ a little; the value is a judgement.
 constexpr double kNotableClamp = 0.01;
 
 // One row for each shape, holding its mean of each column.

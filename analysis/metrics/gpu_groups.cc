@@ -27,10 +27,6 @@ std::optional<std::set<std::string>> RecordedBlocksOf(const Rank& rank) {
   return blocks;
 }
 
-void Warn(GpuProfile& gpu, std::string warning) {
-  if (std::ranges::count(gpu.warnings, warning) == 0) gpu.warnings.push_back(std::move(warning));
-}
-
 // The first rank's figures stand for all, so the user must hear of a rank that has others.
 void CompareFigures(GpuGroup& group, const GpuProfile& other) {
   for (const char* name :
@@ -40,10 +36,12 @@ void CompareFigures(GpuGroup& group, const GpuProfile& other) {
     if (ours == group.gpu.figures.end() || theirs == other.figures.end() ||
         ours->second == theirs->second)
       continue;
-    Warn(group.gpu,
-         absl::StrFormat("some ranks have a %s of %g; the first rank's %g is used for all. "
-                         "--rank analyses one with its own",
-                         name, theirs->second, ours->second));
+    std::vector<std::string>& warnings = group.gpu.warnings;
+    const std::string warning = absl::StrFormat(
+        "some ranks have a %s of %g; the first rank's %g is used for all. --rank analyses one with "
+        "its own",
+        name, theirs->second, ours->second);
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
   }
 }
 
@@ -79,7 +77,7 @@ void Gather(std::optional<GpuGroup>& group, GpuGroup other) {
 
 absl::StatusOr<GpuGroup> GroupOfRank(const JobShards& job, const Rank& rank,
                                      const std::function<bool(const Launch&)>& keeps,
-                                     std::string_view arch, const NamedTexts& corrections) {
+                                     std::string_view arch, const SystemFields& corrections) {
   GpuGroup group;
   ASSIGN_OR_RETURN(group.gpu, ProfileGpu(rank, arch.empty() ? job.arch : arch, corrections));
   group.ranks = {{&job, &*std::ranges::lower_bound(job.ranks, rank.number, {}, &RankShards::rank)}};

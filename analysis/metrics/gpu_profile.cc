@@ -20,16 +20,16 @@ constexpr double kChannelRate = 0.032;
 
 bool IsFigure(std::string_view name) { return std::ranges::count(kGpuFigureNames, name) > 0; }
 
-std::string TextOf(const NamedTexts& texts, std::string_view name) {
-  const auto found = std::ranges::find(texts, name, &NamedTexts::value_type::first);
+std::string TextOf(const SystemFields& texts, std::string_view name) {
+  const auto found = std::ranges::find(texts, name, &SystemFields::value_type::first);
   return found == texts.end() ? "" : found->second;
 }
 
-double NumberOf(const NamedTexts& texts, std::string_view name) {
+double NumberOf(const SystemFields& texts, std::string_view name) {
   return ParseDouble(TextOf(texts, name)).value_or(0);
 }
 
-int WholeNumberOf(const NamedTexts& texts, std::string_view name) {
+int WholeNumberOf(const SystemFields& texts, std::string_view name) {
   return static_cast<int>(std::clamp(NumberOf(texts, name), 0.0, 1e6));
 }
 
@@ -39,8 +39,8 @@ std::string Plain(double number) {
   return text;
 }
 
-void Set(NamedTexts& texts, std::string_view name, std::string value) {
-  const auto found = std::ranges::find(texts, name, &NamedTexts::value_type::first);
+void Set(SystemFields& texts, std::string_view name, std::string value) {
+  const auto found = std::ranges::find(texts, name, &SystemFields::value_type::first);
   if (found == texts.end()) {
     texts.emplace_back(name, std::move(value));
   } else {
@@ -48,8 +48,8 @@ void Set(NamedTexts& texts, std::string_view name, std::string value) {
   }
 }
 
-NamedTexts TextsOf(const Properties& properties) {
-  NamedTexts texts;
+SystemFields TextsOf(const Properties& properties) {
+  SystemFields texts;
   for (const pb::Property& property : properties)
     texts.emplace_back(property.name(), property.value());
   return texts;
@@ -63,8 +63,8 @@ const OpenShard* LatestShard(const Rank& rank, std::string_view format) {
   return latest;
 }
 
-NamedTexts SystemOf(const pb::Gpu& gpu) {
-  NamedTexts system = TextsOf(gpu.properties());
+SystemFields SystemOf(const pb::Gpu& gpu) {
+  SystemFields system = TextsOf(gpu.properties());
   const auto add = [&](std::string_view name, const std::string& value) {
     if (!value.empty() && value != "0" && TextOf(system, name).empty()) Set(system, name, value);
   };
@@ -76,7 +76,7 @@ NamedTexts SystemOf(const pb::Gpu& gpu) {
 }
 
 // Older files give the memory's bandwidth in place of its channels.
-void DeriveChannels(NamedTexts& system) {
+void DeriveChannels(SystemFields& system) {
   const double channels =
       NumberOf(system, "hbm_bw") / (kChannelRate * NumberOf(system, "max_mclk"));
   if (std::isfinite(channels) && channels > 0) {
@@ -84,7 +84,7 @@ void DeriveChannels(NamedTexts& system) {
   }
 }
 
-void Correct(NamedTexts& system, const NamedTexts& corrections) {
+void Correct(SystemFields& system, const SystemFields& corrections) {
   if (NumberOf(system, "num_memory_channels") == 0) DeriveChannels(system);
   for (const auto& [name, value] : corrections) Set(system, name, value);
   if (NumberOf(system, "num_memory_channels") == 0 ||
@@ -95,7 +95,7 @@ void Correct(NamedTexts& system, const NamedTexts& corrections) {
 }
 
 absl::StatusOr<std::vector<const Chip*>> Identify(std::string_view arch, GpuProfile& profile) {
-  NamedTexts& system = profile.system;
+  SystemFields& system = profile.system;
   const Chip* named = FindChip(arch);
   const std::string named_gfx = named != nullptr ? named->gfx : Lower(arch);
   if (!arch.empty() && !named_gfx.starts_with("gfx")) {
@@ -129,7 +129,7 @@ absl::StatusOr<std::vector<const Chip*>> Identify(std::string_view arch, GpuProf
 }
 
 // How many of the chip's dies this device has.
-int DiesOf(const Chip& chip, const NamedTexts& system) {
+int DiesOf(const Chip& chip, const SystemFields& system) {
   const double all = chip.figures.at("num_xcd");
   const std::string partition = Upper(TextOf(system, "compute_partition"));
   const std::map<std::string, double> parts = {
@@ -142,7 +142,7 @@ int DiesOf(const Chip& chip, const NamedTexts& system) {
 }
 
 // The figures on which all the chips agree.
-GpuFigures ExpectedFigures(const std::vector<const Chip*>& chips, const NamedTexts& system) {
+GpuFigures ExpectedFigures(const std::vector<const Chip*>& chips, const SystemFields& system) {
   GpuFigures agreed;
   for (const Chip* chip : chips) {
     const GpuFigures own = chip->FiguresOfDies(DiesOf(*chip, system));
@@ -155,20 +155,21 @@ GpuFigures ExpectedFigures(const std::vector<const Chip*>& chips, const NamedTex
 }
 
 // Notes that the file does not have the model's value for a figure.
-void Mend(const std::string& name, double expected, GpuProfile& profile) {
-  // Models of one family differ by this share of compute units, which changes no verdict.
+void NoteMismatch(const std::string& name, double expected, GpuProfile& profile) {
+  // Models of one family differ by this share of compute units, which changes no verdict. The
+  // value is a judgement.
   constexpr double kSimilarSize = 0.1;
   const double stated = NumberOf(profile.system, name);
   if (name == "cu_per_gpu" && stated > 0) {
     profile.model_in_doubt = std::abs(stated - expected) > kSimilarSize * expected;
   } else {
-    profile.mends[name] = expected;
+    profile.model_figures[name] = expected;
   }
 }
 
-void CheckAgainstModel(const GpuFigures& expected, const NamedTexts& corrections,
+void CheckAgainstModel(const GpuFigures& expected, const SystemFields& corrections,
                        std::string_view path, GpuProfile& profile) {
-  const NamedTexts& system = profile.system;
+  const SystemFields& system = profile.system;
   const auto is_whole = [&](const char* name, std::string_view whole) {
     return TextOf(system, name).empty() || EqualsIgnoringCase(TextOf(system, name), whole);
   };
@@ -177,7 +178,7 @@ void CheckAgainstModel(const GpuFigures& expected, const NamedTexts& corrections
     checked.emplace_back("num_memory_channels");
   }
   std::vector<std::string> faults;
-  std::vector<std::string> mends;
+  std::vector<std::string> fixes;
   for (const std::string& name : checked) {
     const double stated = std::max(NumberOf(system, name), name == "num_xcd" ? 1.0 : 0.0);
     if (!expected.contains(name) || !TextOf(corrections, name).empty()) continue;
@@ -185,29 +186,29 @@ void CheckAgainstModel(const GpuFigures& expected, const NamedTexts& corrections
     faults.push_back(stated == 0 ? StrCat(name, " is missing")
                                  : StrCat(name, " is ", Plain(stated), " where the ", profile.name,
                                           " has ", Plain(expected.at(name))));
-    mends.push_back(StrCat(name, ":", Plain(expected.at(name))));
-    Mend(name, expected.at(name), profile);
+    fixes.push_back(StrCat(name, ":", Plain(expected.at(name))));
+    NoteMismatch(name, expected.at(name), profile);
   }
   // A partition's memory channels were not checked, but the profiler derives them from L2's.
   const double channels_per_l2 =
       NumberOf(system, "num_memory_channels") / NumberOf(system, "total_l2_chan");
-  if (profile.mends.contains("total_l2_chan") && checked.back() != "num_memory_channels" &&
+  if (profile.model_figures.contains("total_l2_chan") && checked.back() != "num_memory_channels" &&
       channels_per_l2 == 1 && TextOf(corrections, "num_memory_channels").empty()) {
-    Mend("num_memory_channels", expected.at("total_l2_chan"), profile);
+    NoteMismatch("num_memory_channels", expected.at("total_l2_chan"), profile);
   }
   // Sites set their own clocks, so only a missing one is a fault.
   for (const char* clock : {"max_sclk", "max_mclk"}) {
     if (NumberOf(system, clock) > 0) continue;
     faults.push_back(StrCat(clock, " is missing"));
-    if (expected.contains(clock)) Mend(clock, expected.at(clock), profile);
-    mends.push_back(
+    if (expected.contains(clock)) NoteMismatch(clock, expected.at(clock), profile);
+    fixes.push_back(
         StrCat(clock, ":", expected.contains(clock) ? Plain(expected.at(clock)) : "MHZ"));
   }
   if (faults.empty()) return;
   profile.warnings.push_back(StrCat(path.substr(path.rfind('/') + 1), ": ", Join(faults, "; "),
                                     ". Peaks and utilisations follow the file; to mend them, add "
                                     "--specs-correction ",
-                                    Join(mends, ",")));
+                                    Join(fixes, ",")));
 }
 
 void CompleteFromModel(const GpuFigures& expected, GpuProfile& profile) {
@@ -262,18 +263,27 @@ double GpuProfile::Figure(const std::string& figure) const {
   return found == figures.end() ? 0 : found->second;
 }
 
+double GpuProfile::Peak(std::string_view peak) const {
+  const auto found = peaks.find(StrCat(peak, schema::kEmpiricalPeakSuffix));
+  return found == peaks.end() ? kNullDouble : found->second;
+}
+
 GpuFigures GpuProfile::Variables() const {
   GpuFigures variables = figures;
   variables.insert(peaks.begin(), peaks.end());
   return variables;
 }
 
+std::string GpuProfile::NameInFiles() const {
+  return TextOf(system, TextOf(system, "gpu_model").empty() ? "gpu_arch" : "gpu_model");
+}
+
 std::string GpuProfile::ModelKey() const {
   return arch.empty() ? "" : StrCat(arch, " ", name, " ", TextOf(system, "cu_per_gpu"));
 }
 
-absl::StatusOr<NamedTexts> ParseSpecsCorrections(const std::vector<std::string>& texts) {
-  NamedTexts corrections;
+absl::StatusOr<SystemFields> ParseSpecsCorrections(const std::vector<std::string>& texts) {
+  SystemFields corrections;
   const std::string all = Join(texts, ",");
   for (const std::string_view pair : Split(all, ',')) {
     if (Trim(pair).empty()) continue;
@@ -299,7 +309,7 @@ absl::StatusOr<NamedTexts> ParseSpecsCorrections(const std::vector<std::string>&
 }
 
 absl::StatusOr<GpuProfile> ProfileGpu(const Rank& rank, std::string_view arch,
-                                      const NamedTexts& corrections) {
+                                      const SystemFields& corrections) {
   const OpenShard* sysinfo = LatestShard(rank, schema::kSystemInfoFormat);
   if (sysinfo != nullptr && sysinfo->shard->info().gpus().empty()) sysinfo = nullptr;
   GpuProfile profile;

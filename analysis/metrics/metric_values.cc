@@ -5,17 +5,6 @@
 
 namespace purlin {
 
-size_t MainColumn(const MetricTable& table) {
-  for (const std::string_view head : kMainHeads) {
-    if (const int column = table.Column(head); column >= 0) return column;
-  }
-  if (table.metrics.empty()) return 0;
-  const std::vector<MetricCell>& cells = table.metrics.front().cells;
-  const auto found =
-      std::ranges::find_if(cells, [](const MetricCell& cell) { return cell.formula.has_value(); });
-  return found == cells.end() ? 0 : found - cells.begin();
-}
-
 void MetricValues::Want(const MetricCell& cell) {
   if (cell.formula && positions_.try_emplace(&*cell.formula, query_.formulas.size()).second) {
     query_.formulas.push_back(&*cell.formula);
@@ -26,11 +15,9 @@ void MetricValues::Want(const Metric& metric) {
   for (const MetricCell& cell : metric.cells) Want(cell);
 }
 
-void MetricValues::Want(const MetricCatalogue& catalogue) {
-  for (const MetricBlock& block : catalogue.blocks) {
-    for (const MetricTable& table : block.tables) {
-      for (const Metric& metric : table.metrics) Want(metric);
-    }
+void MetricValues::Want(const MetricBlock& block) {
+  for (const MetricTable& table : block.tables) {
+    for (const Metric& metric : table.metrics) Want(metric);
   }
 }
 
@@ -40,14 +27,12 @@ FormulaValue MetricValues::Of(size_t group, const MetricCell& cell) const {
   return position == positions_.end() ? FormulaValue{} : result_[group].values[position->second];
 }
 
-Cell MetricValues::CellOf(size_t group, const MetricCell& cell) const {
+std::optional<std::string> MetricValues::TextOf(size_t group, const MetricCell& cell) const {
   if (!cell.formula) return cell.text;
   const auto position = positions_.find(&*cell.formula);
-  if (position == positions_.end() || group >= groups()) return {};
-  const GroupResult& result = result_[group];
-  const auto text = result.texts.find(position->second);
-  return text != result.texts.end() ? Cell(text->second)
-                                    : Cell(result.values[position->second].value);
+  if (position == positions_.end() || group >= groups()) return std::nullopt;
+  const auto text = result_[group].texts.find(position->second);
+  return text == result_[group].texts.end() ? std::nullopt : std::optional(text->second);
 }
 
 RankExtremes MetricValues::ExtremesOf(const MetricCell& cell) const {

@@ -8,21 +8,16 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <string_view>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "analysis/metrics/evaluator.h"
 #include "base/numbers.h"
 #include "gpu/chips.h"
 #include "gpu/metrics/catalogue.h"
-#include "report/report.h"
 
 namespace purlin {
-
-inline constexpr std::string_view kPercentOfPeak = "Percent of Peak";
-
-// The column that stands for a table's rows: Avg, Value, Median or the first with a formula.
-size_t MainColumn(const MetricTable& table);
 
 // The ranks with the lowest and the highest value, by index; the first of equals.
 struct RankExtremes {
@@ -41,7 +36,7 @@ class MetricValues {
 
   void Want(const MetricCell& cell);
   void Want(const Metric& metric);
-  void Want(const MetricCatalogue& catalogue);
+  void Want(const MetricBlock& block);
   // For these values alone, the figures take the place of those that Evaluate is given.
   void OverrideVariables(GpuFigures figures) { query_.variables = std::move(figures); }
 
@@ -50,8 +45,8 @@ class MetricValues {
 
   // Null for a cell that was not wanted, or has no formula.
   FormulaValue Of(size_t group, const MetricCell& cell) const;
-  // The number, the text of a CONCAT, or the text of a cell without a formula.
-  Cell CellOf(size_t group, const MetricCell& cell) const;
+  // The text of a CONCAT, or of a cell without a formula. Other cells have none.
+  std::optional<std::string> TextOf(size_t group, const MetricCell& cell) const;
 
   // When grouped by rank, only these are kept unless KeepEachRank is called: every value of every
   // rank would make memory grow with the job.

@@ -1,72 +1,93 @@
-#include "commands/analyze/analyze_sources.h"
-
 #include "base/strings.h"
-#include "commands/analyze/listings.h"
-#include "commands/analyze/presentation.h"
+#include "commands/analyze/analyze_command.h"
+#include "commands/analyze/demangle.h"
 #include "commands/analyze/side_by_side.h"
+#include "commands/analyze/tables.h"
+#include "commands/common_flags.h"
+#include "report/chosen_columns.h"
 
 namespace purlin {
 namespace {
 
-// Without the flags that change nothing in the worker's report, so that its cache is found.
-Query WorkerQuery(const Query& query, size_t source) {
+absl::StatusOr<Report> AskAboutSource(const Query& query, size_t source,
+                                      const QueryContext& context) {
   Query single = query.ForSource(source);
-  for (const char* name : {"cols", "include-cols", "kernel-verbose", "list-available-metrics",
-                           "experimental", "dependency", "random-port", "verbose"}) {
-    single.flags.Remove(name);
-  }
-  return single;
+  RETURN_IF_ERROR(kAnalyzeFlags.Edit(single.flags, [&](AnalyzeFlags& flags) {
+    flags.finishing = {};  // so that the worker finds the same report in its cache
+    flags.side_by_side = query.sources.size() > 1;
+  }));
+  return context.worker.Analyze(single);
 }
 
-std::string DescribeFilters(const Flags& flags) {
-  std::vector<std::string> words;
-  for (const char* name : {"kernel", "dispatch", "gpu-id", "rank", "block", "specs-correction"}) {
-    if (flags.Has(name)) words.push_back(StrCat("--", name, " ", Join(flags.Texts(name), " ")));
-  }
-  return Join(words, " ");
+absl::StatusOr<ComparedSource> AskToCompare(const Query& query, size_t index,
+                                            const QueryContext& context) {
+  ComparedSource source = {query.sources[index].ToString()};
+  ASSIGN_OR_RETURN(source.report, AskAboutSource(query, index, context));
+  ASSIGN_OR_RETURN(source.outline, DetachOutline(source.report));
+
+  const Flags given = query.ForSource(index).flags;
+  ASSIGN_OR_RETURN(const AnalyzeFlags flags, kAnalyzeFlags.Read(given));
+  ASSIGN_OR_RETURN(const SourceOptions common, kSourceFlags.Read(given));
+  const auto describe = [&](std::string_view flag, const std::vector<std::string>& values) {
+    if (values.empty()) return;
+    StrAppend(&source.filters, source.filters.empty() ? "" : " ", flag, " ", Join(values, " "));
+  };
+  describe("--kernel", flags.kernels);
+  describe("--dispatch", flags.dispatches);
+  describe("--gpu-id", flags.gpus);
+  if (common.rank) describe("--rank", {StrCat(*common.rank)});
+  describe("--block", flags.counters.blocks);
+  describe("--specs-correction", flags.specs_corrections);
+  return source;
 }
 
-absl::StatusOr<Report> Compare(const Query& query, const QueryContext& context) {
+absl::StatusOr<Report> CompareSources(const Query& query, const std::vector<std::string>& columns,
+                                      const QueryContext& context) {
   std::vector<ComparedSource> sources;
   for (size_t i = 0; i < query.sources.size(); ++i) {
-    Query single = WorkerQuery(query, i);
-    const bool asks_for_rows = single.flags.Has("block") || single.flags.Has("view");
-    single.flags.Add("view", {"table"});
-    const std::string name = query.sources[i].ToString();
-    absl::StatusOr<Report> report = context.worker.Analyze(single);
-    if (!report.ok())
-      return WithContext(report.status(), StrCat("source ", i + 1, " (", name, ")"));
-    for (Table& table : report->tables) {
-      if (table.FindColumn("Channel") && !asks_for_rows) table.hidden = true;
-    }
-    RETURN_IF_ERROR(KeepColumns(query.flags, *report));
-    sources.push_back({name, DescribeFilters(single.flags), *std::move(report)});
+    absl::StatusOr<ComparedSource> source = AskToCompare(query, i, context);
+    RETURN_IF_ERROR(WithContext(source.status(),
+                                StrCat("source ", i + 1, " (", query.sources[i].ToString(), ")")));
+    RETURN_IF_ERROR(KeepMetricColumns(columns, source->report));
+    sources.push_back(*std::move(source));
   }
-  return SideBySide(std::move(sources), query.flags.Has("cols"));
+  return SideBySide(std::move(sources), !columns.empty());
 }
 
 }  // namespace
 
+absl::StatusOr<Report> AnalyzeWorkload(Workload&& workload, const Flags& flags) {
+  ASSIGN_OR_RETURN(AnalyzeFlags options, kAnalyzeFlags.Read(flags));
+  ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(flags));
+  options.arch = source.arch;
+  options.counters.roofline.max_dispatches = options.kernel_rows;
+  ASSIGN_OR_RETURN(const SourceAnalysis analysis, AnalyzeSource(std::move(workload), options));
+  if (options.list_available_metrics) return ListAvailableMetrics(analysis, options);
+  return ReportOfSource(analysis, options);
+}
+
 absl::StatusOr<Report> AnalyzeSources(const Query& query, const QueryContext& context) {
+  ASSIGN_OR_RETURN(const AnalyzeFlags flags, kAnalyzeFlags.Read(query.flags));
   Report report;
-  if (query.flags.Has("list-metrics") || query.flags.Has("list-blocks")) {
-    ASSIGN_OR_RETURN(report, ListCatalogue(query.flags));
+  if (flags.list_metrics_of || flags.list_blocks_of) {
+    ASSIGN_OR_RETURN(report, ListCatalogue(flags));
   } else if (query.sources.empty()) {
     return InvalidArgument(
         "analyze needs a source: a file, a folder, job:NAME, bundle:NAME or jobs:LABEL=VALUE");
-  } else if (query.flags.Has("list-available-metrics")) {
-    if (query.sources.size() > 1)
-      return InvalidArgument("--list-available-metrics takes one source");
-    ASSIGN_OR_RETURN(const Report analysis, context.worker.Analyze(WorkerQuery(query, 0)));
-    ASSIGN_OR_RETURN(report, ListMetricsOf(analysis));
-  } else if (query.sources.size() > 1) {
-    ASSIGN_OR_RETURN(report, Compare(query, context));
+  } else if (query.sources.size() == 1) {
+    ASSIGN_OR_RETURN(report, AskAboutSource(query, 0, context));
+    RETURN_IF_ERROR(KeepMetricColumns(flags.finishing.columns, report));
+  } else if (flags.list_available_metrics) {
+    return InvalidArgument("--list-available-metrics takes one source");
   } else {
-    ASSIGN_OR_RETURN(report, context.worker.Analyze(WorkerQuery(query, 0)));
-    RETURN_IF_ERROR(KeepColumns(query.flags, report));
+    ASSIGN_OR_RETURN(report, CompareSources(query, flags.finishing.columns, context));
   }
-  RETURN_IF_ERROR(IncludeColumns(query.flags, report));
-  RETURN_IF_ERROR(ShortenKernelNames(query.flags, report));
+  RETURN_IF_ERROR(IncludeColumns(flags.finishing.included_columns, report));
+  const int level =
+      static_cast<int>(flags.finishing.name_level.value_or(AnalyzeFlags::kWholeNames));
+  // An export joins its tables by the full name.
+  if (level < AnalyzeFlags::kWholeNames && !flags.counters.per_kernel)
+    RenameKernels([level](const auto& name) { return KernelNameAtLevel(name, level); }, report);
   return report;
 }
 

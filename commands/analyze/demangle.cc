@@ -1,6 +1,7 @@
 #include "commands/analyze/demangle.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <cxxabi.h>
 
 #include <algorithm>
@@ -15,8 +16,10 @@
 namespace purlin {
 namespace {
 
-constexpr size_t kLongestName = 64 << 10;
-constexpr size_t kLongestTrial = 1 << 20;
+// These bound the demangler's memory and time. They are judgements: a name that passes one is left
+// mangled, which loses nothing.
+constexpr size_t kMaxNameBytes = 64 << 10;
+constexpr size_t kMaxTrialBytes = 1 << 20;
 constexpr double kMaxParameterGrowth = 1 << 14;
 constexpr int kMaxPacks = 3;
 
@@ -69,13 +72,13 @@ std::optional<std::string> TryDemangle(const std::string& name) {
 // Each substitution at most doubles the text. So all start as "S0_", which stands for one of the
 // first parts, and are put back no more at a time than the length so far makes safe.
 std::string Demangled(const std::string& name) {
-  if (!name.starts_with("_Z") || name.size() > kLongestName || !ParametersStaySmall(name))
+  if (!name.starts_with("_Z") || name.size() > kMaxNameBytes || !ParametersStaySmall(name))
     return name;
   const std::vector<Reference> substitutions = ReferencesOf(name, 'S');
   size_t restored = 0;
   size_t length = name.size();
-  while (length <= kLongestName) {
-    restored += std::bit_width(kLongestTrial / std::max(length, name.size())) - 1;
+  while (length <= kMaxNameBytes) {
+    restored += std::bit_width(kMaxTrialBytes / std::max(length, name.size())) - 1;
     std::string trial = name;
     for (size_t i = restored; i < substitutions.size(); ++i) {
       trial.replace(substitutions[i].first, substitutions[i].size, substitutions[i].size, '0');
@@ -83,9 +86,30 @@ std::string Demangled(const std::string& name) {
     const std::optional<std::string> text = TryDemangle(trial);
     if (!text) break;
     length = text->size();
-    if (trial == name && length <= kLongestName) return *text;
+    if (trial == name && length <= kMaxNameBytes) return *text;
   }
   return name;
+}
+
+std::string KernelNameAtLevel(const std::string& name, int level) {
+  const std::string whole = absl::StrReplaceAll(Demangled(name), {{"(anonymous namespace)::", ""}});
+  std::string shortened;
+  int depth = 0;
+  for (size_t i = 0; i < whole.size(); ++i) {
+    const char c = whole[i];
+    if (c == '<') ++depth;
+    if (depth < level && whole.compare(i, 2, "::") == 0 && !shortened.empty() &&
+        (absl::ascii_isalnum(shortened.back()) || shortened.back() == '_')) {
+      while (!shortened.empty() &&
+             (absl::ascii_isalnum(shortened.back()) || shortened.back() == '_'))
+        shortened.pop_back();
+      ++i;
+    } else if (depth < level) {
+      shortened += c;
+    }
+    if (c == '>' && depth > 0) --depth;
+  }
+  return shortened.empty() ? whole : shortened;
 }
 
 }  // namespace purlin

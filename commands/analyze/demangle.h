@@ -9,4 +9,7 @@ namespace purlin {
 // `name` itself if it is not mangled, or would grow too long.
 std::string Demangled(const std::string& name);
 
+// Demangled, without namespaces, and with `level` - 1 levels of template arguments.
+std::string KernelNameAtLevel(const std::string& name, int level);
+
 }  // namespace purlin

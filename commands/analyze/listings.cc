@@ -1,10 +1,9 @@
-#include "commands/analyze/listings.h"
-
+// Lists of blocks and metrics, without values.
 #include <algorithm>
+#include <cmath>
 
-#include "commands/analyze/metric_table.h"
+#include "commands/analyze/tables.h"
 #include "gpu/chips.h"
-#include "gpu/metrics/panel_yaml.h"
 
 namespace purlin {
 namespace {
@@ -43,38 +42,43 @@ void ListMetrics(const MetricCatalogue& catalogue, std::string_view arch, Report
 
 }  // namespace
 
-absl::StatusOr<Report> ListCatalogue(const Flags& flags) {
+absl::StatusOr<Report> ListCatalogue(const AnalyzeFlags& flags) {
   Report report;
-  for (const std::string_view flag : {"list-blocks", "list-metrics"}) {
-    if (!flags.Has(flag)) continue;
-    const Chip* chip = FindChip(flags.Text(flag));
-    MetricOptions options = {.arch = chip != nullptr ? chip->gfx : Lower(flags.Text(flag))};
-    ASSIGN_OR_RETURN(options.normalisation,
-                     ParseNormalisation(flags.Text("normal-unit", "per_kernel")));
-    ASSIGN_OR_RETURN(MetricCatalogue catalogue, BuiltInMetrics(options));
-    if (flags.Has("config-dir")) {
-      const std::vector<PanelFile> files = PanelFilesOf(flags.Files("config-dir"));
-      ASSIGN_OR_RETURN(report.warnings, AddPanels(files, options, {}, catalogue));
-    }
-    ASSIGN_OR_RETURN(const MetricCatalogue chosen, catalogue.Select(flags.Texts("block")));
-    (flag == "list-blocks" ? ListBlocks : ListMetrics)(chosen, options.arch, report);
+  for (const auto& [gpu, list] : {std::pair(flags.list_blocks_of, &ListBlocks),
+                                  std::pair(flags.list_metrics_of, &ListMetrics)}) {
+    if (!gpu) continue;
+    const Chip* chip = FindChip(*gpu);
+    const std::string arch = chip != nullptr ? chip->gfx : Lower(*gpu);
+    ASSIGN_OR_RETURN(const MetricCatalogue all,
+                     LoadMetrics(arch, 0, {}, flags.counters, report.warnings));
+    ASSIGN_OR_RETURN(const MetricCatalogue chosen, all.Select(flags.counters.blocks));
+    list(chosen, arch, report);
   }
   return report;
 }
 
-absl::StatusOr<Report> ListMetricsOf(const Report& analysis) {
-  Report report = {.warnings = analysis.warnings};
+absl::StatusOr<Report> ListAvailableMetrics(const SourceAnalysis& analysis,
+                                            const AnalyzeFlags& flags) {
+  Report report = {.warnings = analysis.Warnings()};
   Table& list = AddMetricList(report, "Available Metrics");
   list.columns.insert(list.columns.begin() + 4, {"Measured"});
-  for (const Table& table : analysis.tables) {
-    if (!IsMetricTable(table)) continue;
-    const auto measured = [&](const Row& row) { return !table.At(row, "Coverage(%)").is_null(); };
-    list.rows.push_back(
-        {table.id, Upper(table.title), "", "", std::ranges::any_of(table.rows, measured), ""});
-    if (table.FindColumn("Channel")) continue;
-    for (const Row& row : table.rows) {
-      list.rows.push_back({row[0], row[1], table.At(row, "Name"), table.At(row, "Unit"),
-                           measured(row), table.At(row, "Description")});
+  for (const auto& metrics : analysis.metrics) {
+    for (const MetricBlock& block : metrics->chosen.blocks) {
+      for (const MetricTable& table : block.tables) {
+        if (table.is_placeholder) continue;
+        const auto measured = [&](const Metric& metric) {
+          return !std::isnan(metrics->CoverageOf(table, metric).percent);
+        };
+        Table head = {table.id, TitleOfMetrics(block, table)};
+        MarkModel(metrics->model, head);
+        list.rows.push_back(
+            {head.id, Upper(head.title), "", "", std::ranges::any_of(table.metrics, measured), ""});
+        if (table.title_head == "Channel") continue;
+        for (const Metric& metric : table.metrics) {
+          list.rows.push_back({metric.id, metric.title, metric.name, UnitCell(table, metric, flags),
+                               measured(metric), metric.meaning});
+        }
+      }
     }
   }
   if (list.rows.empty()) {

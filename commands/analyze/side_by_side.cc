@@ -1,199 +1,42 @@
 #include "commands/analyze/side_by_side.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
+#include <optional>
 #include <set>
+#include <span>
 
-#include "commands/analyze/metric_table.h"
+#include "analysis/metrics/differences.h"
+#include "base/strings.h"
+#include "commands/analyze/tables.h"
 #include "gpu/product_name.h"
+#include "report/merged_table.h"
+#include "report/row_writer.h"
 
 namespace purlin {
 namespace {
 
-// One table of the catalogue, as each source has it.
-class TableMerger {
- public:
-  explicit TableMerger(size_t sources) : tables_(sources) {}
+using OutlineModel = pb::SourceOutline::Model;
+using OutlineTable = pb::SourceOutline::MetricTable;
 
-  void AddRow(size_t source, const Table& table, const Row& row) {
-    if (tables_[source] == nullptr) tables_[source] = &table;
-    const auto [entry, added] = positions_.try_emplace(table.At(row, "Name").text(), rows_.size());
-    if (added) rows_.emplace_back(tables_.size());
-    rows_[entry->second][source] = {&table, &row};
+void AddSourceList(const std::vector<ComparedSource>& sources, Report& report) {
+  const bool filtered =
+      std::ranges::any_of(sources, [](const auto& source) { return !source.filters.empty(); });
+  RowWriter rows(report, "sources", "Sources");
+  for (const ComparedSource& source : sources) {
+    rows.Next().Show("Mark", StrCat("#", &source - sources.data() + 1)).Show("Source", source.name);
+    rows.Show("GPU", TextOrNull(source.outline.gpu()));
+    rows.Show("Filters", source.filters, Style::kProse, filtered);
+    for (const std::string& warning : source.report.warnings)
+      report.warnings.push_back(StrCat(source.name, ": ", warning));
   }
-
-  Table Finish(const std::string& id, bool all_columns) const {
-    const size_t owner =
-        std::ranges::find_if(tables_, [](const Table* table) { return table; }) - tables_.begin();
-    const Table& first = *tables_[owner];
-    Table out = {
-        .id = id, .title = first.title, .rows = std::vector<Row>(rows_.size()), .hidden = true};
-    AddShared(first.columns[0], out);
-    AddShared(first.columns[1], out);
-    const bool several_main = first.FindColumn("Channel") && !first.FindColumn("Median");
-    for (size_t i = kFirstMetricColumn; i < first.columns.size(); ++i) {
-      Column column = first.columns[i];
-      const bool is_main = i == MainMetricColumn(first);
-      const bool is_own = i < EndOfMetricColumns(first);
-      if (IsDescriptive(column.name)) {
-        AddShared(column, out);
-        continue;
-      }
-      if (is_own && !is_main && !all_columns && !several_main) column.hidden = true;
-      if (column.name == "Coverage(%)") column.hidden = !AnyShows(column.name);
-      AddCompared(column, is_main, is_own, out);
-    }
-    for (size_t source = 1; source < tables_.size(); ++source) {
-      AddColumn({"Metric_ID" + SourceMark(source), Style::kPlain, true}, out,
-                [&](const Versions& row) { return row[source].At("Metric_ID"); });
-    }
-    for (size_t source = 0; source < tables_.size(); ++source) {
-      const Table* table = tables_[source];
-      if (table == nullptr || table->hidden) continue;
-      out.hidden = false;
-      if (!table->note.empty()) StrAppend(&out.note, "#", source + 1, ": ", table->note, "\n");
-    }
-    return out;
-  }
-
- private:
-  struct Version {
-    const Table* table = nullptr;
-    const Row* row = nullptr;
-
-    Cell At(std::string_view column) const {
-      return row == nullptr ? Cell() : table->At(*row, column);
-    }
-  };
-  using Versions = std::vector<Version>;
-
-  bool IsDescriptive(std::string_view name) const {
-    return name != "Min At" && name != "Max At" &&
-           std::ranges::any_of(rows_, [&](const Versions& row) {
-             return std::ranges::any_of(
-                 row, [&](const Version& version) { return version.At(name).is_text(); });
-           });
-  }
-
-  bool AnyShows(std::string_view name) const {
-    return std::ranges::any_of(tables_, [&](const Table* table) {
-      const std::optional<size_t> column =
-          table == nullptr ? std::nullopt : table->FindColumn(name);
-      return column && !table->columns[*column].hidden;
-    });
-  }
-
-  template <typename Value>
-  void AddColumn(Column column, Table& out, Value value) const {
-    out.columns.push_back(std::move(column));
-    for (size_t i = 0; i < rows_.size(); ++i) out.rows[i].emplace_back(value(rows_[i]));
-  }
-
-  void AddShared(const Column& column, Table& out) const {
-    AddColumn(column, out, [&](const Versions& row) {
-      return std::ranges::find_if(row, [](const Version& version) { return version.row; })
-          ->At(column.name);
-    });
-  }
-
-  void AddCompared(const Column& column, bool is_main, bool has_changes, Table& out) const {
-    const std::string& name = column.name;
-    const std::string prefix = is_main ? "" : name + " ";
-    for (size_t source = 0; source < tables_.size(); ++source) {
-      AddColumn({name + SourceMark(source), column.style, column.hidden}, out,
-                [&](const Versions& row) { return row[source].At(name); });
-      if (source == 0 || !has_changes) continue;
-      // With two sources it is plain whose change is meant.
-      const std::string mark = tables_.size() > 2 ? SourceMark(source) : "";
-      AddColumn({StrCat(prefix, "Change(%)", mark), Style::kPlain, column.hidden}, out,
-                [&](const Versions& row) {
-                  return PercentChange(row[0].At(name).number(), row[source].At(name).number());
-                });
-      AddColumn({StrCat(prefix, "Abs Diff", mark), Style::kPlain, column.hidden || !is_main}, out,
-                [&](const Versions& row) {
-                  return row[source].At(name).number() - row[0].At(name).number();
-                });
-    }
-  }
-
-  std::vector<const Table*> tables_;  // null where a source lacks it
-  std::map<std::string, size_t> positions_;
-  std::vector<Versions> rows_;
-};
-
-// A row goes to the table where the earliest source has its name. A row that is new goes to the
-// table of the same ID and title, if there is one.
-std::map<const Table*, Table> MergeMetricTables(const std::vector<ComparedSource>& sources,
-                                                bool all_columns) {
-  struct Home {
-    const Table* first;
-    std::string id;
-    TableMerger merger;
-  };
-  std::deque<Home> homes;
-  std::map<std::string, Home*> by_name;
-  for (size_t source = 0; source < sources.size(); ++source) {
-    std::map<std::string, Home*> new_names;
-    for (const Table& table : sources[source].report.tables) {
-      if (!IsMetricTable(table)) continue;
-      const auto twin = std::ranges::find_if(homes, [&](const Home& home) {
-        return home.first->id == table.id && home.first->title == table.title;
-      });
-      Home* own = twin == homes.end() ? nullptr : &*twin;
-      for (const Row& row : table.rows) {
-        const std::string& name = table.At(row, "Name").text();
-        // A source with several GPU models has each name once for each.
-        const auto known = Contains(table.id, "@") ? by_name.end() : by_name.find(name);
-        if (known == by_name.end() && own == nullptr) {
-          const bool taken = std::ranges::count(homes, table.id, &Home::id) > 0;
-          own = &homes.emplace_back(Home{&table, table.id + (taken ? SourceMark(source, "") : ""),
-                                         TableMerger(sources.size())});
-        }
-        Home* home = known == by_name.end() ? own : known->second;
-        home->merger.AddRow(source, table, row);
-        if (!Contains(table.id, "@")) new_names.emplace(name, home);
-      }
-    }
-    by_name.merge(new_names);
-  }
-  std::map<const Table*, Table> merged;
-  for (const Home& home : homes) merged[home.first] = home.merger.Finish(home.id, all_columns);
-  return merged;
+  rows.table().note = "Changes are against #1, whose columns carry no mark.";
 }
 
-Table MergeSystemInfo(const std::vector<ComparedSource>& sources) {
-  Table out = {.id = "1.1", .title = "System Info", .columns = {{"Field"}}, .hidden = true};
-  std::map<std::string, size_t> positions;
-  for (size_t source = 0; source < sources.size(); ++source) {
-    out.columns.push_back({"Info" + SourceMark(source)});
-    const Table* table = sources[source].report.FindTable("1.1");
-    if (table == nullptr) continue;
-    out.hidden &= table->hidden;
-    for (const Row& row : table->rows) {
-      const auto [entry, added] = positions.try_emplace(row[0].text(), out.rows.size());
-      if (added) out.rows.emplace_back(sources.size() + 1)[0] = row[0];
-      out.rows[entry->second][source + 1] = row[1];
-    }
-  }
-  return out;
-}
-
-std::vector<std::string> ModelsOf(const Report& report) {
-  std::vector<std::string> models;
-  for (const Table& table : report.tables) {
-    if (IsMetricTable(table) && std::ranges::count(models, ModelOfTable(table)) == 0) {
-      models.push_back(ModelOfTable(table));
-    }
-  }
-  return models;
-}
-
-std::string GpuOf(const Report& report) {
-  std::map<std::string, std::string> system;
-  if (const Table* info = report.FindTable("1.1")) {
-    for (const Row& row : info->rows) system[row[0].text()] = row[1].text();
-  }
-  return system[system.contains("gpu_model") ? "gpu_model" : "gpu_arch"];
+const OutlineModel* FindModel(const ComparedSource& source, const std::string& name) {
+  const auto found = std::ranges::find(source.outline.models(), name, &OutlineModel::name);
+  return found == source.outline.models().end() ? nullptr : &*found;
 }
 
 // Beside a source with several GPU models, only tables of one model pair. So the other sources'
@@ -201,26 +44,24 @@ std::string GpuOf(const Report& report) {
 std::optional<std::string> PairModels(std::vector<ComparedSource>& sources, Report& report) {
   std::vector<std::string> named;
   for (const ComparedSource& source : sources) {
-    for (const std::string& model : ModelsOf(source.report)) {
-      if (!model.empty() && std::ranges::count(named, model) == 0) named.push_back(model);
+    for (const OutlineModel& model : source.outline.models()) {
+      if (!model.name().empty() && std::ranges::count(named, model.name()) == 0)
+        named.push_back(model.name());
     }
   }
   if (named.empty()) return "";
   for (ComparedSource& source : sources) {
-    const std::string gpu = GpuOf(source.report);
-    const auto model = std::ranges::find_if(
-        named, [&](const std::string& name) { return ProductNames(gpu, name); });
-    for (Table& table : source.report.tables) {
-      if (model == named.end() || !IsMetricTable(table) || !ModelOfTable(table).empty()) continue;
-      StrAppend(&table.id, "@", *model);
-      StrAppend(&table.title, " (", *model, ")");
-    }
+    const auto name = std::ranges::find_if(
+        named, [&](const std::string& model) { return ProductNames(source.outline.gpu(), model); });
+    if (name == named.end() || source.outline.models_size() != 1) continue;
+    source.outline.mutable_models(0)->set_name(*name);
+    for (const OutlineTable& table : source.outline.models(0).tables())
+      MarkModel(*name, source.report.tables[table.position()]);
   }
   std::optional<std::string> shared;
   for (const std::string& model : named) {
-    const auto lacking = std::ranges::find_if(sources, [&](const ComparedSource& source) {
-      return std::ranges::count(ModelsOf(source.report), model) == 0;
-    });
+    const auto lacking = std::ranges::find_if(
+        sources, [&](const ComparedSource& source) { return FindModel(source, model) == nullptr; });
     if (lacking != sources.end()) {
       report.warnings.push_back(StrCat(lacking->name, " has no metrics of an ", model,
                                        " to compare; --rank picks one of a source's GPU models"));
@@ -231,26 +72,197 @@ std::optional<std::string> PairModels(std::vector<ComparedSource>& sources, Repo
   return shared;
 }
 
-void AddSourceList(const std::vector<ComparedSource>& sources, Report& report) {
-  const bool filtered =
-      std::ranges::any_of(sources, [](const auto& source) { return !source.filters.empty(); });
-  Table& list = report.AddTable(
-      "sources", "Sources", {{"Mark"}, {"Source"}, {"GPU"}, {"Filters", Style::kProse, !filtered}});
-  for (const ComparedSource& source : sources) {
-    const std::string gpu = GpuOf(source.report);
-    list.rows.push_back({StrCat("#", list.rows.size() + 1), source.name,
-                         gpu.empty() ? Cell() : Cell(gpu), source.filters});
-    for (const std::string& warning : source.report.warnings)
-      report.warnings.push_back(StrCat(source.name, ": ", warning));
+void AddWhatDiffers(const std::vector<ComparedSource>& sources,
+                    const SourceDifferences& differences, Report& report) {
+  Table& table =
+      report.AddTable("differences_summary", "What Differs", {{"Topic"}, {"Text", Style::kProse}});
+  table.view = "labelled";
+  const auto add_hardware = [&](std::span<const std::string> names, size_t user, size_t other) {
+    if (names.empty()) return;
+    table.rows.push_back(
+        {"Hardware",
+         StrCat("#", user + 1, " uses ", Join(names.first(names.size() - 1), ", "),
+                names.size() > 1 ? " and " : "", names.back(), "; #", other + 1, " does not.")});
+  };
+  const auto launches = [](const pb::SourceOutline& source) {
+    return StrCat(Counted(source.launches(), "launch", "launches"), " of ",
+                  HumanDuration(source.mean_launch_ns()));
+  };
+  const pb::SourceOutline& first = sources[0].outline;
+  for (size_t i = 1; i < sources.size(); ++i) {
+    const pb::SourceOutline& other = sources[i].outline;
+    if (first.mean_launch_ns() > 0 && other.mean_launch_ns() > 0) {
+      table.rows.push_back(
+          {"Time", absl::StrFormat("#%d has %s on average, and #1 %s: %+.1f%% a launch.", i + 1,
+                                   launches(other), launches(first),
+                                   PercentChange(first.mean_launch_ns(), other.mean_launch_ns()))});
+    }
+    add_hardware(differences.hardware[i].only_here, i, 0);
+    add_hardware(differences.hardware[i].only_in_first, 0, i);
   }
-  list.note = "Changes are against #1, whose columns carry no mark.";
+  for (size_t i = 0; i < sources.size(); ++i) {
+    for (const OutlineModel& model : sources[i].outline.models()) {
+      const std::string name = sources[i].outline.models_size() > 1 ? " " + model.name() : "";
+      if (model.has_bottleneck())
+        table.rows.push_back({StrCat("Bottleneck #", i + 1, name), model.bottleneck()});
+    }
+  }
+  table.hidden = table.rows.empty();
+}
+
+// The shortest part of a table's title that names its block: "LDS" of "Local Data Share (LDS):
+// ...".
+std::string BlockOfTitle(std::string title) {
+  title = title.substr(0, title.find(':'));
+  if (const size_t dash = title.find(" - "); dash != std::string::npos) title.erase(0, dash + 3);
+  const size_t open = title.find('(');
+  if (open == std::string::npos || !title.ends_with(')')) return title;
+  return title.substr(open + 1, title.size() - open - 2);
+}
+
+// Metrics come from the tables of `model`, if there is one.
+void AddLargestDifferences(const std::vector<ComparedSource>& sources,
+                           const std::optional<std::string>& model, Report& report) {
+  std::vector<const OutlineModel*> models(sources.size());
+  for (size_t i = 0; i < sources.size() && model; ++i) models[i] = FindModel(sources[i], *model);
+  const SourceDifferences differences = FindDifferences(models);
+  AddWhatDiffers(sources, differences, report);
+
+  const std::string of_model = model && !model->empty() ? StrCat(" (", *model, ")") : "";
+  Table& table = report.AddTable("differences", "Largest Differences" + of_model,
+                                 {{"Metric_ID"}, {"Metric"}, {"Value"}});
+  for (size_t i = 1; i < sources.size(); ++i) {
+    const std::string mark = sources.size() > 2 ? SourceMark(i) : "";
+    table.columns.insert(table.columns.end(), {{"Value" + SourceMark(i)},
+                                               {"Change(%)" + mark},
+                                               {"Abs Diff" + mark, Style::kPlain, true}});
+  }
+  table.columns.insert(table.columns.end(), {{"Unit"}, {"Name", Style::kPlain, true}});
+  for (const auto& [home, metric, values, weight] : differences.metrics) {
+    // Outside block 2 a title such as "Utilization" needs its table's.
+    const std::string& title = sources[0].report.tables[home->position()].title;
+    const std::string block = BlockOfTitle(title.substr(0, title.size() - of_model.size())) + ": ";
+    Row& row = table.rows.emplace_back(
+        Row{metric->id(), (metric->name().starts_with("sol.") ? "" : block) + metric->title(),
+            values[0]});
+    for (const double value : std::span(values).subspan(1))
+      row.insert(row.end(), {value, PercentChange(values[0], value), value - values[0]});
+    row.insert(row.end(), {metric->has_unit() ? Cell(metric->unit()) : Cell(), metric->name()});
+  }
+  table.shown_rows = 12;
+  table.hidden = !differences.first_has_metrics;
+  table.note = table.rows.empty()
+                   ? StrCat("No metric that the sources share differs by ", kMinDifferencePercent,
+                            "% or more.")
+                   : "First come the units that one source keeps busy and another does not.";
+}
+
+// One table of metrics, for all sources. It has the columns of the first table that it took.
+struct MergedMetrics {
+  const Table* first;
+  const OutlineTable* outline;
+  std::string id;
+  MergedTable merged;
+};
+
+Table LayOutMetrics(MergedMetrics metrics, size_t sources, bool all_columns) {
+  auto& [first, outline, id, merged] = metrics;
+  for (size_t i = 0; i < first->columns.size(); ++i) {
+    Column column = first->columns[i];
+    // Ranks are named with text too, but differ between sources.
+    if (column.style != Style::kIdentifier && merged.AnyHasText(column)) {
+      merged.AddShared(column);
+      continue;
+    }
+    const bool is_main = i == outline->main_column();
+    const bool is_own = i < outline->end_of_own_columns();
+    if (is_own && !is_main && !all_columns && !outline->all_columns_main()) column.hidden = true;
+    if (i == outline->coverage_column()) column.hidden = !merged.AnyShows(column);
+    for (size_t source = 0; source < sources; ++source) {
+      merged.AddOfSource(column, source);
+      if (source > 0 && is_own) merged.AddChanges(column, source, is_main);
+    }
+  }
+  const Column metric_id = {first->columns[0].name, Style::kPlain, true};
+  for (size_t source = 1; source < sources; ++source) merged.AddOfSource(metric_id, source);
+  return std::move(merged).Finish(id, first->title);
+}
+
+// For each of the sources' tables of metrics, the merged table that takes its place, if any.
+using Replacements = std::map<const Table*, std::optional<Table>>;
+
+// A row goes to the table where the earliest source has its name. A row that is new goes to the
+// table of the same ID and title, if there is one.
+Replacements MergeMetricTables(const std::vector<ComparedSource>& sources, bool all_columns) {
+  Replacements replacements;
+  std::deque<MergedMetrics> all;
+  std::map<std::string, MergedMetrics*> by_name;
+  for (size_t source = 0; source < sources.size(); ++source) {
+    std::map<std::string, MergedMetrics*> new_names;
+    for (const OutlineModel& model : sources[source].outline.models()) {
+      for (const OutlineTable& outline : model.tables()) {
+        const Table& table = sources[source].report.tables[outline.position()];
+        replacements[&table];
+        const auto twin = std::ranges::find_if(all, [&](const MergedMetrics& other) {
+          return other.first->id == table.id && other.first->title == table.title;
+        });
+        MergedMetrics* own = twin == all.end() ? nullptr : &*twin;
+        for (int row = 0; row < outline.metrics_size(); ++row) {
+          const std::string& name = outline.metrics(row).name();
+          // A source with several GPU models has each name once for each.
+          const auto known = model.name().empty() ? by_name.find(name) : by_name.end();
+          if (known == by_name.end() && own == nullptr) {
+            const bool taken = std::ranges::count(all, table.id, &MergedMetrics::id) > 0;
+            own = &all.emplace_back(MergedMetrics{&table, &outline,
+                                                  table.id + (taken ? SourceMark(source, "") : ""),
+                                                  MergedTable(sources.size())});
+          }
+          MergedMetrics* target = known == by_name.end() ? own : known->second;
+          target->merged.AddRow(source, name, table, table.rows[row]);
+          if (model.name().empty()) new_names.emplace(name, target);
+        }
+      }
+    }
+    by_name.merge(new_names);
+  }
+  for (MergedMetrics& metrics : all) {
+    std::optional<Table>& replacement = replacements[metrics.first];
+    replacement = LayOutMetrics(std::move(metrics), sources.size(), all_columns);
+  }
+  return replacements;
+}
+
+// Each source's first GPU model, field by field.
+void MergeSystems(const std::vector<ComparedSource>& sources, Replacements& replacements) {
+  MergedTable merged(sources.size());
+  bool hidden = true;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const Table& table = sources[i].report.tables[sources[i].outline.system_position()];
+    for (const Row& row : table.rows) merged.AddRow(i, row[0].text(), table, row);
+    hidden &= table.hidden;
+    replacements[&table];
+  }
+  const Table& first = sources[0].report.tables[sources[0].outline.system_position()];
+  merged.AddShared(first.columns[0]);
+  for (size_t i = 0; i < sources.size(); ++i) merged.AddOfSource(first.columns[1], i);
+  replacements[&first].emplace(std::move(merged).Finish(first.id, first.title)).hidden = hidden;
 }
 
 }  // namespace
 
-double PercentChange(double before, double after) {
-  if (before == after) return 0;
-  return before == 0 ? kNullDouble : 100 * (after - before) / std::abs(before);
+void AttachOutline(const pb::SourceOutline& outline, Report& report) {
+  report.AddTable("outline", "", {{"Message"}}).rows = {{outline.SerializeAsString()}};
+}
+
+absl::StatusOr<pb::SourceOutline> DetachOutline(Report& report) {
+  pb::SourceOutline outline;
+  const Table* last = report.tables.empty() ? nullptr : &report.tables.back();
+  if (last == nullptr || last->columns.size() != 1 || last->rows.size() != 1 ||
+      !outline.ParseFromString(last->rows[0][0].text())) {
+    return FailedPrecondition("its server runs another version of purlin, and cannot compare it");
+  }
+  report.tables.pop_back();
+  return outline;
 }
 
 Report SideBySide(std::vector<ComparedSource> sources, bool all_columns) {
@@ -258,30 +270,27 @@ Report SideBySide(std::vector<ComparedSource> sources, bool all_columns) {
   AddSourceList(sources, report);
   const std::optional<std::string> model = PairModels(sources, report);
   AddLargestDifferences(sources, model, report);
-  std::map<const Table*, Table> merged = MergeMetricTables(sources, all_columns);
-  const Table system = MergeSystemInfo(sources);
+  Replacements replacements = MergeMetricTables(sources, all_columns);
+  MergeSystems(sources, replacements);
 
   // Tables come in the order of the earliest source that has them, with their namesakes after them.
-  std::set<std::string> done;
-  for (const ComparedSource& owner : sources) {
-    for (const Table& table : owner.report.tables) {
-      if (const auto found = merged.find(&table); found != merged.end())
-        report.tables.push_back(std::move(found->second));
-      if (IsMetricTable(table) || !done.insert(table.id).second) continue;
-      if (table.id == system.id) {
-        report.tables.push_back(system);
+  std::vector<std::vector<Table>> groups;
+  std::map<std::string, size_t> positions;
+  for (size_t source = 0; source < sources.size(); ++source) {
+    for (Table& table : sources[source].report.tables) {
+      if (const auto found = replacements.find(&table); found != replacements.end()) {
+        if (found->second) groups.emplace_back().push_back(*std::move(found->second));
         continue;
       }
-      for (size_t source = 0; source < sources.size(); ++source) {
-        const Table* own = sources[source].report.FindTable(table.id);
-        if (own == nullptr) continue;
-        Table& copy = report.tables.emplace_back(*own);
-        copy.id += SourceMark(source, "");
-        StrAppend(&copy.title, " #", source + 1);
-        copy.hidden |= table.id.starts_with("verdict");  // the summary of differences quotes it
-      }
+      const auto [entry, added] = positions.try_emplace(table.id, groups.size());
+      if (added) groups.emplace_back();
+      table.id += SourceMark(source, "");
+      StrAppend(&table.title, " #", source + 1);
+      groups[entry->second].push_back(std::move(table));
     }
   }
+  for (std::vector<Table>& group : groups)
+    std::ranges::move(group, std::back_inserter(report.tables));
   return report;
 }
 

@@ -1,11 +1,15 @@
 // Several sources' analyses as one report. The first is the baseline. Metrics are paired by their
 // stable names, so the sources may come from different GPUs.
+//
+// Each source is analysed where its shards are. What is compared comes from there as a typed
+// outline (proto/analysis.proto), and the source's own tables are only laid out anew.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "proto/analysis.pb.h"
+#include "proto/messages.h"
 #include "report/report.h"
 
 namespace purlin {
@@ -14,18 +18,15 @@ struct ComparedSource {
   std::string name;
   std::string filters;
   Report report;
+  pb::SourceOutline outline;
 };
+
+// The outline travels as the report's last table, which crosses gRPC and the cache like any other.
+void AttachOutline(const pb::SourceOutline& outline, Report& report);
+absl::StatusOr<pb::SourceOutline> DetachOutline(Report& report);
 
 // Columns and tables of the second source end in "#2", and so on. People see each table's main
 // column, or with `all_columns` those that the sources' own tables show.
 Report SideBySide(std::vector<ComparedSource> sources, bool all_columns);
-
-// Adds `differences_summary` and `differences`: what most sets each source apart from the first.
-// Metrics come from the tables of `model` (see ModelOfTable), if there is one.
-void AddLargestDifferences(const std::vector<ComparedSource>& sources,
-                           const std::optional<std::string>& model, Report& report);
-
-// In percent of `before`; NaN from 0 to anything else.
-double PercentChange(double before, double after);
 
 }  // namespace purlin

@@ -56,8 +56,8 @@ std::string ColumnFormula(std::string_view head, const Forms& forms,
   if (head == "Avg" || head == "Value") return forms.overall;
   if (head == "Std Dev") return StrCat("STD(", forms.per_launch, ")");
   if (head == "Peak") return forms.percent ? "100" : quantity.peak;
-  if (head == "Peak (Empirical)") return quantity.roof;
-  if (head == "Percent of Peak") {
+  if (head == kEmpiricalPeak) return quantity.roof;
+  if (head == kPercentOfPeak) {
     return percent_of_peak ? StrCat("100 * ", forms.overall, " / ", Bracketed(quantity.peak))
                            : "None";
   }
@@ -133,8 +133,6 @@ class TableBuilder {
       StrAppend(&metric.unit, " ", NormalisationText(options_.normalisation));
     }
     metric.meaning = quantity.meaning;
-    metric.percent_of_peak = !row.blank && quantity.peak != "None" &&
-                             std::ranges::find(heads, "Percent of Peak") != heads.end();
     metric.channel = channel;
     if (HasFlag(layout_, "rounded")) forms.overall = StrCat("ROUND(", forms.overall, ", 0)");
     if (row.blank) forms.overall = forms.per_launch = "None";
@@ -142,7 +140,7 @@ class TableBuilder {
     size_t label = 0;
     for (const std::string& head : heads) {
       MetricCell& cell = metric.cells.emplace_back();
-      cell.text = ColumnFormula(head, forms, quantity, metric.percent_of_peak);
+      cell.text = ColumnFormula(head, forms, quantity, !row.blank && quantity.peak != "None");
       if (!cell.text.empty()) {
         ASSIGN_OR_RETURN(cell.formula, ParseFormula(cell.text, definitions_.terms));
       } else if (head == "Unit") {
@@ -159,32 +157,15 @@ class TableBuilder {
   const TableLayout& layout_;
 };
 
-MetricTable Placeholder(std::string id, std::string title, MetricTable::Kind kind) {
-  MetricTable table;
-  table.id = std::move(id);
-  table.title = std::move(title);
-  table.kind = kind;
-  return table;
-}
-
 // The blocks whose tables come from the analysis, not from formulas.
 std::vector<MetricBlock> BlocksWithoutMetrics(const MetricOptions& options) {
-  using enum MetricTable::Kind;
+  const MetricTable kernels = {"0.1", "Top Kernels", true};
+  const MetricTable dispatches = {"0.2", "Dispatch List", true};
   std::vector<MetricBlock> blocks = {
-      {0,
-       "topstats",
-       "Top Stats",
-       false,
-       {Placeholder("0.1", "Top Kernels", kTopKernels),
-        Placeholder("0.2", "Dispatch List", kDispatches)}},
-      {1, "sysinfo", "System Info", false, {Placeholder("1.1", "System Info", kSystemInfo)}}};
-  if (MetricFamily(options.arch) != "gfx115x") {
-    blocks.push_back({21,
-                      "pc_sampling",
-                      "PC Sampling",
-                      false,
-                      {Placeholder("21.1", "PC Sampling", kPcSampling)}});
-  }
+      {0, "topstats", "Top Stats", false, {kernels, dispatches}},
+      {1, "sysinfo", "System Info", false, {{"1.1", "System Info", true}}}};
+  if (MetricFamily(options.arch) != "gfx115x")
+    blocks.push_back({21, "pc_sampling", "PC Sampling", false, {{"21.1", "PC Sampling", true}}});
   return blocks;
 }
 

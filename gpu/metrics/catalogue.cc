@@ -58,6 +58,17 @@ int MetricTable::Column(std::string_view head) const {
   return found == heads.end() ? -1 : static_cast<int>(found - heads.begin());
 }
 
+size_t MetricTable::MainColumn() const {
+  for (const std::string_view head : {"Avg", "Value", "Mean", "Median"}) {
+    if (const int column = Column(head); column >= 0) return column;
+  }
+  if (metrics.empty()) return 0;
+  const std::vector<MetricCell>& cells = metrics.front().cells;
+  const auto found =
+      std::ranges::find_if(cells, [](const MetricCell& cell) { return cell.formula.has_value(); });
+  return found == cells.end() ? 0 : found - cells.begin();
+}
+
 absl::StatusOr<MetricCatalogue> MetricCatalogue::Select(
     const std::vector<std::string>& selectors) const {
   if (selectors.empty()) return *this;
@@ -71,8 +82,9 @@ absl::StatusOr<MetricCatalogue> MetricCatalogue::Select(
     MetricBlock kept = {block.id, block.alias, block.title, block.experimental, {}};
     for (const MetricTable& table : block.tables) {
       const bool whole_table = selection.Names({table.id}) || whole_block;
-      MetricTable part = {table.id,         table.title, table.kind, table.chart,
-                          table.title_head, table.heads, {}};
+      MetricTable part = {table.id,    table.title,      table.is_placeholder,
+                          table.chart, table.title_head, table.heads,
+                          {}};
       for (const Metric& metric : table.metrics) {
         if (selection.Names({metric.id, metric.name, metric.quantity}) || whole_table) {
           part.metrics.push_back(metric);
@@ -91,11 +103,7 @@ absl::StatusOr<MetricCatalogue> MetricCatalogue::Select(
 
 std::vector<std::string> MetricCatalogue::Counters() const {
   std::set<std::string> counters;
-  for (const MetricBlock& block : blocks) {
-    for (const MetricTable& table : block.tables) {
-      for (const Metric& metric : table.metrics) CollectCounters(metric, counters);
-    }
-  }
+  ForEachMetric([&](auto&, auto&, const Metric& metric) { CollectCounters(metric, counters); });
   return {counters.begin(), counters.end()};
 }
 

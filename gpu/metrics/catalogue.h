@@ -23,8 +23,9 @@ namespace purlin {
 // What counts are divided by.
 enum class Normalisation : uint8_t { kPerKernel, kPerWave, kPerCycle, kPerSecond };
 
-// Reads "per_kernel", "per_wave", "per_cycle" or "per_second".
-absl::StatusOr<Normalisation> ParseNormalisation(std::string_view text);
+// As rocprof-compute spells them, in the same order.
+inline constexpr auto kNormalisationNames =
+    std::to_array<std::string_view>({"per_kernel", "per_wave", "per_cycle", "per_second"});
 
 // The columns of sysinfo.csv that formulas may read as variables.
 // clang-format off
@@ -35,11 +36,13 @@ inline constexpr auto kGpuFigureNames = std::to_array<std::string_view>({
     "num_xcd", "num_gl1c", "num_memory_channels", "hbm_bw"});
 // clang-format on
 
+// Each channel is a row of several tables, so a wrong count must not make millions of them. The
+// value is a judgement, at several times the channels of any GPU that has definitions.
 inline constexpr int kMaxL2Channels = 1024;
 
-// The first of these that a table has is the column that stands for its rows.
-inline constexpr auto kMainHeads =
-    std::to_array<std::string_view>({"Avg", "Value", "Mean", "Median"});
+// The heads of two columns that the analysis reads.
+inline constexpr std::string_view kPercentOfPeak = "Percent of Peak";
+inline constexpr std::string_view kEmpiricalPeak = "Peak (Empirical)";
 
 struct MetricOptions {
   std::string arch;     // "gfx90a", "gfx1151" and so on.
@@ -65,7 +68,6 @@ struct Metric {
   std::string quantity;
   std::string unit;  // "Requests per wave".
   std::string meaning;
-  bool percent_of_peak = false;   // Whether the "Percent of Peak" cell has a value.
   int channel = -1;               // For a per-channel row.
   std::vector<MetricCell> cells;  // One for each of the table's heads, and never none.
 
@@ -74,13 +76,12 @@ struct Metric {
 };
 
 struct MetricTable {
-  // Only kMetrics has heads and rows here. The others mark where the analysis puts its own tables.
-  enum class Kind : uint8_t { kMetrics, kTopKernels, kDispatches, kSystemInfo, kPcSampling };
   enum class Chart : uint8_t { kNone, kMemoryChart, kRoofline };
 
   std::string id;  // "2.1"
   std::string title;
-  Kind kind = Kind::kMetrics;
+  // Marks where the analysis puts a table of its own, such as 0.1. It has no heads and no rows.
+  bool is_placeholder = false;
   Chart chart = Chart::kNone;
   std::string title_head = "Metric";  // What heads the rows' titles: "Metric" or "Channel".
   std::vector<std::string> heads;     // The columns after it: "Avg", "Min", "Max", "Unit".
@@ -88,6 +89,9 @@ struct MetricTable {
 
   // The index of a head, or -1.
   int Column(std::string_view head) const;
+  // The column that stands for each row: Avg, Value, Mean, Median or the first with a formula.
+  size_t MainColumn() const;
+  bool IsPerChannel() const { return !metrics.empty() && metrics.front().channel >= 0; }
 };
 
 struct MetricBlock {
@@ -96,6 +100,7 @@ struct MetricBlock {
   std::string title;
   bool experimental = false;  // Block 30, which a terminal shows only on request.
   std::vector<MetricTable> tables;
+  bool added_by_user = false;  // No built-in block has its ID.
 };
 
 struct MetricCatalogue {
@@ -116,6 +121,16 @@ struct MetricCatalogue {
     const Metric* metric = nullptr;
   };
   Found Find(std::string_view key) const;
+
+  // Calls `visit(block, table, metric)` for each row, in order.
+  template <typename Visit>
+  void ForEachMetric(Visit visit) const {
+    for (const MetricBlock& block : blocks) {
+      for (const MetricTable& table : block.tables) {
+        for (const Metric& metric : table.metrics) visit(block, table, metric);
+      }
+    }
+  }
 };
 
 // The architectures that have definitions. gfx1150 to gfx1153 share "gfx115x".

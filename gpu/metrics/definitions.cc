@@ -13,17 +13,16 @@ namespace purlin {
 namespace {
 
 struct NormalisationInfo {
-  std::string_view flag;
   std::string_view text;
   std::string_view denominator;
 };
 
 // In the order of the enum.
 constexpr std::array<NormalisationInfo, 4> kNormalisations = {{
-    {"per_kernel", "per kernel", "$launch"},
-    {"per_wave", "per wave", "SQ_WAVES"},
-    {"per_cycle", "per cycle", "$cycles"},
-    {"per_second", "per second", "$seconds"},
+    {"per kernel", "$launch"},
+    {"per wave", "SQ_WAVES"},
+    {"per cycle", "$cycles"},
+    {"per second", "$seconds"},
 }};
 
 std::vector<std::string_view> Fields(std::string_view text, char separator) {
@@ -186,14 +185,6 @@ class DefinitionReader {
 };
 
 }  // namespace
-
-absl::StatusOr<Normalisation> ParseNormalisation(std::string_view text) {
-  for (size_t i = 0; i < kNormalisations.size(); ++i) {
-    if (kNormalisations[i].flag == text) return static_cast<Normalisation>(i);
-  }
-  return InvalidArgument(
-      "unknown normalisation '%s': choose per_kernel, per_wave, per_cycle or per_second", text);
-}
 
 std::string_view NormalisationText(Normalisation normalisation) {
   return kNormalisations[static_cast<int>(normalisation)].text;

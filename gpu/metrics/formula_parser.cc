@@ -11,6 +11,7 @@
 namespace purlin {
 namespace {
 
+// These two bound the memory that a user's formula can take. They are judgements.
 constexpr size_t kMaxLength = 1 << 16;
 constexpr size_t kMaxNodes = 1 << 16;
 // Python allows as many brackets, and old panels bracket each term of a 64-term sum.

@@ -17,8 +17,10 @@
 namespace purlin {
 namespace {
 
+// These three bound the memory and time that a user's panels can take. They are judgements, but for
+// the repeats, which must allow a row for each L2 channel.
 constexpr size_t kMaxFileBytes = 4 << 20;
-constexpr int64_t kMaxRepeats = 1024;
+constexpr int64_t kMaxRepeats = kMaxL2Channels;
 // Over all files. YAML aliases and placeholder ranges let a small file stand for a huge one.
 constexpr size_t kMaxSize = 2 << 20;
 
@@ -48,7 +50,7 @@ struct PanelContext {
 
 class PanelReader {
  public:
-  PanelReader(const PanelFile& file, PanelContext& context) : file_(file), context_(context) {}
+  PanelReader(const NamedText& file, PanelContext& context) : file_(file), context_(context) {}
 
   absl::StatusOr<MetricBlock> Read() {
     if (file_.contents.size() > kMaxFileBytes) {
@@ -127,7 +129,6 @@ class PanelReader {
 
   absl::StatusOr<MetricTable> ReadTable(const YAML::Node& kind, const YAML::Node& node,
                                         const MetricBlock& block) {
-    using enum MetricTable::Kind;
     if (!node.IsMap()) return Mistake(kind, "the table is empty; is its indentation right?");
     ASSIGN_OR_RETURN(const int id, ReadId(node));
     MetricTable table;
@@ -143,13 +144,12 @@ class PanelReader {
     if (TextOf(kind) == "metric_table") {
       RETURN_IF_ERROR(ReadMetrics(node, table));
     } else if (TextOf(kind) == "pc_sampling_table") {
-      table.kind = kPcSampling;
+      table.is_placeholder = true;
     } else if (TextOf(kind) != "raw_csv_table") {
       return Mistake(kind, StrCat("unknown kind of table '", TextOf(kind), "'"));
-    } else if (source == "pmc_kernel_top.csv" || source == "pmc_dispatch_info.csv") {
-      table.kind = source == "pmc_kernel_top.csv" ? kTopKernels : kDispatches;
-    } else if (source == "sysinfo.csv") {
-      table.kind = kSystemInfo;
+    } else if (source == "pmc_kernel_top.csv" || source == "pmc_dispatch_info.csv" ||
+               source == "sysinfo.csv") {
+      table.is_placeholder = true;
     } else {
       context_.warnings.push_back(StrCat(Place(node), ": table ", table.id, " stays empty, as '",
                                          source, "' is not a source that purlin keeps"));
@@ -253,7 +253,6 @@ class PanelReader {
         if (column.key == "expr") cell.text = BoxFormula(column.head, cell.text);
         if (column.head == "Percent of Peak") {
           cell.text = PercentOfPeakFormula(cell.text, row, columns, repeat);
-          metric.percent_of_peak = cell.text != "None";
         }
         RETURN_IF_ERROR(ReadFormula(value.IsScalar() ? value : row, row, metric.title, cell));
       }
@@ -313,18 +312,18 @@ class PanelReader {
     return absl::OkStatus();
   }
 
-  const PanelFile& file_;
+  const NamedText& file_;
   PanelContext& context_;
   YAML::Node descriptions_;
   std::set<std::string> reported_;
   std::map<std::string, int> name_uses_;
 };
 
-std::vector<const PanelFile*> FilesFor(const std::vector<PanelFile>& files,
+std::vector<const NamedText*> FilesFor(const std::vector<NamedText>& files,
                                        const std::string& arch) {
-  std::vector<const PanelFile*> chosen;
+  std::vector<const NamedText*> chosen;
   for (const std::string& folder : {arch + "/", MetricFamily(arch) + "/", std::string()}) {
-    for (const PanelFile& file : files) {
+    for (const NamedText& file : files) {
       if (file.name.starts_with(folder) &&
           file.name.find('/', folder.size()) == std::string::npos &&
           (Lower(file.name).ends_with(".yaml") || Lower(file.name).ends_with(".yml")) &&
@@ -334,16 +333,16 @@ std::vector<const PanelFile*> FilesFor(const std::vector<PanelFile>& files,
     }
     if (!chosen.empty()) break;
   }
-  std::ranges::sort(chosen, {}, &PanelFile::name);
+  std::ranges::sort(chosen, {}, &NamedText::name);
   return chosen;
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> AddPanels(
-    const std::vector<PanelFile>& files, const MetricOptions& options,
+    const std::vector<NamedText>& files, const MetricOptions& options,
     const std::vector<std::string>& measured_counters, MetricCatalogue& catalogue) {
-  const std::vector<const PanelFile*> chosen = FilesFor(files, options.arch);
+  const std::vector<const NamedText*> chosen = FilesFor(files, options.arch);
   if (chosen.empty()) {
     return InvalidArgument("the folder of panels has no YAML file, at its top or in %s/",
                            options.arch);
@@ -352,10 +351,11 @@ absl::StatusOr<std::vector<std::string>> AddPanels(
   PanelContext context = {
       options, catalogue,
       PanelVocabulary(std::move(definitions.terms), catalogue, measured_counters)};
-  std::map<int, std::pair<const PanelFile*, MetricBlock>> blocks;
-  for (const PanelFile* file : chosen) {
+  std::map<int, std::pair<const NamedText*, MetricBlock>> blocks;
+  for (const NamedText* file : chosen) {
     ASSIGN_OR_RETURN(MetricBlock block, PanelReader(*file, context).Read());
     const int id = block.id;
+    block.added_by_user = std::ranges::count(catalogue.blocks, id, &MetricBlock::id) == 0;
     const auto [entry, added] = blocks.try_emplace(id, file, std::move(block));
     if (!added) {
       return InvalidArgument("%s and %s both define block %d", entry->second.first->name,

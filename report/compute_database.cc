@@ -1,10 +1,12 @@
-#include "commands/analyze/compute_database.h"
+#include "report/compute_database.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 
-#include "commands/analyze/metric_table.h"
+#include "base/strings.h"
 #include "report/json.h"
+#include "report/merged_table.h"
 
 namespace purlin {
 namespace {
@@ -225,6 +227,35 @@ absl::Status WriteComputeDatabase(const Report& report, const std::vector<Worklo
     RETURN_IF_ERROR(WorkloadWriter(report, i, database).Write(workloads[i]));
   }
   return absl::OkStatus();
+}
+
+bool FitsComputeDatabase(const Report& report) { return report.FindTable("0.2") != nullptr; }
+
+void RemoveDatabaseTables(Report& report) {
+  std::erase_if(report.tables, [](const Table& table) {
+    return table.id.starts_with("kernel_metrics") || table.id.starts_with("metric_definitions");
+  });
+}
+
+std::vector<KernelSamples> SamplesByKernel(const Report& report, size_t source) {
+  const Table* samples = report.FindTable("21.1" + SourceMark(source, ""));
+  const Table* kernels = report.FindTable("0.1" + SourceMark(source, ""));
+  if (samples == nullptr || kernels == nullptr) return {};
+  std::map<std::string, std::vector<Row>> by_kernel;
+  for (const Row& row : samples->rows)
+    by_kernel[samples->At(row, "Kernel_Name").text()].push_back(row);
+  std::vector<KernelSamples> files;
+  files.reserve(by_kernel.size());
+  size_t unlisted = kernels->rows.size();
+  for (auto& [kernel, rows] : by_kernel) {
+    const auto listed = std::ranges::find(kernels->rows, kernel, [&](const Row& row) {
+      return kernels->At(row, "Kernel_Name").text();
+    });
+    const size_t index =
+        listed == kernels->rows.end() ? unlisted++ : listed - kernels->rows.begin();
+    files.push_back({index, kernel, {.columns = samples->columns, .rows = std::move(rows)}});
+  }
+  return files;
 }
 
 }  // namespace purlin

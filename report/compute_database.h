@@ -19,8 +19,22 @@ struct WorkloadName {
   std::string sub_name;
 };
 
+// Whether the report has the dispatches that the database is built on. A list of metrics has none.
+bool FitsComputeDatabase(const Report& report);
+
 // `report` is that of `analyze --per-kernel`, and `workloads` names its sources.
 absl::Status WriteComputeDatabase(const Report& report, const std::vector<WorkloadName>& workloads,
                                   std::string_view version, OutputDatabase& database);
+
+// Takes out the tables that only feed the database, whose views show the same values.
+void RemoveDatabaseTables(Report& report);
+
+// For a file of PC samples for each kernel.
+struct KernelSamples {
+  size_t index;        // in table 0.1; kernels that are not there are numbered after its rows
+  std::string kernel;  // empty if the launch was not recorded
+  Table table;
+};
+std::vector<KernelSamples> SamplesByKernel(const Report& report, size_t source);
 
 }  // namespace purlin
