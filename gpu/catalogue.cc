@@ -132,7 +132,15 @@ class EntryReader {
     }
     const std::string_view calibrated =
         ContentsOf(GpuDataFiles(), StrCat("simulator/", name_, ".calibrated.json"));
-    if (!calibrated.empty()) device.simulator = ParseSimulatorConstants(calibrated).value();
+    if (calibrated.empty()) return device;
+    simdjson::dom::parser parser;
+    const simdjson::dom::object kinds =
+        parser.parse(calibrated.data(), calibrated.size())["simulator"];
+    for (const auto kind : kinds) {
+      NamedConstants& constants = device.simulator[std::string(kind.key)];
+      for (const auto [name, figure] : simdjson::dom::object(kind.value))
+        constants.emplace(name, figure);
+    }
     return device;
   }
 

@@ -18,6 +18,7 @@ constexpr std::string_view kRunningSum = "_ACCUM";
 
 using PerBlock = std::map<std::string, int, std::less<>>;
 
+// The counter registers of each block, as rocprof-compute gives them (see NOTICE).
 PerBlock LimitsOf(std::string_view gfx) {
   PerBlock limits = {{"SQ", 8}, {"TA", 2}, {"TCP", 4}, {"CPC", 2}, {"SPI", 6}, {"GRBM", 2}};
   if (gfx.starts_with("gfx9")) {

@@ -39,7 +39,7 @@ NamePart PartOf(std::string_view text) {
 }
 
 int NumberBefore(std::string_view text, char end, int fallback) {
-  constexpr int64_t kMaxLambdas = 1 << 20;
+  constexpr int64_t kMaxLambdas = 1 << 20;  // keeps a damaged name's number within an int
   const int64_t number = ParseInt(text.substr(0, text.find(end))).value_or(fallback);
   return number >= 0 && number < kMaxLambdas ? static_cast<int>(number) : fallback;
 }

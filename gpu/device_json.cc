@@ -132,6 +132,7 @@ absl::Status ReadFigures(Object object, const std::string& origin, Device& devic
                                     {"cache_mb", &device.cache_mb}}) {
     RETURN_IF_ERROR(ReadPositive(object, key, *figure));
   }
+  // The bound keeps the count within an int.
   if (units != std::floor(units) || units > 1e6) {
     return InvalidArgument("%g is not a possible number of compute units", units);
   }
@@ -253,14 +254,6 @@ Rate* RateNamed(std::string_view spec, Device& device) {
   if (vector || spec.starts_with("matrix_")) spec.remove_prefix(spec.find('_') + 1);
   const std::optional<Precision> precision = ParsePrecision(spec);
   return precision ? &(vector ? device.vector : device.matrix)[*precision] : nullptr;
-}
-
-absl::StatusOr<decltype(Device::simulator)> ParseSimulatorConstants(std::string_view contents) {
-  simdjson::dom::parser parser;
-  ASSIGN_OR_RETURN(const Object object, ParseObject(parser, contents));
-  Device device;
-  RETURN_IF_ERROR(ReadConstants(object, device));
-  return device.simulator;
 }
 
 absl::StatusOr<Device> ParseDeviceFile(std::string_view file_name, std::string_view contents) {

@@ -1,4 +1,4 @@
-// The parts of a user's GPU file (device.h) that the catalogue's reader shares.
+// What the reader of a user's GPU file (device.h) shares with that of the catalogue.
 #pragma once
 
 #include <string_view>
@@ -10,8 +10,5 @@ namespace purlin {
 // The rate called "vector_fp32" or "matrix_bf16"; a type without a prefix is a matrix type. Null
 // for a type that purlin has no model of.
 Rate* RateNamed(std::string_view spec, Device& device);
-
-// The "simulator" section of a GPU file.
-absl::StatusOr<decltype(Device::simulator)> ParseSimulatorConstants(std::string_view contents);
 
 }  // namespace purlin

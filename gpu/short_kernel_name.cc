@@ -14,7 +14,9 @@
 namespace purlin {
 namespace {
 
+// Longer template arguments would crowd the name out of a table's column. The value is judgement.
 constexpr size_t kMaxArgumentBytes = 48;
+// Bounds the recursion on a damaged name. By judgement, real wrappers nest less deeply.
 constexpr int kMaxDepth = 8;
 
 // A library's kernel that only runs a functor, which is among its template arguments.

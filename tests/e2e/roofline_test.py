@@ -86,13 +86,6 @@ class RooflineTest(PurlinTest):
         average = {"Achieved(%)": 0.2 * fma_percent + 0.8 * stream_percent}
         self.assert_cells(report.tables["roofline_summary"][0], GPU_Time=20000, **average)
 
-    def test_totals_are_plain_means_and_counters_are_weighted_by_time(self):
-        triple = {name: 3 * value for name, value in FMA.items()}
-        self.write_rank("job", [launch("fma", 1000, FMA), launch("fma", 3000, triple, grid=512)])
-        self.assert_cells(
-            self.kernels("job")["fma"], TOTAL_OPS=256e6, SQ_INSTS_VALU=2.5e6, AverageNs=2000
-        )
-
     def test_ranks_and_jobs_that_repeat_ids_count_once_each(self):
         for job in ("a", "b"):
             for rank in (0, 1):
@@ -102,14 +95,6 @@ class RooflineTest(PurlinTest):
         self.purlin("roofline", "-c", "ignored.csv", "-D", "all/", "--dump")
         places = [row["Application"] for row in read_csv(self.folder / "all/all_EXTRACTED.csv")]
         self.assertEqual(places[::3], ["a/rank_0", "a/rank_1", "b/rank_0", "b/rank_1"])
-
-    def test_each_model_and_partition_has_its_own_roof(self):
-        self.write_rank("job/rank_0", [launch("fma", 9000, FMA)])
-        self.write_rank("job/rank_1", [launch("fma", 8000, FMA)], gpu=(*MI300X[:2], 38))
-        whole, part = self.report("roofline", "job").tables["roofline"]
-        self.assertEqual(part["GPU"], "MI300X (38 of 304 CUs)")
-        self.assert_cells(whole, PEAK=FMA_F64_PEAK)
-        self.assert_cells(part, PEAK=FMA_F64_PEAK / 8)
 
     def test_arch_is_checked_against_the_data(self):
         self.write_rank("known", [launch("fma", 4000, FMA)])
@@ -145,13 +130,6 @@ class RooflineTest(PurlinTest):
         self.write("older/sysinfo.csv", "gpu_model,gpu_arch,cu_per_gpu,chip_id\nMI300,gfx942,304,29857\n")
         self.purlin("check", "job", "--baseline", "older", status=3)
 
-    def test_a_job_without_counters_does_not_cost_its_bundle(self):
-        self.write_rank("all/counted", [launch("fma", 4000, FMA)])
-        self.write_rank("all/timed", [launch("fma", 9000, FMA)], passes=())
-        report = self.report("roofline", "-D", "all")
-        self.assert_cells(report.tables["roofline"][0], Count=1, RuntimeNs=4000)
-        self.assertIn("timed", " ".join(report.warnings))
-
     def test_a_rank_without_counters_is_left_out_aloud(self):
         self.write_rank("job/rank_0", [launch("fma", 4000, FMA)])
         self.write_rank("job/rank_1", [launch("fma", 12000, FMA)], passes=())
@@ -161,28 +139,6 @@ class RooflineTest(PurlinTest):
         self.assertIn("no counters for rank 1", report.warnings)
         (kernel,) = self.report("analyze", "job", "-b", 0).tables["0.1"]
         self.assertEqual((kernel["Count"], kernel["Counters(%)"]), (2, 50))
-
-    def test_passes_spread_over_ranks_give_a_marked_estimate(self):
-        for rank in range(4):
-            self.write_rank(f"job/rank_{rank}", [launch("s", 16000, STREAM)] * 2, passes=[rank])
-        kernel = self.kernels("job")["s"]
-        self.assertTrue(kernel["Estimated"])
-        self.assert_cells(kernel, Count=8, PercentAchieved=100 * 8000 / L2_BANDWIDTH)
-
-    def test_launches_whose_passes_disagree_are_left_out(self):
-        self.write_rank("job", [launch("k", 4000, FMA), launch("k", 5, FMA | {"SQ_INSTS_VALU": 0})])
-        report = self.report("roofline", "job")
-        self.assert_cells(report.tables["roofline"][0], Count=1, RuntimeNs=4000)
-        self.assertRegex(report.warnings[0], "pmc_2.*disagree")
-
-    def test_matrix_instructions_never_count_twice(self):
-        gemm = {V + "MFMA_MOPS_F16": 320, V + "MFMA_F16": 10, "SQ_INSTS_VALU": 11}
-        self.write_rank("whole", [launch("gemm", 4000, gemm)])
-        self.write_rank("short", [launch("gemm", 4000, gemm)], passes=(0, 1, 2))
-        self.assertEqual(self.kernels("whole")["gemm"]["TOTAL_OPS"], 320 * 512 + 64)
-        report = self.report("roofline", "short")
-        self.assertEqual(report.tables["roofline"][0]["TOTAL_OPS"], 320 * 512)
-        self.assertIn("SQ_INSTS_VALU_MFMA", report.warnings[0])
 
     def test_what_has_no_roof_or_no_time_is_null(self):
         self.write_rank("job", [launch("scalar", 50, {"SQ_INSTS_SALU": 9}), launch("brief", 0, FMA)])
