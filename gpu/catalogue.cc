@@ -45,21 +45,22 @@ class EntryReader {
   // 0 or empty if neither the GPU nor its architecture states it.
   template <typename T = double>
   T Get(std::string_view key) const {
-    const auto value = Has(key) ? gpu_[key] : architecture_[key];
+    const simdjson::simdjson_result<Json> value = Has(key) ? gpu_[key] : architecture_[key];
     return value.error() == simdjson::SUCCESS ? value.get<T>().value() : T();
   }
 
   static void ForEachFigure(simdjson::simdjson_result<Json> figures, const auto& visit) {
     if (figures.error() != simdjson::SUCCESS) return;
     for (const auto member : simdjson::dom::object(figures)) {
-      visit(member.key, double(member.value));
+      visit(member.key, member.value.get_double().value());
     }
   }
 
   Chip ReadChip() const {
     Chip chip = {name_, architecture_name_,
                  Has("benchmark") ? name_ : std::string(Get<std::string_view>("benchmark_of"))};
-    for (const Json id : simdjson::dom::array(gpu_["chip_ids"])) chip.ids.push_back(int64_t(id));
+    for (const Json id : simdjson::dom::array(gpu_["chip_ids"]))
+      chip.ids.push_back(id.get_int64().value());
     const auto set = [&](std::string_view name, double figure) {
       if (figure > 0) chip.figures[std::string(name)] = figure;
     };
@@ -139,7 +140,7 @@ class EntryReader {
     for (const auto kind : kinds) {
       NamedConstants& constants = device.simulator[std::string(kind.key)];
       for (const auto [name, figure] : simdjson::dom::object(kind.value))
-        constants.emplace(name, figure);
+        constants.emplace(name, figure.get_double().value());
     }
     return device;
   }

@@ -43,7 +43,9 @@ TEST(RooflineAdvice, ANearlyPerfectKernelIsOnlyToldHowToRaiseItsRoof) {
 }
 
 TEST(RooflineAdvice, DoubtsTheInputFarAboveTheRoof) {
-  EXPECT_THAT(AdviceOn({"k", 2000, Stream()}), ElementsAre(Is(Advice::kFarAboveRoof)));
+  EXPECT_THAT(
+      AdviceOn({"k", 2000, Stream()}),
+      ElementsAre(Is(Advice::kFarAboveRoof), Field(&Advice::kind, Advice::kUseMatrixCores)));
   const std::vector<Advice> advice = AdviceOn({"k", 4000, With(Fma(), {{"TCC_REQ_sum", 1e9}})});
   ASSERT_THAT(advice, ElementsAre(Is(Advice::kImpossibleTraffic, 128e9 / 4000 / kL2Bandwidth)));
   EXPECT_EQ(advice[0].level, kL2);
