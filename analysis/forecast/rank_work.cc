@@ -6,15 +6,29 @@
 
 #include "analysis/forecast/busy_time.h"
 #include "analysis/forecast/counted_work.h"
-#include "analysis/forecast/kernel_hints.h"
 #include "analysis/operators/kernel_traits.h"
 #include "analysis/operators/rank_operators.h"
 #include "base/strings.h"
+#include "gpu/kernel_classes.h"
 
 namespace purlin {
 namespace {
 
 constexpr double kNanosecondsPerMicrosecond = 1e3;
+
+// For a class of gpu/kernel_classes.h, or the sheet of a modelled operator.
+WorkKind KindOfClass(std::string_view name) {
+  if (Contains(name, "GEMM")) return WorkKind::kGemm;
+  if (Mentions(name, {"SDPA", "Attention"})) return WorkKind::kAttention;
+  return Contains(name, "CONV") ? WorkKind::kConvolution : WorkKind::kOther;
+}
+
+// Decoding, matrix-vector products and helper kernels use each number that they load only once or
+// twice, so they wait for memory although they are named like matrix kernels.
+bool WaitsForMemory(std::string_view kernel) {
+  return Mentions(Lower(kernel), {"gemv", "wvsplitk", "paged", "decode", "splitkv", "reduce",
+                                  "cache", "unified_attention", "im2col", "im2d2col"});
+}
 
 Demand ForCalls(Demand demand, double calls) {
   for (double& operations : demand.matrix) operations *= calls;
@@ -47,9 +61,9 @@ WorkGroup GroupOfEvent(const GpuEvent& event, const std::string& name) {
     group.kind = WorkKind::kCopy;
     group.leaves_the_gpu = CopyLeavesTheGpu(name);
   } else if (event.kind == GpuEvent::Kind::kKernel) {
-    const KernelHint hint = HintOfKernel(name);
-    group.kind = hint.kind;
-    group.matrix_type = hint.matrix_type;
+    group.kind = KindOfClass(ClassOfKernel(name));
+    if (group.kind != WorkKind::kOther && !WaitsForMemory(name))
+      group.matrix_type = TypeInName(name);
   }
   return group;
 }

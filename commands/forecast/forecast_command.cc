@@ -1,17 +1,21 @@
 // The command `forecast`: the GPU busy time of a job or bundle on another GPU.
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
-#include <optional>
+#include <functional>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "analysis/forecast/forecast.h"
 #include "analysis/simulate/chosen_device.h"
 #include "base/strings.h"
 #include "commands/diagnostics.h"
-#include "commands/forecast/forecast_tables.h"
 #include "commands/gpu_choice.h"
 #include "commands/invocation.h"
+#include "report/row_writer.h"
 
 namespace purlin {
 namespace {
@@ -31,6 +35,121 @@ constexpr FlagTable<ForecastFlags> kForecastFlags = {[](FlagSet& flags, Forecast
             "Also count kernels launched before the recording");
 }};
 
+constexpr std::array<std::string_view, kWorkKinds> kWorkKindNames = {
+    "GEMM",          "attention", "convolution",  "other kernels",
+    "small kernels", "copies",    "communication"};
+constexpr std::array<std::string_view, kForecastMethods> kForecastMethodNames = {
+    "modelled",
+    "roofline, by counters",
+    "roofline, by shapes",
+    "matrix rate",
+    "bandwidth",
+    "launch cost",
+    "unchanged"};
+
+void ShowForecastTimes(RowWriter& row, const ForecastTimes& times, bool shows_range = true) {
+  row.Show("Measured(ms)", times.measured_us / 1e3)
+      .Show("Forecast(ms)", times.forecast_us / 1e3)
+      .Show("Low(ms)", times.low_us / 1e3, Style::kPlain, shows_range)
+      .Show("High(ms)", times.high_us / 1e3, Style::kPlain, shows_range)
+      .Show("Change(%)", times.ChangePercent(), Style::kChange)
+      .Show("Model_Error(%)", times.ModelErrorPercent());
+}
+
+void AddForecastTotal(const Forecast& forecast, Report& report) {
+  const ForecastTimes& total = forecast.total;
+  std::vector<std::string> from;
+  from.reserve(forecast.bases.size());
+  std::vector<std::string> to;
+  for (const auto& [gpu, basis] : forecast.bases) {
+    from.push_back(gpu);
+    if (std::ranges::count(to, basis.to) == 0) to.push_back(basis.to);
+  }
+  RowWriter rows(report, "forecast", "GPU busy time");
+  ShowForecastTimes(rows.Next().Show("From", Join(from, ", ")).Show("To", Join(to, ", ")), total);
+  // People get these from the table of methods.
+  const auto percent = [&](double us) { return 100 * (us / total.measured_us); };
+  rows.Keep("Modelled(%)", percent(forecast.parts.Of(ForecastMethod::kModelled).measured_us))
+      .Keep("Scaled(%)", percent(forecast.parts.ScaledMicroseconds()))
+      .Keep("Unchanged(%)", percent(forecast.parts.Of(ForecastMethod::kUnchanged).measured_us))
+      .Keep("Checked(%)", percent(total.checked_us));
+  Table& table = rows.table();
+  table.note = "From a model, not a measurement. Idle time is not included. ";
+  table.note += total.checked_us > 0
+                    ? absl::StrFormat(
+                          "Model_Error is how far off the model is on the GPU that the job ran on, "
+                          "for the %.0f%% of the time that has shapes or counters.",
+                          100 * total.checked_us / total.measured_us)
+                    : "There are no shapes or counters, so the forecast rests on kernels' names.";
+  if (to != std::vector{forecast.to}) {
+    StrAppend(&table.note, " Work that ran on a part of the ", forecast.to,
+              " stays on that part; for the whole GPU, give --to a GPU file that names it.");
+  }
+  if (forecast.unlinked_events > 0) {
+    StrAppend(&table.note, " As in `report`, ", Counted(forecast.unlinked_events, "GPU event"),
+              " launched before the recording count only with --include_unlinked_kernels.");
+  }
+}
+
+void AddForecastParts(RowWriter rows, std::string_view heading,
+                      std::span<const std::string_view> names, std::span<const ForecastTimes> parts,
+                      double whole_us) {
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].calls == 0) continue;
+    rows.Next().Show(heading, names[i]).Show("Share(%)", 100 * (parts[i].measured_us / whole_us));
+    ShowForecastTimes(rows, parts[i]);
+  }
+}
+
+void AddForecastKernels(const TimeBreakdown& parts, Report& report) {
+  std::vector<std::pair<TimeBreakdown::Key, ForecastTimes>> kernels(parts.by_name.begin(),
+                                                                    parts.by_name.end());
+  std::ranges::stable_sort(kernels, std::greater<>(),
+                           [](const auto& kernel) { return kernel.second.measured_us / 1e3; });
+  RowWriter rows(report, "forecast_kernels", "By operator or kernel");
+  rows.table().shown_rows = 10;
+  for (const auto& [key, times] : kernels) {
+    const auto& [name, kind, method] = key;
+    rows.Next()
+        .Show("Name", name, Style::kName)
+        .Keep("Kind", kWorkKindNames[static_cast<size_t>(kind)])
+        .Show("Method", kForecastMethodNames[static_cast<size_t>(method)])
+        .Show("Calls", times.calls);
+    ShowForecastTimes(rows, times, /*shows_range=*/false);
+  }
+}
+
+void AddForecastPeaks(const Forecast& forecast, Report& report) {
+  Table& table =
+      report.AddTable("forecast_peaks", "The figures that it rests on",
+                      {{"Figure"}, {"GPU"}, {"Value"}, {"Unit"}, {"Origin", Style::kProse}});
+  for (const auto& [from, basis] : forecast.bases) {
+    for (const PeakPair& peak : basis.peaks) {
+      for (Row row : {Row{peak.name, from, peak.from.value, peak.unit, peak.from.origin},
+                      Row{peak.name, basis.to, peak.to.value, peak.unit, peak.to.origin}}) {
+        if (std::ranges::count(table.rows, row) == 0) table.rows.push_back(std::move(row));
+      }
+    }
+  }
+  std::ranges::stable_sort(table.rows, {}, [](const Row& row) { return row[0].text(); });
+}
+
+Report ReportOfForecast(const Forecast& forecast) {
+  Report report{.warnings = forecast.warnings};
+  AddForecastTotal(forecast, report);
+  RowWriter jobs(report, "forecast_jobs", "By job");
+  for (const JobForecast& job : forecast.jobs) {
+    ShowForecastTimes(jobs.Next().Show("Job", job.name), TotalOfKinds(job.by_kind));
+  }
+  AddForecastParts({report, "forecast_kinds", "By kind of kernel"}, "Kind", kWorkKindNames,
+                   forecast.parts.by_kind, forecast.total.measured_us);
+  AddForecastParts({report, "forecast_methods", "By method"}, "Method", kForecastMethodNames,
+                   forecast.parts.by_method, forecast.total.measured_us);
+  AddForecastKernels(forecast.parts, report);
+  AddForecastPeaks(forecast, report);
+  return report;
+}
+
 absl::StatusOr<Report> AnswerForecast(const Workload& workload, const Flags& flags) {
   ASSIGN_OR_RETURN(ForecastFlags given, kForecastFlags.Read(flags));
   if (given.to.file.has_value() == given.to.model.has_value()) {
@@ -42,8 +161,7 @@ absl::StatusOr<Report> AnswerForecast(const Workload& workload, const Flags& fla
   Diagnostics diagnostics;
   ASSIGN_OR_RETURN(const Forecast forecast,
                    ForecastWorkload(workload, given.analysis, diagnostics));
-  Report report{.warnings = forecast.warnings};
-  AddForecastTables(forecast, report);
+  Report report = ReportOfForecast(forecast);
   AddDiagnostics(diagnostics, report);
   return report;
 }

@@ -4,11 +4,11 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "base/strings.h"
 #include "report/gpu_files.h"
+#include "report/row_writer.h"
 
 namespace purlin {
 namespace {
@@ -82,28 +82,24 @@ void AddSheetTimesTable(std::span<const ShapeSheet> sheets, std::span<const Shee
 }
 
 void AddPredictionErrorsTable(std::span<const CalibratedGpu> gpus, Report& report) {
-  constexpr std::pair<std::string_view, ErrorQuantiles PredictionErrors::*> kMethods[] = {
-      {"held_out", &PredictionErrors::held_out},
-      {"fitted", &PredictionErrors::fitted},
-      {"before", &PredictionErrors::before},
-      {"origami", &PredictionErrors::origami},
-      {"roofline", &PredictionErrors::roofline}};
-  Table& table = report.AddTable("errors", "Absolute error in percent",
-                                 {{"gpu"}, {"operation"}, {"rows"}, {"shapes"}, {"models"}});
-  for (const auto& [name, method] : kMethods) {
-    table.columns.insert(table.columns.end(), {{StrCat(name, "_median")}, {StrCat(name, "_p90")}});
-  }
-  table.note =
+  RowWriter rows(report, "errors", "Absolute error in percent");
+  const auto show = [&](std::string_view method, const ErrorQuantiles& errors) {
+    rows.Show(StrCat(method, "_median"), errors.median_percent)
+        .Show(StrCat(method, "_p90"), errors.p90_percent);
+  };
+  rows.table().note =
       "held_out: by constants fitted without the row's model. fitted: by constants fitted to every "
       "row. before: by the GPU's constants until now. roofline: by the data sheet.";
   for (const CalibratedGpu& gpu : gpus) {
     for (const PredictionErrors& errors : gpu.errors) {
-      Row& cells = table.rows.emplace_back(Row{gpu.device.name, errors.operation,
-                                               errors.only_traces ? "trace" : "all", errors.shapes,
-                                               errors.models});
-      for (const auto& [name, method] : kMethods) {
-        cells.insert(cells.end(), {(errors.*method).median_percent, (errors.*method).p90_percent});
-      }
+      rows.Next().Show("gpu", gpu.device.name).Show("operation", errors.operation);
+      rows.Show("rows", errors.only_traces ? "trace" : "all");
+      rows.Show("shapes", errors.shapes).Show("models", errors.models);
+      show("held_out", errors.held_out);
+      show("fitted", errors.fitted);
+      show("before", errors.before);
+      show("origami", errors.origami);
+      show("roofline", errors.roofline);
     }
   }
 }

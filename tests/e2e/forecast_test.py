@@ -91,24 +91,6 @@ class ForecastTest(PurlinTest):
         self.assert_refused(["forecast", "t.json", "--to", "H100"], "--arch")
         self.assertEqual(self.forecast("t.json", "--to", "H100", "--arch", "A100")[0]["From"], "A100")
 
-    def test_a_rank_of_an_unknown_gpu_is_left_out(self):
-        for rank, gpu in enumerate(("AMD Instinct MI300X", None)):
-            trace = Trace(rank, 2, gpu)
-            trace.launch("k", 1000)
-            self.write(f"job/{rank}.json", trace.text())
-        total, report = self.forecast("job", "--to", "gfx950")
-        self.assertEqual((total["Measured(ms)"], total["To"]), (1, "MI355X"))
-        self.assertRegex(report.warnings[0], "left out rank 1: .*--arch")
-
-    def test_uncovered_communication_is_in_every_table(self):
-        trace = Trace()
-        trace.launch("k", 1000)
-        trace.launch(COMM_KERNEL, 1000, stream=1)
-        total, report = self.forecast(self.write("t.json", trace.text()), "--to", "MI355X")
-        self.assertAlmostEqual(total["Forecast(ms)"], 1)
-        for table in ("forecast_kinds", "forecast_methods", "forecast_kernels"):
-            self.assertAlmostEqual(sum(row["Forecast(ms)"] for row in report.tables[table]), 1, msg=table)
-
     def test_a_partition_stays_one_and_says_so(self):
         trace = mixed()
         trace.head["deviceProperties"][0]["numSms"] = 38

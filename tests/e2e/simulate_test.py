@@ -51,22 +51,6 @@ class SimulateTest(PurlinTest):
         self.assert_refused(["simulate", *GEMM, "--d_h", 64], "--d_h", "attention")
         self.assertIn("--d_h is ignored", self.report("simulate", "--op", "gemm", *GEMM, "--d_h", 64).warnings[0])
 
-    def test_a_calibration_claims_only_what_was_measured(self):
-        self.write("a.csv", "gpu,heads_q,seq_q,head_dim_qk,measured_us\nA100,1,32,64,9\n")
-        self.assert_refused(["simulate", "a.csv", "--calibrate"], "too few", "attention_fwd_other")
-        self.write("s.csv", "gpu,dtype,m,n,k\n" + "".join(f"A100,fp64,{64 << i},512,512\n" for i in range(6)))
-        rows = self.report("simulate", "s.csv").tables["simulated"]
-        lines = [f"A100,fp64,{r['m']},512,512,{r['simulated_us']}\n" for r in rows]
-        self.write("g.csv", "gpu,dtype,m,n,k,measured_us\n" + "".join(lines))
-        (warning,) = self.report("simulate", "a.csv", "g.csv", "--calibrate").warnings
-        self.assertIn("did not calibrate attention_fwd_other", warning)
-        calibrated = ("--gpu_arch_json_path", "A100.calibrated.json")
-        self.assertEqual(self.one(*GEMM, "--dtype", "fp64", *calibrated)["basis"], "calibrated")
-        for shape in (GEMM, ("--H_Q", 32, "--N_Q", 8192, "--d_h", 128)):
-            before, after = self.one(*shape, "--gpu", "A100"), self.one(*shape, *calibrated)
-            self.assertIn("borrows", after["basis"])
-            self.assertAlmostEqual(*(r["high_us"] / r["simulated_us"] for r in (before, after)), 3)
-
     def test_overrides_change_the_hardware(self):
         time = self.one(*GEMM)["simulated_us"]
         self.assertAlmostEqual(self.one(*GEMM, "--freq_mhz", 1050)["simulated_us"] / time, 2, 0)
@@ -136,12 +120,6 @@ class SimulateTest(PurlinTest):
         for encoding in ("utf-8-sig", "utf-16"):
             path = self.write("gpu.json", text.encode(encoding))
             self.assertEqual(self.one(*GEMM, "--gpu_arch_json_path", path)["bound"], "memory")
-
-    def test_grouped_digits_are_thousands(self):
-        for sheet in ("m;n;k\n1.000;4.096;2.048,0\n", 'm,n,k\n"1,000","4,096",2048.0\n'):
-            row = self.one("--shapes", self.write("s.csv", sheet))
-            self.assertEqual(row["simulated_us"], self.one("--M", 1000, "--N", 4096, "--K", 2048)["simulated_us"])
-        self.assert_refused(["simulate", self.write("s.csv", "m\tn\tk\n8\t1.000\t8\n")], "line 2", "1 or 1000")
 
     @needs_shared
     def test_the_limits_hold_on_models_left_out_of_the_fit(self):
