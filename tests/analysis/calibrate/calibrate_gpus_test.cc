@@ -87,9 +87,12 @@ TEST_F(CalibrateGpusTest, ErrorsAreCountedForAllRowsAndForTracesAlone) {
 }
 
 TEST_F(CalibrateGpusTest, ATypeWithoutAMatrixPeakHasNoRooflineError) {
+  Device device = FindDevice("V100").value();
+  device.matrix[kFp64] = {};
   ASSERT_OK_AND_ASSIGN(const CalibratedGpus result,
                        From({"gpu,dtype,m,n,k,measured_us\nV100,fp64,64,64,64,5\n"
-                             "V100,fp64,128,64,64,6\nV100,fp64,512,64,64,7\n"}));
+                             "V100,fp64,128,64,64,6\nV100,fp64,512,64,64,7\n"},
+                            {.device = device}));
   EXPECT_TRUE(std::isnan(result.gpus.at(0).errors.at(0).roofline.median_percent));
 }
 
