@@ -20,7 +20,7 @@ namespace purlin {
 namespace {
 
 // Nothing if there is no server. A mistake in them shows before the program runs.
-absl::StatusOr<std::optional<PushOptions>> PushOptionsOf(const ProfileOptions& options,
+absl::StatusOr<std::optional<PushOptions>> PushOptionsOf(const ProfileArguments& options,
                                                          const ProfileRequest& request,
                                                          const Flags& client) {
   PushOptions push = options.push;
@@ -60,7 +60,7 @@ absl::Status PushRecording(const std::string& folder, const PushOptions& push, F
   return pushed;
 }
 
-absl::Status Analyse(const Recording& recording, const ProfileOptions& options,
+absl::Status Analyse(const Recording& recording, const ProfileArguments& options,
                      const ProfileRequest& request, const Invocation& invocation) {
   const bool is_roofline = recording.plan.has_roofline;
   Invocation analysis = {.query = {.command = is_roofline ? "roofline" : "analyze",
@@ -84,7 +84,7 @@ absl::Status Analyse(const Recording& recording, const ProfileOptions& options,
 }
 
 absl::StatusOr<int> Profile(const Invocation& invocation) {
-  ASSIGN_OR_RETURN(const ProfileOptions options, kProfileFlags.Read(invocation.client));
+  ASSIGN_OR_RETURN(const ProfileArguments options, kProfileFlags.Read(invocation.client));
   ASSIGN_OR_RETURN(const ProfileRequest request, ProfileRequest::Of(options, invocation));
   ASSIGN_OR_RETURN(const std::optional<PushOptions> push,
                    PushOptionsOf(options, request, invocation.client));

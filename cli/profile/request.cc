@@ -10,7 +10,7 @@
 namespace purlin {
 namespace {
 
-void BindProfileFlags(FlagSet& flags, ProfileOptions& options) {
+void BindProfileFlags(FlagSet& flags, ProfileArguments& options) {
   RecordingSettings& recording = options.recording;
   flags.Add("-o,--output-dir,--output-directory,-p,--path", options.output_folder, "DIR",
             "A new or empty folder (default: output, then output_2 and so on)");
@@ -42,7 +42,7 @@ void BindProfileFlags(FlagSet& flags, ProfileOptions& options) {
   BindJobOptions(flags, options.push.settings);
 }
 
-absl::Status CheckCombinations(const ProfileOptions& options) {
+absl::Status CheckCombinations(const ProfileArguments& options) {
   const RecordingSettings& recording = options.recording;
   const bool has_blocks = !options.blocks.empty();
   for (const auto& [both_given, first, second] :
@@ -76,7 +76,7 @@ absl::StatusOr<std::vector<std::string>> IterationsOf(std::vector<std::string> r
   return ranges;
 }
 
-absl::StatusOr<RecordingSettings> SettingsOf(const ProfileOptions& options,
+absl::StatusOr<RecordingSettings> SettingsOf(const ProfileArguments& options,
                                              const Invocation& invocation) {
   RecordingSettings settings = options.recording;
   settings.profiler = FindRocmProgram("rocprofv3");
@@ -99,7 +99,7 @@ absl::StatusOr<RecordingSettings> SettingsOf(const ProfileOptions& options,
   return settings;
 }
 
-WantedMetrics MetricsOf(const ProfileOptions& options) {
+WantedMetrics MetricsOf(const ProfileArguments& options) {
   using enum WantedMetrics::Scope;
   WantedMetrics wanted = {.without_roofline = options.no_roof};
   for (const std::string& list : options.blocks) {
@@ -112,9 +112,9 @@ WantedMetrics MetricsOf(const ProfileOptions& options) {
 
 }  // namespace
 
-const FlagTable<ProfileOptions> kProfileFlags = {BindProfileFlags, FlagSpec::Use::kClient};
+const FlagTable<ProfileArguments> kProfileFlags = {BindProfileFlags, FlagSpec::Use::kClient};
 
-absl::StatusOr<ProfileRequest> ProfileRequest::Of(const ProfileOptions& options,
+absl::StatusOr<ProfileRequest> ProfileRequest::Of(const ProfileArguments& options,
                                                   const Invocation& invocation) {
   RETURN_IF_ERROR(CheckCombinations(options));
   const OutputFormat format = invocation.output.format;

@@ -11,7 +11,7 @@
 
 namespace purlin {
 
-struct ProfileOptions {
+struct ProfileArguments {
   RecordingSettings recording;  // as far as a flag is a member of it
   std::optional<std::string> output_folder;
   std::optional<std::string> arch;
@@ -23,7 +23,7 @@ struct ProfileOptions {
   bool dry_run = false;
   PushOptions push;
 };
-extern const FlagTable<ProfileOptions> kProfileFlags;
+extern const FlagTable<ProfileArguments> kProfileFlags;
 
 struct ProfileRequest {
   RecordingSettings settings;
@@ -34,7 +34,7 @@ struct ProfileRequest {
   bool report_needs_output = false;  // so the program's output goes to standard error
   bool quiet = false;
 
-  static absl::StatusOr<ProfileRequest> Of(const ProfileOptions& options,
+  static absl::StatusOr<ProfileRequest> Of(const ProfileArguments& options,
                                            const Invocation& invocation);
 
   // Where this process records: the job's folder, or its own rank's in that.
