@@ -1,2 +1,1 @@
 purlin_library(analysis purlin_shard purlin_gpu)
-target_link_libraries(purlin_analysis PUBLIC purlin_commands)

@@ -41,6 +41,9 @@ COUNTED = tuple(replace(each, counters=roofline_counters(10**6, 10**5)) for each
 
 def proto_names():
     for path in sorted((ROOT / "proto").glob("*.proto")):
+        # The others describe outside formats.
+        if "package purlin.v1;" not in path.read_text():
+            continue
         scope = []
         for statement in re.findall(r"[^;{}]*[;{}]", re.sub("//.*", "", path.read_text())):
             words = statement.split()
