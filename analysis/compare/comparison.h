@@ -106,7 +106,10 @@ struct ChangeBreakdown {
   double idle_ns = 0;
 };
 
-// See windows.h.
+// Why a run that was not found slower may be slower all the same. A window is a recording that the
+// clock cut from a longer run. Two windows of 45 ms take the same time even if the second holds a
+// quarter fewer iterations. So runs that nobody marked as windows are also compared by their rate
+// of work (work_rate.h), and a slowdown that shows only in that way is a doubt.
 struct WindowDoubt {
   enum class Kind {
     kUnmarked,         // the runs look like windows, and as such the candidate is slower

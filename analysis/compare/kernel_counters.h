@@ -11,6 +11,7 @@
 
 namespace purlin {
 
+// Times are nanoseconds.
 struct KernelRoof {
   LaunchWork work;       // of a mean launch
   double time = 0;       // the total of the launch shapes that have the counters

@@ -160,7 +160,7 @@ Command CompareCommand() {
                    "purlin compare job:monday job:tuesday job:friday",
                    "purlin compare ./new --baseline ./run1 ./run2 ./run3"},
   };
-  return {.spec = std::move(spec).With(kRunFlags.specs()).With(AnalysisFlags()),
+  return {.spec = std::move(spec).With(kComparedSourceFlags.specs()).With(AnalysisFlags()),
           .answer = AnswerCompare};
 }
 
@@ -179,7 +179,7 @@ Command CheckCommand() {
   };
   return {.spec = std::move(spec)
                       .With(kCheckWaitFlag.specs())
-                      .With(kRunFlags.specs())
+                      .With(kComparedSourceFlags.specs())
                       .With(AnalysisFlags()),
           .answer = AnswerCheck,
           .prepare = AwaitCandidate};

@@ -11,7 +11,7 @@
 namespace purlin {
 namespace {
 
-void BindRunFlags(FlagSet& flags, RunOptions& options) {
+void BindComparedSourceFlags(FlagSet& flags, ComparedSourceOptions& options) {
   flags
       .AddUnbound(
           "--baseline", "SOURCE",
@@ -50,7 +50,7 @@ absl::StatusOr<std::vector<std::string>> RunsWithLabel(const Source& source,
 // `query` has one source.
 absl::StatusOr<ComparedRun> FetchRun(const Query& query, const QueryContext& context,
                                      bool from_label = false) {
-  ASSIGN_OR_RETURN(const RunOptions options, kRunFlags.Read(query.flags));
+  ASSIGN_OR_RETURN(const ComparedSourceOptions options, kComparedSourceFlags.Read(query.flags));
   ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(query.flags));
   ASSIGN_OR_RETURN(auto summary, SummaryOf(query, 0, context, options.windowed));
   std::string name = query.sources[0].ToString();
@@ -60,10 +60,10 @@ absl::StatusOr<ComparedRun> FetchRun(const Query& query, const QueryContext& con
 
 }  // namespace
 
-const FlagTable<RunOptions> kRunFlags = {BindRunFlags};
+const FlagTable<ComparedSourceOptions> kComparedSourceFlags = {BindComparedSourceFlags};
 
 bool IsMarkedAsBaseline(const Source& source) {
-  return kRunFlags.Read(source.flags).value_or(RunOptions()).is_baseline;
+  return kComparedSourceFlags.Read(source.flags).value_or(ComparedSourceOptions()).is_baseline;
 }
 
 absl::StatusOr<ComparisonInputs> FetchRuns(const Query& query, const QueryContext& context) {

@@ -8,11 +8,11 @@
 
 namespace purlin {
 
-struct RunOptions {
+struct ComparedSourceOptions {
   bool is_baseline = false;  // among the flags of a source itself
   bool windowed = false;
 };
-extern const FlagTable<RunOptions> kRunFlags;
+extern const FlagTable<ComparedSourceOptions> kComparedSourceFlags;
 
 // Whether --baseline gave the source.
 bool IsMarkedAsBaseline(const Source& source);

@@ -5,8 +5,9 @@
 #include <map>
 #include <span>
 
+#include "base/strings.h"
 #include "commands/compare/phrases.h"
-#include "commands/sentences.h"
+#include "report/row_writer.h"
 
 namespace purlin {
 namespace {
@@ -29,28 +30,24 @@ std::string TimeUnitLabel(std::span<const Comparison> comparisons) {
 
 void AddTotals(std::span<const Comparison> comparisons, const std::string& baseline,
                Report& report) {
-  Table& table = report.AddTable("comparison", "Elapsed GPU time, " + TimeUnitLabel(comparisons),
-                                 {{"Source"},
-                                  {"Baseline"},
-                                  {"Verdict"},
-                                  {"Baseline(ms)"},
-                                  {"Candidate(ms)"},
-                                  {"Change(ms)", Style::kChange},
-                                  {"Change(%)", Style::kChange},
-                                  {"Low(%)", Style::kChange},
-                                  {"High(%)", Style::kChange},
-                                  {"Baseline_Runs"},
-                                  {"Per_Step"},
-                                  {"Under_Counters"},
-                                  {"Work_Ratio"}});
-  table.hidden = true;
+  RowWriter rows(report, "comparison", "Elapsed GPU time, " + TimeUnitLabel(comparisons));
+  rows.table().hidden = true;
   for (const Comparison& each : comparisons) {
-    table.rows.push_back(
-        {each.run->name, baseline, NameOf(each.change.verdict),
-         InMilliseconds(each.before.elapsed()), InMilliseconds(each.run->times.elapsed()),
-         InMilliseconds(each.added_ns()), each.change.percent, each.change.low, each.change.high,
-         each.baseline_runs, each.run->by_steps, each.run->conditions.under_counters,
-         each.run->rate ? Cell(each.run->rate->work_ratio) : Cell()});
+    const ComparedRun& run = *each.run;
+    rows.Next()
+        .Show("Source", run.name)
+        .Show("Baseline", baseline)
+        .Show("Verdict", NameOf(each.change.verdict))
+        .Show("Baseline(ms)", InMilliseconds(each.before.elapsed()))
+        .Show("Candidate(ms)", InMilliseconds(run.times.elapsed()))
+        .Show("Change(ms)", InMilliseconds(each.added_ns()), Style::kChange)
+        .Show("Change(%)", each.change.percent, Style::kChange)
+        .Show("Low(%)", each.change.low, Style::kChange)
+        .Show("High(%)", each.change.high, Style::kChange)
+        .Show("Baseline_Runs", each.baseline_runs)
+        .Show("Per_Step", run.by_steps)
+        .Show("Under_Counters", run.conditions.under_counters)
+        .Show("Work_Ratio", run.rate ? Cell(run.rate->work_ratio) : Cell());
   }
 }
 

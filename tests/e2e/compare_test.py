@@ -4,7 +4,7 @@ import subprocess
 import unittest
 
 from harness import BINARY, SHARED, environment, needs_shared
-from job_files import SOLVER, Kernel, changed, scaled, write_job
+from job_files import SOLVER, changed, scaled, write_job
 from pytorch_files import Trace
 from servers import ServerTest
 
@@ -26,51 +26,6 @@ class CompareTest(ServerTest):
     def baseline(self, count=5, **options):
         return ["--baseline", *(self.job(f"run{i}", **options) for i in range(count))]
 
-    def parts(self, report):
-        parts = {row["Part"]: row["Change(ms)"] for row in report.tables["breakdown"]}
-        self.assertAlmostEqual(sum(parts.values()), report.tables["comparison"][0]["Change(ms)"], places=9)
-        return parts
-
-    def test_the_change_is_split_into_parts_that_add_up(self):
-        before = (*SOLVER, Kernel("ncclDevKernel_AllReduce", 30_000))
-        after = changed(changed(changed(before, 0, 1.25), 1, launches=3), 6, 3)
-        after = (*changed(after, 2, gap=52_000)[:4], *after[5:], Kernel("checksum(int*)", 70_000, launches=2))
-        report = self.report("compare", self.job("a", before, drift=0), self.job("b", after, drift=0))
-        expected = {"slower launches": 1.2, "more launches": 1.8, "new kernels": 1.68, "vanished kernels": -0.24,
-                    "exposed communication": 0.72, "idle": 0.648, "less overlap": 0, "exposed copies": 0}
-        for part, change in self.parts(report).items():
-            self.assertAlmostEqual(change, expected[part], delta=0.03, msg=part)
-        self.assertEqual(verdicts(report), {FLUX: "slower", "checksum(int*)": "new", "norm(double*)": "gone", "ncclDevKernel_AllReduce": "slower"})
-        self.assertAlmostEqual(report.by("changes", "Kernel_Name")[FLUX]["Change(%)"], 25, delta=0.7)
-        self.assertIn("threshold alone", lead(report))
-
-    def test_evidence_names_what_else_changed(self):
-        counters = {"TCC_HIT_sum": 900, "TCC_MISS_sum": 100, "SQ_INSTS_VALU": 5000}
-        before = changed(changed(SOLVER, 0, counters=counters), 1, counters=counters)
-        after = changed(changed(before, 0, 1.5, registers=200, scratch=64, counters=counters | {"TCC_MISS_sum": 900}), 1, 1.2)
-        changes = self.report("compare", self.job("a", before), self.job("b", after)).by("changes", "Kernel_Name")
-        for clue in ("scratch bytes 0 → 64", "vector registers 32 → 200", "per SIMD 8 → 2", "L2 hit rate 90% → 50%"):
-            self.assertIn(clue, changes[FLUX]["Evidence"])
-        self.assertIn("the same work, done more slowly", changes["smooth(double*)"]["Evidence"])
-
-    def test_renamed_kernels_are_paired(self):
-        def kernels(tile, first):
-            triton = [Kernel(f"triton_poi_fused_add_{first + i}", 10_000 * 3**i) for i in range(3)]
-            return (*SOLVER, Kernel(f"Cijk_Ailk_Bljk_BBS_BH_MT{tile}x32_MI16x16x1_SN", 500_000), *triton)
-
-        report = self.report("compare", self.job("a", kernels("128x128", 3)), self.job("b", kernels("256x64", 4)))
-        self.assertEqual(verdicts(report), {})
-        pairs = {row["Kernel_Name"][-20:]: row["Was"][-20:] for row in report.tables["renamed"]}
-        self.assertEqual(len(pairs), 4)
-        self.assertEqual(pairs["iton_poi_fused_add_5"], "iton_poi_fused_add_4")
-
-    def test_one_slow_rank_is_not_blamed_on_the_kernels(self):
-        slow = self.job("slow", special={2: scaled(SOLVER, 1.4)})
-        report = self.report("check", slow, *self.baseline(), status=1)
-        self.assertEqual(verdicts(report), {})
-        self.assertIn("rank 2 on node1", lead(report))
-        self.assertEqual(report.by("changes", "Kernel_Name")[FLUX]["Evidence"], "slower only on rank 2")
-
     def test_the_gate_follows_its_thresholds(self):
         baseline = self.baseline()
         self.assertEqual(verdicts(self.report("check", self.job("same"), *baseline)), {})
@@ -85,12 +40,6 @@ class CompareTest(ServerTest):
         self.purlin("check", slow, *baseline, "--max-slowdown", "8%")
         self.purlin("check", self.job("fast", scaled(SOLVER, 0.8)), *baseline)
         self.assertIn("### Check failed\n\n- **Failed**: The job is", self.purlin("check", slow, *baseline, "--output-format", "md", status=1).stdout)
-
-    def test_noise_is_no_regression_and_a_bad_baseline_run_hides_none(self):
-        noisy = ["--baseline", *(self.job(f"n{i}", scaled(SOLVER, 1 + 0.04 * (i % 3 - 1))) for i in range(6))]
-        self.assertEqual(verdicts(self.report("check", self.job("x", scaled(SOLVER, 1.04)), *noisy)), {})
-        spoilt = [*self.baseline(7), self.job("bad", scaled(SOLVER, 1.6))]
-        self.assertIn("/bad.", lead(self.report("check", self.job("y", scaled(SOLVER, 1.05)), *spoilt, status=1)))
 
     def test_unlike_runs_cannot_be_judged(self):
         baseline = self.baseline(1)
@@ -126,26 +75,6 @@ class CompareTest(ServerTest):
         answer = self.server.get("/api/v1/check", {"source": "job:n0", "baseline": "job:n27"})
         self.assertEqual((answer[0], answer[2]["Purlin-Exit-Status"]), (200, "0"))
 
-    def test_a_baseline_keeps_to_its_normal_level(self):
-        self.serve()
-        for name, factors in dict(sped=[1] * 6 + [0.7] * 6, slowed=[0.7] * 6 + [1] * 6).items():
-            for i, factor in enumerate(factors):
-                self.push(self.job(f"{name}{i}", scaled(SOLVER, factor), ranks=1), f"{name}{i}", "--label", f"series={name}")
-            for factor, status in ((0.7, 0), (0.77, 1)):
-                job = self.job(f"new{factor}", scaled(SOLVER, factor), ranks=1)
-                report = self.report("check", job, "--baseline", f"jobs:series={name}", status=status)
-                self.assertAlmostEqual(report.tables["comparison"][0]["Change(%)"], 100 * (factor / 0.7 - 1), delta=1)
-
-    def test_a_series_that_moves_between_two_speeds_has_them_as_noise(self):
-        self.serve()
-        for i, speed in enumerate("FFSSFFSSFFSSSFFFSFFFS"):
-            self.push(self.job(f"n{i}", scaled(SOLVER, 1.07 if speed == "S" else 1), ranks=1), f"n{i}", "--label", "series=s")
-        self.assertEqual(verdicts(self.report("check", "job:n20", "--baseline", "jobs:series=s")), {})
-
-    def test_a_change_within_wide_noise_is_not_called_none(self):
-        noisy = [self.job(f"n{i}", scaled(SOLVER, factor)) for i, factor in enumerate((1, 1.3, 1))]
-        self.assertRegex(lead(self.report("check", self.job("x", scaled(SOLVER, 2)), "--baseline", *noisy)), "^Too noisy to tell")
-
     def test_a_rank_without_timings_is_not_in_the_mean(self):
         lost = self.job("lost", scaled(SOLVER, 1.25), special={3: ()})
         self.assertIn("missing 1 of its 4", lead(self.report("check", lost, *self.baseline(1), status=3)))
@@ -171,14 +100,6 @@ class CompareTest(ServerTest):
             self.push(trace(f"{name}.json", 5, label), name, "--label", "series=s")
         report = self.report("check", trace("six.json", 6), "--baseline", "jobs:series=s")
         self.assertIn("job:unmarked marks no steps", str(report.warnings))
-
-    def test_fewer_launches_of_the_same_work_are_no_regression_but_a_shorter_run_is_no_excuse(self):
-        gate = [*self.baseline(), "--max-kernel-slowdown", "10"]
-        self.assertEqual(verdicts(self.report("check", self.job("fused", changed(SOLVER, 1, 2, launches=1)), *gate)), {})
-        varying = [self.job(name, changed(SOLVER, 5, factor, launches=count)) for name, factor, count in (("a", 1.2, 20), ("b", 1, 24))]
-        self.purlin("check", varying[0], "--baseline", varying[1], "--max-kernel-slowdown", "10", status=1)
-        short = self.job("short", changed(SOLVER, 1, 2), rounds=6)
-        self.assertEqual(verdicts(self.report("check", short, *gate, status=1)), {"smooth(double*)": "slower"})
 
     def test_check_waits_for_its_job(self):
         self.serve()

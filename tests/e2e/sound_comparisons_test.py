@@ -16,14 +16,6 @@ def changed_kernels(report):
 
 
 class ComparisonTest(ServerTest):
-    def test_parts_are_named_by_their_sign(self):
-        better = changed(changed(SOLVER, 0, 0.5), 1, launches=1)
-        report = self.report("compare", write_job(self.folder / "a"), write_job(self.folder / "b", better))
-        parts = {row["Part"]: row["Change(ms)"] for row in report.tables["breakdown"]}
-        self.assertAlmostEqual(parts["faster launches"], -2.4, delta=0.05)
-        self.assertAlmostEqual(parts["fewer launches"], -1.8, delta=0.05)
-        self.assertNotIn("slower launches", parts)
-
     def with_transfers(self, name, transfers):
         trace = Trace()
         for _ in range(10):

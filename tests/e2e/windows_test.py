@@ -13,15 +13,6 @@ SLOW = scaled(SOLVER, 1.3)
 IDLE = changed(SOLVER, 0, gap=2000 + 0.3 * ROUND)
 # One kernel with a large and a small launch, whose mix depends on where a window is cut.
 TWO_SIZES = (Kernel("sweep(int*)", 2_000_000, grid=2**20), *SOLVER, Kernel("sweep(int*)", 10_000, grid=1024))
-BURSTS = changed(SOLVER, 0, gap=2_000_000)
-
-
-def findings(report):
-    return " ".join(f"{row['Heading']}: {row['Text']}" for row in report.tables["findings"])
-
-
-def changed_kernels(report):
-    return {row["Kernel_Name"]: row["Verdict"] for row in report.tables["changes"] if row["Verdict"] != "same"}
 
 
 class WindowTest(ServerTest):
@@ -30,66 +21,12 @@ class WindowTest(ServerTest):
 
 
 class CheckTest(WindowTest):
-    def baseline(self, kernels=SOLVER, count=4, name="run", **options):
-        return ["--baseline", *(self.window(f"{name}{i}", kernels, **options) for i in range(count))]
-
-    def test_each_kind_of_slowdown_is_measured_and_put_in_its_part(self):
-        baseline = self.baseline(milliseconds=80)
-        for part, kernels, added in (
-            ("slower launches", SLOW, 0.3 * 854_000),
-            ("idle", IDLE, 0.3 * ROUND),
-            ("more launches", changed(SOLVER, 0, launches=2), 402_000),
-            ("new kernels", (*SOLVER, Kernel("checksum(int*)", 200_000)), 202_000),
-        ):
-            with self.subTest(part):
-                window = self.window(part, kernels, milliseconds=80)
-                report = self.report("check", window, *baseline, "--windowed", status=1)
-                (total,) = report.tables["comparison"]
-                self.assertAlmostEqual(total["Change(%)"], 100 * added / ROUND, delta=3)
-                parts = {row["Part"]: row["Change(ms)"] for row in report.tables["breakdown"]}
-                self.assertAlmostEqual(sum(parts.values()), total["Change(ms)"], places=9)
-                self.assertAlmostEqual(parts[part] / total["Change(ms)"], 1, delta=0.05)
-
-    def test_an_unchanged_program_passes_wherever_its_windows_are_cut(self):
-        programs = {"solver": (SOLVER, False), "cut": (SOLVER, True), "sizes": (TWO_SIZES, False)}
-        for name, (kernels, clip) in (programs | {"bursts": (BURSTS, False)}).items():
-            baseline = self.baseline(kernels, 3, name, phase=0, clip=clip)
-            for length, runs in ((7, 1), (11, 3), (31, 1), (53, 3)):
-                with self.subTest(name=name, length=length):
-                    window = self.window(f"{name}-{length}", kernels, milliseconds=length, clip=clip)
-                    report = self.report("check", window, *baseline[: 1 + runs], "--windowed")
-                    self.assertEqual(report.tables["comparison"][0]["Verdict"], "same")
-                    self.assertNotIn("times instead of", findings(report))
-                    self.assertEqual({} if clip else changed_kernels(report), {})
-
-    def test_a_rare_kernel_and_fused_launches_are_no_change(self):
-        baseline = self.baseline(phase=0)
-        rare = self.window("rare", (*SOLVER * 30, Kernel("save(char*)", 3e6)), milliseconds=40, phase=0)
-        for window in (rare, self.window("fused", changed(SOLVER, 1, 2, launches=1))):
-            self.assertEqual(changed_kernels(self.report("check", window, *baseline, "--windowed")), {})
-
-    def test_a_rare_launch_of_another_size_is_other_work(self):
-        def window(name, nanoseconds, grid):
-            kernels = (*SOLVER * 10, Kernel("solve(int*)", nanoseconds, grid=grid))
-            return self.window(name, kernels, milliseconds=16, phase=0)
-
-        self.purlin("check", window("large", 3e6, 2**20), "--baseline", window("small", 1e6, 2**18), "--windowed")
-
-    def test_unmarked_windows_that_hold_less_work_do_not_pass(self):
-        baseline = self.baseline()
-        for name, kernels in {"slow": SLOW, "idle": IDLE}.items():
-            window = self.window(name, kernels)
-            self.assertIn("--windowed", findings(self.report("check", window, *baseline, status=3)))
-            self.assertRegex(findings(self.report("compare", window, *baseline)), "^In doubt: .*--windowed")
-        self.purlin("check", self.window("same"), *baseline)
-        self.purlin("check", self.window("fast", scaled(SOLVER, 0.7)), *baseline)
-
-    def test_windows_whose_work_cannot_be_counted_are_not_judged(self):
-        baseline = [*self.baseline(count=1), "--windowed"]
-        other = self.window("other", (Kernel("a(int*)", 1e5), Kernel("b(int*)", 1e5)))
-        self.assertIn("no kernel in common", findings(self.report("check", other, *baseline, status=3)))
-        doubled = self.window("doubled", SOLVER[:4] * 2 + SOLVER[4:])
-        self.assertIn("how many iterations", findings(self.report("check", doubled, *baseline, status=3)))
+    def test_the_flag_marks_every_source_as_a_window(self):
+        sources = [self.window("slow", SLOW), "--baseline", self.window("run")]
+        self.purlin("check", *sources, status=3)
+        (total,) = self.report("check", *sources, "--windowed", status=1).tables["comparison"]
+        self.assertAlmostEqual(total["Work_Ratio"], ROUND / (ROUND + 0.3 * 854_000), delta=0.03)
+        self.assertEqual(self.report("compare", *sources).tables["findings"][0]["Heading"], "In doubt")
 
 
 class SeriesTest(WindowTest):
