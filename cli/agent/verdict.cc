@@ -1,12 +1,16 @@
 #include <absl/strings/ascii.h>
 #include <fcntl.h>
 
+#include <algorithm>
+#include <span>
+
+#include "analysis/kernels/top_kernels.h"
+#include "base/file_descriptor.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "cli/agent/commands.h"
 #include "cli/url_text.h"
-#include "commands/computing_worker.h"
 
 namespace purlin {
 namespace {
@@ -25,21 +29,20 @@ absl::Status WriteVerdictFile(const SpooledCapture& spooled, const std::string& 
     if (shard.source().rank() == first.rank) first.shards.push_back(spooled.ShardOf(shard));
   }
   const Workload workload = {.jobs = {{.ranks = {first}, .one_rank_chosen = true}}};
-  ASSIGN_OR_RETURN(const Report report, RunAnalysis("analyze", workload, {}));
-  const Table* kernels = report.FindTable("0.1");
-  if (kernels == nullptr) return absl::InternalError("the analysis has no kernels");
+  Diagnostics diagnostics;
+  ASSIGN_OR_RETURN(const TopKernels top, FindTopKernels(workload, {}, diagnostics));
+  if (top.kernels.empty()) return FailedPrecondition("rank %d has no kernels", first.rank);
 
   double total = 0;
-  for (const Row& row : kernels->rows) total += kernels->At(row, "Sum(ns)").number();
+  for (const KernelTimes& kernel : top.kernels) total += static_cast<double>(kernel.total);
   std::string name = spooled.entry.capture().job();
   std::string text = StrCat("purlin profiled a part of job:", name, ".\nRank ", first.rank,
                             " spent ", HumanDuration(total), " in ",
-                            Counted(std::ssize(kernels->rows), "kernel"), ", most of it in:\n");
-  for (const Row& row :
-       std::span(kernels->rows).first(std::min(kKernelsShown, kernels->rows.size()))) {
-    const std::string kernel = Printable(kernels->At(row, "Kernel_Name").text());
-    text += absl::StrFormat("  %5.1f%%  %s\n", kernels->At(row, "Percent").number(),
-                            FirstColumns(kernel, 100));
+                            Counted(std::ssize(top.kernels), "kernel"), ", most of it in:\n");
+  for (const KernelTimes& kernel :
+       std::span(top.kernels).first(std::min(kKernelsShown, top.kernels.size()))) {
+    text += absl::StrFormat("  %5.1f%%  %s\n", kernel.percent,
+                            FirstColumns(Printable(kernel.name), 100));
   }
   const std::string& team = spooled.entry.capture().team();
   StrAppend(&text, "All ranks, once they have arrived:\n  ", page_url,

@@ -8,6 +8,7 @@
 #include "cli/report_command.h"
 #include "cli/service/commands.h"
 #include "cli/service/push.h"
+#include "commands/analyze/analyze_flags.h"
 #include "commands/client/connect.h"
 #include "commands/client/console.h"
 #include "commands/client/print_report.h"
@@ -78,7 +79,9 @@ absl::Status Analyse(const Recording& recording, const ProfileArguments& options
   } else if (request.metrics) {
     // All blocks would fill many screens.
     const std::vector<std::string>& chosen = request.metrics->selectors;
-    flags.Add("block", chosen.empty() ? std::vector<std::string>{"2"} : chosen);
+    RETURN_IF_ERROR(kAnalyzeFlags.Edit(flags, [&](AnalyzeFlags& analyze) {
+      analyze.counters.blocks = chosen.empty() ? std::vector<std::string>{"2"} : chosen;
+    }));
   }
   return RunReportCommand(analysis).status();
 }
