@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 #include <vector>
 
 #include "analysis/simulate/simulator.h"
@@ -84,15 +83,6 @@ absl::StatusOr<Device> ReadGpuFile(const NamedText& file) {
 absl::StatusOr<Device> DeviceNamed(std::string_view name) {
   const Device* typical = TypicalDeviceOf(name);
   return FindDevice(typical != nullptr ? typical->name : name);
-}
-
-absl::StatusOr<std::optional<Device>> DeviceNamedByFlags(const Flags& flags) {
-  const std::vector<NamedText> files = flags.Files("gpu_arch_json_path");
-  if (!files.empty()) return ReadGpuFile(files.back());
-  for (const std::string_view flag : {"gpu_arch_platform", "arch"}) {
-    if (flags.Has(flag)) return DeviceNamed(flags.Text(flag));
-  }
-  return std::nullopt;
 }
 
 absl::StatusOr<RankDevice> DeviceOfRank(const std::optional<Device>& named,

@@ -1,14 +1,14 @@
-// The GPU that a command's flags name, or that a job ran on.
+// The GPU that a user names, or that a job ran on.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/named_text.h"
 #include "base/status.h"
 #include "gpu/device.h"
 #include "proto/messages.h"
-#include "proto/query.h"
 
 namespace purlin {
 
@@ -17,9 +17,6 @@ absl::StatusOr<Device> ReadGpuFile(const NamedText& file);
 
 // By a model's name, or an architecture's.
 absl::StatusOr<Device> DeviceNamed(std::string_view name);
-
-// By --gpu_arch_json_path, --gpu_arch_platform or --arch. Empty if none is given.
-absl::StatusOr<std::optional<Device>> DeviceNamedByFlags(const Flags& flags);
 
 struct RankDevice {
   Device device;      // cut down, if the rank had a partition
