@@ -6,6 +6,7 @@
 #include "base/byte_source.h"
 #include "base/machine_failure.h"
 #include "ingest/paths.h"
+#include "shard/raw_bytes.h"
 
 namespace purlin {
 namespace {
@@ -21,9 +22,7 @@ absl::StatusOr<uint32_t> StatedSize(const InputFile& packed) {
   std::array<char, 4> trailer{};
   ASSIGN_OR_RETURN(const auto bytes, BytesInFile(packed.location));
   RETURN_IF_ERROR(bytes->Read(bytes->size() - trailer.size(), trailer));
-  uint32_t size = 0;
-  for (size_t i = trailer.size(); i-- > 0;) size = size << 8 | static_cast<uint8_t>(trailer[i]);
-  return size;
+  return ReadRaw<uint32_t>(trailer.data());
 }
 
 absl::StatusOr<bool> InflatesBeyond(const InputFile& packed, uint64_t size) {

@@ -45,4 +45,11 @@ pb::Gpu GpuOfAgent(int64_t id, std::string_view gfx, std::string_view product,
   return gpu;
 }
 
+pb::Gpu GpuOfAgentJson(const JsonNode& agent, int64_t id, std::string_view gfx,
+                       std::string_view product) {
+  return GpuOfAgent(id, gfx.empty() ? agent["name"].Text() : gfx,
+                    product.empty() ? agent["product_name"].Text() : product,
+                    [&](std::string_view key) { return agent[key].Integer(); });
+}
+
 }  // namespace purlin

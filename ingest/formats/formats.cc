@@ -27,20 +27,20 @@ const Format* RecogniseFormat(const InputFile& file) {
       kPytorchCaptureList,
 
       // CSV files that look like the general ones below.
-      OperatorMarkersFormat(),
-      OperatorLaunchesFormat(),
-      SystemInfoFormat(),
-      EmpiricalPeaksFormat(),
-      ProfilingConfigFormat(),
+      kOperatorMarkersFormat,
+      kOperatorLaunchesFormat,
+      kSystemInfoFormat,
+      kEmpiricalPeaksFormat,
+      kProfilingConfigFormat,
 
       // CSV.
-      DerivedCsvFormat(),
-      GpuOperationsFormat(),
-      LongCountersFormat(),
-      LaunchRowsFormat(),
-      AgentInfoFormat(),
-      HostCallsFormat(),
-      MemoryCopiesFormat(),
+      kDerivedCsvFormat,
+      kGpuOperationsFormat,
+      kLongCountersFormat,
+      kLaunchRowsFormat,
+      kAgentInfoFormat,
+      kHostCallsFormat,
+      kMemoryCopiesFormat,
   };
   // clang-format on
   for (const Format& format : formats) {

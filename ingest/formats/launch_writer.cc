@@ -6,14 +6,7 @@
 namespace purlin {
 namespace {
 
-int64_t Product(int64_t x, int64_t y, int64_t z) {
-  int64_t product = 0;
-  if (x < 0 || y < 0 || z < 0 || __builtin_mul_overflow(x, y, &product) ||
-      __builtin_mul_overflow(product, z, &product)) {
-    return kNullInt;
-  }
-  return product;
-}
+int64_t Product(int64_t x, int64_t y, int64_t z) { return MultiplySizes(MultiplySizes(x, y), z); }
 
 TableWriter& AddLaunchTable(ShardWriter& shard) {
   // clang-format off

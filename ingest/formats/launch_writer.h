@@ -38,6 +38,12 @@ struct LaunchRecord {
   int64_t sgprs = kNullInt;
 };
 
+// Null if either is null or negative, or if the product overflows.
+inline int64_t MultiplySizes(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return a < 0 || b < 0 || __builtin_mul_overflow(a, b, &product) ? kNullInt : product;
+}
+
 class LaunchWriter {
  public:
   explicit LaunchWriter(ShardWriter& shard);

@@ -16,6 +16,7 @@
 #include "base/utf8.h"
 #include "ingest/formats/application.h"
 #include "ingest/formats/compute_capability.h"
+#include "ingest/formats/json_node.h"
 #include "ingest/formats/json_text.h"
 #include "ingest/formats/pytorch_events.h"
 #include "shard/skip_kinds.h"
@@ -33,10 +34,7 @@ int64_t Integer(Element object, std::string_view key, int64_t fallback = kNullIn
   return fits ? static_cast<int64_t>(value) : fallback;
 }
 
-std::string_view Text(Element object, std::string_view key) {
-  std::string_view text;
-  return object[key].get(text) == simdjson::SUCCESS ? text : std::string_view();
-}
+std::string_view Text(Element object, std::string_view key) { return JsonNode(object)[key].Text(); }
 
 bool OpensWith(std::string_view head, char bracket) {
   return head.substr(SkipJsonSpace(head, 0)).starts_with(bracket);

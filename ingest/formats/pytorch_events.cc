@@ -157,11 +157,6 @@ std::array<int64_t, 3> ExtentsOf(const Field& field) {
   return extents;
 }
 
-int64_t Times(int64_t a, int64_t b) {
-  int64_t product = 0;
-  return a < 0 || b < 0 || __builtin_mul_overflow(a, b, &product) ? kNullInt : product;
-}
-
 // As simdjson::minify, but without allocating for lists of sizes and plain names.
 void AppendCompact(Element value, std::string& out) {
   std::string_view text;
@@ -416,9 +411,9 @@ void PytorchEvents::WriteGpuEvents() {
   LaunchWriter writer(shard_);
   for (LaunchRecord& launch : launches_) {
     if (!grids_in_work_items_.contains(launch.correlation)) {
-      launch.grid_x = Times(launch.grid_x, launch.workgroup_x);
-      launch.grid_y = Times(launch.grid_y, launch.workgroup_y);
-      launch.grid_z = Times(launch.grid_z, launch.workgroup_z);
+      launch.grid_x = MultiplySizes(launch.grid_x, launch.workgroup_x);
+      launch.grid_y = MultiplySizes(launch.grid_y, launch.workgroup_y);
+      launch.grid_z = MultiplySizes(launch.grid_z, launch.workgroup_z);
     }
     writer.Add(launch);
   }

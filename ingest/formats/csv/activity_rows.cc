@@ -169,17 +169,11 @@ absl::Status ReadOperations(ReadContext& context) {
   return rows.status();
 }
 
-template <bool (*kAccepts)(const CsvHeader&)>
-bool HasHeader(const InputFile& file) {
-  return FindCsvHeader(file.head, kAccepts).has_value();
-}
-
 }  // namespace
 
-Format HostCallsFormat() { return {"host_calls_csv", HasHeader<IsCallHeader>, ReadCalls}; }
-Format GpuOperationsFormat() {
-  return {"gpu_operations_csv", HasHeader<IsOperationHeader>, ReadOperations};
-}
-Format MemoryCopiesFormat() { return {"memory_copies_csv", HasHeader<IsCopyHeader>, ReadCopies}; }
+const Format kHostCallsFormat = {"host_calls_csv", HasCsvHeader<IsCallHeader>, ReadCalls};
+const Format kGpuOperationsFormat = {"gpu_operations_csv", HasCsvHeader<IsOperationHeader>,
+                                     ReadOperations};
+const Format kMemoryCopiesFormat = {"memory_copies_csv", HasCsvHeader<IsCopyHeader>, ReadCopies};
 
 }  // namespace purlin

@@ -12,10 +12,6 @@ bool IsAgentHeader(const CsvHeader& header) {
          header.Has("Name");
 }
 
-bool IsAgentInfo(const InputFile& file) {
-  return FindCsvHeader(file.head, IsAgentHeader).has_value();
-}
-
 absl::Status ReadAgentInfo(ReadContext& context) {
   const CsvHeader header = *FindCsvHeader(context.file().head, IsAgentHeader);
   ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenText());
@@ -41,6 +37,6 @@ absl::Status ReadAgentInfo(ReadContext& context) {
 
 }  // namespace
 
-Format AgentInfoFormat() { return {"agent_info_csv", IsAgentInfo, ReadAgentInfo}; }
+const Format kAgentInfoFormat = {"agent_info_csv", HasCsvHeader<IsAgentHeader>, ReadAgentInfo};
 
 }  // namespace purlin

@@ -1,6 +1,5 @@
 #include "ingest/formats/csv/counter_cells.h"
 
-#include <array>
 #include <cmath>
 #include <cstring>
 

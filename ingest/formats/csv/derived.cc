@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "base/csv.h"
 #include "ingest/formats/csv/csv_formats.h"
@@ -24,6 +23,6 @@ bool IsDerived(const InputFile& file) {
 
 }  // namespace
 
-Format DerivedCsvFormat() { return {"derived_csv", IsDerived, nullptr}; }
+const Format kDerivedCsvFormat = {"derived_csv", IsDerived, nullptr};
 
 }  // namespace purlin

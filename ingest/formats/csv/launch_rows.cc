@@ -125,10 +125,6 @@ class LaunchRowsReader {
   Skips skips_;
 };
 
-bool IsLaunchRows(const InputFile& file) {
-  return FindCsvHeader(file.head, IsLaunchRowsHeader).has_value();
-}
-
 absl::Status ReadLaunchRows(ReadContext& context) {
   const CsvHeader header = *FindCsvHeader(context.file().head, IsLaunchRowsHeader);
   const RowLayout layout(context.file(), header);
@@ -139,8 +135,7 @@ absl::Status ReadLaunchRows(ReadContext& context) {
 
 }  // namespace
 
-Format LaunchRowsFormat() {
-  return {"launch_rows_csv", IsLaunchRows, ReadLaunchRows, IsSupersededInWorkload};
-}
+const Format kLaunchRowsFormat = {"launch_rows_csv", HasCsvHeader<IsLaunchRowsHeader>,
+                                  ReadLaunchRows, IsSupersededInWorkload};
 
 }  // namespace purlin

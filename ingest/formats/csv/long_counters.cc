@@ -162,8 +162,6 @@ class LongReader {
   Skips skips_;
 };
 
-bool IsLong(const InputFile& file) { return FindCsvHeader(file.head, IsLongHeader).has_value(); }
-
 absl::Status ReadLong(ReadContext& context) {
   const CsvHeader header = *FindCsvHeader(context.file().head, IsLongHeader);
   ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenText());
@@ -172,8 +170,7 @@ absl::Status ReadLong(ReadContext& context) {
 
 }  // namespace
 
-Format LongCountersFormat() {
-  return {"long_counters_csv", IsLong, ReadLong, IsSupersededInWorkload};
-}
+const Format kLongCountersFormat = {"long_counters_csv", HasCsvHeader<IsLongHeader>, ReadLong,
+                                    IsSupersededInWorkload};
 
 }  // namespace purlin

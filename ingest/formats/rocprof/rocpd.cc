@@ -7,9 +7,9 @@
 
 #include "base/utf8.h"
 #include "gpu/driver_events.h"
+#include "ingest/formats/agent_facts.h"
 #include "ingest/formats/json_node.h"
 #include "ingest/formats/process_writer.h"
-#include "ingest/formats/rocprof/agent_json.h"
 #include "ingest/formats/rocprof/database.h"
 #include "ingest/formats/rocprof/rocpd_schema.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"

@@ -4,10 +4,10 @@
 #include <deque>
 #include <map>
 
+#include "ingest/formats/agent_facts.h"
 #include "ingest/formats/json_node.h"
 #include "ingest/formats/json_stream.h"
 #include "ingest/formats/process_writer.h"
-#include "ingest/formats/rocprof/agent_json.h"
 #include "ingest/formats/rocprof/whole_run_formats.h"
 #include "shard/pc_sample_schema.h"
 #include "shard/skip_kinds.h"

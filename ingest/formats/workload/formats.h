@@ -5,13 +5,13 @@
 
 namespace purlin {
 
-Format SystemInfoFormat();       // sysinfo.csv
-Format EmpiricalPeaksFormat();   // roofline.csv
-Format ProfilingConfigFormat();  // profiling_config.yaml
+extern const Format kSystemInfoFormat;       // sysinfo.csv
+extern const Format kEmpiricalPeaksFormat;   // roofline.csv
+extern const Format kProfilingConfigFormat;  // profiling_config.yaml
 
 // The two files of a pass with --torch-trace or --triton-trace. They look like rocprofv3's marker
 // and counter files, so their readers must be tried before those.
-Format OperatorMarkersFormat();
-Format OperatorLaunchesFormat();
+extern const Format kOperatorMarkersFormat;
+extern const Format kOperatorLaunchesFormat;
 
 }  // namespace purlin

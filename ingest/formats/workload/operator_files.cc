@@ -33,11 +33,12 @@ bool IsLaunchesHeader(const CsvHeader& header) {
 }
 
 // Only its name and folder tell such a file from rocprofv3's own.
-bool IsOperatorFile(const InputFile& file, std::string_view ending) {
+template <const std::string_view& kEnding>
+bool IsOperatorFile(const InputFile& file) {
   const std::string_view name = file.name();
   return file.in_workload &&
          (name.starts_with("ml_api_trace") || name.starts_with("torch_trace")) &&
-         name.ends_with(ending);
+         name.ends_with(kEnding);
 }
 
 ShardWriter& NewPassShard(ReadContext& context, std::string_view ending) {
@@ -206,15 +207,10 @@ absl::Status ReadLaunches(ReadContext& context) {
 
 }  // namespace
 
-Format OperatorMarkersFormat() {
-  return {"operator_markers",
-          [](const InputFile& file) { return IsOperatorFile(file, kMarkersEnding); }, ReadMarkers};
-}
+const Format kOperatorMarkersFormat = {"operator_markers", IsOperatorFile<kMarkersEnding>,
+                                       ReadMarkers};
 
-Format OperatorLaunchesFormat() {
-  return {"operator_launches",
-          [](const InputFile& file) { return IsOperatorFile(file, kLaunchesEnding); },
-          ReadLaunches};
-}
+const Format kOperatorLaunchesFormat = {"operator_launches", IsOperatorFile<kLaunchesEnding>,
+                                        ReadLaunches};
 
 }  // namespace purlin

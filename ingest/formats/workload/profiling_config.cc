@@ -80,9 +80,8 @@ absl::Status Read(ReadContext& context) {
 
 }  // namespace
 
-Format ProfilingConfigFormat() {
-  return {schema::kProfilingConfigFormat,
-          [](const InputFile& file) { return file.name() == "profiling_config.yaml"; }, Read};
-}
+const Format kProfilingConfigFormat = {
+    schema::kProfilingConfigFormat,
+    [](const InputFile& file) { return file.name() == "profiling_config.yaml"; }, Read};
 
 }  // namespace purlin

@@ -1,9 +1,9 @@
 // sysinfo.csv and roofline.csv: a header, and a row for the GPU.
-#include <algorithm>
 #include <array>
 
 #include "base/csv.h"
 #include "base/strings.h"
+#include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/workload/formats.h"
 #include "shard/skip_kinds.h"
 #include "shard/workload_schema.h"
@@ -171,18 +171,10 @@ absl::Status ReadPeaks(ReadContext& context) {
 
 }  // namespace
 
-Format SystemInfoFormat() {
-  return {schema::kSystemInfoFormat,
-          [](const InputFile& file) {
-            return FindCsvHeader(file.head, IsSystemInfoHeader).has_value();
-          },
-          ReadSystemInfo};
-}
+const Format kSystemInfoFormat = {schema::kSystemInfoFormat, HasCsvHeader<IsSystemInfoHeader>,
+                                  ReadSystemInfo};
 
-Format EmpiricalPeaksFormat() {
-  return {schema::kEmpiricalPeaksFormat,
-          [](const InputFile& file) { return FindCsvHeader(file.head, IsPeaksHeader).has_value(); },
-          ReadPeaks};
-}
+const Format kEmpiricalPeaksFormat = {schema::kEmpiricalPeaksFormat, HasCsvHeader<IsPeaksHeader>,
+                                      ReadPeaks};
 
 }  // namespace purlin
