@@ -1,7 +1,7 @@
 // Making and passing on absl::Status values.
 //
-//   ASSIGN_OR_RETURN(const int64_t rank, flags.Int("rank", 0));
-//   if (rank < 0) return InvalidArgument("--rank %d is negative", rank);
+//   ASSIGN_OR_RETURN(const uint64_t size, file.Size());
+//   if (size == 0) return InvalidArgument("%s is empty", path);
 #pragma once
 
 #include <absl/status/status.h>

@@ -1,10 +1,8 @@
 #include "proto/query.h"
 
 #include <array>
-#include <optional>
 #include <utility>
 
-#include "base/numbers.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -34,44 +32,6 @@ Flags Flags::OverriddenBy(const Flags& other) const {
   Flags result = other;
   result.values_.insert(values_.begin(), values_.end());
   return result;
-}
-
-const std::vector<std::string>& Flags::Texts(std::string_view name) const {
-  static const std::vector<std::string> none;
-  const auto found = values_.find(name);
-  return found == values_.end() ? none : found->second;
-}
-
-std::vector<NamedText> Flags::Files(std::string_view name) const {
-  const std::vector<std::string>& values = Texts(name);
-  std::vector<NamedText> files;
-  for (size_t i = 0; i + 1 < values.size(); i += 2) files.push_back({values[i], values[i + 1]});
-  return files;
-}
-
-std::string Flags::Text(std::string_view name, std::string_view fallback) const {
-  const std::vector<std::string>& values = Texts(name);
-  return values.empty() ? std::string(fallback) : values.back();
-}
-
-absl::StatusOr<int64_t> Flags::Int(std::string_view name, int64_t fallback, int64_t lowest,
-                                   int64_t highest) const {
-  if (Texts(name).empty()) return fallback;
-  const std::optional<int64_t> value = ParseInt(Trim(Text(name)));
-  if (value && *value >= lowest && *value <= highest) return *value;
-  return InvalidArgument("--%s wants a whole number from %d%s, not '%s'", name, lowest,
-                         highest == INT64_MAX ? " up" : StrCat(" to ", highest), Text(name));
-}
-
-absl::StatusOr<double> Flags::Number(std::string_view name, double fallback, double lowest,
-                                     double highest) const {
-  if (Texts(name).empty()) return fallback;
-  std::string text = Text(name);
-  if (text.ends_with('%')) text.pop_back();
-  const std::optional<double> value = ParseDouble(Trim(text));
-  if (value && *value >= lowest && *value <= highest) return *value;
-  return InvalidArgument("--%s wants a number from %g%s, not '%s'", name, lowest,
-                         highest >= 1e300 ? " up" : StrCat(" to ", highest), Text(name));
 }
 
 Source Source::Parse(std::string_view text) {

@@ -1,7 +1,6 @@
 // A request for a report, the same from the command line, gRPC and HTTP.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -12,7 +11,8 @@
 
 namespace purlin {
 
-// Flags by their first long name, without the dashes. Errors name the flag and the value.
+// Flags as they travel: by their first long name without the dashes, with their values as text.
+// A FlagTable (commands/flags.h) reads them into an options struct.
 class Flags {
  public:
   using Map = std::map<std::string, std::vector<std::string>, std::less<>>;
@@ -25,17 +25,6 @@ class Flags {
   Flags OverriddenBy(const Flags& other) const;
 
   bool Has(std::string_view name) const { return values_.contains(name); }
-  const std::vector<std::string>& Texts(std::string_view name) const;
-  std::vector<NamedText> Files(std::string_view name) const;
-
-  // These read the last value.
-  std::string Text(std::string_view name, std::string_view fallback = "") const;
-  absl::StatusOr<int64_t> Int(std::string_view name, int64_t fallback, int64_t lowest = 0,
-                              int64_t highest = INT64_MAX) const;
-  // A trailing % is ignored.
-  absl::StatusOr<double> Number(std::string_view name, double fallback, double lowest = 0,
-                                double highest = 1e300) const;
-
   const Map& all() const { return values_; }
 
  private:

@@ -28,8 +28,6 @@ struct RankCoverage {
 
   // "ranks 0-2 are missing, so the results cover 1 of at least 4 ranks".
   std::optional<std::string> Warning() const;
-  // Many programs trace rank 0 alone, on purpose.
-  bool HasOnlyRankZero() const { return present == 1 && !missing.empty() && missing[0] == 1; }
 
   int present = 0;
   int world_size = 0;
