@@ -12,7 +12,6 @@
 #include "commands/common_flags.h"
 #include "commands/job_choice.h"
 #include "commands/registry.h"
-#include "commands/remote_worker.h"
 #include "commands/sentences.h"
 #include "commands/source_summary.h"
 #include "gateway/worker_pool.h"
@@ -340,16 +339,6 @@ absl::StatusOr<Report> AnswerListing(Query query, const ServerParts& parts, cons
 
 absl::Status ChooseByName(const std::string& name, Query& query) {
   return kJobsListingFlags.Edit(query.flags, [&](ListingOptions& options) { options.name = name; });
-}
-
-absl::StatusOr<BundleWeights> FetchBundleWeights(ServerApi& server) {
-  ASSIGN_OR_RETURN(const Report report, AskServer(server, {.command = "bundles"}));
-  if (report.tables.size() < 2 || report.tables[1].columns.size() < 4)
-    return DataLoss("the server's list of bundles has no members");
-  BundleWeights weights;
-  for (const Row& row : report.tables[1].rows)
-    weights[row[0].text()][row[2].text()] = row[3].number();
-  return weights;
 }
 
 }  // namespace purlin

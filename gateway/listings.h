@@ -1,7 +1,6 @@
 // The reports on what a server holds: its jobs, bundles, tokens and health.
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
 
@@ -18,10 +17,5 @@ absl::StatusOr<Report> AnswerListing(Query query, const ServerParts& parts, cons
 
 // For clients: narrows a query of `jobs` or `bundles` to the one with that name.
 absl::Status ChooseByName(const std::string& name, Query& query);
-
-// By bundle, and then by job.
-using BundleWeights = std::map<std::string, std::map<std::string, double>>;
-// For clients. No call of service.proto lists bundles, so this decodes the rows of the listing.
-absl::StatusOr<BundleWeights> FetchBundleWeights(ServerApi& server);
 
 }  // namespace purlin

@@ -118,6 +118,11 @@ class Session : public ServerApi {
     return jobs_.Remove(request.name());
   }
 
+  absl::StatusOr<std::vector<pb::BundleRecord>> ListBundles() override {
+    RETURN_IF_ERROR(caller_.Require(Right::kRead));
+    return purlin::ListBundles(jobs_);
+  }
+
   absl::Status PutBundle(const pb::PutBundleRequest& request) override {
     RETURN_IF_ERROR(caller_.Require(Right::kChange));
     return purlin::PutBundle(jobs_, request);

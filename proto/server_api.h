@@ -25,6 +25,7 @@ class ServerApi : public PushApi, public JobDirectory {
   virtual absl::StatusOr<pb::SourceSummary> Summarize(const pb::QueryRequest& request) = 0;
 
   virtual absl::Status RemoveJob(const pb::RemoveJobRequest& request) = 0;
+  virtual absl::StatusOr<std::vector<pb::BundleRecord>> ListBundles() = 0;
   virtual absl::Status PutBundle(const pb::PutBundleRequest& request) = 0;
   virtual absl::Status RemoveBundle(const pb::RemoveBundleRequest& request) = 0;
 

@@ -1,13 +1,26 @@
 #include "cli/service/remove_jobs.h"
 
+#include <map>
 #include <vector>
 
 #include "base/strings.h"
 #include "commands/client/console.h"
-#include "gateway/listings.h"
 
 namespace purlin {
 namespace {
+
+// By bundle, and then by job.
+using BundleWeights = std::map<std::string, std::map<std::string, double>>;
+
+absl::StatusOr<BundleWeights> FetchBundleWeights(ServerApi& server) {
+  ASSIGN_OR_RETURN(const std::vector<pb::BundleRecord> bundles, server.ListBundles());
+  BundleWeights weights;
+  for (const pb::BundleRecord& bundle : bundles) {
+    for (const auto& member : bundle.members())
+      weights[bundle.name()][member.job()] = member.weight();
+  }
+  return weights;
+}
 
 // Takes the job out of `bundles`, as its removal will.
 absl::StatusOr<std::vector<std::string>> DescribeDependents(ServerApi& server,
@@ -44,9 +57,8 @@ absl::Status RemoveJobs(ServerApi& server, std::span<const std::string> names,
   const bool dry_run = options.dry_run;
   const bool tells = dry_run || !options.quiet;
   absl::StatusOr<BundleWeights> bundles = tells ? FetchBundleWeights(server) : BundleWeights();
-  // Neither the limit on queries nor a damaged record may stand in the way of removing.
-  if (!dry_run &&
-      (absl::IsResourceExhausted(bundles.status()) || absl::IsDataLoss(bundles.status()))) {
+  // Neither an older server nor a damaged record may stand in the way of removing.
+  if (!dry_run && (absl::IsUnimplemented(bundles.status()) || absl::IsDataLoss(bundles.status()))) {
     PrintWarning("the bundles that may lose a job are not known: " + MessageOf(bundles.status()));
     bundles = BundleWeights();
   }

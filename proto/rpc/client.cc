@@ -108,6 +108,14 @@ struct Call {
     return Ended(reader.Finish());
   }
 
+  template <typename Message>
+  absl::StatusOr<std::vector<Message>> Collect(grpc::ClientReader<Message>& reader) {
+    std::vector<Message> messages;
+    for (Message message; reader.Read(&message);) messages.push_back(message);
+    RETURN_IF_ERROR(Ended(reader.Finish()));
+    return messages;
+  }
+
   std::shared_ptr<Links> links;
   std::shared_ptr<Link> link;
   grpc::ClientContext context;
@@ -184,13 +192,7 @@ class RemoteServer : public ServerApi {
 
   absl::StatusOr<std::vector<pb::JobRecord>> ListJobs(const pb::JobFilter& filter) override {
     ASSIGN_OR_RETURN(const auto call, Begin());
-    std::vector<pb::JobRecord> jobs;
-    RETURN_IF_ERROR(call->ReadAll(*call->link->gateway->ListJobs(&call->context, filter),
-                                  [&](const pb::JobRecord& job) {
-                                    jobs.push_back(job);
-                                    return absl::OkStatus();
-                                  }));
-    return jobs;
+    return call->Collect(*call->link->gateway->ListJobs(&call->context, filter));
   }
   absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) override {
     return Unary(&Link::gateway, &pb::Gateway::Stub::ReadSummary, job);
@@ -200,6 +202,10 @@ class RemoteServer : public ServerApi {
   }
   absl::Status RemoveJob(const pb::RemoveJobRequest& request) override {
     return Unary(&Link::gateway, &pb::Gateway::Stub::RemoveJob, request).status();
+  }
+  absl::StatusOr<std::vector<pb::BundleRecord>> ListBundles() override {
+    ASSIGN_OR_RETURN(const auto call, Begin());
+    return call->Collect(*call->link->gateway->ListBundles(&call->context, {}));
   }
   absl::Status PutBundle(const pb::PutBundleRequest& request) override {
     return Unary(&Link::gateway, &pb::Gateway::Stub::PutBundle, request).status();

@@ -232,6 +232,14 @@ class GatewayCalls : public pb::Gateway::Service {
                          pb::Done* done) override {
     return calls_.Unary("RemoveJob", context, &ServerApi::RemoveJob, request, done);
   }
+  grpc::Status ListBundles(Context* context, const pb::Done* /*request*/,
+                           grpc::ServerWriter<pb::BundleRecord>* writer) override {
+    return calls_.Run("ListBundles", context, [&](ServerApi& api) -> absl::Status {
+      ASSIGN_OR_RETURN(const std::vector<pb::BundleRecord> bundles, api.ListBundles());
+      for (const pb::BundleRecord& bundle : bundles) RETURN_IF_ERROR(Send(writer, bundle));
+      return absl::OkStatus();
+    });
+  }
   grpc::Status PutBundle(Context* context, const pb::PutBundleRequest* request,
                          pb::Done* done) override {
     return calls_.Unary("PutBundle", context, &ServerApi::PutBundle, request, done);
