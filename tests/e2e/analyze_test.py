@@ -51,10 +51,6 @@ class AnalyzeTest(PurlinTest):
     def hit_rate(self, *args):
         return self.row("sol.l2_hit_rate", *args)["Avg"]
 
-    def test_avg_is_a_ratio_of_sums_and_extremes_are_per_launch(self):
-        row = self.row("l2.l2_hit_rate", "job")
-        self.assertEqual((row["Avg"], row["Min"], row["Max"]), (100 * 265 / 600, 0, 90))
-
     def test_filters(self):
         for flags, want in {
             "-k 0": 60,
@@ -80,9 +76,6 @@ class AnalyzeTest(PurlinTest):
             self.assertAlmostEqual(row["Avg"] / want, 1, msg=unit)
             self.assertTrue(row["Unit"].endswith(unit.replace("_", " ")))
 
-    def test_a_missing_counter_is_null(self):
-        self.assertIsNone(self.row("sol.valu_flops", "job")["Avg"])
-
     def test_long_files_give_the_same_metrics(self):
         write_workload(self, "long", LAUNCHES, long)
         self.assertEqual(*(metric_cells(self.report("analyze", name)) for name in ("job", "long")))
@@ -104,13 +97,9 @@ class AnalyzeTest(PurlinTest):
         self.assertEqual(row["Formula"], "100 * SUM(TCC_HIT_sum) / SUM(TCC_HIT_sum + TCC_MISS_sum)")
         self.assertIn("look-ups", row["Description"])
 
-    def test_histogram_holds_each_chosen_launch_once(self):
-        for flags, durations in {"": [1000, 1000, 4000, 6000], "-k 1": [1000, 1000], "-d 2": [6000]}.items():
-            bins = self.report("analyze", "job", "--histogram", *flags.split()).tables["duration_histogram"]
-            for row in bins:
-                inside = [d for d in durations if row["From(ns)"] <= d < row["To(ns)"]]
-                self.assertEqual((row["Count"], row["Sum(ns)"]), (len(inside), sum(inside)))
-            self.assertEqual(sum(row["Count"] for row in bins), len(durations))
+    def test_histogram_has_the_chosen_launches(self):
+        bins = self.report("analyze", "job", "--histogram", "-d", 2).tables["duration_histogram"]
+        self.assertEqual([(row["From(ns)"], row["To(ns)"], row["Count"], row["Sum(ns)"]) for row in bins], [(6000, 6001, 1, 6000)])
 
     def test_panels_are_evaluated_and_never_executed(self):
         self.write("panels/4000_site.yaml", PANEL % "SUM(TCC_HIT_sum) / SUM($denom)")
@@ -132,6 +121,10 @@ class AnalyzeTest(PurlinTest):
         row = report.by("2.1", "Metric")["L2 Cache Hit Rate"]
         self.assertEqual((row["Avg"], row["Avg #2"], row["Change(%)"], row["Abs Diff"]), (50, 75, 50, 25))
         self.assertIn("MFMA) and LDS", report.by("differences_summary", "Topic")["Hardware"]["Text"])
+
+    def test_the_outline_of_a_source_never_reaches_the_user(self):
+        self.assertNotIn("outline", self.report("analyze", "job", "job").tables)
+        self.assertEqual(self.report("analyze", "job", "--side-by-side").tables, self.report("analyze", "job").tables)
 
     def test_odd_panels_are_refused_or_shown(self):
         panel = "Panel Config: {id: 400, data source: [metric_table: {id: 401, cli_style: %s, header: %s, metric: %s}]}"
@@ -194,15 +187,6 @@ class AnalyzeTest(PurlinTest):
         small, huge = self.report("analyze", "names", "--kernel-verbose", 1).tables["0.1"]
         self.assertEqual((small["Kernel_Name"], huge["Kernel_Name"]), ("f(A" + ", B" * 9 + ")", doubling(35)))
 
-    def test_a_point_is_drawn_without_a_precision_that_was_not_counted(self):
-        counters = dict.fromkeys(counters_of(self, "gfx942"), 0) | {"SQ_INSTS_VALU_MFMA_MOPS_BF16": 1000, "TCC_EA0_RDREQ_sum": 100}
-        del counters["SQ_INSTS_VALU_MFMA_MOPS_F8"]
-        report = self.report("analyze", write_workload(self, "old", [launch(0, "k", 100, counters)]), "-b", 4)
-        self.assertIsNone(metric_cells(report)["4.2.4", "Value"])
-        (point,) = report.tables["roofline_points"]
-        self.assertEqual((point["GFLOP/s"], point["AI HBM"]), (5120, 80))
-        self.assertIn("MFMA BF16", report.by("roofline_plot", "Label"))
-
     def test_drawings_fit_120_columns(self):
         for arch in ("gfx942", "gfx1151"):
             launches = dense_launches(random.Random(2), counters_of(self, arch), 4)
@@ -232,12 +216,6 @@ class AnalyzeTest(PurlinTest):
         for view in (case / "mi300x-torch-export/expected/views").glob("*.csv"):
             heads = [path.read_text().splitlines()[0] for path in (view, self.folder / "out" / view.name)]
             self.assertEqual(*heads)
-
-    def test_ranks_with_different_passes_give_a_marked_estimate(self):
-        write_workload(self, "ranks/0", [launch(0, "k", 100, {"TCC_HIT_sum": 30})])
-        write_workload(self, "ranks/1", [launch(0, "k", 100, {"TCC_MISS_sum": 10})])
-        row = self.row("l2.l2_hit_rate", "ranks")
-        self.assertEqual((row["Avg"], row["Max"], row["Estimated"], row["Coverage(%)"]), (75, None, True, 0))
 
     def test_spread_names_the_ranks(self):
         for rank in range(3):

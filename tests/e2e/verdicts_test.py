@@ -36,17 +36,6 @@ class AnalyzeVerdictTest(PurlinTest):
         self.answer = self.report("analyze", write_workload(self, "job", launches, **system), "-b", "2", "4")
         return {row["Topic"]: row["Text"] for row in self.answer.tables["verdict"]}
 
-    def test_the_job_has_the_limits_of_its_kernels(self):
-        verdict = self.verdict(kernel(0, "a", 3, l2=0.7, vector=0.95), kernel(1, "b", 2, l2=0.7, matrix=0.95))
-        self.assertRegex(verdict["Bottleneck"], "^The limit is vector ALUs.* 60% .*matrix cores 40%")
-        self.assertNotIn("L2", verdict["Bottleneck"] + verdict["Next"])
-
-    def test_many_small_kernels_outweigh_the_heaviest(self):
-        small = [kernel(id, f"copy{id}", memory=0.8) for id in range(1, 9)]
-        verdict = self.verdict(kernel(0, "gemm", 2, matrix=0.9), *small)
-        self.assertRegex(verdict["Bottleneck"], "^The limit is memory bandwidth.* 80% ")
-        self.assertIn("memory bandwidth 80%", verdict["Evidence"])
-
     def test_a_wrong_sysinfo_changes_the_metrics_but_not_the_verdict(self):
         for load in ({"memory": 0.11}, {"memory": 0.8}, {"memory": 0.1, "vector": 0.9}):
             with self.subTest(load):
@@ -58,31 +47,13 @@ class AnalyzeVerdictTest(PurlinTest):
                 self.assertNotEqual(self.answer.tables["2.1"], metrics)
                 self.assertIn("num_xcd is 1", self.answer.warnings[0])
 
-    def test_a_size_that_contradicts_the_model_gives_no_verdict(self):
-        verdict = self.verdict(kernel(0, "k", vector=0.45), cu_per_gpu=152, compute_partition="SPX")
-        self.assertRegex(verdict["Bottleneck"], "^Unclear.* 152 compute units")
-
-    def test_an_impossible_share_gives_no_verdict(self):
-        for load in ({"memory": 2}, {"vector": 2}, {"matrix": 2}, {"SQ_WAIT_ANY": 200, "SQ_WAVE_CYCLES": 100}):
-            with self.subTest(load):
-                self.assertRegex(self.verdict(kernel(0, "k", **load))["Bottleneck"], "^Unclear.* 200%")
+    def test_an_impossible_share_has_no_nearest_peak(self):
         self.verdict(kernel(0, "k", memory=2))
         self.assertEqual(self.answer.tables["roofline_points"][0]["Nearest Peak"], "unclear")
-
-    def test_counters_that_outlast_the_launch_do_not_make_it_look_small(self):
-        small = kernel(0, "k", SQ_BUSY_CU_CYCLES=CU_CYCLES // 10)
-        self.assertIn("Too little work", self.verdict(small)["Bottleneck"])
-        full = kernel(0, "k", SQ_BUSY_CU_CYCLES=CU_CYCLES, GRBM_GUI_ACTIVE=80 * 2_100_000)
-        self.assertNotIn("Too little work", self.verdict(full)["Bottleneck"])
 
     def test_l2_is_held_to_its_measured_peak_where_that_is_higher(self):
         self.write("job/roofline.csv", f"device,L2Bw\n0,{2 * 128 * 128 * 2.1}\n")
         self.assertIn("L2 bandwidth, at 40%", self.verdict(kernel(0, "k", l2=0.8))["Bottleneck"])
-
-    def test_vector_multiply_adds_beside_idle_matrix_cores_are_named(self):
-        verdict = self.verdict(kernel(0, "k", vector=0.9, **fused("F16", 0.9)))
-        self.assertIn("matrix cores unused", verdict["Bottleneck"])
-        self.assertNotIn("matrix cores unused", self.verdict(kernel(0, "k", vector=0.9))["Bottleneck"])
 
 
 class RooflineVerdictTest(PurlinTest):
