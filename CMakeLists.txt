@@ -5,6 +5,7 @@ option(PURLIN_TESTS "Build the tests" ON)
 option(PURLIN_WERROR "Treat warnings as errors" OFF)
 option(PURLIN_PCH "Precompile third-party headers" ON)
 set(PURLIN_BATCH_SIZE 8 CACHE STRING "How many sources of a folder are compiled as one; 1 for none")
+set(PURLIN_EDITED "" CACHE STRING "Sources that are compiled alone, so that an edit rebuilds quickly")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
