@@ -32,7 +32,8 @@ void AddFleetTotals(const FleetGpuHours& fleet, Report& report) {
                 Counted(fleet.unscaled_windows, "job"), ".");
     StrAppend(&text, " Kernels take ", GpuHours(fleet.kernel_hours));
     if (total.roofline_hours > 0)
-      StrAppend(&text, ", and at most ", GpuHours(total.recoverable_hours), " could be recovered");
+      StrAppend(&text, ", and at most ", GpuHours(total.recoverable_hours),
+                " could be recovered in those that have counters");
     text += ".";
   }
   AddFindings(report, "The fleet").rows.push_back({"Total", text});

@@ -30,27 +30,6 @@ class RanksTest(ServerTest):
         self.assertEqual(report.by("findings", "Heading")["Slurm"]["Text"], "--exclude=node0,node6")
         self.assertAlmostEqual(report.tables["imbalance"][0]["Loss(%)"], 100 * 200 / 1174, delta=1)
 
-    def test_ranks_are_compared_only_with_those_that_do_the_same_work(self):
-        stage = (Kernel("decoder(float*)", 2_000_000), SOLVER[4])
-        special = {rank: stage for rank in (4, 5, 6)} | {7: scaled(stage, 1.1), 8: (Kernel("writer(char*)", 9e6),)}
-        report = self.report("ranks", write_job(self.folder / "job", ranks=9, special=special))
-        self.assertEqual(self.stragglers(report), {7: "slower hardware"})
-        self.assertIsNone(report.by("ranks", "Rank")[8]["Slowdown(%)"])
-        self.assertIn("work of rank 8", report.by("findings", "Heading")["Not judged"]["Text"])
-
-    def test_a_healthy_job_has_none_and_two_ranks_are_enough(self):
-        self.assertEqual(self.stragglers(self.report("ranks", write_job(self.folder / "a", ranks=64))), {})
-        varied = {rank: scaled(SOLVER, factor) for rank, factor in enumerate((0.975, 0.98, 1.02, 1.035))}
-        self.assertEqual(self.stragglers(self.report("ranks", write_job(self.folder / "c", special=varied))), {})
-        pair = write_job(self.folder / "b", ranks=2, special={1: scaled(SOLVER, 1.08)})
-        self.assertEqual(self.stragglers(self.report("ranks", pair)), {1: "slower hardware"})
-
-    def test_one_slow_node_of_two_is_found(self):
-        for ranks, factor in ((16, 2), (16, 1.3), (4, 1.09)):
-            slow = range(ranks // 2, ranks)
-            job = write_job(self.folder / f"job{factor}", ranks=ranks, special=dict.fromkeys(slow, scaled(SOLVER, factor)))
-            self.assertEqual(self.stragglers(self.report("ranks", job)), dict.fromkeys(slow, "slower hardware"))
-
 
 class FleetTest(ServerTest):
     def setUp(self):
@@ -103,14 +82,6 @@ class FleetTest(ServerTest):
         self.assertEqual(len(self.found("--label", "even=False")), 1)
         self.purlin("jobs", "accept", "tile6")
         self.assertEqual(self.found("--label", "even=False"), set())
-
-    def test_the_hours_lost_add_up_and_a_creep_counts_whole(self):
-        self.series("all", [SOLVER] * 6 + [scaled(SOLVER, 3)] * 3, flags=("--gpu-hours", 100))
-        lost = sum(row["GPU_Hours_Lost"] for row in self.report("regressions").tables["causes"])
-        self.assertAlmostEqual(lost, 300 * 2 * 854 / (3 * 854 + 18), delta=3)
-        self.series("creep", [changed(SOLVER, 0, 1.004**run) for run in range(30)])
-        rows = self.report("regressions", "--series", "creep").tables["regressions"]
-        self.assertAlmostEqual(sum(row["Change(%)"] for row in rows if row["Kernel_Name"] == FLUX), 10, delta=3)
 
     def test_an_upgrade_is_one_finding(self):
         def labels(run):

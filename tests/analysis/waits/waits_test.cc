@@ -45,11 +45,20 @@ class RankCallsTest : public testing::Test {
     event.name = activity_.texts.Intern(work == KernelWork::kCompute ? "gemm" : "ncclAllReduce");
   }
 
-  RankCalls::Gpu Calls(size_t ranks) const {
+  void AddDescribed(std::string_view name, int64_t elements, int64_t peer = kNullInt) {
+    const int64_t start = 10 * std::ssize(activity_.events);
+    Add(KernelWork::kCommunication, start, start + 5, 1);
+    activity_.events.back().collective = static_cast<int32_t>(activity_.collectives.size());
+    activity_.collectives.push_back(
+        {.name = activity_.texts.Intern(name), .elements_in = elements, .peer = peer});
+  }
+
+  RankCalls AllCalls(size_t ranks) const {
     JobShards job;
     job.ranks.resize(ranks);
-    return RankCalls::Of(job, Rank(), activity_, RankSteps(), activity_.events.back().end).gpus[0];
+    return RankCalls::Of(job, Rank(), activity_, RankSteps(), activity_.events.back().end);
   }
+  RankCalls::Gpu Calls(size_t ranks) const { return AllCalls(ranks).gpus[0]; }
 
  private:
   Activity activity_;
@@ -73,6 +82,21 @@ TEST_F(RankCallsTest, KeepsOnlyTheLatestCallsOfAHugeJob) {
   ASSERT_EQ(gpu.collectives.sequences[0].calls.size(), 256);
   EXPECT_EQ(gpu.collectives.sequences[0].calls.back().end, 10'240);
   EXPECT_EQ(gpu.waits.judged_ns(), 2560);
+}
+
+TEST_F(RankCallsTest, KeepsOnlyEnoughPeersToRuleOutAChain) {
+  for (int peer = 1; peer < 100; ++peer) AddDescribed("send", 64, peer);
+  const Exchanges exchanges = AllCalls(100).exchanges;
+  EXPECT_EQ(exchanges.count, 99);
+  EXPECT_EQ(exchanges.peers.size(), kMaxPeersInChain + 1);
+}
+
+TEST_F(RankCallsTest, KeepsOnlyTheSizesThatMembersMustAgreeOn) {
+  for (const char* name : {"all_to_all", "allreduce"}) {
+    for (int elements = 1; elements <= 10; ++elements) AddDescribed(name, elements);
+  }
+  const std::vector<CollectiveKind> kinds = Calls(2).collectives.kinds;
+  EXPECT_EQ(std::set(kinds.begin(), kinds.end()).size(), 11);
 }
 
 }  // namespace
