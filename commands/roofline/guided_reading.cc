@@ -173,7 +173,8 @@ Table& AddGuidedReading(const RooflineResult& result, Report& report) {
     row.Show("Work", WorkOf(kernel, findings.main_work, model), Style::kProse);
     row.Show("Try", TextOrNull(Join(advice, "\n")), Style::kProse);
   }
-  return row.table();
+  // A result has at least one kernel, so the table has been added.
+  return report.tables.back();
 }
 
 }  // namespace purlin
