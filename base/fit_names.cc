@@ -64,7 +64,8 @@ void AppendDifference(const std::vector<std::string>& whole, const std::vector<s
 
 }  // namespace
 
-std::vector<std::string> FitNames(std::span<const std::string> names, size_t width, ShortenName shorten) {
+std::vector<std::string> FitNames(std::span<const std::string> names, size_t width,
+                                  ShortenName shorten) {
   width = std::max<size_t>(width, 8);
   std::map<std::string_view, size_t> number_of;
   std::vector<std::string> whole;

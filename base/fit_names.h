@@ -15,6 +15,7 @@ namespace purlin {
 using ShortenName = std::string (*)(std::string_view name);
 
 // Printable names of at most `width` columns. `shorten` may be null.
-std::vector<std::string> FitNames(std::span<const std::string> names, size_t width, ShortenName shorten);
+std::vector<std::string> FitNames(std::span<const std::string> names, size_t width,
+                                  ShortenName shorten);
 
 }  // namespace purlin

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "base/strings.h"
 #include "base/fit_names.h"
+#include "base/strings.h"
 #include "report/views.h"
 
 namespace purlin {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "base/strings.h"
 #include "base/fit_names.h"
+#include "base/strings.h"
 
 namespace purlin {
 
@@ -27,7 +27,8 @@ bool DrawProse(const Table& table, const TextOptions& options, std::string& out)
   std::vector<std::string> headings;
   headings.reserve(table.rows.size());
   for (const Row& row : table.rows) headings.push_back(row[0].text());
-  if (table.columns[0].style == Style::kName) headings = FitNames(headings, width - 2, options.shorten_name);
+  if (table.columns[0].style == Style::kName)
+    headings = FitNames(headings, width - 2, options.shorten_name);
 
   for (size_t i = 0; i < table.rows.size(); ++i) {
     // Rows that share a heading are paragraphs below it.

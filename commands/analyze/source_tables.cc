@@ -42,7 +42,7 @@ Table& AddKernelTable(const SourceAnalysis& analysis, const ShownTimeUnit& unit,
     rows.Show("Counters(%)", kernel.coverage, Style::kPlain, has_counters);
     if (analysis.choice.narrowed) rows.Show("Selected", "");
   }
-  return rows.table();
+  return kernels.empty() ? report.tables.emplace_back(rows.table()) : report.tables.back();
 }
 
 void AnnotateKernelTable(const SourceAnalysis& analysis, Table& table) {

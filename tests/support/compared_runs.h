@@ -33,7 +33,7 @@ struct Kernel {
 // One round, which a run repeats.
 using Program = std::vector<Kernel>;
 
-enum SolverKernel { kFlux, kSmooth, kRestrict, kProlong, kNorm, kPack };
+enum TimedKernel { kFlux, kSmooth, kRestrict, kProlong, kNorm, kPack };
 inline Program Solver() {
   return {{"flux", 400e3},   {"smooth", 150e3, 2}, {"restrict", 60e3},
           {"prolong", 50e3}, {"norm", 20e3},       {"pack", 8e3, 3}};

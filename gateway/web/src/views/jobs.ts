@@ -11,7 +11,17 @@ import { jobLink, teamParam } from "./source";
 import { tableCard } from "./tables";
 
 const MOST_JOBS = 2000;
-const COLUMNS = ["Job", "Team", "State", "Ranks", "Launches", "Windowed", "Time", "Labels", "Error"];
+const COLUMNS = [
+  "Job",
+  "Team",
+  "State",
+  "Ranks",
+  "Launches",
+  "Windowed",
+  "Time",
+  "Labels",
+  "Error",
+];
 const TONES: Record<string, Tone> = { done: "good", failed: "bad", open: "warn", merging: "warn" };
 
 interface Picked {
