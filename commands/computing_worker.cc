@@ -1,12 +1,10 @@
 #include "commands/computing_worker.h"
 
-#include <algorithm>
-#include <set>
-
 #include "analysis/summary/summary.h"
 #include "base/strings.h"
 #include "commands/common_flags.h"
 #include "commands/registry.h"
+#include "shard/keep_rank.h"
 
 namespace purlin {
 
@@ -27,24 +25,7 @@ absl::StatusOr<Report> RunAnalysis(std::string_view name, Workload workload, con
 absl::Status SelectRank(const Flags& flags, Workload& workload) {
   ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(flags));
   if (!source.rank || workload.jobs.empty()) return absl::OkStatus();
-  const int64_t chosen = *source.rank;
-  std::set<int64_t> known;
-  for (JobShards& job : workload.jobs) {
-    for (const RankShards& rank : job.ranks) known.insert(rank.rank);
-    std::erase_if(job.ranks, [&](const RankShards& rank) { return rank.rank != chosen; });
-    job.one_rank_chosen = true;
-  }
-  if (!known.contains(chosen)) {
-    return NotFound("there is no rank %d; the source has %s", chosen,
-                    ListRanges(std::vector<int64_t>(known.begin(), known.end())));
-  }
-  for (const JobShards& job : workload.jobs) {
-    if (job.ranks.empty()) {
-      workload.warnings.push_back(StrCat(job.name, ": left out, since it has no rank ", chosen));
-    }
-  }
-  std::erase_if(workload.jobs, [](const JobShards& job) { return job.ranks.empty(); });
-  return absl::OkStatus();
+  return KeepRank(*source.rank, workload);
 }
 
 absl::StatusOr<Report> ComputingWorker::Analyze(const Query& query) {

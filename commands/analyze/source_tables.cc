@@ -42,7 +42,8 @@ Table& AddKernelTable(const SourceAnalysis& analysis, const ShownTimeUnit& unit,
     rows.Show("Counters(%)", kernel.coverage, Style::kPlain, has_counters);
     if (analysis.choice.narrowed) rows.Show("Selected", "");
   }
-  return kernels.empty() ? report.tables.emplace_back(rows.table()) : report.tables.back();
+  // An analysis has at least one kernel, so the table has been added.
+  return report.tables.back();
 }
 
 void AnnotateKernelTable(const SourceAnalysis& analysis, Table& table) {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "base/strings.h"
-#include "commands/computing_worker.h"
+#include "shard/keep_rank.h"
 #include "tests/support/shard_builder.h"
 #include "tests/support/testing.h"
 
@@ -91,14 +91,14 @@ TEST(Summary, SaysWhichRanksAreMissing) {
   EXPECT_THAT(WarningsOf(Summarized(job)),
               ElementsAre("ranks 1, 3-5 are missing, so the results cover 2 of 6 ranks"));
 
-  EXPECT_THAT(SelectRank(Flags().Add("rank", {"1"}), job), FailsWith("has 0, 2"));
+  EXPECT_THAT(KeepRank(1, job), FailsWith("has 0, 2"));
 }
 
 TEST(Summary, ChoosingOneRankLeavesNoneMissing) {
   const ShardRef trace = TraceShard({{"k", 100, 10}});
   Workload job = WorkloadOf({RankOf(0, {trace}), RankOf(2, {trace})});
   job.jobs[0].expected_ranks = 6;
-  ASSERT_OK(SelectRank(Flags().Add("rank", {"2"}), job));
+  ASSERT_OK(KeepRank(2, job));
   EXPECT_EQ(Summarized(job).summary().ranks_size(), 1);
   EXPECT_THAT(WarningsOf(Summarized(job)), IsEmpty());
 }
