@@ -16,6 +16,7 @@ namespace {
 // The character at `at`, which moves on past it.
 UChar32 NextCharacter(std::string_view text, size_t& at) {
   UChar32 c = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): within ICU's macro.
   U8_NEXT_OR_FFFD(text.data(), at, text.size(), c);
   return c;
 }

@@ -13,6 +13,7 @@ namespace purlin {
 void Canvas::Write(int x, int y, std::string_view text, Ink ink) {
   for (; !text.empty(); ++x) {
     size_t length = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): within ICU's macro.
     U8_FWD_1(text.data(), length, text.size());
     if (Holds(x, y)) places_[IndexOf(x, y)] = {std::string(text.substr(0, length)), 0, ink};
     text.remove_prefix(length);

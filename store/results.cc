@@ -71,7 +71,9 @@ void Results::Put(const std::string& key, std::string_view value) {
 void Results::KeepInMemory(const std::string& key, std::string packed) {
   const std::lock_guard lock(mutex_);
   const size_t bytes = packed.size();
-  if (!in_memory_.try_emplace(key, std::move(packed)).second) return;
+  const auto [entry, added] = in_memory_.try_emplace(key);
+  if (!added) return;
+  entry->second = std::move(packed);
   oldest_first_.push_back(key);
   bytes_in_memory_ += bytes;
   for (; bytes_in_memory_ > kMaxResultBytesInMemory; oldest_first_.pop_front())

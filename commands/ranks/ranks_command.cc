@@ -59,7 +59,9 @@ void AddRankTable(NamedRanks ranks, bool one_job, Report& report) {
   for (const auto& [job, rank] : ranks) {
     const pb::RankRow& row = *rank.row;
     const pb::RankWaits& waits = row.waits();
-    const auto if_matched = [&](Cell cell) { return waits.collectives() > 0 ? cell : Cell(); };
+    const auto if_matched = [&](const Cell& cell) {
+      return waits.collectives() > 0 ? cell : Cell();
+    };
     table.rows.push_back(
         {TextOrNull(job), row.rank(), TextOrNull(row.host()), rank.slowdown_percent,
          rank.straggles(), rank.straggles() ? Cell(kStragglerCauseNames[rank.cause()]) : Cell(),

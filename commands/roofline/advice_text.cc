@@ -4,6 +4,14 @@
 namespace purlin {
 namespace {
 
+using absl::StrFormat;
+
+std::string_view NarrowerTypeText(const Advice& advice) {
+  if (advice.faster == kFmaF32) return "Where accuracy allows, use single precision";
+  return advice.faster == kMatrixBf16 ? "Where accuracy allows, multiply in bf16"
+                                      : "Where accuracy allows, multiply in fp8";
+}
+
 std::string Replacement(std::string_view how, const Advice& advice) {
   return absl::StrFormat("%s: %s peaks %.1f times as high as %s.", how,
                          kOperationClassNames[advice.faster], advice.value,
@@ -13,7 +21,6 @@ std::string Replacement(std::string_view how, const Advice& advice) {
 }  // namespace
 
 std::string AdviceText(const Advice& advice, const KernelRoofline& kernel) {
-  using absl::StrFormat;
   const double value = advice.value;
   switch (advice.kind) {
     case Advice::kImpossibleTraffic:
@@ -128,10 +135,7 @@ std::string AdviceText(const Advice& advice, const KernelRoofline& kernel) {
     case Advice::kUseMatrixCoresMore:
       return Replacement("If it is a dense matrix product, use the matrix cores more", advice);
     case Advice::kNarrowerType:
-      return Replacement(advice.faster == kFmaF32 ? "Where accuracy allows, use single precision"
-                         : advice.faster == kMatrixBf16 ? "Where accuracy allows, multiply in bf16"
-                                                        : "Where accuracy allows, multiply in fp8",
-                         advice);
+      return Replacement(NarrowerTypeText(advice), advice);
     case Advice::kFewerOperations:
       break;
   }

@@ -143,12 +143,10 @@ class PanelReader {
     const std::string source = TextOf(Child(node, "source"));
     if (TextOf(kind) == "metric_table") {
       RETURN_IF_ERROR(ReadMetrics(node, table));
-    } else if (TextOf(kind) == "pc_sampling_table") {
-      table.is_placeholder = true;
-    } else if (TextOf(kind) != "raw_csv_table") {
+    } else if (TextOf(kind) != "pc_sampling_table" && TextOf(kind) != "raw_csv_table") {
       return Mistake(kind, StrCat("unknown kind of table '", TextOf(kind), "'"));
-    } else if (source == "pmc_kernel_top.csv" || source == "pmc_dispatch_info.csv" ||
-               source == "sysinfo.csv") {
+    } else if (TextOf(kind) == "pc_sampling_table" || source == "pmc_kernel_top.csv" ||
+               source == "pmc_dispatch_info.csv" || source == "sysinfo.csv") {
       table.is_placeholder = true;
     } else {
       context_.warnings.push_back(StrCat(Place(node), ": table ", table.id, " stays empty, as '",

@@ -40,7 +40,7 @@ class DocsTest(ServerTest):
         for rank in range(4):
             trace = Trace(rank, 4)
             for size in range(256, 8192, 256):
-                with trace.label("gemm_naive"):
+                with trace.label(f"ProfilerStep#{size // 256}"), trace.label("gemm_naive"):
                     trace.gemm(size, 4096, 4096, 20 + size // 14)
             for folder in ("traces", "before", "after"):
                 self.write(f"{folder}/rank{rank}.json", trace.text())

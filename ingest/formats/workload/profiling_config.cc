@@ -78,10 +78,10 @@ absl::Status Read(ReadContext& context) {
   return absl::OkStatus();
 }
 
+bool IsProfilingConfig(const InputFile& file) { return file.name() == "profiling_config.yaml"; }
+
 }  // namespace
 
-const Format kProfilingConfigFormat = {
-    schema::kProfilingConfigFormat,
-    [](const InputFile& file) { return file.name() == "profiling_config.yaml"; }, Read};
+const Format kProfilingConfigFormat = {schema::kProfilingConfigFormat, IsProfilingConfig, Read};
 
 }  // namespace purlin

@@ -45,6 +45,7 @@ class FleetTest : public testing::Test {
 
   std::vector<FleetJob> Jobs() const {
     std::vector<FleetJob> jobs;
+    jobs.reserve(records_.size());
     for (size_t i = 0; i < records_.size(); ++i) jobs.push_back({&records_[i], entries_[i]});
     return jobs;
   }

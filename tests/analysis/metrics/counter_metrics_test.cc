@@ -8,24 +8,24 @@
 namespace purlin::counter_workloads {
 namespace {
 
-const AnalyzeOptions kBlocksOfHits = {.counters = {.blocks = {"sol", "l2"}}};
+AnalyzeOptions BlocksOfHits() { return {.counters = {.blocks = {"sol", "l2"}}}; }
 
 TEST(CounterMetrics, AvgIsARatioOfSumsAndExtremesArePerLaunch) {
-  const auto metrics = MetricsOf({CountedRank(0, GemmsAndCopies())}, kBlocksOfHits);
+  const auto metrics = MetricsOf({CountedRank(0, GemmsAndCopies())}, BlocksOfHits());
   EXPECT_EQ(ValueOf(*metrics, "l2.l2_hit_rate").value, 100.0 * 265 / 600);
   EXPECT_EQ(ValueOf(*metrics, "l2.l2_hit_rate", "Min").value, 0);
   EXPECT_EQ(ValueOf(*metrics, "l2.l2_hit_rate", "Max").value, 90);
 }
 
 TEST(CounterMetrics, AMissingCounterIsNull) {
-  const auto metrics = MetricsOf({CountedRank(0, GemmsAndCopies())}, kBlocksOfHits);
+  const auto metrics = MetricsOf({CountedRank(0, GemmsAndCopies())}, BlocksOfHits());
   EXPECT_TRUE(std::isnan(ValueOf(*metrics, "sol.valu_flops").value));
 }
 
 TEST(CounterMetrics, RanksWithDifferentPassesGiveAMarkedEstimate) {
   const auto metrics = MetricsOf({CountedRank(0, {{"k", 0, 100, {{"TCC_HIT_sum", 30}}}}),
                                   CountedRank(1, {{"k", 0, 100, {{"TCC_MISS_sum", 10}}}})},
-                                 kBlocksOfHits);
+                                 BlocksOfHits());
   EXPECT_EQ(ValueOf(*metrics, "l2.l2_hit_rate").value, 75);
   EXPECT_TRUE(std::isnan(ValueOf(*metrics, "l2.l2_hit_rate", "Max").value));
   const auto [table, metric] = metrics->chosen.Find("l2.l2_hit_rate");
@@ -37,7 +37,7 @@ TEST(CounterMetrics, TheSpreadNamesTheRanks) {
   const auto metrics =
       MetricsOf({CountedRank(0, {Hits("k", 9, 90, 10)}), CountedRank(1, {Hits("k", 9, 0, 100)}),
                  CountedRank(2, {Hits("k", 9, 60, 40)})},
-                kBlocksOfHits);
+                BlocksOfHits());
   const auto [table, metric] = metrics->chosen.Find("sol.l2_hit_rate");
   const MetricSpread spread = metrics->SpreadOf(*table, *metric);
   EXPECT_EQ(std::tuple(spread.low, spread.lowest, spread.high, spread.highest),
