@@ -300,7 +300,8 @@ class AsioServer : public HttpServer {
       }
       Accept();
       if (listener_.connections.size() >= connection_limit_ && !CloseLongestWaiting()) return;
-      (void)socket.set_option(tcp::no_delay(true), error);
+      // A socket that has failed already throws here, which costs only itself.
+      socket.set_option(tcp::no_delay(true));
       std::make_shared<HttpConnection>(std::move(socket), tls_.get(), listener_)->Start();
     });
   }

@@ -149,6 +149,7 @@ TEST_F(AgentLimitsTest, OfTwoOffersForARankOnlyOneIsKept) {
 
 TEST_F(AgentLimitsTest, APushMayHaveMoreRanksThanATransactionHasKeys) {
   std::vector<pb::SourceFile> files;
+  files.reserve(2 * kMaxOperations);
   for (size_t rank = 0; rank < 2 * kMaxOperations; ++rank)
     files.push_back(Trace("a", static_cast<int>(rank)));
   ASSERT_OK(Open(kAgent, files));
