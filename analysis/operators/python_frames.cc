@@ -38,10 +38,10 @@ std::string_view ModuleName(const Activity& activity, int32_t frame) {
 }
 
 std::string ModulePath(const Activity& activity, int32_t frame) {
-  std::vector<std::string_view> names;
+  std::vector<std::string> names;
   int32_t module = frame == kNoFrame ? kNoFrame : activity.frames[frame].module;
   for (; module != kNoFrame; module = activity.frames[module].outer_module) {
-    names.push_back(ModuleName(activity, module));
+    names.emplace_back(ModuleName(activity, module));
   }
   std::ranges::reverse(names);
   return Join(names, " > ");
