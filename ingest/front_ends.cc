@@ -5,7 +5,11 @@
 #include <set>
 #include <utility>
 
+#include "ingest/formats/pytorch.h"
 #include "ingest/paths.h"
+#include "shard/host_schema.h"
+#include "shard/restated_shard.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {
@@ -45,10 +49,36 @@ class TracedRanks {
 
 }  // namespace
 
+absl::Status AcceptHostOnlyTraces(std::vector<ReadShard>& shards,
+                                  const std::shared_ptr<ScratchSpace>& scratch) {
+  TracedRanks named;
+  bool any_named = false;
+  for (const ReadShard& shard : shards) {
+    if (shard.host_bytes == nullptr || !(shard.StatedRank() || shard.parallel_ranks)) continue;
+    named.Add(shard);
+    any_named = true;
+  }
+  const auto restate = [](pb::ShardInfo& info) {
+    info.set_role(pb::ShardInfo::LAUNCHES);
+    SetProperty(*info.mutable_properties(), schema::kHostOnlyProperty, "1");
+    CountSkip(*info.mutable_skips(), skips::kNoKernels);
+  };
+  for (ReadShard& shard : shards) {
+    if (shard.host_bytes == nullptr) continue;
+    if (any_named && !shard.StatedRank() && !named.MayInclude(shard)) continue;
+    ASSIGN_OR_RETURN(shard.bytes, RestateShard(std::move(shard.host_bytes), restate, scratch));
+    shard.format = kPytorchTrace.name;
+    shard.role = pb::ShardInfo::LAUNCHES;
+    shard.host_only = shard.has_host_activity = shard.has_skips = true;
+    shard.cpu_only = shard.unreadable = false;
+  }
+  return absl::OkStatus();
+}
+
 std::vector<std::string> DropFrontEnds(std::vector<ReadShard>& shards) {
   TracedRanks traced;
   for (const ReadShard& shard : shards) {
-    if (shard.launches > 0) traced.Add(shard);
+    if (shard.records_process()) traced.Add(shard);
   }
   std::vector<std::string> paths;
   std::erase_if(shards, [&](const ReadShard& shard) {

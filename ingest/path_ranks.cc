@@ -50,7 +50,7 @@ bool PathsMislead(std::span<const Process> processes) {
   for (const Process& process : processes) {
     const ReadShard& shard = process.fullest();
     const std::optional<int> rank = RankInPath(shard.path);
-    if (rank && shard.launches > 0 && !shard.merged) {
+    if (rank && shard.records_process() && !shard.merged) {
       by_number[*rank].push_back({&process, &shard, RankWordsIn(shard.path)});
     }
   }

@@ -21,7 +21,7 @@ bool PathsKnowBetter(std::span<const ReadShard> shards) {
   std::set<int> in_paths;
   for (const ReadShard& shard : shards) {
     const std::optional<int> in_path = RankInPath(shard.path);
-    if (!shard.rank || !in_path || shard.launches == 0) continue;
+    if (!shard.rank || !in_path || !shard.records_process()) continue;
     stated.insert(*shard.rank);
     in_paths.insert(*in_path);
   }
@@ -67,7 +67,7 @@ void Describe(Process& process) {
                       !Contains(shard->path, "agent_info") && !Contains(shard->path, "api_trace");
     const bool lost_pass =
         lost && (!PassOf(shard->folder).empty() || Contains(shard->path, "counter_collection"));
-    if (shard->launches == 0 && !lost) continue;
+    if (!shard->records_process() && !lost) continue;
     if (shard->role == pb::ShardInfo::LAUNCHES || shard->in_workload || (lost && !lost_pass)) {
       process.kind = Process::Kind::kTraced;
     } else if (process.kind == Process::Kind::kContext) {

@@ -12,6 +12,7 @@
 #include "base/strings.h"
 #include "ingest/file_head.h"
 #include "ingest/formats/application.h"
+#include "ingest/formats/pytorch.h"
 #include "ingest/packed_copies.h"
 #include "ingest/paths.h"
 #include "shard/shard.h"
@@ -99,7 +100,12 @@ absl::Status DescribeContent(ReadShard& read) {
   read.has_host_activity =
       shard->FindTable(schema::kSpans) != nullptr || shard->FindTable(schema::kCopies) != nullptr;
   read.has_skips = !info.skips().empty();
-  return DescribeLaunches(*shard, read);
+  RETURN_IF_ERROR(DescribeLaunches(*shard, read));
+  if (read.format == kPytorchTrace.name && read.launches == 0 && !read.is_capture &&
+      shard->FindTable(schema::kSpans) != nullptr) {
+    read.host_bytes = read.bytes;
+  }
+  return absl::OkStatus();
 }
 
 class FileReader {
@@ -287,7 +293,11 @@ absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
     const bool may_be_front_end = std::ranges::any_of(outcome.shards, &ReadShard::cpu_only);
     const bool superfluous =
         (outcome.kind == Outcome::Kind::kDerived || may_be_front_end) && outcomes.size() > 1;
-    if (found.files[i].named && outcome.kind != Outcome::Kind::kRead && !superfluous) {
+    const bool is_usable = outcome.kind == Outcome::Kind::kRead ||
+                           std::ranges::any_of(outcome.shards, [](const ReadShard& shard) {
+                             return shard.host_bytes != nullptr;
+                           });
+    if (found.files[i].named && !is_usable && !superfluous) {
       return InvalidArgument("%s: %s", path, outcome.cause);
     }
     if (outcome.kind == Outcome::Kind::kUnknown) result.unknown.push_back(path);

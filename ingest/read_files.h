@@ -31,11 +31,15 @@ inline constexpr std::string_view kNoGpuEvents =
 struct ReadShard {
   // As the file states it, or failing that its path.
   std::optional<int> StatedRank() const;
+  // Whether it can make a rank of its process.
+  bool records_process() const { return launches > 0 || host_only; }
 
   std::string path;  // the file's; its second shard has "#2" after it, and so on
   std::string location;
   FileStamp stamp;  // from before the file was read
   std::shared_ptr<const ByteSource> bytes;
+  // Of a PyTorch trace with host events and no kernel: the shard as it was read.
+  std::shared_ptr<const ByteSource> host_bytes;
 
   std::string folder;
   std::string prefix;
@@ -43,6 +47,7 @@ struct ReadShard {
   bool in_workload = false;  // its folder is one of rocprof-compute's
   bool unreadable = false;   // it only carries the warning about its file
   bool cpu_only = false;     // it is unreadable because its process has no GPU events
+  bool host_only = false;    // it has no kernel, and is used since the source has none
   bool named = false;        // its file was named by the user
 
   std::string format;

@@ -15,6 +15,7 @@
 #include "ingest/ranks.h"
 #include "ingest/read_files.h"
 #include "ingest/replicas.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {
@@ -29,6 +30,7 @@ struct LocalJob {
   std::vector<std::string> notes;
   std::string lack;  // why it has no launches
   bool timed = false;
+  bool host_only = false;
 };
 
 void AddNote(LocalJob& job, const std::vector<std::string>& paths, std::string_view reason) {
@@ -68,7 +70,7 @@ absl::Status TakeRanksFromPattern(const std::string& pattern, const std::string&
   const int group = named == regex.NamedCapturingGroups().end() ? 1 : named->second;
   std::vector<re2::StringPiece> groups(group + 1);
   // A number in the folders above several files is common to them all, and so is no rank.
-  const bool alone = std::ranges::count_if(shards, &ReadShard::launches) == 1;
+  const bool alone = std::ranges::count_if(shards, &ReadShard::records_process) == 1;
   const auto rank_in = [&](const std::string& text, size_t from) -> std::optional<int64_t> {
     if (!regex.Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(), group + 1)) return {};
     if (groups[group].empty() || groups[group].data() < text.data() + from) return {};
@@ -81,7 +83,7 @@ absl::Status TakeRanksFromPattern(const std::string& pattern, const std::string&
     if (rank && *rank < kMaxRanks) {
       shard.rank = static_cast<int>(*rank);
       shard.rank_past_limit = false;
-    } else if (shard.launches > 0) {
+    } else if (shard.records_process()) {
       return InvalidArgument("--rank_regex '%s' finds no rank in %s", pattern, shard.path);
     }
   }
@@ -93,6 +95,10 @@ absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const std::string& ran
   ASSIGN_OR_RETURN(ReadFilesResult read, ReadFiles(found, scratch, progress));
   LocalJob job;
   if (std::ranges::none_of(read.shards, &ReadShard::launches)) {
+    RETURN_IF_ERROR(AcceptHostOnlyTraces(read.shards, scratch));
+    job.host_only = true;
+  }
+  if (std::ranges::none_of(read.shards, &ReadShard::records_process)) {
     job.lack = WhyNoLaunches(found, read);
     return job;
   }
@@ -183,6 +189,7 @@ absl::Status ReadBundle(const Source& source, LocalWorkload& local) {
       },
       [&](size_t i, LocalJob job) {
         job.shards.name = ToValidUtf8(names[i]);
+        if (job.host_only && job.lack.empty()) job.lack = skips::kNoKernels.one;
         if (!unlisted[i].empty()) job.lack = unlisted[i];
         if (job.timed) {
           Append(std::move(job), local);

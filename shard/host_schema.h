@@ -25,4 +25,8 @@ inline constexpr std::string_view kWaits = "waits";
 inline constexpr std::string_view kAwaitedStream = "awaited_stream";
 inline constexpr std::string_view kRecordCorrelation = "record_correlation";
 
+// A property of a shard of role LAUNCHES that has no kernel. It stands for its process only because
+// the source had nothing else.
+inline constexpr std::string_view kHostOnlyProperty = "host_only";
+
 }  // namespace purlin::schema

@@ -112,5 +112,13 @@ inline constexpr SkipKind kMergedRanks = {
     "it seems to be a merged file of several ranks that cannot be told apart, so they count as "
     "one; give the ranks' own traces instead",
     ""};
+inline constexpr SkipKind kNoKernels = {
+    "no_kernels",
+    "this PyTorch trace has no kernels; record with ProfilerActivity.CUDA among the activities",
+    ""};
+inline constexpr SkipKind kTooManyFrames = {
+    "too_many_frames",
+    "1 Python frame was left out, since the trace has too many; record fewer steps",
+    "Python frames were left out, since the trace has too many; record fewer steps"};
 
 }  // namespace purlin::skips

@@ -44,6 +44,8 @@ constexpr std::array kKinds = {
     skips::kCopyOverrun,
     skips::kCollapsedStreams,
     skips::kMergedRanks,
+    skips::kNoKernels,
+    skips::kTooManyFrames,
 };
 // clang-format on
 

@@ -1,16 +1,20 @@
 #include "analysis/operators/activity.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
 
 #include "analysis/merge/overruns.h"
 #include "analysis/operators/backward_threads.h"
+#include "analysis/operators/frame_loader.h"
 #include "analysis/operators/graph_replay.h"
 #include "analysis/operators/launch_links.h"
 #include "analysis/operators/span_loader.h"
 #include "gpu/kernel_classes.h"
 #include "gpu/kernel_transfers.h"
+#include "shard/host_schema.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {
@@ -52,7 +56,12 @@ std::map<size_t, Process> FindProcesses(const Rank& rank) {
     processes[rank.launches[i].shard].launches.push_back(i);
   }
   for (size_t i = 0; i < rank.shards.size(); ++i) {
-    if (rank.shards[i].shard->info().role() == pb::ShardInfo::LAUNCHES) processes[i];
+    const Shard& shard = *rank.shards[i].shard;
+    // A trace without kernels counts only in a rank that has nothing else.
+    const bool counts = HasProperty(shard, schema::kHostOnlyProperty)
+                            ? rank.launches.empty()
+                            : rank.timing != Rank::Timing::kNone;
+    if (counts && shard.info().role() == pb::ShardInfo::LAUNCHES) processes[i];
   }
   for (auto& [shard, process] : processes) {
     process.with_spans = process.with_copies = {&rank.shards[shard]};
@@ -97,6 +106,8 @@ class Builder {
     }
     CountSkip(activity_.skips, skips::kMisnestedSpan,
               {.count = NestSpans(activity_.spans, first_span), .file = shard.path});
+    RETURN_IF_ERROR(LoadFrames(*shard.shard, activity_, activity_.spans, first_span));
+    RETURN_IF_ERROR(AddWaits(*shard.shard, first_span));
     RETURN_IF_ERROR(AddKernels(*shard.shard, process.launches, collectives));
     for (const OpenShard* source : process.with_copies) RETURN_IF_ERROR(AddCopies(*source));
 
@@ -173,6 +184,32 @@ class Builder {
     return absl::OkStatus();
   }
 
+  absl::Status AddWaits(const Shard& shard, size_t first_span) {
+    const ShardTable* table = shard.FindTable(schema::kWaits);
+    if (table == nullptr) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const auto correlations, table->ReadIntegers(schema::kCorrelation));
+    ASSIGN_OR_RETURN(const auto gpus, table->ReadIntegers(schema::kGpu));
+    ASSIGN_OR_RETURN(const auto streams, table->ReadIntegers(schema::kStream));
+    ASSIGN_OR_RETURN(const auto awaited, table->ReadIntegers(schema::kAwaitedStream));
+    ASSIGN_OR_RETURN(const auto records, table->ReadIntegers(schema::kRecordCorrelation));
+    absl::flat_hash_map<int64_t, int32_t> calls;
+    for (auto i = static_cast<int32_t>(first_span); i < std::ssize(activity_.spans); ++i) {
+      const HostSpan& span = activity_.spans[i];
+      if (span.kind == SpanKind::kCall && span.correlation > 0) calls.emplace(span.correlation, i);
+    }
+    const auto call_of = [&](int64_t correlation) {
+      const auto found = calls.find(correlation);
+      return found == calls.end() ? kNoSpan : found->second;
+    };
+    for (size_t row = 0; row < table->rows(); ++row) {
+      const int32_t call = call_of(correlations[row]);
+      if (call == kNoSpan) continue;
+      activity_.waits.push_back(
+          {call, gpus[row], streams[row], awaited[row], call_of(records[row])});
+    }
+    return absl::OkStatus();
+  }
+
   // Kernels were ended when the rank was joined.
   absl::Status EndCopyOverruns(const OpenShard& shard, std::span<GpuEvent> events) {
     if (events.empty() || events.back().kind == GpuEvent::Kind::kKernel) return absl::OkStatus();
@@ -240,7 +277,7 @@ void InheritCollectives(Activity& activity) {
 absl::StatusOr<Activity> Activity::Of(const Rank& rank) {
   Activity activity;
   activity.texts.Intern("");
-  if (rank.timing == Rank::Timing::kNone) return activity;
+  if (rank.timing == Rank::Timing::kNone && !rank.launches.empty()) return activity;
   Builder builder(rank, activity);
   activity.events.reserve(rank.launches.size());
   for (const auto& [index, process] : FindProcesses(rank)) {
@@ -252,6 +289,8 @@ absl::StatusOr<Activity> Activity::Of(const Rank& rank) {
   }
   RETURN_IF_ERROR(AttributeGraphReplays(rank, activity));
   InheritCollectives(activity);
+  IndexFrames(activity);
+  std::ranges::stable_sort(activity.waits, {}, &RecordedWait::call);
   return activity;
 }
 

@@ -10,6 +10,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analysis/operators/frame_loader.h"
 #include "analysis/operators/serving_step.h"
 #include "analysis/operators/span_loader.h"
 #include "shard/skip_kinds.h"
@@ -191,6 +192,7 @@ absl::StatusOr<Captures> LoadCaptures(const Rank& rank, Activity& activity) {
     std::vector<HostSpan>& spans = captures.spans.emplace_back();
     RETURN_IF_ERROR(LoadSpans(*open.shard, activity, spans).status());
     NestSpans(spans, 0);
+    RETURN_IF_ERROR(LoadFrames(*open.shard, activity, spans, 0));
     const auto listed = batch_sizes.find(FileName(open.path));
     FindGraphs(activity.texts, listed == batch_sizes.end() ? kNullInt : listed->second, captures);
   }

@@ -19,6 +19,11 @@ int32_t FrameOf(const Activity& activity, const GpuEvent& event) {
   return kNoFrame;
 }
 
+bool IsBackward(const Activity& activity, const GpuEvent& event) {
+  return (event.owner != kNoSpan && activity.spans[event.owner].backward) ||
+         (event.cause != kNoSpan && activity.spans[event.cause].backward);
+}
+
 int32_t FrameAround(const Activity& activity, int64_t thread, int64_t start, int64_t end) {
   const std::vector<PythonFrame>& frames = activity.frames;
   const auto later = std::ranges::upper_bound(

@@ -20,6 +20,8 @@ namespace purlin {
 
 // That of the event's operator, which for a replayed graph is the operator in the capture.
 int32_t FrameOf(const Activity& activity, const GpuEvent& event);
+// Whether it was launched within a backward pass. Known only where the trace has frames.
+bool IsBackward(const Activity& activity, const GpuEvent& event);
 // The innermost frame that was open on a thread from `start` to `end`.
 int32_t FrameAround(const Activity& activity, int64_t thread, int64_t start, int64_t end);
 

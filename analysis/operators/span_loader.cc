@@ -74,6 +74,7 @@ absl::Status ReadSpans(const ShardTable& table, TextMapper& text, std::span<Host
                                               {{schema::kThread, &HostSpan::thread},
                                                {schema::kStart, &HostSpan::start},
                                                {schema::kEnd, &HostSpan::end},
+                                               {schema::kSequence, &HostSpan::sequence},
                                                {schema::kCorrelation, &HostSpan::correlation}})));
   for (HostSpan& span : spans) {
     if (span.start < 0 || span.end < span.start) span.start = span.end = kNullInt;

@@ -4,6 +4,7 @@
 #include <string>
 #include <tuple>
 
+#include "analysis/operators/python_frames.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -97,6 +98,39 @@ SpanTree SpanTree::OfOperators(const Activity& activity, bool include_unlinked) 
   return tree;
 }
 
+SpanTree SpanTree::OfModules(const Activity& activity, bool include_unlinked) {
+  const std::vector<PythonFrame>& frames = activity.frames;
+  SpanTree tree;
+  std::vector<uint32_t> node_of_frame(frames.size());
+  std::vector<int32_t> pending;  // a module and those around it that have no node yet
+  const auto node_of = [&](int32_t frame) {
+    int32_t at = frame == kNoFrame ? kNoFrame : frames[frame].module;
+    for (; at != kNoFrame && node_of_frame[at] == 0; at = frames[at].outer_module) {
+      pending.push_back(at);
+    }
+    uint32_t node = at == kNoFrame ? 0 : node_of_frame[at];
+    for (; !pending.empty(); pending.pop_back()) {
+      node = node_of_frame[pending.back()] = tree.Child(node, ModuleName(activity, pending.back()));
+    }
+    return node;
+  };
+  for (const int32_t frame : activity.frames_by_time) {
+    if (frames[frame].module != frame) continue;
+    const uint32_t node = node_of(frame);
+    ++tree.nodes_[node].calls;
+    tree.nodes_[node].host.Add(frames[frame].end - frames[frame].start);
+  }
+  for (const GpuEvent& event : activity.events) {
+    if (event.kind != GpuEvent::Kind::kKernel || (event.unlinked && !include_unlinked)) continue;
+    uint32_t node = node_of(FrameOf(activity, event));
+    // A graph may be captured outside any module, and replayed within one.
+    if (node == 0 && event.cause != kNoSpan) node = node_of(activity.spans[event.cause].frame);
+    tree.nodes_[node].kernels.Add(event.end - event.start);
+    if (IsBackward(activity, event)) tree.nodes_[node].backward.Add(event.end - event.start);
+  }
+  return tree;
+}
+
 void SpanTree::Merge(const SpanTree& other, double weight) {
   std::vector<uint32_t> nodes(other.nodes_.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -106,6 +140,7 @@ void SpanTree::Merge(const SpanTree& other, double weight) {
     ours.calls += theirs.calls;
     ours.host.Add(theirs.host, weight);
     ours.kernels.Add(theirs.kernels, weight);
+    ours.backward.Add(theirs.backward, weight);
   }
 }
 
@@ -116,10 +151,13 @@ bool HasWork(std::span<const SpanTime> tree) {
 
 std::vector<SpanTime> SpanTree::Flatten() const {
   std::vector<WeightedTime> within(nodes_.size());
+  std::vector<WeightedTime> backward(nodes_.size());
   std::vector<std::vector<uint32_t>> children(nodes_.size());
   for (uint32_t i = nodes_.size(); i-- > 0;) {
     within[i].Add(nodes_[i].kernels, 1);
+    backward[i].Add(nodes_[i].backward, 1);
     if (i == 0) break;
+    backward[nodes_[i].parent].Add(backward[i], 1);
     within[nodes_[i].parent].Add(within[i], 1);
     children[nodes_[i].parent].push_back(i);
   }
@@ -139,12 +177,13 @@ std::vector<SpanTime> SpanTree::Flatten() const {
     const std::string& name = names_[node.name];
     paths[node.depth] = node.depth == 1 ? name : StrCat(paths[node.depth - 1], " > ", name);
     spans.push_back({name, paths[node.depth], node.depth, node.calls, node.host, within[at],
-                     node.kernels, 100 * within[at].weighted / within[0].weighted});
+                     node.kernels, 100 * within[at].weighted / within[0].weighted, backward[at]});
   }
   if (const WeightedTime& outside = nodes_[0].kernels; outside.count > 0) {
     spans.push_back({.within = outside,
                      .self = outside,
-                     .percent = 100 * outside.weighted / within[0].weighted});
+                     .percent = 100 * outside.weighted / within[0].weighted,
+                     .backward = nodes_[0].backward});
   }
   return spans;
 }

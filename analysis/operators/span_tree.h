@@ -1,4 +1,5 @@
-// GPU time by path of nested names: of labelled ranges, or of operators that call one another.
+// GPU time by path of nested names: of labelled ranges, of operators that call one another, or of
+// nn.Modules.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -31,10 +32,11 @@ struct SpanTime {
   std::string path;    // "step > forward > attention"
   uint32_t depth = 0;  // from 1; 0 stands for the GPU work outside any span
   int64_t calls = 0;
-  WeightedTime host;    // how long they were open on the CPU
-  WeightedTime within;  // the GPU work that they, and the spans within them, launched
-  WeightedTime self;    // the same without the spans within them
-  double percent = 0;   // `within`, of all GPU work
+  WeightedTime host;      // how long they were open on the CPU
+  WeightedTime within;    // the GPU work that they, and the spans within them, launched
+  WeightedTime self;      // the same without the spans within them
+  double percent = 0;     // `within`, of all GPU work
+  WeightedTime backward;  // for a module, the part of `within` that is of a backward pass
 };
 
 // Whether any GPU work lies within a span.
@@ -46,6 +48,8 @@ class SpanTree {
   static SpanTree OfRanges(const Activity& activity, bool include_unlinked);
   // Of the operators that launched something, with their kernels, copies and fills.
   static SpanTree OfOperators(const Activity& activity, bool include_unlinked);
+  // Of every nn.Module, with its kernels (python_frames.h).
+  static SpanTree OfModules(const Activity& activity, bool include_unlinked);
 
   void Merge(const SpanTree& other, double weight);
   // Each path before those within it, and the costliest first. Last comes the work outside any.
@@ -59,7 +63,8 @@ class SpanTree {
     uint32_t depth = 0;
     int64_t calls = 0;
     WeightedTime host;
-    WeightedTime kernels;  // those for which it is the innermost
+    WeightedTime kernels;   // those for which it is the innermost
+    WeightedTime backward;  // a part of those
   };
 
   uint32_t Child(uint32_t parent, std::string_view name);

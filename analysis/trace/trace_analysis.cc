@@ -20,19 +20,29 @@ struct RankPart {
   StepsOfRank steps;
   std::vector<RankCollectives> collectives;
   Skips skips;
+  SpanTree modules;
+  CallStackTotals call_stacks;
+  IdleCauses idle;
+  std::vector<MemoryPeak> memory;
 };
 
 absl::StatusOr<RankPart> Reduce(const TraceOptions& options, const JobShards& job,
                                 const Rank& rank) {
   ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
+  ASSIGN_OR_RETURN(std::vector<MemoryPeak> memory, MemoryPeaksOf(job, rank));
+  const bool include_unlinked = options.profile.include_unlinked;
   return RankPart{&job,
                   RankOperators::Of(job, rank, activity, options.profile),
-                  SpanTree::OfOperators(activity, options.profile.include_unlinked),
-                  RangeTotals::Of(activity, options.profile.include_unlinked),
+                  SpanTree::OfOperators(activity, include_unlinked),
+                  RangeTotals::Of(activity, include_unlinked),
                   StepsOfRank::Of(activity, options.step_ranges),
                   options.skip_collectives ? std::vector<RankCollectives>()
                                            : RankCollectives::Of(job, rank, activity),
-                  activity.skips};
+                  activity.skips,
+                  SpanTree::OfModules(activity, include_unlinked),
+                  CallStackTotals::Of(activity, include_unlinked),
+                  IdleCauses::Of(activity, include_unlinked),
+                  std::move(memory)};
 }
 
 ShapeCoverage CoverageOf(const LaunchTotals& totals) {
@@ -73,6 +83,8 @@ absl::StatusOr<TraceAnalysis> AnalyzeTrace(const Workload& workload, const Trace
   TraceAnalysis trace;
   OperatorProfiler profiler;
   SpanTree calls;
+  SpanTree modules;
+  CallStackTotals call_stacks;
   RangeTotals ranges;
   StepMerger steps;
   CollectiveMatcher matcher;
@@ -84,6 +96,10 @@ absl::StatusOr<TraceAnalysis> AnalyzeTrace(const Workload& workload, const Trace
         for (const pb::Skip& skip : part.skips) trace.diagnostics.Add(job, skip);
         calls.Merge(part.calls, job.weight);
         ranges.Merge(part.ranges, job.weight);
+        modules.Merge(part.modules, job.weight);
+        call_stacks.Merge(part.call_stacks, job.weight);
+        trace.idle.Merge(part.idle, job.weight);
+        trace.memory.insert(trace.memory.end(), part.memory.begin(), part.memory.end());
         steps.Add(job.name, part.operators.time.rank, part.steps);
         for (const RankCollectives& member : part.collectives) RETURN_IF_ERROR(matcher.Add(member));
         return profiler.Add(std::move(part.operators));
@@ -95,6 +111,8 @@ absl::StatusOr<TraceAnalysis> AnalyzeTrace(const Workload& workload, const Trace
   trace.steps = std::move(steps).Finish();
   trace.operator_tree = calls.Flatten();
   trace.range_tree = ranges.tree().Flatten();
+  trace.module_tree = modules.Flatten();
+  trace.call_stacks = std::move(call_stacks).Finish();
   trace.range_kernels = ranges.Kernels();
   ASSIGN_OR_RETURN(MatchedCollectives matched, std::move(matcher).Finish());
   ASSIGN_OR_RETURN(trace.collectives, SummarizeCollectives(std::move(matched)));

@@ -1,4 +1,4 @@
-// Where a trace's GPU time goes: by operator, shape, kernel, range, step and collective.
+// Where a trace's GPU time goes: by operator, shape, kernel, range, module, step and collective.
 //
 //   ASSIGN_OR_RETURN(const TraceAnalysis trace, AnalyzeTrace(workload, {}));
 //   trace.profile.timeline.exposed_communication_ns();
@@ -18,6 +18,9 @@
 #include "analysis/operators/job_steps.h"
 #include "analysis/operators/operator_profile.h"
 #include "analysis/operators/ranges.h"
+#include "analysis/trace/call_stacks.h"
+#include "analysis/trace/idle_causes.h"
+#include "analysis/trace/memory_peaks.h"
 #include "analysis/trace/shape_efficiency.h"
 
 namespace purlin {
@@ -53,6 +56,10 @@ struct TraceAnalysis {
   std::vector<SpanTime> operator_tree;
   std::vector<SpanTime> range_tree;
   std::vector<RangeKernel> range_kernels;
+  std::vector<SpanTime> module_tree;
+  std::vector<CallStackTime> call_stacks;
+  IdleCauses idle;
+  std::vector<MemoryPeak> memory;
   CollectiveSummary collectives;
   Diagnostics diagnostics;
 };

@@ -87,6 +87,32 @@ void AddOperatorTree(const TraceAnalysis& trace, Report& report) {
       true;
 }
 
+void AddModuleTree(const TraceAnalysis& trace, Report& report) {
+  if (!HasWork(trace.module_tree)) return;
+  RowWriter rows(report, "module_tree", "Time by Module");
+  rows.table().hidden = true;
+  rows.table().note =
+      "Sum is the time of the kernels of a module and those within it; Self leaves out the latter. "
+      "Backward is a part of Sum. Calls and Host are of the module's forward().";
+  for (const SpanTime& module : trace.module_tree) {
+    const bool outside = module.depth == 0;
+    const std::string name = outside ? "(outside any module)" : module.name;
+    rows.Next()
+        .Show("Nested_Module",
+              std::string(outside ? 0 : size_t{2} * (module.depth - 1), ' ') + name)
+        .Keep("Module", name)
+        .Keep("Path", TextOrNull(module.path))
+        .Keep("Depth", module.depth)
+        .Show("Calls", module.calls > 0 ? Cell(module.calls) : Cell())
+        .ShowTime("Host(ns)", module.calls > 0 ? module.host.weighted : kNullDouble)
+        .Show("Kernels", module.within.count)
+        .ShowTime("Sum(ns)", module.within.weighted)
+        .ShowTime("Self(ns)", module.self.weighted)
+        .ShowTime("Backward(ns)", module.backward.weighted)
+        .Show("Percent", module.percent);
+  }
+}
+
 void AddRangeTables(const TraceAnalysis& trace, const ReportOptions& options, Report& report) {
   const std::vector<SpanTime>& tree = trace.range_tree;
   const auto is_label = [](const SpanTime& span) {

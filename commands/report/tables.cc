@@ -23,9 +23,13 @@ void ListHiddenTables(Report& report) {
 absl::StatusOr<Report> TraceReport(const TraceAnalysis& trace, const ReportOptions& options) {
   Report report;
   AddTimelineTables(trace, report);
+  AddIdleCauses(trace, report);
+  AddMemoryTable(trace, report);
   AddStepTables(trace.steps, options, report);
   AddOperatorTables(trace, options, report);
   AddOperatorTree(trace, report);
+  AddModuleTree(trace, report);
+  AddCallStacks(trace, report);
   AddKernelTables(trace, options, report);
   AddShapeTables(trace, options, report);
   AddRangeTables(trace, options, report);

@@ -31,6 +31,12 @@ absl::StatusOr<Report> TraceReport(const TraceAnalysis& trace, const ReportOptio
 // gpu_timeline, rank_timelines, gpu_timeline_by_gpu and coverage.
 void AddTimelineTables(const TraceAnalysis& trace, Report& report);
 
+// idle_causes.
+void AddIdleCauses(const TraceAnalysis& trace, Report& report);
+
+// memory.
+void AddMemoryTable(const TraceAnalysis& trace, Report& report);
+
 // steps and step_kernels.
 void AddStepTables(const JobSteps& steps, const ReportOptions& options, Report& report);
 
@@ -39,6 +45,12 @@ void AddOperatorTables(const TraceAnalysis& trace, const ReportOptions& options,
 
 // operator_tree.
 void AddOperatorTree(const TraceAnalysis& trace, Report& report);
+
+// module_tree.
+void AddModuleTree(const TraceAnalysis& trace, Report& report);
+
+// call_stacks.
+void AddCallStacks(const TraceAnalysis& trace, Report& report);
 
 // kernels, kernel_summary and short_kernels_summary.
 void AddKernelTables(const TraceAnalysis& trace, const ReportOptions& options, Report& report);

@@ -56,7 +56,7 @@ MergedTrace::TrackKey MergedTrace::KeyOf(const EventOrigin& origin) {
 }
 
 void MergedTrace::Add(const EventOrigin& origin, int64_t position) {
-  if (tracks_.size() > kMaxTracks) return;
+  if (origin.is_detail || tracks_.size() > kMaxTracks) return;
   if (origin.kind == EventOrigin::Kind::kProcessName) {
     if (process_names_.size() > kMaxTracks) return;
     // An id that was given two names belongs to neither.
@@ -198,14 +198,15 @@ absl::Status MergedTrace::Split() {
   return absl::OkStatus();
 }
 
-size_t MergedTrace::PartOf(const EventOrigin& origin, int64_t position) const {
-  // Nothing is found only if the file has changed since it was surveyed.
+std::optional<size_t> MergedTrace::PartOf(const EventOrigin& origin, int64_t position) const {
+  // For any other event, nothing is found only if the file has changed since it was surveyed.
   if (origin.kind == EventOrigin::Kind::kGpu && !cuts_.empty()) {
     const auto cut = cuts_.lower_bound(position);
     return cut == cuts_.end() ? 0 : cut->second->part;
   }
   const auto track = tracks_.find(KeyOf(origin));
-  return track == tracks_.end() ? 0 : track->second.part;
+  if (track != tracks_.end()) return track->second.part;
+  return origin.is_detail ? std::nullopt : std::optional<size_t>(0);
 }
 
 }  // namespace purlin

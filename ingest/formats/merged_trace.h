@@ -30,6 +30,8 @@ namespace purlin {
 struct EventOrigin {
   enum class Kind { kHost, kLaunchCall, kGpu, kProcessName };
   Kind kind = Kind::kHost;
+  // A Python frame, a memory event or a wait. It goes with its track, and says nothing about it.
+  bool is_detail = false;
   std::string process;    // the id, as text
   std::string_view name;  // for kProcessName
   int64_t thread = kNullInt;
@@ -56,7 +58,8 @@ class MergedTrace {
   absl::Status Split();
 
   const std::vector<Part>& parts() const { return parts_; }
-  size_t PartOf(const EventOrigin& origin, int64_t position) const;
+  // Empty for a detail whose track has no other events.
+  std::optional<size_t> PartOf(const EventOrigin& origin, int64_t position) const;
   // Several processes launched kernels, and nothing shows which kernels are whose.
   bool is_tangled() const {
     return parts_.size() == 1 && launchers_.size() > 1 && has_launch_calls_;

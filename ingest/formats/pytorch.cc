@@ -135,6 +135,7 @@ struct TracedProcess {
     for (const pb::Skip& skip : of_events) AddSkip(*info.mutable_skips(), skip);
     const bool is_merged = FindProperty(info.properties(), kMergedTraceProperty).has_value();
     if (!is_merged && events.process() != kNullInt) info.set_process_id(events.process());
+    events.WriteHostTables();
     if (IsCapture(file, events)) {
       return SetProperty(*info.mutable_properties(), schema::kCaptureProperty, "1");
     }
@@ -228,8 +229,9 @@ class MergedTraceReader {
     RETURN_IF_ERROR(StreamTrace(*stream, known, [&](const JsonValue& event) {
       ++position;
       const std::optional<EventOrigin> origin = OriginOfEvent(event);
-      if (origin && origin->kind != EventOrigin::Kind::kProcessName) {
-        const size_t part = survey_.PartOf(*origin, position);
+      const bool is_kept = origin && origin->kind != EventOrigin::Kind::kProcessName;
+      if (const auto found = is_kept ? survey_.PartOf(*origin, position) : std::nullopt) {
+        const size_t part = *found;
         if (!open_.contains(part) && (done_[part] || std::ssize(open_) == max_open_)) {
           passed_over[part] = true;
         }

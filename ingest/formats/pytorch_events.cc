@@ -11,6 +11,7 @@
 
 #include "gpu/kernel_names.h"
 #include "ingest/formats/json_text.h"
+#include "shard/host_schema.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {
@@ -19,10 +20,22 @@ namespace {
 using Element = simdjson::dom::element;
 using Field = std::optional<Element>;
 
-enum class Category { kIgnored, kOperator, kCall, kRange, kKernel, kCopy, kFill };
+enum class Category {
+  kIgnored,
+  kOperator,
+  kCall,
+  kRange,
+  kKernel,
+  kCopy,
+  kFill,
+  kFrame,
+  kInstant,
+  kWait
+};
 
 // The capitalised names are those of PyTorch 1.
-constexpr std::array<std::pair<std::string_view, Category>, 12> kCategories = {{
+constexpr std::array<std::pair<std::string_view, Category>, 15> kCategories = {{
+    {"python_function", Category::kFrame},
     {"cpu_op", Category::kOperator},
     {"cuda_runtime", Category::kCall},
     {"cuda_driver", Category::kCall},
@@ -30,6 +43,8 @@ constexpr std::array<std::pair<std::string_view, Category>, 12> kCategories = {{
     {"kernel", Category::kKernel},
     {"gpu_memcpy", Category::kCopy},
     {"gpu_memset", Category::kFill},
+    {"cpu_instant_event", Category::kInstant},
+    {"cuda_sync", Category::kWait},
     {"Operator", Category::kOperator},
     {"Runtime", Category::kCall},
     {"Kernel", Category::kKernel},
@@ -42,10 +57,10 @@ struct Arguments {
   Field correlation, external_id, sequence, dims, strides, types, values, kernel;
   Field device, stream, grid, block, registers, shared_memory, bytes;
   Field collective, element_type, elements_in, elements_out, group, group_size, group_ranks;
-  Field peer;
+  Field peer, awaited_stream, record_correlation;
 };
 
-constexpr std::array<std::pair<std::string_view, Field Arguments::*>, 26> kArguments = {{
+constexpr std::array<std::pair<std::string_view, Field Arguments::*>, 28> kArguments = {{
     {"External id", &Arguments::external_id},
     {"correlation", &Arguments::correlation},
     {"Sequence number", &Arguments::sequence},
@@ -70,6 +85,8 @@ constexpr std::array<std::pair<std::string_view, Field Arguments::*>, 26> kArgum
     {"Process Group Ranks", &Arguments::group_ranks},
     {"Src Rank", &Arguments::peer},
     {"Dst Rank", &Arguments::peer},
+    {"wait_on_stream", &Arguments::awaited_stream},
+    {"wait_on_cuda_event_record_corr_id", &Arguments::record_correlation},
     {"external id", &Arguments::external_id},
     {"Input dims", &Arguments::dims},
 }};
@@ -191,6 +208,23 @@ int64_t InternField(ShardWriter& shard, const Field& field) {
   return shard.Intern(text);
 }
 
+Field MemberOf(const Field& object, std::string_view key) {
+  Element found;
+  return object && (*object)[key].get(found) == simdjson::SUCCESS ? Field(found) : std::nullopt;
+}
+
+// PyTorch 1 gives its memory events no category.
+Category CategoryOf(Element event) {
+  if (const Field category = MemberOf(event, "cat")) return LookUp(kCategories, TextOf(category));
+  return TextOf(MemberOf(event, "name")) == "[memory]" ? Category::kInstant : Category::kIgnored;
+}
+
+// The id of a process or thread, or a negative number that stands for its name.
+int64_t NumberOrName(ShardWriter& shard, const Field& field) {
+  const int64_t number = IntegerOf(field);
+  return number != kNullInt ? number : -1 - shard.Intern(TextOf(field));
+}
+
 bool IsCaptureLabel(std::string_view name) {
   return name.starts_with("capture_") && name.size() > 8 && absl::ascii_isdigit(name[8]);
 }
@@ -198,34 +232,33 @@ bool IsCaptureLabel(std::string_view name) {
 }  // namespace
 
 std::optional<EventOrigin> OriginOfEvent(const JsonValue& value) {
-  const auto member = [](const Field& object, std::string_view key) {
-    Element found;
-    return object && (*object)[key].get(found) == simdjson::SUCCESS ? Field(found) : std::nullopt;
-  };
   const Field event = value.dom();
-  const Category category = LookUp(kCategories, TextOf(member(event, "cat")));
-  const std::string_view name = TextOf(member(event, "name"));
+  const Category category = CategoryOf(value.dom());
+  const std::string_view name = TextOf(MemberOf(event, "name"));
   if (category == Category::kIgnored && name != "process_name") return std::nullopt;
-  const Field process = member(event, "pid");
-  const Field args = member(event, "args");
+  const Field process = MemberOf(event, "pid");
+  const Field args = MemberOf(event, "args");
   EventOrigin origin;
   origin.process =
       process && process->is_string() ? std::string(TextOf(process)) : StrCat(IntegerOf(process));
   if (category == Category::kIgnored) {
     origin.kind = EventOrigin::Kind::kProcessName;
-    origin.name = TextOf(member(args, "name"));
+    origin.name = TextOf(MemberOf(args, "name"));
     return origin;
   }
-  if (category == Category::kKernel || category == Category::kCopy || category == Category::kFill) {
+  origin.is_detail =
+      category == Category::kFrame || category == Category::kInstant || category == Category::kWait;
+  if (category == Category::kKernel || category == Category::kCopy || category == Category::kFill ||
+      category == Category::kWait) {
     origin.kind = EventOrigin::Kind::kGpu;
-    origin.device = IntegerOf(member(args, "device"));
+    origin.device = IntegerOf(MemberOf(args, "device"));
   } else if (category == Category::kCall && Contains(name, "Launch")) {
     origin.kind = EventOrigin::Kind::kLaunchCall;
   }
-  origin.thread = IntegerOf(member(event, "tid"));
-  origin.correlation = IntegerOf(member(args, "correlation"));
-  origin.original_process = IntegerOf(member(args, "pid_raw"));
-  if (origin.original_process != kNullInt) origin.rank = IntegerOf(member(args, "rank"));
+  origin.thread = IntegerOf(MemberOf(event, "tid"));
+  origin.correlation = IntegerOf(MemberOf(args, "correlation"));
+  origin.original_process = IntegerOf(MemberOf(args, "pid_raw"));
+  if (origin.original_process != kNullInt) origin.rank = IntegerOf(MemberOf(args, "rank"));
   return origin;
 }
 
@@ -246,14 +279,14 @@ struct PytorchEvents::Event {
 
 void PytorchEvents::Add(const JsonValue& value) {
   simdjson::dom::object members;
-  std::string_view category_name;
   if (value.dom().get(members) != simdjson::SUCCESS) {
     CountSkip(*shard_.info().mutable_skips(), skips::kMalformedRecord);
     return;
   }
-  if (members["cat"].get(category_name) != simdjson::SUCCESS) return;
-  const Category category = LookUp(kCategories, category_name);
+  const Category category = CategoryOf(value.dom());
   if (category == Category::kIgnored) return;
+  if (category == Category::kFrame) return AddFrame(value);
+  if (category == Category::kInstant) return AddMemory(value);
 
   Event event;
   Field phase, start, duration;  // NOLINT(readability-isolate-declaration)
@@ -271,6 +304,7 @@ void PytorchEvents::Add(const JsonValue& value) {
     }
   }
   if (phase && TextOf(phase) != "X") return;
+  if (category == Category::kWait) return AddWait(event);
   event.start = TimeOf(start, value, "ts");
   const int64_t length = TimeOf(duration, value, "dur");
   if (event.start != kNullInt && length != kNullInt) event.end = event.start + length;
@@ -305,12 +339,9 @@ void PytorchEvents::NoteMergeSigns(const Event& event, bool on_gpu) {
 
 // The thread's own number, unless it has none or another process has a thread of that number.
 int64_t PytorchEvents::ThreadOf(const Event& event) {
-  const auto number_of = [&](const Field& field) {
-    const int64_t number = IntegerOf(field);
-    return number != kNullInt ? number : -1 - shard_.Intern(TextOf(field));
-  };
-  const int64_t thread = number_of(event.thread);
-  const auto [entry, is_new] = threads_.try_emplace({number_of(event.process), thread}, thread);
+  const int64_t thread = NumberOrName(shard_, event.thread);
+  const auto [entry, is_new] =
+      threads_.try_emplace({NumberOrName(shard_, event.process), thread}, thread);
   if (is_new) entry->second ^= processes_with_thread_[thread]++ << 40;
   if (process_ == kNullInt) process_ = IntegerOf(event.process);
   return entry->second;
@@ -336,10 +367,12 @@ void PytorchEvents::AddSpan(const Event& event, SpanKind kind) {
   const Arguments& args = event.args;
   const bool is_call = kind == SpanKind::kCall;
   const int64_t name = shard_.Intern(event.name);
+  const int64_t thread = ThreadOf(event);
+  if (kind != SpanKind::kRange) frames_.NoteSpan(thread, event.start);
   const int64_t row = trace_.AddSpan({
       .kind = kind,
       .name = name,
-      .thread = ThreadOf(event),
+      .thread = thread,
       .start = event.start,
       .end = event.end,
       .correlation = is_call ? event.Correlation() : kNullInt,
@@ -369,6 +402,49 @@ void PytorchEvents::AddSpan(const Event& event, SpanKind kind) {
     }
   }
   if (kind == SpanKind::kRange && IsCaptureLabel(event.name)) has_capture_label_ = true;
+}
+
+// Most of a trace may pass through here, so nothing is looked up before it is needed.
+void PytorchEvents::AddFrame(const JsonValue& value) {
+  const Field event = value.dom();
+  const int64_t length = TimeOf(MemberOf(event, "dur"), value, "dur");
+  const std::string_view name = TextOf(MemberOf(event, "name"));
+  if (!PytorchFrames::IsCandidate(name, length)) return;
+  const int64_t start = TimeOf(MemberOf(event, "ts"), value, "ts");
+  if (start == kNullInt) return;
+  frames_.Add(
+      {NumberOrName(shard_, MemberOf(event, "pid")), NumberOrName(shard_, MemberOf(event, "tid"))},
+      name, start, length);
+}
+
+void PytorchEvents::AddMemory(const JsonValue& value) {
+  const Field event = value.dom();
+  if (TextOf(MemberOf(event, "name")) != "[memory]") return;
+  const Field args = MemberOf(event, "args");
+  const int64_t gpu = IntegerOf(MemberOf(args, "Device Id"));
+  const int64_t allocated = IntegerOf(MemberOf(args, "Total Allocated"));
+  // Type 0 is the CPU.
+  if (gpu < 0 || allocated < 0 || IntegerOf(MemberOf(args, "Device Type")) == 0) return;
+  auto& [peak_allocated, peak_reserved] =
+      memory_peaks_.try_emplace(gpu, kNullInt, kNullInt).first->second;
+  peak_allocated = std::max(peak_allocated, allocated);
+  const int64_t reserved = IntegerOf(MemberOf(args, "Total Reserved"));
+  if (reserved >= 0) peak_reserved = std::max(peak_reserved, reserved);
+}
+
+void PytorchEvents::AddWait(const Event& event) {
+  // Kineto writes -1 for what it does not know, in some versions as an unsigned number.
+  const auto known = [](int64_t id) { return id < 0 || id == UINT32_MAX ? kNullInt : id; };
+  if (waits_ == nullptr) {
+    waits_ = &shard_.AddTable(schema::kWaits, {{schema::kCorrelation},
+                                               {schema::kGpu},
+                                               {schema::kStream},
+                                               {schema::kAwaitedStream},
+                                               {schema::kRecordCorrelation}});
+  }
+  waits_->AddRow({IntegerOf(event.args.correlation), known(event.Device()), known(event.Stream()),
+                  known(IntegerOf(event.args.awaited_stream)),
+                  known(IntegerOf(event.args.record_correlation))});
 }
 
 void PytorchEvents::AddKernel(const Event& event) {
@@ -405,6 +481,14 @@ void PytorchEvents::AddCopy(const Event& event, CopyKind kind) {
                      .stream = event.Stream(),
                      .correlation = event.Correlation(),
                      .bytes = IntegerOf(event.args.bytes)});
+}
+
+void PytorchEvents::WriteHostTables() {
+  frames_.Write(threads_, shard_);
+  if (memory_peaks_.empty()) return;
+  TableWriter& table = shard_.AddTable(
+      schema::kMemory, {{schema::kGpu}, {schema::kPeakAllocated}, {schema::kPeakReserved}});
+  for (const auto& [gpu, peaks] : memory_peaks_) table.AddRow({gpu, peaks.first, peaks.second});
 }
 
 void PytorchEvents::WriteGpuEvents() {

@@ -1,4 +1,5 @@
-// Turns the events of a PyTorch trace, in any order, into a shard's launches, copies and spans.
+// Turns the events of a PyTorch trace, in any order, into a shard's launches, copies and spans,
+// and the tables of shard/host_schema.h.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -6,14 +7,17 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "ingest/formats/json_stream.h"
 #include "ingest/formats/launch_writer.h"
 #include "ingest/formats/merge_signs.h"
 #include "ingest/formats/merged_trace.h"
+#include "ingest/formats/pytorch_frames.h"
 #include "ingest/formats/trace_writer.h"
 
 namespace purlin {
@@ -30,6 +34,8 @@ class PytorchEvents {
   // Spans are written as they come. The GPU's events wait for this call, since those of a graph
   // capture are not the job's, and since only a kernel's launch call tells the unit of its grid.
   void WriteGpuEvents();
+  // Python frames and the peaks of memory, once all events are added.
+  void WriteHostTables();
 
   bool has_gpu_events() const { return !launches_.empty() || !copies_.empty(); }
   bool captures_without_replaying() const { return captures_ && !replays_; }
@@ -41,6 +47,9 @@ class PytorchEvents {
  private:
   struct Event;
   void AddSpan(const Event& event, SpanKind kind);
+  void AddFrame(const JsonValue& value);
+  void AddMemory(const JsonValue& value);
+  void AddWait(const Event& event);
   void AddKernel(const Event& event);
   void AddCopy(const Event& event, CopyKind kind);
   CollectiveRecord CollectiveOf(const Event& event);
@@ -49,11 +58,14 @@ class PytorchEvents {
 
   ShardWriter& shard_;
   TraceWriter trace_;
+  PytorchFrames frames_;
+  std::map<int64_t, std::pair<int64_t, int64_t>> memory_peaks_;  // allocated and reserved, by GPU
+  TableWriter* waits_ = nullptr;
   std::deque<LaunchRecord> launches_;  // with grids as the trace states them
   std::deque<CopyRecord> copies_;
   std::vector<CollectiveRecord> collectives_;
   absl::flat_hash_set<int64_t> grids_in_work_items_;  // correlations
-  absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> threads_;
+  absl::flat_hash_map<TraceThread, int64_t> threads_;
   absl::flat_hash_map<int64_t, int64_t> processes_with_thread_;
   MergeSigns merge_signs_;
   std::set<int64_t> devices_;
