@@ -50,13 +50,13 @@ CallStackTotals CallStackTotals::Of(const Activity& activity, bool include_unlin
     if (event.kind != GpuEvent::Kind::kKernel || (event.unlinked && !include_unlinked)) continue;
     const int32_t frame = FrameOf(activity, event);
     const int32_t stack = frame == kNoFrame ? kNoFrame : equal[frame];
-    times[{stack, stack != kNoFrame && IsBackward(activity, event)}].Add(event.end - event.start);
+    times[{stack, IsBackward(activity, event)}].Add(event.end - event.start);
   }
   CallStackTotals totals;
   for (const auto& [key, time] : times) {
     const auto [frame, backward] = key;
     const CallStackTime row = {TextOfStack(activity, frame), std::string(UserLine(activity, frame)),
-                               backward};
+                               std::string(PythonLine(activity, frame)), backward};
     totals.rows_.try_emplace({row.stack, backward}, row).first->second.kernels.Add(time, 1);
   }
   return totals;
@@ -77,7 +77,7 @@ std::vector<CallStackTime> CallStackTotals::Finish() && {
     total += row.kernels.weighted;
     rows.push_back(std::move(row));
   }
-  if (rows.size() == 1 && rows.front().stack.empty()) return {};
+  if (std::ranges::all_of(rows, [](const auto& row) { return row.stack.empty(); })) return {};
   for (CallStackTime& row : rows) row.percent = 100 * row.kernels.weighted / total;
   std::ranges::stable_sort(rows, std::greater(),
                            [](const CallStackTime& row) { return row.kernels.weighted; });

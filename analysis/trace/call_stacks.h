@@ -18,8 +18,9 @@
 namespace purlin {
 
 struct CallStackTime {
-  std::string stack;     // the outermost first; empty for kernels that have none
-  std::string function;  // its innermost function outside PyTorch, if it has one
+  std::string stack;      // the outermost first; empty for kernels that have none
+  std::string function;   // its innermost function outside PyTorch, if it has one
+  std::string innermost;  // within PyTorch or not
   bool backward = false;
   WeightedTime kernels;
   double percent = 0;  // of all kernel time

@@ -70,6 +70,7 @@ void AddCallStacks(const TraceAnalysis& trace, Report& report) {
   for (const CallStackTime& row : trace.call_stacks) {
     rows.Next()
         .Show("Function", TextOrNull(row.function))
+        .Show("Innermost", TextOrNull(row.innermost))
         .Keep("Call_Stack", TextOrNull(row.stack))
         .Show("Backward", row.backward)
         .Show("Kernels", row.kernels.count)

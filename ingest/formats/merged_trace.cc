@@ -56,7 +56,11 @@ MergedTrace::TrackKey MergedTrace::KeyOf(const EventOrigin& origin) {
 }
 
 void MergedTrace::Add(const EventOrigin& origin, int64_t position) {
-  if (origin.is_detail || tracks_.size() > kMaxTracks) return;
+  if (tracks_.size() > kMaxTracks) return;
+  if (origin.is_detail) {
+    if (last_details_.size() <= kMaxTracks) last_details_[KeyOf(origin)] = position;
+    return;
+  }
   if (origin.kind == EventOrigin::Kind::kProcessName) {
     if (process_names_.size() > kMaxTracks) return;
     // An id that was given two names belongs to neither.
@@ -158,6 +162,13 @@ void MergedTrace::MakeParts(const Names& names, bool labelled) {
     if (track.original_process != kNullInt) part.process_id = track.original_process;
   }
   for (const auto& [position, host] : cuts_) parts_[host->part].last_position = position;
+  for (const auto& [key, position] : last_details_) {
+    const auto track = tracks_.find(key);
+    // Where the file is cut by position, a GPU's track may be of several parts.
+    if (track == tracks_.end() || (track->second.on_gpu && !cuts_.empty())) continue;
+    int64_t& last = parts_[track->second.part].last_position;
+    last = std::max(last, position);
+  }
 }
 
 absl::Status MergedTrace::Split() {

@@ -101,6 +101,7 @@ class MergedTrace {
   void MakeParts(const Names& names, bool labelled);
 
   std::map<TrackKey, Track> tracks_;
+  std::map<TrackKey, int64_t> last_details_;  // positions
   std::map<std::string, std::string> process_names_;
   Track* previous_ = nullptr;
   bool starts_on_gpu_ = false;

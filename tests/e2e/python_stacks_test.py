@@ -196,8 +196,11 @@ class StoredTest(AgentTest):
         self.push("cpu", "cpu")
         self.assertEqual([(job["State"], job["Ranks"]) for job in self.report("jobs").tables["jobs"]], [("done", 3)])
         for source in ("cpu", "job:cpu"):
-            for command in ("report", "analyze", "roofline", "ranks"):
-                self.assert_refused([command, source], "ProfilerActivity.CUDA")
+            self.assert_refused(["report", source], "ProfilerActivity.CUDA")
+            self.assert_refused(["analyze", source], "no kernel")
+            ranks = self.report("ranks", source)
+            self.assertEqual([row["Rank"] for row in ranks.tables["ranks"]], [0, 1, 2])
+            self.assertIn("ProfilerActivity.CUDA", ranks.warnings[0])
 
 
 if __name__ == "__main__":
