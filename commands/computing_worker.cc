@@ -4,9 +4,31 @@
 #include "base/strings.h"
 #include "commands/common_flags.h"
 #include "commands/registry.h"
+#include "shard/host_schema.h"
 #include "shard/keep_rank.h"
+#include "shard/shard.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
+namespace {
+
+// An analysis that fails gives no warnings, so the one that says why there are no kernels is added
+// to its error.
+absl::Status ExplainMissingKernels(const absl::Status& status, const RankShards& rank) {
+  const std::string_view advice = skips::kNoKernels.one;
+  if (!absl::IsFailedPrecondition(status) || Contains(MessageOf(status), advice)) return status;
+  for (const ShardRef& ref : rank.shards) {
+    const auto bytes = ref.open();
+    if (!bytes.ok()) continue;
+    const auto shard = Shard::Open(*bytes);
+    if (shard.ok() && FindProperty((*shard)->info().properties(), schema::kHostOnlyProperty)) {
+      return FailedPrecondition("%s (%s: %s)", MessageOf(status), ref.path, advice);
+    }
+  }
+  return status;
+}
+
+}  // namespace
 
 absl::StatusOr<Report> RunAnalysis(std::string_view name, Workload workload, const Flags& flags) {
   const Command* command = FindReportCommand(name);
@@ -15,7 +37,11 @@ absl::StatusOr<Report> RunAnalysis(std::string_view name, Workload workload, con
   }
   ASSIGN_OR_RETURN(const PagingOptions page, kPagingFlags.Read(flags));
   RETURN_IF_ERROR(SelectRank(flags, workload));
-  ASSIGN_OR_RETURN(Report report, command->analyze(std::move(workload), flags));
+  const bool has_rank = !workload.jobs.empty() && !workload.jobs.front().ranks.empty();
+  const RankShards first_rank = has_rank ? workload.jobs.front().ranks.front() : RankShards();
+  absl::StatusOr<Report> analysed = command->analyze(std::move(workload), flags);
+  if (!analysed.ok()) return ExplainMissingKernels(analysed.status(), first_rank);
+  Report report = *std::move(analysed);
   if (page.given()) {
     RETURN_IF_ERROR(KeepPage(report, page.offset.value_or(0), page.limit.value_or(kAllRows)));
   }

@@ -14,8 +14,10 @@
 #include "ingest/read_files.h"
 #include "ingest/read_source.h"
 #include "proto/names.h"
+#include "shard/host_schema.h"
 #include "shard/replica.h"
 #include "shard/shard.h"
+#include "shard/skip_kinds.h"
 
 namespace purlin {
 namespace {
@@ -47,6 +49,10 @@ absl::StatusOr<pb::SpoolEntry> WriteShards(const std::string& folder, int64_t ro
   for (int i = 0; i < delivery.request.files_size(); ++i) {
     ASSIGN_OR_RETURN(all.emplace_back(), delivery.shards[i].open());
     ASSIGN_OR_RETURN(const auto shard, Shard::Open(all.back()));
+    // Other nodes may have kernels, and this process may be a front end that is no rank.
+    if (FindProperty(shard->info().properties(), schema::kHostOnlyProperty)) {
+      return InvalidArgument("%s: %s", delivery.shards[i].path, skips::kNoKernels.one);
+    }
     NoteHardware(shard->info(), *entry.mutable_settings()->mutable_labels());
     pb::SpoolEntry::Shard& kept = *entry.add_shards();
     *kept.mutable_source() = delivery.request.files(i);

@@ -196,11 +196,19 @@ class StoredTest(AgentTest):
         self.push("cpu", "cpu")
         self.assertEqual([(job["State"], job["Ranks"]) for job in self.report("jobs").tables["jobs"]], [("done", 3)])
         for source in ("cpu", "job:cpu"):
-            self.assert_refused(["report", source], "ProfilerActivity.CUDA")
-            self.assert_refused(["analyze", source], "no kernel")
+            for command, *flags in (["report"], ["analyze"], ["roofline"], ["forecast", "--to", "H100"]):
+                self.assert_refused([command, source, *flags], "ProfilerActivity.CUDA")
             ranks = self.report("ranks", source)
             self.assertEqual([row["Rank"] for row in ranks.tables["ranks"]], [0, 1, 2])
             self.assertIn("ProfilerActivity.CUDA", ranks.warnings[0])
+
+    def test_an_agent_does_not_deliver_a_trace_without_kernels(self):
+        (self.task(0, size=1, data=False) / "trace.json").write_text(host_only(650))
+        self.serve()
+        self.once()
+        [capture] = self.status().tables["captures"]
+        self.assertEqual((capture["State"], self.names()), ("dropped", []))
+        self.assertIn("ProfilerActivity.CUDA", capture["Reason"])
 
 
 if __name__ == "__main__":
