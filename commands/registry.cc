@@ -13,6 +13,7 @@ std::span<const Command> ReportCommands() {
   }()
   static const std::vector<Command> commands = {
       // clang-format off
+      PURLIN_COMMAND(DiagnoseCommand),
       PURLIN_COMMAND(AnalyzeCommand),
       PURLIN_COMMAND(RooflineCommand),
       PURLIN_COMMAND(ReportCommand),

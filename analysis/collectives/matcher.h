@@ -78,6 +78,9 @@ struct MatchedCollectives {
 
 class CollectiveMatcher {
  public:
+  // `keeps_pairs` asks for Transfers::paired_events.
+  explicit CollectiveMatcher(bool keeps_pairs = false) : pairer_(keeps_pairs) {}
+
   // In order of job and rank.
   absl::Status Add(const RankCollectives& rank);
   absl::StatusOr<MatchedCollectives> Finish() &&;

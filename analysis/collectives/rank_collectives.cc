@@ -182,7 +182,8 @@ class SequenceBuilder {
                                .sends = kind.name == "send",
                                .peer = peer >= 0 && peer < kMaxRanks ? peer + first : kNullInt,
                                .start = event.start,
-                               .end = event.end});
+                               .end = event.end,
+                               .event = static_cast<uint32_t>(&event - activity_.events.data())});
   }
 
   const Activity& activity_;

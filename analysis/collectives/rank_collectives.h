@@ -52,6 +52,7 @@ struct PeerCall {
   int64_t peer = kNullInt;  // the other end's rank in the job
   int64_t start = 0;
   int64_t end = 0;
+  uint32_t event = 0;  // into Activity::events
 };
 
 // The calls that every member of a group makes in the same order.

@@ -21,7 +21,7 @@ void TransferPairer::Add(const RankCollectives& rank) {
     Channel& channel = entry->second;
     Transfers& totals = channel.totals;
     if (is_new) totals = {rank.job, rank.weight, group, from, to};
-    const Half half = {call.end - call.start, call.end, bytes_of_kind[call.kind]};
+    const Half half = {call.end - call.start, call.end, bytes_of_kind[call.kind], call.event};
     ++(call.sends ? totals.sends : totals.receives);
     (call.sends ? totals.send_ns : totals.receive_ns) += static_cast<double>(half.duration);
     (call.sends ? totals.sent_bytes : totals.received_bytes) += half.bytes;
@@ -35,7 +35,7 @@ void TransferPairer::Add(const RankCollectives& rank) {
   }
 }
 
-void TransferPairer::Pair(Channel& channel) {
+void TransferPairer::Pair(Channel& channel) const {
   const std::vector<Half> sends = std::exchange(channel.sends, {});
   const std::vector<Half> receives = std::exchange(channel.receives, {});
   const auto alike = [&](int64_t send, int64_t receive) {
@@ -54,6 +54,7 @@ void TransferPairer::Pair(Channel& channel) {
     const Half& receive = receives[i + offset];
     const int64_t latency = std::min(send.duration, receive.duration);
     ++totals.pairs;
+    if (keeps_pairs_) totals.paired_events.emplace_back(send.event, receive.event);
     totals.paired_bytes += send.bytes;
     totals.latency_ns += static_cast<double>(latency);
     totals.sender_wait_ns += static_cast<double>(send.duration - latency);

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "analysis/collectives/rank_collectives.h"
@@ -39,10 +40,14 @@ struct Transfers {
   double latency_ns = 0;
   double sender_wait_ns = 0;
   double receiver_wait_ns = 0;
+  // The sender's and the receiver's event of each pair, if the pairer keeps them.
+  std::vector<std::pair<uint32_t, uint32_t>> paired_events;
 };
 
 class TransferPairer {
  public:
+  explicit TransferPairer(bool keeps_pairs = false) : keeps_pairs_(keeps_pairs) {}
+
   void Add(const RankCollectives& rank);
   // By job, sender, receiver and group.
   std::vector<Transfers> Finish() &&;
@@ -52,6 +57,7 @@ class TransferPairer {
     int64_t duration;
     int64_t end;
     double bytes;
+    uint32_t event;
   };
   // Only the side that was added first is held, and only until the other comes.
   struct Channel {
@@ -60,8 +66,9 @@ class TransferPairer {
     std::vector<Half> receives;
   };
 
-  static void Pair(Channel& channel);
+  void Pair(Channel& channel) const;
 
+  bool keeps_pairs_;
   std::map<std::tuple<std::string, int64_t, int64_t, std::string>, Channel> channels_;
 };
 

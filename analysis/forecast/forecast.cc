@@ -1,9 +1,12 @@
 #include "analysis/forecast/forecast.h"
 
+#include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
 #include "analysis/forecast/rank_work.h"
+#include "analysis/replay/job_replay.h"
 #include "analysis/simulate/chosen_device.h"
 #include "base/strings.h"
 
@@ -19,13 +22,51 @@ struct RankForecast {
   ForecastBasis basis;
   int64_t unlinked_events = 0;
   std::vector<pb::Skip> skips;
+  std::vector<RankCollectives> collectives;
+  RankGraph graph;
+  std::set<std::string> matched_patterns;
 };
+
+// On the time of each event, by the speed-ups and the network's factor.
+std::vector<double> AskedFactors(const ForecastOptions& options, const Activity& activity,
+                                 std::set<std::string>& matched_patterns) {
+  std::vector<double> of_name(activity.texts.size());
+  std::vector<double> factors;
+  factors.reserve(activity.events.size());
+  for (const GpuEvent& event : activity.events) {
+    double& factor = of_name[event.name];
+    if (factor == 0) {
+      factor = event.work == KernelWork::kCommunication ? 1 / options.network_factor : 1;
+      for (const SpeedUp& speed_up : options.speed_ups) {
+        if (!Contains(activity.NameOf(event), speed_up.pattern)) continue;
+        factor /= speed_up.factor;
+        matched_patterns.insert(speed_up.pattern);
+      }
+    }
+    factors.push_back(factor);
+  }
+  return factors;
+}
+
+// Work that was launched before the recording is in no group. It goes as work of its name does.
+void ApplyGroupFactors(const Activity& activity, const RankWork& work,
+                       std::span<const double> of_group, std::span<double> factors) {
+  std::vector<double> of_name(activity.texts.size(), 1);
+  for (size_t i = factors.size(); i-- > 0;) {
+    double& factor = of_name[activity.events[i].name];
+    if (work.group_of_event[i] >= 0) factor = of_group[work.group_of_event[i]];
+    factors[i] *= factor;
+  }
+}
 
 absl::StatusOr<RankForecast> ForecastRank(const ForecastOptions& options, const JobShards& job,
                                           const Rank& rank) {
   RankForecast result{.job = &job, .rank = rank.number};
   if (rank.timing == Rank::Timing::kNone) return result;
   absl::StatusOr<RankDevice> device = DeviceOfRank(options.from, job.arch, rank.gpu);
+  // Between a GPU and itself every factor is 1, so any GPU can stand for an unknown one.
+  const bool stands_in = !options.to && absl::IsFailedPrecondition(device.status());
+  if (stands_in) device = RankDevice{Devices()[0]};
   if (absl::IsFailedPrecondition(device.status())) {
     result.why_no_gpu = MessageOf(device.status());
     return result;
@@ -36,19 +77,27 @@ absl::StatusOr<RankForecast> ForecastRank(const ForecastOptions& options, const 
   if (rank.timing == Rank::Timing::kUnderCounters) {
     assumptions.insert("the times were taken while counters were collected, which slows kernels");
   }
-  result.from = LabelOfDevice(found.device);
+  result.from = stands_in ? "unknown" : LabelOfDevice(found.device);
   // The same model means the same GPU, even if that was a partition or was described by a file.
-  const bool same = !options.to.from_file && options.to.name == found.device.name;
-  result.basis.to = same ? result.from : options.to.name;
+  const bool same =
+      !options.to || (!options.to->from_file && options.to->name == found.device.name);
+  result.basis.to = same ? result.from : options.to->name;
   const Simulator from(std::move(found.device));
-  const Simulator to(same ? from.device() : options.to);
+  const Simulator to(same ? from.device() : *options.to);
   const Projector projector(from, to);
   ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
   result.skips.assign(activity.skips.begin(), activity.skips.end());
-  ASSIGN_OR_RETURN(
-      const RankWork work,
-      GroupWork(rank, activity, {from.device(), projector.launch_us(), options.include_unlinked}));
-  result.parts = ProjectRankWork(work, projector, result.basis);
+  std::vector<double> factors = AskedFactors(options, activity, result.matched_patterns);
+  ASSIGN_OR_RETURN(const RankWork work, GroupWork(rank, activity,
+                                                  {from.device(), projector.launch_us(),
+                                                   options.include_unlinked, factors}));
+  std::vector<double> of_group;
+  result.parts = ProjectRankWork(work, projector, result.basis, of_group);
+  if (stands_in) result.basis = {.to = result.from};
+  ApplyGroupFactors(activity, work, of_group, factors);
+  result.collectives = RankCollectives::Of(job, rank, activity);
+  result.graph =
+      BuildRankGraph({activity, result.collectives, options.step_ranges, &work.operators, factors});
   result.unlinked_events = work.unlinked_events;
   return result;
 }
@@ -57,14 +106,14 @@ class ForecastMerger {
  public:
   explicit ForecastMerger(std::string to) { forecast_.to = std::move(to); }
 
-  void Add(RankForecast rank) {
+  absl::Status Add(RankForecast rank) {
     if (!rank.why_no_gpu.empty()) {
       without_gpu_[{rank.job->name, rank.why_no_gpu}].push_back(StrCat(rank.rank));
-      return;
+      return absl::OkStatus();
     }
     if (rank.from.empty()) {
       ++untimed_ranks_;
-      return;
+      return absl::OkStatus();
     }
     const double weight = rank.job->weight;
     forecast_.parts.Add(rank.parts, weight);
@@ -73,13 +122,22 @@ class ForecastMerger {
     basis.peaks.merge(rank.basis.peaks);
     basis.assumptions.merge(rank.basis.assumptions);
     forecast_.unlinked_events += rank.unlinked_events;
-    if (rank.job->name.empty()) return;
-    if (rank.job != std::exchange(job_, rank.job)) forecast_.jobs.push_back({job_->name, {}});
+    matched_patterns_.merge(rank.matched_patterns);
+    if (rank.job != job_) {
+      RETURN_IF_ERROR(ReplayJob());
+      job_ = rank.job;
+      if (!job_->name.empty()) forecast_.jobs.push_back({job_->name, {}});
+    }
+    lacks_calls_ = lacks_calls_ || !rank.graph.has_calls;
+    RETURN_IF_ERROR(replay_.Add(rank.rank, "", std::move(rank.graph), rank.collectives));
+    if (job_->name.empty()) return absl::OkStatus();
     TimesByKind& kinds = forecast_.jobs.back().by_kind;
     for (size_t i = 0; i < kinds.size(); ++i) kinds[i].Add(rank.parts.by_kind[i], weight);
+    return absl::OkStatus();
   }
 
-  absl::StatusOr<Forecast> Finish() && {
+  absl::StatusOr<Forecast> Finish(std::span<const SpeedUp> speed_ups) && {
+    RETURN_IF_ERROR(ReplayJob());
     forecast_.total = TotalOfKinds(forecast_.parts.by_kind);
     std::vector<std::string>& warnings = forecast_.warnings;
     for (const auto& [place, ranks] : without_gpu_) {
@@ -91,6 +149,10 @@ class ForecastMerger {
     }
     if (forecast_.total.measured_us == 0) {
       return FailedPrecondition("the source has no kernel times; a forecast needs a trace");
+    }
+    for (const SpeedUp& speed_up : speed_ups) {
+      if (matched_patterns_.contains(speed_up.pattern)) continue;
+      return InvalidArgument("no kernel's name contains '%s'", speed_up.pattern);
     }
     if (untimed_ranks_ > 0) {
       warnings.push_back(
@@ -105,7 +167,32 @@ class ForecastMerger {
   }
 
  private:
+  // Of the ranks that were added since the last call.
+  absl::Status ReplayJob() {
+    JobReplay replay = std::exchange(replay_, {});
+    if (replay.ranks().empty()) return absl::OkStatus();
+    RETURN_IF_ERROR(replay.Finish());
+    const ReplayBaseline& baseline = replay.baseline();
+    StepForecast step{.measured_ns = baseline.recorded_ns,
+                      .replay_error_percent = baseline.ErrorPercent(),
+                      .partial_source = lacks_calls_ || 2 * baseline.untied_ports > baseline.ports};
+    ASSIGN_OR_RETURN(step.forecast_ns,
+                     replay.StepWith([](size_t, const LabelUse& use) { return use.factor; }));
+    if (!job_->name.empty()) forecast_.jobs.back().step = step;
+    StepForecast& total = forecast_.step;
+    total.measured_ns += job_->weight * step.measured_ns;
+    total.forecast_ns += job_->weight * step.forecast_ns;
+    total.partial_source = total.partial_source || step.partial_source;
+    if (std::abs(step.replay_error_percent) > std::abs(total.replay_error_percent)) {
+      total.replay_error_percent = step.replay_error_percent;
+    }
+    return absl::OkStatus();
+  }
+
   Forecast forecast_;
+  JobReplay replay_;
+  bool lacks_calls_ = false;
+  std::set<std::string> matched_patterns_;
   // Ranks, by job and cause.
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> without_gpu_;
   const JobShards* job_ = nullptr;
@@ -116,7 +203,7 @@ class ForecastMerger {
 
 absl::StatusOr<Forecast> ForecastWorkload(const Workload& workload, const ForecastOptions& options,
                                           Diagnostics& diagnostics) {
-  ForecastMerger merger(options.to.name);
+  ForecastMerger merger(options.to ? options.to->name : "");
   RETURN_IF_ERROR(ScanRanks<RankForecast>(
       workload, &diagnostics,
       [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<RankForecast> {
@@ -126,10 +213,9 @@ absl::StatusOr<Forecast> ForecastWorkload(const Workload& workload, const Foreca
       },
       [&](RankForecast rank) {
         for (const pb::Skip& skip : rank.skips) diagnostics.Add(*rank.job, skip);
-        merger.Add(std::move(rank));
-        return absl::OkStatus();
+        return merger.Add(std::move(rank));
       }));
-  return std::move(merger).Finish();
+  return std::move(merger).Finish(options.speed_ups);
 }
 
 }  // namespace purlin

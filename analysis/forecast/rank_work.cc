@@ -70,13 +70,9 @@ WorkGroup GroupOfEvent(const GpuEvent& event, const std::string& name) {
 
 class WorkGrouper {
  public:
-  WorkGrouper(const Rank& rank, const Activity& activity, const Device& device,
+  WorkGrouper(const Rank& rank, const Activity& activity, const RankOperators& operators,
               std::vector<std::optional<Demand>> counted)
-      : rank_(rank),
-        activity_(activity),
-        operators_(
-            RankOperators::Of({}, rank, activity, {.include_unlinked = true, .device = device})),
-        counted_(std::move(counted)) {}
+      : rank_(rank), activity_(activity), operators_(operators), counted_(std::move(counted)) {}
 
   // Shapes say most about GEMM and attention, and counters about everything else.
   WorkGroup& GroupOf(size_t index) {
@@ -96,6 +92,10 @@ class WorkGrouper {
     });
     ++group.calls;
     return group;
+  }
+
+  int32_t PositionOf(const WorkGroup& group) const {
+    return static_cast<int32_t>(&group - groups_.data());
   }
 
   std::vector<WorkGroup> Finish() && {
@@ -119,7 +119,7 @@ class WorkGrouper {
 
   const Rank& rank_;
   const Activity& activity_;
-  RankOperators operators_;
+  const RankOperators& operators_;
   std::vector<std::optional<Demand>> counted_;
   std::map<Key, size_t> positions_;
   std::vector<WorkGroup> groups_;
@@ -129,7 +129,8 @@ class WorkGrouper {
 
 absl::StatusOr<RankWork> GroupWork(const Rank& rank, const Activity& activity,
                                    const GroupingOptions& options) {
-  RankWork work;
+  RankWork work{.operators = RankOperators::Of(
+                    {}, rank, activity, {.include_unlinked = true, .device = options.device})};
   std::vector<size_t> events;
   std::vector<GpuInterval> intervals;
   std::vector<Interval> communication;
@@ -146,15 +147,28 @@ absl::StatusOr<RankWork> GroupWork(const Rank& rank, const Activity& activity,
   work.communication_us = UnionLength(std::move(communication)) / kNanosecondsPerMicrosecond;
 
   ASSIGN_OR_RETURN(auto counted, CountDemands(rank, options.device));
-  WorkGrouper grouper(rank, activity, options.device, std::move(counted));
+  WorkGrouper grouper(rank, activity, work.operators, std::move(counted));
   const std::vector<double> shares = ShareBusyTime(intervals);
+  work.group_of_event.assign(activity.events.size(), -1);
+  double communication_kernels_us = 0;
+  double changed_kernels_us = 0;
   for (size_t i = 0; i < events.size(); ++i) {
+    const double factor = options.factors[events[i]];
     const double time =
         (intervals[i].time.end - intervals[i].time.start) / kNanosecondsPerMicrosecond;
     WorkGroup& group = grouper.GroupOf(events[i]);
     group.kernel_us += time;
     group.launch_us += std::min(time, options.launch_us);
     group.busy_us += shares[i] / kNanosecondsPerMicrosecond;
+    group.changed_busy_us += factor * shares[i] / kNanosecondsPerMicrosecond;
+    work.group_of_event[events[i]] = grouper.PositionOf(group);
+    if (group.kind != WorkKind::kCommunication) continue;
+    communication_kernels_us += time;
+    changed_kernels_us += factor * time;
+  }
+  if (communication_kernels_us > 0) {
+    work.changed_communication_us =
+        work.communication_us * (changed_kernels_us / communication_kernels_us);
   }
   work.groups = std::move(grouper).Finish();
   return work;

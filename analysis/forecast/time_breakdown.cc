@@ -7,7 +7,7 @@ namespace purlin {
 namespace {
 
 ForecastTimes TimesOf(const WorkGroup& group, const Projection& projection) {
-  const double forecast = group.busy_us * projection.factor;
+  const double forecast = group.changed_busy_us * projection.factor;
   const double width = std::exp(projection.spread);
   ForecastTimes times{group.calls, group.busy_us, forecast, forecast / width, forecast * width};
   if (!std::isnan(projection.predicted_share)) {
@@ -21,8 +21,10 @@ ForecastTimes TimesOf(const WorkGroup& group, const Projection& projection) {
 // move under any kernel; at worst, each part stays under the kernels that hid it.
 ForecastTimes UncoveredCommunication(const RankWork& work, const ForecastTimes& compute,
                                      double exposed) {
-  const double hidden = work.communication_us - exposed;
-  if (hidden <= 0 || compute.forecast_us >= compute.measured_us) return {};
+  const double hidden = work.changed_communication_us - exposed;
+  if (hidden <= 0 || (compute.forecast_us >= compute.measured_us &&
+                      work.changed_communication_us <= work.communication_us))
+    return {};
   const double uncovered = std::max(0.0, hidden - compute.forecast_us);
   return {.forecast_us = uncovered,
           .low_us = uncovered,
@@ -55,7 +57,7 @@ ForecastTimes TotalOfKinds(const TimesByKind& kinds) {
 }
 
 TimeBreakdown ProjectRankWork(const RankWork& work, const Projector& projector,
-                              ForecastBasis& basis) {
+                              ForecastBasis& basis, std::vector<double>& factors) {
   TimeBreakdown parts;
   const auto add = [&](const WorkGroup& group, ForecastMethod method, const ForecastTimes& times,
                        double share) {
@@ -69,6 +71,7 @@ TimeBreakdown ProjectRankWork(const RankWork& work, const Projector& projector,
   double communication_kernels_us = 0;
   for (const WorkGroup& group : work.groups) {
     const Projection projection = projector.Project(group, basis);
+    factors.push_back(projection.factor);
     const ForecastTimes times = TimesOf(group, projection);
     add(group, projection.method, times, 1);
     if (group.kind == WorkKind::kCommunication) {
@@ -78,7 +81,7 @@ TimeBreakdown ProjectRankWork(const RankWork& work, const Projector& projector,
     }
   }
   const ForecastTimes uncovered =
-      UncoveredCommunication(work, compute, parts.Of(WorkKind::kCommunication).measured_us);
+      UncoveredCommunication(work, compute, parts.Of(WorkKind::kCommunication).forecast_us);
   for (const WorkGroup& group : work.groups) {
     if (group.kind != WorkKind::kCommunication || group.kernel_us == 0) continue;
     add(group, ForecastMethod::kUnchanged, uncovered, group.kernel_us / communication_kernels_us);

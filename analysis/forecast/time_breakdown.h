@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "analysis/forecast/projector.h"
 #include "analysis/forecast/work.h"
@@ -50,8 +51,8 @@ struct TimeBreakdown {
   std::map<Key, ForecastTimes> by_name;
 };
 
-// `basis` gets the peaks and assumptions that were used.
+// `basis` gets the peaks and assumptions that were used, and `factors` that of each group.
 TimeBreakdown ProjectRankWork(const RankWork& work, const Projector& projector,
-                              ForecastBasis& basis);
+                              ForecastBasis& basis, std::vector<double>& factors);
 
 }  // namespace purlin

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/operators/rank_operators.h"
 #include "analysis/simulate/shapes.h"
 #include "gpu/device.h"
 
@@ -35,6 +36,8 @@ struct WorkGroup {
   // Its share of the rank's busy time. Kernels that overlap divide the time equally, and
   // communication and copies get only what no kernel hides.
   double busy_us = 0;
+  // What --speed-up or --network make of that time, on the same GPU.
+  double changed_busy_us = 0;
 
   // What is known about the work, the most telling first.
   std::optional<SimulatedShape> shape;  // of one call
@@ -44,8 +47,11 @@ struct WorkGroup {
 };
 
 struct RankWork {
+  RankOperators operators;  // that the groups were made from
   std::vector<WorkGroup> groups;
-  double communication_us = 0;  // hidden or not
+  std::vector<int32_t> group_of_event;  // -1 for one that was left out
+  double communication_us = 0;          // hidden or not
+  double changed_communication_us = 0;
   int64_t unlinked_events = 0;  // left out, since their launches preceded the recording
 };
 

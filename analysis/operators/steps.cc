@@ -218,7 +218,8 @@ RankSteps RankSteps::Of(const Activity& activity, std::span<const std::string> p
   // Starting the profiler slows the first steps of each recording.
   size_t first = 0;
   for (size_t i = 0; i < marks.size(); ++i) {
-    steps.steps.push_back({std::move(marks[i].name), std::move(marks[i].totals)});
+    steps.steps.push_back(
+        {std::move(marks[i].name), std::move(marks[i].totals), false, marks[i].host});
     if (i + 1 < marks.size() && marks[i + 1].shard == marks[i].shard) continue;
     MarkWarmUp(std::span(steps.steps).subspan(std::exchange(first, i + 1)));
   }

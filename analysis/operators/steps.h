@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "analysis/operators/activity.h"
+#include "base/intervals.h"
 #include "proto/summary.pb.h"
 
 namespace purlin {
@@ -28,6 +29,7 @@ struct Step {
   std::string name;  // its range's, with " #2" and so on if several have that name
   pb::StepTotals totals;
   bool warm_up = false;
+  Interval host{};  // its range's
 };
 
 struct RankSteps {

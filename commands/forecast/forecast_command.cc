@@ -1,9 +1,10 @@
-// The command `forecast`: the GPU busy time of a job or bundle on another GPU.
+// The command `forecast`: a job or bundle on another GPU, with other kernels or with other links.
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -23,12 +24,43 @@ namespace {
 struct ForecastFlags {
   GpuChoice to;
   GpuChoice from;
+  std::optional<double> network;
   ForecastOptions analysis;
 };
+
+// Beyond these a factor is surely a mistake, and times could overflow.
+constexpr double kMinSpeedFactor = 1e-6;
+constexpr double kMaxSpeedFactor = 1e12;
+
+absl::Status AddSpeedUp(const std::string& text, std::vector<SpeedUp>& speed_ups) {
+  const size_t equals = text.rfind('=');
+  const bool has_pattern = equals != std::string::npos && equals > 0;
+  const double factor = has_pattern ? ParseDouble(text.substr(equals + 1)).value_or(0) : 0;
+  if (factor < kMinSpeedFactor || factor > kMaxSpeedFactor) {
+    return InvalidArgument("'%s' is not a pattern and a factor above 0, such as Cijk=2", text);
+  }
+  speed_ups.push_back({text.substr(0, equals), factor});
+  return absl::OkStatus();
+}
 
 constexpr FlagTable<ForecastFlags> kForecastFlags = {[](FlagSet& flags, ForecastFlags& options) {
   flags.Add("--to", options.to.model, "GPU", "The other GPU: a model, or a GPU file");
   flags.Add("--to-file", options.to.file, "FILE", "The other GPU's file, whatever its name");
+  flags
+      .AddParsed("--speed-up", "PATTERN=FACTOR",
+                 "Kernels whose name contains the pattern run this many times as fast",
+                 [&options](const std::string& text) {
+                   return AddSpeedUp(text, options.analysis.speed_ups);
+                 })
+      .Repeated();
+  flags
+      .Add("--network", options.network, "FACTOR",
+           "Transfers between ranks are this many times as fast")
+      .Range(kMinSpeedFactor, kMaxSpeedFactor);
+  flags
+      .Add("--step-range", options.analysis.step_ranges, "NAME",
+           "Ranges with this name are steps; * and ? match any text")
+      .Repeated();
   flags.Add("--gpu_arch_json_path", options.from.file, "FILE",
             "A GPU file for the GPU that the job ran on");
   flags.Add("--include_unlinked_kernels", options.analysis.include_unlinked,
@@ -56,6 +88,26 @@ void ShowForecastTimes(RowWriter& row, const ForecastTimes& times, bool shows_ra
       .Show("Model_Error(%)", times.ModelErrorPercent());
 }
 
+void KeepForecastStep(RowWriter& row, const StepForecast& step) {
+  row.Keep("Measured_Step(ms)", step.measured_ns / 1e6)
+      .Keep("Forecast_Step(ms)", step.forecast_ns / 1e6);
+}
+
+void AddForecastStep(const StepForecast& step, Report& report) {
+  RowWriter rows(report, "forecast_step", "Step");
+  rows.Next()
+      .Show("Measured_Step(ms)", step.measured_ns / 1e6)
+      .Show("Forecast_Step(ms)", step.forecast_ns / 1e6)
+      .Show("Change(%)", 100 * (step.forecast_ns / step.measured_ns - 1), Style::kChange)
+      .Show("Replay_Error(%)", step.replay_error_percent);
+  rows.table().note = "From a replay of the job, in which the host keeps its pace.";
+  if (step.partial_source) {
+    rows.table().note +=
+        " The source lacks host calls or other ranks, so the replay cannot tell all that the GPU "
+        "waits for.";
+  }
+}
+
 void AddForecastTotal(const Forecast& forecast, Report& report) {
   const ForecastTimes& total = forecast.total;
   std::vector<std::string> from;
@@ -73,15 +125,17 @@ void AddForecastTotal(const Forecast& forecast, Report& report) {
       .Keep("Scaled(%)", percent(forecast.parts.ScaledMicroseconds()))
       .Keep("Unchanged(%)", percent(forecast.parts.Of(ForecastMethod::kUnchanged).measured_us))
       .Keep("Checked(%)", percent(total.checked_us));
+  KeepForecastStep(rows, forecast.step);
   Table& table = rows.table();
   table.note = "From a model, not a measurement. Idle time is not included. ";
-  table.note += total.checked_us > 0
+  table.note += forecast.to.empty() ? "The GPU stays the same."
+                : total.checked_us > 0
                     ? absl::StrFormat(
                           "Model_Error is how far off the model is on the GPU that the job ran on, "
                           "for the %.0f%% of the time that has shapes or counters.",
                           100 * total.checked_us / total.measured_us)
                     : "There are no shapes or counters, so the forecast rests on kernels' names.";
-  if (to != std::vector{forecast.to}) {
+  if (!forecast.to.empty() && to != std::vector{forecast.to}) {
     StrAppend(&table.note, " Work that ran on a part of the ", forecast.to,
               " stays on that part; for the whole GPU, give --to a GPU file that names it.");
   }
@@ -137,12 +191,15 @@ void AddForecastPeaks(const Forecast& forecast, Report& report) {
 Report ReportOfForecast(const Forecast& forecast) {
   Report report{.warnings = forecast.warnings};
   AddForecastTotal(forecast, report);
+  AddForecastStep(forecast.step, report);
   RowWriter jobs(report, "forecast_jobs", "By job");
   for (const JobForecast& job : forecast.jobs) {
     ShowForecastTimes(jobs.Next().Show("Job", job.name), TotalOfKinds(job.by_kind));
+    KeepForecastStep(jobs, job.step);
   }
   AddForecastParts({report, "forecast_kinds", "By kind of kernel"}, "Kind", kWorkKindNames,
                    forecast.parts.by_kind, forecast.total.measured_us);
+  if (forecast.to.empty()) return report;
   AddForecastParts({report, "forecast_methods", "By method"}, "Method", kForecastMethodNames,
                    forecast.parts.by_method, forecast.total.measured_us);
   AddForecastKernels(forecast.parts, report);
@@ -152,11 +209,18 @@ Report ReportOfForecast(const Forecast& forecast) {
 
 absl::StatusOr<Report> AnswerForecast(const Workload& workload, const Flags& flags) {
   ASSIGN_OR_RETURN(ForecastFlags given, kForecastFlags.Read(flags));
-  if (given.to.file.has_value() == given.to.model.has_value()) {
-    return InvalidArgument("name one GPU to forecast for, with --to MODEL or --to FILE.json");
+  const bool names_gpu = given.to.file || given.to.model;
+  if ((given.to.file && given.to.model) ||
+      (!names_gpu && !given.network && given.analysis.speed_ups.empty())) {
+    return InvalidArgument(
+        "name one GPU to forecast for, with --to MODEL or --to FILE.json, or a change with "
+        "--speed-up or --network");
   }
-  ASSIGN_OR_RETURN(given.analysis.to,
-                   given.to.file ? ReadGpuFile(*given.to.file) : DeviceNamed(*given.to.model));
+  if (names_gpu) {
+    ASSIGN_OR_RETURN(given.analysis.to,
+                     given.to.file ? ReadGpuFile(*given.to.file) : DeviceNamed(*given.to.model));
+  }
+  given.analysis.network_factor = given.network.value_or(1);
   ASSIGN_OR_RETURN(given.analysis.from, ChosenDevice(given.from, flags));
   Diagnostics diagnostics;
   ASSIGN_OR_RETURN(const Forecast forecast,
@@ -183,13 +247,15 @@ absl::Status PrepareForecast(Invocation& invocation) {
 }  // namespace
 
 Command ForecastCommand() {
-  CommandSpec spec = {.name = "forecast",
-                      .summary = "The GPU time that a job or bundle would take on another GPU",
-                      .min_sources = 1,
-                      .max_sources = 1,
-                      .flags = kForecastFlags.specs(),
-                      .examples = {"purlin forecast trace.json.gz --to MI355X",
-                                   "purlin forecast bundle:acceptance --to next-gpu.json"}};
+  CommandSpec spec = {
+      .name = "forecast",
+      .summary = "A job's time on another GPU, with faster kernels or with other links",
+      .min_sources = 1,
+      .max_sources = 1,
+      .flags = kForecastFlags.specs(),
+      .examples = {"purlin forecast trace.json.gz --to MI355X",
+                   "purlin forecast traces/ --speed-up Cijk=2 --network 1.5",
+                   "purlin forecast bundle:acceptance --to next-gpu.json"}};
   return {.spec = std::move(spec).With(AnalysisFlags()),
           .analyze = AnswerForecast,
           .prepare = PrepareForecast};

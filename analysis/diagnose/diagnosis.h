@@ -1,0 +1,119 @@
+// Why a job's step takes as long as it does, and what each fix would gain.
+//
+//   ASSIGN_OR_RETURN(const std::vector<Diagnosis> jobs, Diagnose(workload, {}, diagnostics));
+//   jobs[0].step_ns;      // 152 ms
+//   jobs[0].findings[0];  // kStraggler, rank 5 on node2, 34 ms a step
+//
+// Adding up kernels does not say what a fix is worth: a kernel that hides behind communication is
+// worth nothing, and a late rank costs every rank. So each gain is the difference between two
+// replays of the job (replay/job_replay.h), one as recorded and one with a cause removed. Gains do
+// not add. Of each cause, only the few subjects that take the most time are replayed.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/merge/scan.h"
+#include "analysis/replay/rank_graph.h"
+#include "gpu/device.h"
+#include "shard/workload.h"
+
+namespace purlin {
+
+// With what the second replay assumes.
+enum class StepCause : uint8_t {
+  kStraggler,      // a rank's kernels and host run as the median rank's do
+  kCommunication,  // transfers take no time; waiting for late ranks remains
+  kInput,          // no waiting for the data loader
+  kSync,           // the host does not wait for the GPU at these calls
+  kLaunch,         // issuing work costs the host nothing
+  kAllocator,      // allocating and freeing neither take time nor wait
+  kHost,           // one stretch of host code takes no time
+  kCopy,           // these copies take no time
+  kKernel,         // a kernel runs at the rate that its work is known to reach
+};
+inline constexpr auto kStepCauseNames =
+    std::to_array<std::string_view>({"straggler", "communication", "input", "sync", "launch",
+                                     "allocator", "host", "copy", "kernel"});
+
+// Where a kernel's better rate is known from.
+enum class KnownRate : uint8_t { kSimulator, kBandwidth, kCounters };
+
+// Times and counts are of one step.
+struct StepFinding {
+  StepCause cause = StepCause::kKernel;
+  double gain_ns = 0;
+  // What takes the time, the most first: one, or for kLaunch the few operators that issue most.
+  // Empty for kStraggler.
+  std::vector<TimeLabel> subjects;
+  // Those at fault, with their hosts. Empty if the cause is spread over the job.
+  std::vector<int64_t> ranks;
+  std::vector<std::string> hosts;
+
+  // The evidence. The first two are means over the ranks at fault, or else over all.
+  double spent_ns = 0;
+  double occurrences = 0;
+  double critical_ns = 0;  // of the critical path
+  // For kStraggler, of the slowest of its ranks.
+  double gpu_slowdown_percent = 0;
+  bool host_is_slow = false;  // more of its excess is on the host than on the GPU
+  // For kKernel.
+  KnownRate known_from = KnownRate::kSimulator;
+  double known_share = 1;  // of the measured time
+};
+
+// What the source lacks, so that some causes cannot be seen in it.
+struct SourceGaps {
+  bool no_kernels = false;
+  bool no_calls = false;
+  bool no_steps = false;
+  bool no_shapes = false;
+  int64_t missing_ranks = 0;
+  // Most communication has no partner in the source, so its time includes waiting for others.
+  bool untied_communication = false;
+  int64_t broken_cycles = 0;
+};
+
+struct Diagnosis {
+  enum class Verdict : uint8_t {
+    kHealthy,       // no cause is worth kNotableShare of the step
+    kHasFindings,   // some cause is
+    kInconclusive,  // none is, but the source or the replay cannot rule one out
+  };
+  // A gain below this share of the step is rarely worth a change to a job. By judgement.
+  static constexpr double kNotableShare = 0.05;
+  // An unchanged replay that misses the step by more is not trusted. It is about the error of the
+  // best published replay (Lumos, arXiv 2504.09307).
+  static constexpr double kMaxReplayErrorPercent = 3;
+
+  double CriticalNs(TimeKind kind) const { return critical_ns[static_cast<size_t>(kind)]; }
+
+  std::string job;  // within a bundle
+  int64_t ranks = 0;
+  int64_t steps = 0;  // the steady ones, on the median rank
+  double step_ns = 0;
+  double replay_error_percent = 0;
+  double flops = kNullDouble;  // of the modelled operators in a mean rank's step
+  // Of the data sheet's peak for the type that does most of those.
+  double mfu_percent = kNullDouble;
+  std::array<double, kTimeKinds> critical_ns{};  // it adds up to the step
+  std::vector<StepFinding> findings;             // by gain
+  Verdict verdict = Verdict::kInconclusive;
+  SourceGaps gaps;
+};
+
+struct DiagnosisOptions {
+  std::vector<std::string> step_ranges;  // as RankSteps::Of takes them
+  std::optional<Device> device;          // takes the place of the GPU that each rank's files name
+};
+
+// One for each job. FailedPrecondition if nothing in a job has times.
+absl::StatusOr<std::vector<Diagnosis>> Diagnose(const Workload& workload,
+                                                const DiagnosisOptions& options,
+                                                Diagnostics& diagnostics);
+
+}  // namespace purlin

@@ -1,0 +1,231 @@
+#include "analysis/diagnose/findings.h"
+
+#include <algorithm>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <tuple>
+
+#include "analysis/diagnose/slow_ranks.h"
+
+namespace purlin {
+namespace {
+
+// The thresholds here are all judgement.
+// A smaller share of the step is within what two recordings of one job differ by.
+constexpr double kMinGainShare = 0.01;
+// Each subject costs a replay, and a screen has no room for more.
+constexpr size_t kMaxSubjects = 3;
+// Nearer to its known rate than this, a kernel is within the simulator's error.
+constexpr double kMaxKnownShare = 0.85;
+// A rank that has this much of a cause's time, over all ranks, is the one at fault.
+constexpr double kOneRankShare = 0.8;
+// Slow ranks hide one another. They are reported together where that gains this much more.
+constexpr double kTogetherFactor = 1.5;
+
+// Labels that one replay changes together.
+struct Suspect {
+  std::vector<uint32_t> labels;
+  double ns = 0;  // that would go, in a step of all ranks together: no gain is larger
+  double critical_ns = 0;
+};
+
+class CauseFinder {
+ public:
+  CauseFinder(const JobReplay& replay, const KnownRates& rates)
+      : replay_(replay),
+        labels_(replay.labels()),
+        critical_ns_(replay.baseline().critical_ns),
+        min_gain_ns_(kMinGainShare * replay.baseline().recorded_ns),
+        total_ns_(labels_.size()),
+        known_(labels_.size(), {0, KnownRate::kCounters}) {
+    for (const ReplayedRank& rank : replay.ranks()) {
+      for (const LabelUse& use : rank.uses) {
+        total_ns_[use.label] += use.ns / std::ssize(rank.steps);
+        known_[use.label].first += use.factor * use.ns / std::ssize(rank.steps);
+      }
+    }
+    for (size_t i = 0; i < labels_.size(); ++i) {
+      double& share = known_[i].first;
+      if (labels_[i].kind != TimeKind::kKernel) {
+        share = 0;
+        continue;
+      }
+      share = total_ns_[i] > 0 ? share / total_ns_[i] : 1;
+      const auto rate = rates.find(labels_[i].context);
+      if (rate != rates.end() && (share == 1 || rate->second.second == KnownRate::kSimulator)) {
+        known_[i] = rate->second;
+      }
+      if (!(share <= kMaxKnownShare)) share = 1;
+    }
+  }
+
+  absl::StatusOr<std::vector<StepFinding>> Find() && {
+    using Cause = StepCause;
+    RETURN_IF_ERROR(TrySlowRanks());
+    for (const auto& [cause, kind] : {std::pair(Cause::kCommunication, TimeKind::kTransfer),
+                                      {Cause::kInput, TimeKind::kInput},
+                                      {Cause::kSync, TimeKind::kSync},
+                                      {Cause::kLaunch, TimeKind::kLaunch},
+                                      {Cause::kAllocator, TimeKind::kAllocator},
+                                      {Cause::kHost, TimeKind::kHost},
+                                      {Cause::kCopy, TimeKind::kCopy},
+                                      {Cause::kKernel, TimeKind::kKernel}}) {
+      for (Suspect& suspect : SuspectsOf(kind)) RETURN_IF_ERROR(Try(cause, std::move(suspect)));
+    }
+    std::ranges::stable_sort(findings_, std::greater(), &StepFinding::gain_ns);
+    return std::move(findings_);
+  }
+
+ private:
+  // Those that are most on the critical path come first.
+  std::vector<Suspect> SuspectsOf(TimeKind kind) const {
+    std::map<std::pair<std::string_view, std::string_view>, Suspect> groups;
+    for (uint32_t i = 0; i < labels_.size(); ++i) {
+      const TimeLabel& label = labels_[i];
+      if (label.kind != kind || known_[i].first == 1) continue;
+      std::pair<std::string_view, std::string_view> key;
+      if (kind == TimeKind::kKernel && known_[i].second != KnownRate::kCounters) {
+        key.second = label.context;
+      } else if (kind == TimeKind::kKernel || kind == TimeKind::kSync || kind == TimeKind::kHost ||
+                 kind == TimeKind::kCopy) {
+        key = {label.name, label.context};
+      }
+      Suspect& suspect = groups[key];
+      suspect.labels.push_back(i);
+      suspect.ns += total_ns_[i] * (1 - known_[i].first);
+      suspect.critical_ns += critical_ns_[i] * (1 - known_[i].first);
+    }
+    std::vector<Suspect> suspects;
+    for (auto& [key, suspect] : groups) {
+      if (suspect.ns >= min_gain_ns_) suspects.push_back(std::move(suspect));
+    }
+    // A wait is not itself on the critical path; what it waits for is.
+    std::ranges::stable_sort(suspects, std::greater(), [&](const Suspect& suspect) {
+      return std::pair(kind == TimeKind::kSync ? 0 : suspect.critical_ns, suspect.ns);
+    });
+    if (suspects.size() > kMaxSubjects) suspects.resize(kMaxSubjects);
+    return suspects;
+  }
+
+  absl::StatusOr<double> GainOf(const TimeChange& change) const {
+    ASSIGN_OR_RETURN(const double step_ns, replay_.StepWith(change));
+    return replay_.baseline().recorded_ns - step_ns;
+  }
+
+  absl::Status Try(StepCause cause, Suspect suspect) {
+    std::vector<bool> changed(labels_.size());
+    for (const uint32_t label : suspect.labels) changed[label] = true;
+    ASSIGN_OR_RETURN(const double gain, GainOf([&](size_t, const LabelUse& use) {
+                       return changed[use.label] ? known_[use.label].first : 1;
+                     }));
+    if (gain <= min_gain_ns_) return absl::OkStatus();
+    std::ranges::stable_sort(suspect.labels, std::greater(), [&](uint32_t label) {
+      return std::pair(critical_ns_[label], total_ns_[label]);
+    });
+    StepFinding finding{.cause = cause,
+                        .gain_ns = gain,
+                        .known_from = known_[suspect.labels[0]].second,
+                        .known_share = known_[suspect.labels[0]].first};
+    const size_t wanted = cause == StepCause::kLaunch ? kMaxSubjects : 1;
+    for (const uint32_t label : suspect.labels) {
+      finding.critical_ns += critical_ns_[label];
+      if (finding.subjects.size() < wanted && !labels_[label].name.empty()) {
+        finding.subjects.push_back(labels_[label]);
+      }
+    }
+    if (finding.subjects.empty()) finding.subjects.push_back(labels_[suspect.labels[0]]);
+    AddEvidence(changed, finding);
+    findings_.push_back(std::move(finding));
+    return absl::OkStatus();
+  }
+
+  void AddEvidence(const std::vector<bool>& changed, StepFinding& finding) const {
+    const std::vector<ReplayedRank>& ranks = replay_.ranks();
+    std::vector<std::pair<double, double>> spent(ranks.size());  // and how often
+    for (size_t i = 0; i < ranks.size(); ++i) {
+      for (const LabelUse& use : ranks[i].uses) {
+        if (!changed[use.label]) continue;
+        spent[i].first += use.ns / std::ssize(ranks[i].steps);
+        spent[i].second += static_cast<double>(use.count) / std::ssize(ranks[i].steps);
+      }
+      finding.spent_ns += spent[i].first / std::ssize(ranks);
+      finding.occurrences += spent[i].second / std::ssize(ranks);
+    }
+    // Ranks that are long in a collective or a synchronising call are only waiting.
+    if (finding.cause == StepCause::kCommunication || finding.cause == StepCause::kSync) return;
+    const auto most = std::ranges::max_element(spent);
+    if (ranks.size() < 2 || most->first < kOneRankShare * finding.spent_ns * std::ssize(ranks))
+      return;
+    std::tie(finding.spent_ns, finding.occurrences) = *most;
+    finding.ranks = {ranks[most - spent.begin()].number};
+    finding.hosts = {ranks[most - spent.begin()].host};
+  }
+
+  absl::StatusOr<StepFinding> ReplayAsMedian(std::span<const SlowRank> slow) const {
+    const std::vector<ReplayedRank>& ranks = replay_.ranks();
+    std::map<size_t, const SlowRank*> by_rank;
+    for (const SlowRank& one : slow) by_rank[one.rank] = &one;
+    const auto percent = [](double excess, double whole) {
+      return excess > 0 ? 100 * excess / (whole - excess) : 0;
+    };
+    StepFinding finding{.cause = StepCause::kStraggler,
+                        .spent_ns = slow[0].ExcessNs(),
+                        .gpu_slowdown_percent = percent(slow[0].gpu_excess_ns, slow[0].gpu_ns),
+                        .host_is_slow = slow[0].host_excess_ns > slow[0].gpu_excess_ns};
+    ASSIGN_OR_RETURN(finding.gain_ns, GainOf([&](size_t rank, const LabelUse& use) {
+                       const auto found = by_rank.find(rank);
+                       return found == by_rank.end()
+                                  ? 1
+                                  : found->second->factors[&use - ranks[rank].uses.data()];
+                     }));
+    for (const auto& [rank, one] : by_rank) {
+      finding.ranks.push_back(ranks[rank].number);
+      if (std::ranges::count(finding.hosts, ranks[rank].host) == 0) {
+        finding.hosts.push_back(ranks[rank].host);
+      }
+    }
+    return finding;
+  }
+
+  absl::Status TrySlowRanks() {
+    std::vector<SlowRank> slow = FindSlowRanks(replay_, min_gain_ns_);
+    std::vector<StepFinding> found;
+    double best = 0;
+    for (size_t i = 0; i < std::min(slow.size(), kMaxSubjects); ++i) {
+      ASSIGN_OR_RETURN(StepFinding finding, ReplayAsMedian({&slow[i], 1}));
+      best = std::max(best, finding.gain_ns);
+      found.push_back(std::move(finding));
+    }
+    if (slow.size() > 1) {
+      const double least = slow[0].ExcessNs() / 2;
+      std::erase_if(slow, [&](const SlowRank& one) { return one.ExcessNs() < least; });
+    }
+    if (slow.size() > 1) {
+      ASSIGN_OR_RETURN(StepFinding together, ReplayAsMedian(slow));
+      if (together.gain_ns > kTogetherFactor * best) found = {std::move(together)};
+    }
+    for (StepFinding& finding : found) {
+      if (finding.gain_ns > min_gain_ns_) findings_.push_back(std::move(finding));
+    }
+    return absl::OkStatus();
+  }
+
+  const JobReplay& replay_;
+  const std::vector<TimeLabel>& labels_;
+  const std::vector<double>& critical_ns_;
+  const double min_gain_ns_;
+  std::vector<double> total_ns_;  // for each label, in a step of all ranks together
+  // For each label, the share of its time that stays once it is mended.
+  std::vector<std::pair<double, KnownRate>> known_;
+  std::vector<StepFinding> findings_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<StepFinding>> FindStepCauses(const JobReplay& replay,
+                                                        const KnownRates& rates) {
+  return CauseFinder(replay, rates).Find();
+}
+
+}  // namespace purlin

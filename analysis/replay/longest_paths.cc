@@ -1,0 +1,144 @@
+#include "analysis/replay/longest_paths.h"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <utility>
+
+namespace purlin {
+namespace {
+
+// Keeps time in proportion to the graph. Past it, the paths that would end first are dropped.
+constexpr size_t kMaxPathsToNode = 32;
+constexpr double kNoPath = -std::numeric_limits<double>::infinity();
+
+class PathFinder {
+ public:
+  explicit PathFinder(const RankRun& run)
+      : run_(run), longest_(run.transfer_ns.size() + 1, kNoPath) {}
+
+  RankPaths Find(std::span<const GraphStep> steps) && {
+    const std::vector<GraphNode>& nodes = run_.graph.nodes;
+    std::vector<double> host(nodes.size());
+    for (size_t i = 1; i < nodes.size(); ++i) {
+      for (const GraphEdge& edge : run_.graph.EdgesOf(i)) {
+        const double factor = run_.factors[edge.label];
+        if (edge.role == GraphEdge::Role::kBlocks && factor == 0) continue;
+        const double delay = edge.delay * factor;
+        if (edge.role == GraphEdge::Role::kHost) host[i] = host[edge.from] + delay;
+        for (const PathFrom& path : PathsTo(edge.from)) {
+          if (longest_[path.source] == kNoPath) sources_.push_back(path.source);
+          longest_[path.source] = std::max(longest_[path.source], path.ns + delay);
+        }
+      }
+      Finish(nodes[i]);
+    }
+    for (const GraphStep& step : steps) {
+      for (const uint32_t node : {step.start, step.end}) {
+        out_.to.emplace_back(PathsTo(node).begin(), PathsTo(node).end());
+      }
+      out_.host_ns.push_back(host[step.host_end] - host[step.host_start]);
+    }
+    return std::move(out_);
+  }
+
+ private:
+  std::span<const PathFrom> PathsTo(uint32_t node) const {
+    return std::span(paths_).subspan(firsts_[node], firsts_[node + 1] - firsts_[node]);
+  }
+
+  // Moves the paths that matter from `longest_` to `kept_`.
+  void Prune() {
+    kept_.clear();
+    dominated_.clear();
+    for (const uint32_t source : sources_) {
+      if (source == 0 || sources_.size() == 1) continue;
+      if (longest_[0] <= earliest_[source] + longest_[source]) dominated_.push_back(0);
+      const double through = out_.transfer_ns[source - 1] + longest_[source];
+      for (const PathFrom& path : out_.to[source - 1]) {
+        if (longest_[path.source] <= path.ns + through) dominated_.push_back(path.source);
+      }
+    }
+    for (const uint32_t source : dominated_) longest_[source] = kNoPath;
+    for (const uint32_t source : sources_) {
+      const double ns = std::exchange(longest_[source], kNoPath);
+      if (ns != kNoPath) kept_.push_back({source, ns});
+    }
+    sources_.clear();
+    if (kept_.size() <= kMaxPathsToNode) return;
+    std::ranges::stable_sort(kept_, std::greater(), [&](const PathFrom& path) {
+      return earliest_[path.source] + path.ns;
+    });
+    kept_.resize(kMaxPathsToNode);
+  }
+
+  void Finish(const GraphNode& node) {
+    Prune();
+    const double factor = run_.factors[node.label];
+    if (node.port == kNoPort) {
+      for (const PathFrom& path : kept_) {
+        paths_.push_back({path.source, path.ns + node.duration * factor});
+      }
+    } else {
+      double arrival = kNoPath;
+      for (const PathFrom& path : kept_)
+        arrival = std::max(arrival, earliest_[path.source] + path.ns);
+      out_.to.push_back(kept_);
+      out_.transfer_ns.push_back(run_.transfer_ns[node.port] * factor);
+      earliest_.push_back(arrival + out_.transfer_ns.back());
+      paths_.push_back({static_cast<uint32_t>(node.port) + 1, 0});
+    }
+    firsts_.push_back(paths_.size());
+  }
+
+  const RankRun& run_;
+  RankPaths out_;
+  std::vector<PathFrom> paths_ = {PathFrom()};  // node by node
+  std::vector<size_t> firsts_ = {0, 1};
+  std::vector<double> earliest_ = {0};  // for each source: its time if no other rank were late
+  // Of the node at hand.
+  std::vector<double> longest_;  // for each source
+  std::vector<uint32_t> sources_;
+  std::vector<uint32_t> dominated_;
+  std::vector<PathFrom> kept_;
+};
+
+}  // namespace
+
+RankPaths FindLongestPaths(const RankRun& run, std::span<const GraphStep> steps) {
+  return PathFinder(run).Find(steps);
+}
+
+std::vector<double> TimeOnPath(const Dependencies& graph, std::span<const double> port_ends,
+                               std::span<const PathPiece> pieces, size_t labels) {
+  std::vector<double> times(graph.nodes.size());
+  const auto deciding = [&](size_t node) {
+    return std::ranges::max(graph.EdgesOf(node), {},
+                            [&](const GraphEdge& edge) { return times[edge.from] + edge.delay; });
+  };
+  for (size_t i = 1; i < times.size(); ++i) {
+    const GraphNode& node = graph.nodes[i];
+    const GraphEdge edge = deciding(i);
+    times[i] =
+        node.port != kNoPort ? port_ends[node.port] : times[edge.from] + edge.delay + node.duration;
+  }
+  std::vector<double> spent(labels);
+  for (const PathPiece& piece : pieces) {
+    double now = piece.to_ns;
+    const auto go_back = [&](double ns, uint32_t label) {
+      const double taken = std::clamp(ns, 0.0, std::max(0.0, now - piece.from_ns));
+      spent[label] += taken;
+      now -= taken;
+    };
+    for (uint32_t node = piece.node; node != 0 && now > piece.from_ns;) {
+      const GraphEdge edge = deciding(node);
+      node = edge.from;
+      go_back(now - times[node], edge.label);
+      if (graph.nodes[node].port != kNoPort) break;
+      go_back(now - times[node] + graph.nodes[node].duration, graph.nodes[node].label);
+    }
+  }
+  return spent;
+}
+
+}  // namespace purlin

@@ -1,0 +1,51 @@
+// Reduces a rank's graph to the few longest paths that lead to each of its ports and steps.
+//
+//   arrival at port 7 = max(start + 31.0 ms, end of port 6 + 1.2 ms)
+//
+// A rank depends on others only through the ends of its ports. So the time of any node is the
+// latest of some sources, each plus the longest path from there. A source is left out where the
+// path through a later port is at least as long, which leaves two or three. A job's replay then
+// needs only these sums, and one rank's graph at a time.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "analysis/replay/rank_graph.h"
+
+namespace purlin {
+
+struct PathFrom {
+  uint32_t source = 0;  // 0 for the start of the recording, else 1 more than the port
+  double ns = 0;
+};
+
+struct RankPaths {
+  // The arrival at each port, and then the start and the end of each step.
+  std::vector<std::vector<PathFrom>> to;
+  std::vector<double> transfer_ns;  // for each port
+  std::vector<double> host_ns;      // for each step: what it would take if the GPU took no time
+};
+
+// What one replay of a rank rests on.
+struct RankRun {
+  const Dependencies& graph;
+  std::span<const double> factors;      // for each label
+  std::span<const double> transfer_ns;  // for each port, as recorded
+};
+
+RankPaths FindLongestPaths(const RankRun& run, std::span<const GraphStep> steps);
+
+// A piece of the critical path that lies within one rank. It ends when `node` is ready to start.
+struct PathPiece {
+  uint32_t node = 0;
+  double from_ns = 0;
+  double to_ns = 0;
+};
+
+// The time that the pieces spend under each of the `labels` labels, when nothing is changed.
+std::vector<double> TimeOnPath(const Dependencies& graph, std::span<const double> port_ends,
+                               std::span<const PathPiece> pieces, size_t labels);
+
+}  // namespace purlin

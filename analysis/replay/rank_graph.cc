@@ -1,0 +1,473 @@
+#include "analysis/replay/rank_graph.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "analysis/collectives/alignment.h"
+#include "analysis/operators/steps.h"
+#include "analysis/replay/host_timeline.h"
+#include "analysis/replay/stream_order.h"
+#include "analysis/replay/time_labels.h"
+#include "base/statistics.h"
+#include "base/strings.h"
+
+namespace purlin {
+namespace {
+
+// Launch latencies, gaps between kernels and wake-ups are 1 to 30 us in the real traces that were
+// at hand. A delay far above that has a cause which the trace does not hold.
+constexpr double kMaxLatencyNs = 100'000;
+// The usual delays of a rank are its medians, up to this.
+constexpr double kMaxUsualDelayNs = 10'000;
+// What a blocking call costs when there is nothing to wait for.
+constexpr double kBlockingCallNs = 5'000;
+// A launch found the queue full if about as much work was outstanding as there ever was, and it
+// took several times as long as a quick launch. Real queues hold hundreds of launches. By
+// judgement.
+constexpr int64_t kMinQueueDepth = 16;
+constexpr double kFullQueueShare = 0.8;
+constexpr double kBlockedLaunchFactor = 4;
+
+constexpr uint32_t kNoNode = UINT32_MAX;
+
+// The steps of a rank, with the host's time for each. A recording without steps gets one.
+struct MarkedSteps {
+  std::vector<Interval> host;  // empty without marks
+  std::vector<bool> steady;
+  std::vector<int32_t> of_event;
+};
+
+MarkedSteps MarkSteps(const GraphInput& input) {
+  const Activity& activity = input.activity;
+  RankSteps found = RankSteps::Of(activity, input.step_ranges);
+  MarkedSteps steps{.of_event = std::move(found.of_event)};
+  for (const Step& step : found.steps) {
+    steps.host.push_back(step.host);
+    steps.steady.push_back(!step.warm_up);
+  }
+  if (activity.events.empty()) {
+    for (const HostSpan& span : activity.spans) {
+      if (span.start == kNullInt || !activity.NameOf(span).starts_with("ProfilerStep#")) continue;
+      steps.host.push_back({span.start, span.end});
+      steps.steady.push_back(true);
+    }
+  }
+  if (!steps.host.empty()) return steps;
+  steps.steady = {true};
+  steps.of_event.clear();
+  for (const GpuEvent& event : activity.events) {
+    steps.of_event.push_back(event.unlinked ? kNoStep : 0);
+  }
+  return steps;
+}
+
+class GraphBuilder {
+ public:
+  GraphBuilder(const GraphInput& input, RankGraph& graph)
+      : input_(input),
+        activity_(input.activity),
+        graph_(graph),
+        labels_(input, graph),
+        order_(activity_),
+        marks_(MarkSteps(input)),
+        steps_(marks_.steady.size()),
+        node_of_event_(activity_.events.size(), kNoNode),
+        kind_of_event_(activity_.events.size()),
+        calls_(activity_.spans.size()) {}
+
+  void Build() {
+    graph_.has_marked_steps = !marks_.host.empty();
+    graph_.has_kernels = !activity_.events.empty();
+    graph_.has_calls = std::ranges::any_of(
+        activity_.events, [&](const GpuEvent& event) { return CallOf(event) != nullptr; });
+    if (graph_.has_calls || !graph_.has_kernels) points_ = FindHostPoints(activity_, marks_.host);
+    if (points_.empty() && !graph_.has_kernels) return;
+    origin_ = std::min(points_.empty() ? INT64_MAX : points_[0].time,
+                       graph_.has_kernels ? activity_.events[0].start : INT64_MAX);
+    AddNode(0);
+    for (const RankCollectives& member : input_.collectives) {
+      for (const CollectiveSequence& sequence : member.sequences) {
+        for (const CollectiveCall& call : sequence.calls) {
+          kind_of_event_[call.event] = &member.kinds[call.kind];
+        }
+      }
+    }
+    MeasureUsualDelays();
+    const std::vector<std::pair<size_t, int32_t>> launches = OrderLaunches();
+    auto next = launches.begin();
+    for (size_t i = 0; i <= points_.size(); ++i) {
+      for (; next != launches.end() && next->first <= i; ++next) AddEvent(next->second);
+      if (i < points_.size()) AddPoint(points_[i]);
+    }
+    AddSteps();
+    for (size_t i = 0; i < scaled_ns_.size(); ++i) {
+      if (scaled_ns_[i].first > 0)
+        graph_.uses[i].factor = scaled_ns_[i].second / scaled_ns_[i].first;
+    }
+  }
+
+ private:
+  struct Timeline {
+    const HostPoint* last = nullptr;
+    uint32_t node = 0;
+    int32_t input = kNoSpan;
+  };
+  struct CallNodes {
+    uint32_t start = kNoNode;
+    uint32_t end = kNoNode;
+  };
+  struct StepParts {
+    GraphStep step;
+    std::vector<int32_t> earlier;      // the last events that were launched before it
+    std::map<StreamId, int32_t> last;  // its own
+    int32_t first = kNoEvent;
+  };
+
+  double At(int64_t time) const { return static_cast<double>(WrappingDifference(time, origin_)); }
+  const HostSpan* CallOf(const GpuEvent& event) const {
+    const bool timed = event.cause != kNoSpan && activity_.spans[event.cause].start != kNullInt;
+    return timed ? &activity_.spans[event.cause] : nullptr;
+  }
+
+  uint32_t AddNode(double time, GraphNode node = {}) {
+    node.edges_end = graph_.dependencies.edges.size();
+    graph_.dependencies.nodes.push_back(node);
+    times_.push_back(time);
+    return times_.size() - 1;
+  }
+  void AddEdge(uint32_t from, double delay, uint32_t label = TimeLabeller::kLatency,
+               GraphEdge::Role role = GraphEdge::Role::kOther) {
+    graph_.dependencies.edges.push_back({delay, from, label, role});
+  }
+
+  void MeasureUsualDelays() {
+    std::vector<double> gaps;
+    std::vector<double> latencies;
+    std::vector<double> calls;
+    std::map<StreamId, int64_t> free_at;
+    for (const GpuEvent& event : activity_.events) {
+      const HostSpan* call = CallOf(event);
+      int64_t& before = free_at.try_emplace(event.StreamOf(), origin_).first->second;
+      if (call != nullptr && call->end >= before) {
+        latencies.push_back(At(event.start) - At(call->end));
+      } else {
+        gaps.push_back(At(event.start) - At(before));
+      }
+      before = event.end;
+      ends_.push_back(event.end);
+      if (call != nullptr) calls.push_back(At(call->end) - At(call->start));
+    }
+    const auto usual = [](std::vector<double> delays) {
+      return delays.empty() ? 0 : std::clamp(Median(std::move(delays)), 0.0, kMaxUsualDelayNs);
+    };
+    gap_ = usual(std::move(gaps));
+    latency_ = usual(std::move(latencies));
+    if (!calls.empty()) quick_launch_ = Quantile(std::move(calls), 0.05);
+    std::ranges::sort(ends_);
+  }
+
+  int64_t Outstanding(int64_t launched, int64_t time) const {
+    return launched - (std::ranges::upper_bound(ends_, time) - ends_.begin());
+  }
+
+  // Each event with the number of host points that come before it. A stream's events stay in the
+  // order in which they ran.
+  std::vector<std::pair<size_t, int32_t>> OrderLaunches() {
+    std::vector<size_t> end_of_call(activity_.spans.size());
+    for (size_t i = 0; i < points_.size(); ++i) {
+      if (points_[i].kind == HostPoint::Kind::kCallEnd) end_of_call[points_[i].index] = i;
+    }
+    std::vector<std::pair<size_t, int32_t>> launches(activity_.events.size());
+    std::map<StreamId, size_t> following;
+    for (auto i = static_cast<int32_t>(launches.size()) - 1; i >= 0; --i) {
+      const GpuEvent& event = activity_.events[i];
+      size_t place = 0;
+      if (CallOf(event) != nullptr) {
+        place = end_of_call[event.cause];
+        place += event.start >= points_[place].time ? 1 : 0;
+      } else if (!event.unlinked) {
+        place =
+            std::ranges::upper_bound(points_, event.start, {}, &HostPoint::time) - points_.begin();
+      }
+      size_t& limit = following.try_emplace(event.StreamOf(), place).first->second;
+      limit = std::min(limit, place);
+      launches[i] = {limit, i};
+    }
+    std::ranges::sort(launches);
+    for (int64_t i = 0; i < std::ssize(launches); ++i) {
+      if (const HostSpan* call = CallOf(activity_.events[launches[i].second])) {
+        queue_depth_ = std::max(queue_depth_, Outstanding(i, call->end));
+      }
+    }
+    return launches;
+  }
+
+  void AddEvent(int32_t index) {
+    const GpuEvent& event = activity_.events[index];
+    const double start = At(event.start);
+    std::vector<GraphEdge>& edges = graph_.dependencies.edges;
+    const size_t first = edges.size();
+    if (CallOf(event) != nullptr) {
+      const CallNodes& call = calls_[event.cause];
+      if (call.end != kNoNode) {
+        AddEdge(call.end, latency_);
+      } else if (call.start != kNoNode) {
+        AddEdge(call.start, latency_, labels_.OfCall(TimeKind::kLaunch, event.cause));
+      }
+    }
+    const bool launched = edges.size() > first;
+    if (const int32_t before = order_.Predecessor(index); before != kNoEvent) {
+      AddEdge(node_of_event_[before], gap_);
+    }
+    const auto deciding = [&] {
+      return std::max_element(edges.begin() + first, edges.end(), [&](auto& a, auto& b) {
+        return times_[a.from] + a.delay < times_[b.from] + b.delay;
+      });
+    };
+    const auto ready = [&] {
+      return edges.size() == first ? 0
+                                   : std::min(start, times_[deciding()->from] + deciding()->delay);
+    };
+    const int64_t ready_at = event.start - static_cast<int64_t>(start - ready());
+    for (const int32_t other : order_.TakeAwaited(index, ready_at)) {
+      AddEdge(node_of_event_[other], gap_);
+    }
+    // With no launch to go by, work that began late followed whatever happened last.
+    if (!launched && (edges.size() == first || start - ready() > kMaxLatencyNs)) {
+      const int32_t last = order_.LastEndedBy(event.start);
+      if (last != kNoEvent) AddEdge(node_of_event_[last], 0);
+      AddEdge(times_[timelines_[0].node] <= start ? timelines_[0].node : 0, 0);
+    }
+    GraphEdge& decides = *deciding();
+    decides.delay = start - times_[decides.from];
+    if (decides.delay > kMaxLatencyNs && decides.label == TimeLabeller::kLatency) {
+      decides.label = TimeLabeller::kUnexplained;
+    }
+    for (GraphEdge& edge : std::span(edges).subspan(first)) {
+      edge.delay = std::min(edge.delay, start - times_[edge.from]);
+    }
+    FinishEvent(index);
+  }
+
+  void FinishEvent(int32_t index) {
+    const GpuEvent& event = activity_.events[index];
+    const CollectiveKind* kind = kind_of_event_[index];
+    GraphNode node{.duration = At(event.end) - At(event.start),
+                   .label = labels_.OfEvent(index, kind)};
+    if (kind != nullptr) {
+      node.port = static_cast<int32_t>(graph_.ports.size());
+      const bool has_root = kind->name == "broadcast" || kind->name == "reduce" ||
+                            kind->name == "gather" || kind->name == "scatter";
+      graph_.ports.push_back({At(event.start), At(event.end), static_cast<uint32_t>(times_.size()),
+                              static_cast<uint32_t>(index), node.label,
+                              has_root || kind->IsPointToPoint()});
+    }
+    node_of_event_[index] = AddNode(At(event.end), node);
+    order_.NoteLaunch(index);
+    ++launched_;
+    if (!input_.event_factors.empty()) {
+      scaled_ns_.resize(graph_.labels.size());
+      scaled_ns_[node.label].first += node.duration;
+      scaled_ns_[node.label].second += node.duration * input_.event_factors[index];
+    }
+    const int32_t step = marks_.of_event[index];
+    if (step == kNoStep) return;
+    steps_[step].last[event.StreamOf()] = index;
+    if (steps_[step].first == kNoEvent) steps_[step].first = index;
+    if (marks_.steady[step]) Count(node.label, node.duration, 1);
+  }
+
+  void Count(uint32_t label, double ns, int64_t count) {
+    graph_.uses[label].count += count;
+    graph_.uses[label].ns += ns;
+  }
+  bool InSteadyStep() const { return step_ != kNoStep && marks_.steady[step_]; }
+
+  void AddHostEdge(const HostPoint& point, double ns, uint32_t label, int64_t count) {
+    AddEdge(timelines_[point.timeline].node, ns, label, GraphEdge::Role::kHost);
+    if (!InSteadyStep()) return;
+    Count(label, ns, count);
+    if (point.timeline > 0) return;
+    steps_[step_].step.host_ns[static_cast<size_t>(graph_.labels[label].kind)] += ns;
+  }
+
+  // The event whose end made room for a launch that found the queue full.
+  int32_t EventThatMadeRoom(const HostSpan& call) const {
+    const bool full = queue_depth_ >= kMinQueueDepth &&
+                      At(call.end) - At(call.start) > kBlockedLaunchFactor * quick_launch_ &&
+                      static_cast<double>(Outstanding(launched_ + 1, call.end)) >=
+                          kFullQueueShare * static_cast<double>(queue_depth_);
+    const int32_t event = full ? order_.LastEndedBy(call.end) : kNoEvent;
+    if (event == kNoEvent) return kNoEvent;
+    const GpuEvent& done = activity_.events[event];
+    return done.end > call.start && CallOf(done) != &call ? event : kNoEvent;
+  }
+
+  void AddCallEdges(const HostPoint& point, double ns) {
+    using enum CallEffect;
+    const CallEffect effect = point.effect;
+    const bool allocates = effect == kAllocate || effect == kFree;
+    std::vector<int32_t> awaited = order_.AwaitedByCall(point.index, effect);
+    TimeKind kind = TimeKind::kLaunch;
+    if (allocates) {
+      kind = TimeKind::kAllocator;
+    } else if (effect == kCpuOperator) {
+      kind = TimeKind::kHost;
+    } else if (!awaited.empty() || effect == kDeviceSync || effect == kStreamSync ||
+               effect == kEventSync) {
+      kind = TimeKind::kSync;
+    } else if (const int32_t room = EventThatMadeRoom(activity_.spans[point.index]);
+               room != kNoEvent) {
+      AddHostEdge(point, std::min(ns, quick_launch_), labels_.OfCall(kind, point.index), 1);
+      AddEdge(node_of_event_[room], At(point.time) - times_[node_of_event_[room]]);
+      return;
+    }
+    const uint32_t label = labels_.OfCall(kind, point.index);
+    double after = ns;  // what is left of the call once the GPU is done
+    for (const int32_t event : awaited) {
+      after = std::min(after, At(point.time) - times_[node_of_event_[event]]);
+    }
+    const bool waited = after < ns;
+    const double own = !waited     ? ns
+                       : allocates ? std::max(after, 0.0)
+                                   : std::min(ns, kBlockingCallNs);
+    // A call that went on waiting after all recorded work had ended waited for something else.
+    const bool unexplained = kind == TimeKind::kSync && after > kLongStretchNs;
+    AddHostEdge(point, own, unexplained && !waited ? TimeLabeller::kUnexplained : label, 1);
+    if (InSteadyStep()) Count(label, ns - own, 0);
+    for (const int32_t event : awaited) {
+      const double delay = waited ? after : std::min(after, kBlockingCallNs);
+      AddEdge(node_of_event_[event], delay, unexplained ? TimeLabeller::kUnexplained : label,
+              GraphEdge::Role::kBlocks);
+    }
+  }
+
+  void AddPoint(const HostPoint& point) {
+    using enum HostPoint::Kind;
+    if (point.timeline >= timelines_.size()) timelines_.resize(point.timeline + 1);
+    Timeline& line = timelines_[point.timeline];
+    const double time = At(point.time);
+    const double ns = time - times_[line.node];
+    const uint32_t main = timelines_[0].node;
+    if (point.kind == kCallEnd) {
+      AddCallEdges(point, ns);
+    } else if (point.timeline > 0 && (line.last == nullptr || ns >= kLongStretchNs) &&
+               main > line.node && line.input == kNoSpan) {
+      // A helper thread that has been idle was given its work by the main one.
+      AddEdge(line.node, 0);
+      AddEdge(main, time - times_[main], labels_.OfStretch(*timelines_[0].last, point, kNoSpan));
+    } else if (line.last == nullptr) {
+      AddEdge(0, time, TimeLabeller::kUnexplained, GraphEdge::Role::kHost);
+    } else {
+      const uint32_t label = labels_.OfStretch(*line.last, point, line.input);
+      AddHostEdge(point, ns, label, graph_.labels[label].kind == TimeKind::kLaunch ? 0 : 1);
+    }
+    line.node = AddNode(time);
+    line.last = &point;
+    switch (point.kind) {
+      case kCallStart:
+        calls_[point.index].start = line.node;
+        break;
+      case kCallEnd:
+        calls_[point.index].end = line.node;
+        order_.NoteCall(point.index, point.effect);
+        break;
+      case kInputStart:
+        if (line.input == kNoSpan) line.input = point.index;
+        break;
+      case kInputEnd:
+        if (line.input == point.index) line.input = kNoSpan;
+        break;
+      case kStepStart:
+        step_ = point.index;
+        steps_[step_].step.host_start = line.node;
+        steps_[step_].earlier = order_.Tails();
+        break;
+      case kStepEnd:
+        steps_[point.index].step.host_end = line.node;
+        if (step_ == point.index) step_ = kNoStep;
+        break;
+    }
+  }
+
+  uint32_t AddLatestOf(std::span<const uint32_t> nodes) {
+    double time = 0;
+    for (const uint32_t node : nodes) {
+      AddEdge(node, 0);
+      time = std::max(time, times_[node]);
+    }
+    return AddNode(time);
+  }
+
+  void AddSteps() {
+    uint32_t previous = 0;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      auto& [step, earlier, last, first] = steps_[i];
+      std::vector<uint32_t> ends = {step.host_end};
+      double gpu_end = 0;
+      for (const auto& [stream, event] : last) {
+        ends.push_back(node_of_event_[event]);
+        gpu_end = std::max(gpu_end, times_[ends.back()]);
+      }
+      std::vector<uint32_t> starts = {step.host_start, previous};
+      for (const int32_t event : earlier) {
+        // Work that outlasts the step, such as a persistent kernel, does not hold it back.
+        if (marks_.of_event[event] != static_cast<int32_t>(i) &&
+            times_[node_of_event_[event]] < gpu_end) {
+          starts.push_back(node_of_event_[event]);
+        }
+      }
+      if (points_.empty() && i == 0 && first != kNoEvent) {
+        // It begins with its first event, and so has that event's edges.
+        const std::span<const GraphEdge> edges = graph_.dependencies.EdgesOf(node_of_event_[first]);
+        for (const GraphEdge& edge : std::vector(edges.begin(), edges.end())) {
+          AddEdge(edge.from, edge.delay, edge.label);
+        }
+        starts.push_back(AddNode(At(activity_.events[first].start)));
+      }
+      step.start = AddLatestOf(starts);
+      ends.push_back(step.start);
+      previous = step.end = AddLatestOf(ends);
+      step.recorded_ns = times_[step.end] - times_[step.start];
+      if (marks_.steady[i]) graph_.steps.push_back(step);
+    }
+    for (const int32_t step : marks_.of_event) {
+      graph_.in_steady_step.push_back(step != kNoStep && marks_.steady[step]);
+    }
+  }
+
+  const GraphInput& input_;
+  const Activity& activity_;
+  RankGraph& graph_;
+  TimeLabeller labels_;
+  StreamOrder order_;
+  const MarkedSteps marks_;
+  std::vector<StepParts> steps_;
+  std::vector<uint32_t> node_of_event_;
+  std::vector<const CollectiveKind*> kind_of_event_;  // null unless it is a port
+  std::vector<CallNodes> calls_;                      // for each span
+  std::vector<HostPoint> points_;
+  std::vector<Timeline> timelines_ = {Timeline()};
+  std::vector<double> times_;                         // of each node, as recorded
+  std::vector<int64_t> ends_;                         // of all events, sorted
+  std::vector<std::pair<double, double>> scaled_ns_;  // by label: without and with the factors
+  int64_t origin_ = 0;
+  int32_t step_ = kNoStep;  // that the main thread is in
+  int64_t launched_ = 0;
+  int64_t queue_depth_ = 0;  // the most events that were ever outstanding
+  double gap_ = 0;
+  double latency_ = 0;
+  double quick_launch_ = 0;
+};
+
+}  // namespace
+
+RankGraph BuildRankGraph(const GraphInput& input) {
+  RankGraph graph;
+  GraphBuilder(input, graph).Build();
+  return graph;
+}
+
+}  // namespace purlin

@@ -1,0 +1,141 @@
+// One rank's recording as a graph of dependencies, which can be run again with other durations.
+//
+//   host thread   o--o launch o--o launch o----o synchronise ..........o--o
+//   compute                  \|gemm......|\|gelu.|                    /
+//   network                                      \|allreduce........|/
+//
+// A node is a moment on a host thread (host_timeline.h), or the end of a GPU event. It comes after
+// the latest of its edges, each of which is an earlier node plus a delay. The edge that decided in
+// the recording gets the recorded delay, and the others get the rank's usual one. A delay that no
+// recorded dependency explains is labelled kUnexplained, and no change shortens it.
+//
+// Every delay and duration has a label, which says what kind of time it is and where it comes from.
+// A replay changes times by label. Times are nanoseconds from the rank's first node.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/collectives/rank_collectives.h"
+#include "analysis/operators/activity.h"
+#include "analysis/operators/rank_operators.h"
+
+namespace purlin {
+
+enum class TimeKind : uint8_t {
+  kKernel,
+  kTransfer,  // of a collective, a send or a receive
+  kCopy,
+  kLaunch,  // the host issues work: short stretches between its calls, and the calls themselves
+  kHost,    // a long stretch of host code without a call to the GPU
+  kInput,
+  kAllocator,
+  kSync,
+  kLatency,  // from a launch to its kernel, and between queued kernels
+  kUnexplained,
+};
+inline constexpr size_t kTimeKinds = static_cast<size_t>(TimeKind::kUnexplained) + 1;
+
+// The first three members tell labels apart. The others are from the first occurrence.
+struct TimeLabel {
+  TimeKind kind = TimeKind::kLatency;
+  std::string name;     // of the kernel, collective, copy, operator, range, function or call
+  std::string context;  // a kernel's operator and shape, a copy's operator, or a sync's call
+  std::string module;
+  std::string python;
+  bool several_modules = false;
+};
+
+// What one rank spent under a label in its steady steps.
+struct LabelUse {
+  uint32_t label = 0;  // into RankGraph::labels, and into the job's once the rank is part of one
+  int64_t count = 0;
+  double ns = 0;      // for a call that blocks, with its wait
+  double factor = 1;  // the mean of GraphInput::event_factors, weighted by time
+};
+
+struct GraphEdge {
+  enum class Role : uint32_t {
+    kHost,    // along a host thread
+    kBlocks,  // the host waits for the GPU; it is dropped if its label's time is removed
+    kOther,
+  };
+
+  double delay = 0;
+  uint32_t from = 0;
+  uint32_t label = 0;
+  Role role = Role::kOther;
+};
+
+inline constexpr int32_t kNoPort = -1;
+
+struct GraphNode {
+  double duration = 0;  // of a GPU event; for a port the job's replay decides it
+  uint32_t label = 0;
+  uint32_t edges_end = 0;  // its edges begin where those of the node before it end
+  int32_t port = kNoPort;
+};
+
+// Each node comes after those that it depends on. Node 0 is the start of the recording.
+struct Dependencies {
+  std::span<const GraphEdge> EdgesOf(size_t node) const {
+    const size_t first = node == 0 ? 0 : nodes[node - 1].edges_end;
+    return std::span(edges).subspan(first, nodes[node].edges_end - first);
+  }
+
+  std::vector<GraphNode> nodes;
+  std::vector<GraphEdge> edges;
+};
+
+// A communication kernel. Only here does a rank depend on others.
+struct Port {
+  double start = 0;
+  double end = 0;
+  uint32_t node = 0;
+  uint32_t event = 0;  // into Activity::events
+  uint32_t label = 0;
+  bool may_leave_early = false;  // as a sender may, before the other side has arrived
+};
+
+// A step ends when both the host and the GPU are done with it. It begins when the host has entered
+// it, and the GPU is done with earlier work. The members are nodes.
+struct GraphStep {
+  uint32_t host_start = 0;
+  uint32_t host_end = 0;
+  uint32_t start = 0;
+  uint32_t end = 0;
+  double recorded_ns = 0;
+  std::array<double, kTimeKinds> host_ns{};  // what the main thread did, without waits for the GPU
+};
+
+struct RankGraph {
+  Dependencies dependencies;
+  std::vector<TimeLabel> labels;
+  std::vector<LabelUse> uses;  // one for each label
+  std::vector<Port> ports;     // in order of node
+  // The steady ones. A recording without steps is one step, and an empty one has none.
+  std::vector<GraphStep> steps;
+  std::vector<bool> in_steady_step;  // for each of Activity::events
+  bool has_marked_steps = false;
+  bool has_calls = false;  // GPU work can be traced back to the host
+  bool has_kernels = false;
+};
+
+struct GraphInput {
+  const Activity& activity;
+  std::span<const RankCollectives> collectives;
+  std::span<const std::string> step_ranges;  // as RankSteps::Of takes them
+  const RankOperators* operators = nullptr;  // if given, kernels are labelled by shape too
+  std::span<const double> event_factors;     // empty, or one for each event
+};
+
+RankGraph BuildRankGraph(const GraphInput& input);
+
+// The context of the labels of an operator's kernels: "aten::mm bf16 64x64x64".
+std::string NameOfShape(const ModelledOperator& op);
+
+}  // namespace purlin

@@ -1,0 +1,263 @@
+#include "commands/diagnose/finding_text.h"
+
+#include <cmath>
+#include <string_view>
+
+#include "analysis/operators/copy_route.h"
+#include "analysis/operators/kernel_traits.h"
+#include "base/numbers.h"
+#include "base/strings.h"
+#include "commands/sentences.h"
+
+namespace purlin {
+namespace {
+
+constexpr size_t kMaxHostsNamed = 3;
+
+std::string RanksAtFault(const StepFinding& finding) {
+  std::string text =
+      StrCat(finding.ranks.size() > 1 ? "ranks " : "rank ", ListRanges(finding.ranks));
+  std::vector<std::string> hosts = finding.hosts;
+  std::erase(hosts, "");
+  if (!hosts.empty()) StrAppend(&text, " on ", ListSome(hosts, kMaxHostsNamed));
+  return text;
+}
+
+std::string ModulesOf(const TimeLabel& label) {
+  return StrCat(label.module, label.several_modules ? " and other modules" : "");
+}
+
+std::string HowOften(double per_step, std::string_view noun, std::string_view plural = {}) {
+  return per_step >= 0.95
+             ? Counted(std::llround(per_step), noun, plural)
+             : StrCat("one ", noun, " every ", Counted(std::llround(1 / per_step), "step"));
+}
+
+std::string WhatWasSeen(const StepFinding& finding, const SourceGaps& gaps) {
+  const std::string spent = HumanDuration(finding.spent_ns);
+  const std::string critical = HumanDuration(finding.critical_ns);
+  const std::string calls = finding.occurrences > 0 ? HowOften(finding.occurrences, "call") : "";
+  switch (finding.cause) {
+    case StepCause::kStraggler:
+      return StrCat(finding.ranks.size() > 1 ? "The slowest one's " : "Its ",
+                    finding.host_is_slow ? "host needs " : "kernels need ", spent,
+                    " a step more than the median rank's",
+                    finding.host_is_slow
+                        ? ""
+                        : StrCat(" (", SignedPercent(finding.gpu_slowdown_percent), ")"),
+                    ", and the others wait.");
+    case StepCause::kCommunication:
+      return StrCat("Transfers are ", critical, " of the critical path, in ", calls, " a step.",
+                    gaps.untied_communication || gaps.missing_ranks > 0
+                        ? " That includes any waiting for the ranks that are not in the source."
+                        : "");
+    case StepCause::kInput:
+      return StrCat("The host waits ", spent, " a step for its batch.");
+    case StepCause::kSync:
+      return StrCat("The host waits ", spent, " a step for the GPU (", calls,
+                    "), and the GPU then waits for new work.");
+    case StepCause::kLaunch:
+      return StrCat("The host takes ", spent, " a step to make ", calls, " to the GPU, and ",
+                    critical, " of that is on the critical path.");
+    case StepCause::kAllocator:
+      return StrCat("Allocating and freeing hold the host for ", spent, " a step (", calls, ").");
+    case StepCause::kHost:
+      return StrCat("The host runs it for ", spent, " a step without giving the GPU work, and ",
+                    critical, " of the critical path is there.");
+    case StepCause::kCopy:
+      return StrCat("These copies take ", spent, " a step (", calls, ").");
+    case StepCause::kKernel:
+      return StrCat("Its kernels take ", spent, " a step. ",
+                    finding.known_from == KnownRate::kSimulator
+                        ? "By the simulator, a well-chosen kernel for this shape needs "
+                    : finding.known_from == KnownRate::kBandwidth
+                        ? "At the bandwidth that a good kernel reaches, its tensors need "
+                        : "Near the roofline, the work that its counters show needs ",
+                    Percent(100 * finding.known_share), " of that.");
+  }
+  return {};
+}
+
+std::string_view AdviceOnCommunication(std::string_view collective) {
+  const std::string name = Lower(collective);
+  if (Mentions(name, {"all_to_all", "alltoall"})) {
+    return "Keep the exchange within a node, or split the batch so that one part computes while "
+           "the other is exchanged.";
+  }
+  if (Mentions(name, {"gather", "scatter"})) {
+    return "Prefetch the next layer's parameters, shard within a node only, or reduce in bf16.";
+  }
+  if (Mentions(name, {"send", "recv"})) {
+    return "Overlap sends and receives with computation, or put neighbouring stages on one node.";
+  }
+  return "Reduce in a 16-bit type, accumulate gradients over more batches, or start reducing "
+         "earlier with smaller buckets. `purlin report` shows the bandwidth that the links gave.";
+}
+
+std::string_view AdviceOnSync(std::string_view call) {
+  if (Mentions(call, {"item", "_local_scalar_dense", "is_nonzero"})) {
+    return "Keep the value on the GPU, and read it once every few steps.";
+  }
+  if (Mentions(call, {"aten::to", "aten::copy_", "Memcpy"})) {
+    return "Copy asynchronously with pinned memory (non_blocking=True), and wait only where the "
+           "data is used.";
+  }
+  if (call.starts_with("aten::")) {
+    return "This operator reads a result back, often a size that depends on the data. Use a form "
+           "with a fixed shape, such as a mask.";
+  }
+  return "Remove the call, or let the stream wait for an event so that the host runs ahead.";
+}
+
+std::string_view AdviceOnCopy(std::string_view copy) {
+  const CopyRoute route = RouteOfCopy(copy);
+  if (route.host_memory == CopyRoute::HostMemory::kPageable) {
+    return "Pin the host memory (pin_memory=True), and copy on another stream ahead of its use.";
+  }
+  return CopyLeavesTheGpu(copy)
+             ? "Keep the data on the GPU, or copy it on another stream while kernels run."
+             : "Avoid the copy: work in place, or keep the tensor in the layout that is needed.";
+}
+
+}  // namespace
+
+std::string SubjectOfFinding(const StepFinding& finding) {
+  if (finding.cause == StepCause::kStraggler) {
+    return StrCat(finding.host_is_slow ? "the host of " : "the GPU of ", RanksAtFault(finding));
+  }
+  const TimeLabel& first = finding.subjects[0];
+  if (finding.cause == StepCause::kKernel) {
+    const std::string& name =
+        finding.known_from == KnownRate::kCounters ? first.name : first.context;
+    return first.module.empty() ? name : StrCat(name, " in ", ModulesOf(first));
+  }
+  if (!first.context.empty()) return StrCat(first.name, " in ", first.context);
+  std::vector<std::string> names;
+  names.reserve(finding.subjects.size());
+  for (const TimeLabel& label : finding.subjects) names.push_back(label.name);
+  return Join(names, ", ");
+}
+
+std::string EvidenceOfFinding(const StepFinding& finding, const SourceGaps& gaps) {
+  std::string text = WhatWasSeen(finding, gaps);
+  if (finding.subjects.empty()) return text;
+  if (!finding.ranks.empty()) StrAppend(&text, " Nearly all is on ", RanksAtFault(finding), ".");
+  const TimeLabel& first = finding.subjects[0];
+  std::vector<std::string> places;
+  if (!first.module.empty() && finding.cause != StepCause::kKernel)
+    places.push_back(ModulesOf(first));
+  if (!first.python.empty() && first.python != first.name) places.push_back(first.python);
+  if (!places.empty()) StrAppend(&text, " It comes from ", Join(places, ", at "), ".");
+  return text;
+}
+
+std::string AdviceOnFinding(const StepFinding& finding, const SourceGaps& gaps) {
+  const std::string_view name =
+      finding.subjects.empty() ? std::string_view() : finding.subjects[0].name;
+  switch (finding.cause) {
+    case StepCause::kStraggler:
+      return finding.host_is_slow
+                 ? "Check the CPU and NUMA binding there, other processes on the node, and work "
+                   "that only this rank does."
+                 : "Check that GPU's clocks, power cap and temperature, and whether it gets more "
+                   "data than the others. If it stays slow, drain the node.";
+    case StepCause::kCommunication:
+      return StrCat(
+          gaps.untied_communication ? "First record all ranks, to rule out a late one. " : "",
+          AdviceOnCommunication(name));
+    case StepCause::kInput:
+      return Contains(name, "SingleProcess")
+                 ? "The loader runs in the training process. Give it num_workers above 0."
+                 : "Raise num_workers and prefetch_factor, or make a sample cheaper to read and "
+                   "decode.";
+    case StepCause::kSync:
+      return std::string(AdviceOnSync(name));
+    case StepCause::kLaunch:
+      return Contains(name, "GraphLaunch")
+                 ? "Capture more of the step in one graph, or fuse its kernels."
+                 : "Replay the step as a graph, fuse operators with torch.compile, or use a larger "
+                   "batch. The profiler itself adds to this time.";
+    case StepCause::kAllocator:
+      return "Allocate once and reuse the memory. In PyTorch, do not call empty_cache() in the "
+             "loop, and try expandable_segments:True in PYTORCH_CUDA_ALLOC_CONF.";
+    case StepCause::kHost:
+      return name.starts_with("unnamed code")
+                 ? "Record with with_stack=True, or put ranges around this code, to see what it is."
+                 : "Run it less often or on another thread, or launch the next GPU work before it.";
+    case StepCause::kCopy:
+      return std::string(AdviceOnCopy(name));
+    case StepCause::kKernel:
+      return finding.known_from == KnownRate::kSimulator
+                 ? "Tune this shape (PYTORCH_TUNABLEOP_ENABLED=1 for a GEMM, another backend for "
+                   "attention), or pad its sizes to multiples of 64."
+             : finding.known_from == KnownRate::kBandwidth
+                 ? "Make its tensors contiguous and of one type, or fuse it with its neighbours."
+                 : "`purlin roofline` names what limits this kernel, and what to try.";
+  }
+  return {};
+}
+
+std::string VerdictOfDiagnosis(const Diagnosis& diagnosis) {
+  const std::string notable = Percent(100 * Diagnosis::kNotableShare);
+  const std::string kernels =
+      Percent(100 * diagnosis.CriticalNs(TimeKind::kKernel) / diagnosis.step_ns);
+  switch (diagnosis.verdict) {
+    case Diagnosis::Verdict::kHealthy:
+      return StrCat("The job is healthy. Kernels are ", kernels,
+                    " of the critical path, and no fix that this source can show would gain ",
+                    notable, " of the step.");
+    case Diagnosis::Verdict::kInconclusive:
+      return StrCat("No single fix that this source can show would gain ", notable,
+                    " of the step, but the source does not show that the job is healthy.");
+    case Diagnosis::Verdict::kHasFindings:
+      break;
+  }
+  const StepFinding& first = diagnosis.findings[0];
+  return StrCat("The best fix would take the step from ", HumanDuration(diagnosis.step_ns), " to ",
+                HumanDuration(diagnosis.step_ns - first.gain_ns), ". Gains do not add.");
+}
+
+std::vector<std::string> LimitsOfDiagnosis(const Diagnosis& diagnosis) {
+  const SourceGaps& gaps = diagnosis.gaps;
+  std::vector<std::string> limits;
+  if (std::abs(diagnosis.replay_error_percent) > Diagnosis::kMaxReplayErrorPercent) {
+    limits.push_back(StrCat("The unchanged replay misses the recorded step by ",
+                            Percent(std::abs(diagnosis.replay_error_percent)),
+                            ", so the gains are at least that uncertain."));
+  }
+  if (gaps.broken_cycles > 0) {
+    limits.emplace_back(
+        "The ranks' orders of communication contradict each other, so the gains are rough.");
+  }
+  const double unexplained = diagnosis.CriticalNs(TimeKind::kUnexplained) / diagnosis.step_ns;
+  if (unexplained >= Diagnosis::kNotableShare) {
+    limits.push_back(StrCat("For ", Percent(100 * unexplained),
+                            " of the step, the job waits for something that is not recorded."));
+  }
+  if (gaps.no_kernels) {
+    limits.emplace_back(
+        "There are no kernels, so host time may be waiting for a GPU. Record with "
+        "ProfilerActivity.CUDA, or rocprofv3 --kernel-trace.");
+  }
+  if (gaps.no_calls) {
+    limits.emplace_back(
+        "There are no host calls, so idle time has no cause. Record with ProfilerActivity.CPU and "
+        "CUDA, or rocprofv3 --hip-trace.");
+  }
+  if (gaps.missing_ranks > 0) {
+    limits.push_back(StrCat("The source lacks ", gaps.missing_ranks, " of ",
+                            gaps.missing_ranks + diagnosis.ranks,
+                            " ranks, and a late one among them would look like communication."));
+  }
+  if (gaps.no_steps) {
+    limits.emplace_back(
+        "No whole step is marked, so the recording is one step; --step-range names a range.");
+  }
+  if (gaps.no_shapes) {
+    limits.emplace_back(
+        "Kernels are judged only with shapes (record_shapes=True) or counters (purlin profile).");
+  }
+  return limits;
+}
+
+}  // namespace purlin
