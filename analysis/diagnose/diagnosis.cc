@@ -177,9 +177,9 @@ class JobDiagnoser {
     if (!flops_by_peak_.empty()) {
       found.flops = 0;
       for (const auto& [peak, flops] : flops_by_peak_) found.flops += flops / found.ranks;
-      const double peak = std::ranges::max(flops_by_peak_, {}, [](const auto& entry) {
+      const double peak = std::ranges::max_element(flops_by_peak_, {}, [](const auto& entry) {
                             return entry.second;
-                          }).first;
+                          })->first;
       if (peak > 0) found.mfu_percent = 100 * found.flops / found.step_ns / (1e3 * peak);
     }
     ASSIGN_OR_RETURN(found.findings, FindStepCauses(replay_, RatesOfShapes(profile)));

@@ -162,10 +162,10 @@ class CauseFinder {
     finding.hosts = {ranks[most - spent.begin()].host};
   }
 
-  absl::StatusOr<StepFinding> ReplayAsMedian(std::span<const SlowRank> slow) const {
+  absl::StatusOr<StepFinding> ReplayAsMedian(std::span<const RankExcess> slow) const {
     const std::vector<ReplayedRank>& ranks = replay_.ranks();
-    std::map<size_t, const SlowRank*> by_rank;
-    for (const SlowRank& one : slow) by_rank[one.rank] = &one;
+    std::map<size_t, const RankExcess*> by_rank;
+    for (const RankExcess& one : slow) by_rank[one.rank] = &one;
     const auto percent = [](double excess, double whole) {
       return excess > 0 ? 100 * excess / (whole - excess) : 0;
     };
@@ -189,7 +189,7 @@ class CauseFinder {
   }
 
   absl::Status TrySlowRanks() {
-    std::vector<SlowRank> slow = FindSlowRanks(replay_, min_gain_ns_);
+    std::vector<RankExcess> slow = FindSlowRanks(replay_, min_gain_ns_);
     std::vector<StepFinding> found;
     double best = 0;
     for (size_t i = 0; i < std::min(slow.size(), kMaxSubjects); ++i) {
@@ -199,7 +199,7 @@ class CauseFinder {
     }
     if (slow.size() > 1) {
       const double least = slow[0].ExcessNs() / 2;
-      std::erase_if(slow, [&](const SlowRank& one) { return one.ExcessNs() < least; });
+      std::erase_if(slow, [&](const RankExcess& one) { return one.ExcessNs() < least; });
     }
     if (slow.size() > 1) {
       ASSIGN_OR_RETURN(StepFinding together, ReplayAsMedian(slow));

@@ -58,7 +58,7 @@ RankPace PaceOf(const ReplayedRank& rank, const std::vector<TimeLabel>& labels) 
   pace.launches /= std::ssize(rank.steps);
   for (size_t kind = 0; kind < kTimeKinds; ++kind) {
     std::vector<double> times;
-    for (const GraphStep& step : rank.steps) {
+    for (const ReplayStep& step : rank.steps) {
       times.push_back(step.host_ns[kind]);
       pace.mean_ns[kind] += step.host_ns[kind] / steps;
     }
@@ -70,7 +70,7 @@ RankPace PaceOf(const ReplayedRank& rank, const std::vector<TimeLabel>& labels) 
 
 }  // namespace
 
-std::vector<SlowRank> FindSlowRanks(const JobReplay& replay, double min_excess_ns) {
+std::vector<RankExcess> FindSlowRanks(const JobReplay& replay, double min_excess_ns) {
   const std::vector<TimeLabel>& labels = replay.labels();
   MedianByKey<uint32_t> by_label;
   MedianByKey<std::pair<int64_t, std::string_view>> by_name;
@@ -89,11 +89,11 @@ std::vector<SlowRank> FindSlowRanks(const JobReplay& replay, double min_excess_n
   by_name.Seal();
   by_kind.Seal();
 
-  std::vector<SlowRank> slow;
+  std::vector<RankExcess> slow;
   for (size_t i = 0; i < replay.ranks().size(); ++i) {
     const ReplayedRank& rank = replay.ranks()[i];
     const RankPace pace = PaceOf(rank, labels);
-    SlowRank found{.rank = i};
+    RankExcess found{.rank = i};
     std::array<double, kTimeKinds> of_kind;
     of_kind.fill(1);
     for (const TimeKind kind : kHostKinds) {
@@ -117,7 +117,7 @@ std::vector<SlowRank> FindSlowRanks(const JobReplay& replay, double min_excess_n
     found.gpu_excess_ns = std::max(0.0, found.gpu_excess_ns);
     if (found.ExcessNs() > min_excess_ns) slow.push_back(std::move(found));
   }
-  std::ranges::stable_sort(slow, std::greater(), &SlowRank::ExcessNs);
+  std::ranges::stable_sort(slow, std::greater(), &RankExcess::ExcessNs);
   return slow;
 }
 

@@ -16,7 +16,7 @@
 namespace purlin {
 
 // Times are of one step.
-struct SlowRank {
+struct RankExcess {
   double ExcessNs() const { return gpu_excess_ns + host_excess_ns; }
 
   size_t rank = 0;  // into JobReplay::ranks()
@@ -27,6 +27,6 @@ struct SlowRank {
 };
 
 // Those whose excess is above `min_excess_ns`, the slowest first.
-std::vector<SlowRank> FindSlowRanks(const JobReplay& replay, double min_excess_ns);
+std::vector<RankExcess> FindSlowRanks(const JobReplay& replay, double min_excess_ns);
 
 }  // namespace purlin

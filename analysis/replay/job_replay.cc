@@ -141,10 +141,10 @@ absl::Status JobReplay::Add(int number, std::string host, RankGraph graph,
 
 absl::StatusOr<Dependencies> JobReplay::Load(size_t rank) const {
   const StoredRank& stored = stored_[rank];
-  Dependencies graph{std::vector<GraphNode>(stored.nodes), std::vector<GraphEdge>(stored.edges)};
+  Dependencies graph{std::vector<ReplayNode>(stored.nodes), std::vector<ReplayEdge>(stored.edges)};
   RETURN_IF_ERROR(ReadRecords(*graphs_, stored.offset, graph.nodes));
   RETURN_IF_ERROR(
-      ReadRecords(*graphs_, stored.offset + stored.nodes * sizeof(GraphNode), graph.edges));
+      ReadRecords(*graphs_, stored.offset + stored.nodes * sizeof(ReplayNode), graph.edges));
   return graph;
 }
 
@@ -251,7 +251,7 @@ absl::Status JobReplay::Finish() {
   size_t fewest = SIZE_MAX;
   for (const ReplayedRank& rank : ranks_) {
     recorded.emplace_back();
-    for (const GraphStep& step : rank.steps) recorded.back().push_back(step.recorded_ns);
+    for (const ReplayStep& step : rank.steps) recorded.back().push_back(step.recorded_ns);
     fewest = std::min(fewest, rank.steps.size());
   }
   baseline_.recorded_ns = MeanStep(recorded, solution.host_ns, 0);

@@ -39,7 +39,7 @@ struct ReplayedRank {
   int number = 0;
   std::string host;
   std::vector<LabelUse> uses;  // in the order of its graph's labels
-  std::vector<GraphStep> steps;
+  std::vector<ReplayStep> steps;
 };
 
 // The factor on the times that one of JobReplay::ranks() spends under a label. Any thread calls it.

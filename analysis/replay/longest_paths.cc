@@ -17,15 +17,15 @@ class PathFinder {
   explicit PathFinder(const RankRun& run)
       : run_(run), longest_(run.transfer_ns.size() + 1, kNoPath) {}
 
-  RankPaths Find(std::span<const GraphStep> steps) && {
-    const std::vector<GraphNode>& nodes = run_.graph.nodes;
+  RankPaths Find(std::span<const ReplayStep> steps) && {
+    const std::vector<ReplayNode>& nodes = run_.graph.nodes;
     std::vector<double> host(nodes.size());
     for (size_t i = 1; i < nodes.size(); ++i) {
-      for (const GraphEdge& edge : run_.graph.EdgesOf(i)) {
+      for (const ReplayEdge& edge : run_.graph.EdgesOf(i)) {
         const double factor = run_.factors[edge.label];
-        if (edge.role == GraphEdge::Role::kBlocks && factor == 0) continue;
+        if (edge.role == ReplayEdge::Role::kBlocks && factor == 0) continue;
         const double delay = edge.delay * factor;
-        if (edge.role == GraphEdge::Role::kHost) host[i] = host[edge.from] + delay;
+        if (edge.role == ReplayEdge::Role::kHost) host[i] = host[edge.from] + delay;
         for (const PathFrom& path : PathsTo(edge.from)) {
           if (longest_[path.source] == kNoPath) sources_.push_back(path.source);
           longest_[path.source] = std::max(longest_[path.source], path.ns + delay);
@@ -33,7 +33,7 @@ class PathFinder {
       }
       Finish(nodes[i]);
     }
-    for (const GraphStep& step : steps) {
+    for (const ReplayStep& step : steps) {
       for (const uint32_t node : {step.start, step.end}) {
         out_.to.emplace_back(PathsTo(node).begin(), PathsTo(node).end());
       }
@@ -72,7 +72,7 @@ class PathFinder {
     kept_.resize(kMaxPathsToNode);
   }
 
-  void Finish(const GraphNode& node) {
+  void Finish(const ReplayNode& node) {
     Prune();
     const double factor = run_.factors[node.label];
     if (node.port == kNoPort) {
@@ -105,7 +105,7 @@ class PathFinder {
 
 }  // namespace
 
-RankPaths FindLongestPaths(const RankRun& run, std::span<const GraphStep> steps) {
+RankPaths FindLongestPaths(const RankRun& run, std::span<const ReplayStep> steps) {
   return PathFinder(run).Find(steps);
 }
 
@@ -114,11 +114,11 @@ std::vector<double> TimeOnPath(const Dependencies& graph, std::span<const double
   std::vector<double> times(graph.nodes.size());
   const auto deciding = [&](size_t node) {
     return std::ranges::max(graph.EdgesOf(node), {},
-                            [&](const GraphEdge& edge) { return times[edge.from] + edge.delay; });
+                            [&](const ReplayEdge& edge) { return times[edge.from] + edge.delay; });
   };
   for (size_t i = 1; i < times.size(); ++i) {
-    const GraphNode& node = graph.nodes[i];
-    const GraphEdge edge = deciding(i);
+    const ReplayNode& node = graph.nodes[i];
+    const ReplayEdge edge = deciding(i);
     times[i] =
         node.port != kNoPort ? port_ends[node.port] : times[edge.from] + edge.delay + node.duration;
   }
@@ -131,7 +131,7 @@ std::vector<double> TimeOnPath(const Dependencies& graph, std::span<const double
       now -= taken;
     };
     for (uint32_t node = piece.node; node != 0 && now > piece.from_ns;) {
-      const GraphEdge edge = deciding(node);
+      const ReplayEdge edge = deciding(node);
       node = edge.from;
       go_back(now - times[node], edge.label);
       if (graph.nodes[node].port != kNoPort) break;

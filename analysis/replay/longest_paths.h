@@ -35,7 +35,7 @@ struct RankRun {
   std::span<const double> transfer_ns;  // for each port, as recorded
 };
 
-RankPaths FindLongestPaths(const RankRun& run, std::span<const GraphStep> steps);
+RankPaths FindLongestPaths(const RankRun& run, std::span<const ReplayStep> steps);
 
 // A piece of the critical path that lies within one rank. It ends when `node` is ready to start.
 struct PathPiece {

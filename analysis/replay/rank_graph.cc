@@ -119,7 +119,7 @@ class GraphBuilder {
     uint32_t end = kNoNode;
   };
   struct StepParts {
-    GraphStep step;
+    ReplayStep step;
     std::vector<int32_t> earlier;      // the last events that were launched before it
     std::map<StreamId, int32_t> last;  // its own
     int32_t first = kNoEvent;
@@ -131,14 +131,14 @@ class GraphBuilder {
     return timed ? &activity_.spans[event.cause] : nullptr;
   }
 
-  uint32_t AddNode(double time, GraphNode node = {}) {
+  uint32_t AddNode(double time, ReplayNode node = {}) {
     node.edges_end = graph_.dependencies.edges.size();
     graph_.dependencies.nodes.push_back(node);
     times_.push_back(time);
     return times_.size() - 1;
   }
   void AddEdge(uint32_t from, double delay, uint32_t label = TimeLabeller::kLatency,
-               GraphEdge::Role role = GraphEdge::Role::kOther) {
+               ReplayEdge::Role role = ReplayEdge::Role::kOther) {
     graph_.dependencies.edges.push_back({delay, from, label, role});
   }
 
@@ -207,7 +207,7 @@ class GraphBuilder {
   void AddEvent(int32_t index) {
     const GpuEvent& event = activity_.events[index];
     const double start = At(event.start);
-    std::vector<GraphEdge>& edges = graph_.dependencies.edges;
+    std::vector<ReplayEdge>& edges = graph_.dependencies.edges;
     const size_t first = edges.size();
     if (CallOf(event) != nullptr) {
       const CallNodes& call = calls_[event.cause];
@@ -240,12 +240,12 @@ class GraphBuilder {
       if (last != kNoEvent) AddEdge(node_of_event_[last], 0);
       AddEdge(times_[timelines_[0].node] <= start ? timelines_[0].node : 0, 0);
     }
-    GraphEdge& decides = *deciding();
+    ReplayEdge& decides = *deciding();
     decides.delay = start - times_[decides.from];
     if (decides.delay > kMaxLatencyNs && decides.label == TimeLabeller::kLatency) {
       decides.label = TimeLabeller::kUnexplained;
     }
-    for (GraphEdge& edge : std::span(edges).subspan(first)) {
+    for (ReplayEdge& edge : std::span(edges).subspan(first)) {
       edge.delay = std::min(edge.delay, start - times_[edge.from]);
     }
     FinishEvent(index);
@@ -254,8 +254,8 @@ class GraphBuilder {
   void FinishEvent(int32_t index) {
     const GpuEvent& event = activity_.events[index];
     const CollectiveKind* kind = kind_of_event_[index];
-    GraphNode node{.duration = At(event.end) - At(event.start),
-                   .label = labels_.OfEvent(index, kind)};
+    ReplayNode node{.duration = At(event.end) - At(event.start),
+                    .label = labels_.OfEvent(index, kind)};
     if (kind != nullptr) {
       node.port = static_cast<int32_t>(graph_.ports.size());
       const bool has_root = kind->name == "broadcast" || kind->name == "reduce" ||
@@ -286,7 +286,7 @@ class GraphBuilder {
   bool InSteadyStep() const { return step_ != kNoStep && marks_.steady[step_]; }
 
   void AddHostEdge(const HostPoint& point, double ns, uint32_t label, int64_t count) {
-    AddEdge(timelines_[point.timeline].node, ns, label, GraphEdge::Role::kHost);
+    AddEdge(timelines_[point.timeline].node, ns, label, ReplayEdge::Role::kHost);
     if (!InSteadyStep()) return;
     Count(label, ns, count);
     if (point.timeline > 0) return;
@@ -340,7 +340,7 @@ class GraphBuilder {
     for (const int32_t event : awaited) {
       const double delay = waited ? after : std::min(after, kBlockingCallNs);
       AddEdge(node_of_event_[event], delay, unexplained ? TimeLabeller::kUnexplained : label,
-              GraphEdge::Role::kBlocks);
+              ReplayEdge::Role::kBlocks);
     }
   }
 
@@ -359,7 +359,7 @@ class GraphBuilder {
       AddEdge(line.node, 0);
       AddEdge(main, time - times_[main], labels_.OfStretch(*timelines_[0].last, point, kNoSpan));
     } else if (line.last == nullptr) {
-      AddEdge(0, time, TimeLabeller::kUnexplained, GraphEdge::Role::kHost);
+      AddEdge(0, time, TimeLabeller::kUnexplained, ReplayEdge::Role::kHost);
     } else {
       const uint32_t label = labels_.OfStretch(*line.last, point, line.input);
       AddHostEdge(point, ns, label, graph_.labels[label].kind == TimeKind::kLaunch ? 0 : 1);
@@ -421,8 +421,9 @@ class GraphBuilder {
       }
       if (points_.empty() && i == 0 && first != kNoEvent) {
         // It begins with its first event, and so has that event's edges.
-        const std::span<const GraphEdge> edges = graph_.dependencies.EdgesOf(node_of_event_[first]);
-        for (const GraphEdge& edge : std::vector(edges.begin(), edges.end())) {
+        const std::span<const ReplayEdge> edges =
+            graph_.dependencies.EdgesOf(node_of_event_[first]);
+        for (const ReplayEdge& edge : std::vector(edges.begin(), edges.end())) {
           AddEdge(edge.from, edge.delay, edge.label);
         }
         starts.push_back(AddNode(At(activity_.events[first].start)));

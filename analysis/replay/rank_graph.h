@@ -58,7 +58,7 @@ struct LabelUse {
   double factor = 1;  // the mean of GraphInput::event_factors, weighted by time
 };
 
-struct GraphEdge {
+struct ReplayEdge {
   enum class Role : uint32_t {
     kHost,    // along a host thread
     kBlocks,  // the host waits for the GPU; it is dropped if its label's time is removed
@@ -73,7 +73,7 @@ struct GraphEdge {
 
 inline constexpr int32_t kNoPort = -1;
 
-struct GraphNode {
+struct ReplayNode {
   double duration = 0;  // of a GPU event; for a port the job's replay decides it
   uint32_t label = 0;
   uint32_t edges_end = 0;  // its edges begin where those of the node before it end
@@ -82,13 +82,13 @@ struct GraphNode {
 
 // Each node comes after those that it depends on. Node 0 is the start of the recording.
 struct Dependencies {
-  std::span<const GraphEdge> EdgesOf(size_t node) const {
+  std::span<const ReplayEdge> EdgesOf(size_t node) const {
     const size_t first = node == 0 ? 0 : nodes[node - 1].edges_end;
     return std::span(edges).subspan(first, nodes[node].edges_end - first);
   }
 
-  std::vector<GraphNode> nodes;
-  std::vector<GraphEdge> edges;
+  std::vector<ReplayNode> nodes;
+  std::vector<ReplayEdge> edges;
 };
 
 // A communication kernel. Only here does a rank depend on others.
@@ -103,7 +103,7 @@ struct Port {
 
 // A step ends when both the host and the GPU are done with it. It begins when the host has entered
 // it, and the GPU is done with earlier work. The members are nodes.
-struct GraphStep {
+struct ReplayStep {
   uint32_t host_start = 0;
   uint32_t host_end = 0;
   uint32_t start = 0;
@@ -118,7 +118,7 @@ struct RankGraph {
   std::vector<LabelUse> uses;  // one for each label
   std::vector<Port> ports;     // in order of node
   // The steady ones. A recording without steps is one step, and an empty one has none.
-  std::vector<GraphStep> steps;
+  std::vector<ReplayStep> steps;
   std::vector<bool> in_steady_step;  // for each of Activity::events
   bool has_marked_steps = false;
   bool has_calls = false;  // GPU work can be traced back to the host
