@@ -365,7 +365,7 @@ absl::Status JobReplay::FindCriticalPath(const Solution& solution) {
       }
       pieces[rank].push_back({port != nullptr ? port->node : ranks_[rank].steps[step].end,
                               from - stored.start_ns, times[vertex] - stored.start_ns});
-      if (before == 0) spend(rank, TimeLabeller::kUnexplained, from - times[start]);
+      if (before == 0) spend(rank, TimeLabeller::kLateStart, from - times[start]);
     }
   }
   for (const auto& [rank, of_rank] : pieces) {
@@ -376,6 +376,20 @@ absl::Status JobReplay::FindCriticalPath(const Solution& solution) {
     }
     const std::vector<double> spent = TimeOnPath(graph, ends, of_rank, ranks_[rank].uses.size());
     for (uint32_t label = 0; label < spent.size(); ++label) spend(rank, label, spent[label]);
+  }
+  // What the host needs beyond the steps' own time is on the path too, once its lead is used up.
+  const double beyond = mean(solution.host_ns[chosen]) - mean(solution.step_ns[chosen]);
+  const auto on_host = [&](const LabelUse& use) {
+    const TimeKind kind = labels_[use.label].kind;
+    return kind == TimeKind::kLaunch || kind == TimeKind::kHost || kind == TimeKind::kInput ? use.ns
+                                                                                            : 0;
+  };
+  double host_total = 0;
+  for (const LabelUse& use : ranks_[chosen].uses) host_total += on_host(use);
+  if (beyond > 0 && host_total > 0) {
+    for (const LabelUse& use : ranks_[chosen].uses) {
+      critical[use.label] += beyond * std::ssize(ranks_[chosen].steps) * on_host(use) / host_total;
+    }
   }
   const double total = std::accumulate(critical.begin(), critical.end(), 0.0);
   for (double& ns : critical) ns = total > 0 ? ns / total * baseline_.recorded_ns : 0;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "analysis/collectives/alignment.h"
+#include "analysis/operators/call_roles.h"
 #include "analysis/operators/steps.h"
 #include "analysis/replay/host_timeline.h"
 #include "analysis/replay/stream_order.h"
@@ -21,14 +21,19 @@ namespace {
 constexpr double kMaxLatencyNs = 100'000;
 // The usual delays of a rank are its medians, up to this.
 constexpr double kMaxUsualDelayNs = 10'000;
+// Between two queued kernels, where a recording has no such pair to measure.
+constexpr double kDefaultGapNs = 1'500;
 // What a blocking call costs when there is nothing to wait for.
 constexpr double kBlockingCallNs = 5'000;
 // A launch found the queue full if about as much work was outstanding as there ever was, and it
 // took several times as long as a quick launch. Real queues hold hundreds of launches. By
 // judgement.
 constexpr int64_t kMinQueueDepth = 16;
+constexpr double kMaxLaunchCallNs = 10'000;
 constexpr double kFullQueueShare = 0.8;
 constexpr double kBlockedLaunchFactor = 4;
+// A wait this many times all GPU work before it is at the start of a recording. By judgement.
+constexpr double kBacklogFactor = 10;
 
 constexpr uint32_t kNoNode = UINT32_MAX;
 
@@ -145,26 +150,30 @@ class GraphBuilder {
   void MeasureUsualDelays() {
     std::vector<double> gaps;
     std::vector<double> latencies;
-    std::vector<double> calls;
     std::map<StreamId, int64_t> free_at;
     for (const GpuEvent& event : activity_.events) {
       const HostSpan* call = CallOf(event);
       int64_t& before = free_at.try_emplace(event.StreamOf(), origin_).first->second;
       if (call != nullptr && call->end >= before) {
         latencies.push_back(At(event.start) - At(call->end));
-      } else {
-        gaps.push_back(At(event.start) - At(before));
+      } else if (call == nullptr || At(call->end) + kMaxUsualDelayNs < At(before)) {
+        if (event.work != KernelWork::kCommunication) gaps.push_back(At(event.start) - At(before));
       }
       before = event.end;
       ends_.push_back(event.end);
-      if (call != nullptr) calls.push_back(At(call->end) - At(call->start));
+      if (call == nullptr) continue;
+      // In a recording whose queue is always full, no launch of a kernel shows its own cost.
+      const auto [quick, is_new] = quick_launch_.try_emplace(call->name, kMaxLaunchCallNs);
+      const double ns = At(call->end) - At(call->start);
+      const bool first_graph =
+          is_new && RoleOfCall(activity_.NameOf(*call)) == CallRole::kLaunchesGraph;
+      quick->second = first_graph ? ns : std::min(quick->second, ns);
     }
     const auto usual = [](std::vector<double> delays) {
       return delays.empty() ? 0 : std::clamp(Median(std::move(delays)), 0.0, kMaxUsualDelayNs);
     };
-    gap_ = usual(std::move(gaps));
+    gap_ = gaps.empty() ? kDefaultGapNs : usual(std::move(gaps));
     latency_ = usual(std::move(latencies));
-    if (!calls.empty()) quick_launch_ = Quantile(std::move(calls), 0.05);
     std::ranges::sort(ends_);
   }
 
@@ -202,6 +211,12 @@ class GraphBuilder {
       }
     }
     return launches;
+  }
+
+  // Some tracers leave out the work that was launched before the recording. It shows as a long wait
+  // without a cause, when next to nothing has run yet.
+  bool IsBacklog(double wait_ns) const {
+    return wait_ns > std::max(kLongStretchNs, kBacklogFactor * launched_ns_);
   }
 
   void AddEvent(int32_t index) {
@@ -248,6 +263,12 @@ class GraphBuilder {
     for (ReplayEdge& edge : std::span(edges).subspan(first)) {
       edge.delay = std::min(edge.delay, start - times_[edge.from]);
     }
+    const bool after_backlog =
+        launched && decides.label == TimeLabeller::kUnexplained && IsBacklog(decides.delay);
+    if (after_backlog) {
+      backlog_end_ = AddNode(start);
+      AddEdge(backlog_end_, 0);
+    }
     FinishEvent(index);
   }
 
@@ -267,6 +288,7 @@ class GraphBuilder {
     node_of_event_[index] = AddNode(At(event.end), node);
     order_.NoteLaunch(index);
     ++launched_;
+    launched_ns_ += node.duration;
     if (!input_.event_factors.empty()) {
       scaled_ns_.resize(graph_.labels.size());
       scaled_ns_[node.label].first += node.duration;
@@ -295,8 +317,10 @@ class GraphBuilder {
 
   // The event whose end made room for a launch that found the queue full.
   int32_t EventThatMadeRoom(const HostSpan& call) const {
-    const bool full = queue_depth_ >= kMinQueueDepth &&
-                      At(call.end) - At(call.start) > kBlockedLaunchFactor * quick_launch_ &&
+    const auto quick = quick_launch_.find(call.name);
+    const bool full = queue_depth_ >= kMinQueueDepth && quick != quick_launch_.end() &&
+                      At(call.end) - At(call.start) >
+                          kBlockedLaunchFactor * std::max(quick->second, kBlockingCallNs) &&
                       static_cast<double>(Outstanding(launched_ + 1, call.end)) >=
                           kFullQueueShare * static_cast<double>(queue_depth_);
     const int32_t event = full ? order_.LastEndedBy(call.end) : kNoEvent;
@@ -320,7 +344,8 @@ class GraphBuilder {
       kind = TimeKind::kSync;
     } else if (const int32_t room = EventThatMadeRoom(activity_.spans[point.index]);
                room != kNoEvent) {
-      AddHostEdge(point, std::min(ns, quick_launch_), labels_.OfCall(kind, point.index), 1);
+      AddHostEdge(point, std::min(ns, quick_launch_.at(activity_.spans[point.index].name)),
+                  labels_.OfCall(kind, point.index), 1);
       AddEdge(node_of_event_[room], At(point.time) - times_[node_of_event_[room]]);
       return;
     }
@@ -335,7 +360,13 @@ class GraphBuilder {
                                    : std::min(ns, kBlockingCallNs);
     // A call that went on waiting after all recorded work had ended waited for something else.
     const bool unexplained = kind == TimeKind::kSync && after > kLongStretchNs;
-    AddHostEdge(point, own, unexplained && !waited ? TimeLabeller::kUnexplained : label, 1);
+    if (unexplained && !waited) {
+      AddHostEdge(point, kBlockingCallNs, label, 1);
+      AddEdge(timelines_[point.timeline].node, ns, TimeLabeller::kUnexplained);
+      if (IsBacklog(ns)) backlog_end_ = times_.size();
+      return;
+    }
+    AddHostEdge(point, own, label, 1);
     if (InSteadyStep()) Count(label, ns - own, 0);
     for (const int32_t event : awaited) {
       const double delay = waited ? after : std::min(after, kBlockingCallNs);
@@ -412,6 +443,7 @@ class GraphBuilder {
         gpu_end = std::max(gpu_end, times_[ends.back()]);
       }
       std::vector<uint32_t> starts = {step.host_start, previous};
+      if (i == 0 && times_[backlog_end_] < gpu_end) starts.push_back(backlog_end_);
       for (const int32_t event : earlier) {
         // Work that outlasts the step, such as a persistent kernel, does not hold it back.
         if (marks_.of_event[event] != static_cast<int32_t>(i) &&
@@ -457,10 +489,12 @@ class GraphBuilder {
   int64_t origin_ = 0;
   int32_t step_ = kNoStep;  // that the main thread is in
   int64_t launched_ = 0;
-  int64_t queue_depth_ = 0;  // the most events that were ever outstanding
+  double launched_ns_ = 0;
+  uint32_t backlog_end_ = 0;  // a node
+  int64_t queue_depth_ = 0;   // the most events that were ever outstanding
   double gap_ = 0;
   double latency_ = 0;
-  double quick_launch_ = 0;
+  std::map<TextId, double> quick_launch_;  // the shortest call of each name
 };
 
 }  // namespace

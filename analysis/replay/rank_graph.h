@@ -35,7 +35,8 @@ enum class TimeKind : uint8_t {
   kInput,
   kAllocator,
   kSync,
-  kLatency,  // from a launch to its kernel, and between queued kernels
+  kLatency,    // from a launch to its kernel, and between queued kernels
+  kLateStart,  // another rank began its recording after this one began its step
   kUnexplained,
 };
 inline constexpr size_t kTimeKinds = static_cast<size_t>(TimeKind::kUnexplained) + 1;

@@ -1,6 +1,7 @@
 #include "analysis/replay/stream_order.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <tuple>
 #include <utility>
@@ -10,8 +11,10 @@ namespace {
 
 // Older traces round times to a microsecond, so two that follow each other may seem to overlap.
 constexpr int64_t kRoundingNs = 1'000;
-// How far a GPU's timestamps may be ahead of the host's. By judgement.
+// How far a GPU's timestamps may be ahead of the host's. A long call is taken to have waited for
+// work that seems to end up to a tenth of its length later, within the larger limit. By judgement.
 constexpr int64_t kClockSlackNs = 5'000;
+constexpr int64_t kMaxClockSlackNs = 1'000'000;
 // An event that began this soon after another stream's ended, and no sooner although it could, was
 // waiting for it. Real waits across streams take 2 to 20 us.
 constexpr int64_t kHandOverNs = 30'000;
@@ -161,9 +164,13 @@ std::vector<int32_t> StreamOrder::AwaitedByCall(int32_t call, CallEffect effect)
   using enum CallEffect;
   const HostSpan& span = activity_.spans[call];
   const auto end_of = [&](int32_t event) { return activity_.events[event].end; };
+  const int64_t slack =
+      effect == kCopy || effect == kFree
+          ? kClockSlackNs
+          : std::clamp((span.end - span.start) / 10, kClockSlackNs, kMaxClockSlackNs);
   const auto if_done = [&](int32_t event) {
-    return event != kNoEvent && end_of(event) - kClockSlackNs <= span.end ? std::vector{event}
-                                                                          : std::vector<int32_t>();
+    return event != kNoEvent && end_of(event) - slack <= span.end ? std::vector{event}
+                                                                  : std::vector<int32_t>();
   };
   if (effect == kCopy || effect == kBlockingCopy) {
     if (latest_ == kNoEvent || activity_.events[latest_].cause != call) return {};
@@ -193,7 +200,8 @@ std::vector<int32_t> StreamOrder::AwaitedByCall(int32_t call, CallEffect effect)
   }
   if (done.empty()) return done;
   // The stream that it did wait for, or else the one that got work last.
-  const int32_t last = std::ranges::max(done, {}, end_of);
+  const int32_t last =
+      std::ranges::min(done, {}, [&](int32_t event) { return std::abs(end_of(event) - span.end); });
   if (end_of(last) > span.start) return {last};
   return {std::ranges::max(done, {}, [&](int32_t event) { return position_[event]; })};
 }

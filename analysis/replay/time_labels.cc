@@ -33,6 +33,7 @@ TimeLabeller::TimeLabeller(const GraphInput& input, RankGraph& graph)
     : input_(input), activity_(input.activity), graph_(graph) {
   OfText(TimeKind::kLatency, 0, kNoFrame);
   OfText(TimeKind::kUnexplained, 0, kNoFrame);
+  OfText(TimeKind::kLateStart, 0, kNoFrame);
   for (int32_t i = 0; i < std::ssize(activity_.spans); ++i) {
     const HostSpan& span = activity_.spans[i];
     if (span.start != kNullInt &&
@@ -132,8 +133,8 @@ uint32_t TimeLabeller::OfStretch(const HostPoint& from, const HostPoint& to, int
     return Find(TimeKind::kHost, {-1, 0, 0}, kNoFrame,
                 [] { return NameAndContext("code between operators", ""); });
   }
-  return to.effect == CallEffect::kNone ? OfText(TimeKind::kLaunch, 0, kNoFrame)
-                                        : OfCall(TimeKind::kLaunch, to.index);
+  const bool issues = to.effect == CallEffect::kLaunch || to.effect == CallEffect::kCopy;
+  return issues ? OfCall(TimeKind::kLaunch, to.index) : OfText(TimeKind::kLaunch, 0, kNoFrame);
 }
 
 // The shortest span or function that holds the middle of the stretch, and at least half of it.

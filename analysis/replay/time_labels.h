@@ -22,6 +22,7 @@ class TimeLabeller {
  public:
   static constexpr uint32_t kLatency = 0;
   static constexpr uint32_t kUnexplained = 1;
+  static constexpr uint32_t kLateStart = 2;
 
   // It fills the `labels` and `uses` of the graph.
   TimeLabeller(const GraphInput& input, RankGraph& graph);

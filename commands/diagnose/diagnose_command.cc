@@ -41,8 +41,8 @@ constexpr FlagTable<DiagnoseFlags> kDiagnoseFlags = {[](FlagSet& flags, Diagnose
 }};
 
 constexpr std::array<std::string_view, kTimeKinds> kTimeKindNames = {
-    "kernels", "communication", "copies",        "issuing work",   "host code",
-    "input",   "allocator",     "synchronising", "launch latency", "not recorded"};
+    "kernels",   "communication", "copies",         "issuing work",        "host code",   "input",
+    "allocator", "synchronising", "launch latency", "a rank's late start", "not recorded"};
 
 RowWriter& NextRowOf(const Diagnosis& diagnosis, RowWriter& rows) {
   rows.Next();

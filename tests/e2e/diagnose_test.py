@@ -118,7 +118,11 @@ class DiagnoseTest(PurlinTest):
     def simulate(self, program, job, change):
         out = self.folder / str(len(list(self.folder.iterdir())))
         flags = f"--ranks 4 --steps 4 --layers 4 {job}".split()
-        return out, make_steps.generate([out, *flags], program), make_steps.generate(["-", *flags, *change.split()], program)
+        return (
+            out,
+            make_steps.generate([out, *flags], program),
+            make_steps.generate(["-", *flags, *change.split()], program),
+        )
 
     def assert_gain(self, program, job, mend, cause, rank=None):
         with self.subTest(job):
@@ -142,7 +146,7 @@ class DiagnoseTest(PurlinTest):
         self.assert_gain(program, "--slow-rank 1=1.4", "--slow-rank 1=1", "straggler", rank=1)
         self.assert_gain(program, "--link-gbps 15", "--link-gbps 1e9", "communication")
         self.assert_forecast(program, "--link-gbps 60", "--speed-up Cijk=3")
-        self.assert_forecast(program, "--link-gbps 200", "--link-gbps 20", "--network 0.1")
+        self.assert_forecast(program, "--link-gbps 100", "--link-gbps 25", "--network 0.25")
 
     def test_tensor_parallel(self):
         self.check_program(tensor_parallel)
