@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "analysis/forecast/rank_work.h"
@@ -59,6 +60,13 @@ void ApplyGroupFactors(const Activity& activity, const RankWork& work,
   }
 }
 
+void ForgetModelError(TimeBreakdown& parts) {
+  const auto forget = [](ForecastTimes& times) { times.predicted_us = times.checked_us = 0; };
+  std::ranges::for_each(parts.by_kind, forget);
+  std::ranges::for_each(parts.by_method, forget);
+  for (auto& [key, times] : parts.by_name) forget(times);
+}
+
 absl::StatusOr<RankForecast> ForecastRank(const ForecastOptions& options, const JobShards& job,
                                           const Rank& rank) {
   RankForecast result{.job = &job, .rank = rank.number};
@@ -93,7 +101,10 @@ absl::StatusOr<RankForecast> ForecastRank(const ForecastOptions& options, const 
                                                    options.include_unlinked, factors}));
   std::vector<double> of_group;
   result.parts = ProjectRankWork(work, projector, result.basis, of_group);
-  if (stands_in) result.basis = {.to = result.from};
+  if (stands_in) {
+    result.basis = {.to = result.from};
+    ForgetModelError(result.parts);
+  }
   ApplyGroupFactors(activity, work, of_group, factors);
   result.collectives = RankCollectives::Of(job, rank, activity);
   result.graph =

@@ -190,8 +190,10 @@ void AddForecastPeaks(const Forecast& forecast, Report& report) {
 
 Report ReportOfForecast(const Forecast& forecast) {
   Report report{.warnings = forecast.warnings};
+  // On the same GPU, the step is the answer.
+  if (forecast.to.empty()) AddForecastStep(forecast.step, report);
   AddForecastTotal(forecast, report);
-  AddForecastStep(forecast.step, report);
+  if (!forecast.to.empty()) AddForecastStep(forecast.step, report);
   RowWriter jobs(report, "forecast_jobs", "By job");
   for (const JobForecast& job : forecast.jobs) {
     ShowForecastTimes(jobs.Next().Show("Job", job.name), TotalOfKinds(job.by_kind));
