@@ -170,6 +170,7 @@ class JobDiagnoser {
     found.gaps.no_shapes = !gaps_.no_kernels && profile.modelled.empty();
     found.gaps.missing_ranks = std::max<int64_t>(0, world_size_ - found.ranks);
     found.gaps.untied_communication = 2 * baseline.untied_ports > baseline.ports;
+    found.gaps.untied_ranks = found.ranks > 1 && baseline.untied_ports == baseline.ports;
     found.gaps.broken_cycles = baseline.broken_cycles;
     for (size_t i = 0; i < baseline.critical_ns.size(); ++i) {
       found.critical_ns[static_cast<size_t>(replay_.labels()[i].kind)] += baseline.critical_ns[i];

@@ -75,6 +75,7 @@ struct SourceGaps {
   int64_t missing_ranks = 0;
   // Most communication has no partner in the source, so its time includes waiting for others.
   bool untied_communication = false;
+  bool untied_ranks = false;  // it has several, and nothing shows that they wait for one another
   int64_t broken_cycles = 0;
 };
 

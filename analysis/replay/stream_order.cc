@@ -21,6 +21,8 @@ constexpr int64_t kHandOverNs = 30'000;
 // Bound the searches backwards, so that time stays in proportion to the events.
 constexpr ptrdiff_t kMaxOverlapping = 8;
 constexpr size_t kMaxPendingWaits = 1024;
+// A program may make a new stream for each task. Only this many are taken to be in use at once.
+constexpr size_t kMaxActiveStreams = 32;
 
 }  // namespace
 
@@ -72,6 +74,10 @@ void StreamOrder::NoteLaunch(int32_t event) {
   stream.waits_seen = waits_.size();
   position_[event] = launches_++;
   latest_ = event;
+  if (!active_.empty() && active_.back() == stream_of_[event]) return;
+  std::erase(active_, stream_of_[event]);
+  if (active_.size() == kMaxActiveStreams) active_.erase(active_.begin());
+  active_.push_back(stream_of_[event]);
 }
 
 ptrdiff_t StreamOrder::CountDone(const Stream& stream, size_t launches, int64_t time) const {
@@ -115,8 +121,9 @@ std::vector<int32_t> StreamOrder::TakeAwaited(int32_t event, int64_t ready) {
 
   // Those that held it back come first, then the stream that computes most, then the latest.
   std::vector<std::tuple<bool, double, int64_t, size_t, ptrdiff_t>> candidates;
-  for (size_t i = 0; i < streams_.size(); ++i) {
+  for (const size_t i : active_) {
     if (&streams_[i] == &own) continue;
+    if (pending.empty() && activity_.events[streams_[i].events.back()].end <= ready) continue;
     const ptrdiff_t done = CountDone(streams_[i], wait.launches_before, start);
     if (done == 0 || done <= own.awaited[i]) continue;
     const int64_t end = activity_.events[streams_[i].events[done - 1]].end;
@@ -143,7 +150,8 @@ std::vector<int32_t> StreamOrder::TakeAwaited(int32_t event, int64_t ready) {
 
 int32_t StreamOrder::LastEndedBy(int64_t time) const {
   int32_t last = kNoEvent;
-  for (const Stream& stream : streams_) {
+  for (const size_t i : active_) {
+    const Stream& stream = streams_[i];
     const ptrdiff_t done = CountDone(stream, launches_, time);
     if (done == 0) continue;
     const int32_t event = stream.events[done - 1];
@@ -154,9 +162,8 @@ int32_t StreamOrder::LastEndedBy(int64_t time) const {
 
 std::vector<int32_t> StreamOrder::Tails() const {
   std::vector<int32_t> tails;
-  for (const Stream& stream : streams_) {
-    if (!stream.events.empty()) tails.push_back(stream.events.back());
-  }
+  tails.reserve(active_.size());
+  for (const size_t i : active_) tails.push_back(streams_[i].events.back());
   return tails;
 }
 

@@ -38,7 +38,7 @@ class StreamOrder {
   std::vector<int32_t> AwaitedByCall(int32_t call, CallEffect effect) const;
   // The launched event that was the last to end by `time`.
   int32_t LastEndedBy(int64_t time) const;
-  // The last event of each stream.
+  // The last event of each stream that is in use.
   std::vector<int32_t> Tails() const;
 
  private:
@@ -63,6 +63,7 @@ class StreamOrder {
   const Activity& activity_;
   std::map<StreamId, size_t> numbers_;
   std::vector<Stream> streams_;
+  std::vector<size_t> active_;       // the streams that got work most recently, the latest last
   std::vector<uint32_t> stream_of_;  // for each event
   std::vector<size_t> position_;     // for each event, among all launches
   size_t launches_ = 0;

@@ -45,7 +45,7 @@ std::string WhatWasSeen(const StepFinding& finding, const SourceGaps& gaps) {
                     finding.host_is_slow
                         ? ""
                         : StrCat(" (", SignedPercent(finding.gpu_slowdown_percent), ")"),
-                    ", and the others wait.");
+                    gaps.untied_ranks ? "." : ", and the others wait.");
     case StepCause::kCommunication:
       return StrCat("Transfers are ", critical, " of the critical path, in ", calls, " a step.",
                     gaps.untied_communication || gaps.missing_ranks > 0
@@ -248,6 +248,11 @@ std::vector<std::string> LimitsOfDiagnosis(const Diagnosis& diagnosis) {
     limits.push_back(StrCat("The source lacks ", gaps.missing_ranks, " of ",
                             gaps.missing_ranks + diagnosis.ranks,
                             " ranks, and a late one among them would look like communication."));
+  }
+  if (gaps.untied_ranks) {
+    limits.emplace_back(
+        "No GPU communication ties the ranks, so each is replayed alone, and a gain is their "
+        "mean.");
   }
   if (gaps.no_steps) {
     limits.emplace_back(
