@@ -23,6 +23,7 @@ QUERIES = {
     "analyze": [{"source": "job:s0", "block": "2"}],
     "roofline": [{"source": "job:s0", "per-dispatch": ""}],
     "report": [{"source": "job:trace"}],
+    "diagnose": [{"source": "job:trace"}],
     "simulate": [{"M": 64, "N": 64, "K": 64}],
     "forecast": [{"source": "job:trace", "to": "MI355X"}],
     "compare": [{"source": "job:s7", "baseline": "job:s0"}],
