@@ -5,13 +5,15 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <utility>
 
 #include "analysis/diagnose/findings.h"
-#include "analysis/forecast/counted_work.h"
 #include "analysis/replay/job_replay.h"
+#include "analysis/roofline/roofline.h"
 #include "analysis/simulate/chosen_device.h"
 #include "analysis/trace/shape_efficiency.h"
+#include "base/machine_failure.h"
 #include "base/statistics.h"
 #include "base/strings.h"
 
@@ -27,34 +29,50 @@ constexpr double kMaxUnexplainedShare = 0.1;
 
 double ReachableNs(double roof_ns) { return kShortestKernelNs + roof_ns / kReachableShareOfRoof; }
 
-// For each event, the share of its time that its counted work needs. Empty without counters.
-absl::StatusOr<std::vector<double>> SharesByCounters(const JobShards& job, const Rank& rank,
-                                                     const Activity& activity,
-                                                     const DiagnosisOptions& options) {
-  std::vector<double> shares;
-  if (rank.passes.empty()) return shares;
-  const absl::StatusOr<RankDevice> found = DeviceOfRank(options.device, job.arch, rank.gpu);
-  if (!found.ok()) return shares;
-  const Device& device = found->device;
-  ASSIGN_OR_RETURN(const auto demands, CountDemands(rank, device));
-  for (const GpuEvent& event : activity.events) {
-    double& share = shares.emplace_back(1);
-    if (event.launch < 0 || event.end <= event.start) continue;
-    const std::optional<Demand>& demand = demands[rank.launches[event.launch].shape];
-    if (!demand) continue;
-    const auto ns = [](double amount, const Rate& rate) {
-      return rate.Achievable() > 0 ? amount / rate.Achievable() : 0;
-    };
-    double arithmetic = 0;
-    for (size_t type = 0; type < kPrecisions; ++type) {
-      arithmetic += ns(demand->matrix[type] / 1e3, device.matrix[type]) +
-                    ns(demand->vector[type] / 1e3, device.vector[type]);
+// The kernels' distances from their roofs, as `roofline` gives them. They are worked out when the
+// first rank with counters asks. Any thread may call it.
+class CountedKernels {
+ public:
+  CountedKernels(const Workload& workload, const DiagnosisOptions& options)
+      : workload_(workload), options_{.arch = options.device ? options.device->name : ""} {}
+
+  // For each event, the share of its time that its counted work needs. Empty without counters.
+  absl::StatusOr<std::vector<double>> SharesOf(const Rank& rank, const Activity& activity) {
+    std::vector<double> shares;
+    if (rank.passes.empty()) return shares;
+    std::call_once(once_, [this] { status_ = Measure(); });
+    RETURN_IF_ERROR(status_);
+    for (const GpuEvent& event : activity.events) {
+      double& share = shares.emplace_back(1);
+      const auto found = time_at_roof_.find(activity.NameOf(event));
+      const auto ns = static_cast<double>(event.end - event.start);
+      if (found != time_at_roof_.end() && ns > 0) share = ReachableNs(found->second * ns) / ns;
     }
-    share = ReachableNs(std::max(arithmetic, ns(demand->bytes, device.bandwidth))) /
-            static_cast<double>(event.end - event.start);
+    return shares;
   }
-  return shares;
-}
+
+ private:
+  absl::Status Measure() {
+    Diagnostics repeated;
+    const auto roofline = AnalyzeRoofline({.jobs = workload_.jobs}, options_, repeated);
+    // Other counters than the roofline's, or a GPU without ceilings, only leave kernels unjudged.
+    if (!roofline.ok()) {
+      return IsMachineFailure(roofline.status()) ? roofline.status() : absl::OkStatus();
+    }
+    for (const KernelRoofline& kernel : roofline->measured.kernels) {
+      const double share = 1 - kernel.TimeAtStake() / kernel.total_ns;
+      // On several GPU models, the one that promises least counts.
+      if (share > 0) time_at_roof_[kernel.name] = std::max(time_at_roof_[kernel.name], share);
+    }
+    return absl::OkStatus();
+  }
+
+  const Workload& workload_;
+  const RooflineOptions options_;
+  std::once_flag once_;  // guards the two below
+  absl::Status status_;
+  std::map<std::string, double> time_at_roof_;  // as a share of the kernel's time
+};
 
 struct DiagnosedRank {
   RankOperators operators;
@@ -87,9 +105,10 @@ std::map<double, double> FlopsOfStep(const RankOperators& operators, const RankG
 }
 
 absl::StatusOr<DiagnosedRank> ReduceForDiagnosis(const DiagnosisOptions& options,
-                                                 const JobShards& job, const Rank& rank) {
+                                                 CountedKernels& counted, const JobShards& job,
+                                                 const Rank& rank) {
   ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
-  ASSIGN_OR_RETURN(const auto shares, SharesByCounters(job, rank, activity, options));
+  ASSIGN_OR_RETURN(const auto shares, counted.SharesOf(rank, activity));
   DiagnosedRank part{
       .operators = RankOperators::Of(job, rank, activity, {.device = options.device}),
       .collectives = RankCollectives::Of(job, rank, activity),
@@ -211,11 +230,12 @@ absl::StatusOr<std::vector<Diagnosis>> Diagnose(const Workload& workload,
     jobs.push_back(std::move(found));
     return absl::OkStatus();
   };
+  CountedKernels counted(workload, options);
   using Part = std::pair<const JobShards*, DiagnosedRank>;
   RETURN_IF_ERROR(ScanRanks<Part>(
       workload, &diagnostics,
       [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Part> {
-        ASSIGN_OR_RETURN(DiagnosedRank part, ReduceForDiagnosis(options, job, rank));
+        ASSIGN_OR_RETURN(DiagnosedRank part, ReduceForDiagnosis(options, counted, job, rank));
         return Part(&job, std::move(part));
       },
       [&](Part part) -> absl::Status {
