@@ -371,6 +371,7 @@ absl::Status JobReplay::FindCriticalPath(const Solution& solution) {
   for (const auto& [rank, of_rank] : pieces) {
     ASSIGN_OR_RETURN(const Dependencies graph, Load(rank));
     std::vector<double> ends;
+    ends.reserve(stored_[rank].ports);
     for (size_t i = 0; i < stored_[rank].ports; ++i) {
       ends.push_back(times[solution.first_vertex[rank] + 2 * i + 1] - stored_[rank].start_ns);
     }
