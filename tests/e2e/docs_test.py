@@ -41,7 +41,8 @@ class DocsTest(ServerTest):
             trace = Trace(rank, 4)
             for size in range(256, 8192, 256):
                 with trace.label(f"ProfilerStep#{size // 256}"), trace.label("gemm_naive"):
-                    trace.gemm(size, 4096, 4096, 20 + size // 14)
+                    with trace.span("python_function", "nn.Module: Linear_0"), trace.span("python_function", "model.py(7): forward"):
+                        trace.gemm(size, 4096, 4096, 20 + size // 14)
             for folder in ("traces", "before", "after"):
                 self.write(f"{folder}/rank{rank}.json", trace.text())
         subprocess.run("gzip <traces/rank0.json >trace.json.gz", shell=True, cwd=self.folder, check=True)
