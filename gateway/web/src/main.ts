@@ -1,6 +1,7 @@
 // The frame around the views, and the way in.
 import { boot, offline, request, RequestError, setToken, token } from "./backend";
 import { currentRoute, linkTo } from "./route";
+import { FILTERS, linkToJob, Selection } from "./selection";
 import { awaiting, card, emptyState } from "./ui/blocks";
 import { button, field } from "./ui/controls";
 import { type Child, fill, h } from "./ui/dom";
@@ -9,19 +10,16 @@ import { compareView } from "./views/compare";
 import { fleetView } from "./views/fleet";
 import { healthView } from "./views/health";
 import { historyView } from "./views/history";
+import { jobPage } from "./views/job_frame";
+import { JOB_VIEWS } from "./views/job_views";
 import { jobsView } from "./views/jobs";
-import { operatorsView } from "./views/operators";
-import { overviewView } from "./views/overview";
-import { ranksView } from "./views/ranks";
-import { rooflineView } from "./views/roofline";
-import { sourceName, sourceOf, sourcesOf } from "./views/source";
+import { selectionChips } from "./views/selection_bar";
+import { sourceName, sourceOf } from "./views/source";
 import { tablesView } from "./views/tables";
 
 interface Page {
   title: string;
   draw: (params: URLSearchParams) => Child;
-  /** It is about one source, and stands among that source's tabs. */
-  ofSource?: boolean;
   /** Those whose saved report it draws. */
   commands: string[];
 }
@@ -32,10 +30,6 @@ const pages = new Map<string, Page>([
   ["fleet", { title: "Fleet", draw: fleetView, commands: ["top"] }],
   ["health", { title: "Health", draw: healthView, commands: [] }],
   ["compare", { title: "Comparison", draw: compareView, commands: ["compare", "check"] }],
-  ["job", { title: "Overview", draw: overviewView, ofSource: true, commands: ["analyze"] }],
-  ["roofline", { title: "Roofline", draw: rooflineView, ofSource: true, commands: ["roofline"] }],
-  ["operators", { title: "Operators", draw: operatorsView, ofSource: true, commands: ["report"] }],
-  ["ranks", { title: "Ranks", draw: ranksView, ofSource: true, commands: ["ranks"] }],
 ]);
 
 const header = h("header", { class: "top" });
@@ -49,7 +43,7 @@ function link(text: string, href: string, current: boolean): HTMLElement {
 
 function topLinks(view: string, params: URLSearchParams): Child {
   if (boot.mode === "server") {
-    const here = pages.get(view)?.ofSource || view === "compare" ? "jobs" : view;
+    const here = pages.has(view) && view !== "compare" ? view : "jobs";
     return ["jobs", "history", "fleet", "health"].map((name) =>
       link(pages.get(name)?.title ?? name, linkTo(name), name === here),
     );
@@ -60,7 +54,7 @@ function topLinks(view: string, params: URLSearchParams): Child {
     sources.map((source) =>
       link(
         sourceName(source),
-        linkTo("job", { source }),
+        linkToJob({ source }),
         view !== "compare" && source === sourceOf(params),
       ),
     ),
@@ -117,22 +111,31 @@ function signIn(): HTMLElement {
   return h("div", { class: "sign-in" }, card("Sign in", h("p", { class: "note" }, advice), form));
 }
 
-function heading(view: string, page: Page, params: URLSearchParams): Child {
-  const names = (page.ofSource && !offline ? [sourceOf(params)] : sourcesOf(params))
-    .map(sourceName)
-    .join(", ");
-  const title = page.ofSource ? names : page.title;
-  document.title = `${page.ofSource ? `${names} · ` : ""}${page.title} · purlin`;
-  const kept = { source: sourceOf(params), team: params.getAll("team") };
-  const tabs = [...pages]
-    .filter(([, each]) => each.ofSource)
-    .map(([name, each]) => link(each.title, linkTo(name, kept), name === view));
-  return h(
-    "div",
-    { class: "heading" },
-    h("h1", {}, title || page.title),
-    page.ofSource && !offline && h("nav", { class: "tabs", "aria-label": "Views" }, tabs),
-  );
+function drawsSaved(view: { commands: string[] }): boolean {
+  return view.commands.includes(boot.command ?? "");
+}
+
+/** A file has only the views that can draw its report. */
+const jobViews = offline ? JOB_VIEWS.filter(drawsSaved) : JOB_VIEWS;
+
+function savedView(asked: string): string {
+  const ofJob = jobViews.find(({ name }) => name === asked) ?? jobViews[0];
+  return ofJob?.name ?? [...pages].find(([, page]) => drawsSaved(page))?.[0] ?? "";
+}
+
+function content(view: string, params: URLSearchParams): Child {
+  const ofJob = jobViews.find(({ name }) => name === (view === "job" ? "overview" : view));
+  if (ofJob) return jobPage(ofJob, jobViews, params);
+  const page = pages.get(view);
+  if (!page && !offline)
+    return emptyState("There is no such view", h("a", { href: "#/" }, "Go to the start"));
+  const title = page?.title ?? `purlin ${boot.command ?? ""}`;
+  document.title = `${title} · purlin`;
+  return [
+    h("div", { class: "heading" }, h("h1", {}, title)),
+    offline && selectionChips(new Selection(params), [...FILTERS, "baseline"]),
+    page ? page.draw(params) : awaiting(tablesView),
+  ];
 }
 
 function draw(): void {
@@ -142,15 +145,7 @@ function draw(): void {
     fill(main, signIn());
     return;
   }
-  const saved = [...pages].find(([, page]) => page.commands.includes(boot.command ?? ""));
-  const view = offline
-    ? (saved?.[0] ?? "tables")
-    : asked || (boot.mode === "local" ? "job" : "jobs");
-  const page =
-    pages.get(view) ??
-    (offline
-      ? { title: `purlin ${boot.command ?? ""}`, draw: () => awaiting(tablesView), commands: [] }
-      : undefined);
+  const view = offline ? savedView(asked) : asked || (boot.mode === "local" ? "job" : "jobs");
   focusKey =
     document.activeElement instanceof HTMLElement ? document.activeElement.dataset.key : undefined;
   const place = `${view} ${sourceOf(params)}`;
@@ -160,12 +155,7 @@ function draw(): void {
   shownView = place;
   document.querySelector("dialog")?.close();
   drawHeader(topLinks(view, params));
-  fill(
-    main,
-    page
-      ? [heading(view, page, params), page.draw(params)]
-      : emptyState("There is no such view", h("a", { href: "#/" }, "Go to the start")),
-  );
+  fill(main, content(view, params));
   restoreFocus();
 }
 

@@ -4,13 +4,14 @@ import { loadReport, offline, request } from "../backend";
 import { barChart } from "../charts/bars";
 import { duration, formatCell, percent } from "../format";
 import { findTable, firstRow, numbers, type Table, tableOf, texts } from "../report";
-import { type Params, pick } from "../route";
+import type { Params } from "../route";
+import type { Selection } from "../selection";
 import { awaiting, card, dialog, figures, note, warnings } from "../ui/blocks";
 import { button, type Choice, choiceFilter, toolbar } from "../ui/controls";
 import { type Child, download, h, styled } from "../ui/dom";
 import { dataTable } from "../ui/table";
 import { treeTable } from "../ui/tree";
-import { filters, rankFilter, sourceName, sourceOf } from "./source";
+import { filters, sourceName } from "./source";
 import { otherTables, tableCard } from "./tables";
 
 /** The GPUs that `forecast` knows. */
@@ -121,8 +122,8 @@ function perfettoButton(asked: Params, name: string): HTMLElement {
   return control;
 }
 
-export function operatorsView(params: URLSearchParams): Child {
-  const asked = { source: sourceOf(params), ...pick(params, "rank") };
+export function operatorsView(selection: Selection, params: URLSearchParams): Child {
+  const asked = selection.query("member", "rank", "arch");
   const to = params.get("to");
   const content = async (): Promise<Child> => {
     const report = await loadReport("report", asked);
@@ -141,8 +142,5 @@ export function operatorsView(params: URLSearchParams): Child {
       otherTables(report, (id) => DRAWN.has(id)),
     ];
   };
-  return [
-    filters(rankFilter(), perfettoButton(asked, sourceName(asked.source))),
-    awaiting(content),
-  ];
+  return [filters(perfettoButton(asked, sourceName(selection.source))), awaiting(content)];
 }

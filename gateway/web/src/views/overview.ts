@@ -5,16 +5,17 @@ import { memoryChart } from "../charts/memory";
 import { duration, formatCell, percent } from "../format";
 import { findTable, numbers, type Report, type Table, tableOf, texts } from "../report";
 import { linkHere, navigate, type Params } from "../route";
+import { FILTERS, OF_BASELINE, type Selection } from "../selection";
 import { awaiting, card, columns, facts, fold, warnings } from "../ui/blocks";
 import { bar, kernelName } from "../ui/cells";
 import { button, type Choice, choiceFilter, textFilter } from "../ui/controls";
 import { type Child, h } from "../ui/dom";
 import { dataTable } from "../ui/table";
 import { hardwareBlocks, isMetricTable, metricTable } from "./metrics";
-import { filters, rankFilter, sourceOf } from "./source";
+import { selectionFields } from "./selection_bar";
+import { filters, sourceName } from "./source";
 import { otherTables, proseCard, tableCard } from "./tables";
 
-const FILTERS = ["kernel", "dispatch", "gpu-id", "rank"];
 const UNITS: Choice[] = [
   ["", "per kernel"],
   ["per_wave", "per wave"],
@@ -25,30 +26,15 @@ const PAGE = 1000;
 const DRAWN =
   /^(verdict|0\.[12]|1\.1|duration_histogram|memory_chart|definitions|sources|differences\w*|roofline_\w+)(#\d+)?$/;
 
-function queryOf(params: URLSearchParams): Params {
-  const baseline = params.get("baseline");
-  const query: Params = {
-    "specs-correction": params.getAll("specs"),
+function queryOf(selection: Selection, params: URLSearchParams): Params {
+  return {
+    ...selection.comparedQuery(...FILTERS),
     histogram: "true",
     definitions: "true",
     limit: String(PAGE),
     offset: params.getAll("offset"),
     "normal-unit": params.getAll("unit"),
   };
-  // A bare name means a job.
-  const stored = baseline && (/^(job|jobs|bundle):/.test(baseline) ? baseline : `job:${baseline}`);
-  query.source = stored ? [stored, sourceOf(params)] : sourceOf(params);
-  const values = (name: string): string[] =>
-    params
-      .getAll(name)
-      .flatMap((value) =>
-        name.endsWith("kernel") || value.startsWith(">") ? value : value.split(/\s+/),
-      );
-  for (const name of FILTERS) {
-    query[stored ? `${name}.1` : name] = values(name);
-    if (stored) query[`${name}.0`] = values(`baseline-${name}`);
-  }
-  return query;
 }
 
 function topKernels(table: Table, params: URLSearchParams, prefix: string): Child {
@@ -209,30 +195,23 @@ function overview(report: Report, params: URLSearchParams): Child {
   ];
 }
 
-export function overviewView(params: URLSearchParams): Child {
-  const others = (boot.sources ?? []).map((source): Choice => [
-    source,
-    source.replace(/^job:/, ""),
-  ]);
-  const narrowing = (prefix: string): Child => [
-    textFilter("Kernel", `${prefix}kernel`, "number or pattern", 18),
-    textFilter("Dispatch", `${prefix}dispatch`, "3-7, > 9 or regex", 15),
-    textFilter("GPU", `${prefix}gpu-id`, "all", 4),
-    prefix ? textFilter("Rank", `${prefix}rank`, "all", 4) : rankFilter(),
-  ];
+export function overviewControls(): Child {
+  const others = (boot.sources ?? []).map((source): Choice => [source, sourceName(source)]);
   return [
-    filters(
-      narrowing(""),
-      choiceFilter("Counts", "unit", UNITS),
-      boot.mode === "local"
-        ? choiceFilter("Baseline", "baseline", [["", "none"], ...others])
-        : textFilter("Baseline", "baseline", "a job's name", 20),
-    ),
-    params.has("baseline") &&
+    choiceFilter("Counts", "unit", UNITS),
+    boot.mode === "local"
+      ? choiceFilter("Baseline", "baseline", [["", "none"], ...others])
+      : textFilter("Baseline", "baseline", "a job's name", 20),
+  ];
+}
+
+export function overviewView(selection: Selection, params: URLSearchParams): Child {
+  return [
+    selection.baseline !== undefined &&
       filters(
-        narrowing("baseline-"),
-        h("span", { class: "muted" }, "for the baseline, which is #1"),
+        selectionFields(FILTERS, OF_BASELINE),
+        h("span", { class: "muted" }, "for the baseline"),
       ),
-    awaiting(async () => overview(await loadReport("analyze", queryOf(params)), params)),
+    awaiting(async () => overview(await loadReport("analyze", queryOf(selection, params)), params)),
   ];
 }

@@ -2,11 +2,11 @@
 import { boot, loadReport, offline } from "../backend";
 import { counted, formatCell, MISSING } from "../format";
 import { cells, groupBy, numbers, type Row, type Table, tableOf, texts } from "../report";
-import { linkHere, linkTo, pick, remember } from "../route";
+import { linkHere, pick, remember } from "../route";
+import { onlyRank, type Selection } from "../selection";
 import { awaiting, badge, card, warnings } from "../ui/blocks";
 import { type Choice, segmented, toolbar } from "../ui/controls";
 import { type Child, fill, h, styled } from "../ui/dom";
-import { sourceOf } from "./source";
 import { proseCard, tableCard } from "./tables";
 
 /** A share of the rank's own time, where the other measures are differences from its peers. */
@@ -31,7 +31,7 @@ function shade(element: HTMLElement, value: number, scale: number): HTMLElement 
   });
 }
 
-function heatMap(table: Table, measure: string, params: URLSearchParams): Child {
+function heatMap(table: Table, measure: string, selection: Selection): Child {
   const [rank, value] = [numbers(table, "Rank"), numbers(table, measure)];
   const [host, job, cause] = [texts(table, "Host"), texts(table, "Job"), texts(table, "Cause")];
   const scale = table.rows.reduce(
@@ -45,9 +45,7 @@ function heatMap(table: Table, measure: string, params: URLSearchParams): Child 
       ? "not judged"
       : `${formatCell(value(row), waiting ? "plain" : "change")}%`;
     const title = `Rank ${rank(row)}: ${shown}${cause(row) && `, ${cause(row)}`}`;
-    const href =
-      !offline &&
-      linkTo("job", { source: sourceOf(params), rank: String(rank(row)), ...pick(params, "team") });
+    const href = !offline && selection.link("overview", onlyRank(rank(row), job(row)));
     const text = numbered
       ? String(rank(row))
       : cause(row)
@@ -107,12 +105,15 @@ function heatMap(table: Table, measure: string, params: URLSearchParams): Child 
   ];
 }
 
-export function ranksView(params: URLSearchParams): Child {
+export function ranksView(selection: Selection, params: URLSearchParams): Child {
   return awaiting(async () => {
-    const report = await loadReport("ranks", { source: sourceOf(params), ...pick(params, "host") });
+    const report = await loadReport("ranks", {
+      ...selection.query("member"),
+      ...pick(params, "host"),
+    });
     const table = tableOf(report, "ranks");
     const map = h("div");
-    const draw = (measure: string): void => fill(map, heatMap(table, measure, params));
+    const draw = (measure: string): void => fill(map, heatMap(table, measure, selection));
     const waiting = numbers(table, WAITING);
     const matched = table.rows.some((row) => !Number.isNaN(waiting(row)));
     const measures = MEASURES.filter(([name]) => matched || name !== WAITING);

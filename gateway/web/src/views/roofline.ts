@@ -7,7 +7,8 @@ import { picker } from "../roofline/picker";
 import { Plot, rate } from "../roofline/plot";
 import { interactive } from "../roofline/pointer";
 import { State } from "../roofline/state";
-import { type Params, pick } from "../route";
+import type { Params } from "../route";
+import type { Selection } from "../selection";
 import { awaiting, card, figures, fold, warnings } from "../ui/blocks";
 import {
   button,
@@ -16,12 +17,11 @@ import {
   field,
   segmented,
   select,
-  textFilter,
   toolbar,
 } from "../ui/controls";
 import { type Child, download, h, styled } from "../ui/dom";
 import { colour, SERIES_COLOURS } from "../ui/theme";
-import { filters, rankFilter, sourceName, sourceOf } from "./source";
+import { sourceName, sourceOf } from "./source";
 import { distinct, tableCard, withRows } from "./tables";
 
 const MOST_DISPATCHES = 250_000;
@@ -296,10 +296,7 @@ async function roofline(report: Report, asked: Params, params: URLSearchParams):
   ];
 }
 
-export function rooflineView(params: URLSearchParams): Child {
-  const asked = { source: sourceOf(params), ...pick(params, "rank", "arch") };
-  return [
-    filters(rankFilter(), textFilter("GPU model", "arch", "from the files", 12)),
-    awaiting(async () => roofline(await loadReport("roofline", asked), asked, params)),
-  ];
+export function rooflineView(selection: Selection, params: URLSearchParams): Child {
+  const asked = selection.query("member", "rank", "arch");
+  return awaiting(async () => roofline(await loadReport("roofline", asked), asked, params));
 }

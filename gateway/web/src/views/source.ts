@@ -1,6 +1,6 @@
 // The sources that a view is about, and the filters that several views share.
 import { boot, offline } from "../backend";
-import { linkTo } from "../route";
+import { linkToJob } from "../selection";
 import { textFilter, toolbar } from "../ui/controls";
 import { type Child, h } from "../ui/dom";
 
@@ -25,13 +25,8 @@ export function rankFilter(): HTMLElement {
   return textFilter("Rank", "rank", "all", 4);
 }
 
-/** The default team needs no naming. */
-export function teamParam(team: string): string | undefined {
-  return team === "default" ? undefined : team;
-}
+export { teamParam } from "../selection";
 
 export function jobLink(name: string, team: string): Child {
-  return offline
-    ? name
-    : h("a", { href: linkTo("job", { source: `job:${name}`, team: teamParam(team) }) }, name);
+  return offline ? name : h("a", { href: linkToJob({ source: `job:${name}`, team }) }, name);
 }

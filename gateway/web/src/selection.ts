@@ -1,0 +1,162 @@
+// What is selected in the views of one job: the job, its ranks, kernels and dispatches, a baseline
+// and corrections. It lives in the address and nowhere else, so every tab and link has the same.
+//
+//   loadReport("report", selection.query("member", "rank"));
+//   h("a", { href: selection.link("overview", onlyKernel(name)) }, "This kernel's counters");
+//   linkToJob({ source: "job:nightly-412", team, kernel: name });  // from outside the job
+import { boot, offline } from "./backend";
+import { tableOf } from "./report";
+import { linkTo, type Params, pick } from "./route";
+
+/** Each part's parameters in the address, with the flag that each one becomes in a query. */
+const PARTS = {
+  /** One job of a bundle. */
+  member: { member: "member" },
+  rank: { rank: "rank" },
+  /** Whole names, and patterns as they were typed. A row's number would not last. */
+  kernels: { "kernel-name": "kernel-name", kernel: "kernel" },
+  dispatches: { dispatch: "dispatch" },
+  gpus: { "gpu-id": "gpu-id" },
+  operators: { "torch-operator": "torch-operator", "triton-operator": "triton-operator" },
+  /** The GPU model, where the files do not settle it. */
+  arch: { arch: "arch" },
+  corrections: { specs: "specs-correction" },
+} satisfies Record<string, Record<string, string>>;
+
+export type Filter = keyof typeof PARTS;
+export type Part = Filter | "baseline";
+export const FILTERS = Object.keys(PARTS) as Filter[];
+
+/** Before a parameter, it gives the baseline a value of its own. */
+export const OF_BASELINE = "baseline-";
+/** As a value, it lifts a filter that the baseline would otherwise share. */
+export const ALL = "all";
+/** These describe one source, so they say nothing about another. */
+const NOT_SHARED: Filter[] = ["member", "arch", "corrections"];
+/** Where a link to a whole job leads. */
+const OPENING_VIEW = "job";
+
+export function parametersOf(filter: Filter, prefix = ""): string[] {
+  return Object.keys(PARTS[filter]).map((name) => prefix + name);
+}
+
+const PARAMETERS = ["source", "team", "baseline"].concat(
+  FILTERS.flatMap((filter) => [...parametersOf(filter), ...parametersOf(filter, OF_BASELINE)]),
+);
+
+/** The filters that a file was made with (commands/client/page_selection.h). */
+function savedParams(): URLSearchParams {
+  const rows = boot.report ? tableOf(boot.report, "selection").rows : [];
+  return new URLSearchParams(rows.map((row) => row.map(String)));
+}
+
+export class Selection {
+  private readonly params: URLSearchParams;
+
+  constructor(address: URLSearchParams) {
+    this.params = offline ? savedParams() : address;
+  }
+
+  get source(): string {
+    return this.params.get("source") ?? boot.sources?.[0] ?? "";
+  }
+
+  /** A bare name means a job. */
+  get baseline(): string | undefined {
+    const [name] = this.values("baseline");
+    return name === undefined || /^(job|jobs|bundle):/.test(name) ? name : `job:${name}`;
+  }
+
+  get rank(): string | undefined {
+    return this.values("rank").find((rank) => rank !== ALL);
+  }
+
+  /** Those chosen by their whole names. kernel_choice.ts adds those that a pattern matches. */
+  get kernelNames(): string[] {
+    return this.values("kernel-name");
+  }
+
+  values(parameter: string): string[] {
+    return this.params.getAll(parameter).filter(Boolean);
+  }
+
+  has(filter: Filter, prefix = ""): boolean {
+    return parametersOf(filter, prefix).some((name) => this.values(name).length > 0);
+  }
+
+  /** The source and these filters, as the parameters of a command. */
+  query(...filters: Filter[]): Params {
+    return { source: this.source, ...this.flags(filters, () => "", "") };
+  }
+
+  /** The same for the baseline alone, which has the job's filters unless it has its own. */
+  baselineQuery(...filters: Filter[]): Params {
+    return {
+      source: this.baseline,
+      ...this.flags(filters, (each) => this.baselinePrefix(each), ""),
+    };
+  }
+
+  /** For a command that sets the baseline, if there is one, beside the job. */
+  comparedQuery(...filters: Filter[]): Params {
+    if (this.baseline === undefined) return this.query(...filters);
+    return {
+      source: [this.baseline, this.source],
+      ...this.flags(filters, (each) => this.baselinePrefix(each), ".0"),
+      ...this.flags(filters, () => "", ".1"),
+    };
+  }
+
+  /** A view of this selection. `changes` may alter it, and may hold that view's own parameters. */
+  link(view: string, changes: Params = {}): string {
+    const kept = offline ? {} : { ...pick(this.params, ...PARAMETERS), source: this.source };
+    return linkTo(view, { ...kept, ...changes });
+  }
+
+  private baselinePrefix(filter: Filter): string {
+    const apart = NOT_SHARED.includes(filter) && this.baseline !== this.source;
+    return apart || this.has(filter, OF_BASELINE) ? OF_BASELINE : "";
+  }
+
+  private flags(filters: Filter[], prefixOf: (filter: Filter) => string, suffix: string): Params {
+    const flags: Params = {};
+    for (const filter of filters) {
+      for (const [name, flag] of Object.entries(PARTS[filter])) {
+        const values = this.values(prefixOf(filter) + name);
+        // For operators, the word means those kernels that any operator launches.
+        const literal = filter === "operators" || name === "kernel-name";
+        flags[flag + suffix] = literal ? values : values.filter((value) => value !== ALL);
+      }
+    }
+    return flags;
+  }
+}
+
+/** The change that chooses these kernels and no others; with no name, all of them. */
+export function onlyKernel(...names: string[]): Params {
+  return { "kernel-name": names, kernel: undefined, offset: undefined };
+}
+
+/** The change that chooses a rank. In a bundle, `member` is the rank's job. */
+export function onlyRank(rank: number, member?: string): Params {
+  return { rank: String(rank), offset: undefined, ...(member ? { member } : {}) };
+}
+
+/** The default team needs no naming. */
+export function teamParam(team: string | undefined): string | undefined {
+  return team === "default" ? undefined : team;
+}
+
+/** A fresh selection. `kernel` is a whole name, and leads to that kernel's times and counters. */
+export function linkToJob(
+  to: { source: string; team?: string; kernel?: string; rank?: number },
+  view = to.kernel === undefined ? OPENING_VIEW : "overview",
+): string {
+  const { source, team, kernel, rank } = to;
+  return linkTo(view, {
+    source,
+    team: teamParam(team),
+    "kernel-name": kernel,
+    rank: rank?.toString(),
+  });
+}
