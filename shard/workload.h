@@ -27,6 +27,8 @@ struct RankShards {
   std::vector<ShardRef> shards;  // by epoch, then by the bytes of the path
 };
 
+struct JobOrigin;  // analysis/merge/scan_peers.h
+
 struct JobShards {
   std::string name;  // within its bundle; empty for a single job
   double weight = 1;
@@ -35,6 +37,8 @@ struct JobShards {
   std::vector<RankShards> ranks;  // in order of rank
   bool one_rank_chosen = false;   // by --rank, so that the others are not missing
   bool windowed = false;          // the clock cut the recording from a longer run
+  // Set for a stored job that other workers can read too.
+  std::shared_ptr<const JobOrigin> origin;
 };
 
 struct Workload {
