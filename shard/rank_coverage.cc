@@ -32,16 +32,20 @@ RankCoverage RankCoverage::Of(const v1::SourceSummary_Job& job) {
   return {.present = chosen, .world_size = chosen, .world_size_is_stated = true, .missing = {}};
 }
 
-std::optional<std::string> RankCoverage::Warning() const {
+std::string RankCoverage::ListMissing() const {
   // Four lines of a terminal. Every other rank of 10,000 would fill hundreds.
   constexpr size_t kMaxListBytes = 400;
-  if (missing.empty()) return std::nullopt;
   std::string list = ListRanges(missing);
   if (list.size() > kMaxListBytes) {
     list = list.substr(0, list.rfind(',', kMaxListBytes)) + " and more";
   }
+  return list;
+}
+
+std::optional<std::string> RankCoverage::Warning() const {
+  if (missing.empty()) return std::nullopt;
   const bool one = missing.size() == 1;
-  return StrCat(one ? "rank " : "ranks ", list, one ? " is" : " are",
+  return StrCat(one ? "rank " : "ranks ", ListMissing(), one ? " is" : " are",
                 " missing, so the results cover ", present, " of ",
                 world_size_is_stated ? "" : "at least ", world_size, " ranks");
 }

@@ -26,6 +26,8 @@ struct RankCoverage {
   // Ranks that --rank left out are not missing: the chosen ones are then the whole world.
   static RankCoverage Of(const v1::SourceSummary_Job& job);
 
+  // "0-2, 7". A long list is cut short.
+  std::string ListMissing() const;
   // "ranks 0-2 are missing, so the results cover 1 of at least 4 ranks".
   std::optional<std::string> Warning() const;
 

@@ -23,6 +23,7 @@ inline constexpr const char* kReplacements = "next/";
 inline constexpr const char* kTokens = "token/";
 inline constexpr const char* kQuiet = "quiet/";
 inline constexpr const char* kAcceptances = "accepted/";
+inline constexpr const char* kAcceptedRegressions = "accepted_regression/";
 inline constexpr const char* kDamage = "damage/";
 inline constexpr const char* kFullDisks = "live/full/";
 inline constexpr const char* kClaims = "live/claim/";
@@ -60,6 +61,9 @@ inline std::string Membership(const std::string& team) { return StrCat("membersh
 inline std::string Acceptances(const std::string& team) { return StrCat(kAcceptances, team, "/"); }
 inline std::string Acceptances(const std::string& team, const std::string& name) {
   return StrCat(Acceptances(team), Digest(name), "/");
+}
+inline std::string AcceptedRegressions(const std::string& team) {
+  return StrCat(kAcceptedRegressions, team, "/");
 }
 inline std::string Damage(const std::string& team, const std::string& id) {
   return StrCat(kDamage, team, "/", id, "/");

@@ -10,6 +10,7 @@
 #include "analysis/diagnose/diagnosis_message.h"
 #include "analysis/ranks/imbalance.h"
 #include "gpu/kernel_names.h"
+#include "shard/rank_coverage.h"
 
 namespace purlin {
 namespace {
@@ -80,6 +81,11 @@ void AddRanks(const pb::Summary& summary, NamePool& names, JobIndexEntry& entry)
   }
   for (const auto& [name, host] : hosts)
     entry.hosts.push_back({names.Intern(name), host.slowdown_percent, host.slow});
+  for (const pb::RankRow& rank : summary.ranks()) {
+    if (!rank.host().empty() && hosts.try_emplace(rank.host()).second)
+      entry.unjudged_hosts.push_back(names.Intern(rank.host()));
+  }
+  entry.missing_rank_list = RankCoverage::Of(summary).ListMissing();
 }
 
 // Without its synchronising call, a host would wait for a slow loader while the GPU is still busy.

@@ -80,9 +80,11 @@ struct JobIndexEntry {
   // Shares, weighted by time, of the kernels that have the counters.
   double roofline_share = kNullDouble;
   std::array<double, kPeakBlocks.size()> peak_shares{};
-  std::vector<IndexedKernel> kernels;  // in order of name
-  std::vector<IndexedHost> hosts;
-  std::optional<IndexedLosses> losses;  // if it has a diagnosis that can be trusted
+  std::vector<IndexedKernel> kernels;              // in order of name
+  std::vector<IndexedHost> hosts;                  // those with a rank that has peers
+  std::vector<const std::string*> unjudged_hosts;  // the others
+  std::string missing_rank_list;                   // "2-3, 7"
+  std::optional<IndexedLosses> losses;             // if it has a diagnosis that can be trusted
   RecordingEdges edges;
   std::vector<ShapeLoad> shapes;  // only if it has no steps
   double edge_error = 0;          // as in WorkRatio, once it is scaled to another run's work

@@ -30,8 +30,6 @@ constexpr double kMinChange = 0.02;
 // Fewer kernels that slow down together are named one by one, even if they are most of the job's.
 constexpr size_t kManyKernels = 8;
 constexpr size_t kMinRunsForChange = 4;  // two on each side
-// The total is noisier than a kernel, and may place the same change this many runs off.
-constexpr int64_t kMaxMisplacedRuns = 4;
 
 // The positions of the runs that can be compared with one another, for each set of conditions that
 // is still in use. Incomplete runs, and those before the last accepted one, are in none.
@@ -96,6 +94,7 @@ void FindInKernels(const Series& series, std::span<const size_t> runs,
       SeriesRegression& regression =
           found.emplace_back(RegressionFrom(runs, track.runs[step.first]));
       regression.kernel = track.latest->name;
+      regression.former_names = track.former_names;
       regression.percent = 100 * std::expm1(step.after - step.before);
       regression.added_ns = (std::exp(step.after) - std::exp(step.before)) * track.latest->launches;
       regression.job_percent =

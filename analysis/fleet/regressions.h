@@ -32,6 +32,10 @@ enum class RegressionCause {
 // "slower launches"
 std::string_view NameOf(RegressionCause cause);
 
+// Noise may place the same change this many runs off, in the job's total or as more runs come. The
+// value is judgement.
+inline constexpr int64_t kMaxMisplacedRuns = 4;
+
 struct SeriesRegression {
   size_t first = 0;                     // positions in the series: the first slow run,
   size_t before = 0;                    // and the comparable one before it
@@ -43,7 +47,8 @@ struct SeriesRegression {
   // Set instead for windows without steps, whose units differ: its share of a slow run's time.
   std::optional<double> share;
   int64_t slow_runs = 0;
-  bool with_most_kernels = false;  // they became slower in the same run
+  bool with_most_kernels = false;                // they became slower in the same run
+  std::vector<const std::string*> former_names;  // of the kernel
 };
 
 // Those that still stand, by run and then by size.

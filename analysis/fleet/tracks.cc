@@ -93,6 +93,8 @@ std::vector<KernelTrack> TracksOf(const Series& series, std::span<const size_t> 
       track.runs.push_back(run);
       track.logs.push_back(LogOf(kernel.per_launch_ns));
       track.count_logs.push_back(count_log);
+      if (!is_new && track.latest->name != kernel.name)
+        track.former_names.push_back(track.latest->name);
       track.latest = &kernel;
       present.push_back(place->second);
     }

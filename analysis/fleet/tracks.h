@@ -18,6 +18,7 @@ struct KernelTrack {
   // Logarithms of its launches, less what a longer or shorter run did to all kernels.
   std::vector<double> count_logs;
   const IndexedKernel* latest = nullptr;
+  std::vector<const std::string*> former_names;
 
   // How `count_logs` moved, over the few runs on either side of that position.
   double CountChangeAt(size_t first_after) const;

@@ -2,7 +2,7 @@
 import { counted, formatCell, headOf } from "../format";
 import type { Cell, Column, Row, Table } from "../report";
 import { note } from "./blocks";
-import { renderCell } from "./cells";
+import { linkedCell, renderCell } from "./cells";
 import { button } from "./controls";
 import { toCsv } from "./csv";
 import { type Child, download, fill, h } from "./dom";
@@ -163,7 +163,10 @@ class DataTable {
     const cells = this.columns.map((column) => {
       const cell = row[column.index] ?? null;
       const own = render && Object.hasOwn(render, column.name) ? render[column.name] : undefined;
-      const content = own?.(cell, row) ?? renderCell(cell, column.style, column.fractional);
+      const content =
+        own?.(cell, row) ??
+        linkedCell(cell, column) ??
+        renderCell(cell, column.style, column.fractional);
       return h("td", { class: column.numeric ? "number" : `is-${column.style}` }, content);
     });
     return h("tr", {}, lead && h("td", { class: "lead" }, lead(row)), cells);
