@@ -13,6 +13,8 @@
 #include "base/exceptions.h"
 #include "base/numbers.h"
 #include "base/process_limits.h"
+#include "base/query_control.h"
+#include "base/turns.h"
 
 namespace purlin {
 namespace {
@@ -20,7 +22,9 @@ namespace {
 // Threads that may still be started. It dips below zero when a waiting thread resumes.
 std::atomic<int64_t>& SpareThreads() {
   static std::atomic<int64_t> spare = static_cast<int64_t>(ThreadCount()) - 1;
-  return spare;
+  const QueryControl* query = QueryControl::Current();
+  return query != nullptr && query->account() != nullptr ? SpareThreadsOf(*query->account())
+                                                         : spare;
 }
 
 bool ClaimThread() {
@@ -47,7 +51,10 @@ class PipelineRun {
           break;
         }
         const absl::Status started = CatchExceptions([&] {
-          helpers.emplace_back([this, next] { Help(next); });
+          helpers.emplace_back([this, next, query = QueryControl::Current()] {
+            const QueryControl::Scope scope(query);
+            Help(next);
+          });
           return absl::OkStatus();
         });
         if (!started.ok()) {
@@ -61,6 +68,7 @@ class PipelineRun {
     }
     if (!helpers.empty()) {
       ++SpareThreads();  // a helper's inner loop may use this core while we wait
+      LeaveTurns();
       for (std::thread& helper : helpers) helper.join();
       --SpareThreads();
     }
@@ -80,6 +88,7 @@ class PipelineRun {
     };
     if (!wait && taken_ - finished_ >= pipeline_.window) return std::nullopt;
     // Without `wait` the caller holds an unfinished item, so it must never wait for the window.
+    if (wait && !stopped_ && taken_ - finished_ >= pipeline_.window) LeaveTurns();
     changed_.wait(lock, [&] { return wait ? ready() : !taking_; });
     if (stopped_ || !ready()) return std::nullopt;
     const size_t item = taken_;
@@ -103,7 +112,10 @@ class PipelineRun {
   }
 
   void Work(size_t item) {
-    absl::Status status = CatchExceptions([&] { return pipeline_.work(item); });
+    absl::Status status = CatchExceptions([&] {
+      RETURN_IF_ERROR(CheckCancelled());
+      return pipeline_.work(item);
+    });
     std::unique_lock lock(mutex_);
     worked_[item % worked_.size()] = std::move(status);
     if (finishing_) return;

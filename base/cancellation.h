@@ -1,0 +1,24 @@
+// Where long work stops for a caller who has left, and pauses for another team's turn.
+//
+//   for (const Step& step : steps) {
+//     RETURN_IF_ERROR(CheckCancelled());
+//     ...
+//
+// The loops of base/parallel.h call it before each item, and pass the query on to their threads.
+// Other loops need it if they may run for more than about a tenth of a second.
+#pragma once
+
+#include "base/status.h"
+
+namespace purlin {
+
+// Cancelled or DeadlineExceeded once the query of this thread (query_control.h) is to stop, and
+// ever after. Whoever keeps a result therefore asks once more at the end, in case some step went on
+// without a part. Always OK on a thread without a query. It costs about one reading of the clock.
+absl::Status CheckCancelled();
+
+inline bool WasStopped(const absl::Status& status) {
+  return absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
+}
+
+}  // namespace purlin
