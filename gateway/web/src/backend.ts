@@ -11,6 +11,8 @@ interface Boot {
   /** For a file: its one report, and the command that made it. */
   command?: string;
   report?: Report;
+  /** For a server that believes a proxy's word on who the user is. */
+  proxy?: { sign_out?: string };
 }
 
 export const boot = JSON.parse(document.getElementById("boot")?.textContent ?? "") as Boot;
@@ -29,18 +31,47 @@ export class RequestError extends Error {
 // The folder of the page, so that it works under any path prefix.
 const root = location.pathname.replace(/(\/index\.html|\/*)$/, "/");
 const tokenKey = `purlin.token:${root}`;
+const teamKey = `purlin.team:${root}`;
 const recent = new Map<string, { time: number; report: Promise<Report> }>();
 const RECENT_MS = 15_000;
 
-// The token stays in this tab, and is sent only as a header: no other site can make use of it.
+let onRefusal = (): void => undefined;
+
+// All tabs of this origin share the token. It is sent only as a header, so no other site can make
+// use of it.
 export function token(): string | null {
-  return sessionStorage.getItem(tokenKey);
+  return localStorage.getItem(tokenKey);
 }
 
 export function setToken(value: string | null): void {
   recent.clear();
-  if (value === null) sessionStorage.removeItem(tokenKey);
-  else sessionStorage.setItem(tokenKey, value);
+  if (value === null) localStorage.removeItem(tokenKey);
+  else localStorage.setItem(tokenKey, value);
+}
+
+/** For a proxy's user who is in several teams. */
+export function chosenTeam(): string | null {
+  return localStorage.getItem(teamKey);
+}
+
+export function chooseTeam(team: string): void {
+  localStorage.setItem(teamKey, team);
+}
+
+/** The team that requests are for, unless they or the address name one. */
+let usualTeam: string | undefined;
+
+export function setUsualTeam(team: string | undefined): void {
+  usualTeam = team;
+}
+
+export function watchSignIn(watcher: { refused: () => void; changedElsewhere: () => void }): void {
+  onRefusal = watcher.refused;
+  window.addEventListener("storage", ({ key }) => {
+    if (key !== null && key !== tokenKey && key !== teamKey) return;
+    recent.clear();
+    watcher.changedElsewhere();
+  });
 }
 
 async function causeOf(response: Response): Promise<string> {
@@ -65,7 +96,11 @@ export async function request(
   method = "GET",
 ): Promise<Response> {
   const url = `${location.origin}${root}api/v1/${command}`;
-  const headers = { Authorization: `Bearer ${token() ?? ""}` };
+  // No other site can send a header of its own here, so this one shows that the page itself asks.
+  const headers = new Headers({ "Purlin-Page": "1" });
+  const bearer = token();
+  if (bearer !== null) headers.set("Authorization", `Bearer ${bearer}`);
+  if (usualTeam !== undefined) headers.set("Purlin-Team", usualTeam);
   const body = encode(params);
   // Thousands of jobs or a long name would not fit in an address.
   const posted = method === "POST" || body.toString().length > 4000;
@@ -78,7 +113,7 @@ export async function request(
   } catch {
     throw new RequestError("The server cannot be reached. Is it running, and the tunnel open?", 0);
   }
-  if (response.status === 401) window.dispatchEvent(new Event("signed-out"));
+  if (response.status === 401 && bearer === token()) onRefusal();
   if (!response.ok) throw new RequestError(await causeOf(response), response.status);
   return response;
 }
@@ -88,9 +123,17 @@ async function fetchReport(command: string, params: Params): Promise<Report> {
   return spellNames((await response.json()) as Report);
 }
 
-/** The report of a command. A file has only one, whatever is asked. */
-export async function loadReport(command: string, params: Params = {}): Promise<Report> {
+/**
+ * The report of a command. A file has only one, whatever is asked. A report is used again for some
+ * seconds, unless it must be `fresh`.
+ */
+export async function loadReport(
+  command: string,
+  params: Params = {},
+  { fresh = false } = {},
+): Promise<Report> {
   const key = `${command}?${encode(params).toString()}`;
+  if (fresh) recent.delete(key);
   for (const [old, { time }] of recent) if (Date.now() - time > RECENT_MS) recent.delete(old);
   const entry = recent.get(key) ?? {
     time: Date.now(),

@@ -1,11 +1,12 @@
-// The frame around the views, and the way in.
-import { boot, offline, request, RequestError, setToken, token } from "./backend";
+// The frame around the views.
+import { boot, offline } from "./backend";
+import { drawHeader, header } from "./header";
 import { currentRoute, linkTo } from "./route";
 import { FILTERS, linkToJob, Selection } from "./selection";
-import { awaiting, card, emptyState } from "./ui/blocks";
-import { button, field } from "./ui/controls";
+import { behindSignIn } from "./sign_in";
+import { awaiting, emptyState } from "./ui/blocks";
 import { type Child, fill, h } from "./ui/dom";
-import { startTheme, themeButton } from "./ui/theme";
+import { startTheme } from "./ui/theme";
 import { compareView } from "./views/compare";
 import { fleetView } from "./views/fleet";
 import { healthView } from "./views/health";
@@ -32,7 +33,6 @@ const pages = new Map<string, Page>([
   ["compare", { title: "Comparison", draw: compareView, commands: ["compare", "check"] }],
 ]);
 
-const header = h("header", { class: "top" });
 const main = h("main", { tabindex: -1 });
 let focusKey: string | undefined;
 let shownView = "";
@@ -60,55 +60,6 @@ function topLinks(view: string, params: URLSearchParams): Child {
     ),
     link("Comparison", linkTo("compare"), view === "compare"),
   ];
-}
-
-function drawHeader(links: Child): void {
-  const signOut = (): void => {
-    setToken(null);
-    draw();
-  };
-  fill(
-    header,
-    h("span", { class: "brand" }, "purlin"),
-    h("nav", { "aria-label": "Site" }, links),
-    h("span", { class: "spacer" }),
-    themeButton(),
-    boot.mode === "server" && token() !== null && button("Sign out", signOut, { class: "quiet" }),
-  );
-}
-
-function signIn(): HTMLElement {
-  const input = h("input", {
-    type: "password",
-    autocomplete: "current-password",
-    required: true,
-    size: 44,
-    autofocus: true,
-  });
-  const problem = h("p", { class: "rise", role: "alert" });
-  const onsubmit = (event: Event): void => {
-    event.preventDefault();
-    setToken(input.value.trim().replace(/[^!-~]/g, "?"));
-    request("whoami").then(draw, (error: unknown) => {
-      setToken(null);
-      problem.textContent =
-        error instanceof RequestError && error.status !== 401
-          ? error.message
-          : "That token is not valid here.";
-    });
-  };
-  const advice =
-    boot.mode === "local"
-      ? "Open the link that purlin printed, or paste the token from it."
-      : "Your admin makes tokens with purlin token create. The first is admin.token, in the server's data folder.";
-  const form = h(
-    "form",
-    { class: "stack", onsubmit },
-    field("Token", input),
-    h("button", { class: "primary" }, "Sign in"),
-    problem,
-  );
-  return h("div", { class: "sign-in" }, card("Sign in", h("p", { class: "note" }, advice), form));
 }
 
 function drawsSaved(view: { commands: string[] }): boolean {
@@ -140,11 +91,6 @@ function content(view: string, params: URLSearchParams): Child {
 
 function draw(): void {
   const { view: asked, params } = currentRoute();
-  if (!offline && token() === null) {
-    drawHeader(undefined);
-    fill(main, signIn());
-    return;
-  }
   const view = offline ? savedView(asked) : asked || (boot.mode === "local" ? "job" : "jobs");
   focusKey =
     document.activeElement instanceof HTMLElement ? document.activeElement.dataset.key : undefined;
@@ -166,29 +112,12 @@ function restoreFocus(): void {
     ?.focus({ preventScroll: true });
 }
 
-/** A link may carry a token after its #, which no server or proxy sees. It leaves the address at once. */
-function takeToken(): void {
-  const [, given, rest] = /^#token=([!-~]+?)(?:&(.*))?$/.exec(location.hash) ?? [];
-  if (given === undefined || offline) return;
-  setToken(given);
-  history.replaceState(null, "", `#${rest ?? "/"}`);
-}
-
-function start(): void {
-  takeToken();
-  draw();
-}
-
 startTheme();
 document.body.append(header, main);
 main.addEventListener("loaded", () => {
   main.style.minHeight = "";
   restoreFocus();
 });
-window.addEventListener("hashchange", start);
-window.addEventListener("signed-out", () => {
-  if (main.querySelector(".sign-in")) return;
-  setToken(null);
-  draw();
-});
-start();
+const show = behindSignIn({ main, drawView: draw, drawBareHeader: drawHeader });
+window.addEventListener("hashchange", show);
+show();
