@@ -8,12 +8,12 @@
 
 namespace purlin {
 
-absl::StatusOr<DiagnosedTrace> DiagnoseTrace(const Workload& workload,
-                                             const TraceOptions& options) {
+absl::StatusOr<DiagnosedTrace> DiagnoseTrace(const Workload& workload, const TraceOptions& options,
+                                             bool phases) {
   const DiagnosisOptions wanted{.step_ranges = options.step_ranges,
                                 .device = options.profile.device,
                                 .shape_gains = true,
-                                .phases = false};
+                                .phases = phases};
   // The shapes of a bundle's analysis are of all its jobs together, so each job needs its own.
   const bool bundle = workload.jobs.size() > 1;
   DiagnosedTrace result;

@@ -10,9 +10,11 @@ namespace purlin {
 
 struct DiagnosedTrace {
   TraceAnalysis trace;
-  std::vector<Diagnosis> jobs;  // those with times. They have shape_gain_ns, and no phases.
+  std::vector<Diagnosis> jobs;  // those with times. They have shape_gain_ns.
 };
 
-absl::StatusOr<DiagnosedTrace> DiagnoseTrace(const Workload& workload, const TraceOptions& options);
+// `phases` is as in DiagnosisOptions.
+absl::StatusOr<DiagnosedTrace> DiagnoseTrace(const Workload& workload, const TraceOptions& options,
+                                             bool phases = false);
 
 }  // namespace purlin

@@ -122,6 +122,24 @@ absl::StatusOr<RankForecast> ForecastRank(const ForecastOptions& options, const 
   return result;
 }
 
+// The forecast step, with the kernels' and the transfers' times moved to one end of their ranges.
+absl::StatusOr<double> StepAtEndOfRange(const JobReplay& replay, const TimeBreakdown& parts,
+                                        double ForecastTimes::* end, double forecast_ns) {
+  const auto ratio = [&](const ForecastTimes& times) {
+    return times.forecast_us > 0 ? times.*end / times.forecast_us : 1;
+  };
+  TimesByKind own_work = parts.by_kind;
+  own_work[static_cast<size_t>(WorkKind::kCommunication)] = {};
+  const double on_kernels = ratio(TotalOfKinds(own_work));
+  const double on_transfers = ratio(parts.transfers);
+  if (on_kernels == 1 && on_transfers == 1) return forecast_ns;
+  return replay.StepWith([&](size_t, const LabelUse& use) {
+    const TimeKind kind = replay.labels()[use.label].kind;
+    if (kind == TimeKind::kTransfer) return use.factor * on_transfers;
+    return use.factor * (kind == TimeKind::kKernel || kind == TimeKind::kCopy ? on_kernels : 1);
+  });
+}
+
 class ForecastMerger {
  public:
   explicit ForecastMerger(std::string to) { forecast_.to = std::move(to); }
@@ -149,6 +167,7 @@ class ForecastMerger {
       if (!job_->name.empty()) forecast_.jobs.push_back({job_->name, {}});
     }
     elapsed_ns_ += rank.elapsed_ns;
+    job_parts_.Add(rank.parts, 1);
     lacks_calls_ = lacks_calls_ || !rank.graph.has_calls;
     RETURN_IF_ERROR(replay_.Add(rank.rank, "", std::move(rank.graph), rank.collectives));
     if (job_->name.empty()) return absl::OkStatus();
@@ -192,6 +211,7 @@ class ForecastMerger {
   absl::Status ReplayJob() {
     JobReplay replay = std::exchange(replay_, {});
     const double elapsed_ns = std::exchange(elapsed_ns_, 0);
+    const TimeBreakdown parts = std::exchange(job_parts_, {});
     if (replay.ranks().empty()) return absl::OkStatus();
     RETURN_IF_ERROR(replay.Finish());
     const ReplayBaseline& baseline = replay.baseline();
@@ -200,6 +220,10 @@ class ForecastMerger {
                       .partial_source = lacks_calls_ || 2 * baseline.untied_ports > baseline.ports};
     ASSIGN_OR_RETURN(step.forecast_ns,
                      replay.StepWith([](size_t, const LabelUse& use) { return use.factor; }));
+    ASSIGN_OR_RETURN(step.low_ns,
+                     StepAtEndOfRange(replay, parts, &ForecastTimes::low_us, step.forecast_ns));
+    ASSIGN_OR_RETURN(step.high_ns,
+                     StepAtEndOfRange(replay, parts, &ForecastTimes::high_us, step.forecast_ns));
     step.measured_elapsed_ns = elapsed_ns;
     step.forecast_elapsed_ns =
         step.measured_ns > 0 ? elapsed_ns * (step.forecast_ns / step.measured_ns) : elapsed_ns;
@@ -207,6 +231,8 @@ class ForecastMerger {
     StepForecast& total = forecast_.step;
     total.measured_ns += job_->weight * step.measured_ns;
     total.forecast_ns += job_->weight * step.forecast_ns;
+    total.low_ns += job_->weight * step.low_ns;
+    total.high_ns += job_->weight * step.high_ns;
     total.measured_elapsed_ns += job_->weight * step.measured_elapsed_ns;
     total.forecast_elapsed_ns += job_->weight * step.forecast_elapsed_ns;
     total.partial_source = total.partial_source || step.partial_source;
@@ -218,7 +244,8 @@ class ForecastMerger {
 
   Forecast forecast_;
   JobReplay replay_;
-  double elapsed_ns_ = 0;  // of the ranks in `replay_`
+  double elapsed_ns_ = 0;    // of the ranks in `replay_`
+  TimeBreakdown job_parts_;  // of the same ranks
   bool lacks_calls_ = false;
   std::set<std::string> matched_patterns_;
   // Ranks, by job and cause.

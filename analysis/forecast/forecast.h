@@ -45,6 +45,10 @@ struct ForecastOptions {
 struct StepForecast {
   double measured_ns = 0;
   double forecast_ns = 0;
+  // With the kernels and the transfers both at the low, or both at the high end of their ranges. If
+  // the GPU stays, every factor is given and there is no range: both equal forecast_ns.
+  double low_ns = 0;
+  double high_ns = 0;
   double replay_error_percent = 0;  // with nothing changed; of several jobs, the largest
   // Some transfers include waiting for ranks that are not in the source, or some idle time has no
   // recorded cause.

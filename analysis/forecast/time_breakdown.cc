@@ -75,8 +75,6 @@ TimeBreakdown ProjectRankWork(const RankWork& work, const Projector& projector,
     parts.by_name[{group.name, kind, method}].Add(times, share);
   };
   ForecastTimes compute;
-  double communication_kernels_us = 0;
-  double projected_kernels_us = 0;
   std::vector<std::pair<const WorkGroup*, ForecastMethod>> communication;
   for (const WorkGroup& group : work.groups) {
     const Projection projection = projector.Project(group, basis);
@@ -84,17 +82,20 @@ TimeBreakdown ProjectRankWork(const RankWork& work, const Projector& projector,
     const ForecastTimes times = TimesOf(group, projection);
     add(group, projection.method, times, 1);
     if (group.kind == WorkKind::kCommunication) {
-      communication_kernels_us += group.kernel_us;
-      projected_kernels_us += group.kernel_us * projection.factor;
+      const double whole_us = group.kernel_us * projection.factor;
+      const double width = std::exp(projection.spread);
+      parts.transfers.Add(
+          {group.calls, group.kernel_us, whole_us, whole_us / width, whole_us * width});
       communication.emplace_back(&group, projection.method);
     } else if (group.kind != WorkKind::kCopy) {
       compute.Add(times);
     }
   }
+  const double communication_kernels_us = parts.transfers.measured_us;
   if (communication_kernels_us == 0) return parts;
   const ForecastTimes uncovered = UncoveredCommunication(
       work, compute,
-      work.changed_communication_us * (projected_kernels_us / communication_kernels_us),
+      work.changed_communication_us * (parts.transfers.forecast_us / communication_kernels_us),
       parts.Of(WorkKind::kCommunication).forecast_us);
   for (const auto& [group, method] : communication) {
     add(*group, method, uncovered, group->kernel_us / communication_kernels_us);
@@ -106,6 +107,7 @@ void TimeBreakdown::Add(const TimeBreakdown& other, double weight) {
   for (size_t i = 0; i < by_kind.size(); ++i) by_kind[i].Add(other.by_kind[i], weight);
   for (size_t i = 0; i < by_method.size(); ++i) by_method[i].Add(other.by_method[i], weight);
   for (const auto& [key, times] : other.by_name) by_name[key].Add(times, weight);
+  transfers.Add(other.transfers, weight);
 }
 
 double TimeBreakdown::ScaledMicroseconds() const {

@@ -41,7 +41,7 @@ using TimesByKind = std::array<ForecastTimes, kWorkKinds>;
 // ratios whatever its kind, so its range adds to all that.
 ForecastTimes TotalOfKinds(const TimesByKind& kinds);
 
-// Each of the three covers the whole time.
+// Each of the three breakdowns covers the whole time.
 struct TimeBreakdown {
   using Key = std::tuple<std::string, WorkKind, ForecastMethod>;  // of an operator or kernel
 
@@ -54,6 +54,8 @@ struct TimeBreakdown {
   TimesByKind by_kind;
   std::array<ForecastTimes, kForecastMethods> by_method;
   std::map<Key, ForecastTimes> by_name;
+  // The communication kernels at their whole length, also where other kernels hide them.
+  ForecastTimes transfers;
 };
 
 // `basis` gets the peaks and assumptions that were used, and `factors` that of each group as a

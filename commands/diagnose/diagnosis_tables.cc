@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
 #include <numeric>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "base/strings.h"
+#include "commands/diagnose/finding_leads.h"
 #include "commands/diagnose/finding_text.h"
 #include "report/row_writer.h"
 
@@ -38,6 +40,15 @@ RowWriter& NextRowOf(const Diagnosis& job, const Diagnosis& part, RowWriter& row
   return &part == &job ? rows : rows.Show("Phase", PhaseName(part));
 }
 
+// Of a job or a phase.
+void KeepOutcome(const Diagnosis& part, RowWriter& rows) {
+  rows.Keep("All_Fixes_Gain(ms)", part.joint_gain_ns / 1e6)
+      .Keep("Verdict_Text", VerdictOfDiagnosis(part))
+      .Keep("Replay_Fits",
+            std::abs(part.replay_error_percent) <= Diagnosis::kMaxReplayErrorPercent &&
+                part.gaps.broken_cycles == 0);
+}
+
 void AddStepTable(std::span<const Diagnosis> jobs, Report& report) {
   RowWriter rows(report, "step", "Step");
   for (const Diagnosis& job : jobs) {
@@ -48,8 +59,12 @@ void AddStepTable(std::span<const Diagnosis> jobs, Report& report) {
         .Show("TFLOP", job.flops / 1e12)
         .Show("MFU(%)", job.mfu_percent)
         .Show("Replay_Error(%)", job.replay_error_percent)
-        .Keep("Verdict", kVerdictNames[static_cast<size_t>(job.verdict)])
-        .Keep("All_Fixes_Gain(ms)", job.joint_gain_ns / 1e6);
+        .Keep("Verdict", kVerdictNames[static_cast<size_t>(job.verdict)]);
+    KeepOutcome(job, rows);
+    rows.Keep("Marked_Steps", !job.gaps.no_steps)
+        .Keep("Host_Calls", !job.gaps.no_calls)
+        .Keep("Tied_Ranks", job.ranks > 1 && !job.gaps.untied_ranks)
+        .Keep("Under_Counters", job.gaps.under_counters);
   }
 }
 
@@ -88,7 +103,7 @@ Table& AddFindingsTable(std::string id, std::string title, bool bundle, Report& 
                                   {"Rank", Style::kIdentifier},
                                   {"Gain(ms)"},
                                   {"Gain(%)"}});
-  for (const char* name : {"Host", "Module", "Python", "Evidence", "Advice"}) {
+  for (const char* name : {"Host", "Module", "Python", "Evidence", "Advice", "Title"}) {
     table.columns.push_back({name, Style::kPlain, true});
   }
   return table;
@@ -106,7 +121,8 @@ Row RowOfFinding(const StepFinding& finding, const std::string& job, const Diagn
           TextOrNull(source.module),
           TextOrNull(source.python),
           EvidenceOfFinding(finding, part.gaps),
-          AdviceOnFinding(finding, part.gaps)};
+          AdviceOnFinding(finding, part.gaps),
+          TitleOfFinding(finding, part.gaps)};
 }
 
 void AddFindingRows(std::span<const Diagnosis> jobs, Report& report) {
@@ -138,7 +154,10 @@ void AddPhaseTables(std::span<const Diagnosis> jobs, Report& report) {
           .Show("Decode_Tokens", WholeIfExact(load.decode_tokens))
           .Show("Tokens/s", phase.TokensPerSecond())
           .Keep("MFU(%)", phase.mfu_percent)
-          .Show("Verdict", kVerdictNames[static_cast<size_t>(phase.verdict)]);
+          .Show("Verdict", kVerdictNames[static_cast<size_t>(phase.verdict)])
+          .Keep("TFLOP", phase.flops / 1e12)
+          .Keep("Replay_Error(%)", phase.replay_error_percent);
+      KeepOutcome(phase, phases);
     }
   }
   Table& findings =
@@ -155,6 +174,28 @@ void AddPhaseTables(std::span<const Diagnosis> jobs, Report& report) {
       }
       WriteCriticalPath(job, phase, paths);
     }
+  }
+}
+
+// Both have the rows of each job, and then those of its phases.
+void AddLeadsAndLimits(std::span<const Diagnosis> jobs, Report& report) {
+  Table& leads = report.AddTable(
+      "finding_leads", "What each finding is about",
+      {{"Job"}, {"Phase"}, {"Finding", Style::kIdentifier}, {"Kind"}, {"Name", Style::kName}});
+  Table& limits = report.AddTable("diagnosis_limits", "What the source cannot show",
+                                  {{"Job"}, {"Phase"}, {"Text", Style::kProse}});
+  leads.hidden = limits.hidden = true;
+  const auto add = [&](const Diagnosis& job, const Diagnosis& part, const Cell& phase) {
+    for (size_t i = 0; i < part.findings.size(); ++i) {
+      for (const FindingLead& lead : LeadsOfFinding(part.findings[i]))
+        leads.rows.push_back({TextOrNull(job.job), phase, i + 1, lead.kind, lead.name});
+    }
+    for (const std::string& limit : LimitsOfDiagnosis(part))
+      limits.rows.push_back({TextOrNull(job.job), phase, limit});
+  };
+  for (const Diagnosis& job : jobs) {
+    add(job, job, Cell());
+    for (const Diagnosis& phase : job.phases) add(job, phase, PhaseName(phase));
   }
 }
 
@@ -208,6 +249,7 @@ void AddDiagnosisTables(std::span<const Diagnosis> jobs, Report& report) {
   AddFindingRows(jobs, report);
   AddCriticalPath(jobs, report);
   AddStepTable(jobs, report);
+  AddLeadsAndLimits(jobs, report);
 }
 
 void AddShortDiagnosis(std::span<const Diagnosis> jobs, Report& report) {

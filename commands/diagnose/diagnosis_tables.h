@@ -8,8 +8,8 @@
 
 namespace purlin {
 
-// diagnosis, findings, critical_path and step; for a server also phases, phase_findings and
-// phase_critical_path. There must be a job.
+// diagnosis, findings, critical_path, step, finding_leads and diagnosis_limits; for a server also
+// phases, phase_findings and phase_critical_path. There must be a job.
 void AddDiagnosisTables(std::span<const Diagnosis> jobs, Report& report);
 
 // diagnosis alone, without evidence and advice, for a command whose subject is another.

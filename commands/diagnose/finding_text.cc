@@ -195,6 +195,39 @@ std::string AdviceOnShape(std::string_view shape) {
 
 }  // namespace
 
+std::string TitleOfFinding(const StepFinding& finding, const SourceGaps& gaps) {
+  switch (finding.cause) {
+    case StepCause::kStraggler: {
+      const bool several = finding.ranks.size() != 1;
+      return StrCat(
+          several ? StrCat(finding.ranks.size(), " ranks") : StrCat("Rank ", finding.ranks[0]),
+          gaps.untied_ranks
+              ? (several ? " are slower than the others" : " is slower than the others")
+              : (several ? " hold the others up" : " holds the others up"));
+    }
+    case StepCause::kCommunication:
+      return gaps.missing_ranks > 0 || gaps.untied_communication
+                 ? "The step waits for transfers, or for a late rank"
+                 : "The step waits for transfers between ranks";
+    case StepCause::kInput:
+      return "The step waits for its data";
+    case StepCause::kSync:
+      return "The host stops to wait for the GPU";
+    case StepCause::kLaunch:
+      return "The GPU waits for the host to issue work";
+    case StepCause::kAllocator:
+      return "Allocating memory holds the host up";
+    case StepCause::kHost:
+      return gaps.no_kernels ? "The step waits for host code" : "The GPU waits for host code";
+    case StepCause::kCopy:
+      return "The step waits for copies";
+    case StepCause::kKernel:
+      return finding.known_from == KnownRate::kBorrowed ? "A kernel may be slower than it need be"
+                                                        : "A kernel is slower than its work needs";
+  }
+  return {};
+}
+
 std::string SubjectOfFinding(const StepFinding& finding) {
   if (finding.cause == StepCause::kStraggler) {
     return StrCat(finding.host_is_slow ? "the host of " : "the GPU of ", RanksAtFault(finding));

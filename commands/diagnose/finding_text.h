@@ -14,6 +14,8 @@ inline constexpr std::array<std::string_view, kTimeKinds> kTimeKindNames = {
     "kernels",   "communication", "copies",         "issuing work",        "host code",   "input",
     "allocator", "synchronising", "launch latency", "a rank's late start", "not recorded"};
 
+// The cause in a few plain words: "Rank 5 holds the others up".
+std::string TitleOfFinding(const StepFinding& finding, const SourceGaps& gaps);
 std::string SubjectOfFinding(const StepFinding& finding);
 // How it was seen, and where in the program it comes from.
 std::string EvidenceOfFinding(const StepFinding& finding, const SourceGaps& gaps);

@@ -56,6 +56,8 @@ void AddForecastSteps(Forecasts forecasts, Report& report) {
     NextOfTarget(rows, forecast, forecasts)
         .Show("Measured_Step(ms)", step.measured_ns / 1e6)
         .Show("Forecast_Step(ms)", step.forecast_ns / 1e6)
+        .Show("Low_Step(ms)", step.low_ns / 1e6, Style::kPlain, !forecast.to.empty())
+        .Show("High_Step(ms)", step.high_ns / 1e6, Style::kPlain, !forecast.to.empty())
         .Show("Change(%)", 100 * (step.forecast_ns / step.measured_ns - 1), Style::kChange)
         .Show("Replay_Error(%)", step.replay_error_percent)
         .Show("GPU_Hours_Change(%)",
@@ -125,7 +127,9 @@ void AddForecastJobs(Forecasts forecasts, Report& report) {
       NextOfTarget(rows, forecast, forecasts).Show("Job", job.name);
       ShowForecastTimes(rows, TotalOfKinds(job.by_kind));
       KeepForecastStep(rows, job.step);
-      rows.Keep("Step_Change(%)", 100 * (job.step.forecast_ns / job.step.measured_ns - 1));
+      rows.Keep("Step_Change(%)", 100 * (job.step.forecast_ns / job.step.measured_ns - 1))
+          .Keep("Low_Step(ms)", job.step.low_ns / 1e6)
+          .Keep("High_Step(ms)", job.step.high_ns / 1e6);
     }
   }
 }

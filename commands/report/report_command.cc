@@ -43,6 +43,8 @@ void BindReportFlags(FlagSet& flags, ReportFlags& options) {
             "Give purlin's simulated times under TraceLens' column names too");
   flags.Add("--no-simulation", analysis.skip_simulation,
             "Leave out the simulated times and the diagnosis");
+  flags.Add("--full-diagnosis", options.full_diagnosis,
+            "Give all the tables of `diagnose`, and not only its verdict");
   flags.Add("--enable_kernel_summary", options.shows_kernels,
             "Show kernels by operator; files always have them");
   flags.Add("--short_kernel_study", options.short_kernels, "Add a table of the short kernels");
@@ -141,6 +143,9 @@ absl::StatusOr<Report> ReportOnTrace(Workload workload, const Flags& flags) {
   if (options.origami_columns && options.analysis.skip_simulation) {
     return InvalidArgument("--enable-origami asks for what --no-simulation leaves out");
   }
+  if (options.full_diagnosis && options.analysis.skip_simulation) {
+    return InvalidArgument("--full-diagnosis asks for what --no-simulation leaves out");
+  }
   ProfileOptions& profile = options.analysis.profile;
   ASSIGN_OR_RETURN(profile.device, ChosenDevice(options.gpu, flags));
   profile.short_kernel_ns =
@@ -157,11 +162,17 @@ absl::StatusOr<Report> ReportOnTrace(Workload workload, const Flags& flags) {
   if (options.analysis.skip_simulation) {
     ASSIGN_OR_RETURN(found.trace, AnalyzeTrace(workload, options.analysis));
   } else {
-    ASSIGN_OR_RETURN(found, DiagnoseTrace(workload, options.analysis));
+    ASSIGN_OR_RETURN(found, DiagnoseTrace(workload, options.analysis, options.full_diagnosis));
   }
   ASSIGN_OR_RETURN(Report report, TraceReport(found, options));
   if (perfetto) report.attachments.push_back(*std::move(perfetto));
   return report;
+}
+
+absl::Status PrepareTraceReportForPage(Flags& flags) {
+  return kReportFlags.Edit(flags, [](ReportFlags& options) {
+    if (!options.analysis.skip_simulation) options.full_diagnosis = true;
+  });
 }
 
 absl::Status WriteTraceReportFiles(Report& report, const Invocation& invocation) {
@@ -206,7 +217,8 @@ Command ReportCommand() {
   return {.spec = std::move(spec),
           .analyze = ReportOnTrace,
           .prepare = PrepareTraceReport,
-          .write_files = WriteTraceReportFiles};
+          .write_files = WriteTraceReportFiles,
+          .prepare_for_page = PrepareTraceReportForPage};
 }
 
 }  // namespace purlin

@@ -24,7 +24,11 @@ void ListHiddenTables(Report& report) {
 absl::StatusOr<Report> TraceReport(const DiagnosedTrace& found, const ReportOptions& options) {
   const TraceAnalysis& trace = found.trace;
   Report report;
-  AddShortDiagnosis(found.jobs, report);
+  if (options.full_diagnosis && !found.jobs.empty()) {
+    AddDiagnosisTables(found.jobs, report);
+  } else {
+    AddShortDiagnosis(found.jobs, report);
+  }
   AddTimelineTables(trace, report);
   AddIdleCauses(trace, report);
   AddMemoryTable(trace, report);

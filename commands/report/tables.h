@@ -18,6 +18,7 @@ struct ReportOptions {
   int64_t max_signatures = INT64_MAX;
   int64_t max_shapes = INT64_MAX;  // in each sheet
   int64_t max_short_kernels = INT64_MAX;
+  bool full_diagnosis = false;
   bool shows_kernels = false;
   bool short_kernels = false;
   bool origami_columns = false;

@@ -117,6 +117,19 @@ TEST(Forecast, ABundlesWeightsScaleTimesButNotCalls) {
                    1000 + TotalOfKinds(forecast.jobs.at(0).by_kind).forecast_us);
 }
 
+TEST(Forecast, TheRangeOfTheStepMovesOnlyWhatTheStepWaitsFor) {
+  // Nothing explains the 3 ms between the two kernels, so no GPU shortens them.
+  const Workload job = WorkloadOf({RankOnGpu(
+      0, "MI300X", {{"k", 1, kOneMillisecond}, {"k", 4 * kOneMillisecond + 1, kOneMillisecond}})});
+  ASSERT_OK_AND_ASSIGN(const Forecast other, ForecastTo("MI355X", job));
+  EXPECT_LT(other.step.low_ns, other.step.forecast_ns);
+  EXPECT_NEAR(other.step.low_ns, 3e6 + 1e3 * other.total.low_us, 10);
+  EXPECT_NEAR(other.step.high_ns, 3e6 + 1e3 * other.total.high_us, 10);
+  ASSERT_OK_AND_ASSIGN(const Forecast same, ForecastTo("MI300X", job));
+  EXPECT_DOUBLE_EQ(same.step.low_ns, same.step.measured_ns);
+  EXPECT_DOUBLE_EQ(same.step.high_ns, same.step.measured_ns);
+}
+
 TEST(Forecast, TheRangesOfDifferentKindsAddInQuadrature) {
   TimesByKind kinds;
   kinds[0] = {.forecast_us = 100, .low_us = 97, .high_us = 105};
