@@ -1,6 +1,6 @@
 #include "commands/computing_worker.h"
 
-#include "analysis/diagnose/diagnosed_summary.h"
+#include "analysis/summary/diagnosed_summary.h"
 #include "base/strings.h"
 #include "commands/common_flags.h"
 #include "commands/registry.h"

@@ -1,5 +1,6 @@
 #include "store/catalogue.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace purlin {
@@ -50,13 +51,22 @@ absl::Status Transaction::CheckLimits() const {
 
 absl::Status Catalogue::ForEach(const std::string& prefix,
                                 const std::function<absl::Status(const Entry&)>& visit) {
-  // Entries read at once. By judgement, it keeps both the memory and the number of calls small.
-  constexpr size_t kPage = 1000;
+  // Entries read at once. By judgement, the first keeps both the memory and the number of calls
+  // small. etcd counts all the remaining keys for each page, so pages of small entries grow.
+  constexpr size_t kFirstPage = 1000;
+  constexpr size_t kLargestPage = 16'000;
+  constexpr size_t kSmallPageBytes = 2 << 20;
+  size_t limit = kFirstPage;
   for (std::string after;;) {
-    ASSIGN_OR_RETURN(const std::vector<Entry> page, List(prefix, after, kPage));
-    for (const Entry& entry : page) RETURN_IF_ERROR(visit(entry));
-    if (page.size() < kPage) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const std::vector<Entry> page, List(prefix, after, limit));
+    size_t bytes = 0;
+    for (const Entry& entry : page) {
+      RETURN_IF_ERROR(visit(entry));
+      bytes += entry.key.size() + entry.value.size();
+    }
+    if (page.size() < limit) return absl::OkStatus();
     after = page.back().key;
+    if (bytes < kSmallPageBytes) limit = std::min(2 * limit, kLargestPage);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "store/job_files.h"
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -18,6 +19,10 @@ constexpr std::string_view kRecordMagic = "PRLNRCRD";
 constexpr uint32_t kRecordVersion = 1;
 constexpr const char* kManifestSuffix = ".manifest";
 constexpr const char* kSummarySuffix = ".summary";
+// A smaller manifest is parsed within a millisecond.
+constexpr int64_t kMinShardsOfKeptManifest = 1000;
+// Those of a few dozen jobs of 10,000 shards. The latest stays whatever its size.
+constexpr size_t kMaxBytesOfKeptManifests = 64 << 20;
 
 std::string Describe(const std::string& id, const std::string& name) {
   return StrCat("the stored file ", id, "/", name);
@@ -169,6 +174,29 @@ std::string JobFiles::ManifestName(const pb::JobRecord& job) {
 absl::StatusOr<Manifest> JobFiles::ReadManifest(const pb::JobRecord& job) const {
   if (!job.has_revision()) return Manifest();
   return ManifestIn(job.id(), ManifestName(job));
+}
+
+absl::StatusOr<Manifest> JobFiles::ReadManifestOfRanks(const pb::JobRecord& job, int64_t first,
+                                                       int64_t end) const {
+  if (job.revision().shards() < kMinShardsOfKeptManifest) {
+    ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(job));
+    return ManifestByRank(std::move(manifest)).OfRanks(first, end);
+  }
+  // Held while the file is read, or all who come meanwhile would read it too.
+  const std::lock_guard lock(manifests_mutex_);
+  const auto kept = std::ranges::find(manifests_, job.revision().stem(), &KeptManifest::stem);
+  if (kept != manifests_.end()) return kept->records.OfRanks(first, end);
+  ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(job));
+  size_t bytes = manifest.bytes().size();
+  std::deque<KeptManifest> latest;
+  latest.push_back({job.id(), job.revision().stem(), ManifestByRank(std::move(manifest))});
+  for (KeptManifest& other : std::exchange(manifests_, {})) {
+    if (other.id == job.id()) continue;
+    bytes += other.records.bytes();
+    if (bytes <= kMaxBytesOfKeptManifests) latest.push_back(std::move(other));
+  }
+  manifests_ = std::move(latest);
+  return manifests_.front().records.OfRanks(first, end);
 }
 
 absl::StatusOr<pb::Summary> JobFiles::ReadSummary(const pb::JobRecord& job) const {

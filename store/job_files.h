@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -62,6 +63,10 @@ class JobFiles {
   static std::string ManifestName(const pb::JobRecord& job);
   // Of the job's revision. The manifest of a job that has none is empty.
   absl::StatusOr<Manifest> ReadManifest(const pb::JobRecord& job) const;
+  // The part for the ranks from `first` up to `end`. The latest large manifests stay in memory, so
+  // that each of thousands of late ranks need not read all of one.
+  absl::StatusOr<Manifest> ReadManifestOfRanks(const pb::JobRecord& job, int64_t first,
+                                               int64_t end) const;
   absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) const;
 
   // While a pin lives, no file of the job is swept. Take it first, and then read the job's record:
@@ -90,6 +95,14 @@ class JobFiles {
 
   mutable std::mutex mutex_;  // guards `pins_`
   std::multiset<std::string> pins_;
+
+  struct KeptManifest {
+    std::string id;
+    std::string stem;
+    ManifestByRank records;
+  };
+  mutable std::mutex manifests_mutex_;          // guards `manifests_`
+  mutable std::deque<KeptManifest> manifests_;  // the latest first
 };
 
 }  // namespace purlin

@@ -16,6 +16,8 @@ inline constexpr const char* kFormat = "format";
 inline constexpr const char* kJobs = "job/";
 inline constexpr const char* kShards = "shard/";
 inline constexpr const char* kMerges = "merge/";
+inline constexpr const char* kFolds = "fold/";
+inline constexpr const char* kRanges = "range/";
 inline constexpr const char* kSweeps = "sweep/";
 inline constexpr const char* kIdentity = "identity";
 inline constexpr const char* kIdentityFiled = "identity_filed";
@@ -55,6 +57,14 @@ inline std::string CaptureOrder(const std::string& team, const std::string& run)
   return StrCat("order/", team, "/", run);
 }
 
+inline std::string Fold(const std::string& id, int range) {
+  return absl::StrFormat("%s%s/%05d", kFolds, id, range);
+}
+inline std::string Partial(const std::string& id, int range) {
+  return absl::StrFormat("%s%s/%05d", kRanges, id, range);
+}
+inline std::string AwaitedShards(const std::string& id) { return StrCat(kRanges, id, "/awaited"); }
+
 inline std::string Membership(const std::string& team) { return StrCat("membership/", team); }
 
 // Each of these is a prefix.
@@ -70,6 +80,8 @@ inline std::string Damage(const std::string& team, const std::string& id) {
 }
 inline std::string FullDisks(const std::string& server) { return StrCat(kFullDisks, server, "/"); }
 
+inline std::string Folds(const std::string& id) { return StrCat(kFolds, id, "/"); }
+inline std::string Ranges(const std::string& id) { return StrCat(kRanges, id, "/"); }
 inline std::string FinishedRanks(const std::string& id) { return StrCat("rank/", id, "/"); }
 inline std::string OfferedTraces(const std::string& id) { return StrCat("offer/", id, "/"); }
 inline std::string Shards(const std::string& id) { return StrCat(kShards, id, "/"); }

@@ -3,6 +3,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/strings.h"
@@ -39,6 +40,24 @@ void Manifest::Add(const pb::ShardRecord& shard) {
   *field.add_shards() = shard;
   field.AppendToString(&bytes_);
   ++size_;
+}
+
+ManifestByRank::ManifestByRank(Manifest manifest) : manifest_(std::move(manifest)) {
+  size_t start = 0;
+  for (Manifest::Cursor next = manifest_.begin(); next != Manifest::end(); ++next) {
+    const int rank = (*next).source().rank();
+    if (starts_.empty() || starts_.back().first != rank) starts_.emplace_back(rank, start);
+    start = bytes() - next.bytes_left();
+  }
+}
+
+absl::StatusOr<Manifest> ManifestByRank::OfRanks(int64_t first, int64_t end) const {
+  const auto start_of = [&](int64_t rank) {
+    const auto found = std::ranges::lower_bound(starts_, rank, {}, &std::pair<int, size_t>::first);
+    return found == starts_.end() ? bytes() : found->second;
+  };
+  const size_t start = start_of(first);
+  return Manifest::Parse(manifest_.bytes().substr(start, start_of(end) - start));
 }
 
 }  // namespace purlin

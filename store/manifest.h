@@ -5,6 +5,8 @@
 #include <iterator>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "proto/messages.h"
@@ -41,6 +43,21 @@ class Manifest {
  private:
   std::string bytes_;
   int size_ = 0;
+};
+
+// Gives the records of a few ranks without parsing the others.
+class ManifestByRank {
+ public:
+  // Its records are in order of rank, as those of a stored manifest are.
+  explicit ManifestByRank(Manifest manifest);
+
+  // From the rank `first` up to `end`, which is not included.
+  absl::StatusOr<Manifest> OfRanks(int64_t first, int64_t end) const;
+  size_t bytes() const { return manifest_.bytes().size(); }
+
+ private:
+  Manifest manifest_;
+  std::vector<std::pair<int, size_t>> starts_;  // each rank, and where its bytes begin
 };
 
 }  // namespace purlin

@@ -12,7 +12,7 @@
 #include "proto/file_digest.h"
 #include "shard/shard.h"
 #include "store/keys.h"
-#include "worker/stored_shards.h"
+#include "worker/shard_records.h"
 
 namespace purlin {
 namespace {
@@ -178,7 +178,7 @@ absl::StatusOr<bool> AdmitAgentsShard(const Store& store, const pb::JobRecord& j
     transaction.Expect(entry);
   }
   ASSIGN_OR_RETURN(const std::vector<pb::ShardRecord> known,
-                   ReadShards(store, job, job.sealed_epoch() + 1, source.rank()));
+                   ReadShards(store, job, job.sealed_epoch() + 1, RankSpan::Only(source.rank())));
   TraceSet traces = {{source.path(), source.digest()}};
   bool replaces = false;
   for (const pb::ShardRecord& shard : known) {

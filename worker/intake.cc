@@ -12,6 +12,7 @@
 #include "store/keys.h"
 #include "worker/agent_limits.h"
 #include "worker/push_plan.h"
+#include "worker/shard_records.h"
 #include "worker/stored_shards.h"
 
 namespace purlin {
@@ -121,12 +122,13 @@ class Opening {
   }
 
   // Thousands of agents each add one rank, and none of them need look at the others.
-  std::optional<int> OnlyRank() const {
+  std::optional<RankSpan> OnlyRank() const {
     if (request_.existing() != pb::ADD || !request_.ranks_given() || request_.files().empty())
       return std::nullopt;
     const int rank = request_.files(0).rank();
     const auto same = [&](const pb::SourceFile& file) { return file.rank() == rank; };
-    return std::ranges::all_of(request_.files(), same) ? std::optional(rank) : std::nullopt;
+    return std::ranges::all_of(request_.files(), same) ? std::optional(RankSpan::Only(rank))
+                                                       : std::nullopt;
   }
 
   // The job whose id is the value of `key`.

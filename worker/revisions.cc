@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/diagnose/diagnosed_summary.h"
+#include "analysis/summary/diagnosed_summary.h"
 #include "analysis/summary/summary.h"
 #include "base/exceptions.h"
 #include "base/retry.h"
@@ -14,6 +14,7 @@
 #include "store/jobs.h"
 #include "store/keys.h"
 #include "worker/claim.h"
+#include "worker/shard_records.h"
 #include "worker/stored_shards.h"
 
 namespace purlin {

@@ -1,16 +1,12 @@
 #include "worker/stored_shards.h"
 
 #include <algorithm>
-#include <functional>
-#include <map>
-#include <tuple>
 #include <utility>
 
-#include "analysis/diagnose/diagnosed_summary.h"
+#include "analysis/summary/diagnosed_summary.h"
 #include "analysis/summary/summary.h"
 #include "base/retry.h"
 #include "shard/skip_kinds.h"
-#include "store/keys.h"
 
 namespace purlin {
 namespace {
@@ -32,44 +28,6 @@ class WatchedShardBytes : public ByteSource {
   const std::shared_ptr<ShardAccess> access_;
 };
 
-// Gives one rank's records at a time, by epoch and path, so that few are parsed at once.
-absl::Status ForShardsOfEachRank(const Store& store, const pb::JobRecord& job, int64_t last_epoch,
-                                 std::optional<int> only_rank,
-                                 const std::function<void(std::span<pb::ShardRecord>)>& visit) {
-  std::map<int, Manifest> ranks;
-  {
-    ASSIGN_OR_RETURN(const Manifest merged, ReadCheckedManifest(store, job));
-    for (const pb::ShardRecord& shard : merged) {
-      const int rank = shard.source().rank();
-      if (rank == only_rank.value_or(rank)) ranks[rank].Add(shard);
-    }
-  }
-  const auto keep = [&](const Entry& entry) -> absl::Status {
-    ASSIGN_OR_RETURN(const pb::ShardRecord shard, ParseEntry<pb::ShardRecord>(entry));
-    if (shard.epoch() > job.revision().number() && shard.epoch() <= last_epoch) {
-      ranks[shard.source().rank()].Add(shard);
-    }
-    return absl::OkStatus();
-  };
-  if (only_rank) {
-    for (int64_t epoch = job.revision().number() + 1; epoch <= last_epoch; ++epoch) {
-      RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id(), epoch, *only_rank), keep));
-    }
-  } else {
-    RETURN_IF_ERROR(store.catalogue->ForEach(keys::Shards(job.id()), keep));
-  }
-  for (const auto& [rank, records] : ranks) {
-    std::vector<pb::ShardRecord> shards;
-    shards.reserve(records.size());
-    for (const pb::ShardRecord& shard : records) shards.push_back(shard);
-    std::ranges::sort(shards, {}, [](const pb::ShardRecord& shard) {
-      return std::tuple<int64_t, const std::string&>(shard.epoch(), shard.source().path());
-    });
-    visit(shards);
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status ShardAccess::Outage() const {
@@ -81,37 +39,6 @@ void ShardAccess::NoteRead(const absl::Status& status) {
   if (!absl::IsUnavailable(status)) return;
   const std::lock_guard lock(mutex_);
   outage_.Update(status);
-}
-
-absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(const Store& store,
-                                                        const pb::JobRecord& job,
-                                                        int64_t last_epoch,
-                                                        std::optional<int> only_rank) {
-  std::vector<pb::ShardRecord> all;
-  const auto add = [&](std::span<pb::ShardRecord> shards) {
-    std::ranges::move(shards, std::back_inserter(all));
-  };
-  RETURN_IF_ERROR(ForShardsOfEachRank(store, job, last_epoch, only_rank, add));
-  return all;
-}
-
-// Counter passes of one name join, and the later counters win. Anything else that comes again under
-// its name would count twice, so only the latest stays.
-absl::StatusOr<Manifest> ReadLatestShards(const Store& store, const pb::JobRecord& job,
-                                          int64_t last_epoch) {
-  Manifest manifest;
-  const auto add = [&](std::span<const pb::ShardRecord> shards) {
-    std::map<std::string_view, const pb::ShardRecord*> latest;
-    for (const pb::ShardRecord& shard : shards) latest[shard.source().path()] = &shard;
-    for (const pb::ShardRecord& shard : shards) {
-      const pb::SourceFile& source = shard.source();
-      if (latest[source.path()] == &shard || source.role() == pb::ShardInfo::RERUN) {
-        manifest.Add(shard);
-      }
-    }
-  };
-  RETURN_IF_ERROR(ForShardsOfEachRank(store, job, last_epoch, std::nullopt, add));
-  return manifest;
 }
 
 bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,

@@ -1,4 +1,4 @@
-// A stored job's shards, as records and as the workload that analyses run on. The caller pins the
+// A stored job's shards, as the workload that analyses run on. The caller pins the
 // job before it reads the record that it passes here.
 #pragma once
 
@@ -16,15 +16,6 @@
 #include "store/store.h"
 
 namespace purlin {
-
-// Those of the job's revision and of its later epochs up to `last_epoch`, by rank, epoch and path.
-absl::StatusOr<std::vector<pb::ShardRecord>> ReadShards(
-    const Store& store, const pb::JobRecord& job, int64_t last_epoch,
-    std::optional<int> only_rank = std::nullopt);
-
-// The same without those that a later one of the same name replaces.
-absl::StatusOr<Manifest> ReadLatestShards(const Store& store, const pb::JobRecord& job,
-                                          int64_t last_epoch);
 
 // Whether sending them again would gain nothing. Reads every byte of them.
 bool ShardsAreIntact(const Store& store, const pb::JobRecord& job,

@@ -18,6 +18,7 @@
 #include "worker/intake.h"
 #include "worker/revisions.h"
 #include "worker/sealer.h"
+#include "worker/shard_records.h"
 #include "worker/stored_shards.h"
 #include "worker/worker_service.h"
 

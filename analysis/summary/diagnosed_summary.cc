@@ -1,4 +1,4 @@
-#include "analysis/diagnose/diagnosed_summary.h"
+#include "analysis/summary/diagnosed_summary.h"
 
 #include <algorithm>
 
