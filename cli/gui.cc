@@ -10,7 +10,7 @@
 #include "cli/url_text.h"
 #include "commands/client/connect.h"
 #include "commands/client/console.h"
-#include "commands/client/html_output.h"
+#include "commands/client/page_selection.h"
 #include "commands/client/print_report.h"
 #include "commands/computing_worker.h"
 #include "commands/registry.h"
@@ -23,18 +23,16 @@
 namespace purlin {
 namespace {
 
-// What the command line says about a source's data holds for every view, unless the page's query
-// says otherwise. Filters are the page's own.
+// The GPU model and the panels of the command line hold for every view, unless the page's query
+// says otherwise. The rest is the page's selection, which the user can see and change.
 absl::Status KeepDescription(const Flags& command_line, const Command& command, Flags& query,
                              Source& source) {
   Flags kept;
   ASSIGN_OR_RETURN(const SourceOptions common, kSourceFlags.Read(command_line));
   ASSIGN_OR_RETURN(const AnalyzeFlags given, kAnalyzeFlags.Read(command_line));
   RETURN_IF_ERROR(kSourceFlags.Edit(kept, [&](SourceOptions& view) { view.arch = common.arch; }));
-  RETURN_IF_ERROR(kAnalyzeFlags.Edit(kept, [&](AnalyzeFlags& view) {
-    view.specs_corrections = given.specs_corrections;
-    view.counters.panels = given.counters.panels;
-  }));
+  RETURN_IF_ERROR(kAnalyzeFlags.Edit(
+      kept, [&](AnalyzeFlags& view) { view.counters.panels = given.counters.panels; }));
   for (const auto& [name, values] : kept.all()) {
     const FlagSpec* flag = command.spec.FindFlag(name);
     if (flag == nullptr || query.all().contains(name)) continue;
@@ -51,10 +49,9 @@ class LocalSite {
   const std::vector<std::string>& names() const { return names_; }
 
   absl::Status Load(Progress* progress) {
+    const std::vector<std::string> shown = ShownNames(invocation_.query.sources);
     for (const Source& source : invocation_.query.sources) {
-      const std::string name = source.is_stored() ? source.ToString() : "job:" + ShownName(source);
-      names_.push_back(
-          std::ranges::count(names_, name) == 0 ? name : StrCat(name, " #", names_.size() + 1));
+      names_.push_back(StrCat(source.is_stored() ? "" : "job:", shown[names_.size()]));
       if (!source.is_stored()) {
         ASSIGN_OR_RETURN(LocalWorkload local, ReadSource(source, progress));
         local.workload.progress = nullptr;
@@ -99,24 +96,55 @@ class LocalSite {
 };
 
 void AppendParameter(std::string_view name, std::string_view value, std::string& link) {
-  StrAppend(&link, link.ends_with('?') ? "" : "&", name, "=", ForUrl(value));
+  StrAppend(&link, link.empty() || link.ends_with('?') ? "" : "&", name, "=", ForUrl(value));
+}
+
+std::vector<SelectionParameter> LinkedSelection(const Query& query, size_t source) {
+  std::vector<SelectionParameter> parameters = SelectionOfSource(query, source);
+  std::erase_if(parameters, [](const auto& each) { return each.name == "arch"; });
+  return parameters;
+}
+
+std::vector<LocalSource> LocalSourcesOf(const Query& query, const std::vector<std::string>& names) {
+  std::vector<LocalSource> sources(names.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    sources[i].name = names[i];
+    for (const auto& [name, value] : LinkedSelection(query, i))
+      AppendParameter(name, value, sources[i].selection);
+  }
+  return sources;
+}
+
+// The page gives a baseline the job's filters, so the link has only what it must have of its own.
+void AppendBaseline(const std::vector<SelectionParameter>& baseline,
+                    const std::vector<SelectionParameter>& job, std::string& link) {
+  const auto values = [](std::vector<SelectionParameter> all, const std::string& name) {
+    std::erase_if(all, [&](const SelectionParameter& each) { return each.name != name; });
+    return all;
+  };
+  for (const auto& [name, value] : baseline) {
+    // A kernel's number means another kernel in each source, and the page shares none of the rest.
+    const bool own = name.starts_with("kernel") || name == "member" || name == "specs";
+    if (own || values(baseline, name) != values(job, name))
+      AppendParameter("baseline-" + name, value, link);
+  }
+  for (const std::string name : {"rank", "kernel", "dispatch", "gpu-id"}) {
+    const bool lacks = values(baseline, name).empty() && !values(job, name).empty();
+    if (lacks) AppendParameter("baseline-" + name, "all", link);
+  }
 }
 
 // The first view, with the filters of the command line. Of several sources, the first is the
 // baseline.
 absl::StatusOr<std::string> FirstView(const Query& query, const std::vector<std::string>& names) {
+  const size_t shown = names.size() > 1 ? 1 : 0;
+  const std::vector<SelectionParameter> selection = LinkedSelection(query, shown);
   std::string link = "/job?";
-  for (size_t i = 0; i < std::min<size_t>(2, names.size()); ++i) {
-    const bool is_baseline = i == 0 && names.size() > 1;
-    AppendParameter(is_baseline ? "baseline" : "source", names[i], link);
-    const Flags given = query.ForSource(i).flags;
-    ASSIGN_OR_RETURN(const AnalyzeFlags flags, kAnalyzeFlags.Read(given));
-    ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(given));
-    const std::string prefix = is_baseline ? "baseline-" : "";
-    for (const std::string& value : flags.kernels) AppendParameter(prefix + "kernel", value, link);
-    for (const std::string& id : flags.dispatches) AppendParameter(prefix + "dispatch", id, link);
-    for (const std::string& id : flags.gpus) AppendParameter(prefix + "gpu-id", id, link);
-    if (source.rank) AppendParameter(prefix + "rank", StrCat(*source.rank), link);
+  AppendParameter("source", names[shown], link);
+  for (const auto& [name, value] : selection) AppendParameter(name, value, link);
+  if (shown > 0) {
+    AppendParameter("baseline", names[0], link);
+    AppendBaseline(LinkedSelection(query, 0), selection, link);
   }
   ASSIGN_OR_RETURN(const AnalyzeFlags flags, kAnalyzeFlags.Read(query.flags));
   if (const Normalisation unit = flags.counters.normalisation; unit != Normalisation::kPerKernel)
@@ -141,7 +169,8 @@ absl::StatusOr<int> ServeGui(const Invocation& invocation, const GuiOptions& opt
   signals.Hold();
 
   const std::string token = NewToken();
-  Site site = {.page = ServedPage(local.names()), .page_policy = PagePolicy()};
+  Site site = {.page = ServedPage(LocalSourcesOf(invocation.query, local.names())),
+               .page_policy = PagePolicy()};
   site.answer = [&](const Credentials& credentials, const Query& query) -> absl::StatusOr<Report> {
     if (HashOfToken(credentials.authorization) != HashOfToken("Bearer " + token)) {
       return absl::UnauthenticatedError("this needs the token in the link that purlin printed");

@@ -41,6 +41,10 @@ absl::Status ValidateFlags(const CommandSpec& command, Flags& flags) {
   for (const auto& [name, values] : flags.all()) {
     const FlagSpec* flag = command.FindFlag(name);
     if (flag == nullptr) return InvalidArgument("%s has no flag --%s", command.name, name);
+    // Of another flag the last value counts, but here that would pass for all of them.
+    if (flag->key() == "rank" &&
+        std::ranges::adjacent_find(values, std::not_equal_to()) != values.end())
+      return InvalidArgument("--rank keeps one rank of a source, not %s", Join(values, " and "));
     checked.Add(flag->key());
     for (const std::string& value : values) {
       ASSIGN_OR_RETURN(std::string spelt, CheckChoice(*flag, value));

@@ -7,6 +7,7 @@ void BindSourceFlags(FlagSet& flags, SourceOptions& options) {
   flags.AddUnbound("-D,--directory", "DIR", "Read each subfolder as one job of a bundle")
       .Repeated()
       .As(FlagSpec::Use::kBundleFolder);
+  flags.Add("--member", options.member, "JOB", "Keep only this job of a bundle");
   flags.Add("--rank", options.rank, "N", "Keep only this rank");
   flags.Add("--arch", options.arch, "MODEL", "The GPU model, where the files do not settle it");
 }

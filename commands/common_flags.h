@@ -13,6 +13,7 @@ namespace purlin {
 struct SourceOptions {
   std::optional<int64_t> rank;
   std::string arch;
+  std::string member;
 };
 extern const FlagTable<SourceOptions> kSourceFlags;
 

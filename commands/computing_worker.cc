@@ -5,6 +5,7 @@
 #include "commands/common_flags.h"
 #include "commands/registry.h"
 #include "shard/host_schema.h"
+#include "shard/keep_member.h"
 #include "shard/keep_rank.h"
 #include "shard/shard.h"
 #include "shard/skip_kinds.h"
@@ -50,8 +51,9 @@ absl::StatusOr<Report> RunAnalysis(std::string_view name, Workload workload, con
 
 absl::Status SelectRank(const Flags& flags, Workload& workload) {
   ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(flags));
-  if (!source.rank || workload.jobs.empty()) return absl::OkStatus();
-  return KeepRank(*source.rank, workload);
+  if (workload.jobs.empty()) return absl::OkStatus();
+  if (!source.member.empty()) RETURN_IF_ERROR(KeepMember(source.member, workload));
+  return source.rank ? KeepRank(*source.rank, workload) : absl::OkStatus();
 }
 
 absl::StatusOr<Report> ComputingWorker::Analyze(const Query& query) {

@@ -14,7 +14,7 @@ namespace purlin {
 // Applies --rank before the analysis, and --offset and --limit after it.
 absl::StatusOr<Report> RunAnalysis(std::string_view name, Workload workload, const Flags& flags);
 
-// Keeps the rank that --rank names, in every job that has it.
+// Keeps the job that --member names, and the rank that --rank names in every job that has it.
 absl::Status SelectRank(const Flags& flags, Workload& workload);
 
 // A worker that computes every answer from the shards that `load` finds for a source.

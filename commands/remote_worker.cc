@@ -27,8 +27,10 @@ absl::StatusOr<pb::SourceSummary> RemoteWorker::Summarize(const Source& source,
                                                           const Flags& flags) {
   ASSIGN_OR_RETURN(const SourceOptions given, kSourceFlags.Read(flags));
   Query query = {.sources = {{source.kind, source.name}}};
-  RETURN_IF_ERROR(
-      kSourceFlags.Edit(query.flags, [&](SourceOptions& sent) { sent.rank = given.rank; }));
+  RETURN_IF_ERROR(kSourceFlags.Edit(query.flags, [&](SourceOptions& sent) {
+    sent.rank = given.rank;
+    sent.member = given.member;
+  }));
   ASSIGN_OR_RETURN(const pb::QueryRequest request, ToWire(query));
   return server_.Summarize(request);
 }

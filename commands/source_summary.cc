@@ -5,10 +5,27 @@
 #include "analysis/compare/run.h"
 #include "base/strings.h"
 #include "commands/common_flags.h"
+#include "shard/keep_member.h"
 #include "shard/rank_coverage.h"
 #include "shard/skips.h"
 
 namespace purlin {
+namespace {
+
+// A server gives the stored summaries of all of a bundle's jobs, unless a rank is chosen.
+absl::Status KeepSummaryOfMember(const std::string& name, pb::SourceSummary& summary) {
+  std::vector<std::string> names;
+  names.reserve(summary.jobs_size());
+  for (const pb::SourceSummary::Job& job : summary.jobs()) names.push_back(job.name());
+  ASSIGN_OR_RETURN(const size_t position, FindMember(name, names));
+  auto& jobs = *summary.mutable_jobs();
+  jobs.SwapElements(0, static_cast<int>(position));
+  jobs.DeleteSubrange(1, jobs.size() - 1);
+  jobs[0].set_weight(1);
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> SummaryOf(const Query& query,
                                                                    size_t source,
@@ -17,6 +34,7 @@ absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> SummaryOf(const Query& 
   const Query one = query.ForSource(source);
   ASSIGN_OR_RETURN(const SourceOptions options, kSourceFlags.Read(one.flags));
   ASSIGN_OR_RETURN(pb::SourceSummary summary, context.worker.Summarize(one.sources[0], one.flags));
+  if (!options.member.empty()) RETURN_IF_ERROR(KeepSummaryOfMember(options.member, summary));
   for (pb::SourceSummary::Job& job : *summary.mutable_jobs()) {
     if (!options.arch.empty()) job.set_arch(options.arch);
     if (windowed) job.set_windowed(true);

@@ -9,7 +9,7 @@
 #include <ranges>
 #include <span>
 
-#include "analysis/kernels/launch_filter.h"
+#include "analysis/choice/kernel_choice.h"
 #include "base/strings.h"
 #include "base/times.h"
 #include "commands/command.h"

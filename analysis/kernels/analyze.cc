@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/choice/kernel_choice.h"
 #include "analysis/kernels/launch_filter.h"
 #include "analysis/operators/lost_kernel_check.h"
 #include "gpu/metrics/definitions.h"
@@ -129,10 +130,13 @@ absl::Status ChooseKernels(const AnalyzeOptions& options, SourceAnalysis& analys
   const std::vector<KernelTimes>& kernels = analysis.top.kernels;
   std::vector<std::string> names(kernels.size());
   std::ranges::transform(kernels, names.begin(), &KernelTimes::name);
-  ASSIGN_OR_RETURN(const std::vector<bool> picked, PickKernels(options.kernels, names));
+  ASSIGN_OR_RETURN(
+      const std::vector<bool> picked,
+      PickKernels(options.kernels, options.kernel_names, names, analysis.other_warnings));
   const bool by_operator = options.torch.filter || options.triton.filter;
   const auto launched = by_operator ? analysis.operators->Kernels() : std::set<std::string>();
-  analysis.choice.narrowed = by_operator || !options.kernels.empty();
+  analysis.choice.narrowed =
+      by_operator || !options.kernels.empty() || !options.kernel_names.empty();
   for (size_t i = 0; i < picked.size(); ++i) {
     if (!picked[i] || (by_operator && !launched.contains(names[i]))) continue;
     analysis.choice.kernels.push_back({static_cast<int64_t>(i), names[i], kernels[i].percent});

@@ -32,8 +32,9 @@ struct OperatorOptions {
 };
 
 struct AnalyzeOptions {
-  // launch_filter.h says how these three are written.
+  // kernel_choice.h says how the first two are written, and launch_filter.h the next two.
   std::vector<std::string> kernels;
+  std::vector<std::string> kernel_names;
   std::vector<std::string> dispatches;
   std::vector<std::string> gpus;
   OperatorOptions torch;

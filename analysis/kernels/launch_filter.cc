@@ -1,101 +1,79 @@
 #include "analysis/kernels/launch_filter.h"
 
-#include <fnmatch.h>
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <functional>
-
-#include "gpu/kernel_names.h"
 
 namespace purlin {
-namespace {
-
-using Range = std::pair<int64_t, int64_t>;
-
-std::optional<int64_t> ParseId(std::string_view text) {
-  const std::optional<int64_t> id = ParseInt(Trim(text));
-  return id && *id >= 0 && *id < INT64_MAX ? id : std::nullopt;
-}
-
-std::optional<Range> ParseRange(std::string_view text) {
-  if (text.starts_with('>') || text.starts_with('<')) {
-    const bool inclusive = text.substr(1).starts_with('=');
-    const std::optional<int64_t> bound = ParseId(text.substr(inclusive ? 2 : 1));
-    if (!bound) return std::nullopt;
-    const int64_t step = inclusive ? 0 : 1;
-    return text.front() == '>' ? Range{*bound + step, INT64_MAX} : Range{0, *bound - step};
-  }
-  const size_t middle = text.find_first_of("-:");
-  if (middle == std::string_view::npos) return std::nullopt;
-  const std::optional<int64_t> first = ParseId(text.substr(0, middle));
-  const std::string_view rest = text.substr(middle + 1);
-  const std::optional<int64_t> last = rest.empty() ? INT64_MAX : ParseId(rest);
-  if (!first || !last) return std::nullopt;
-  return Range{*first, *last};
-}
-
-}  // namespace
-
-std::vector<std::function<bool(const std::string&)>> ReadingsOfKernelPattern(
-    const std::string& pattern) {
-  const std::string name(WithoutDescriptorSuffix(pattern));
-  auto expression = std::make_shared<RE2>(pattern, RE2::Quiet);
-  return {
-      [name](const std::string& kernel) { return kernel == name; },
-      [name](const std::string& kernel) { return Contains(kernel, name); },
-      [name](const std::string& kernel) { return fnmatch(name.c_str(), kernel.c_str(), 0) == 0; },
-      [expression](const std::string& kernel) {
-        return expression->ok() && RE2::PartialMatch(kernel, *expression);
-      },
-  };
-}
 
 absl::StatusOr<LaunchFilter> LaunchFilter::Parse(const std::vector<std::string>& dispatches,
                                                  const std::vector<std::string>& gpus) {
   LaunchFilter filter;
-  for (const std::string& text : dispatches) {
-    const std::vector<std::string_view> parts = Split(text, ',');
-    const bool is_list = std::ranges::all_of(
-        parts, [](std::string_view part) { return ParseId(part) || ParseRange(Trim(part)); });
-    for (const std::string_view part : is_list ? parts : std::vector<std::string_view>{text}) {
-      RETURN_IF_ERROR(filter.AddDispatches(Trim(part)));
-    }
-  }
-  for (const std::string& text : gpus) {
-    for (const std::string_view part : Split(text, ',')) {
-      const std::optional<int64_t> gpu = ParseId(part);
-      if (!gpu) return InvalidArgument("--gpu-id takes the numbers of table 0.2, not '%s'", text);
-      filter.gpus_.insert(*gpu);
-    }
-  }
+  for (const std::string& text : RejoinIdWords(dispatches))
+    RETURN_IF_ERROR(filter.AddDispatches(text));
+  for (const std::string& text : RejoinIdWords(gpus)) RETURN_IF_ERROR(filter.AddGpus(text));
+  RETURN_IF_ERROR(filter.CheckBounds());
   return filter;
 }
 
-absl::Status LaunchFilter::AddDispatches(std::string_view text) {
-  if (const std::optional<int64_t> id = ParseId(text)) {
-    ids_.insert(*id);
-  } else if (const std::optional<Range> range = ParseRange(text)) {
-    if (range->first > range->second)
-      return InvalidArgument("--dispatch '%s' is an empty range", text);
-    ranges_.push_back(*range);
-  } else {
-    auto pattern = std::make_shared<const RE2>(std::string(text), RE2::Quiet);
-    if (!pattern->ok()) {
-      return InvalidArgument("--dispatch '%s' is no ID, range or regular expression: %s", text,
-                             pattern->error());
+absl::Status LaunchFilter::AddDispatches(const std::string& text) {
+  if (const std::optional<std::vector<IdRange>> list = ParseIdList(text)) {
+    for (const IdRange& range : *list) {
+      if (range.first > range.last)
+        return InvalidArgument("--dispatch '%s' is an empty range", text);
+      if (range.single) ids_.insert(range.first);
+      if (!range.single) ranges_.push_back(range);
     }
-    patterns_.push_back(std::move(pattern));
+    return absl::OkStatus();
+  }
+  // Without these signs it would be an expression that no number matches, and pass unnoticed. With
+  // two dots between digits, it was meant as a range.
+  static constexpr LazyRE2 kDottedRange = {R"(\d\.\.+\d)"};
+  const bool is_expression = text.find_first_of(R"(.^$*+?()[{|\)") != std::string::npos &&
+                             !RE2::PartialMatch(text, *kDottedRange);
+  auto pattern = std::make_shared<const RE2>(std::string(Trim(text)), RE2::Quiet);
+  if (!is_expression || !pattern->ok()) {
+    return InvalidArgument(
+        "--dispatch '%s' is no ID, range or regular expression%s; write 5,7 or 3-7 or > 9", text,
+        pattern->ok() ? "" : StrCat(": ", pattern->error()));
+  }
+  patterns_.push_back(std::move(pattern));
+  return absl::OkStatus();
+}
+
+absl::Status LaunchFilter::AddGpus(const std::string& text) {
+  constexpr int64_t kMaxGpusInRange = 1024;  // each is listed, and no node has so many
+  const std::vector<IdRange> list = ParseIdList(text).value_or(std::vector<IdRange>());
+  const auto is_listable = [&](const IdRange& range) {
+    return range.first <= range.last && range.last - range.first < kMaxGpusInRange;
+  };
+  if (list.empty() || !std::ranges::all_of(list, is_listable))
+    return InvalidArgument("--gpu-id takes the numbers of table 0.2, not '%s'", text);
+  for (const IdRange& range : list) {
+    for (int64_t gpu = range.first; gpu <= range.last; ++gpu) gpus_.insert(gpu);
   }
   return absl::OkStatus();
+}
+
+// Whoever writes "> 3 < 9" means those between, but would get every dispatch.
+absl::Status LaunchFilter::CheckBounds() const {
+  int64_t from = IdRange::kOpen;
+  int64_t up_to = -1;
+  for (const IdRange& range : ranges_) {
+    if (range.last == IdRange::kOpen) from = std::min(from, range.first);
+    if (range.last != IdRange::kOpen && range.first == 0) up_to = std::max(up_to, range.last);
+  }
+  if (from > up_to) return absl::OkStatus();
+  return InvalidArgument(
+      "--dispatch keeps a launch that fits either bound, which all do; for those between, write "
+      "%d-%d",
+      from, up_to);
 }
 
 bool LaunchFilter::Keeps(const Launch& launch) const {
   if (!gpus_.empty() && !gpus_.contains(launch.gpu)) return false;
   if (!HasDispatches() || ids_.contains(launch.id)) return true;
-  const auto holds = [&](const Range& range) {
-    return range.first <= launch.id && launch.id <= range.second;
-  };
+  const auto holds = [&](const IdRange& range) { return range.Holds(launch.id); };
   return std::ranges::any_of(ranges_, holds) ||
          std::ranges::any_of(patterns_, [&](const auto& pattern) {
            return RE2::FullMatch(StrCat(launch.id), *pattern);
@@ -134,29 +112,6 @@ absl::Status LaunchIds::Check(const LaunchFilter& filter, bool any_kept) const {
   }
   return any_kept ? absl::OkStatus()
                   : NotFound("--dispatch and --gpu-id leave no launch; %s", known);
-}
-
-absl::StatusOr<std::vector<bool>> PickKernels(const std::vector<std::string>& wanted,
-                                              const std::vector<std::string>& kernels) {
-  std::vector<bool> picked(kernels.size(), wanted.empty());
-  for (const std::string& text : wanted) {
-    if (const std::optional<int64_t> position = ParseInt(text)) {
-      if (*position < 0 || *position >= std::ssize(kernels)) {
-        return InvalidArgument("--kernel %d is not in table 0.1, which has %s, numbered from 0",
-                               *position, Counted(std::ssize(kernels), "kernel"));
-      }
-      picked[*position] = true;
-      continue;
-    }
-    const auto readings = ReadingsOfKernelPattern(text);
-    const auto reading = std::ranges::find_if(
-        readings, [&](const auto& fits) { return std::ranges::any_of(kernels, fits); });
-    if (text.empty() || reading == readings.end()) {
-      return NotFound("--kernel '%s' matches no kernel; --list-stats shows them all", text);
-    }
-    for (size_t i = 0; i < kernels.size(); ++i) picked[i] = picked[i] || (*reading)(kernels[i]);
-  }
-  return picked;
 }
 
 }  // namespace purlin

@@ -2,13 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "analysis/choice/id_list.h"
 #include "analysis/merge/rank.h"
 
 namespace re2 {
@@ -19,8 +18,8 @@ namespace purlin {
 
 class LaunchFilter {
  public:
-  // A dispatch is an ID, a range ("3-7" or "3:7", with both ends), a bound ("> 5", "<= 9") or a
-  // regular expression for the whole ID. A launch is kept if it fits any of them.
+  // Each is a list as id_list.h describes it. Dispatches may also be a regular expression for the
+  // whole ID. A launch is kept if it fits any of them.
   static absl::StatusOr<LaunchFilter> Parse(const std::vector<std::string>& dispatches,
                                             const std::vector<std::string>& gpus);
 
@@ -32,11 +31,13 @@ class LaunchFilter {
   const std::set<int64_t>& gpus() const { return gpus_; }
 
  private:
-  absl::Status AddDispatches(std::string_view text);
+  absl::Status AddDispatches(const std::string& text);
+  absl::Status AddGpus(const std::string& text);
+  absl::Status CheckBounds() const;
   bool HasDispatches() const { return !ids_.empty() || !ranges_.empty() || !patterns_.empty(); }
 
   std::set<int64_t> ids_;
-  std::vector<std::pair<int64_t, int64_t>> ranges_;
+  std::vector<IdRange> ranges_;
   std::vector<std::shared_ptr<const re2::RE2>> patterns_;
   std::set<int64_t> gpus_;
 };
@@ -53,15 +54,5 @@ struct LaunchIds {
   // An error if the filter names a dispatch that does not exist, or has kept no launch.
   absl::Status Check(const LaunchFilter& filter, bool any_kept) const;
 };
-
-// The ways to read a pattern, from the strictest. The first that finds a kernel counts.
-std::vector<std::function<bool(const std::string&)>> ReadingsOfKernelPattern(
-    const std::string& pattern);
-
-// The positions in `kernels` that --kernel picks: all if it is not given. A number is a position.
-// Anything else is a name, a part of one, a shell pattern for a whole name, or failing those a
-// regular expression.
-absl::StatusOr<std::vector<bool>> PickKernels(const std::vector<std::string>& wanted,
-                                              const std::vector<std::string>& kernels);
 
 }  // namespace purlin

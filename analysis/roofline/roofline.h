@@ -28,12 +28,18 @@ inline constexpr double kSignificantTimePercent = 10;
 
 struct RooflineOptions {
   std::string arch;  // the GPU model; empty to go by the files
+  // As in analysis/choice/kernel_choice.h. They keep only these kernels and their launches, and
+  // make them all significant. Shares of the time, and the GPUs' totals, stay those of all kernels.
+  std::vector<std::string> kernels;
+  std::vector<std::string> kernel_names;
   // In place of kSignificantTimePercent. Without it, the largest few are significant if none is.
   std::optional<double> significant_time_percent;
   // Each asks for the stream of the same name.
   bool dispatch_points = false;
   bool dispatch_details = false;  // the kernels then have the means of all counters too
   bool merged_counters = false;
+
+  bool chooses_kernels() const { return !kernels.empty() || !kernel_names.empty(); }
 };
 
 struct RooflineResult {

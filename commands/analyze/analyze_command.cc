@@ -11,7 +11,8 @@ namespace {
 void BindSelectionFlags(FlagSet& flags, AnalyzeFlags& options) {
   flags.AddUnbound("-p,--path", "SOURCE", "Sources, as an alternative to naming them first; the first is the baseline").Takes(FlagSpec::Takes::kMany).As(FlagSpec::Use::kSource);
   flags.Add("-b,--block,--metric", options.counters.blocks, "ID", "Blocks, tables or metrics, by ID, alias or name").PerSource();
-  flags.Add("-k,--kernel", options.kernels, "KERNEL", "Kernels, by number in table 0.1, part of a name, glob or regular expression").PerSource();
+  flags.Add("-k,--kernel", options.kernels, "KERNEL", "Kernels, by number in table 0.1, part of a whole or shown name, glob or regular expression").PerSource();
+  flags.Add("--kernel-name", options.kernel_names, "NAME", "Kernels, by their whole names and nothing else").PerSource();
   flags.Add("-d,--dispatch", options.dispatches, "ID", "Dispatches of table 0.2: IDs, ranges (3-7), \"> N\" or regular expressions").PerSource();
   flags.Add("--gpu-id", options.gpus, "ID", "GPUs, by GPU_ID in table 0.2").PerSource();
   flags.Add("--torch-operator", options.torch.globs, "GLOB", "The kernels of the PyTorch operators whose path matches").Implied("all").Given(options.torch.filter);

@@ -33,8 +33,10 @@ absl::StatusOr<ComparedSource> AskToCompare(const Query& query, size_t index,
     StrAppend(&source.filters, source.filters.empty() ? "" : " ", flag, " ", Join(values, " "));
   };
   describe("--kernel", flags.kernels);
+  describe("--kernel-name", flags.kernel_names);
   describe("--dispatch", flags.dispatches);
   describe("--gpu-id", flags.gpus);
+  if (!common.member.empty()) describe("--member", {common.member});
   if (common.rank) describe("--rank", {StrCat(*common.rank)});
   describe("--block", flags.counters.blocks);
   describe("--specs-correction", flags.specs_corrections);

@@ -170,6 +170,9 @@ void AddBlockTables(const CounterMetrics& metrics, const MetricBlock& block,
     AppendToNote(first, "The source lacks the counters for these metrics; --explain names them.");
   }
   if (replaced && drawn) AddMemoryChart(metrics, block, flags, report).hidden = only_explains;
+  // The terminal has no room for a drawing of each source, but the web page has.
+  if (measured && flags.side_by_side && IsWholeMemoryChart(metrics, block))
+    AddMemoryChart(metrics, block, flags, report).hidden = true;
   for (auto& [table, outline] : tables) {
     // Side by side, rows for each channel are too many to show unasked.
     const bool too_long = outline.per_channel() && !named && flags.view.empty();
@@ -203,14 +206,17 @@ void AddDefinitionTable(const CounterMetrics& metrics, Report& report) {
                               {"Name", Style::kPlain, kHidden},
                               {"Unit", Style::kPlain, kHidden},
                               {"Description", Style::kProse},
-                              {"Formula", Style::kProse}});
-  metrics.chosen.ForEachMetric([&](auto&, const MetricTable& table, const Metric& metric) {
-    if (metric.channel > 0) return;  // the other channels differ only in their number
-    const std::optional<Formula>& formula = metric.cells[table.MainColumn()].formula;
-    const std::string text = formula ? formula->ToString() : "None";
-    out.rows.push_back({metric.id, metric.channel == 0 ? table.title : metric.title, metric.name,
-                        metric.unit, metric.meaning, text == "None" ? Cell() : Cell(text)});
-  });
+                              {"Formula", Style::kProse},
+                              {"Block_Alias", Style::kPlain, kHidden}});
+  metrics.chosen.ForEachMetric(
+      [&](const MetricBlock& block, const MetricTable& table, const Metric& metric) {
+        if (metric.channel > 0) return;  // the other channels differ only in their number
+        const std::optional<Formula>& formula = metric.cells[table.MainColumn()].formula;
+        const std::string text = formula ? formula->ToString() : "None";
+        out.rows.push_back({metric.id, metric.channel == 0 ? table.title : metric.title,
+                            metric.name, metric.unit, metric.meaning,
+                            text == "None" ? Cell() : Cell(text), block.alias});
+      });
 }
 
 // `metric_definitions`, and `kernel_metrics` with a row for each cell of the job and each kernel.

@@ -11,7 +11,4 @@ namespace purlin {
 absl::Status WriteHtmlFile(const Report& report, const Invocation& invocation,
                            const std::string& path);
 
-// The last part of a path, since the file is for sending on.
-std::string ShownName(const Source& source);
-
 }  // namespace purlin

@@ -54,6 +54,7 @@ absl::StatusOr<ComparedRun> FetchRun(const Query& query, const QueryContext& con
   ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(query.flags));
   ASSIGN_OR_RETURN(auto summary, SummaryOf(query, 0, context, options.windowed));
   std::string name = query.sources[0].ToString();
+  if (!source.member.empty()) StrAppend(&name, " (", source.member, ")");
   if (source.rank) StrAppend(&name, " (rank ", *source.rank, ")");
   return RunOf(std::move(name), std::move(summary), /*by_steps=*/false, from_label);
 }

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/numbers.h"
+#include "analysis/choice/id_list.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -51,25 +51,16 @@ absl::StatusOr<std::vector<std::string>> Expand(const std::string& pattern) {
   return std::vector<std::string>(paths.begin(), paths.end());
 }
 
-struct RankSpan {
-  int64_t first = 0;
-  int64_t last = 0;
-
-  bool Holds(int64_t rank) const { return first <= rank && rank <= last; }
-};
-
-absl::StatusOr<std::vector<RankSpan>> ParseRanks(std::span<const std::string> lists) {
-  std::vector<RankSpan> spans;
-  for (const std::string& list : lists) {
-    for (const std::string_view item : Split(list, ',')) {
-      const std::vector<std::string_view> ends = Split(item, '-');
-      const int64_t first = ends.empty() ? -1 : ParseInt(Trim(ends.front())).value_or(-1);
-      const int64_t last = ends.empty() ? -1 : ParseInt(Trim(ends.back())).value_or(-1);
-      if (ends.size() > 2 || first < 0 || last < first) {
-        return InvalidArgument("--perfetto-ranks %s: expected ranks such as 0,4-7", list);
-      }
-      spans.push_back({first, last});
-    }
+absl::StatusOr<std::vector<IdRange>> ParseRanks(std::span<const std::string> lists) {
+  std::vector<IdRange> spans;
+  for (const std::string& list : RejoinIdWords(lists)) {
+    const std::vector<IdRange> ranges = ParseIdList(list).value_or(std::vector<IdRange>());
+    const auto is_closed = [](const IdRange& range) {
+      return range.first <= range.last && range.last != IdRange::kOpen;
+    };
+    if (ranges.empty() || !std::ranges::all_of(ranges, is_closed))
+      return InvalidArgument("--perfetto-ranks %s: expected ranks such as 0,4-7", list);
+    spans.insert(spans.end(), ranges.begin(), ranges.end());
   }
   return spans;
 }
@@ -123,14 +114,14 @@ absl::Status ExpandPattern(const std::string& pattern, Source& source) {
 
 absl::Status KeepPerfettoRanks(std::span<const std::string> lists, Workload& workload) {
   if (lists.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<RankSpan> spans, ParseRanks(lists));
+  ASSIGN_OR_RETURN(const std::vector<IdRange> spans, ParseRanks(lists));
   std::vector<int64_t> present;
   for (const JobShards& job : workload.jobs) {
     for (const RankShards& rank : job.ranks) present.push_back(rank.rank);
   }
   std::ranges::sort(present);
   present.erase(std::ranges::unique(present).begin(), present.end());
-  for (const RankSpan& span : spans) {
+  for (const IdRange& span : spans) {
     if (std::ranges::any_of(present, [&](int64_t rank) { return span.Holds(rank); })) continue;
     return InvalidArgument("--perfetto-ranks: the source has no rank %d; it has %s", span.first,
                            ListRanges(present));
@@ -138,7 +129,7 @@ absl::Status KeepPerfettoRanks(std::span<const std::string> lists, Workload& wor
   for (JobShards& job : workload.jobs) {
     std::erase_if(job.ranks, [&](const RankShards& rank) {
       return std::ranges::none_of(spans,
-                                  [&](const RankSpan& span) { return span.Holds(rank.rank); });
+                                  [&](const IdRange& span) { return span.Holds(rank.rank); });
     });
   }
   std::erase_if(workload.jobs, [](const JobShards& job) { return job.ranks.empty(); });

@@ -10,7 +10,7 @@
 namespace purlin {
 namespace {
 
-void AddSummary(const RooflineResult& result, Report& report) {
+Table& AddSummary(const RooflineResult& result, Report& report) {
   const RooflineMeasurements& measured = result.measured;
   const bool overlaps = std::ranges::any_of(measured.gpus, &GpuTotals::HasOverlap);
   const bool differs = std::ranges::any_of(measured.kernels, &KernelRoofline::VerdictDiffers);
@@ -43,6 +43,7 @@ void AddSummary(const RooflineResult& result, Report& report) {
                            " far above the roof, whose ceiling or input is wrong."));
   }
   row.table().note = Join(notes, " ");
+  return row.table();
 }
 
 void WriteKernel(const KernelRoofline& kernel, const RooflineResult& result, bool any_estimate,
@@ -119,7 +120,11 @@ void AddCeilings(const RooflinePlan& plan, Report& report) {
 void AddRooflineKernelTables(const RooflineResult& result, const RooflineOptions& options,
                              Report& report) {
   const std::vector<KernelRoofline>& kernels = result.measured.kernels;
-  AddSummary(result, report);
+  Table& summary = AddSummary(result, report);
+  if (options.chooses_kernels()) {
+    StrAppend(&summary.note, summary.note.empty() ? "" : " ",
+              "These totals are of all kernels, and not only of the chosen ones.");
+  }
   const bool any_estimate =
       std::ranges::any_of(kernels, [](const KernelRoofline& k) { return k.estimated > 0; });
   RowWriter rows(report, kKernelRooflinesTable, "Roofline");

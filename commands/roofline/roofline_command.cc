@@ -22,6 +22,11 @@ namespace fs = std::filesystem;
 
 constexpr FlagTable<RooflineOptions> kRooflineFlags = {
     [](FlagSet& flags, RooflineOptions& options) {
+      flags.Add("-k,--kernel", options.kernels, "KERNEL",
+                "Keep and explain these kernels: by place from 0, part of a name, glob or regular "
+                "expression");
+      flags.Add("--kernel-name", options.kernel_names, "NAME",
+                "The same, by whole names and nothing else");
       flags
           .Add("--sig-runtime", options.significant_time_percent, "PERCENT",
                "Explain kernels with at least this share of time (default 10)")

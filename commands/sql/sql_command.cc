@@ -147,8 +147,8 @@ absl::StatusOr<Report> AnswerSql(const Query& query, const QueryContext& context
   if (options.schema) return DescribeSqlTables(query.sources.empty());
   if (!query.sources.empty()) return context.worker.Analyze(query);
   ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(query.flags));
-  if (source.rank || !options.step_ranges.empty()) {
-    return InvalidArgument("--rank and --step-range need a source");
+  if (source.rank || !source.member.empty() || !options.step_ranges.empty()) {
+    return InvalidArgument("--member, --rank and --step-range need a source");
   }
   ASSIGN_OR_RETURN(const PagingOptions page, kPagingFlags.Read(query.flags));
   ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs, ChooseJobs(*context.jobs, {}));

@@ -1,5 +1,7 @@
 #include "gateway/web/page.h"
 
+#include <algorithm>
+
 #include "base/embedded_file.h"
 #include "base/json_writer.h"
 #include "base/strings.h"
@@ -40,11 +42,15 @@ Table FirstRows(const Table& table) {
 
 }  // namespace
 
-std::string ServedPage(const std::vector<std::string>& local_sources) {
+std::string ServedPage(const std::vector<LocalSource>& local_sources) {
+  std::vector<std::string> names(local_sources.size());
+  std::ranges::transform(local_sources, names.begin(), &LocalSource::name);
   std::string page(BeforeBoot());
   JsonWriter json(page, JsonWriter::Spacing::kNone);
-  StartBoot(local_sources.empty() ? "server" : "local", local_sources, json);
-  json.EndObject();
+  StartBoot(local_sources.empty() ? "server" : "local", names, json);
+  json.Key("selections").StartArray();
+  for (const LocalSource& source : local_sources) json.Text(source.selection);
+  json.EndArray().EndObject();
   return page.append(AfterBoot());
 }
 

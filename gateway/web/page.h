@@ -10,8 +10,13 @@
 
 namespace purlin {
 
+struct LocalSource {
+  std::string name;
+  std::string selection;  // what the command line chose of it, as the query of a link
+};
+
 // For a server, or with `local_sources` for `analyze --gui`.
-std::string ServedPage(const std::vector<std::string>& local_sources = {});
+std::string ServedPage(const std::vector<LocalSource>& local_sources = {});
 // The value of the Content-Security-Policy header that goes with it.
 std::string PagePolicy();
 
