@@ -11,12 +11,13 @@ import { compareView } from "./views/compare";
 import { fleetView } from "./views/fleet";
 import { healthView } from "./views/health";
 import { historyView } from "./views/history";
-import { jobPage } from "./views/job_frame";
+import { jobPage, type JobView } from "./views/job_frame";
 import { JOB_VIEWS } from "./views/job_views";
 import { jobsView } from "./views/jobs";
 import { selectionChips } from "./views/selection_bar";
 import { sourceName, sourceOf } from "./views/source";
 import { tablesView } from "./views/tables";
+import { wayIn } from "./views/way_in";
 
 interface Page {
   title: string;
@@ -62,8 +63,10 @@ function topLinks(view: string, params: URLSearchParams): Child {
   ];
 }
 
-function drawsSaved(view: { commands: string[] }): boolean {
-  return view.commands.includes(boot.command ?? "");
+function drawsSaved({ commands, needs }: Pick<JobView, "commands" | "needs">): boolean {
+  const isSaved = (id: string): boolean =>
+    boot.report?.tables.some((table) => table.id === id) === true;
+  return commands.includes(boot.command ?? "") && (needs?.some(isSaved) ?? true);
 }
 
 /** A file has only the views that can draw its report. */
@@ -75,7 +78,8 @@ function savedView(asked: string): string {
 }
 
 function content(view: string, params: URLSearchParams): Child {
-  const ofJob = jobViews.find(({ name }) => name === (view === "job" ? "overview" : view));
+  if (view === "job") return wayIn(params);
+  const ofJob = jobViews.find(({ name }) => name === view);
   if (ofJob) return jobPage(ofJob, jobViews, params);
   const page = pages.get(view);
   if (!page && !offline)

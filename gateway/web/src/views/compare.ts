@@ -18,6 +18,7 @@ import { kernelName } from "../ui/cells";
 import { button, segmented } from "../ui/controls";
 import { type Child, h } from "../ui/dom";
 import { dataTable } from "../ui/table";
+import { causeChanges } from "./cause_changes";
 import { filters, rankFilter, sourceName, sourcesOf } from "./source";
 import { distinct, proseCard, tableCard, withRows } from "./tables";
 
@@ -65,6 +66,7 @@ function candidate(report: Report, source: string, named: boolean): Child {
   return [
     named && h("h2", { class: "section" }, sourceName(source)),
     card(totals.title, waterfall(1e6 * total("Baseline(ms)"), steps)),
+    causeChanges(own("critical_path"), own("causes")),
     card(
       "Kernels that changed",
       changed.rows.length > 0 ? kernelTable(changed, "Evidence") : note("None."),

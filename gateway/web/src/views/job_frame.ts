@@ -17,6 +17,8 @@ export interface JobView {
   applies: Part[];
   /** Those whose saved report it draws. */
   commands: string[];
+  /** A file has this view only if it holds one of these tables. */
+  needs?: string[];
 }
 
 export function jobPage(view: JobView, tabs: JobView[], params: URLSearchParams): Child {

@@ -1,18 +1,34 @@
 // The views of one job, in the order of their tabs.
-import { FILTERS } from "../selection";
+import { offline } from "../backend";
+import { FILTERS, type Part } from "../selection";
+import { diagnosisView } from "./diagnosis";
 import type { JobView } from "./job_frame";
+import { memoryView } from "./memory";
+import { modulesView } from "./modules";
 import { operatorsView } from "./operators";
 import { overviewControls, overviewView } from "./overview";
 import { ranksView } from "./ranks";
 import { rooflineView } from "./roofline";
+import { whatIfView } from "./what_if";
+
+/** A replay needs every rank, so it keeps them all. A file has only those that it was made with. */
+const REPLAYED: Part[] = offline ? ["member", "rank", "arch"] : ["member", "arch"];
 
 // prettier-ignore
 export const JOB_VIEWS: JobView[] = [
+  { name: "diagnosis", title: "Diagnosis", draw: diagnosisView, applies: REPLAYED, commands: ["diagnose", "report"], needs: ["step"] },
+
   { name: "overview", title: "Overview", draw: overviewView, controls: overviewControls, applies: [...FILTERS, "baseline"], commands: ["analyze"] },
 
   { name: "roofline", title: "Roofline", draw: rooflineView, applies: ["member", "rank", "arch"], commands: ["roofline"] },
 
   { name: "operators", title: "Operators", draw: operatorsView, applies: ["member", "rank", "arch"], commands: ["report"] },
 
+  { name: "modules", title: "Modules", draw: modulesView, applies: ["member", "rank", "arch"], commands: ["report"], needs: ["module_tree", "call_stacks"] },
+
+  { name: "memory", title: "Memory", draw: memoryView, applies: ["member", "rank", "arch"], commands: ["report"], needs: ["memory"] },
+
   { name: "ranks", title: "Ranks", draw: ranksView, applies: ["member", "rank"], commands: ["ranks"] },
+
+  { name: "what-if", title: "What if", draw: whatIfView, applies: REPLAYED, commands: ["forecast"], needs: ["forecast_step"] },
 ];

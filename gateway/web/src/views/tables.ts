@@ -5,12 +5,15 @@ import { card, note, warnings } from "../ui/blocks";
 import { type Child, h } from "../ui/dom";
 import { dataTable, type TableOptions } from "../ui/table";
 
-/** Rows of a heading and its text. Commands in `backquotes` stand out. */
+/** Commands in `backquotes` stand out. */
+export function markedText(text: string): Child {
+  return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
+}
+
+/** Rows of a heading and its text. */
 export function prose(table: Table): HTMLElement {
-  const marked = (text: string): Child =>
-    text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
   const rows = table.rows.map(([heading, text]) =>
-    h("div", {}, h("dt", {}, String(heading ?? "")), h("dd", {}, marked(String(text ?? "")))),
+    h("div", {}, h("dt", {}, String(heading ?? "")), h("dd", {}, markedText(String(text ?? "")))),
   );
   return h("dl", { class: "prose", "data-table": table.id }, rows);
 }
