@@ -1,6 +1,10 @@
 #include "gateway/access.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "proto/names.h"
 #include "store/tokens.h"
 
@@ -24,6 +28,30 @@ bool Has(Token::Role role, Right right) {
   }
 }
 
+// Unless they name a team, they act in the first in which they may do the most.
+absl::StatusOr<Caller> CallerOfUser(const Credentials& credentials) {
+  const auto& roles = credentials.roles;
+  if (roles.empty()) {
+    return absl::PermissionDeniedError(
+        StrCat("no group of user ", credentials.user, " is mapped to a team on this server"));
+  }
+  const auto rank = [](const auto& each) {
+    return std::pair(Has(each.second, Right::kAdminister), Has(each.second, Right::kChange));
+  };
+  auto chosen = std::ranges::max_element(roles, {}, rank);
+  if (chosen->second != Token::ADMIN && !credentials.team.empty())
+    chosen = roles.find(credentials.team);
+  if (chosen == roles.end()) {
+    return absl::PermissionDeniedError(
+        StrCat("user ", credentials.user, " is not in team ", Printable(credentials.team)));
+  }
+  return Caller{.role = chosen->second,
+                .token_id = "user/" + credentials.user,
+                .team = chosen->first,
+                .user = credentials.user,
+                .roles = roles};
+}
+
 }  // namespace
 
 absl::Status Caller::Require(Right right) const {
@@ -31,6 +59,11 @@ absl::Status Caller::Require(Right right) const {
   const Token::Role needed = Has(Token::READ, right)    ? Token::READ
                              : Has(Token::WRITE, right) ? Token::WRITE
                                                         : Token::ADMIN;
+  if (!user.empty()) {
+    return absl::PermissionDeniedError(StrCat("this needs the role ", NameOfRole(needed),
+                                              ", and yours in team ", team, " is ",
+                                              NameOfRole(role)));
+  }
   return absl::PermissionDeniedError(StrCat("this needs a token with the role ", NameOfRole(needed),
                                             ", and yours has the role ", NameOfRole(role)));
 }
@@ -38,8 +71,8 @@ absl::Status Caller::Require(Right right) const {
 Access::Access(Catalogue& catalogue, const std::string& admin_token, double max_queries_per_second)
     : catalogue_(catalogue), admin_hash_(HashOfToken(admin_token)), rate_(max_queries_per_second) {}
 
-absl::StatusOr<Caller> Access::Identify(const Credentials& credentials) const {
-  const std::vector<std::string_view> words = SplitWords(credentials.authorization);
+absl::StatusOr<Caller> Access::CallerOfToken(const std::string& authorization) const {
+  const std::vector<std::string_view> words = SplitWords(authorization);
   if (words.size() != 2 || !EqualsIgnoringCase(words[0], "Bearer")) {
     return absl::UnauthenticatedError("this needs a token, sent as `Authorization: Bearer TOKEN`");
   }
@@ -53,6 +86,13 @@ absl::StatusOr<Caller> Access::Identify(const Credentials& credentials) const {
     RETURN_IF_ERROR(token.status());
     caller = {token->role(), token->id(), token->team()};
   }
+  return caller;
+}
+
+absl::StatusOr<Caller> Access::Identify(const Credentials& credentials) const {
+  ASSIGN_OR_RETURN(Caller caller, credentials.user.empty()
+                                      ? CallerOfToken(credentials.authorization)
+                                      : CallerOfUser(credentials));
   const bool site_wide = caller.role != Token::READ && caller.role != Token::WRITE;
   caller.sees_all_teams = site_wide && credentials.team.empty();
   if (credentials.team.empty() || credentials.team == caller.team) return caller;

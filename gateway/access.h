@@ -1,4 +1,4 @@
-// Who a token stands for, and what that caller may do.
+// Who a token or a proxy's user stands for, and what that caller may do.
 #pragma once
 
 #include <chrono>
@@ -20,6 +20,9 @@ struct Caller {
   std::string token_id;  // empty for the admin token of the server's file
   std::string team;
   bool sees_all_teams = false;  // in lists and fleet views
+  // As in Credentials, for a proxy's user. `token_id` then stands for the user.
+  std::string user;
+  std::map<std::string, pb::TokenRecord::Role> roles;
 
   // PermissionDenied, with the role that it would take.
   absl::Status Require(Right right) const;
@@ -39,6 +42,8 @@ class Access {
     double queries = 0;
     std::chrono::steady_clock::time_point time;
   };
+
+  absl::StatusOr<Caller> CallerOfToken(const std::string& authorization) const;
 
   Catalogue& catalogue_;
   const std::string admin_hash_;

@@ -12,6 +12,7 @@
 #include "store/backup.h"
 #include "store/bundles.h"
 #include "store/capture_board.h"
+#include "store/quotas.h"
 #include "store/tokens.h"
 
 namespace purlin {
@@ -163,6 +164,13 @@ class Session : public ServerApi {
   absl::Status RevokeToken(const pb::RevokeTokenRequest& request) override {
     RETURN_IF_ERROR(caller_.Require(Right::kAdminister));
     return purlin::RevokeToken(jobs_.catalogue(), request.id());
+  }
+
+  absl::Status SetQuota(const pb::Quota& quota) override {
+    RETURN_IF_ERROR(caller_.Require(Right::kAdminister));
+    pb::Quota record = quota;
+    if (record.team().empty()) record.set_team(caller_.team);
+    return purlin::SetQuota(jobs_.catalogue(), record);
   }
 
   absl::Status Backup(const BackupSink& sink) override {

@@ -39,6 +39,7 @@ absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job, const LocalFiles&
       file.set_rank(rank.rank);
       file.set_path(shard.path);
       file.set_host(rank.host);
+      delivery.request.add_shard_bytes(0);
       delivery.shards.push_back(shard);
     }
   }
@@ -57,6 +58,7 @@ absl::StatusOr<Delivery> PrepareDelivery(const JobShards& job, const LocalFiles&
   RETURN_IF_ERROR(ParallelFor(delivery.shards.size(), [&](size_t i) -> absl::Status {
     pb::SourceFile& file = *delivery.request.mutable_files(static_cast<int>(i));
     ASSIGN_OR_RETURN(auto bytes, delivery.shards[i].open());
+    delivery.request.set_shard_bytes(static_cast<int>(i), static_cast<int64_t>(bytes->size()));
     ASSIGN_OR_RETURN(const auto shard, Shard::Open(std::move(bytes)));
     file.set_role(shard->info().role());
     if (shard->info().has_process_id()) file.set_process_id(shard->info().process_id());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -36,6 +37,7 @@ class ServerApi : public PushApi, public JobDirectory {
 
   virtual absl::StatusOr<pb::CreateTokenResponse> CreateToken(const pb::TokenRecord& wanted) = 0;
   virtual absl::Status RevokeToken(const pb::RevokeTokenRequest& request) = 0;
+  virtual absl::Status SetQuota(const pb::Quota& quota) = 0;
   using BackupSink = std::function<absl::Status(const pb::BackupPart&)>;
   virtual absl::Status Backup(const BackupSink& sink) = 0;
 };
@@ -47,6 +49,11 @@ inline constexpr const char* kTeamHeader = "purlin-team";
 struct Credentials {
   std::string authorization;  // "Bearer TOKEN"
   std::string team;           // empty for the token's own
+
+  // In place of a token: the user whom a proxy has named, and their role in each of their teams.
+  // Only gateway/http/proxy_sign_in.h sets these.
+  std::string user;
+  std::map<std::string, pb::TokenRecord::Role> roles;
 };
 
 // Unauthenticated unless the token is valid.

@@ -3,8 +3,10 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <map>
+#include <optional>
 #include <set>
 
+#include "base/periodic.h"
 #include "base/piece_reader.h"
 #include "base/random_id.h"
 #include "base/retry.h"
@@ -17,6 +19,8 @@ namespace {
 constexpr const char* kCatalogueFile = "catalogue.copy";
 // Until the key that pauses clean-up is deleted, nothing is swept anywhere.
 constexpr std::chrono::seconds kResumeRetryTime(60);
+// Half of the shortest time that a cluster's files outlast their job.
+constexpr std::chrono::milliseconds kPauseRetryTime(500);
 
 struct NamedFiles {
   pb::JobRecord job;
@@ -153,7 +157,18 @@ absl::Status SendBackup(const Store& store, const ServerApi::BackupSink& sink) {
       return store.catalogue->Commit(Transaction().Delete(pause).MayUseReserve());
     }).IgnoreError();
   };
-  RETURN_IF_ERROR(store.catalogue->Commit(Transaction().Put(pause, "").MayUseReserve()).status());
+  const auto pause_clean_up = [&] {
+    return store.catalogue->Commit(Transaction().Put(pause, "").MayUseReserve()).status();
+  };
+  // While etcd is out of space, no job can be removed or revised, so no file is in danger. The
+  // pause must begin when there is room again, which is long before a sweep is due.
+  std::optional<Periodic> pausing;
+  if (const absl::Status paused = pause_clean_up(); store.in_cluster() && IsOutOfSpace(paused)) {
+    pausing.emplace(kPauseRetryTime,
+                    [&, done = false]() mutable { done = done || pause_clean_up().ok(); });
+  } else {
+    RETURN_IF_ERROR(paused);
+  }
   pb::CatalogueCopy copy;
   RETURN_IF_ERROR(store.catalogue->Snapshot([&](const Entry& entry) {
     pb::CatalogueCopy::Entry& each = *copy.add_entries();

@@ -128,6 +128,15 @@ absl::StatusOr<std::vector<pb::BundleRecord>> ListBundles(const TeamJobs& jobs) 
   return bundles;
 }
 
+absl::StatusOr<std::set<std::string>> BundledJobs(const TeamJobs& jobs) {
+  ASSIGN_OR_RETURN(const auto bundles, ListBundles(jobs));
+  std::set<std::string> names;
+  for (const pb::BundleRecord& bundle : bundles) {
+    for (const pb::BundleRecord::Member& member : bundle.members()) names.insert(member.job());
+  }
+  return names;
+}
+
 absl::Status PutBundle(const TeamJobs& jobs, const pb::PutBundleRequest& request) {
   const std::string& name = request.bundle().name();
   RETURN_IF_ERROR(CheckBundle(request.bundle()));

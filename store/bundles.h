@@ -1,6 +1,7 @@
 // One team's bundles in the catalogue, and the jobs that a stored source stands for.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@ namespace purlin {
 absl::StatusOr<pb::BundleRecord> FindBundle(const TeamJobs& jobs, const std::string& name);
 // In order of name.
 absl::StatusOr<std::vector<pb::BundleRecord>> ListBundles(const TeamJobs& jobs);
+// The names of the jobs that are in any bundle.
+absl::StatusOr<std::set<std::string>> BundledJobs(const TeamJobs& jobs);
 // With ADD, a member that is there already takes the new weight, unless it is to keep its own.
 absl::Status PutBundle(const TeamJobs& jobs, const pb::PutBundleRequest& request);
 absl::Status RemoveBundle(const TeamJobs& jobs, const pb::RemoveBundleRequest& request);

@@ -1,9 +1,5 @@
 #include "store/etcd_catalogue.h"
 
-#include <grpcpp/impl/codegen/client_unary_call.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
-#include <grpcpp/impl/codegen/rpc_method.h>
-
 #include <algorithm>
 #include <atomic>
 #include <mutex>
@@ -11,72 +7,22 @@
 
 #include "base/periodic.h"
 #include "base/strings.h"
-#include "proto/rpc/channel.h"
 #include "store/disk_space.h"
 #include "store/etcd.pb.h"
+#include "store/etcd_members.h"
 
 namespace purlin {
 namespace {
 
-// A call must outlast an election, which takes a second or two at etcd's default settings, and yet
-// fail within seconds when there is no majority. The three values are a judgement.
-constexpr std::chrono::seconds kCallTime(3);
-constexpr std::chrono::milliseconds kPauseBetweenTries(150);
-constexpr int kTriesPerMember = 3;
 // MOD, among the targets of a comparison in etcd's API.
 constexpr int kChangedAtField = 2;
 // Entries read at once, as in Catalogue::ForEach.
 constexpr size_t kSnapshotPage = 1000;
 
-// Calls go to one member until it fails, and then to the next.
-class Members {
- public:
-  explicit Members(const EtcdOptions& options) : addresses_(options.addresses) {
-    for (const std::string& address : addresses_)
-      channels_.push_back(MakeChannel(address, options.tls));
-  }
-
-  absl::Status Call(const char* method, const google::protobuf::MessageLite& request,
-                    google::protobuf::MessageLite& answer) {
-    using Message = google::protobuf::MessageLite;
-    size_t turn = turn_;
-    grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + kCallTime);
-    // A member that is cut off from the others then refuses at once.
-    context.AddMetadata("hasleader", "true");
-    const grpc::Status status = grpc::internal::BlockingUnaryCall<Message, Message>(
-        channels_[turn % channels_.size()].get(),
-        grpc::internal::RpcMethod(method, grpc::internal::RpcMethod::NORMAL_RPC), &context, request,
-        &answer);
-    if (status.ok()) return absl::OkStatus();
-    const std::string message =
-        StrCat("etcd at ", addresses_[turn % channels_.size()], ": ", status.error_message());
-    if (status.error_code() == grpc::RESOURCE_EXHAUSTED)
-      return absl::ResourceExhaustedError(message);
-    if (status.error_code() == grpc::INVALID_ARGUMENT) return absl::InternalError(message);
-    turn_.compare_exchange_strong(turn, turn + 1);
-    return absl::UnavailableError(message);
-  }
-
-  // For calls that do no harm if they happen twice.
-  absl::Status CallPatiently(const char* method, const google::protobuf::MessageLite& request,
-                             google::protobuf::MessageLite& answer) {
-    const auto deadline = std::chrono::steady_clock::now() + 3 * kCallTime;
-    for (size_t tries = 1;; ++tries) {
-      absl::Status status = Call(method, request, answer);
-      if (!absl::IsUnavailable(status) || tries == kTriesPerMember * channels_.size() ||
-          std::chrono::steady_clock::now() > deadline) {
-        return status;
-      }
-      std::this_thread::sleep_for(kPauseBetweenTries);
-    }
-  }
-
- private:
-  const std::vector<std::string> addresses_;
-  std::vector<std::shared_ptr<grpc::Channel>> channels_;
-  std::atomic<size_t> turn_ = 0;
-};
+bool OnlyDeletesOneKey(const Transaction& transaction) {
+  return transaction.expected.empty() && transaction.deleted_prefixes.empty() &&
+         transaction.writes.size() == 1 && !transaction.writes.begin()->second;
+}
 
 class EtcdCatalogue : public Catalogue {
  public:
@@ -136,6 +82,7 @@ class EtcdCatalogue : public Catalogue {
 
   absl::StatusOr<bool> Commit(const Transaction& transaction) override {
     RETURN_IF_ERROR(transaction.CheckLimits());
+    if (OnlyDeletesOneKey(transaction)) return DeleteKey(transaction.writes.begin()->first);
     etcd::Transaction request;
     for (const auto& [key, version] : transaction.expected) {
       etcd::Transaction::Condition& condition = *request.add_conditions();
@@ -178,6 +125,16 @@ class EtcdCatalogue : public Catalogue {
   }
 
  private:
+  // An etcd that is over its quota refuses every transaction, but not this. So a token can still be
+  // revoked then, and a worker or a backup can still say that it has ended.
+  absl::StatusOr<bool> DeleteKey(const std::string& key) {
+    etcd::Range range;
+    range.set_first(options_.prefix + key);
+    etcd::Nothing answer;
+    RETURN_IF_ERROR(members_.Call("/etcdserverpb.KV/DeleteRange", range, answer));
+    return true;
+  }
+
   absl::Status NoteSpace(const absl::Status& status) {
     if (!IsOutOfSpace(status)) return status;
     out_of_space_ = true;
@@ -228,7 +185,7 @@ class EtcdCatalogue : public Catalogue {
   }
 
   const EtcdOptions options_;
-  Members members_;
+  EtcdMembers members_;
   std::mutex lease_mutex_;  // guards the taking of a lease
   std::atomic<int64_t> lease_ = 0;
   std::atomic<bool> out_of_space_ = false;

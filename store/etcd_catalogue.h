@@ -2,6 +2,7 @@
 // etcd has no majority, calls give Unavailable within seconds.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@ namespace purlin {
 struct EtcdOptions {
   std::vector<std::string> addresses;  // HOST:PORT of each member
   Tls tls;
+  std::string user;  // empty if etcd asks for none
+  // Called whenever etcd wants it, so that it can be changed while the server runs.
+  std::function<absl::StatusOr<std::string>()> password;
   std::string prefix = "purlin/";  // of every key, so that an etcd can be shared
   // Live keys outlast a process that has died or stalled by this long.
   int lease_seconds = 10;

@@ -163,12 +163,16 @@ absl::Status JobFiles::WriteRevision(const std::string& id, const std::string& s
 absl::Status JobFiles::ReplaceSummary(const pb::JobRecord& job, const pb::Summary& summary) {
   const std::string bytes = EncodeRecord(summary);
   RETURN_IF_ERROR(disk_.Require(bytes.size() + kDiskHeadroom));
-  const std::string path = PathOfJobFile(job.id(), job.revision().stem() + kSummarySuffix);
+  const std::string path = PathOfJobFile(job.id(), SummaryName(job));
   return disk_.NoteWrite(store_->Replace(path, bytes), bytes.size());
 }
 
 std::string JobFiles::ManifestName(const pb::JobRecord& job) {
   return job.revision().stem() + kManifestSuffix;
+}
+
+std::string JobFiles::SummaryName(const pb::JobRecord& job) {
+  return job.revision().stem() + kSummarySuffix;
 }
 
 absl::StatusOr<Manifest> JobFiles::ReadManifest(const pb::JobRecord& job) const {
@@ -200,7 +204,7 @@ absl::StatusOr<Manifest> JobFiles::ReadManifestOfRanks(const pb::JobRecord& job,
 }
 
 absl::StatusOr<pb::Summary> JobFiles::ReadSummary(const pb::JobRecord& job) const {
-  return SummaryIn(job.id(), job.revision().stem() + kSummarySuffix);
+  return SummaryIn(job.id(), SummaryName(job));
 }
 
 JobFiles::Pin JobFiles::PinJob(const std::string& id) {
@@ -220,9 +224,10 @@ bool JobFiles::IsPinned(const std::string& id) const {
 
 absl::StatusOr<std::set<std::string>> JobFiles::FilesOfRevision(const pb::JobRecord& job) const {
   if (!job.has_revision()) return std::set<std::string>();
-  ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(job));
   const std::string& stem = job.revision().stem();
   std::set<std::string> named = {stem + kManifestSuffix, stem + kSummarySuffix};
+  if (job.revision().has_shards_dropped()) return named;
+  ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(job));
   for (const pb::ShardRecord& shard : manifest) named.insert(shard.file());
   return named;
 }

@@ -41,7 +41,7 @@ class JobFiles {
   static std::string NewStem(int64_t epoch);
   // Of a file that is named after such a stem; otherwise 0.
   static int64_t EpochOf(std::string_view name);
-  // The manifest, summary and shards of the job's revision.
+  // The manifest, summary and shards of the job's revision, unless it has given those up.
   absl::StatusOr<std::set<std::string>> FilesOfRevision(const pb::JobRecord& job) const;
 
   // Writes what `next` gives until it is empty. The file and its name survive a crash of the
@@ -61,6 +61,7 @@ class JobFiles {
   // The one change to a stored file. After any crash, it holds the old summary or the new.
   absl::Status ReplaceSummary(const pb::JobRecord& job, const pb::Summary& summary);
   static std::string ManifestName(const pb::JobRecord& job);
+  static std::string SummaryName(const pb::JobRecord& job);
   // Of the job's revision. The manifest of a job that has none is empty.
   absl::StatusOr<Manifest> ReadManifest(const pb::JobRecord& job) const;
   // The part for the ranks from `first` up to `end`. The latest large manifests stay in memory, so

@@ -23,6 +23,7 @@ inline constexpr const char* kIdentity = "identity";
 inline constexpr const char* kIdentityFiled = "identity_filed";
 inline constexpr const char* kReplacements = "next/";
 inline constexpr const char* kTokens = "token/";
+inline constexpr const char* kQuotas = "quota/";
 inline constexpr const char* kQuiet = "quiet/";
 inline constexpr const char* kAcceptances = "accepted/";
 inline constexpr const char* kAcceptedRegressions = "accepted_regression/";

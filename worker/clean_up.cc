@@ -26,15 +26,6 @@ absl::StatusOr<bool> DropIfIdle(Catalogue& catalogue, const pb::JobRecord& liste
   return catalogue.Commit(removal);
 }
 
-absl::StatusOr<std::set<std::string>> BundledJobs(const TeamJobs& jobs) {
-  ASSIGN_OR_RETURN(const auto bundles, ListBundles(jobs));
-  std::set<std::string> names;
-  for (const pb::BundleRecord& bundle : bundles) {
-    for (const pb::BundleRecord::Member& member : bundle.members()) names.insert(member.job());
-  }
-  return names;
-}
-
 }  // namespace
 
 absl::Status RunSweepTask(const Store& store, const Entry& task) {
@@ -51,7 +42,8 @@ absl::Status RunSweepTask(const Store& store, const Entry& task) {
     RETURN_IF_ERROR(store.files->RemoveAll(id));
   } else {
     RETURN_IF_ERROR(job.status());
-    store.results->Drop(id + "/", ResultPrefix(job->record));
+    const bool has_shards = !job->record.revision().has_shards_dropped();
+    store.results->Drop(id + "/", has_shards ? ResultPrefix(job->record) : "");
     RETURN_IF_ERROR(store.files->SweepMerged(job->record));
   }
   return store.catalogue->Commit(Transaction().Expect(task).Delete(task.key).MayUseReserve())

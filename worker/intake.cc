@@ -11,6 +11,7 @@
 #include "proto/names.h"
 #include "store/keys.h"
 #include "worker/agent_limits.h"
+#include "worker/dropped_shards.h"
 #include "worker/push_plan.h"
 #include "worker/shard_records.h"
 #include "worker/stored_shards.h"
@@ -227,15 +228,34 @@ class Opening {
       response.set_changed(response.target().epoch() > job.sealed_epoch());
       return response;
     }
+    if (job.revision().has_shards_dropped()) return Relabel(job, plan, settings);
     // An epoch has one shard under each name.
     if (plan.clashing_epoch > job.sealed_epoch()) CloseEpoch(job, transaction_);
     if (!same_settings) RETURN_IF_ERROR(SetSettings(settings, job));
     return OpenEpoch(job, plan.wanted, !same_settings);
   }
 
+  // A job without shards cannot be merged again, so it takes only changes that need no merge.
+  absl::StatusOr<pb::OpenJobResponse> Relabel(pb::JobRecord& job, const PushPlan& plan,
+                                              const pb::JobSettings& settings) {
+    pb::JobSettings allowed = job.settings();
+    *allowed.mutable_labels() = settings.labels();
+    allowed.set_gpu_hours(settings.gpu_hours());
+    if (!plan.wanted.empty() || !Same(allowed, settings)) return RefuseToAddTo(job);
+    RETURN_IF_ERROR(SetSettings(settings, job));
+    job.set_settings_epoch(job.sealed_epoch());
+    transaction_.Put(keys::Job(job.team(), job.id()), job.SerializeAsString());
+    pb::OpenJobResponse response;
+    response.mutable_target()->set_job_id(job.id());
+    response.mutable_target()->set_epoch(job.sealed_epoch());
+    response.set_changed(true);
+    return response;
+  }
+
   // The plan that finishes the job, if this same push began it and nothing else has touched it.
   std::optional<PushPlan> PlanToFinish(const Known& known) const {
     const pb::JobRecord& job = known.record;
+    if (job.revision().has_shards_dropped()) return std::nullopt;
     const absl::StatusOr<PushPlan> plan = PlanPush(request_, known.shards, false);
     if (!plan.ok() || job.first_push() != digest_ || plan->job_has_more || plan->last_epoch > 1 ||
         (!plan->wanted.empty() && job.sealed_epoch() > 0) ||
@@ -267,6 +287,17 @@ class Opening {
   const std::string digest_ = DigestOfPush(request_);
   TraceOffers offers_;
 };
+
+// A shard whose size the client does not state has at least one byte.
+int64_t BytesToCome(const pb::OpenJobRequest& request, const pb::OpenJobResponse& response) {
+  int64_t bytes = 0;
+  for (const uint32_t file : response.wanted()) {
+    const bool stated = std::cmp_less(file, request.shard_bytes_size());
+    bytes += std::clamp<int64_t>(stated ? request.shard_bytes(static_cast<int>(file)) : 0, 1,
+                                 kMaxShardBytes);
+  }
+  return bytes;
+}
 
 // False if the shard is there already.
 absl::StatusOr<bool> ExpectRoom(const Store& store, const TeamJobs& jobs,
@@ -319,7 +350,8 @@ void CloseEpoch(pb::JobRecord& job, Transaction& transaction) {
 
 absl::StatusOr<pb::OpenJobResponse> OpenStoredJob(const Store& store, const TeamJobs& jobs,
                                                   const pb::OpenJobRequest& request,
-                                                  std::chrono::milliseconds quiet_time) {
+                                                  std::chrono::milliseconds quiet_time,
+                                                  QuotaGuard* quotas) {
   RETURN_IF_ERROR(CheckPush(request));
   absl::StatusOr<pb::OpenJobResponse> response;
   TraceOffers offers;
@@ -327,6 +359,10 @@ absl::StatusOr<pb::OpenJobResponse> OpenStoredJob(const Store& store, const Team
     Opening opening(store, jobs, request, quiet_time, transaction);
     response = opening.Run();
     offers = opening.offers();
+    if (quotas != nullptr && response.ok() && !response->wanted().empty()) {
+      const absl::Status room = quotas->Check(jobs.team(), BytesToCome(request, *response));
+      if (!room.ok()) response = room;
+    }
     // A refusal, too, holds only if what it rests on has not changed.
     if (!response.ok()) transaction = {.expected = std::move(transaction.expected)};
     return absl::OkStatus();

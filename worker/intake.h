@@ -7,6 +7,7 @@
 #include "proto/push_api.h"
 #include "store/jobs.h"
 #include "store/store.h"
+#include "worker/quota_guard.h"
 
 namespace purlin {
 
@@ -14,7 +15,8 @@ namespace purlin {
 // `quiet_time`.
 absl::StatusOr<pb::OpenJobResponse> OpenStoredJob(const Store& store, const TeamJobs& jobs,
                                                   const pb::OpenJobRequest& request,
-                                                  std::chrono::milliseconds quiet_time);
+                                                  std::chrono::milliseconds quiet_time,
+                                                  QuotaGuard* quotas = nullptr);
 
 // False if the job had the shard already.
 absl::StatusOr<bool> KeepShard(const Store& store, const TeamJobs& jobs,

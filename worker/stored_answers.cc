@@ -14,6 +14,7 @@
 #include "commands/common_flags.h"
 #include "commands/computing_worker.h"
 #include "commands/registry.h"
+#include "worker/dropped_shards.h"
 #include "worker/report_cache.h"
 #include "worker/revisions.h"
 
@@ -30,6 +31,27 @@ absl::StatusOr<bool> IsCurrent(const TeamJobs& jobs, const pb::JobRecord& job) {
   if (absl::IsNotFound(now.status())) return false;
   RETURN_IF_ERROR(now.status());
   return now->record.revision().stem() == job.revision().stem();
+}
+
+// Null unless the query is of one job, has no flags, and may have its answer in the job's summary.
+const Command* CommandOfSummary(const Query& query) {
+  const Command* command = FindReportCommand(query.command);
+  const bool may = command != nullptr && command->from_summary != nullptr &&
+                   query.flags.all().empty() && query.sources.size() == 1 &&
+                   query.sources[0].kind == Source::Kind::kJob;
+  return may ? command : nullptr;
+}
+
+// Whichever build made the diagnosis, since no other can be had.
+absl::StatusOr<Report> FromLastingSummary(const Command& command, const pb::JobRecord& job,
+                                          StoredSummaries& summaries) {
+  ASSIGN_OR_RETURN(pb::Summary summary, summaries.Read(job));
+  if (summary.diagnosis().empty()) summary.set_diagnosis(summary.last_diagnosis());
+  absl::StatusOr<Report> report = command.from_summary(summary);
+  if (!absl::IsNotFound(report.status())) return report;
+  return FailedPrecondition(
+      "the shards of job '%s' were dropped for their age, and it has no stored diagnosis%s%s",
+      job.name(), summary.diagnosis_error().empty() ? "" : ": ", summary.diagnosis_error());
 }
 
 }  // namespace
@@ -115,11 +137,8 @@ absl::StatusOr<Report> StoredAnswers::Compute(const Pinned& pinned, const Query&
 }
 
 std::optional<Report> StoredAnswers::FromSummary(const Pinned& pinned, const Query& query) {
-  const Command* command = FindReportCommand(query.command);
-  if (command == nullptr || command->from_summary == nullptr || !query.flags.all().empty() ||
-      query.sources.size() != 1 || query.sources[0].kind != Source::Kind::kJob) {
-    return std::nullopt;
-  }
+  const Command* command = CommandOfSummary(query);
+  if (command == nullptr) return std::nullopt;
   const pb::JobRecord& job = pinned.sources[0].members[0].job;
   // Making the summary again would take longer than the analysis.
   if (job.revision().summary_version() != kSummaryVersion) return std::nullopt;
@@ -136,7 +155,14 @@ absl::StatusOr<Report> StoredAnswers::Analyze(const TeamJobs& jobs, const Query&
 
 absl::StatusOr<Report> StoredAnswers::Answer(const TeamJobs& jobs, const Query& query,
                                              bool verify_on_failure) {
-  ASSIGN_OR_RETURN(const Pinned pinned, Pin(jobs, query.sources));
+  ASSIGN_OR_RETURN(Pinned pinned, Pin(jobs, query.sources));
+  // Before the results, so that the answer does not depend on what they happen to hold.
+  if (AnyLacksShards(pinned.sources)) {
+    if (const Command* command = CommandOfSummary(query))
+      return FromLastingSummary(*command, pinned.sources[0].members[0].job, summaries_);
+    for (size_t i = 0; i < pinned.sources.size(); ++i)
+      RETURN_IF_ERROR(RequireShards(query.sources[i].kind, pinned.sources[i]));
+  }
   // Such as a simulated shape, which belongs to no job.
   if (query.sources.empty()) return Compute(pinned, query);
   const Command* command = FindReportCommand(query.command);
@@ -191,11 +217,12 @@ absl::StatusOr<pb::Summary> StoredAnswers::ReadSummary(const TeamJobs& jobs,
 absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
                                                            const Source& source,
                                                            const Flags& flags) {
-  ASSIGN_OR_RETURN(const Pinned pinned, Pin(jobs, {source}));
+  ASSIGN_OR_RETURN(Pinned pinned, Pin(jobs, {source}));
   const ResolvedSource& resolved = pinned.sources[0];
   pb::SourceSummary result;
   ASSIGN_OR_RETURN(const SourceOptions options, kSourceFlags.Read(flags));
   if (options.rank) {
+    RETURN_IF_ERROR(RequireShards(source.kind, pinned.sources[0]));
     scan_slots_.acquire();
     const absl::Cleanup release = [this] { scan_slots_.release(); };
     ComputingWorker worker([&](const Source&) { return Load(pinned, 0); });

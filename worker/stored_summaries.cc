@@ -6,7 +6,9 @@
 #include <optional>
 #include <utility>
 
+#include "analysis/diagnose/diagnosis_message.h"
 #include "analysis/summary/summary.h"
+#include "base/retry.h"
 #include "store/jobs.h"
 #include "worker/revisions.h"
 #include "worker/stored_shards.h"
@@ -16,7 +18,8 @@ namespace {
 
 // A later build's version stays, or two builds in one cluster would undo each other's work.
 bool IsOutdated(const pb::JobRecord& job) {
-  return job.has_revision() && job.revision().summary_version() < kSummaryVersion;
+  return job.has_revision() && !job.revision().has_shards_dropped() &&
+         job.revision().summary_version() < kSummaryVersion;
 }
 
 bool ReadKeptSummary(const Store& store, const pb::JobRecord& job, pb::Summary& summary) {
@@ -36,6 +39,12 @@ absl::StatusOr<std::vector<pb::JobRecord>> ListOutdatedJobs(Catalogue& catalogue
 }
 
 absl::StatusOr<pb::Summary> StoredSummaries::Read(const pb::JobRecord& job) {
+  if (job.revision().has_shards_dropped()) {
+    absl::StatusOr<pb::Summary> filed = store_.files->ReadSummary(job);
+    if (absl::IsDataLoss(filed.status()))
+      store_.damage->Check(job.team(), job.id(), JobFiles::SummaryName(job));
+    return filed;
+  }
   if (pb::Summary summary; !IsOutdated(job) && ReadKeptSummary(store_, job, summary))
     return summary;
   ASSIGN_OR_RETURN(Found found, Find(job));
@@ -49,6 +58,45 @@ absl::Status StoredSummaries::Upgrade(const pb::JobRecord& listed) {
   if (!IsOutdated(job->record)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Found found, Find(job->record));
   return found.saved;
+}
+
+absl::Status StoredSummaries::Complete(const pb::JobRecord& job) {
+  ASSIGN_OR_RETURN(const Found found, Find(job));
+  if (found.incomplete) return DataLoss("one is damaged, so its summary is not whole");
+  RETURN_IF_ERROR(found.saved);
+  // From the file itself, which is all that will be left.
+  ASSIGN_OR_RETURN(pb::Summary summary, store_.files->ReadSummary(job));
+  if (summary.version() != kSummaryVersion)
+    return FailedPrecondition("a later release made its summary");
+  // A diagnosis that has failed may have brought the server down, and is not tried again.
+  if (!summary.diagnosis().empty() || !summary.last_diagnosis().empty() ||
+      !summary.diagnosis_error().empty()) {
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(AddLastDiagnosis(job, summary));
+  if (summary.last_diagnosis().empty()) return absl::OkStatus();
+  return store_.files->ReplaceSummary(job, summary);
+}
+
+absl::Status StoredSummaries::AddLastDiagnosis(const pb::JobRecord& job, pb::Summary& summary) {
+  scan_slots_.acquire();
+  const absl::Cleanup release = [this] { scan_slots_.release(); };
+  const auto access = std::make_shared<ShardAccess>();
+  ASSIGN_OR_RETURN(const Manifest manifest, ReadCheckedManifest(store_, job));
+  Workload workload;
+  workload.jobs.push_back(ShardsOf(store_, job, manifest, access));
+  Diagnostics diagnostics;
+  const absl::StatusOr<std::vector<Diagnosis>> found = Diagnose(workload, {}, diagnostics);
+  RETURN_IF_ERROR(access->Outage());
+  if (MayPass(found.status()) || absl::IsCancelled(found.status())) return found.status();
+  // `diagnose` has no answer for some jobs, with their shards or without.
+  if (!found.ok() && !absl::IsDataLoss(found.status()) && !access->failed) return absl::OkStatus();
+  if (AnyIsDamaged(store_, *access) || access->failed)
+    return DataLoss("one cannot be read, so it cannot be diagnosed");
+  RETURN_IF_ERROR(found.status());
+  PutDiagnosis((*found)[0], diagnostics, summary);
+  summary.mutable_last_diagnosis()->swap(*summary.mutable_diagnosis());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<StoredSummaries::Found> StoredSummaries::Find(const pb::JobRecord& job) {

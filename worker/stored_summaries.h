@@ -1,8 +1,9 @@
-// The summaries of stored jobs, always of this build's version.
+// The summaries of stored jobs, of this build's version as long as the job has its shards.
 //
 // One that an earlier build stored, or whose file is damaged, is made again from the shards. It
 // then replaces the file, and corrects the counts in the job's record. On a full disk it stays
-// among the results until there is room for that.
+// among the results until there is room for that. Once the shards are dropped, the file is read as
+// it is, whatever its version.
 #pragma once
 
 #include <condition_variable>
@@ -33,6 +34,9 @@ class StoredSummaries {
   absl::StatusOr<pb::Summary> Read(const pb::JobRecord& job);
   // Brings the summary file and the record of a listed job up to date, if it is still there.
   absl::Status Upgrade(const pb::JobRecord& listed);
+  // Makes sure that the summary file can stand without the shards: it is whole, it is of this
+  // build's version, and it holds what `diagnose` answers. The caller has pinned the job.
+  absl::Status Complete(const pb::JobRecord& job);
 
  private:
   struct Found {
@@ -43,6 +47,7 @@ class StoredSummaries {
 
   absl::StatusOr<Found> Find(const pb::JobRecord& job);
   absl::StatusOr<Found> Remake(const pb::JobRecord& job);
+  absl::Status AddLastDiagnosis(const pb::JobRecord& job, pb::Summary& summary);
   absl::Status UpdateRecord(const pb::JobRecord& job, const pb::Summary& summary) const;
 
   const Store& store_;

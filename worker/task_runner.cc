@@ -8,6 +8,7 @@
 #include "base/strings.h"
 #include "store/keys.h"
 #include "worker/clean_up.h"
+#include "worker/dropped_shards.h"
 #include "worker/revisions.h"
 
 namespace purlin {
@@ -47,6 +48,10 @@ TaskRunner::TaskRunner(const Store& store, StoredSummaries& summaries, WorkerCou
   threads_.emplace_back(
       [this] { Loop(&TaskRunner::CleanUpRound, options_.clean_up_pause, false); });
   threads_.emplace_back([this] { Loop(&TaskRunner::UpgradeRound, kPause, false); });
+  if (options_.shard_retention) {
+    threads_.emplace_back(
+        [this] { Loop(&TaskRunner::DropShardsRound, options_.clean_up_pause, false); });
+  }
 }
 
 TaskRunner::~TaskRunner() {
@@ -212,6 +217,31 @@ absl::StatusOr<bool> TaskRunner::UpgradeRound() {
   }
   outdated_->pop_back();
   return true;
+}
+
+// One job at a time too, since a summary may have to be made first.
+absl::StatusOr<bool> TaskRunner::DropShardsRound() {
+  if (with_old_shards_.empty()) {
+    ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs,
+                     ListJobsWithOldShards(*store_.catalogue, *options_.shard_retention));
+    with_old_shards_.assign(jobs.begin(), jobs.end());
+    return !jobs.empty();
+  }
+  const pb::JobRecord job = std::move(with_old_shards_.front());
+  with_old_shards_.pop_front();
+  const std::string subject = absl::StrFormat("job '%s' of team %s", job.name(), job.team());
+  const absl::Status status = CatchExceptions([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const bool dropped, DropShards(store_, summaries_, job));
+    if (dropped) options_.log(StrCat("dropped the shards of ", subject, " for their age"));
+    return absl::OkStatus();
+  });
+  if (absl::IsUnavailable(status)) {
+    with_old_shards_.clear();
+    return status;
+  }
+  if (!status.ok() && !IsOutOfSpace(status))
+    options_.log(StrCat(subject, " keeps its old shards: ", MessageOf(status)));
+  return !with_old_shards_.empty();
 }
 
 absl::StatusOr<pb::WaitJobResponse> TaskRunner::Wait(const TeamJobs& jobs,

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -51,6 +52,7 @@ class TaskRunner {
   absl::StatusOr<bool> SweepRound();
   absl::StatusOr<bool> CleanUpRound();
   absl::StatusOr<bool> UpgradeRound();
+  absl::StatusOr<bool> DropShardsRound();
 
   const Store& store_;
   StoredSummaries& summaries_;
@@ -62,6 +64,7 @@ class TaskRunner {
   Sealer sealer_;
   std::map<std::pair<std::string, int64_t>, Clock::time_point> sweeps_seen_;  // by key and version
   std::optional<std::vector<pb::JobRecord>> outdated_;  // once they have been listed
+  std::deque<pb::JobRecord> with_old_shards_;
 
   std::mutex mutex_;  // guards the four below
   std::condition_variable changed_;

@@ -14,6 +14,7 @@ struct WorkerOptions {
 
   std::chrono::milliseconds quiet_time = std::chrono::minutes(5);
   std::optional<std::chrono::milliseconds> retention;
+  std::optional<std::chrono::milliseconds> shard_retention;
   std::chrono::milliseconds clean_up_pause = std::chrono::hours(1);
   // How long files outlast their job or revision, for readers in other processes.
   std::chrono::milliseconds sweep_delay{0};

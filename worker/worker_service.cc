@@ -21,7 +21,7 @@ class WorkerService::Team : public TeamWorker {
   }
 
   absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
-    return OpenStoredJob(service_.store_, jobs_, request, service_.quiet_time_);
+    return OpenStoredJob(service_.store_, jobs_, request, service_.quiet_time_, &service_.quotas_);
   }
   absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
     const absl::Cleanup leave = [this] { ++service_.uploads_left_; };
@@ -30,13 +30,20 @@ class WorkerService::Team : public TeamWorker {
       return absl::ResourceExhaustedError("the worker is taking as many shards as it can");
     }
     // The first bytes are asked for once the header is known to be sound, and the shard wanted.
-    bool begun = false;
+    bool reserved = false;
+    bool kept = false;
+    const absl::Cleanup settle = [&] {
+      if (reserved) service_.quotas_.Settle(jobs_.team(), header.bytes(), kept);
+    };
     const auto next_if_room = [&]() -> absl::StatusOr<std::string_view> {
-      if (!std::exchange(begun, true))
+      if (!reserved) {
         RETURN_IF_ERROR(service_.store_.files->disk().Require(header.bytes() + kDiskHeadroom));
+        RETURN_IF_ERROR(service_.quotas_.Reserve(jobs_.team(), header.bytes()));
+        reserved = true;
+      }
       return next();
     };
-    ASSIGN_OR_RETURN(const bool kept, KeepShard(service_.store_, jobs_, header, next_if_room));
+    ASSIGN_OR_RETURN(kept, KeepShard(service_.store_, jobs_, header, next_if_room));
     if (kept) {
       ++service_.counters_.shards_kept;
       service_.counters_.shard_bytes += header.bytes();

@@ -11,6 +11,7 @@
 #include "commands/workers.h"
 #include "store/store.h"
 #include "worker/counters.h"
+#include "worker/quota_guard.h"
 #include "worker/stored_answers.h"
 #include "worker/task_runner.h"
 #include "worker/worker_options.h"
@@ -32,6 +33,7 @@ class WorkerService : public Workers {
   const Store& store_;
   const std::chrono::milliseconds quiet_time_;
   std::atomic<int> uploads_left_;
+  QuotaGuard quotas_{*store_.catalogue};
   WorkerCounters counters_;
   StoredAnswers answers_;
   TaskRunner tasks_;

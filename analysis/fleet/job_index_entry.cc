@@ -125,6 +125,24 @@ std::optional<IndexedLosses> LossesOf(const pb::Summary& summary, NamePool& name
 
 }  // namespace
 
+const std::string* NamePool::Intern(std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  auto found = uses_.find(name);
+  if (found == uses_.end()) found = uses_.emplace(name, 0).first;
+  ++found->second;
+  return &found->first;
+}
+
+void NamePool::Release(const std::string* name) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = uses_.find(*name); --found->second == 0) uses_.erase(found);
+}
+
+size_t NamePool::size() const {
+  const std::lock_guard lock(mutex_);
+  return uses_.size();
+}
+
 JobIndexEntry IndexEntryOf(pb::Summary summary, const pb::JobSettings& settings, NamePool& names) {
   const auto source = std::make_shared<pb::SourceSummary>();
   pb::SourceSummary::Job& job = *source->add_jobs();

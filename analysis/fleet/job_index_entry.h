@@ -3,9 +3,9 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -18,18 +18,17 @@
 
 namespace purlin {
 
-// Names that entries share, so that equal names are equal pointers. Any thread may call it.
+// Names that entries share, so that equal names are equal pointers. A name stays until it has been
+// released as often as it was interned. Any thread may call it.
 class NamePool {
  public:
-  const std::string* Intern(std::string_view name) {
-    const std::lock_guard lock(mutex_);
-    const auto found = names_.find(name);
-    return &*(found != names_.end() ? found : names_.emplace(name).first);
-  }
+  const std::string* Intern(std::string_view name);
+  void Release(const std::string* name);
+  size_t size() const;
 
  private:
-  std::mutex mutex_;  // guards `names_`
-  std::set<std::string, std::less<>> names_;
+  mutable std::mutex mutex_;  // guards `uses_`
+  std::map<std::string, int64_t, std::less<>> uses_;
 };
 
 struct IndexedKernel {

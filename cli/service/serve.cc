@@ -55,6 +55,10 @@ void BindServeFlags(FlagSet& flags, ServeArguments& given) {
            "Remove jobs this long after their last change, unless in a bundle (default: never)")
       .Range(1000);
   flags
+      .Add("--retain-shards", worker.shard_retention, "DURATION",
+           "Likewise drop only a job's shards, and keep its summary and diagnosis (default: never)")
+      .Range(1000);
+  flags
       .Add("--clean-up-every", worker.clean_up_pause, "DURATION",
            "How often to look for old jobs and orphaned files (default 1h)")
       .Range(1000);

@@ -3,14 +3,48 @@
 #include <cstdlib>
 
 #include "base/address.h"
+#include "base/byte_stream.h"
+#include "base/file_descriptor.h"
 #include "base/strings.h"
 #include "commands/client/connect.h"
 
 namespace purlin {
 namespace {
 
+// Any text of one line, unlike a token. No message may show it.
+absl::StatusOr<std::string> ReadPasswordFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 4096));
+  std::string password = DecodeText(bytes).value_or(bytes);
+  password.resize(password.find_last_not_of("\r\n") + 1);
+  if (password.empty() || password.find_first_of("\r\n") != std::string::npos)
+    return InvalidArgument("%s must hold etcd's password, on one line", path);
+  return password;
+}
+
+absl::Status SetEtcdUser(const StoreArguments& given, EtcdOptions& etcd) {
+  const auto variable = [](const char* name) -> std::string {
+    const char* value = std::getenv(name);
+    return value == nullptr ? "" : value;
+  };
+  if (etcd.user.empty()) etcd.user = variable("PURLIN_ETCD_USER");
+  // etcdctl takes USER:PASSWORD, and here that would reach the log.
+  if (Contains(etcd.user, ":"))
+    return InvalidArgument("give etcd's user alone, and its password in --etcd-password-file");
+  if (given.etcd_password_file) {
+    etcd.password = [path = *given.etcd_password_file] { return ReadPasswordFile(path); };
+    RETURN_IF_ERROR(etcd.password().status());
+  } else if (std::string password = variable("PURLIN_ETCD_PASSWORD"); !password.empty()) {
+    etcd.password = [password = std::move(password)] { return password; };
+  }
+  if (etcd.user.empty() == (etcd.password == nullptr)) return absl::OkStatus();
+  return InvalidArgument(
+      "etcd's user (--etcd-user or PURLIN_ETCD_USER) and its password (--etcd-password-file or "
+      "PURLIN_ETCD_PASSWORD) go together");
+}
+
 absl::StatusOr<EtcdOptions> EtcdOptionsOf(const StoreArguments& given, std::string_view list) {
   EtcdOptions etcd = given.etcd;
+  RETURN_IF_ERROR(SetEtcdUser(given, etcd));
   ASSIGN_OR_RETURN(etcd.tls, ReadTls(given.etcd_tls, "etcd"));
   if (given.etcd_tls.authority || Contains(list, "https://")) etcd.tls.enabled = true;
   for (std::string_view text : Split(list, ',')) {
@@ -110,6 +144,10 @@ void BindStoreFlags(FlagSet& flags, StoreArguments& given) {
             "Reach etcd by TLS, and trust this authority");
   flags.Add("--etcd-cert", given.etcd_tls.certificate, "FILE", "The certificate to show etcd");
   flags.Add("--etcd-key", given.etcd_tls.key, "FILE", "Its key");
+  flags.Add("--etcd-user", given.etcd.user, "NAME",
+            "The user to be in etcd (default: PURLIN_ETCD_USER, or none)");
+  flags.Add("--etcd-password-file", given.etcd_password_file, "FILE",
+            "Its password (default: PURLIN_ETCD_PASSWORD)");
   flags
       .Add("--lease", given.lease, "DURATION",
            "How soon a silent worker's tasks pass to another (default 10s)")

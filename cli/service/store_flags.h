@@ -36,6 +36,7 @@ struct StoreArguments {
   EtcdOptions etcd;
   std::optional<std::string> etcd_addresses;
   TlsFiles etcd_tls;
+  std::optional<std::string> etcd_password_file;
   S3Arguments s3;
   Milliseconds lease = std::chrono::seconds(etcd.lease_seconds);
   bool insecure = false;

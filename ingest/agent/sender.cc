@@ -21,13 +21,18 @@ pb::OpenJobRequest RequestFor(const pb::SpoolEntry& entry, const std::string& jo
   return request;
 }
 
+void Offer(const pb::SpoolEntry::Shard& shard, pb::OpenJobRequest& request) {
+  *request.add_files() = shard.source();
+  request.add_shard_bytes(shard.bytes());
+}
+
 // The first of NAME, NAME.r1 and so on in which no rank has the files of another run, and which
 // this token may add to. The server decides, so the nodes that share a job agree.
 absl::StatusOr<std::string> ChooseJob(PushApi& server, const pb::SpoolEntry& entry) {
   const std::string& name = entry.capture().job();
   if (!entry.named_by_folder()) return name;
   pb::OpenJobRequest request = RequestFor(entry, name);
-  for (const pb::SpoolEntry::Shard& shard : entry.shards()) *request.add_files() = shard.source();
+  for (const pb::SpoolEntry::Shard& shard : entry.shards()) Offer(shard, request);
   for (int run = 1; run <= kMaxRuns; ++run) {
     absl::Status status = server.OpenJob(request).status();
     if (MayPass(status)) status = server.OpenJob(request).status();
@@ -59,7 +64,7 @@ std::map<int, Delivery> DeliveriesByRank(const SpooledCapture& spooled, const st
     }
     // Ranks inferred on two nodes would have the same numbers, and the server then refuses them.
     if (!shard.rank_stated()) request.set_ranks_given(false);
-    *request.add_files() = shard.source();
+    Offer(shard, request);
     delivery.shards.push_back(spooled.ShardOf(shard));
   }
   return ranks;

@@ -236,6 +236,10 @@ class RemoteServer : public ServerApi {
     return Unary(&Link::gateway, &pb::Gateway::Stub::RevokeToken, request).status();
   }
 
+  absl::Status SetQuota(const pb::Quota& quota) override {
+    return Unary(&Link::gateway, &pb::Gateway::Stub::SetQuota, quota).status();
+  }
+
   absl::Status Backup(const BackupSink& sink) override {
     ASSIGN_OR_RETURN(const auto call, Begin());
     return call->ReadAll(*call->link->gateway->Backup(&call->context, {}), sink);

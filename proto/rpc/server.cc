@@ -272,6 +272,10 @@ class GatewayCalls : public pb::Gateway::Service {
     return calls_.Unary("RevokeToken", context, &ServerApi::RevokeToken, request, done);
   }
 
+  grpc::Status SetQuota(Context* context, const pb::Quota* quota, pb::Done* done) override {
+    return calls_.Unary("SetQuota", context, &ServerApi::SetQuota, quota, done);
+  }
+
   grpc::Status Backup(Context* context, const pb::Done* /*request*/,
                       grpc::ServerWriter<pb::BackupPart>* writer) override {
     return calls_.Run("Backup", context, [&](ServerApi& api) {
