@@ -8,6 +8,8 @@ interface Boot {
   mode: "server" | "local" | "file";
   /** Those on the command line, for a file or `analyze --gui`. */
   sources?: string[];
+  /** For `analyze --gui`: what the command line chose of each source, as the query of a link. */
+  selections?: string[];
   /** For a file: its one report, and the command that made it. */
   command?: string;
   report?: Report;

@@ -8,9 +8,13 @@ export interface Route {
   params: URLSearchParams;
 }
 
-export function currentRoute(): Route {
-  const [, view = "", query = ""] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
+export function routeOf(hash: string): Route {
+  const [, view = "", query = ""] = /^#?\/?([^?]*)\??(.*)$/s.exec(hash) ?? [];
   return { view, params: new URLSearchParams(query) };
+}
+
+export function currentRoute(): Route {
+  return routeOf(location.hash);
 }
 
 /** `base` with each of `params` replaced. An empty or undefined value removes one. */
@@ -42,6 +46,7 @@ export function navigate(params: Params): void {
 /** Records a change that the view has drawn itself. */
 export function remember(params: Params): void {
   history.replaceState(null, "", linkHere(params));
+  dispatchEvent(new Event("remembered"));
 }
 
 /** Those of the named parameters that are set, to pass on to a command. */

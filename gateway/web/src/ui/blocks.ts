@@ -1,6 +1,7 @@
 // The pieces that views are laid out from, and their loading, empty and error states.
 import { RequestError } from "../backend";
 import { counted } from "../format";
+import { pageWords } from "../page_words";
 import { button } from "./controls";
 import { type Child, fill, h } from "./dom";
 
@@ -42,7 +43,7 @@ export function facts(pairs: [label: string, value: Child][]): HTMLElement {
   );
 }
 
-export function warnings(messages: string[]): Child {
+export function warnings(messages: string[], render: (text: string) => Child = pageWords): Child {
   return (
     messages.length > 0 &&
     h(
@@ -52,7 +53,7 @@ export function warnings(messages: string[]): Child {
       h(
         "ul",
         {},
-        messages.map((message) => h("li", {}, message)),
+        messages.map((message) => h("li", {}, render(message))),
       ),
     )
   );
@@ -75,7 +76,7 @@ function sentence(text: string): string {
 
 function failure(error: unknown, retry: () => void): HTMLElement {
   if (!(error instanceof RequestError)) console.error(error);
-  const message = sentence(error instanceof Error ? error.message : String(error));
+  const message = sentence(pageWords(error instanceof Error ? error.message : String(error)));
   const refused = error instanceof RequestError && error.status >= 400 && error.status < 500;
   return h(
     "div",

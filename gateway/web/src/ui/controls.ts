@@ -1,6 +1,7 @@
 // Form controls. Each has a label, and a `data-key` by which it keeps the focus over a redraw.
 import { currentRoute, navigate, type Params } from "../route";
 import { type Attributes, type Child, h } from "./dom";
+import { applyTyped } from "./typed_filter";
 
 export type Choice = [value: string, label: string];
 
@@ -59,21 +60,25 @@ export function segmented(
   );
 }
 
-/** A text field that sets a parameter of the address on Enter or on leaving it. */
+/** A text field that sets a parameter of the address on Enter or on leaving it. `also` goes with a value. */
 export function textFilter(
   label: string,
   name: string,
   placeholder: string,
   size = 12,
+  also: Params = {},
 ): HTMLElement {
   const input = h("input", {
     type: "text",
-    value: currentRoute().params.get(name) ?? "",
+    value: currentRoute().params.getAll(name).join(", "),
     placeholder,
     size,
     spellcheck: "false",
     "data-key": name,
-    onchange: () => navigate({ [name]: input.value.trim(), offset: undefined }),
+    onchange: () => {
+      const value = input.value.trim();
+      applyTyped({ [name]: value, offset: undefined, ...(value ? also : {}) });
+    },
   });
   return field(label, input);
 }

@@ -1,11 +1,18 @@
 // A table that sorts, searches, pages and exports. Only the rows in sight become elements.
-import { counted, formatCell, headOf } from "../format";
+import { counted, formatCell, headOf, shortName } from "../format";
+import { pageWords } from "../page_words";
 import type { Cell, Column, Row, Table } from "../report";
 import { note } from "./blocks";
 import { linkedCell, renderCell } from "./cells";
 import { button } from "./controls";
 import { toCsv } from "./csv";
 import { type Child, download, fill, h } from "./dom";
+
+/** The user's order and search, each only if there is one. */
+export interface Arrangement {
+  compare?: (a: Row, b: Row) => number;
+  matches?: (row: Row) => boolean;
+}
 
 export interface TableOptions {
   pageSize?: number;
@@ -16,9 +23,12 @@ export interface TableOptions {
   /** A control in front of each row. */
   lead?: (row: Row) => Child;
   heads?: Record<string, string>;
+  /** By default, a table of several pages is. */
   searchable?: boolean;
   /** The rows of the CSV file, if the table holds only some. */
   exported?: Row[];
+  /** Gives the rows to show, where they are more than a flat list. */
+  arrange?: (arrangement: Arrangement) => Row[];
 }
 
 interface ShownColumn extends Column {
@@ -53,7 +63,7 @@ function compareCells(a: Cell, b: Cell, direction: number): number {
   return direction * collator.compare(String(a), String(b));
 }
 
-class DataTable {
+export class DataTable {
   readonly element: HTMLElement;
   private readonly columns: ShownColumn[];
   private readonly pageSize: number;
@@ -94,6 +104,32 @@ class DataTable {
       h("div", { class: "scroller" }, grid),
       this.footer(),
     );
+    this.refresh();
+  }
+
+  /** Arranges the rows again, and stays on the page if it still exists. */
+  refresh(): void {
+    const { search, order } = this;
+    const holds = (cell: Cell): boolean =>
+      typeof cell === "string"
+        ? [cell, shortName(cell)].some((text) => text.toLowerCase().includes(search))
+        : String(cell) === search;
+    const matches = search === "" ? undefined : (row: Row): boolean => row.some(holds);
+    const compare =
+      order &&
+      ((a: Row, b: Row): number =>
+        compareCells(
+          a[order.column.index] ?? null,
+          b[order.column.index] ?? null,
+          order.direction,
+        ));
+    if (this.options.arrange) {
+      this.rows = this.options.arrange({ compare, matches });
+    } else {
+      this.rows = this.table.rows.filter((row) => matches?.(row) ?? true);
+      if (compare) this.rows.sort(compare);
+    }
+    this.page = Math.max(0, Math.min(this.page, Math.ceil(this.rows.length / this.pageSize) - 1));
     this.draw();
   }
 
@@ -116,9 +152,8 @@ class DataTable {
     return h(
       "footer",
       {},
-      paged && this.options.searchable !== false && search,
-      // The terminal's hint at further tables means nothing here.
-      note(this.table.note?.replace(/\s*More with --table.*/s, "")),
+      (this.options.searchable ?? paged) && search,
+      note(pageWords(this.table.note ?? "")),
       cut && note(`Sorting, search and CSV cover ${part}.`),
       h("span", { class: "spacer" }),
       paged && [this.position, this.previous, this.next],
@@ -146,16 +181,8 @@ class DataTable {
   }
 
   private arrange(): void {
-    const { search, order } = this;
-    const matches = (cell: Cell): boolean =>
-      typeof cell === "string" ? cell.toLowerCase().includes(search) : String(cell) === search;
-    this.rows = this.table.rows.filter((row) => search === "" || row.some(matches));
-    if (order) {
-      const { index } = order.column;
-      this.rows.sort((a, b) => compareCells(a[index] ?? null, b[index] ?? null, order.direction));
-    }
     this.page = 0;
-    this.draw();
+    this.refresh();
   }
 
   private drawRow(row: Row): HTMLElement {

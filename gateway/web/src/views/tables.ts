@@ -11,15 +11,15 @@ export function markedText(text: string): Child {
 }
 
 /** Rows of a heading and its text. */
-export function prose(table: Table): HTMLElement {
+export function prose(table: Table, render = markedText): HTMLElement {
   const rows = table.rows.map(([heading, text]) =>
-    h("div", {}, h("dt", {}, String(heading ?? "")), h("dd", {}, markedText(String(text ?? "")))),
+    h("div", {}, h("dt", {}, String(heading ?? "")), h("dd", {}, render(String(text ?? "")))),
   );
   return h("dl", { class: "prose", "data-table": table.id }, rows);
 }
 
-export function proseCard(table: Table, title: Child = table.title): Child {
-  return table.rows.length > 0 && card(title, prose(table), note(table.note));
+export function proseCard(table: Table, title: Child = table.title, render = markedText): Child {
+  return table.rows.length > 0 && card(title, prose(table, render), note(table.note));
 }
 
 export function tableCard(table: Table, options: TableOptions = {}, ...above: Child[]): Child {
