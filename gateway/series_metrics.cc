@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/fleet/accepted_regressions.h"
 #include "analysis/fleet/series_status.h"
 #include "base/times.h"
 #include "gateway/cause_metrics.h"
@@ -79,7 +80,7 @@ absl::StatusOr<std::vector<ExportedMetric>> SeriesMetrics(std::span<const pb::Jo
   const size_t exported = std::min(all.size(), kMaxExportedSeries);
   std::map<std::string, ExportedMetric> by_name;
   for (const Series& series : std::span(all).first(exported))
-    ExportSeries(series, fleet.RegressionsOf(series), now_micros, by_name);
+    ExportSeries(series, WithoutAccepted(series, fleet.RegressionsOf(series)), now_micros, by_name);
   std::vector<ExportedMetric> metrics = CauseMetrics(jobs, now_micros);
   metrics.reserve(metrics.size() + by_name.size());
   for (auto& [name, metric] : by_name) metrics.push_back(std::move(metric));

@@ -5,6 +5,7 @@
 #include "commands/registry.h"
 #include "commands/run_query.h"
 #include "commands/sql/sql_command.h"
+#include "gateway/accept_regression.h"
 #include "gateway/fleet_index.h"
 #include "gateway/listings.h"
 #include "proto/wire.h"
@@ -116,6 +117,8 @@ class Session : public ServerApi {
 
   absl::Status AcceptJob(const pb::AcceptJobRequest& request) override {
     RETURN_IF_ERROR(caller_.Require(Right::kChange));
+    if (request.has_regression())
+      return AcceptRegression(request.regression(), request.accepted(), jobs_, *this, parts_.fleet);
     return jobs_.Accept(request.name(), request.accepted());
   }
 

@@ -22,6 +22,10 @@ struct ServerParts {
   Workers& routed;   // for the analyses behind a query
   FleetIndex& fleet;
   SqlLimits sql_limits = kDefaultServerSqlLimits;
+  struct {
+    std::string address;
+    bool uses_tls = false;
+  } grpc;  // by which clients reach it
 };
 
 std::unique_ptr<ServerApi> OpenSession(const ServerParts& parts, Caller caller);

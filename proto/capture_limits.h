@@ -15,4 +15,11 @@ inline constexpr std::chrono::seconds kCheckInPause(5);
 // three of their calls.
 inline constexpr std::chrono::seconds kCaptureRequestLife = 3 * kCheckInPause;
 
+// By then, the answer of an agent that saw the request at its last moment has arrived too.
+inline constexpr std::chrono::seconds kFirstAnswerTime =
+    kCaptureRequestLife + std::chrono::seconds(2);
+
+// An agent that is at work on a request says so at each of its calls. This is a dozen of those.
+inline constexpr std::chrono::seconds kLongestCaptureSilence = 12 * kCheckInPause;
+
 }  // namespace purlin

@@ -60,6 +60,17 @@ absl::StatusOr<pb::CaptureRequest> CaptureBoard::Find(const std::string& id) {
   return ParseEntry<pb::CaptureRequest>(entry);
 }
 
+absl::StatusOr<std::vector<pb::CaptureRequest>> CaptureBoard::List() {
+  std::vector<pb::CaptureRequest> requests;
+  RETURN_IF_ERROR(
+      catalogue_.ForEach(keys::CaptureRequest(team_, ""), [&](const Entry& entry) -> absl::Status {
+        ASSIGN_OR_RETURN(requests.emplace_back(), ParseEntry<pb::CaptureRequest>(entry));
+        return absl::OkStatus();
+      }));
+  std::ranges::stable_sort(requests, std::greater(), &pb::CaptureRequest::created);
+  return requests;
+}
+
 absl::Status CaptureBoard::Post(const pb::CaptureOrder& order) {
   if (order.run().empty() || order.ByteSizeLong() > kMaxBoardMessageBytes)
     return InvalidArgument("an order names its run, in at most %d bytes", kMaxBoardMessageBytes);
@@ -118,6 +129,22 @@ absl::StatusOr<pb::CheckInResponse> CaptureBoard::CheckIn(const pb::CheckInReque
     return absl::OkStatus();
   }));
   return response;
+}
+
+std::string UserOfRun(const pb::CaptureAnswer& answer) {
+  return answer.run().substr(0, answer.run().find('/'));
+}
+
+std::string NameOfRun(const pb::CaptureAnswer& answer) {
+  return answer.run().substr(answer.run().find('/') + 1);
+}
+
+std::string DescribeUntakenRequest(const pb::CaptureRequest& request) {
+  return absl::StrFormat(
+      "no agent knows a running job '%s' of your team. It may have ended, or not yet have loaded "
+      "PyTorch or opened a GPU; it may lack PURLIN_RECORD; or the node with its rank 0 has no "
+      "agent. `purlin agent status` on that node says more",
+      request.scheduler_id());
 }
 
 }  // namespace purlin

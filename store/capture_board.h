@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "proto/capture.pb.h"
 #include "proto/messages.h"
@@ -20,6 +21,8 @@ class CaptureBoard {
 
   absl::StatusOr<pb::CaptureRequest> Request(const pb::CaptureRequest& wanted);
   absl::StatusOr<pb::CaptureRequest> Find(const std::string& id);
+  // The newest first.
+  absl::StatusOr<std::vector<pb::CaptureRequest>> List();
 
   // Writes nothing unless the call carries an order or an answer.
   absl::StatusOr<pb::CheckInResponse> CheckIn(const pb::CheckInRequest& call);
@@ -32,5 +35,12 @@ class CaptureBoard {
   const std::string team_;
   const int64_t now_;
 };
+
+// The two parts of an answer's `run`.
+std::string UserOfRun(const pb::CaptureAnswer& answer);
+std::string NameOfRun(const pb::CaptureAnswer& answer);
+
+// Why a request may have found no agent.
+std::string DescribeUntakenRequest(const pb::CaptureRequest& request);
 
 }  // namespace purlin

@@ -86,6 +86,15 @@ absl::StatusOr<std::vector<pb::JobRecord>> ListReplacements(Catalogue& catalogue
   return jobs;
 }
 
+absl::StatusOr<std::vector<std::string>> ListTeams(Catalogue& catalogue) {
+  std::set<std::string> teams;
+  for (std::string after;;) {
+    ASSIGN_OR_RETURN(const std::vector<Entry> next, catalogue.List(keys::kJobs, after, 1));
+    if (next.empty()) return std::vector<std::string>(teams.begin(), teams.end());
+    after = EndOfPrefix(keys::Job(*teams.emplace(Split(next[0].key, '/')[1]).first, ""));
+  }
+}
+
 absl::StatusOr<StoredJob> TeamJobs::Find(const std::string& name) const {
   // A replacement may move the name between the two reads.
   for (int64_t tried = 0;;) {

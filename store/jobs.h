@@ -38,6 +38,9 @@ absl::StatusOr<bool> ChangedWithin(Catalogue& catalogue, const pb::JobRecord& jo
 // name.
 absl::StatusOr<std::vector<pb::JobRecord>> ListReplacements(Catalogue& catalogue);
 
+// Those that have a job, in order of name. It costs one look-up for each.
+absl::StatusOr<std::vector<std::string>> ListTeams(Catalogue& catalogue);
+
 // A record, with the entry to expect when changing it.
 struct StoredJob {
   Entry entry;

@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "base/strings.h"
 #include "gpu/kernel_classes.h"
 
 namespace purlin {
@@ -36,14 +37,6 @@ struct GroupTally {
   }
 };
 
-std::string GroupOfJob(const FleetJob& job, const std::string& by) {
-  if (by == "team") return job.record->team();
-  if (by == "job") return job.record->name();
-  if (by == "gpu" && !job.entry->conditions.gpu.empty()) return job.entry->conditions.gpu;
-  const std::string label = by.starts_with("label:") ? by.substr(6) : by;
-  return FindProperty(job.record->settings().labels(), label).value_or("");
-}
-
 // A finding may cover several kernels of one operator. It goes to the first, up to that one's time.
 double LostHoursOfKernel(const FleetJob& job, const IndexedKernel& kernel, double scale) {
   if (!job.entry->losses) return 0;
@@ -55,14 +48,29 @@ double LostHoursOfKernel(const FleetJob& job, const IndexedKernel& kernel, doubl
 
 }  // namespace
 
+std::string GroupOfJob(const FleetJob& job, const std::string& by) {
+  if (by == "team") return job.record->team();
+  if (by == "job") return job.record->name();
+  if (by == "gpu" && !job.entry->conditions.gpu.empty()) return job.entry->conditions.gpu;
+  const std::string label = by.starts_with("label:") ? by.substr(6) : by;
+  return FindProperty(job.record->settings().labels(), label).value_or("");
+}
+
 FleetGpuHours CountGpuHours(std::span<const FleetJob> jobs, const GpuHoursOptions& options) {
   const bool by_kernels = options.by == "kernel" || options.by == "family";
-  std::map<std::string, GroupTally> tallies;
+  const bool of_teams = options.by == "job" || options.by == kSeriesLabel ||
+                        options.by == StrCat("label:", kSeriesLabel);
+  std::map<std::pair<std::string, std::string>, GroupTally> tallies;  // by name and team
+  const auto tally_of_job = [&](const FleetJob& job) {
+    std::string name = GroupOfJob(job, options.by);
+    std::string team = of_teams && !name.empty() ? job.record->team() : "";
+    return &tallies[{std::move(name), std::move(team)}];
+  };
   absl::flat_hash_map<const std::string*, GroupTally*> by_kernel;
   const auto tally_of_kernel = [&](const std::string* name) -> GroupTally& {
     GroupTally*& tally = by_kernel[name];
     if (tally == nullptr)
-      tally = &tallies[options.by == "kernel" ? *name : std::string(ClassOfKernel(*name))];
+      tally = &tallies[{options.by == "kernel" ? *name : std::string(ClassOfKernel(*name)), ""}];
     return *tally;
   };
   FleetGpuHours fleet;
@@ -79,7 +87,7 @@ FleetGpuHours CountGpuHours(std::span<const FleetJob> jobs, const GpuHoursOption
     }
     if (entry.edges.windowed && !scaled) ++fleet.unscaled_windows;
     const double scale = job.hours() / entry.observed_hours;
-    GroupTally* whole = by_kernels ? nullptr : &tallies[GroupOfJob(job, options.by)];
+    GroupTally* whole = by_kernels ? nullptr : tally_of_job(job);
     total.AddTime(job, entry.observed_hours, scale);
     if (whole != nullptr) whole->AddTime(job, entry.observed_hours, scale);
     const double lost = entry.losses ? entry.losses->joint * job.hours() : 0;
@@ -97,8 +105,11 @@ FleetGpuHours CountGpuHours(std::span<const FleetJob> jobs, const GpuHoursOption
     }
   }
   fleet.total = total.Finish("", total.group.hours);
-  for (auto& [name, tally] : tallies)
-    fleet.groups.push_back(tally.Finish(name, by_kernels ? fleet.kernel_hours : fleet.total.hours));
+  for (auto& [key, tally] : tallies) {
+    tally.group.team = key.second;
+    fleet.groups.push_back(
+        tally.Finish(key.first, by_kernels ? fleet.kernel_hours : fleet.total.hours));
+  }
   std::ranges::stable_sort(fleet.groups, std::greater(), &GpuHoursGroup::hours);
   if (options.order == GpuHoursOptions::Order::kRecoverable) {
     // A group of which nothing is known comes last.

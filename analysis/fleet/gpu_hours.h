@@ -27,6 +27,7 @@ struct GpuHoursOptions {
 
 struct GpuHoursGroup {
   std::string name;  // empty for the jobs that lack the label
+  std::string team;  // of a job or a series, whose names are a team's own; else empty
   double hours = 0;
   double percent = 0;                      // of all groups' hours
   double observed_hours = 0;               // before scaling
@@ -51,6 +52,9 @@ struct FleetGpuHours {
   int64_t scaled_lacking_ranks = 0;
   int64_t lacking_records = 0;
 };
+
+// `by` is as in the options, but neither "kernel" nor "family".
+std::string GroupOfJob(const FleetJob& job, const std::string& by);
 
 FleetGpuHours CountGpuHours(std::span<const FleetJob> jobs, const GpuHoursOptions& options);
 

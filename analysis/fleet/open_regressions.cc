@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "analysis/fleet/accepted_regressions.h"
 #include "analysis/fleet/tracks.h"
 #include "analysis/fleet/windows.h"
 #include "base/statistics.h"
@@ -56,7 +57,7 @@ void FillSharedCause(std::span<const OpenRegression* const> regressions, SharedC
   shared.first_slow_job = example.series->runs[example.first].record->name();
   std::map<LabelChange, size_t> counts;
   for (const auto& [key, each] : by_series) {
-    shared.series.push_back(key.first);
+    shared.series.push_back(each->series);
     for (const LabelChange& label : each->labels) {
       if (counts[label]++ == 0) shared.labels.push_back(label);
     }
@@ -97,25 +98,33 @@ OpenRegressions CollectOpenRegressions(std::span<const Series> all,
   OpenRegressions open;
   for (const Series& series : all) {
     const auto accepted = options.accepted.find({series.team, series.name});
-    for (const SeriesRegression& regression : options.find(series)) {
-      if (series.time(regression.first) < options.since ||
-          (accepted != options.accepted.end() &&
-           series.time(regression.before) < accepted->second->settings().time()))
+    const std::vector<SeriesRegression> found = options.find(series);
+    const auto acceptances = MatchAcceptances(series, found);
+    for (size_t i = 0; i < found.size(); ++i) {
+      const SeriesRegression& regression = found[i];
+      if (accepted != options.accepted.end() &&
+          series.time(regression.before) < accepted->second->settings().time())
         continue;
-      open.regressions.push_back({regression, &series, GpuHoursLost(series, regression),
-                                  ChangedLabels(series, regression)});
+      auto& list = acceptances[i] != nullptr                       ? open.accepted
+                   : series.time(regression.first) < options.since ? open.earlier
+                                                                   : open.regressions;
+      list.push_back({regression, &series, GpuHoursLost(series, regression),
+                      ChangedLabels(series, regression), acceptances[i]});
     }
   }
-  std::ranges::stable_sort(open.regressions, std::greater(), &OpenRegression::gpu_hours_lost);
+  for (auto* list : {&open.regressions, &open.earlier, &open.accepted})
+    std::ranges::stable_sort(*list, std::greater(), &OpenRegression::gpu_hours_lost);
   open.causes = SharedCauses(open.regressions);
   return open;
 }
 
 SeriesHistory HistoryOf(const Series& series, const OpenRegressions& open) {
   std::set<const std::string*> regressed;
-  for (const OpenRegression& each : open.regressions) {
-    if (each.series == &series && regressed.size() < kMaxKernelsInHistory)
-      regressed.insert(each.kernel);
+  for (const auto* list : {&open.regressions, &open.earlier, &open.accepted}) {
+    for (const OpenRegression& each : *list) {
+      if (each.series == &series && regressed.size() < kMaxKernelsInHistory)
+        regressed.insert(each.kernel);
+    }
   }
   std::vector<size_t> runs(series.runs.size());
   std::iota(runs.begin(), runs.end(), 0);

@@ -1,7 +1,7 @@
 // The regressions of all series that still stand, with what they have cost and have in common.
 //
 //   const OpenRegressions open = CollectOpenRegressions(all_series, {});
-//   // causes[0]: kernel = "flux(double*)", series = {"climate", "ocean"}, percent = 25,
+//   // causes[0]: kernel = "flux(double*)", series = {&climate, &ocean}, percent = 25,
 //   //            labels = {{"rocm", "7.0", "7.1"}}, gpu_hours_lost = 154
 //
 // One upgrade can slow the same kernel in a hundred series. So regressions are joined by their
@@ -19,7 +19,7 @@
 namespace purlin {
 
 struct OpenRegressionOptions {
-  int64_t since = INT64_MIN;  // leaves out those that began earlier; microseconds since 1970
+  int64_t since = INT64_MIN;  // sets apart those that began earlier; microseconds since 1970
   // Where the series hold only some of their runs, they may lack the accepted one.
   AcceptedJobs accepted;
   // A server has the answers ready.
@@ -39,6 +39,7 @@ struct OpenRegression : SeriesRegression {
   const Series* series = nullptr;
   double gpu_hours_lost = 0;
   std::vector<LabelChange> labels;  // those that change least often in the series come first
+  const pb::AcceptedRegression* acceptance = nullptr;
 };
 
 struct SharedCause {
@@ -46,15 +47,17 @@ struct SharedCause {
   RegressionCause cause = RegressionCause::kSlowerLaunches;
   double percent = 0;  // the median
   double gpu_hours_lost = 0;
-  std::vector<std::string> series;  // in order of name
-  std::string first_slow_job;       // of the first of them
-  std::vector<LabelChange> labels;  // the most widely shared first
+  std::vector<const Series*> series;  // in order of name
+  std::string first_slow_job;         // of the first of them
+  std::vector<LabelChange> labels;    // the most widely shared first
 };
 
-// Both lists have the costliest first.
+// Each list has the costliest first.
 struct OpenRegressions {
   std::vector<OpenRegression> regressions;
-  std::vector<SharedCause> causes;
+  std::vector<SharedCause> causes;       // of those
+  std::vector<OpenRegression> earlier;   // open too, but they began before `since`
+  std::vector<OpenRegression> accepted;  // one by one, and so not open
 };
 
 // It points into `all`.

@@ -1,5 +1,6 @@
 #include "analysis/fleet/series.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/statistics.h"
@@ -24,6 +25,11 @@ void MarkIncompleteRuns(Series& series) {
 
 }  // namespace
 
+bool StartsBaseline(const pb::JobRecord& job) {
+  return job.accepted() ||
+         std::ranges::any_of(job.accepted_regressions(), &pb::AcceptedRegression::starts_baseline);
+}
+
 AcceptedJobs LastAcceptedJobs(std::span<const pb::JobRecord> records) {
   AcceptedJobs last_accepted;
   for (const pb::JobRecord& record : records) {
@@ -43,10 +49,16 @@ std::vector<Series> SeriesOf(std::span<const pb::JobRecord> records,
     if (name && job.entry->conditions.timed)
       runs[{job.record->team(), *std::move(name)}].push_back(job);
   }
+  std::map<std::pair<std::string, std::string>, std::vector<const pb::AcceptedRegression*>> singly;
+  for (const pb::JobRecord& record : records) {
+    for (const pb::AcceptedRegression& each : record.accepted_regressions())
+      singly[{each.team(), each.series()}].push_back(&each);
+  }
   std::vector<Series> all;
   all.reserve(runs.size());
   for (auto& [key, each] : runs) {
     Series& series = all.emplace_back(Series{key.first, key.second, std::move(each)});
+    series.accepted_regressions = std::move(singly[key]);
     const auto accepted = last_accepted.find(key);
     for (size_t i = 0; i < series.runs.size(); ++i) {
       const pb::JobRecord* record = series.runs[i].record;

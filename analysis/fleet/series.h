@@ -15,6 +15,9 @@ namespace purlin {
 
 inline constexpr const char* kSeriesLabel = "series";
 
+// Whether the runs before this job of a listing are no baseline for those after it.
+bool StartsBaseline(const pb::JobRecord& job);
+
 struct FleetJob {
   const pb::JobRecord* record = nullptr;
   std::shared_ptr<const JobIndexEntry> entry;
@@ -38,6 +41,7 @@ struct Series {
   std::vector<FleetJob> runs;
   // The runs before this one came before the last accepted change, and no longer count.
   size_t first_current = 0;
+  std::vector<const pb::AcceptedRegression*> accepted_regressions;
 
   const JobIndexEntry& entry(size_t run) const { return *runs[run].entry; }
   int64_t time(size_t run) const { return runs[run].record->settings().time(); }

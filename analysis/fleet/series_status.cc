@@ -26,7 +26,11 @@ size_t LatestCompleteRun(const Series& series) {
 
 Entries BaselineBefore(const Series& series, size_t end, const JobIndexEntry& latest) {
   Entries baseline;
-  for (size_t i = end; i-- > series.first_current && baseline.size() < kBaselineRuns;) {
+  size_t begin = series.first_current;
+  for (size_t i = begin; i <= end; ++i) {
+    if (StartsBaseline(*series.runs[i].record)) begin = i;
+  }
+  for (size_t i = end; i-- > begin && baseline.size() < kBaselineRuns;) {
     std::shared_ptr<const JobIndexEntry> entry = series.runs[i].entry;
     if (series.runs[i].incomplete || entry->conditions != latest.conditions ||
         entry->by_steps != latest.by_steps)

@@ -10,6 +10,7 @@
 
 #include "base/digest.h"
 #include "base/file_descriptor.h"
+#include "base/shell_words.h"
 #include "base/strings.h"
 #include "cli/stop_signals.h"
 #include "commands/client/console.h"

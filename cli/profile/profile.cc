@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/shell_words.h"
 #include "base/strings.h"
 #include "base/times.h"
 #include "base/utf8.h"

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/shell_words.h"
 #include "base/strings.h"
 #include "cli/profile/attach.h"
 #include "commands/client/console.h"

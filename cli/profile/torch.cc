@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/shell_words.h"
 #include "base/strings.h"
 #include "cli/agent/trace_facts.h"
 #include "cli/report_command.h"

@@ -13,6 +13,7 @@
 #include "commands/client/console.h"
 #include "commands/client/print_report.h"
 #include "proto/capture_limits.h"
+#include "store/capture_board.h"
 #include "store/jobs.h"
 
 namespace purlin {
@@ -36,17 +37,12 @@ constexpr FlagTable<CaptureArguments> kCaptureFlags = {
     },
     FlagSpec::Use::kClient};
 
-// Without its user's number.
-std::string NameOfRun(const pb::CaptureAnswer& answer) {
-  return answer.run().substr(answer.run().find('/') + 1);
-}
-
 // Any process can claim a job's id, and nothing says which user's job was meant.
 absl::Status CheckOneUser(const pb::CaptureRequest& request) {
   std::set<std::string> users;
   std::string jobs;
   for (const pb::CaptureAnswer& answer : request.answers()) {
-    const std::string user = answer.run().substr(0, answer.run().find('/'));
+    const std::string user = UserOfRun(answer);
     users.insert(user);
     if (!answer.job().empty()) StrAppend(&jobs, "; job:", answer.job(), " is of user ", user);
   }
@@ -62,8 +58,6 @@ class CaptureWaiter {
 
   // Until an agent has taken the request or, with --wait, until all that took it have finished.
   absl::StatusOr<pb::CaptureRequest> AwaitAnswers(pb::CaptureRequest request) {
-    // An agent that is at work says so at each of its calls. This is a dozen of those.
-    constexpr std::chrono::seconds kLongestSilence = 12 * kCheckInPause;
     Clock::time_point changed = Clock::now();
     while (true) {
       RETURN_IF_ERROR(Pause("the agents go on, and `purlin jobs` will list what they record"));
@@ -75,14 +69,14 @@ class CaptureWaiter {
       }
       const auto& answers = request.answers();
       const auto silence = Clock::now() - changed;
-      if (now.ok() && answers.empty() && silence > kCaptureRequestLife + std::chrono::seconds(2))
-        return NobodyKnows(request.scheduler_id());
+      if (now.ok() && answers.empty() && silence > kFirstAnswerTime)
+        return absl::NotFoundError(DescribeUntakenRequest(request));
       // A refusal comes at once, and the agent of another step may not have called yet.
       const bool is_settled = !std::ranges::all_of(answers, HasFailed) ||
                               Clock::now() - start_ > kCheckInPause + std::chrono::seconds(1);
       const bool is_over = !given_.wait || std::ranges::none_of(answers, IsRecording);
       if (!answers.empty() && is_settled && is_over) return request;
-      if (silence > kLongestSilence) {
+      if (silence > kLongestCaptureSilence) {
         RETURN_IF_ERROR(now.status());
         return absl::UnavailableError("the job's agent has stopped answering");
       }
@@ -115,14 +109,6 @@ class CaptureWaiter {
 
   static bool HasFailed(const pb::CaptureAnswer& answer) {
     return answer.state() == pb::CaptureAnswer::FAILED;
-  }
-
-  static absl::Status NobodyKnows(const std::string& id) {
-    return NotFound(
-        "no agent knows a running job '%s' of your team. It may have ended, or not yet have loaded "
-        "PyTorch or opened a GPU; it may lack PURLIN_RECORD; or the node with its rank 0 has no "
-        "agent. `purlin agent status` on that node says more",
-        id);
   }
 
   absl::Status Pause(std::string_view advice) {

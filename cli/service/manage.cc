@@ -1,14 +1,12 @@
 // The commands that list and change what a server holds.
-#include <cmath>
-
-#include "analysis/fleet/allocation_weights.h"
-#include "analysis/ranks/imbalance.h"
 #include "base/strings.h"
 #include "cli/service/commands.h"
 #include "cli/service/remove_jobs.h"
+#include "commands/bundle_weights.h"
 #include "commands/client/connect.h"
 #include "commands/client/console.h"
 #include "commands/client/print_report.h"
+#include "commands/job_choice.h"
 #include "commands/remote_worker.h"
 #include "gateway/listings.h"
 #include "store/tokens.h"
@@ -18,6 +16,7 @@ namespace {
 
 struct ManageOptions {
   bool dry_run = false;
+  std::optional<std::string> only;
   bool replace = false;
   bool by_gpu_hours = false;
   std::string role = "read";
@@ -27,6 +26,9 @@ struct ManageOptions {
 void BindJobsFlags(FlagSet& flags, ManageOptions& options) {
   flags.Add("--dry-run", options.dry_run,
             "With remove: say what depends on the jobs, and remove nothing");
+  flags.Add(
+      "--only", options.only, "WHAT",
+      "With accept or unaccept: only the job's regression of this kernel, or with this cause");
 }
 
 void BindBundleFlags(FlagSet& flags, ManageOptions& options) {
@@ -86,24 +88,41 @@ absl::StatusOr<int> Done(const absl::Status& status, const std::string& note,
   return kExitDone;
 }
 
+absl::StatusOr<int> AcceptAsAsked(ServerApi& server, const std::string& job, bool accepted,
+                                  const std::optional<std::string>& only,
+                                  const Invocation& invocation) {
+  pb::AcceptJobRequest request;
+  request.set_accepted(accepted);
+  const char* is = accepted ? " is" : " is no longer";
+  if (!only) {
+    request.set_name(job);
+    return Done(server.AcceptJob(request), StrCat("job:", job, is, " the new normal of its series"),
+                invocation);
+  }
+  ASSIGN_OR_RETURN(const JobChoice choice, kJobChoiceFlags.Read(invocation.query.flags));
+  pb::AcceptJobRequest::Regression& regression = *request.mutable_regression();
+  regression.set_job(job);
+  regression.set_subject(*only);
+  *regression.mutable_labels() = choice.labels;
+  return Done(server.AcceptJob(request), StrCat("that regression of job:", job, is, " accepted"),
+              invocation);
+}
+
 absl::StatusOr<int> Jobs(const Invocation& invocation) {
   ASSIGN_OR_RETURN(const ManageOptions options, kJobsFlags.Read(invocation.client));
   const Verb verb(invocation);
   ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
   if (options.dry_run && !verb.Is("remove", 0))
     return InvalidArgument("--dry-run goes with `jobs remove`");
+  if (options.only && !verb.Is("accept", 0) && !verb.Is("unaccept", 0))
+    return InvalidArgument("--only goes with `jobs accept` and `jobs unaccept`");
   if (verb.Is("list", 0, 0)) return PrintListing(*server, "jobs", invocation);
   if (verb.Is("health", 0, 0)) return PrintListing(*server, "health", invocation);
   if (verb.Is("show", 1, 1))
     return PrintListing(*server, "jobs", invocation, Without("job:", verb.words()[0]));
   if (verb.Is("accept", 1, 1) || verb.Is("unaccept", 1, 1)) {
-    pb::AcceptJobRequest request;
-    request.set_name(Without("job:", verb.words()[0]));
-    request.set_accepted(verb.Is("accept", 1));
-    return Done(server->AcceptJob(request),
-                StrCat("job:", request.name(), request.accepted() ? " is" : " is no longer",
-                       " the new normal of its series"),
-                invocation);
+    return AcceptAsAsked(*server, Without("job:", verb.words()[0]), verb.Is("accept", 1),
+                         options.only, invocation);
   }
   if (!verb.Is("remove", 1))
     return InvalidArgument(
@@ -129,41 +148,6 @@ void AddMember(const std::string& word, pb::PutBundleRequest& request) {
   if (!weight && request.existing() == pb::ADD) request.add_keep_weights(member.job());
 }
 
-// `stated` is what the user gave in place of the allocation that the job was pushed with.
-absl::StatusOr<JobHours> HoursOfJob(ServerApi& server, const std::string& name,
-                                    std::optional<double> stated) {
-  ASSIGN_OR_RETURN(const pb::SourceSummary source,
-                   RemoteWorker(server).Summarize(Source::Parse(StrCat("job:", name)), {}));
-  pb::JobFilter filter;
-  filter.set_name(name);
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records, server.ListJobs(filter));
-  if (records.empty() || source.jobs().empty()) return NotFound("there is no job named '%s'", name);
-  const JobHours hours = {stated.value_or(records[0].settings().gpu_hours()),
-                          ObservedGpuHours(source.jobs(0))};
-  if (!std::isfinite(hours.allocated) || hours.allocated <= 0) {
-    return stated ? InvalidArgument("the GPU hours of '%s' must be above 0", name)
-                  : FailedPrecondition(
-                        "job '%s' has no allocation; give its GPU hours as %s=HOURS, or push it "
-                        "with --gpu-hours",
-                        name, name);
-  }
-  if (hours.recorded <= 0) {
-    return FailedPrecondition("job '%s' has no kernel times to stand for its allocation", name);
-  }
-  return hours;
-}
-
-absl::Status WeighByGpuHours(ServerApi& server, std::span<const std::string> words,
-                             pb::BundleRecord& bundle) {
-  std::vector<JobHours> hours(words.size());
-  for (int i = 0; i < bundle.members_size(); ++i) {
-    ASSIGN_OR_RETURN(hours[i], HoursOfJob(server, bundle.members(i).job(), WeightIn(words[i])));
-  }
-  const std::vector<double> weights = WeightsOfAllocations(hours);
-  for (int i = 0; i < bundle.members_size(); ++i) bundle.mutable_members(i)->set_weight(weights[i]);
-  return absl::OkStatus();
-}
-
 absl::StatusOr<int> Bundle(const Invocation& invocation) {
   ASSIGN_OR_RETURN(const ManageOptions options, kBundleFlags.Read(invocation.client));
   const Verb verb(invocation);
@@ -179,9 +163,13 @@ absl::StatusOr<int> Bundle(const Invocation& invocation) {
     pb::PutBundleRequest request;
     request.set_existing(verb.Is("add", 2) ? pb::ADD : options.replace ? pb::REPLACE : pb::REFUSE);
     request.mutable_bundle()->set_name(name);
-    for (const std::string& word : verb.words().subspan(1)) AddMember(word, request);
+    std::vector<std::optional<double>> stated;
+    for (const std::string& word : verb.words().subspan(1)) {
+      AddMember(word, request);
+      stated.push_back(WeightIn(word));
+    }
     if (options.by_gpu_hours)
-      RETURN_IF_ERROR(WeighByGpuHours(*server, verb.words().subspan(1), *request.mutable_bundle()));
+      RETURN_IF_ERROR(WeighByGpuHours(*server, stated, *request.mutable_bundle()));
     return Done(server->PutBundle(request), StrCat("bundle:", name, " is ready"), invocation);
   }
   if (!verb.Is("remove", 1)) {
@@ -234,7 +222,8 @@ Command JobsCommand() {
   spec.arguments_help =
       "[list | health | show NAME | accept NAME | unaccept NAME | remove NAME...]";
   spec.examples = {"purlin jobs --label series=nightly --since 7d", "purlin jobs show nightly-0412",
-                   "purlin jobs accept nightly-0412"};
+                   "purlin jobs --cause input --sort hours", "purlin jobs accept nightly-0412",
+                   "purlin jobs accept nightly-0412 --only flux"};
   return {std::move(spec).With(kJobsFlags.specs()), Jobs};
 }
 

@@ -74,7 +74,13 @@ absl::Status Server::OpenParts() {
 
 ServerParts Server::Parts() {
   Workers& nearest = worker_ ? static_cast<Workers&>(*worker_) : *pool_;
-  return {store_, *access_, nearest, pool_ ? *pool_ : nearest, fleet_, options_.sql_limits};
+  return {store_,
+          *access_,
+          nearest,
+          pool_ ? *pool_ : nearest,
+          fleet_,
+          options_.sql_limits,
+          {options_.advertised, options_.tls.enabled}};
 }
 
 absl::StatusOr<std::unique_ptr<ServerApi>> Server::Admit(const Credentials& credentials) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/fleet/series.h"
 #include "base/strings.h"
 #include "commands/common_flags.h"
 #include "commands/source_summary.h"
@@ -41,7 +42,7 @@ absl::StatusOr<std::vector<std::string>> RunsWithLabel(const Source& source,
     const bool is_candidate = std::ranges::any_of(candidates, is_job);
     if (job.has_revision() && !is_candidate) names.insert(names.begin(), job.name());
     // A job that has just been accepted is still judged against what came before it.
-    if (names.size() == kBaselineRuns || (job.accepted() && !(is_candidate && names.empty())))
+    if (names.size() == kBaselineRuns || (StartsBaseline(job) && !(is_candidate && names.empty())))
       break;
   }
   return names;

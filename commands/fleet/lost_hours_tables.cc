@@ -1,5 +1,7 @@
 #include "commands/fleet/lost_hours_tables.h"
 
+#include <algorithm>
+
 #include "base/strings.h"
 #include "commands/sentences.h"
 
@@ -22,6 +24,9 @@ std::string DescribeLostHours(const FleetLostHours& fleet) {
 }
 
 void AddCauseHours(const FleetLostHours& fleet, std::optional<int64_t> limit, Report& report) {
+  const bool one_team = std::ranges::all_of(fleet.causes, [&](const CauseHours& cause) {
+    return cause.worst_job->team() == fleet.causes[0].worst_job->team();
+  });
   Table& table = report.AddTable("top", "GPU hours lost to each cause",
                                  {{"Group"},
                                   {"GPU_Hours"},
@@ -30,7 +35,7 @@ void AddCauseHours(const FleetLostHours& fleet, std::optional<int64_t> limit, Re
                                   {"Jobs"},
                                   {"Observed(%)", Style::kPlain, true},
                                   {"Worst_Job"},
-                                  {"Worst_Job_Team", Style::kPlain, true},
+                                  {"Worst_Job_Team", Style::kPlain, one_team},
                                   {"Worst_Job_Hours"}});
   for (const CauseHours& cause : fleet.causes) {
     table.rows.push_back({kStepCauseNames[static_cast<size_t>(cause.cause)], cause.hours,

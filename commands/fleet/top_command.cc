@@ -1,5 +1,6 @@
 // The command `top`: its flags and its tables.
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "analysis/fleet/gpu_hours.h"
@@ -79,6 +80,10 @@ void AddGroups(std::span<const GpuHoursGroup> groups, const std::string& by,
       !undiagnosed && std::ranges::none_of(groups, [](const GpuHoursGroup& group) {
         return group.roofline_hours > 0;
       });
+  std::set<std::string_view> teams;
+  for (const GpuHoursGroup& group : groups) {
+    if (!group.team.empty()) teams.insert(group.team);
+  }
   Table& table = report.AddTable("top", "GPU hours by " + by,
                                  {{"Group", by == "kernel" ? Style::kName : Style::kPlain},
                                   {"GPU_Hours"},
@@ -88,7 +93,8 @@ void AddGroups(std::span<const GpuHoursGroup> groups, const std::string& by,
                                   {"Observed(%)"},
                                   {"With_Roofline(%)", Style::kPlain, only_diagnosed},
                                   {"Lost_Hours", Style::kPlain, undiagnosed},
-                                  {"Diagnosed(%)", Style::kPlain, undiagnosed}});
+                                  {"Diagnosed(%)", Style::kPlain, undiagnosed},
+                                  {"Team", Style::kPlain, teams.size() < 2}});
   if (limit && *limit < std::ssize(groups)) {
     table.total_rows = std::ssize(groups);
     groups = groups.first(*limit);
@@ -97,7 +103,7 @@ void AddGroups(std::span<const GpuHoursGroup> groups, const std::string& by,
     table.rows.push_back(
         {TextOrNull(group.name), group.hours, group.percent, group.recoverable_hours, group.jobs,
          100 * group.observed_hours / group.hours, 100 * group.roofline_hours / group.hours,
-         group.lost_hours, 100 * group.diagnosed_hours / group.hours});
+         group.lost_hours, 100 * group.diagnosed_hours / group.hours, TextOrNull(group.team)});
   }
   table.shown_rows = limit ? kAllRows : kShownGroups;
   std::vector<std::string> notes;

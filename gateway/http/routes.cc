@@ -4,6 +4,7 @@
 
 #include "base/exceptions.h"
 #include "base/strings.h"
+#include "gateway/http/changes.h"
 #include "gateway/http/parameters.h"
 #include "gateway/listings.h"
 #include "gateway/web/page_json.h"
@@ -82,29 +83,6 @@ absl::StatusOr<HttpResponse> Respond(Report whole, const ResponseFormat& wanted)
                   [table](const Report&, const auto& sink) { return RenderCsv(*table, sink); });
 }
 
-absl::Status MakeBundle(ServerApi& api, Parameters parameters) {
-  pb::PutBundleRequest request;
-  request.mutable_bundle()->set_name(TakeParameter(parameters, "name").value_or(""));
-  for (const auto& [name, value] : parameters) {
-    if (name != "job") return InvalidArgument("a bundle takes name and job, not '%s'", name);
-    pb::BundleRecord::Member& member = *request.mutable_bundle()->add_members();
-    member.set_name(value);
-    member.set_job(value);
-    member.set_weight(1);
-  }
-  return api.PutBundle(request);
-}
-
-absl::Status Accept(ServerApi& api, Parameters parameters) {
-  pb::AcceptJobRequest request;
-  request.set_name(TakeParameter(parameters, "job").value_or(""));
-  ASSIGN_OR_RETURN(const bool accepted, TakeSwitch(parameters, "accepted", true));
-  request.set_accepted(accepted);
-  if (!parameters.empty())
-    return InvalidArgument("accept takes job and accepted, not '%s'", parameters[0].first);
-  return api.AcceptJob(request);
-}
-
 class Call {
  public:
   Call(const Site& site, const HttpRequest& request) : site_(site), request_(request) {}
@@ -149,11 +127,12 @@ class Call {
  private:
   absl::StatusOr<HttpResponse> Api(std::string_view command, Parameters parameters) {
     credentials_.team = TakeParameter(parameters, "team").value_or(credentials_.team);
-    if (request_.method == "POST" && site_.admit && (command == "bundle" || command == "accept")) {
-      name_ = command == "bundle" ? "bundle" : "accept";
+    const ChangingRoute* change = FindChangingRoute(command);
+    if (request_.method == "POST" && site_.admit && change != nullptr) {
+      name_ = change->name;
       ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> api, site_.admit(credentials_));
-      RETURN_IF_ERROR((command == "bundle" ? MakeBundle : Accept)(*api, std::move(parameters)));
-      return HttpResponse{.content_type = kJson, .body = "{}\n"};
+      ASSIGN_OR_RETURN(const std::string answer, change->run(*api, std::move(parameters)));
+      return HttpResponse{.content_type = kJson, .body = answer + "\n"};
     }
     const absl::StatusOr<bool> attachment = TakeSwitch(parameters, "attachment", false);
     const ResponseFormat wanted = {TakeParameter(parameters, "output-format").value_or("json"),

@@ -1,7 +1,5 @@
 #include "ingest/profile/child_process.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_replace.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -143,20 +141,6 @@ std::string FindProgram(const std::string& name) {
     if (runs(path)) return path;
   }
   return "";
-}
-
-std::string ShellWord(const std::string& word) {
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || Contains("_-+=:,./@%", {&c, 1});
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  return StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
-}
-
-std::string ShellLine(std::span<const std::string> words) {
-  std::vector<std::string> quoted(words.size());
-  std::ranges::transform(words, quoted.begin(), ShellWord);
-  return Join(quoted, " ");
 }
 
 }  // namespace purlin

@@ -38,8 +38,4 @@ std::vector<char*> WordPointers(std::span<const std::string> words);
 // The path of the executable that a shell would run for `name`; empty if there is none.
 std::string FindProgram(const std::string& name);
 
-// As a POSIX shell reads it back.
-std::string ShellWord(const std::string& word);
-std::string ShellLine(std::span<const std::string> words);
-
 }  // namespace purlin

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/embedded_file.h"
+#include "base/shell_words.h"
 #include "base/strings.h"
 #include "ingest/profile/child_process.h"
 #include "ingest/profile/launcher_flags.h"

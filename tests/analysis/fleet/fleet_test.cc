@@ -1,10 +1,13 @@
 #include <initializer_list>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "analysis/fleet/accepted_regressions.h"
 #include "analysis/fleet/gpu_hours.h"
+#include "analysis/fleet/job_search.h"
 #include "analysis/fleet/label_comparison.h"
 #include "analysis/fleet/open_regressions.h"
 #include "analysis/fleet/series_status.h"
@@ -16,6 +19,7 @@ namespace purlin {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::Field;
 using ::testing::IsEmpty;
 
 constexpr int64_t kDayMicros = 86'400'000'000;
@@ -52,6 +56,24 @@ class FleetTest : public testing::Test {
   const std::vector<Series>& AllSeries() { return series_ = SeriesOf(records_, Jobs()); }
   OpenRegressions Open(const OpenRegressionOptions& options = {}) {
     return CollectOpenRegressions(AllSeries(), options);
+  }
+
+  // Accepts the open regression of that kernel and first slow run, as a listing would show it.
+  pb::AcceptedRegression& Accept(const std::string& kernel, size_t first) {
+    pb::AcceptedRegression accepted;
+    for (const OpenRegression& each : Open().regressions) {
+      if (each.first == first && *each.kernel == kernel)
+        accepted = AcceptanceOf(*each.series, each);
+    }
+    EXPECT_EQ(accepted.kernel(), kernel);
+    return *records_[first].add_accepted_regressions() = accepted;
+  }
+  // "flux@6"
+  std::set<std::string> OpenNames() {
+    std::set<std::string> names;
+    for (const OpenRegression& each : Open().regressions)
+      names.insert(StrCat(each.kernel != nullptr ? *each.kernel : "total", "@", each.first));
+    return names;
   }
 
   pb::JobRecord& record(size_t i) { return records_[i]; }
@@ -109,12 +131,98 @@ TEST_F(FleetTest, AnUpgradeIsOneCauseWithOnlyTheLabelThatItsSeriesShare) {
   const OpenRegressions open = Open();
   ASSERT_EQ(open.causes.size(), 1);
   EXPECT_EQ(*open.causes[0].kernel, "flux");
-  EXPECT_THAT(open.causes[0].series, ElementsAre("a", "b"));
+  EXPECT_THAT(open.causes[0].series,
+              ElementsAre(Field(&Series::name, "a"), Field(&Series::name, "b")));
   EXPECT_THAT(open.causes[0].labels, ElementsAre(LabelChange{"rocm", "6", "7"}));
   EXPECT_NEAR(open.causes[0].gpu_hours_lost, 600.0 * 100 / 972, 4);
   EXPECT_EQ(open.regressions[0].labels.back().name, "commit");
   EXPECT_EQ(HistoryOf(*open.regressions[0].series, open).kernels.size(), 9);
   EXPECT_THAT(Open({.since = 7 * kDayMicros}).regressions, IsEmpty());
+}
+
+TEST_F(FleetTest, ATimeSetsEarlierRegressionsApartAndClosesNone) {
+  AddSeries("a", {{6, Solver()}, {3, Slowed(Solver(), 0, 1.25)}});
+  const OpenRegressions open = Open({.since = 7 * kDayMicros});
+  ASSERT_EQ(open.earlier.size(), 1);
+  EXPECT_EQ(HistoryOf(*open.earlier[0].series, open).kernels.size(), 9);
+}
+
+TEST_F(FleetTest, AcceptingOneRegressionLeavesTheOthersOpen) {
+  const SolverKernels first = Slowed(Solver(), 0, 1.25);
+  const SolverKernels second = Slowed(Slowed(first, 0, 1.25), 1, 1.25);
+  const std::string other = Solver()[1].name + "@9";
+  AddSeries("a", {{6, Solver()}, {3, first}, {3, second}});
+  EXPECT_EQ(OpenNames(), (std::set<std::string>{"flux@6", "flux@9", other}));
+  Accept("flux", 9);
+  EXPECT_EQ(OpenNames(), (std::set<std::string>{"flux@6", other}));
+  EXPECT_EQ(Open().accepted.size(), 1);
+  record(9).clear_accepted_regressions();
+  Accept("flux", 6);
+  EXPECT_EQ(OpenNames(), (std::set<std::string>{"flux@9", other}));
+}
+
+TEST_F(FleetTest, AnAcceptanceFollowsItsRegressionButCoversNoOther) {
+  SolverKernels renamed = Slowed(Solver(), 0, 1.25);
+  renamed[0].name = "flux_v2";
+  AddSeries("a", {{6, Solver()}, {3, Slowed(Solver(), 0, 1.25)}, {3, renamed}});
+  pb::AcceptedRegression& accepted = Accept("flux_v2", 6);
+  accepted.set_kernel("flux");
+  accepted.set_time(7 * kDayMicros);
+  EXPECT_THAT(OpenNames(), IsEmpty());
+
+  const auto reopens = [&](auto change) {
+    const pb::AcceptedRegression was = accepted;
+    change();
+    const bool is_open = !OpenNames().empty();
+    accepted = was;
+    return is_open;
+  };
+  EXPECT_TRUE(reopens([&] { accepted.set_percent(10); }));
+  EXPECT_TRUE(reopens([&] { accepted.set_latest_run_time(5 * kDayMicros); }));
+  EXPECT_TRUE(reopens([&] { accepted.set_time(0); }));
+  EXPECT_TRUE(reopens([&] { accepted.set_world_size(64); }));
+}
+
+TEST_F(FleetTest, ABaselineMovesOnlyAsFarAsEverythingIsAccepted) {
+  const SolverKernels first = Slowed(Solver(), 0, 1.25);
+  AddSeries("a", {{6, Solver()}, {3, first}, {3, Slowed(first, 1, 1.25)}});
+  const Series& series = AllSeries()[0];
+  const std::vector<SeriesRegression> found = FindRegressions(series);
+  ASSERT_EQ(found.size(), 2);
+  const auto starts = [&](std::initializer_list<size_t> chosen) {
+    std::vector<pb::AcceptedRegression> accepted;
+    for (const size_t i : chosen) accepted.push_back(AcceptanceOf(series, found[i]));
+    MarkStartOfBaseline(series, found, accepted);
+    const auto start = std::ranges::find_if(accepted, &pb::AcceptedRegression::starts_baseline);
+    return start == accepted.end() ? "" : start->job();
+  };
+  EXPECT_EQ(starts({1}), "");
+  EXPECT_EQ(starts({0}), "a6");
+  EXPECT_EQ(starts({1, 0}), "a9");
+}
+
+TEST_F(FleetTest, TeamsShareNoJobOrSeries) {
+  AddSeries("a", {{1, Solver()}});
+  AddSeries("a", {{1, Solver()}});
+  record(1).set_team("physics");
+  for (const char* by : {"job", "series", "label:series"})
+    EXPECT_EQ(CountGpuHours(Jobs(), {.by = by}).groups.size(), 2) << by;
+  EXPECT_EQ(CountGpuHours(Jobs(), {.by = "rocm"}).groups.size(), 1);
+}
+
+TEST_F(FleetTest, TheJobsOfAKernelAddUpToItsHours) {
+  SolverKernels newer = Solver();
+  newer[0].name = "flux_v2";
+  AddSeries("a", {{2, Solver()}, {1, newer}});
+  const std::vector<FleetJob> jobs = Jobs();
+  EXPECT_EQ(SearchJobs(jobs, {.kernel_pattern = "flux"}).size(), 3);
+  for (const GpuHoursGroup& group : CountGpuHours(jobs, {}).groups) {
+    const std::vector<FoundJob> found = SearchJobs(jobs, {.kernel_name = group.name});
+    double hours = 0;
+    for (const FoundJob& each : found) hours += each.kernel_hours;
+    EXPECT_EQ(found.size(), group.jobs);
+    EXPECT_NEAR(hours, group.hours, 1e-9);
+  }
 }
 
 TEST_F(FleetTest, IncompleteAndAcceptedRunsOpenNothing) {
