@@ -1,6 +1,7 @@
 #include "analysis/replay/job_replay.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <deque>
 #include <limits>
@@ -8,7 +9,6 @@
 #include <optional>
 #include <utility>
 
-#include "analysis/replay/longest_paths.h"
 #include "analysis/replay/time_labels.h"
 #include "base/parallel.h"
 #include "base/statistics.h"
@@ -135,7 +135,7 @@ absl::Status JobReplay::Add(int number, std::string host, RankGraph graph,
                      static_cast<uint32_t>(ports_.size()),
                      static_cast<uint32_t>(graph.ports.size())});
   for (const Port& port : graph.ports)
-    ports_.push_back({port, static_cast<uint32_t>(ranks_.size())});
+    ports_.push_back({port, static_cast<uint32_t>(ranks_.size()), nodes[port.node].event});
   ranks_.push_back({number, std::move(host), std::move(graph.uses), std::move(graph.steps)});
   RETURN_IF_ERROR(AppendRecords(nodes, *graphs_));
   return AppendRecords(edges, *graphs_);
@@ -179,8 +179,10 @@ void JobReplay::AlignClocks() {
     if (!reached[root]) queue.push_back(root);
     reached[root] = true;
     for (; !queue.empty(); queue.pop_front()) {
-      StoredRank& rank = stored_[queue.front()];
-      const auto ports = std::span(ports_).subspan(rank.first_port, rank.ports);
+      ReplayedRank& rank = ranks_[queue.front()];
+      rank.clock = root;
+      const StoredRank& stored = stored_[queue.front()];
+      const auto ports = std::span(ports_).subspan(stored.first_port, stored.ports);
       std::vector<double> offsets;
       for (const bool may_leave_early : {false, true}) {
         if (!offsets.empty()) break;
@@ -208,6 +210,28 @@ void JobReplay::AlignClocks() {
   }
 }
 
+std::vector<double> JobReplay::ClockErrors() const {
+  // Those that may leave early need not end together, and count only if a rank has no others.
+  std::vector<std::array<std::vector<double>, 2>> errors(ranks_.size());
+  const auto end_of = [&](uint32_t port) {
+    return ports_[port].end + ranks_[ports_[port].rank].start_ns;
+  };
+  for (const std::vector<uint32_t>& tie : ties_) {
+    std::vector<double> ends(tie.size());
+    std::ranges::transform(tie, ends.begin(), end_of);
+    const auto [lower, upper] = MiddleValues(std::move(ends));
+    for (const uint32_t port : tie) {
+      errors[ports_[port].rank][ports_[port].may_leave_early ? 1 : 0].push_back(
+          std::max(std::abs(end_of(port) - lower), std::abs(end_of(port) - upper)));
+    }
+  }
+  std::vector<double> usual;
+  usual.reserve(errors.size());
+  for (auto& [together, apart] : errors)
+    usual.push_back(Quantile(std::move(together.empty() ? apart : together), 0.9));
+  return usual;
+}
+
 // The shortest kernel says nothing where one side may leave early. There the aligned clocks decide.
 void JobReplay::MeasureTransfers() {
   std::vector<double> shortest(ties_.size(), std::numeric_limits<double>::infinity());
@@ -215,14 +239,14 @@ void JobReplay::MeasureTransfers() {
   for (const TiedPort& port : ports_) {
     for (const uint32_t tie : port.ties) {
       shortest[tie] = std::min(shortest[tie], port.end - port.start);
-      last_arrival[tie] = std::max(last_arrival[tie], port.start + stored_[port.rank].start_ns);
+      last_arrival[tie] = std::max(last_arrival[tie], port.start + ranks_[port.rank].start_ns);
     }
   }
   for (TiedPort& port : ports_) {
     double transfer = port.end - port.start;
     for (const uint32_t tie : port.ties) {
       transfer = std::min(transfer, port.may_leave_early
-                                        ? port.end + stored_[port.rank].start_ns - last_arrival[tie]
+                                        ? port.end + ranks_[port.rank].start_ns - last_arrival[tie]
                                         : shortest[tie]);
     }
     port.waits = transfer > -kEndSpreadNs;
@@ -232,7 +256,7 @@ void JobReplay::MeasureTransfers() {
   }
 }
 
-absl::Status JobReplay::Finish(const std::function<void(const MatchedCollectives&)>& inspect) {
+absl::Status JobReplay::Finish(const std::function<void(const MatchedCollectives&)>& inspect, const PathSink& path) {
   RETURN_IF_ERROR(graphs_->Seal());
   ASSIGN_OR_RETURN(MatchedCollectives matched, std::move(matcher_).Finish());
   if (inspect) inspect(matched);
@@ -276,7 +300,7 @@ absl::Status JobReplay::Finish(const std::function<void(const MatchedCollectives
     first_compared_step_ = 1;
   }
   compared_ns_ = solution.Step(first_compared_step_);
-  return FindCriticalPath(solution);
+  return FindCriticalPath(solution, path);
 }
 
 absl::StatusOr<JobReplay::Solution> JobReplay::Solve(const TimeChange& change) const {
@@ -306,14 +330,15 @@ absl::StatusOr<JobReplay::Solution> JobReplay::Solve(const TimeChange& change) c
   };
   const auto link = [&](size_t rank, RankPaths paths) {
     const StoredRank& stored = stored_[rank];
+    const double start_ns = ranks_[rank].start_ns;
     const uint32_t first = solution.first_vertex[rank];
     for (uint32_t i = 0; i < paths.to.size(); ++i) {
       for (const auto& [source, ns] : paths.to[i]) {
-        graph.links.push_back(source == 0 ? JobGraph::Link{0, stored.start_ns + ns}
+        graph.links.push_back(source == 0 ? JobGraph::Link{0, start_ns + ns}
                                           : JobGraph::Link{first + 2 * source - 1, ns});
       }
       // Gives a vertex a time even if all its other links close cycles.
-      graph.links.push_back({0, stored.start_ns});
+      graph.links.push_back({0, start_ns});
       graph.EndVertex();
       if (i >= stored.ports) continue;
       const TiedPort& port = ports_[stored.first_port + i];
@@ -346,19 +371,23 @@ absl::StatusOr<double> JobReplay::StepWith(const TimeChange& change) const {
 
 // Goes back from the end of each step to its start. At a collective, the path passes to the rank
 // that arrived last.
-absl::Status JobReplay::FindCriticalPath(const Solution& solution) {
+absl::Status JobReplay::FindCriticalPath(const Solution& solution, const PathSink& path) {
   const auto mean = [](const std::vector<double>& steps) {
     return std::accumulate(steps.begin(), steps.end(), 0.0) / static_cast<double>(steps.size());
   };
   std::vector<size_t> order(ranks_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](size_t rank) { return mean(solution.step_ns[rank]); });
-  const size_t chosen = order[order.size() / 2];
+  const size_t chosen = baseline_.median_rank = order[order.size() / 2];
   const std::vector<double>& times = solution.graph.times;
   std::vector<double>& critical = baseline_.critical_ns;
   critical.assign(labels_.size(), 0);
   const auto spend = [&](size_t rank, uint32_t label, double ns) {
     critical[ranks_[rank].uses[label].label] += ns;
+  };
+  const auto tell = [&](size_t rank, PathLink link) {
+    link.label = ranks_[rank].uses[link.label].label;
+    if (path && link.end_ns > link.start_ns) path(rank, link);
   };
   std::map<size_t, std::vector<PathPiece>> pieces;
   for (size_t step = 0; step < ranks_[chosen].steps.size(); ++step) {
@@ -369,18 +398,23 @@ absl::Status JobReplay::FindCriticalPath(const Solution& solution) {
       const size_t rank = std::ranges::upper_bound(solution.first_vertex, vertex) -
                           solution.first_vertex.begin() - 1;
       const StoredRank& stored = stored_[rank];
+      const double start_ns = ranks_[rank].start_ns;
       const uint32_t within = vertex - solution.first_vertex[rank];
       const uint32_t before = solution.graph.deciding[vertex];
-      const double from = std::max(times[start], before == 0 ? stored.start_ns : times[before]);
-      const Port* port =
+      const double from = std::max(times[start], before == 0 ? start_ns : times[before]);
+      const TiedPort* port =
           within / 2 < stored.ports ? &ports_[stored.first_port + within / 2] : nullptr;
       if (port != nullptr && within % 2 == 1) {
-        spend(rank, port->label, times[vertex] - from);
+        const double ns = times[vertex] - from;
+        spend(rank, port->label, ns);
+        tell(rank, {port->label, ns, std::max(port->start, port->end - ns), port->end, port->node_event});
         continue;
       }
       pieces[rank].push_back({port != nullptr ? port->node : ranks_[rank].steps[step].end,
-                              from - stored.start_ns, times[vertex] - stored.start_ns});
-      if (before == 0) spend(rank, TimeLabeller::kLateStart, from - times[start]);
+                              from - start_ns, times[vertex] - start_ns});
+      if (before != 0) continue;
+      spend(rank, TimeLabeller::kLateStart, from - times[start]);
+      tell(rank, {TimeLabeller::kLateStart, from - times[start], times[start] - from, 0});
     }
   }
   for (const auto& [rank, of_rank] : pieces) {
@@ -388,10 +422,13 @@ absl::Status JobReplay::FindCriticalPath(const Solution& solution) {
     std::vector<double> ends;
     ends.reserve(stored_[rank].ports);
     for (size_t i = 0; i < stored_[rank].ports; ++i) {
-      ends.push_back(times[solution.first_vertex[rank] + 2 * i + 1] - stored_[rank].start_ns);
+      ends.push_back(times[solution.first_vertex[rank] + 2 * i + 1] - ranks_[rank].start_ns);
     }
-    const std::vector<double> spent =
-        TimeOnPath(graph, ends, WaitingPorts(rank), of_rank, ranks_[rank].uses.size());
+    std::vector<double> spent(ranks_[rank].uses.size());
+    WalkPath(graph, ends, WaitingPorts(rank), of_rank, [&, at = rank](const PathLink& link) {
+      spent[link.label] += link.ns;
+      tell(at, link);
+    });
     for (uint32_t label = 0; label < spent.size(); ++label) spend(rank, label, spent[label]);
   }
   // What the host needs beyond the steps' own time is on the path too, once its lead is used up.

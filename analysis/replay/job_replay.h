@@ -29,6 +29,7 @@
 #include <vector>
 
 #include "analysis/collectives/matcher.h"
+#include "analysis/replay/longest_paths.h"
 #include "analysis/replay/rank_graph.h"
 #include "base/scratch.h"
 
@@ -40,7 +41,15 @@ struct ReplayedRank {
   std::string host;
   std::vector<LabelUse> uses;  // in the order of its graph's labels
   std::vector<ReplayStep> steps;
+  // Ranks that collectives tie together, directly or through others, share a clock: that of the
+  // first of them, which this names by its place in JobReplay::ranks().
+  size_t clock = 0;
+  double start_ns = 0;  // of its recording, on that clock
 };
+
+// Takes the links of the critical path in no order. `rank` and the label are places in JobReplay's
+// lists, and the times count from that rank's first node.
+using PathSink = std::function<void(size_t rank, const PathLink& link)>;
 
 // The factor on the times that one of JobReplay::ranks() spends under a label. Any thread calls it.
 using TimeChange = std::function<double(size_t rank, const LabelUse& use)>;
@@ -53,6 +62,7 @@ struct ReplayBaseline {
   double replayed_ns = 0;
   // By label, along the critical path of the rank with the median step. It adds up to recorded_ns.
   std::vector<double> critical_ns;
+  size_t median_rank = 0;  // into JobReplay::ranks()
   int64_t ports = 0;
   int64_t untied_ports = 0;  // with no other rank in the source
   // Of all ports in the whole recording, and of the untied ones.
@@ -67,12 +77,17 @@ class JobReplay {
   absl::Status Add(int number, std::string host, RankGraph graph,
                    std::span<const RankCollectives> collectives);
   // There must be a rank. The methods below it need it. `inspect` may look at the collectives.
-  absl::Status Finish(const std::function<void(const MatchedCollectives&)>& inspect = nullptr);
+  absl::Status Finish(const std::function<void(const MatchedCollectives&)>& inspect = nullptr,
+ const PathSink& path = nullptr);
 
   const std::vector<ReplayedRank>& ranks() const { return ranks_; }
   const std::vector<TimeLabel>& labels() const { return labels_; }
   const ReplayBaseline& baseline() const { return baseline_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
+
+  // For each rank, how far its end of a collective lies from the other ranks' on their shared clock,
+  // in nine collectives of ten. NaN for a rank that no collective ties.
+  std::vector<double> ClockErrors() const;
 
   // The recorded step, times the ratio of the changed replay to the unchanged one.
   absl::StatusOr<double> StepWith(const TimeChange& change) const;
@@ -84,10 +99,10 @@ class JobReplay {
     size_t edges = 0;
     uint32_t first_port = 0;  // into `ports_`
     uint32_t ports = 0;
-    double start_ns = 0;  // of its recording, on the job's clock
   };
   struct TiedPort : Port {
     uint32_t rank = 0;
+    int32_t node_event = kNoEvent;  // as its node has it
     std::vector<uint32_t> ties;
     bool waits = true;  // for the others of its ties
   };
@@ -99,7 +114,7 @@ class JobReplay {
   void MeasureTransfers();
   absl::StatusOr<Dependencies> Load(size_t rank) const;
   absl::StatusOr<Solution> Solve(const TimeChange& change) const;
-  absl::Status FindCriticalPath(const Solution& solution);
+  absl::Status FindCriticalPath(const Solution& solution, const PathSink& path);
 
   std::vector<ReplayedRank> ranks_;
   std::vector<StoredRank> stored_;

@@ -112,9 +112,9 @@ RankPaths FindLongestPaths(const RankRun& run, std::span<const ReplayStep> steps
   return PathFinder(run).Find(steps);
 }
 
-std::vector<double> TimeOnPath(const Dependencies& graph, std::span<const double> port_ends,
-                               const std::vector<bool>& waits, std::span<const PathPiece> pieces,
-                               size_t labels) {
+void WalkPath(const Dependencies& graph, std::span<const double> port_ends,
+              const std::vector<bool>& waits, std::span<const PathPiece> pieces,
+              const std::function<void(const PathLink&)>& visit) {
   std::vector<double> times(graph.nodes.size());
   const auto deciding = [&](size_t node) {
     return std::ranges::max(graph.EdgesOf(node), {},
@@ -126,23 +126,25 @@ std::vector<double> TimeOnPath(const Dependencies& graph, std::span<const double
     times[i] =
         node.port != kNoPort ? port_ends[node.port] : times[edge.from] + edge.delay + node.duration;
   }
-  std::vector<double> spent(labels);
   for (const PathPiece& piece : pieces) {
     double now = piece.to_ns;
-    const auto go_back = [&](double ns, uint32_t label) {
-      const double taken = std::clamp(ns, 0.0, std::max(0.0, now - piece.from_ns));
-      spent[label] += taken;
-      now -= taken;
+    const auto go_back = [&](PathLink link) {
+      link.ns = std::clamp(link.ns, 0.0, std::max(0.0, now - piece.from_ns));
+      link.start_ns = std::max(link.start_ns, link.end_ns - link.ns);
+      now -= link.ns;
+      visit(link);
     };
     for (uint32_t node = piece.node; node != 0 && now > piece.from_ns;) {
       const ReplayEdge edge = deciding(node);
+      const ReplayNode& after = graph.nodes[node];
       node = edge.from;
-      go_back(now - times[node], edge.label);
-      if (graph.nodes[node].port != kNoPort && waits[graph.nodes[node].port]) break;
-      go_back(now - times[node] + graph.nodes[node].duration, graph.nodes[node].label);
+      const ReplayNode& before = graph.nodes[node];
+      go_back({edge.label, now - times[node], before.time, after.time - after.duration});
+      if (before.port != kNoPort && waits[before.port]) break;
+      go_back({before.label, now - times[node] + before.duration, before.time - before.duration,
+               before.time, before.event});
     }
   }
-  return spent;
 }
 
 }  // namespace purlin

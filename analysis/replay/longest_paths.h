@@ -9,6 +9,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -46,9 +47,19 @@ struct PathPiece {
   double to_ns = 0;
 };
 
-// The time that the pieces spend under each of the `labels` labels, when nothing is changed.
-std::vector<double> TimeOnPath(const Dependencies& graph, std::span<const double> port_ends,
-                               const std::vector<bool>& waits, std::span<const PathPiece> pieces,
-                               size_t labels);
+// One delay or duration on such a piece.
+struct PathLink {
+  uint32_t label = 0;
+  double ns = 0;  // in the replay
+  // Where the recording has it. It is shorter than `ns` only if the replay strays from that.
+  double start_ns = 0;
+  double end_ns = 0;
+  int32_t event = kNoEvent;
+};
+
+// Goes back along each of the pieces, when nothing is changed.
+void WalkPath(const Dependencies& graph, std::span<const double> port_ends,
+              const std::vector<bool>& waits, std::span<const PathPiece> pieces,
+              const std::function<void(const PathLink&)>& visit);
 
 }  // namespace purlin

@@ -111,6 +111,7 @@ class GraphBuilder {
   };
 
   double At(int64_t time) const { return static_cast<double>(WrappingDifference(time, origin_)); }
+  double TimeOf(uint32_t node) const { return nodes_[node].time; }
   const HostSpan* CallOf(const GpuEvent& event) const {
     const bool timed = event.cause != kNoSpan && activity_.spans[event.cause].start != kNullInt;
     return timed ? &activity_.spans[event.cause] : nullptr;
@@ -118,9 +119,9 @@ class GraphBuilder {
 
   uint32_t AddNode(double time, ReplayNode node = {}) {
     node.edges_end = graph_.dependencies.edges.size();
-    graph_.dependencies.nodes.push_back(node);
-    times_.push_back(time);
-    return times_.size() - 1;
+    node.time = time;
+    nodes_.push_back(node);
+    return nodes_.size() - 1;
   }
   void AddEdge(uint32_t from, double delay, uint32_t label = TimeLabeller::kLatency,
                ReplayEdge::Role role = ReplayEdge::Role::kOther) {
@@ -227,12 +228,12 @@ class GraphBuilder {
     }
     const auto deciding = [&] {
       return std::max_element(edges.begin() + first, edges.end(), [&](auto& a, auto& b) {
-        return times_[a.from] + a.delay < times_[b.from] + b.delay;
+        return TimeOf(a.from) + a.delay < TimeOf(b.from) + b.delay;
       });
     };
     const auto ready = [&] {
       return edges.size() == first ? 0
-                                   : std::min(start, times_[deciding()->from] + deciding()->delay);
+                                   : std::min(start, TimeOf(deciding()->from) + deciding()->delay);
     };
     const int64_t ready_at = event.start - static_cast<int64_t>(start - ready());
     for (const int32_t other : order_.TakeAwaited(index, ready_at)) {
@@ -242,10 +243,10 @@ class GraphBuilder {
     if (!launched && (edges.size() == first || start - ready() > kMaxLatencyNs)) {
       const int32_t last = order_.LastEndedBy(event.start);
       if (last != kNoEvent) AddEdge(node_of_event_[last], 0);
-      AddEdge(times_[timelines_[0].node] <= start ? timelines_[0].node : 0, 0);
+      AddEdge(TimeOf(timelines_[0].node) <= start ? timelines_[0].node : 0, 0);
     }
     ReplayEdge& decides = *deciding();
-    decides.delay = start - times_[decides.from];
+    decides.delay = start - TimeOf(decides.from);
     if (decides.delay > kMaxLatencyNs && decides.label == TimeLabeller::kLatency) {
       decides.label = TimeLabeller::kUnexplained;
     }
@@ -254,7 +255,7 @@ class GraphBuilder {
       calls_[event.cause].staging_ns = decides.delay;
     }
     for (ReplayEdge& edge : std::span(edges).subspan(first)) {
-      edge.delay = std::min(edge.delay, start - times_[edge.from]);
+      edge.delay = std::min(edge.delay, start - TimeOf(edge.from));
     }
     const bool after_backlog =
         launched && decides.label == TimeLabeller::kUnexplained && IsBacklog(decides.delay);
@@ -269,12 +270,12 @@ class GraphBuilder {
     const GpuEvent& event = activity_.events[index];
     const CollectiveKind* kind = kind_of_event_[index];
     ReplayNode node{.duration = At(event.end) - At(event.start),
-                    .label = labels_.OfEvent(index, kind)};
+                    .label = labels_.OfEvent(index, kind), .event = index};
     if (kind != nullptr) {
       node.port = static_cast<int32_t>(graph_.ports.size());
       const bool has_root = kind->name == "broadcast" || kind->name == "reduce" ||
                             kind->name == "gather" || kind->name == "scatter";
-      graph_.ports.push_back({At(event.start), At(event.end), static_cast<uint32_t>(times_.size()),
+      graph_.ports.push_back({At(event.start), At(event.end), static_cast<uint32_t>(nodes_.size()),
                               static_cast<uint32_t>(index), node.label,
                               has_root || kind->IsPointToPoint()});
     }
@@ -352,7 +353,7 @@ class GraphBuilder {
                room != kNoEvent) {
       AddHostEdge(point, std::min(ns, quick_launch_.at(activity_.spans[point.index].name)),
                   labels_.OfCall(kind, point.index), 1);
-      AddEdge(node_of_event_[room], At(point.time) - times_[node_of_event_[room]]);
+      AddEdge(node_of_event_[room], At(point.time) - TimeOf(node_of_event_[room]));
       return;
     } else if (IsSlowLaunch(point, ns)) {
       AddHostEdge(point, ns, labels_.OfSlowCall(point.index), 1);
@@ -361,7 +362,7 @@ class GraphBuilder {
     const uint32_t label = labels_.OfCall(kind, point.index);
     double after = ns;  // what is left of the call once the GPU is done
     for (const int32_t event : awaited) {
-      after = std::min(after, At(point.time) - times_[node_of_event_[event]]);
+      after = std::min(after, At(point.time) - TimeOf(node_of_event_[event]));
     }
     const bool waited = after < ns;
     const double own = !waited     ? ns
@@ -372,14 +373,14 @@ class GraphBuilder {
     if (unexplained && !waited) {
       AddHostEdge(point, kBlockingCallNs, label, 1);
       AddEdge(timelines_[point.timeline].node, ns, TimeLabeller::kUnexplained);
-      if (IsBacklog(ns)) backlog_end_ = times_.size();
+      if (IsBacklog(ns)) backlog_end_ = nodes_.size();
       return;
     }
     AddHostEdge(point, own, label, 1);
     const double staging = waited ? std::min(ns, calls_[point.index].staging_ns) : 0;
     if (staging > 0) AddHostEdge(point, staging, labels_.OfSlowCall(point.index), 1);
     // Waiting for unrecorded work is no part of a step.
-    const double in_step = std::min(ns, At(point.time) - times_[backlog_end_]);
+    const double in_step = std::min(ns, At(point.time) - TimeOf(backlog_end_));
     if (InSteadyStep()) Count(label, std::max(0.0, in_step - own - staging), 0);
     for (const int32_t event : awaited) {
       const double delay = waited ? after : std::min(after, kBlockingCallNs);
@@ -404,11 +405,11 @@ class GraphBuilder {
       leads_up = labels_.OfCall(TimeKind::kHost, line.last->index);
     }
     line.in_exchange = line.in_exchange || !exchange.on_worker;
-    AddEdge(line.node, At(span.start) - times_[line.node], leads_up);
+    AddEdge(line.node, At(span.start) - TimeOf(line.node), leads_up);
     // The message holds what the GPU computed, so removing the wait before it would not send it
     // sooner.
     for (const int32_t event : line.awaited) {
-      AddEdge(node_of_event_[event], std::min(0.0, At(span.start) - times_[node_of_event_[event]]));
+      AddEdge(node_of_event_[event], std::min(0.0, At(span.start) - TimeOf(node_of_event_[event])));
     }
     const ReplayNode node{.duration = At(span.end) - At(span.start),
                           .label = labels_.OfExchange(exchange),
@@ -430,7 +431,7 @@ class GraphBuilder {
   // ever since the exchange began. Otherwise it is taken to wait at the end of its step.
   void EndExchange(const HostPoint& point, Timeline& line) {
     const HostExchange& exchange = exchanges_[point.index];
-    const bool still = At(point.time) - times_[line.node] >= kMaxLatencyNs ||
+    const bool still = At(point.time) - TimeOf(line.node) >= kMaxLatencyNs ||
                        line.call_start <= activity_.spans[exchange.span].start;
     if (exchange.on_worker && (IsOccupied(line) || !still)) {
       ended_exchanges_.push_back(node_of_exchange_[point.index]);
@@ -458,7 +459,7 @@ class GraphBuilder {
   void AdvanceTimeline(const HostPoint& point, Timeline& line) {
     using enum HostPoint::Kind;
     const double time = At(point.time);
-    const double ns = time - times_[line.node];
+    const double ns = time - TimeOf(line.node);
     const uint32_t main = timelines_[0].node;
     if (point.kind == kStepEnd) {
       for (const uint32_t ended : std::exchange(ended_exchanges_, {})) AddEdge(ended, 0);
@@ -472,7 +473,7 @@ class GraphBuilder {
                main > line.node && line.input == kNoSpan) {
       // A helper thread that has been idle was given its work by the main one.
       AddEdge(line.node, 0);
-      AddEdge(main, time - times_[main], labels_.OfStretch(*timelines_[0].last, point, kNoSpan));
+      AddEdge(main, time - TimeOf(main), labels_.OfStretch(*timelines_[0].last, point, kNoSpan));
     } else if (line.last == nullptr) {
       AddEdge(0, time, TimeLabeller::kUnexplained, ReplayEdge::Role::kHost);
     } else {
@@ -515,7 +516,7 @@ class GraphBuilder {
     double time = 0;
     for (const uint32_t node : nodes) {
       AddEdge(node, 0);
-      time = std::max(time, times_[node]);
+      time = std::max(time, TimeOf(node));
     }
     return AddNode(time);
   }
@@ -528,14 +529,14 @@ class GraphBuilder {
       double gpu_end = 0;
       for (const auto& [stream, event] : last) {
         ends.push_back(node_of_event_[event]);
-        gpu_end = std::max(gpu_end, times_[ends.back()]);
+        gpu_end = std::max(gpu_end, TimeOf(ends.back()));
       }
       std::vector<uint32_t> starts = {step.host_start, previous};
-      if (i == 0 && times_[backlog_end_] < gpu_end) starts.push_back(backlog_end_);
+      if (i == 0 && TimeOf(backlog_end_) < gpu_end) starts.push_back(backlog_end_);
       for (const int32_t event : earlier) {
         // Work that outlasts the step, such as a persistent kernel, does not hold it back.
         if (marks_.of_event[event] != static_cast<int32_t>(i) &&
-            times_[node_of_event_[event]] < gpu_end) {
+            TimeOf(node_of_event_[event]) < gpu_end) {
           starts.push_back(node_of_event_[event]);
         }
       }
@@ -551,7 +552,7 @@ class GraphBuilder {
       step.start = AddLatestOf(starts);
       ends.push_back(step.start);
       previous = step.end = AddLatestOf(ends);
-      step.recorded_ns = times_[step.end] - times_[step.start];
+      step.recorded_ns = TimeOf(step.end) - TimeOf(step.start);
       if (marks_.steady[i]) graph_.steps.push_back(step);
     }
     for (const int32_t step : marks_.of_event) {
@@ -562,6 +563,8 @@ class GraphBuilder {
   const GraphInput& input_;
   const Activity& activity_;
   RankGraph& graph_;
+  std::vector<ReplayNode>& nodes_ = graph_.dependencies.nodes;
+  int64_t& origin_ = graph_.origin;
   const std::vector<HostExchange> exchanges_;
   TimeLabeller labels_;
   StreamOrder order_;
@@ -576,10 +579,8 @@ class GraphBuilder {
   std::map<CollectiveKind, uint32_t> host_kinds_;
   std::vector<HostPoint> points_;
   std::vector<Timeline> timelines_ = {Timeline()};
-  std::vector<double> times_;                         // of each node, as recorded
   std::vector<int64_t> ends_;                         // of all events, sorted
   std::vector<std::pair<double, double>> scaled_ns_;  // by label: without and with the factors
-  int64_t origin_ = 0;
   int32_t step_ = kNoStep;  // that the main thread is in
   int64_t launched_ = 0;
   double launched_ns_ = 0;

@@ -82,12 +82,15 @@ struct ReplayEdge {
 };
 
 inline constexpr int32_t kNoPort = -1;
+inline constexpr int32_t kNoEvent = -1;
 
 struct ReplayNode {
   double duration = 0;  // of a GPU event; for a port the job's replay decides it
   uint32_t label = 0;
   uint32_t edges_end = 0;  // its edges begin where those of the node before it end
   int32_t port = kNoPort;
+  int32_t event = kNoEvent;  // into Activity::events. A replay only hands it back
+  double time = 0;           // as recorded
 };
 
 // Each node comes after those that it depends on. Node 0 is the start of the recording.
@@ -123,6 +126,7 @@ struct ReplayStep {
 };
 
 struct RankGraph {
+  int64_t origin = 0;  // the time of its first node, on the rank's clock
   Dependencies dependencies;
   std::vector<TimeLabel> labels;
   std::vector<LabelUse> uses;        // one for each label

@@ -16,10 +16,9 @@
 
 #include "analysis/operators/activity.h"
 #include "analysis/replay/host_timeline.h"
+#include "analysis/replay/rank_graph.h"
 
 namespace purlin {
-
-inline constexpr int32_t kNoEvent = -1;
 
 // Events are indices into Activity::events.
 class StreamOrder {
