@@ -17,6 +17,7 @@ std::span<const Command> ReportCommands() {
       PURLIN_COMMAND(AnalyzeCommand),
       PURLIN_COMMAND(RooflineCommand),
       PURLIN_COMMAND(ReportCommand),
+      PURLIN_COMMAND(TimelineCommand),
       PURLIN_COMMAND(SimulateCommand),
       PURLIN_COMMAND(ForecastCommand),
       PURLIN_COMMAND(CompareCommand),

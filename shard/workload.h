@@ -27,7 +27,8 @@ struct RankShards {
   std::vector<ShardRef> shards;  // by epoch, then by the bytes of the path
 };
 
-struct JobOrigin;  // analysis/merge/scan_peers.h
+struct JobOrigin;   // analysis/merge/scan_peers.h
+class ResultCache;  // result_cache.h
 
 struct JobShards {
   std::string name;  // within its bundle; empty for a single job
@@ -39,6 +40,8 @@ struct JobShards {
   bool windowed = false;          // the clock cut the recording from a longer run
   // Set for a stored job that other workers can read too.
   std::shared_ptr<const JobOrigin> origin;
+  // Set where later queries will read the same shards.
+  std::shared_ptr<ResultCache> cache;
 };
 
 struct Workload {
