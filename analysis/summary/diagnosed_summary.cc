@@ -1,13 +1,67 @@
 #include "analysis/summary/diagnosed_summary.h"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
-#include "analysis/diagnose/diagnosis_message.h"
-#include "analysis/summary/summary.h"
-#include "base/exceptions.h"
-#include "base/utf8.h"
+#include "analysis/merge/scan.h"
+#include "analysis/summary/job_joiner.h"
 
 namespace purlin {
+namespace {
+
+struct JobBeingJoined {
+  JobBeingJoined(const JobShards& job, bool diagnoses, Progress* progress)
+      : joiner(job, diagnoses, progress), cutter(joiner) {}
+
+  JobJoiner joiner;
+  RangeCutter cutter;
+};
+
+// One scan for all jobs, so that a bundle of single ranks uses every core too.
+absl::StatusOr<pb::SourceSummary> SummarizeJobs(const Workload& workload, bool diagnoses) {
+  pb::SourceSummary source;
+  for (const std::string& warning : workload.warnings) source.add_warnings(warning);
+  for (const JobShards& shards : workload.jobs) {
+    pb::SourceSummary::Job& job = *source.add_jobs();
+    job.set_name(shards.name);
+    job.set_weight(shards.weight);
+    job.set_arch(shards.arch);
+    job.set_windowed(shards.windowed);
+    job.set_one_rank_chosen(shards.one_rank_chosen);
+  }
+
+  int next_job = 0;
+  std::optional<JobBeingJoined> open;
+  const auto next = [&]() -> JobBeingJoined& {
+    // The bar of a bundle goes on counting ranks while one of its jobs is diagnosed.
+    Progress* const progress = next_job + 1 == source.jobs_size() ? workload.progress : nullptr;
+    return open ? *open : open.emplace(workload.jobs[next_job], diagnoses, progress);
+  };
+  const auto finish_jobs_before = [&](int job) -> absl::Status {
+    for (; next_job < job; ++next_job, open.reset()) {
+      RETURN_IF_ERROR(next().cutter.EndRange());
+      ASSIGN_OR_RETURN(*source.mutable_jobs(next_job)->mutable_summary(),
+                       std::move(next().joiner).Finish());
+    }
+    return absl::OkStatus();
+  };
+  using Part = std::pair<int, FoldedRank>;
+  RETURN_IF_ERROR(ScanRanks<Part>(
+      workload, nullptr,
+      [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Part> {
+        ASSIGN_OR_RETURN(FoldedRank folded, FoldedRank::Of(OutlineOf(job), rank, diagnoses));
+        return Part(static_cast<int>(&job - workload.jobs.data()), std::move(folded));
+      },
+      [&](Part part) -> absl::Status {
+        RETURN_IF_ERROR(finish_jobs_before(part.first));
+        return next().cutter.Add(std::move(part.second));
+      }));
+  RETURN_IF_ERROR(finish_jobs_before(source.jobs_size()));
+  return source;
+}
+
+}  // namespace
 
 bool IsWorthReplaying(const pb::Summary& summary) {
   const auto has_dependencies = [](const pb::RankRow& rank) {
@@ -18,24 +72,12 @@ bool IsWorthReplaying(const pb::Summary& summary) {
          std::ranges::any_of(summary.ranks(), has_dependencies);
 }
 
+absl::StatusOr<pb::SourceSummary> SummarizeWorkload(const Workload& workload) {
+  return SummarizeJobs(workload, /*diagnoses=*/false);
+}
+
 absl::StatusOr<pb::SourceSummary> SummarizeAndDiagnose(const Workload& workload) {
-  ASSIGN_OR_RETURN(pb::SourceSummary source, SummarizeWorkload(workload));
-  for (int i = 0; i < source.jobs_size(); ++i) {
-    pb::Summary& summary = *source.mutable_jobs(i)->mutable_summary();
-    if (!IsWorthReplaying(summary)) continue;
-    const absl::Status status = CatchExceptions([&]() -> absl::Status {
-      // A job's summary is the same in any bundle.
-      Workload alone = {.jobs = {workload.jobs[i]}, .progress = workload.progress};
-      alone.jobs[0].name.clear();
-      alone.jobs[0].weight = 1;
-      Diagnostics diagnostics;
-      ASSIGN_OR_RETURN(const std::vector<Diagnosis> found, Diagnose(alone, {}, diagnostics));
-      PutDiagnosis(found[0], diagnostics, summary);
-      return absl::OkStatus();
-    });
-    if (!status.ok()) summary.set_diagnosis_error(ToValidUtf8(MessageOf(status)));
-  }
-  return source;
+  return SummarizeJobs(workload, /*diagnoses=*/true);
 }
 
 }  // namespace purlin

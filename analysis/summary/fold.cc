@@ -1,4 +1,5 @@
-// FoldRank: one rank reduced to its summary.
+#include "analysis/summary/fold.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -10,7 +11,6 @@
 #include "analysis/summary/fold_activity.h"
 #include "analysis/summary/rank_shapes.h"
 #include "analysis/summary/summary.h"
-#include "analysis/waits/rank_calls.h"
 #include "base/parallel.h"
 #include "shard/column_chunk.h"
 #include "shard/trace_schema.h"
@@ -167,7 +167,8 @@ pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
 
 }  // namespace
 
-absl::StatusOr<pb::Summary> FoldRank(const JobShards& job, const Rank& rank, RankCalls& calls) {
+absl::StatusOr<pb::Summary> FoldRank(const JobShards& job, const Rank& rank,
+                                     std::optional<Activity>& activity, RecordedCalls& calls) {
   pb::Summary summary;
   summary.set_version(kSummaryVersion);
   summary.set_expected_ranks(rank.world_size);
@@ -181,11 +182,11 @@ absl::StatusOr<pb::Summary> FoldRank(const JobShards& job, const Rank& rank, Ran
   // Under counters, kernels run one at a time, so their waits are not the job's own.
   const bool may_wait = job.ranks.size() > 1 && rank.timing == Rank::Timing::kTraced;
   if (beyond_launches || (may_wait && communicates)) {
-    ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
-    const RankSteps steps = RankSteps::Of(activity);
-    if (beyond_launches) FoldActivity(activity, steps, summary);
+    ASSIGN_OR_RETURN(activity, Activity::Of(rank));
+    const RankSteps steps = RankSteps::Of(*activity);
+    if (beyond_launches) FoldActivity(*activity, steps, summary);
     if (may_wait) {
-      calls = RankCalls::Of(job, rank, activity, steps, summary.timeline().elapsed_ns());
+      calls = RecordedCalls::Of(job, rank, *activity, steps, summary.timeline().elapsed_ns());
     }
   }
   *summary.add_ranks() = RowOf(rank, summary);

@@ -4,12 +4,11 @@
 #include <numeric>
 #include <utility>
 
+#include "analysis/merge/rank_census.h"
 #include "analysis/merge/scan.h"
 #include "analysis/merge/timeline.h"
-#include "analysis/merge/untimed_ranks.h"
 #include "analysis/operators/steps.h"
 #include "analysis/summary/program_parts.h"
-#include "analysis/waits/wait_meter.h"
 
 namespace purlin {
 namespace {
@@ -138,87 +137,61 @@ void SummaryMerger::AddUntimedKernels() {
   }
 }
 
-pb::Summary SummaryMerger::Finish(int expected_ranks) && {
-  AddUntimedKernels();
-  merged_.set_version(kSummaryVersion);
-  if (expected_ranks > 0) merged_.set_expected_ranks(expected_ranks);
+void SummaryMerger::MoveKernels(std::map<std::string, Kernel>& kernels,
+                                pb::Summary& summary) const {
   std::vector<uint32_t> order(counters_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](uint32_t id) -> const std::string& { return counters_[id]; });
-  for (const uint32_t id : order) merged_.add_counter_names(counters_[id]);
-  for (auto& [name, kernel] : kernels_) {
-    pb::KernelSummary& out = *merged_.add_kernels() = std::move(kernel.totals);
+  for (const uint32_t id : order) summary.add_counter_names(counters_[id]);
+  for (auto& [name, kernel] : kernels) {
+    pb::KernelSummary& out = *summary.add_kernels() = std::move(kernel.totals);
     for (auto& [key, shape] : kernel.shapes) {
       ReorderCounters(order, shape);
       *out.add_shapes() = std::move(shape);
     }
     for (auto& [key, use] : kernel.operators) *out.add_operators() = std::move(use);
   }
+}
+
+void SummaryMerger::MoveProgramParts() {
   for (auto& [name, part] : operators_) *merged_.add_operators() = std::move(part);
   for (auto& [name, part] : modules_) *merged_.add_modules() = std::move(part);
+}
+
+RangeSummary SummaryMerger::FinishRange() && {
+  RangeSummary range;
+  if (!untimed_kernels_.empty()) MoveKernels(untimed_kernels_, range.untimed);
+  MoveKernels(kernels_, merged_);
+  MoveProgramParts();
+  range.timed = std::move(merged_);
+  return range;
+}
+
+pb::Summary SummaryMerger::Finish(int expected_ranks) && {
+  AddUntimedKernels();
+  merged_.set_version(kSummaryVersion);
+  if (expected_ranks > 0) merged_.set_expected_ranks(expected_ranks);
+  MoveKernels(kernels_, merged_);
+  MoveProgramParts();
   std::ranges::sort(*merged_.mutable_steps(), NaturalLess, &pb::StepSummary::name);
   return std::move(merged_);
 }
 
-absl::StatusOr<pb::SourceSummary> SummarizeWorkload(const Workload& workload) {
-  pb::SourceSummary source;
-  for (const std::string& warning : workload.warnings) source.add_warnings(warning);
-  for (const JobShards& shards : workload.jobs) {
-    pb::SourceSummary::Job& job = *source.add_jobs();
-    job.set_name(shards.name);
-    job.set_weight(shards.weight);
-    job.set_arch(shards.arch);
-    job.set_windowed(shards.windowed);
-    job.set_one_rank_chosen(shards.one_rank_chosen);
-  }
-
-  SummaryMerger merger;
-  WaitMeter meter;
-  int next_job = 0;  // the one that these two are working on
-  const auto finish_jobs_before = [&](int job) -> absl::Status {
-    for (; next_job < job; ++next_job) {
-      pb::Summary& summary = *source.mutable_jobs(next_job)->mutable_summary();
-      summary = std::exchange(merger, {}).Finish(workload.jobs[next_job].expected_ranks);
-      RETURN_IF_ERROR(std::exchange(meter, {}).Finish(summary));
-    }
-    return absl::OkStatus();
-  };
-  struct Part {
-    int job;
-    pb::Summary summary;
-    RankCalls calls;
-  };
-  RETURN_IF_ERROR(ScanRanks<Part>(
-      workload, nullptr,
-      [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Part> {
-        RankCalls calls;
-        ASSIGN_OR_RETURN(pb::Summary summary, FoldRank(job, rank, calls));
-        return Part{static_cast<int>(&job - workload.jobs.data()), std::move(summary),
-                    std::move(calls)};
-      },
-      [&](const Part& part) -> absl::Status {
-        RETURN_IF_ERROR(finish_jobs_before(part.job));
-        merger.Add(part.summary);
-        return meter.Add(part.calls);
-      }));
-  RETURN_IF_ERROR(finish_jobs_before(source.jobs_size()));
-  return source;
+void WarnOfRanks(const pb::Summary& summary, const std::string& job, bool one_rank_chosen,
+                 Diagnostics& diagnostics) {
+  RankCensus census;
+  for (const pb::RankRow& row : summary.ranks())
+    census.Add(row.rank(), 0, row.launches(), row.timing() != pb::RankRow::NONE);
+  census.Warn(
+      {.name = job, .expected_ranks = summary.expected_ranks(), .one_rank_chosen = one_rank_chosen},
+      diagnostics);
 }
 
 std::vector<std::string> WarningsOf(const pb::SourceSummary::Job& job) {
   Diagnostics diagnostics;
   const JobShards place = {.name = job.name()};
   for (const pb::Skip& skip : job.summary().skips()) diagnostics.Add(place, skip);
-  if (!job.one_rank_chosen()) {
-    std::vector<int64_t> present;
-    for (const pb::RankRow& row : job.summary().ranks()) present.push_back(row.rank());
-    diagnostics.CheckRanks(job.name(), present, job.summary().expected_ranks());
-  }
-  UntimedRanks untimed;
-  for (const pb::RankRow& row : job.summary().ranks()) {
-    untimed.Add(row.rank(), row.launches(), row.timing() != pb::RankRow::NONE);
-  }
-  if (auto warning = untimed.Warning(job.name())) diagnostics.AddWarning(*warning);
+  WarnOfRanks(job.summary(), job.name(), job.one_rank_chosen(), diagnostics);
   return diagnostics.Warnings();
 }
 

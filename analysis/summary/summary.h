@@ -1,4 +1,5 @@
-// Folding a rank into its summary, and merging summaries into a job's (proto/summary.proto).
+// Merging the summaries of ranks into those of ranges, and those into a job's
+// (proto/summary.proto).
 #pragma once
 
 #include <map>
@@ -15,15 +16,20 @@ namespace purlin {
 // again from the shards.
 inline constexpr int kSummaryVersion = 4;
 
-struct RankCalls;
+class Diagnostics;
 
-// Also fills `calls`, which are matched with the other ranks' and then dropped.
-absl::StatusOr<pb::Summary> FoldRank(const JobShards& job, const Rank& rank, RankCalls& calls);
+// The ranks of one range, added up. Kernels of ranks without times are apart, since what they add
+// depends on whether any rank of the job has times.
+struct RangeSummary {
+  pb::Summary timed;    // with all but those kernels
+  pb::Summary untimed;  // only those kernels, and the names of their counters
+};
 
-// Add each rank's summary in order of rank, and the result is the same wherever each was folded.
+// Adds summaries in order of rank: those of a range's ranks, or both of each of a job's ranges.
 class SummaryMerger {
  public:
   void Add(const pb::Summary& summary);
+  RangeSummary FinishRange() &&;
   // `expected_ranks` is the job's own setting, or 0.
   pb::Summary Finish(int expected_ranks) &&;
 
@@ -40,6 +46,9 @@ class SummaryMerger {
     std::map<Shape, pb::ShapeSummary> shapes;
     std::map<std::pair<std::string, std::string>, pb::OperatorUse> operators;
   };
+  void MoveKernels(std::map<std::string, Kernel>& kernels, pb::Summary& summary) const;
+  void MoveProgramParts();
+
   pb::Summary merged_;
   StringPool counters_;
   std::map<std::string, Kernel> kernels_;
@@ -49,8 +58,12 @@ class SummaryMerger {
   std::map<std::string, int> steps_;  // into merged_.steps
 };
 
-// Folds every rank of every job, and merges each job's.
+// Folds every rank of every job, and merges each job's. It has no diagnosis (diagnosed_summary.h).
 absl::StatusOr<pb::SourceSummary> SummarizeWorkload(const Workload& workload);
+
+// Of the ranks that are missing or have no times. `job` is its name within a bundle.
+void WarnOfRanks(const pb::Summary& summary, const std::string& job, bool one_rank_chosen,
+                 Diagnostics& diagnostics);
 
 // The warnings that an analysis of the job would give: skips, and missing or untimed ranks.
 std::vector<std::string> WarningsOf(const pb::SourceSummary::Job& job);

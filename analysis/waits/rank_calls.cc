@@ -78,17 +78,15 @@ int64_t ShareOf(int64_t nanoseconds, size_t part, size_t whole) {
 // Only the calls from `first_kept` on get a period. Returns no periods if none of them is in a step
 // that is judged.
 pb::RankWaits CutIntoSteps(std::span<CollectiveCall* const> calls, size_t first_kept,
-                           const RankSteps& steps) {
+                           std::span<const int64_t> judged_step_ns) {
   struct Counts {
     size_t all = 0;
     std::vector<CollectiveCall*> kept;
   };
-  if (steps.steps.empty()) return {};
-  const int32_t first_step = FirstJudgedStep(steps.steps);
   std::map<int32_t, Counts> by_step;
   for (size_t i = 0; i < calls.size(); ++i) {
-    const int32_t step = steps.of_event[calls[i]->event];
-    if (step == kNoStep || step < first_step) continue;
+    const int32_t step = std::exchange(calls[i]->period, -1);
+    if (step < 0) continue;
     ++by_step[step].all;
     if (i >= first_kept) by_step[step].kept.push_back(calls[i]);
   }
@@ -96,9 +94,9 @@ pb::RankWaits CutIntoSteps(std::span<CollectiveCall* const> calls, size_t first_
   if (by_step.empty()) return waits;
   waits.set_periods_are_steps(true);
   // Steps without any call count too, as with gradient accumulation.
-  for (int32_t step = first_step; step < std::ssize(steps.steps); ++step) {
+  for (int32_t step = 0; step < std::ssize(judged_step_ns); ++step) {
     const auto found = by_step.find(step);
-    int64_t length = steps.steps[step].totals.timeline().elapsed_ns();
+    int64_t length = judged_step_ns[step];
     if (found != by_step.end()) {
       const auto& [all, kept] = found->second;
       if (kept.empty()) continue;
@@ -149,19 +147,26 @@ void AddExchanges(const RankCollectives& gpu, std::span<CollectiveCall* const> c
   }
 }
 
+std::vector<CollectiveCall*> CallsByEvent(RankCollectives& gpu) {
+  std::vector<CollectiveCall*> calls;
+  for (CollectiveSequence& sequence : gpu.sequences) {
+    for (CollectiveCall& call : sequence.calls) calls.push_back(&call);
+  }
+  std::ranges::sort(calls, {}, &CollectiveCall::event);
+  return calls;
+}
+
 }  // namespace
 
-RankCalls RankCalls::Of(const JobShards& job, const Rank& rank, const Activity& activity,
-                        const RankSteps& steps, int64_t elapsed_ns) {
-  const size_t max_calls = std::max(kMinCallsKept, kMaxCallsOfJob / job.ranks.size());
-  RankCalls out;
+RecordedCalls RecordedCalls::Of(const JobShards& job, const Rank& rank, const Activity& activity,
+                                const RankSteps& steps, int64_t elapsed_ns) {
+  RecordedCalls out = {.elapsed_ns = elapsed_ns};
+  const int32_t first_step = FirstJudgedStep(steps.steps);
+  for (const Step& step : std::span(steps.steps).subspan(first_step))
+    out.judged_step_ns.push_back(step.totals.timeline().elapsed_ns());
   for (RankCollectives& gpu : RankCollectives::Of(job, rank, activity)) {
-    std::vector<CollectiveCall*> calls;
-    for (CollectiveSequence& sequence : gpu.sequences) {
-      for (CollectiveCall& call : sequence.calls) calls.push_back(&call);
-    }
+    const std::vector<CollectiveCall*> calls = CallsByEvent(gpu);
     if (calls.empty()) continue;
-    std::ranges::sort(calls, {}, &CollectiveCall::event);
     AddExchanges(gpu, calls, out.exchanges);
     gpu.peer_calls = {};  // so that the matcher spends nothing on pairing them
     // The matcher keeps each distinct kind of the whole job, and sizes that may differ between
@@ -170,11 +175,24 @@ RankCalls RankCalls::Of(const JobShards& job, const Rank& rank, const Activity& 
       if (kind.CommonElements() == kNullInt) kind.elements_in = kind.elements_out = kNullInt;
     }
     SetExposedTimes(ComputingTimes(activity, gpu.gpu), calls);
+    for (CollectiveCall* call : calls) {
+      const int32_t step = steps.steps.empty() ? kNoStep : steps.of_event[call->event];
+      if (step != kNoStep && step >= first_step) call->period = step - first_step;
+    }
+    out.gpus.push_back(std::move(gpu));
+  }
+  return out;
+}
 
+RankCalls RankCalls::Of(RecordedCalls recorded, size_t ranks_of_job) {
+  const size_t max_calls = std::max(kMinCallsKept, kMaxCallsOfJob / ranks_of_job);
+  RankCalls out = {.exchanges = std::move(recorded.exchanges)};
+  for (RankCollectives& gpu : recorded.gpus) {
+    const std::vector<CollectiveCall*> calls = CallsByEvent(gpu);
     // The latest calls are kept, since they are the furthest from warm-up.
     const size_t first_kept = calls.size() - std::min(calls.size(), max_calls);
-    pb::RankWaits waits = CutIntoSteps(calls, first_kept, steps);
-    if (waits.periods() == 0) waits = CutIntoSlices(calls, first_kept, elapsed_ns);
+    pb::RankWaits waits = CutIntoSteps(calls, first_kept, recorded.judged_step_ns);
+    if (waits.periods() == 0) waits = CutIntoSlices(calls, first_kept, recorded.elapsed_ns);
     waits.set_truncated(first_kept > 0);
     const uint32_t first_event = calls[first_kept]->event;
     for (CollectiveSequence& sequence : gpu.sequences) {

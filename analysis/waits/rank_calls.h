@@ -18,15 +18,27 @@
 
 namespace purlin {
 
+// All of the calls, whatever the number of the job's ranks.
+struct RecordedCalls {
+  // `elapsed_ns` is the length of the rank's recording.
+  static RecordedCalls Of(const JobShards& job, const Rank& rank, const Activity& activity,
+                          const RankSteps& steps, int64_t elapsed_ns);
+
+  // Those that communicated. A call's period is its position in `judged_step_ns`, or -1.
+  std::vector<RankCollectives> gpus;
+  std::vector<int64_t> judged_step_ns;
+  int64_t elapsed_ns = 0;
+  Exchanges exchanges;
+};
+
 struct RankCalls {
   struct Gpu {
     RankCollectives collectives;
     pb::RankWaits waits;  // with only the periods and judged_ns set
   };
 
-  // `elapsed_ns` is the length of the rank's recording.
-  static RankCalls Of(const JobShards& job, const Rank& rank, const Activity& activity,
-                      const RankSteps& steps, int64_t elapsed_ns);
+  // The more ranks a job has, the fewer calls each of them keeps.
+  static RankCalls Of(RecordedCalls recorded, size_t ranks_of_job);
 
   std::vector<Gpu> gpus;  // those that communicated
   Exchanges exchanges;

@@ -56,7 +56,8 @@ class RankCallsTest : public testing::Test {
   RankCalls AllCalls(size_t ranks) const {
     JobShards job;
     job.ranks.resize(ranks);
-    return RankCalls::Of(job, Rank(), activity_, RankSteps(), activity_.events.back().end);
+    return RankCalls::Of(
+        RecordedCalls::Of(job, Rank(), activity_, RankSteps(), activity_.events.back().end), ranks);
   }
   RankCalls::Gpu Calls(size_t ranks) const { return AllCalls(ranks).gpus[0]; }
 
