@@ -147,6 +147,7 @@ class Encoder {
     }
   }
 
+  size_t size() const { return bytes_.size(); }
   std::string Finish() && { return std::move(bytes_); }
 
  private:

@@ -1,13 +1,12 @@
 #include "worker/claim.h"
 
-#include "store/keys.h"
-
 namespace purlin {
 
 absl::StatusOr<std::unique_ptr<Claim>> Claim::Take(Catalogue& catalogue, const Entry& task,
-                                                   const std::string& worker) {
+                                                   const std::string& worker,
+                                                   const std::string& claim_key) {
   ASSIGN_OR_RETURN(pb::Task owed, ParseEntry<pb::Task>(task));
-  ASSIGN_OR_RETURN(Entry claim, catalogue.Get(keys::kClaims + owed.job_id()));
+  ASSIGN_OR_RETURN(Entry claim, catalogue.Get(claim_key));
   // This worker's own is left over from an attempt that lost touch with the catalogue.
   if (claim.exists() && claim.value != worker) return nullptr;
   if (!claim.exists()) owed.set_attempts(owed.attempts() + 1);
@@ -44,6 +43,14 @@ absl::StatusOr<bool> Claim::Release(Transaction& transaction) const {
   ASSIGN_OR_RETURN(const Entry now, catalogue_.Get(claim_.key));
   if (now.version != claim_.version) return false;
   transaction.Expect(claim_).Delete(claim_.key);
+  return true;
+}
+
+absl::StatusOr<bool> Claim::Finish(Transaction& transaction) const {
+  ASSIGN_OR_RETURN(const bool held, Release(transaction));
+  if (!held) return false;
+  ASSIGN_OR_RETURN(const Entry task, catalogue_.Get(task_entry_.key));
+  if (task.version == task_entry_.version) transaction.Expect(task).Delete(task.key);
   return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "store/bundles.h"
 #include "store/keys.h"
+#include "worker/partials.h"
 #include "worker/revisions.h"
 
 namespace purlin {
@@ -46,6 +47,7 @@ absl::Status RunSweepTask(const Store& store, const Entry& task) {
     store.results->Drop(id + "/", has_shards ? ResultPrefix(job->record) : "");
     RETURN_IF_ERROR(store.files->SweepMerged(job->record));
   }
+  RETURN_IF_ERROR(SweepPartials(store, id, job.ok() ? &job->record : nullptr, kLifeOfPartials));
   return store.catalogue->Commit(Transaction().Expect(task).Delete(task.key).MayUseReserve())
       .status();
 }

@@ -13,6 +13,7 @@ struct WorkerCounters {
   std::atomic<int64_t> merges_done = 0;
   std::atomic<int64_t> merges_failed = 0;
   std::atomic<int64_t> merge_microseconds = 0;
+  std::atomic<int64_t> ranges_folded = 0;
   std::atomic<int64_t> summaries_remade = 0;
   std::atomic<int64_t> report_hits = 0;
   std::atomic<int64_t> report_misses = 0;

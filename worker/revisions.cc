@@ -61,13 +61,17 @@ absl::Status TryShardsAlone(const Store& store, const pb::JobRecord& job, const 
 }
 
 absl::Status SetAsideCrashers(const Store& store, const pb::JobRecord& job, Manifest& manifest,
-                              Claim& claim) {
+                              Claim& claim, const TaskWorker& worker) {
   const pb::Task& task = claim.task();
   if (task.attempts() > kMaxAttempts) {
     return FailedPrecondition("the server stopped during each of %d attempts", kMaxAttempts);
   }
-  if (task.attempts() > kTrustedAttempts && !task.all_tried())
-    RETURN_IF_ERROR(TryShardsAlone(store, job, manifest, claim));
+  if (task.attempts() > kTrustedAttempts && !task.all_tried()) {
+    // The shards of a range that has been folded are innocent.
+    RangeMerge merge(store, job, manifest, worker);
+    RETURN_IF_ERROR(merge.FindPartials());
+    RETURN_IF_ERROR(TryShardsAlone(store, job, merge.UnfoldedShards(), claim));
+  }
   if (task.set_aside().empty()) return absl::OkStatus();
   Manifest marked;
   for (pb::ShardRecord shard : manifest) {
@@ -78,39 +82,66 @@ absl::Status SetAsideCrashers(const Store& store, const pb::JobRecord& job, Mani
   return absl::OkStatus();
 }
 
+// Its version says if it lacks a damaged shard.
+absl::StatusOr<pb::Summary> MakeSummary(const Store& store, const pb::JobRecord& job,
+                                        const Manifest& manifest, RangeMerge& merge, bool trusted,
+                                        const RangeSharing& sharing) {
+  RETURN_IF_ERROR(merge.FindPartials());
+  // The replay may be what stopped the server, and must not cost the job its summary. Nor may it go
+  // on to stop the other workers.
+  if (trusted) RETURN_IF_ERROR(merge.FoldTheRest(sharing));
+  const auto access = std::make_shared<ShardAccess>();
+  ASSIGN_OR_RETURN(pb::Summary summary, merge.Join(access, /*diagnoses=*/trusted));
+  if (!trusted && IsWorthReplaying(summary))
+    summary.set_diagnosis_error("it was left out after the merge had failed twice");
+  if (MetDamage(store, *access, summary)) summary.set_version(kVersionOfIncompleteSummary);
+  if (!access->failed) return summary;
+  for (const pb::ShardRecord& shard : manifest) {
+    if (!shard.set_aside()) RETURN_IF_ERROR(store.files->Open(job.id(), shard.file()).status());
+  }
+  return absl::UnavailableError("a shard could not be opened for a while");
+}
+
+// Gives `outcome` all but its job.
 absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job, Claim& claim,
-                                           const std::string& build) {
+                                           const TaskWorker& worker, const RangeSharing& sharing,
+                                           MergeOutcome& outcome) {
   ASSIGN_OR_RETURN(Manifest manifest, ReadLatestShards(store, job, job.sealed_epoch()));
   if (manifest.size() == 0) return FailedPrecondition("it was sealed without any shard");
-  RETURN_IF_ERROR(SetAsideCrashers(store, job, manifest, claim));
+  const int64_t merged_epoch = job.revision().number();
   pb::Revision& revision = *job.mutable_revision();
   revision.Clear();
   revision.set_number(job.sealed_epoch());
   revision.set_stem(JobFiles::NewStem(revision.number()));
   *revision.mutable_settings() = job.settings();
   revision.mutable_settings()->clear_labels();
-
-  const auto access = std::make_shared<ShardAccess>();
-  // The replay may be what stopped the server, and must not cost the job its summary.
-  const bool diagnoses = claim.task().attempts() < kTrustedAttempts;
-  ASSIGN_OR_RETURN(pb::Summary summary,
-                   SummarizeStored(store, job, manifest, access,
-                                   diagnoses ? std::optional(build) : std::nullopt));
-  if (!diagnoses && IsWorthReplaying(summary))
-    summary.set_diagnosis_error("it was left out after the merge had failed twice");
-  const bool incomplete = MetDamage(store, *access, summary);
+  RETURN_IF_ERROR(SetAsideCrashers(store, job, manifest, claim, worker));
+  int64_t new_shards = 0;
   for (const pb::ShardRecord& shard : manifest) {
     revision.set_bytes(revision.bytes() + shard.bytes());
-    if (!access->failed || shard.set_aside()) continue;
-    RETURN_IF_ERROR(store.files->Open(job.id(), shard.file()).status());
+    new_shards += shard.epoch() > merged_epoch ? 1 : 0;
   }
-  if (access->failed) return absl::UnavailableError("a shard could not be opened for a while");
-  if (incomplete) summary.set_version(kVersionOfIncompleteSummary);
   revision.set_shards(manifest.size());
+  RangeMerge merge(store, job, manifest, worker);
+  outcome.has_several_ranges = merge.has_several_ranges();
+  outcome.adds_little = outcome.has_several_ranges && 2 * new_shards < manifest.size();
+
+  // A summary that the store refused waits among the results, so that trying again folds nothing.
+  const std::string unfiled =
+      StrCat(job.id(), "/unfiled/", DigestOfFold(worker.build, job.settings(), manifest));
+  pb::Summary summary;
+  const std::optional<std::string> kept = store.results->Get(unfiled);
+  if (!kept || !summary.ParseFromString(*kept)) {
+    const bool trusted = claim.task().attempts() < kTrustedAttempts;
+    ASSIGN_OR_RETURN(summary, MakeSummary(store, job, manifest, merge, trusted, sharing));
+  }
   CountRevision(summary, revision);
-  RETURN_IF_ERROR(store.files->WriteRevision(job.id(), revision.stem(), manifest, summary));
+  const absl::Status filed =
+      store.files->WriteRevision(job.id(), revision.stem(), manifest, summary);
   // A reader that misses it falls back on the file.
-  if (!incomplete) store.results->Put(SummaryKey(job), summary.SerializeAsString());
+  if (summary.version() != kVersionOfIncompleteSummary && (filed.ok() || !kept))
+    store.results->Put(filed.ok() ? SummaryKey(job) : unfiled, summary.SerializeAsString());
+  RETURN_IF_ERROR(filed);
   return revision;
 }
 
@@ -168,7 +199,8 @@ void CountRevision(const pb::Summary& summary, pb::Revision& revision) {
 }
 
 absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry,
-                                          const std::string& worker, const std::string& build) {
+                                          const std::string& worker, const std::string& build,
+                                          const RangeSharing& sharing) {
   ASSIGN_OR_RETURN(const pb::Task owed, ParseEntry<pb::Task>(entry));
   const TeamJobs jobs(*store.catalogue, owed.team());
   const JobFiles::Pin pin = store.files->PinJob(owed.job_id());
@@ -178,12 +210,14 @@ absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry
   // Or the whole job would be folded again and again, only to find no room for the summary.
   RETURN_IF_ERROR(store.files->disk().Require(kDiskFloor));
   ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
-                   Claim::Take(*store.catalogue, entry, worker));
+                   Claim::Take(*store.catalogue, entry, worker, keys::kClaims + owed.job_id()));
   if (claim == nullptr) return MergeOutcome();
 
+  MergeOutcome outcome = {.worked = true};
   pb::Revision revision;
   const absl::Status written = CatchExceptions([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(revision, WriteRevision(store, before->record, *claim, build));
+    ASSIGN_OR_RETURN(revision, WriteRevision(store, before->record, *claim,
+                                             {worker, build, sharing.counters}, sharing, outcome));
     return absl::OkStatus();
   });
   if (RanOutOfMemory(written)) {
@@ -195,7 +229,6 @@ absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry
     RETURN_IF_ERROR(claim->GiveBack());
     return written;
   }
-  MergeOutcome outcome = {.worked = true};
   RETURN_IF_ERROR(store.catalogue->Update([&](Transaction& transaction) -> absl::Status {
     outcome.job.reset();
     ASSIGN_OR_RETURN(const bool held, claim->Release(transaction));

@@ -1,5 +1,7 @@
 #include "worker/sealer.h"
 
+#include <utility>
+
 #include "proto/sampled_ranks.h"
 #include "shard/workload.h"
 #include "store/keys.h"
@@ -7,6 +9,14 @@
 #include "worker/intake.h"
 
 namespace purlin {
+namespace {
+
+// Counting them all in every round would take the square of the ranks. So past this many, a worker
+// spends only one part of its time in so many on it. Both are a judgement.
+constexpr int64_t kManyFinishedRanks = 1000;
+constexpr int kPartsOfTimePerCount = 8;
+
+}  // namespace
 
 absl::Status FinishRanks(const TeamJobs& jobs, const pb::FinishRanksRequest& request) {
   for (const int rank : request.ranks()) {
@@ -41,13 +51,17 @@ absl::StatusOr<bool> Sealer::SealIfDue(const Entry& entry, Watched& watched) {
   ASSIGN_OR_RETURN(const pb::Task task, ParseEntry<pb::Task>(entry));
   const std::string finished = keys::FinishedRanks(task.job_id());
   const auto now = std::chrono::steady_clock::now();
-  if (watched.version != entry.version) {
+  if (std::exchange(watched.version, entry.version) != entry.version) watched.changed = now;
+  if (watched.counted_version != entry.version && now >= watched.next_count) {
     int64_t ranks = 0;
     RETURN_IF_ERROR(catalogue_.ForEach(finished, [&](const Entry&) {
       ++ranks;
       return absl::OkStatus();
     }));
-    watched = {entry.version, now, ranks};
+    watched.counted_version = entry.version;
+    watched.finished_ranks = ranks;
+    if (ranks > kManyFinishedRanks)
+      watched.next_count = now + kPartsOfTimePerCount * (std::chrono::steady_clock::now() - now);
   }
   absl::StatusOr<StoredJob> stored = TeamJobs(catalogue_, task.team()).FindById(task.job_id());
   if (absl::IsNotFound(stored.status())) return false;

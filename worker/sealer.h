@@ -27,6 +27,8 @@ class Sealer {
     int64_t version = 0;
     std::chrono::steady_clock::time_point changed;
     int64_t finished_ranks = 0;
+    int64_t counted_version = 0;
+    std::chrono::steady_clock::time_point next_count;
   };
 
   absl::StatusOr<bool> SealIfDue(const Entry& entry, Watched& watched);

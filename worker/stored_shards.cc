@@ -122,6 +122,15 @@ JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest&
   return shards;
 }
 
+absl::StatusOr<pb::Summary> CheckStoredSummary(const Store& store, const ShardAccess& access,
+                                               const std::string& build,
+                                               absl::StatusOr<pb::Summary> made) {
+  RETURN_IF_ERROR(access.Outage());
+  if (!made.ok() && !MayPass(made.status())) AnyIsDamaged(store, access);
+  if (made.ok() && !made->diagnosis().empty()) made->set_diagnosed_by(build);
+  return made;
+}
+
 absl::StatusOr<pb::Summary> SummarizeStored(const Store& store, const pb::JobRecord& job,
                                             const Manifest& manifest,
                                             const std::shared_ptr<ShardAccess>& access,
@@ -130,12 +139,10 @@ absl::StatusOr<pb::Summary> SummarizeStored(const Store& store, const pb::JobRec
   workload.jobs.push_back(ShardsOf(store, job, manifest, access));
   absl::StatusOr<pb::SourceSummary> folded =
       diagnosing_build ? SummarizeAndDiagnose(workload) : SummarizeWorkload(workload);
-  RETURN_IF_ERROR(access->Outage());
-  if (!folded.ok() && !MayPass(folded.status())) AnyIsDamaged(store, *access);
-  RETURN_IF_ERROR(folded.status());
-  pb::Summary& summary = *folded->mutable_jobs(0)->mutable_summary();
-  if (diagnosing_build && !summary.diagnosis().empty()) summary.set_diagnosed_by(*diagnosing_build);
-  return std::move(summary);
+  absl::StatusOr<pb::Summary> made;
+  if (!folded.ok()) made = folded.status();
+  if (folded.ok()) made = std::move(*folded->mutable_jobs(0)->mutable_summary());
+  return CheckStoredSummary(store, *access, diagnosing_build.value_or(""), std::move(made));
 }
 
 }  // namespace purlin

@@ -61,6 +61,11 @@ inline constexpr int kVersionOfIncompleteSummary = 0;
 // With the settings of the job's revision.
 JobShards ShardsOf(const Store& store, const pb::JobRecord& job, const Manifest& manifest,
                    const std::shared_ptr<ShardAccess>& access);
+// Passes on what was `made` from the shards, unless the store was away meanwhile. Its diagnosis is
+// marked as made by `build`.
+absl::StatusOr<pb::Summary> CheckStoredSummary(const Store& store, const ShardAccess& access,
+                                               const std::string& build,
+                                               absl::StatusOr<pb::Summary> made);
 // With `diagnosing_build` it has the diagnosis too, which is marked as made by that build.
 absl::StatusOr<pb::Summary> SummarizeStored(const Store& store, const pb::JobRecord& job,
                                             const Manifest& manifest,

@@ -9,6 +9,7 @@
 #include "store/keys.h"
 #include "worker/clean_up.h"
 #include "worker/dropped_shards.h"
+#include "worker/partials.h"
 #include "worker/revisions.h"
 
 namespace purlin {
@@ -38,11 +39,16 @@ TaskRunner::TaskRunner(const Store& store, StoredSummaries& summaries, WorkerCou
       counters_(counters),
       options_(options),
       store_report_(std::move(store_report)),
+      ranges_(*store.catalogue),
       sealer_(*store.catalogue, options.quiet_time) {
   // One merge can use every core. There are several so that a small job need not wait for a large.
   for (size_t i = 0; i < std::clamp<size_t>(ThreadCount() / 2, 2, 8); ++i) {
     threads_.emplace_back([this] { Loop(&TaskRunner::MergeRound, kPause, true); });
   }
+  // So can one fold. The second works while the first waits for the store and the catalogue.
+  for (int i = 0; i < 2; ++i)
+    threads_.emplace_back([this] { Loop(&TaskRunner::FoldRound, kPause, true); });
+  threads_.emplace_back([this] { Loop(&TaskRunner::WatchRound, kShortPause, false); });
   threads_.emplace_back([this] { Loop(&TaskRunner::SweepRound, kPause, false); });
   threads_.emplace_back([this] { Loop(&TaskRunner::SealRound, kPause / 2, false); });
   threads_.emplace_back(
@@ -124,7 +130,8 @@ absl::StatusOr<bool> TaskRunner::Merge(const std::string& key) {
   ASSIGN_OR_RETURN(const Entry task, store_.catalogue->Get(key));
   if (!task.exists()) return false;
   ASSIGN_OR_RETURN(const MergeOutcome outcome,
-                   RunMergeTask(store_, task, worker_id_, options_.build));
+                   RunMergeTask(store_, task, worker_id_, options_.build,
+                                {.counters = &counters_, .on_queued = [this] { Wake(); }}));
   if (!outcome.job) return outcome.worked;
   const pb::JobRecord& job = *outcome.job;
   const std::string subject = absl::StrFormat("job '%s' of team %s", job.name(), job.team());
@@ -144,14 +151,19 @@ absl::StatusOr<bool> TaskRunner::Merge(const std::string& key) {
       options_.log(
           StrCat("`", command, "` of ", subject, " was not prepared: ", MessageOf(status)));
   };
-  // If the next revision is due already, nobody will read this one.
-  if (job.sealed_epoch() == job.revision().number()) {
-    store_report("roofline");
-    // The metrics take longer than all the rest, and nobody need wait for them.
+  const auto let_waiters_go = [&] {
     std::unique_lock lock(mutex_);
     merging_[key] = false;
     lock.unlock();
     Wake();
+  };
+  // If the next revision is due already, nobody will read this one. Each report scans the whole
+  // job, which is more than a late rank may cost, and too long to wait for in a large job.
+  if (job.sealed_epoch() == job.revision().number() && !outcome.adds_little) {
+    if (outcome.has_several_ranges) let_waiters_go();
+    store_report("roofline");
+    // The metrics take longer than all the rest, and nobody need wait for them.
+    let_waiters_go();
     store_report("analyze");
     store_report("report");
   }
@@ -160,6 +172,26 @@ absl::StatusOr<bool> TaskRunner::Merge(const std::string& key) {
   options_.log(StrCat(subject, " is at revision ", job.revision().number(), ", with ",
                       Counted(job.revision().ranks(), "rank")));
   return true;
+}
+
+absl::StatusOr<bool> TaskRunner::FoldRound() {
+  // A claim keeps other threads of this worker off a task too.
+  thread_local const std::string thread_id = RandomId();
+  const TaskWorker worker = {thread_id, options_.build, &counters_};
+  bool worked = false;
+  RETURN_IF_ERROR(store_.catalogue->ForEach(keys::kFolds, [&](const Entry& task) -> absl::Status {
+    if (const std::lock_guard lock(mutex_); stopping_) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool folded, RunFoldTask(store_, task, worker));
+    worked = worked || folded;
+    return absl::OkStatus();
+  }));
+  return worked;
+}
+
+absl::StatusOr<bool> TaskRunner::WatchRound() {
+  ASSIGN_OR_RETURN(const bool queued, ranges_.Round());
+  if (queued) Wake();
+  return false;
 }
 
 absl::StatusOr<bool> TaskRunner::SealRound() {
@@ -195,6 +227,7 @@ absl::StatusOr<bool> TaskRunner::CleanUpRound() {
     ASSIGN_OR_RETURN(const int64_t removed, RemoveOldJobs(*store_.catalogue, *options_.retention));
     if (removed > 0) options_.log(StrCat("removed ", Counted(removed, "job"), " for their age"));
   }
+  RETURN_IF_ERROR(SweepAllPartials(store_, kLifeOfPartials));
   RETURN_IF_ERROR(FindOrphans(store_));
   return false;
 }

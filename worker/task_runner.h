@@ -1,5 +1,5 @@
-// Threads that do the merges, sealings and sweeps that the catalogue lists, whoever put them there
-// and when: a restart needs no other recovery. An exception fails only its task.
+// Threads that do the folds, merges, sealings and sweeps that the catalogue lists, whoever put them
+// there and when: a restart needs no other recovery. An exception fails only its task.
 #pragma once
 
 #include <chrono>
@@ -18,6 +18,7 @@
 #include "store/jobs.h"
 #include "store/store.h"
 #include "worker/counters.h"
+#include "worker/range_watch.h"
 #include "worker/sealer.h"
 #include "worker/stored_summaries.h"
 #include "worker/worker_options.h"
@@ -36,6 +37,7 @@ class TaskRunner {
 
   // There may be new tasks.
   void Wake();
+  RangeWatch& ranges() { return ranges_; }
   // As PushApi::WaitJob.
   absl::StatusOr<pb::WaitJobResponse> Wait(const TeamJobs& jobs, const pb::JobEpoch& target,
                                            std::chrono::milliseconds timeout);
@@ -48,6 +50,8 @@ class TaskRunner {
   void Loop(Round round, std::chrono::milliseconds pause, bool wakes);
   absl::StatusOr<bool> MergeRound();
   absl::StatusOr<bool> Merge(const std::string& key);
+  absl::StatusOr<bool> FoldRound();
+  absl::StatusOr<bool> WatchRound();
   absl::StatusOr<bool> SealRound();
   absl::StatusOr<bool> SweepRound();
   absl::StatusOr<bool> CleanUpRound();
@@ -60,6 +64,7 @@ class TaskRunner {
   const WorkerOptions options_;
   const StoreReport store_report_;
   const std::string worker_id_ = RandomId();
+  RangeWatch ranges_;
   // Each for its own thread.
   Sealer sealer_;
   std::map<std::pair<std::string, int64_t>, Clock::time_point> sweeps_seen_;  // by key and version

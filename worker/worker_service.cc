@@ -21,7 +21,12 @@ class WorkerService::Team : public TeamWorker {
   }
 
   absl::StatusOr<pb::OpenJobResponse> OpenJob(const pb::OpenJobRequest& request) override {
-    return OpenStoredJob(service_.store_, jobs_, request, service_.quiet_time_, &service_.quotas_);
+    ASSIGN_OR_RETURN(
+        pb::OpenJobResponse response,
+        OpenStoredJob(service_.store_, jobs_, request, service_.quiet_time_, &service_.quotas_));
+    // Without it, the ranges are folded when the job is sealed.
+    AwaitShards(jobs_, request, response).IgnoreError();
+    return response;
   }
   absl::Status PutShard(const pb::ShardHeader& header, const NextBytes& next) override {
     const absl::Cleanup leave = [this] { ++service_.uploads_left_; };
@@ -45,6 +50,7 @@ class WorkerService::Team : public TeamWorker {
     };
     ASSIGN_OR_RETURN(kept, KeepShard(service_.store_, jobs_, header, next_if_room));
     if (kept) {
+      service_.tasks_.ranges().Note(jobs_.team(), header.target().job_id(), header.source().rank());
       ++service_.counters_.shards_kept;
       service_.counters_.shard_bytes += header.bytes();
     }
@@ -60,7 +66,10 @@ class WorkerService::Team : public TeamWorker {
   }
 
   absl::Status FinishRanks(const pb::FinishRanksRequest& request) override {
-    return purlin::FinishRanks(jobs_, request);
+    RETURN_IF_ERROR(purlin::FinishRanks(jobs_, request));
+    for (const int rank : request.ranks())
+      service_.tasks_.ranges().Note(jobs_.team(), request.job_id(), rank);
+    return absl::OkStatus();
   }
 
  private:

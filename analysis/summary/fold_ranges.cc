@@ -72,21 +72,22 @@ absl::Status RangeCutter::EndRange() {
   return sink_.AddRange(std::exchange(merger_, {}).FinishRange());
 }
 
-absl::StatusOr<bool> FoldRanges(const JobShards& outline, std::span<const RankShards> ranks,
-                                bool diagnoses, RangeSink& sink) {
+absl::StatusOr<FoldedRanges> FoldRanges(const JobShards& outline, std::span<const RankShards> ranks,
+                                        bool diagnoses, RangeSink& sink) {
   Workload workload;
   workload.jobs.emplace_back().ranks.assign(ranks.begin(), ranks.end());
   RangeCutter cutter(sink);
-  bool uses_last_rank = false;
+  FoldedRanges folded;
   RETURN_IF_ERROR(ScanRanks<FoldedRank>(
       workload, nullptr,
       [&](const JobShards&, const Rank& rank) { return FoldedRank::Of(outline, rank, diagnoses); },
       [&](FoldedRank rank) {
-        uses_last_rank = uses_last_rank || rank.uses_last_rank;
+        folded.uses_last_rank = folded.uses_last_rank || rank.uses_last_rank;
+        folded.skips.MergeFrom(rank.summary.skips());
         return cutter.Add(std::move(rank));
       }));
   RETURN_IF_ERROR(cutter.EndRange());
-  return uses_last_rank;
+  return folded;
 }
 
 }  // namespace purlin

@@ -66,8 +66,13 @@ class RangeCutter {
   SummaryMerger merger_;
 };
 
-// `ranks` are whole ranges of the job. Returns whether any of them `uses_last_rank`.
-absl::StatusOr<bool> FoldRanges(const JobShards& outline, std::span<const RankShards> ranks,
-                                bool diagnoses, RangeSink& sink);
+struct FoldedRanges {
+  bool uses_last_rank = false;  // some rank does
+  Skips skips;
+};
+
+// `ranks` are whole ranges of the job.
+absl::StatusOr<FoldedRanges> FoldRanges(const JobShards& outline, std::span<const RankShards> ranks,
+                                        bool diagnoses, RangeSink& sink);
 
 }  // namespace purlin
