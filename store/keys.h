@@ -31,6 +31,8 @@ inline constexpr const char* kDamage = "damage/";
 inline constexpr const char* kFullDisks = "live/full/";
 inline constexpr const char* kClaims = "live/claim/";
 inline constexpr const char* kWorkers = "live/worker/";
+inline constexpr const char* kBuilds = "live/worker-build/";
+inline constexpr const char* kWorkersAndBuilds = "live/worker";  // the start of those two
 inline constexpr const char* kBackups = "live/backup/";
 
 // With an empty last argument, each is the prefix of all of its kind.

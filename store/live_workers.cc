@@ -1,5 +1,6 @@
 #include "store/live_workers.h"
 
+#include <map>
 #include <utility>
 
 #include "store/keys.h"

@@ -69,7 +69,8 @@ absl::StatusOr<bool> Sealer::SealIfDue(const Entry& entry, Watched& watched) {
   pb::JobRecord& job = stored->record;
   // Ranks that come late are taken to be new ones. If they are not, this only seals sooner.
   const int expected = ExpectedRanks(job) - RanksLeftOut(job.settings(), ExpectedRanks(job));
-  const bool complete = expected > 0 && watched.finished_ranks > 0 &&
+  const bool complete = expected > 0 && watched.counted_version == entry.version &&
+                        watched.finished_ranks > 0 &&
                         watched.finished_ranks + job.revision().ranks() >= expected;
   if (job.open() && !complete && now - watched.changed < quiet_time_) return false;
 

@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "base/strings.h"
 #include "store/keys.h"
+#include "store/live_workers.h"
 #include "worker/clean_up.h"
 #include "worker/dropped_shards.h"
 #include "worker/partials.h"
@@ -41,13 +42,12 @@ TaskRunner::TaskRunner(const Store& store, StoredSummaries& summaries, WorkerCou
       store_report_(std::move(store_report)),
       ranges_(*store.catalogue),
       sealer_(*store.catalogue, options.quiet_time) {
-  // One merge can use every core. There are several so that a small job need not wait for a large.
+  // One merge or fold can use every core. There are several so that a small job need not wait for a
+  // large, and so that ranges of few ranks use the cores too.
   for (size_t i = 0; i < std::clamp<size_t>(ThreadCount() / 2, 2, 8); ++i) {
     threads_.emplace_back([this] { Loop(&TaskRunner::MergeRound, kPause, true); });
-  }
-  // So can one fold. The second works while the first waits for the store and the catalogue.
-  for (int i = 0; i < 2; ++i)
     threads_.emplace_back([this] { Loop(&TaskRunner::FoldRound, kPause, true); });
+  }
   threads_.emplace_back([this] { Loop(&TaskRunner::WatchRound, kShortPause, false); });
   threads_.emplace_back([this] { Loop(&TaskRunner::SweepRound, kPause, false); });
   threads_.emplace_back([this] { Loop(&TaskRunner::SealRound, kPause / 2, false); });
@@ -255,6 +255,9 @@ absl::StatusOr<bool> TaskRunner::UpgradeRound() {
 // One job at a time too, since a summary may have to be made first.
 absl::StatusOr<bool> TaskRunner::DropShardsRound() {
   if (with_old_shards_.empty()) {
+    // Such a worker makes every summary that it reads again from the shards.
+    ASSIGN_OR_RETURN(const auto earlier, ListWorkersOfFirstRelease(*store_.catalogue));
+    if (!earlier.empty()) return false;
     ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs,
                      ListJobsWithOldShards(*store_.catalogue, *options_.shard_retention));
     with_old_shards_.assign(jobs.begin(), jobs.end());
