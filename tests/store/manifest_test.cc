@@ -63,5 +63,26 @@ TEST(Manifest, RefusesWhatTheMessageRefuses) {
   }
 }
 
+TEST(ManifestTest, GivesTheRecordsOfSomeRanks) {
+  Manifest manifest;
+  for (const int rank : {0, 2, 2, 5, 9}) {
+    pb::ShardRecord shard;
+    shard.mutable_source()->set_rank(rank);
+    manifest.Add(shard);
+  }
+  const ManifestByRank by_rank(manifest);
+  const auto ranks = [&](int first, int end) {
+    std::vector<int> found;
+    const Manifest part = *by_rank.OfRanks(first, end);
+    for (const pb::ShardRecord& shard : part) found.push_back(shard.source().rank());
+    return found;
+  };
+  EXPECT_THAT(ranks(0, 10), testing::ElementsAre(0, 2, 2, 5, 9));
+  EXPECT_THAT(ranks(1, 9), testing::ElementsAre(2, 2, 5));
+  EXPECT_THAT(ranks(9, 10), testing::ElementsAre(9));
+  EXPECT_THAT(ranks(3, 5), testing::IsEmpty());
+  EXPECT_THAT(ranks(10, 99), testing::IsEmpty());
+}
+
 }  // namespace
 }  // namespace purlin

@@ -84,7 +84,7 @@ class Lockstep {
     from.free = to.free = end;
   }
 
-  pb::SourceSummary::Job Run(const Step& step, int steps, bool marked) && {
+  std::vector<RankShards> Record(const Step& step, int steps, bool marked) && {
     for (int number = 0; number < steps; ++number) {
       for (Trace& trace : traces_) trace.step_start = trace.now++;
       step(*this, number);
@@ -96,7 +96,10 @@ class Lockstep {
     std::vector<RankShards> ranks;
     for (const int rank : all_)
       ranks.push_back(RankOf(rank, {FinishShard(traces_[rank].shard, "trace.json")}));
-    return SummarizeWorkload(WorkloadOf(std::move(ranks)))->jobs(0);
+    return ranks;
+  }
+  pb::SourceSummary::Job Run(const Step& step, int steps, bool marked) && {
+    return SummarizeWorkload(WorkloadOf(std::move(*this).Record(step, steps, marked)))->jobs(0);
   }
 
  private:
