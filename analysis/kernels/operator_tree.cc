@@ -204,4 +204,17 @@ double OperatorTree::TotalNs() const {
   return all;
 }
 
+bool HasOperatorMarkers(const Workload& workload) {
+  for (const JobShards& job : workload.jobs) {
+    if (job.ranks.empty()) continue;
+    for (const ShardRef& ref : job.ranks.front().shards) {
+      const auto bytes = ref.open();
+      if (!bytes.ok()) continue;
+      const auto shard = Shard::Open(*bytes);
+      if (shard.ok() && (*shard)->FindTable(schema::kOperatorMarkers) != nullptr) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace purlin

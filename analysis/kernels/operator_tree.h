@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "analysis/merge/rank.h"
+#include "shard/workload.h"
 
 namespace purlin {
 
@@ -75,5 +76,9 @@ class OperatorTree {
   bool too_deep_ = false;
   std::set<std::string> backends_;  // of all operators that launched something, chosen or not
 };
+
+// Whether the first rank of any job has markers. It reads no records, so it is quick. A shard
+// that cannot be opened has none.
+bool HasOperatorMarkers(const Workload& workload);
 
 }  // namespace purlin

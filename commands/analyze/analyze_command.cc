@@ -45,6 +45,7 @@ void BindListFlags(FlagSet& flags, AnalyzeFlags& options) {
   flags.Add("--list-blocks", options.list_blocks_of, "ARCH", "List the blocks and their aliases");
   flags.Add("--list-torch-operators", options.torch.only_list, "List the PyTorch operators as a tree");
   flags.Add("--list-triton-operators", options.triton.only_list, "List the Triton operators as a tree");
+  flags.Add("--list-operators", options.list_operators, "List both kinds of operators, as far as the source has them");
   flags.Add("-s,--specs", options.only_system, "Show what the source says about its system");
 }
 

@@ -26,6 +26,7 @@ struct AnalyzeFlags : AnalyzeOptions {
   std::string view;
 
   bool list_available_metrics = false;
+  bool list_operators = false;
   std::optional<std::string> list_metrics_of;
   std::optional<std::string> list_blocks_of;
 

@@ -56,6 +56,31 @@ absl::StatusOr<Report> CompareSources(const Query& query, const std::vector<std:
   return SideBySide(std::move(sources), !columns.empty());
 }
 
+// The tables of each framework that has operators, with its name before their IDs and titles.
+absl::StatusOr<Report> ListOperators(const Workload& workload, const AnalyzeFlags& flags) {
+  Report report;
+  const bool has_markers = HasOperatorMarkers(workload);
+  for (const bool is_torch : {true, false}) {
+    if (!has_markers) break;
+    AnalyzeOptions options = flags;
+    (is_torch ? options.triton : options.torch) = {};
+    (is_torch ? options.torch : options.triton).only_list = true;
+    const absl::StatusOr<SourceAnalysis> analysis = AnalyzeSource(workload, options);
+    if (absl::IsFailedPrecondition(analysis.status())) continue;
+    RETURN_IF_ERROR(analysis.status());
+    const size_t first = report.tables.size();
+    AddOperatorTreeTables(*analysis->operators, analysis->top, report);
+    for (size_t i = first; i < report.tables.size(); ++i) {
+      report.tables[i].id.insert(0, is_torch ? "torch_" : "triton_");
+      report.tables[i].title.insert(0, is_torch ? "PyTorch " : "Triton ");
+    }
+    report.warnings = analysis->Warnings();
+  }
+  if (report.tables.empty())
+    report.warnings.emplace_back("the source holds no markers of PyTorch or Triton operators");
+  return report;
+}
+
 }  // namespace
 
 absl::StatusOr<Report> AnalyzeWorkload(Workload&& workload, const Flags& flags) {
@@ -63,6 +88,7 @@ absl::StatusOr<Report> AnalyzeWorkload(Workload&& workload, const Flags& flags) 
   ASSIGN_OR_RETURN(const SourceOptions source, kSourceFlags.Read(flags));
   options.arch = source.arch;
   options.counters.roofline.max_dispatches = options.kernel_rows;
+  if (options.list_operators) return ListOperators(workload, options);
   ASSIGN_OR_RETURN(const SourceAnalysis analysis, AnalyzeSource(std::move(workload), options));
   if (options.list_available_metrics) return ListAvailableMetrics(analysis, options);
   return ReportOfSource(analysis, options);
@@ -79,8 +105,9 @@ absl::StatusOr<Report> AnalyzeSources(const Query& query, const QueryContext& co
   } else if (query.sources.size() == 1) {
     ASSIGN_OR_RETURN(report, AskAboutSource(query, 0, context));
     RETURN_IF_ERROR(KeepMetricColumns(flags.finishing.columns, report));
-  } else if (flags.list_available_metrics) {
-    return InvalidArgument("--list-available-metrics takes one source");
+  } else if (flags.list_available_metrics || flags.list_operators) {
+    return InvalidArgument("--list-%s takes one source",
+                           flags.list_operators ? "operators" : "available-metrics");
   } else {
     ASSIGN_OR_RETURN(report, CompareSources(query, flags.finishing.columns, context));
   }

@@ -31,7 +31,8 @@ void AddOperatorTree(const OperatorTree& tree, const TopKernels& top, Report& re
                                   {"Total", Style::kNanoseconds},
                                   {"Percent"},
                                   {"Depth", Style::kPlain, true},
-                                  {"Name", Style::kPlain, true}});
+                                  {"Name", Style::kPlain, true},
+                                  {"Kernel_Name", Style::kName, true}});
   table.note = "Kernels carry their number in table 0.1. Percent is of the time in this tree.";
   std::map<std::string_view, int64_t> indexes;
   for (const KernelTimes& kernel : top.kernels) indexes.emplace(kernel.name, indexes.size());
@@ -63,7 +64,7 @@ void AddOperatorTree(const OperatorTree& tree, const TopKernels& top, Report& re
                           index == indexes.end() ? Cell() : Cell(index->second),
                           totals.calls > 0 ? Cell(totals.calls) : Cell(), totals.dispatches,
                           WholeIfExact(totals.weighted_ns), 100 * totals.weighted_ns / all,
-                          line.depth, branch.name});
+                          line.depth, branch.name, branch.is_kernel ? Cell(branch.name) : Cell()});
   }
 }
 

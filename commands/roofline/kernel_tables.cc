@@ -94,23 +94,31 @@ void WriteKernel(const KernelRoofline& kernel, const RooflineResult& result, boo
   row.Keep("Launches", kernel.launches);
   row.Keep("Counters(%)", 100 * static_cast<double>(kernel.count - kernel.estimated) /
                               static_cast<double>(kernel.launches));
+  row.Keep("Corrected_Roof", kernel.standing.roof.rate);
+  row.Keep("Corrected_Compute_Peak", kernel.corrected.mix.peak);
 }
 
 void AddCeilings(const RooflinePlan& plan, Report& report) {
-  Table& table =
-      report.AddTable("roofline_ceilings", "Ceilings",
-                      {{"GPU"}, {"Ceiling"}, {"Rate"}, {"Unit"}, {"HBM_ALPHA"}, {"LDS_ALPHA"}});
+  Table& table = report.AddTable(
+      "roofline_ceilings", "Ceilings",
+      {{"GPU"}, {"Ceiling"}, {"Rate"}, {"Unit"}, {"HBM_ALPHA"}, {"LDS_ALPHA"}, {"Corrected_Rate"}});
   table.hidden = true;
   for (const RooflineGpu& gpu : plan.gpus) {
     const GpuModel& model = gpu.model;
+    const GpuModel corrected = model.Corrected();
     for (int level = 0; level < kMemoryLevels; ++level) {
-      table.rows.push_back(
-          {gpu.label, kMemoryLevelNames[level], model.bandwidth[level], "GB/s", {}, {}});
+      table.rows.push_back({gpu.label,
+                            kMemoryLevelNames[level],
+                            model.bandwidth[level],
+                            "GB/s",
+                            {},
+                            {},
+                            model.bandwidth[level]});
     }
     for (int kind = 0; kind < kOperationClasses; ++kind) {
       if (model.peak[kind] == 0) continue;
       table.rows.push_back({gpu.label, kOperationClassNames[kind], model.peak[kind], "Gop/s",
-                            model.hbm_alpha[kind], model.lds_alpha[kind]});
+                            model.hbm_alpha[kind], model.lds_alpha[kind], corrected.peak[kind]});
     }
   }
 }

@@ -175,14 +175,12 @@ describe("the site", { skip: !executablePath && "Chromium is not installed" }, (
     await finish(page);
   });
 
-  it("shows operators, simulated times, a forecast and a trace for Perfetto", async () => {
+  it("shows operators, simulated times and a trace for Perfetto", async () => {
     const page = await open("/operators?source=job:trace");
     assert.match(await text(page), /Compute[^]*Idle[^]*Call Tree[^]*Could Be Won/);
     const before = await rows(page, "operator_tree").count();
     await click(page, "button", "aten::linear");
     assert.equal(await rows(page, "operator_tree").count(), before - 1);
-    await page.getByLabel("On another GPU").selectOption("MI355X");
-    await page.getByText("Measured busy time").waitFor();
     const [download] = await Promise.all([
       page.waitForEvent("download"),
       click(page, "button", "Download for Perfetto"),
@@ -246,7 +244,9 @@ describe("the site", { skip: !executablePath && "Chromium is not installed" }, (
     const plot = page.locator(".plot");
     const status = () => page.locator(".roofline [role=status]").innerText();
     const picture = () => page.locator(".plot canvas").evaluate((canvas) => canvas.toDataURL());
-    const parameter = (name) => new URLSearchParams(page.url().split("?")[1]).get(name);
+    const parameters = () => new URLSearchParams(page.url().split("?")[1]);
+    const parameter = (name) => parameters().get(name);
+    const chosenKernels = () => parameters().getAll("kernel-name").join("\n");
     const redraws = async (action) => {
       const old = await picture();
       await action();
@@ -279,7 +279,7 @@ describe("the site", { skip: !executablePath && "Chromium is not installed" }, (
       kernels.getByRole("button", { name: /Reconstruct/ }).click({ modifiers: ["Control"] }),
     );
     await redraws(() => kernels.getByLabel(/Show .*PackHalo/).check());
-    assert.equal(parameter("kernels"), "1,2,7");
+    assert.match(chosenKernels(), /^[^\n]*SparseMatVec.*\n.*Reconstruct.*\n.*PackHalo.*$/);
     await redraws(() => roofs.getByRole("button", { name: /^L2/ }).click());
     await redraws(() => roofs.getByLabel("Show fma_f32").check());
     assert.equal(parameter("roofs"), "L2,fma_f32");
@@ -322,7 +322,7 @@ describe("the site", { skip: !executablePath && "Chromium is not installed" }, (
       /ComputeFluxes[^]*runtime[^]*Intensity at HBM\s+16\.9[^]*Throughput[^]*roof[^]*Limiter[^]*HBM peak/,
     );
     await redraws(() => page.mouse.click(box.x + x, box.y + y));
-    assert.equal(parameter("kernels"), "0");
+    assert.match(chosenKernels(), /^.*ComputeFluxes.*$/);
 
     const [download] = await Promise.all([
       page.waitForEvent("download"),

@@ -2,7 +2,7 @@
 import { boot, offline } from "./backend";
 import { drawHeader, header } from "./header";
 import { currentRoute, linkTo } from "./route";
-import { FILTERS, linkToJob, Selection } from "./selection";
+import { linkToJob } from "./selection";
 import { behindSignIn } from "./sign_in";
 import { awaiting, emptyState } from "./ui/blocks";
 import { type Child, fill, h } from "./ui/dom";
@@ -14,7 +14,7 @@ import { historyView } from "./views/history";
 import { jobPage, type JobView } from "./views/job_frame";
 import { JOB_VIEWS } from "./views/job_views";
 import { jobsView } from "./views/jobs";
-import { selectionChips } from "./views/selection_bar";
+import { savedSelection } from "./views/selection_bar";
 import { sourceName, sourceOf } from "./views/source";
 import { tablesView } from "./views/tables";
 import { wayIn } from "./views/way_in";
@@ -88,7 +88,7 @@ function content(view: string, params: URLSearchParams): Child {
   document.title = `${title} · purlin`;
   return [
     h("div", { class: "heading" }, h("h1", {}, title)),
-    offline && selectionChips(new Selection(params), [...FILTERS, "baseline"]),
+    offline && savedSelection(),
     page ? page.draw(params) : awaiting(tablesView),
   ];
 }

@@ -44,17 +44,31 @@ const PARAMETERS = ["source", "team", "baseline"].concat(
   FILTERS.flatMap((filter) => [...parametersOf(filter), ...parametersOf(filter, OF_BASELINE)]),
 );
 
-/** The filters that a file was made with (commands/client/page_selection.h). */
-function savedParams(): URLSearchParams {
+/** A filter that a file was made with. It names its source, unless all of them have it. */
+export interface SavedFilter {
+  name: string;
+  value: string;
+  source: string;
+}
+
+/** From the table that commands/client/page_selection.h describes. */
+export function savedFilters(): SavedFilter[] {
   const rows = boot.report ? tableOf(boot.report, "selection").rows : [];
-  return new URLSearchParams(rows.map((row) => row.map(String)));
+  return rows.map(([name, value, source]) => ({
+    name: String(name),
+    value: String(value),
+    source: String(source ?? ""),
+  }));
 }
 
 export class Selection {
   private readonly params: URLSearchParams;
 
   constructor(address: URLSearchParams) {
-    this.params = offline ? savedParams() : address;
+    const shared = savedFilters().filter(({ source }) => source === "");
+    this.params = offline
+      ? new URLSearchParams(shared.map(({ name, value }) => [name, value]))
+      : address;
   }
 
   get source(): string {
@@ -68,7 +82,7 @@ export class Selection {
   }
 
   get rank(): string | undefined {
-    return this.values("rank").find((rank) => rank !== ALL);
+    return this.values("rank").find((rank) => rank.toLowerCase() !== ALL);
   }
 
   /** Those chosen by their whole names. kernel_choice.ts adds those that a pattern matches. */
@@ -100,10 +114,13 @@ export class Selection {
   /** For a command that sets the baseline, if there is one, beside the job. */
   comparedQuery(...filters: Filter[]): Params {
     if (this.baseline === undefined) return this.query(...filters);
+    // A query takes operators only for all its sources at once.
+    const apart = filters.filter((each) => each !== "operators");
     return {
+      ...this.query(...filters.filter((each) => each === "operators")),
       source: [this.baseline, this.source],
-      ...this.flags(filters, (each) => this.baselinePrefix(each), ".0"),
-      ...this.flags(filters, () => "", ".1"),
+      ...this.flags(apart, (each) => this.baselinePrefix(each), ".0"),
+      ...this.flags(apart, () => "", ".1"),
     };
   }
 
@@ -125,7 +142,9 @@ export class Selection {
         const values = this.values(prefixOf(filter) + name);
         // For operators, the word means those kernels that any operator launches.
         const literal = filter === "operators" || name === "kernel-name";
-        flags[flag + suffix] = literal ? values : values.filter((value) => value !== ALL);
+        flags[flag + suffix] = literal
+          ? values
+          : values.filter((value) => value.toLowerCase() !== ALL);
       }
     }
     return flags;
@@ -147,16 +166,16 @@ export function teamParam(team: string | undefined): string | undefined {
   return team === "default" ? undefined : team;
 }
 
-/** A fresh selection. `kernel` is a whole name, and leads to that kernel's times and counters. */
+/** A fresh selection, or the one that `--gui` was given. `kernel` is a whole name, and leads to that kernel's times and counters. */
 export function linkToJob(
   to: { source: string; team?: string; kernel?: string; rank?: number },
   view = to.kernel === undefined ? OPENING_VIEW : "overview",
 ): string {
   const { source, team, kernel, rank } = to;
-  return linkTo(view, {
-    source,
-    team: teamParam(team),
-    "kernel-name": kernel,
-    rank: rank?.toString(),
-  });
+  const given = new URLSearchParams(boot.selections?.[boot.sources?.indexOf(source) ?? -1]);
+  const chosen = {
+    ...(kernel === undefined ? {} : onlyKernel(kernel)),
+    ...(rank === undefined ? {} : onlyRank(rank)),
+  };
+  return linkTo(view, { source, team: teamParam(team), ...chosen }, given);
 }

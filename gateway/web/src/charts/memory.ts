@@ -1,6 +1,6 @@
 // The path from compute units to memory, as boxes and arrows. Figures are found by their Quantity.
 import { MISSING, percent, quantity } from "../format";
-import { numbers, type Table, texts } from "../report";
+import { numbers, type Row, type Table, texts } from "../report";
 import { facts, note } from "../ui/blocks";
 import { type Child, h, styled } from "../ui/dom";
 import { compact } from "./bars";
@@ -85,16 +85,15 @@ const RDNA: Piece[] = [
   ],
 ];
 
-export function memoryChart(table: Table): Child {
+/** Each figure as it is shown, by its Quantity. */
+function figuresOf(table: Table): Map<string, string> {
   const [name, value, unit] = [
     texts(table, "Quantity"),
     numbers(table, "Value"),
     texts(table, "Unit"),
   ];
-  const rows = new Map(table.rows.map((row) => [name(row), row]));
-  const shown = (key: string): string => {
-    const row = rows.get(key) ?? [];
-    const amount = value(row) / (key.endsWith("_x100") ? 100 : 1);
+  const shown = (row: Row): string => {
+    const amount = value(row) / (name(row).endsWith("_x100") ? 100 : 1);
     if (Number.isNaN(amount)) return MISSING;
     return unit(row) === "Percent"
       ? percent(amount)
@@ -102,12 +101,23 @@ export function memoryChart(table: Table): Child {
         ? quantity(amount, "B/s")
         : compact(amount);
   };
+  return new Map(table.rows.map((row) => [name(row), shown(row)]));
+}
+
+export function memoryChart(table: Table, baseline?: Table): Child {
+  const [rows, former] = [figuresOf(table), baseline && figuresOf(baseline)];
+  const shown = (key: string): Child => {
+    const [now, before] = [rows.get(key), former?.get(key)];
+    return before === undefined || before === now
+      ? now
+      : [h("span", { class: "former" }, `${before} → `), now];
+  };
   const pieces = (rows.has("hbm_reads") ? INSTINCT : RDNA).map(([area, title, list]) => {
-    const figures = list.split(",").flatMap((figure): [string, string][] => {
+    const figures = list.split(",").flatMap((figure): [string, Child][] => {
       const [label = "", key = ""] = figure.split("=");
       return rows.has(key) ? [[label, shown(key)]] : [];
     });
-    const arrow = ([label, text]: [string, string]): HTMLElement =>
+    const arrow = ([label, text]: [string, Child]): HTMLElement =>
       h(
         "div",
         { class: `arrow ${label.toLowerCase()}${text === "0" ? " unused" : ""}` },
@@ -122,5 +132,6 @@ export function memoryChart(table: Table): Child {
   return [
     h("div", { class: "scroller" }, h("div", { class: "memory-chart" }, pieces)),
     note(table.note ?? "Latencies are in cycles."),
+    baseline && note("Where the baseline differs, its figure stands before the arrow."),
   ];
 }

@@ -1,5 +1,15 @@
-// The roofline report as kernels, points and roofs. Rates are Gop/s and GB/s.
-import { findTable, hasColumn, numbers, type Report, type Table, tableOf, texts } from "../report";
+// The roofline report as kernels, points and roofs. Rates are Gop/s and GB/s, and roofs are the
+// corrected ones, by which the guided reading judges.
+import {
+  extent,
+  findTable,
+  hasColumn,
+  numbers,
+  type Report,
+  type Table,
+  tableOf,
+  texts,
+} from "../report";
 import type { Choice } from "../ui/controls";
 
 export const LEVELS = ["HBM", "L2", "vL1d", "LDS"];
@@ -55,14 +65,18 @@ const TYPES = [
   ]),
 ] as [string, string, string][];
 
+/** With less of its operations on the matrix cores, a kernel stays about under the vector roofs. */
+const MATRIX_FRACTION = 0.05;
+
 function pointReader(
   table: Table,
   time: string,
+  share: string,
 ): (row: Table["rows"][number], kernel: Kernel) => Point {
   const intensities = LEVELS.map((level) => numbers(table, `AI_${level}_TOT`));
   const [throughput, percent, nanoseconds] = [
     numbers(table, "Throughput"),
-    numbers(table, "PercentAchieved"),
+    numbers(table, share),
     numbers(table, time),
   ];
   const limiter = texts(table, "LIMITER");
@@ -85,9 +99,9 @@ export function modelOf(report: Report, gpu: string): Model {
     numbers(table, "TOTAL_OPS"),
   ];
   const [computePeak, roof, read] = [
-    numbers(table, "KERNEL_COMPUTE_PEAK"),
-    numbers(table, "PEAK"),
-    pointReader(table, "AverageNs"),
+    numbers(table, "Corrected_Compute_Peak"),
+    numbers(table, "Corrected_Roof"),
+    pointReader(table, "AverageNs", "Roof(%)"),
   ];
   const typed = new Map(TYPES.map(([type]) => [type, numbers(table, `TOTAL_${type}`)]));
   const total = rows.reduce((sum, row) => sum + (runtime(row) || 0), 0);
@@ -111,7 +125,7 @@ export function modelOf(report: Report, gpu: string): Model {
     .filter((row) => texts(ceilings, "GPU")(row) === gpu)
     .map((row) => ({
       name: texts(ceilings, "Ceiling")(row),
-      rate: numbers(ceilings, "Rate")(row),
+      rate: numbers(ceilings, "Corrected_Rate")(row),
       memory: LEVELS.includes(texts(ceilings, "Ceiling")(row)),
     }));
   const kernels = points.map((point) => point.kernel);
@@ -137,7 +151,7 @@ export function dispatchesOf(report: Report, model: Model, gpu: string): Point[]
     texts(table, "Rank"),
     texts(table, "Dispatch_ID"),
   ];
-  const read = pointReader(table, "RuntimeNs");
+  const read = pointReader(table, "RuntimeNs", "PercentAchieved");
   return table.rows.flatMap((row) => {
     const kernel = kernels.get(name(row));
     return kernel && own(row) === gpu
@@ -146,15 +160,35 @@ export function dispatchesOf(report: Report, model: Model, gpu: string): Point[]
   });
 }
 
-/** The type's own ceiling, or those of the types that the kernels use most. */
-export function usualCeilings(model: Model, type: string): string[] {
-  const weight = (each: string): number =>
-    model.kernels.reduce((sum, kernel) => sum + (kernel.share * kernel.fraction(each) || 0), 0);
-  const chosen = type
-    ? TYPES.filter(([each]) => each === type)
-    : [...TYPES]
-        .sort((a, b) => weight(b[0]) - weight(a[0]))
-        .filter(([each], i) => i === 0 || weight(each) > 1)
-        .slice(0, 3);
-  return chosen.map(([, , ceiling]) => ceiling);
+/**
+ * The type's own ceiling. Without a type, those of the types that take the most time, of every
+ * matrix type that a kernel relies on, and of a kernel's main type if it would lie above the rest.
+ */
+export function usualCeilings(model: Model, points: Point[], type: string): string[] {
+  const ceilingsOf = (types: string[]): string[] =>
+    TYPES.filter(([each]) => types.includes(each)).map(([, , ceiling]) => ceiling);
+  if (type) return ceilingsOf([type]);
+  const types = TYPES.map(([each]) => each);
+  const ranked = (weight: (each: string) => number): [string, number][] =>
+    types.map((each): [string, number] => [each, weight(each) || 0]).sort((a, b) => b[1] - a[1]);
+  const main = ranked((each) =>
+    points.reduce((sum, { kernel }) => sum + (kernel.share * kernel.fraction(each) || 0), 0),
+  )
+    .filter(([, percent], i) => i === 0 || percent > 1)
+    .slice(0, 3)
+    .map(([each]) => each);
+  const matrix = types.filter(
+    (each) =>
+      each.startsWith("MOPS_") &&
+      points.some(({ kernel }) => kernel.fraction(each) >= MATRIX_FRACTION),
+  );
+  const usual = ceilingsOf([...main, ...matrix]);
+  const [, highest] = extent(
+    model.roofs.filter(({ name }) => usual.includes(name)).map(({ rate }) => rate),
+  );
+  const above = points.filter(({ throughput }) => throughput > highest);
+  return [
+    ...usual,
+    ...ceilingsOf(above.map(({ kernel }) => ranked(kernel.fraction)[0]?.[0] ?? "")),
+  ];
 }

@@ -1,4 +1,5 @@
 // A list from which to isolate one item, or tick several.
+import { shortName } from "../format";
 import { button } from "../ui/controls";
 import { type Child, fill, h } from "../ui/dom";
 
@@ -6,7 +7,7 @@ const MOST_LISTED = 200;
 
 export interface Item<Key> {
   key: Key;
-  /** What a search looks in. */
+  /** A search looks in it, and in its short form. */
   name: string;
   content: Child;
   shown: boolean;
@@ -37,7 +38,11 @@ export function picker<Key>(
     );
     const items = picking
       .items()
-      .filter((item) => item.name.toLowerCase().includes(search.value.toLowerCase()));
+      .filter((item) =>
+        [item.name, shortName(item.name)].some((text) =>
+          text.toLowerCase().includes(search.value.trim().toLowerCase()),
+        ),
+      );
     const rows = items.slice(0, MOST_LISTED).map(({ key, name, content, shown }) =>
       h(
         "li",

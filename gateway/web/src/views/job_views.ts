@@ -5,10 +5,10 @@ import { diagnosisView } from "./diagnosis";
 import type { JobView } from "./job_frame";
 import { memoryView } from "./memory";
 import { modulesView } from "./modules";
-import { operatorsView } from "./operators";
+import { operatorsControls, operatorsView } from "./operators";
 import { overviewControls, overviewView } from "./overview";
 import { ranksView } from "./ranks";
-import { rooflineView } from "./roofline";
+import { rooflineControls, rooflineView } from "./roofline";
 import { whatIfView } from "./what_if";
 
 /** A replay needs every rank, so it keeps them all. A file has only those that it was made with. */
@@ -20,9 +20,9 @@ export const JOB_VIEWS: JobView[] = [
 
   { name: "overview", title: "Overview", draw: overviewView, controls: overviewControls, applies: [...FILTERS, "baseline"], commands: ["analyze"] },
 
-  { name: "roofline", title: "Roofline", draw: rooflineView, applies: ["member", "rank", "arch"], commands: ["roofline"] },
+  { name: "roofline", title: "Roofline", draw: rooflineView, controls: rooflineControls, applies: ["member", "rank", "kernels", "arch"], commands: ["roofline"] },
 
-  { name: "operators", title: "Operators", draw: operatorsView, applies: ["member", "rank", "arch"], commands: ["report"] },
+  { name: "operators", title: "Operators", draw: operatorsView, controls: operatorsControls, applies: ["member", "rank", "arch"], commands: ["report"] },
 
   { name: "modules", title: "Modules", draw: modulesView, applies: ["member", "rank", "arch"], commands: ["report"], needs: ["module_tree", "call_stacks"] },
 

@@ -1,30 +1,28 @@
-// Where a trace's time goes: timeline, call tree, simulated times and forecast.
-import catalogue from "../../../../gpu/data/gpus.json";
+// Where a trace's time goes: its parts, the call tree, and simulated times.
 import { loadReport, offline, request } from "../backend";
 import { barChart } from "../charts/bars";
-import { duration, formatCell, percent } from "../format";
-import { findTable, firstRow, numbers, type Table, tableOf, texts } from "../report";
+import { duration, percent } from "../format";
+import { findTable, numbers, type Report, type Table, tableOf, texts } from "../report";
 import type { Params } from "../route";
-import type { Selection } from "../selection";
-import { awaiting, card, dialog, figures, note, warnings } from "../ui/blocks";
-import { button, type Choice, choiceFilter, toolbar } from "../ui/controls";
+import { onlyKernel, type Selection } from "../selection";
+import { awaiting, card, dialog, note, warnings } from "../ui/blocks";
+import { kernelName } from "../ui/cells";
+import { button } from "../ui/controls";
 import { type Child, download, h, styled } from "../ui/dom";
-import { dataTable } from "../ui/table";
 import { treeTable } from "../ui/tree";
-import { filters, sourceName } from "./source";
+import { advice } from "./advice";
+import { sourceName } from "./source";
 import { otherTables, tableCard } from "./tables";
 
-/** The GPUs that `forecast` knows. */
-const TARGETS = Object.entries(catalogue.gpus)
-  .filter(([, gpu]) => "data_sheet" in gpu)
-  .map(([name]): Choice => [name, name]);
 const PARTS: [type: string, label: string, colour: string][] = [
   ["computation_time", "Compute", "series-0"],
   ["exposed_comm_time", "Exposed communication", "series-1"],
   ["exposed_memcpy_time", "Exposed copies", "series-2"],
   ["idle_time", "Idle", "rule-strong"],
 ];
-const DRAWN = new Set(["gpu_timeline", "operator_tree", "range_tree", "simulated"]);
+/** Here, or in another view of the job. */
+const DRAWN =
+  /^(gpu_timeline|(operator|range|module)_tree(_top)?|simulated|call_stacks|memory\w*|diagnosis\w*|findings|critical_path|step|phases)$/;
 
 function timeline(table: Table): Child {
   const [type, time, share] = [
@@ -85,32 +83,47 @@ function simulated(table: Table): Child {
   );
 }
 
-async function forecast(asked: Params): Promise<Child> {
-  const report = await loadReport("forecast", asked);
-  const total = firstRow(tableOf(report, "forecast"));
-  const time = (name: string): string => duration(1e6 * total(name));
-  return [
-    figures(
-      ["Measured busy time", time("Measured(ms)")],
-      ["Forecast", `${time("Forecast(ms)")} (${formatCell(total("Change(%)"), "change")}%)`],
-      ["Range", `${time("Low(ms)")} to ${time("High(ms)")}`],
-      ["Modelled from shapes", percent(total("Modelled(%)"))],
-    ),
-    dataTable(tableOf(report, "forecast_kinds")),
-    warnings(report.warnings),
-  ];
+/** The tree of a rocprof-compute workload's PyTorch or Triton markers, down to the kernels. */
+export function markerTree(table: Table, selection: Selection): Child {
+  const kernel = texts(table, "Kernel_Name");
+  const link = (whole: string): string | undefined =>
+    offline ? undefined : selection.link("overview", onlyKernel(whole));
+  const tree = treeTable(
+    { ...table, note: "Percent is of the time in this tree." },
+    {
+      nameColumn: "Name",
+      columns: ["Percent", "Total", "Calls", "Dispatches"],
+      firstDepth: 0,
+      label: (row) => (kernel(row) ? kernelName(kernel(row), link(kernel(row))) : undefined),
+    },
+  );
+  return card(table.title, tree);
 }
 
-function perfettoButton(asked: Params, name: string): HTMLElement {
+async function markerTrees(selection: Selection): Promise<Child> {
+  const asked = { ...selection.query("member", "rank"), "list-operators": "true" };
+  const { tables } = await loadReport("analyze", asked);
+  return tables.map((table) =>
+    table.id.endsWith("operator_tree")
+      ? markerTree(table, selection)
+      : !table.hidden && tableCard(table),
+  );
+}
+
+function queryOf(selection: Selection): Params {
+  return selection.query("member", "rank", "arch");
+}
+
+function perfettoButton(selection: Selection): HTMLElement {
   const save = async (): Promise<void> => {
     control.disabled = true;
     try {
       const response = await request("report", {
-        ...asked,
+        ...queryOf(selection),
         "perfetto-trace": "true",
         attachment: "true",
       });
-      download(`${name}.pftrace`, await response.blob());
+      download(`${sourceName(selection.source)}.pftrace`, await response.blob());
     } catch (error) {
       dialog("No trace", error instanceof Error ? error.message : "");
     }
@@ -122,25 +135,25 @@ function perfettoButton(asked: Params, name: string): HTMLElement {
   return control;
 }
 
+function operators(report: Report, selection: Selection): Child {
+  const trees = ["operator_tree", "range_tree"].map((id) => findTable(report, id));
+  return [
+    warnings(report.warnings, advice(selection)),
+    timeline(tableOf(report, "gpu_timeline")),
+    trees.map((tree) => tree && tree.rows.length > 0 && card(tree.title, treeTable(tree))),
+    !offline && !trees[0]?.rows.length && awaiting(() => markerTrees(selection)),
+    simulated(tableOf(report, "simulated")),
+    otherTables(report, (id) => DRAWN.test(id)),
+  ];
+}
+
+export function operatorsControls(selection: Selection): Child {
+  return [h("span", { class: "spacer" }), perfettoButton(selection)];
+}
+
 export function operatorsView(selection: Selection, params: URLSearchParams): Child {
-  const asked = selection.query("member", "rank", "arch");
+  // Earlier links kept a forecast in this view.
   const to = params.get("to");
-  const content = async (): Promise<Child> => {
-    const report = await loadReport("report", asked);
-    const trees = ["operator_tree", "range_tree"].map((id) => findTable(report, id));
-    return [
-      warnings(report.warnings),
-      timeline(tableOf(report, "gpu_timeline")),
-      trees.map((tree) => tree && tree.rows.length > 0 && card(tree.title, treeTable(tree))),
-      simulated(tableOf(report, "simulated")),
-      !offline &&
-        card(
-          "Forecast",
-          toolbar(choiceFilter("On another GPU", "to", [["", "choose…"], ...TARGETS])),
-          to && awaiting(() => forecast({ ...asked, to })),
-        ),
-      otherTables(report, (id) => DRAWN.has(id)),
-    ];
-  };
-  return [filters(perfettoButton(asked, sourceName(selection.source))), awaiting(content)];
+  if (to && !offline) location.replace(selection.link("what-if", { to }));
+  return awaiting(async () => operators(await loadReport("report", queryOf(selection)), selection));
 }

@@ -4,9 +4,10 @@ import { counted, formatCell, MISSING } from "../format";
 import { cells, groupBy, numbers, type Row, type Table, tableOf, texts } from "../report";
 import { linkHere, pick, remember } from "../route";
 import { onlyRank, type Selection } from "../selection";
-import { awaiting, badge, card, warnings } from "../ui/blocks";
+import { awaiting, badge, card, note, warnings } from "../ui/blocks";
 import { type Choice, segmented, toolbar } from "../ui/controls";
 import { type Child, fill, h, styled } from "../ui/dom";
+import { advice } from "./advice";
 import { proseCard, tableCard } from "./tables";
 
 /** A share of the rank's own time, where the other measures are differences from its peers. */
@@ -51,12 +52,20 @@ function heatMap(table: Table, measure: string, selection: Selection): Child {
       : cause(row)
         ? "!"
         : Number.isNaN(value(row)) && MISSING;
-    // Among a thousand squares, the Tab key stops only at the stragglers.
-    const tabindex = !numbered && !cause(row) && -1;
+    // Among a thousand squares, the Tab key stops only at the stragglers and the chosen rank.
+    const chosen = String(rank(row)) === selection.rank;
+    const tabindex = !numbered && !cause(row) && !chosen && -1;
     return shade(
       h(
         "a",
-        { class: `rank${cause(row) && " straggler"}`, title, "aria-label": title, href, tabindex },
+        {
+          class: `rank${cause(row) && " straggler"}`,
+          title,
+          "aria-label": title,
+          "aria-current": chosen && "true",
+          href,
+          tabindex,
+        },
         text,
       ),
       value(row),
@@ -105,6 +114,17 @@ function heatMap(table: Table, measure: string, selection: Selection): Child {
   ];
 }
 
+/** A rank is judged against its peers, so all stay in the map. */
+function aboutChosenRank(table: Table, { rank }: Selection): Child {
+  if (rank === undefined || offline) return undefined;
+  const exists = table.rows.map(texts(table, "Rank")).includes(rank);
+  return note(
+    exists
+      ? `Rank ${rank} is outlined, among all its peers.`
+      : `There is no rank “${rank}”. These are all ranks.`,
+  );
+}
+
 export function ranksView(selection: Selection, params: URLSearchParams): Child {
   return awaiting(async () => {
     const report = await loadReport("ranks", {
@@ -126,16 +146,25 @@ export function ranksView(selection: Selection, params: URLSearchParams): Child 
     const straggles = cells(table, "Straggler");
     return [
       warnings(report.warnings),
-      proseCard(tableOf(report, "findings")),
+      proseCard(tableOf(report, "findings"), undefined, advice(selection)),
       table.rows.length > 0 &&
         card(
           `${counted(table.rows.length, "rank")} by host`,
           toolbar(segmented("Colour by", measures, measure, choose)),
+          aboutChosenRank(table, selection),
           map,
         ),
       tableCard(tableOf(report, "host_history")),
       tableCard(table, {
         render: {
+          Rank: (rank, row) =>
+            offline || typeof rank !== "number"
+              ? undefined
+              : h(
+                  "a",
+                  { href: selection.link("overview", onlyRank(rank, texts(table, "Job")(row))) },
+                  String(rank),
+                ),
           Straggler: (_, row) => (straggles(row) === true ? badge("yes", "bad") : undefined),
         },
       }),

@@ -1,8 +1,17 @@
 // The selection on the screen: fields to change it, and a chip for each thing that is selected.
-import { offline } from "../backend";
-import { shortName } from "../format";
-import { navigate } from "../route";
-import { FILTERS, OF_BASELINE, parametersOf, type Part, type Selection } from "../selection";
+import { boot, offline } from "../backend";
+import { cut, shortName } from "../format";
+import { tableOf, texts } from "../report";
+import { navigate, type Params } from "../route";
+import {
+  ALL,
+  FILTERS,
+  OF_BASELINE,
+  parametersOf,
+  type Part,
+  savedFilters,
+  Selection,
+} from "../selection";
 import { button, textFilter } from "../ui/controls";
 import { type Child, fill, h } from "../ui/dom";
 import { sourceName } from "./source";
@@ -24,11 +33,27 @@ const LABELS: Record<string, string> = {
   "triton-operator": "Triton operator",
   arch: "GPU model",
   specs: "Correction",
+  baseline: "Baseline",
 };
 
+/** Until a report has given its short form, a kernel's name may run to thousands of characters. */
+const LONGEST_TEXT = 70;
+
 export function selectionFields(parts: Part[], prefix = ""): Child {
-  return FIELDS.filter(([part]) => parts.includes(part)).map(([, label, parameter, hint, size]) =>
-    textFilter(label, prefix + parameter, prefix ? "the same" : hint, size),
+  return FIELDS.filter(([part]) => parts.includes(part)).map(
+    ([part, label, parameter, hint, size]) => {
+      // What is typed takes the place of the kernels that were clicked.
+      const also = part === "kernels" ? { [`${prefix}kernel-name`]: undefined } : {};
+      return prefix
+        ? textFilter(
+            `Baseline's ${label === "GPU" ? label : label.toLowerCase()}`,
+            prefix + parameter,
+            "the same",
+            Math.max(8, size),
+            also,
+          )
+        : textFilter(label, parameter, hint, size, also);
+    },
   );
 }
 
@@ -37,23 +62,31 @@ interface Chip {
   text: string;
   title: string;
   applied: boolean;
-  clear: () => void;
+  /** The change that takes it away. A file's filters have none. */
+  clear?: Params;
+}
+
+function chipOf(name: string, value: string, where: string): Chip {
+  const text = cut(name === "kernel-name" ? shortName(value) : value, LONGEST_TEXT);
+  return {
+    label: `${LABELS[name] ?? name}${where && ` in ${where}`}`,
+    text,
+    title: value,
+    applied: true,
+  };
 }
 
 function chipsOf(selection: Selection, applies: Part[], prefix: string): Chip[] {
-  const applied = (part: Part): boolean =>
-    applies.includes(part) && (prefix === "" || applies.includes("baseline"));
   return FILTERS.flatMap((filter) =>
     parametersOf(filter).flatMap((name) => {
       const values = selection.values(prefix + name);
-      return values.map((value) => ({
-        label: `${LABELS[name] ?? name}${prefix && " in the baseline"}`,
-        text: name === "kernel-name" ? shortName(value) : value,
-        title: value,
-        applied: applied(filter),
-        clear: () =>
-          navigate({ [prefix + name]: values.filter((each) => each !== value), offset: undefined }),
-      }));
+      return values
+        .filter((value) => prefix !== "" || filter === "operators" || value.toLowerCase() !== ALL)
+        .map((value) => ({
+          ...chipOf(name, value, prefix && "the baseline"),
+          applied: applies.includes(filter) && (prefix === "" || applies.includes("baseline")),
+          clear: { [prefix + name]: values.filter((each) => each !== value), offset: undefined },
+        }));
     }),
   );
 }
@@ -61,48 +94,79 @@ function chipsOf(selection: Selection, applies: Part[], prefix: string): Chip[] 
 function baselineChips(selection: Selection, applies: Part[]): Chip[] {
   const { baseline } = selection;
   if (baseline === undefined) return [];
-  const own = FILTERS.flatMap((filter) => parametersOf(filter, OF_BASELINE));
+  const parameters = [
+    "baseline",
+    ...FILTERS.flatMap((filter) => parametersOf(filter, OF_BASELINE)),
+  ];
   const chip = {
-    label: "Baseline",
-    text: sourceName(baseline),
-    title: baseline,
+    ...chipOf("baseline", sourceName(baseline), ""),
     applied: applies.includes("baseline"),
-    clear: () =>
-      navigate(Object.fromEntries(["baseline", ...own].map((name) => [name, undefined]))),
+    clear: Object.fromEntries(parameters.map((name) => [name, undefined])),
   };
   return [chip, ...chipsOf(selection, applies, OF_BASELINE)];
 }
 
+/** A kernel's number is spelt out, where the file has one table of kernels to look it up in. */
+function savedChips(): Chip[] {
+  const table = boot.report && boot.sources?.length === 1 ? tableOf(boot.report, "0.1") : undefined;
+  const kernels = table?.rows.map(texts(table, "Kernel_Name")) ?? [];
+  return savedFilters().map(({ name, value, source }) => {
+    if (name !== "kernel" || !/^\d+$/.test(value)) return chipOf(name, value, source);
+    const kernel = kernels[Number(value)];
+    return kernel === undefined
+      ? chipOf("kernel-name", `number ${value}`, source)
+      : chipOf("kernel-name", kernel, source);
+  });
+}
+
 function drawChip({ label, text, title, clear }: Chip): HTMLElement {
+  const attributes = { class: "quiet", "aria-label": `Clear ${label} ${text}` };
   return h(
     "span",
     { class: "selected", title },
     h("span", {}, `${label} `, h("b", {}, text)),
-    !offline && button("×", clear, { class: "quiet", "aria-label": `Clear ${label} ${text}` }),
+    clear && button("×", () => navigate(clear), attributes),
   );
 }
 
-export function selectionChips(selection: Selection, applies: Part[]): HTMLElement {
+/** The chips, and those that a view which `applies` only some parts says it leaves aside. */
+export function selectionBar(applies: Part[]): {
+  element: HTMLElement;
+  draw: (selection: Selection) => void;
+} {
   const element = h("div", { class: "selection", role: "group", "aria-label": "Selection" });
-  const draw = (): void => {
-    const chips = [...chipsOf(selection, applies, ""), ...baselineChips(selection, applies)];
-    const group = (name: string, lead: string, own: Chip[]): Child =>
-      own.length > 0 &&
-      h("div", { class: name }, h("span", { class: "muted" }, lead), own.map(drawChip));
+  let drawn = "";
+  const draw = (selection: Selection): void => {
+    const chips = offline
+      ? savedChips()
+      : [...chipsOf(selection, applies, ""), ...baselineChips(selection, applies)];
+    // Drawing the same again would take the focus, or a click, from a chip.
+    if (drawn === JSON.stringify(chips)) return;
+    drawn = JSON.stringify(chips);
+    const group = (lead: string, applied: boolean): Child => {
+      const own = chips.filter((chip) => chip.applied === applied);
+      return (
+        own.length > 0 &&
+        h(
+          "div",
+          { class: applied ? "applied" : "unapplied" },
+          h("span", { class: "muted" }, lead),
+          own.map(drawChip),
+        )
+      );
+    };
     fill(
       element,
-      group(
-        "applied",
-        offline ? "This file was made with" : "Selected",
-        chips.filter((chip) => chip.applied),
-      ),
-      group(
-        "unapplied",
-        "Not applied in this view",
-        chips.filter((chip) => !chip.applied),
-      ),
+      group(offline ? "This file was made with" : "Selected", true),
+      group("Not applied in this view", false),
     );
   };
-  draw();
-  return element;
+  return { element, draw };
+}
+
+/** For a file whose view is not one of a job. */
+export function savedSelection(): HTMLElement {
+  const bar = selectionBar([]);
+  bar.draw(new Selection(new URLSearchParams()));
+  return bar.element;
 }
