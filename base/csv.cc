@@ -166,7 +166,10 @@ std::optional<std::string_view> CsvSplitter::TakeField(std::string_view& rest, b
   std::string_view field;
   size_t end = start;
   if (start == rest.size() || rest[start] != '"') {
-    while (end < rest.size() && rest[end] != delimiter_) ++end;
+    // A call pays only for a long field, such as a kernel's name.
+    const size_t short_end = std::min(rest.size(), start + 16);
+    while (end < short_end && rest[end] != delimiter_) ++end;
+    if (end == short_end) end = std::min(rest.find(delimiter_, end), rest.size());
     field = rest.substr(start, end - start);
     while (field.ends_with(' ')) field.remove_suffix(1);
   } else {

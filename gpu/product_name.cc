@@ -11,10 +11,12 @@ namespace {
 
 bool IsPunctuation(char c) { return !absl::ascii_isalnum(c); }
 
-std::string Spaced(std::string_view name) {
-  std::string words = Upper(StrCat(" ", name, " "));
-  std::ranges::replace_if(words, IsPunctuation, ' ');
-  return words;
+// The next run of letters and digits, which leaves `rest`. Empty at the end.
+std::string_view TakeWord(std::string_view& rest) {
+  const auto* const first = std::ranges::find_if_not(rest, IsPunctuation);
+  const std::string_view word(first, std::find_if(first, rest.end(), IsPunctuation));
+  rest = {word.end(), rest.end()};
+  return word;
 }
 
 }  // namespace
@@ -26,16 +28,19 @@ std::string LettersAndDigits(std::string_view name) {
 }
 
 bool ProductNames(std::string_view product, std::string_view model) {
-  const std::string ours = Spaced(product);
-  const std::string wanted = Spaced(model);
-  return std::ranges::all_of(SplitWords(wanted), [&](std::string_view word) {
-    return Contains(ours, StrCat(" ", word, " "));
-  });
+  for (std::string_view wanted = TakeWord(model); !wanted.empty(); wanted = TakeWord(model)) {
+    std::string_view rest = product;
+    std::string_view word = TakeWord(rest);
+    while (!word.empty() && !EqualsIgnoringCase(word, wanted)) word = TakeWord(rest);
+    if (word.empty()) return false;
+  }
+  return true;
 }
 
 std::string InstinctModelIn(std::string_view product) {
-  const std::string words = Spaced(product);
-  for (const std::string_view word : SplitWords(words)) {
+  const std::string upper = Upper(product);
+  std::string_view rest = upper;
+  for (std::string_view word = TakeWord(rest); !word.empty(); word = TakeWord(rest)) {
     const bool is_instinct =
         word.size() > 2 && word.starts_with("MI") && absl::ascii_isdigit(word[2]);
     if (is_instinct && !word.ends_with('0')) return std::string(word);

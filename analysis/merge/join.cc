@@ -215,7 +215,13 @@ class Joiner {
       RETURN_IF_ERROR(EndOverruns(ShardOf(run), run, rank_.skips));
       timed_.has_ids = timed_.launches.empty() && run.has_ids;
       timed_.has_times |= run.has_times;
-      timed_.launches.insert(timed_.launches.end(), run.launches.begin(), run.launches.end());
+      // Nothing reads a trace's own list again, and it can take hundreds of megabytes.
+      std::vector<Launch> own = std::exchange(run.launches, {});
+      if (timed_.launches.empty()) {
+        timed_.launches = std::move(own);
+      } else {
+        timed_.launches.insert(timed_.launches.end(), own.begin(), own.end());
+      }
       timing_shards_.push_back(run.shard);
     }
     rank_.timing = Rank::Timing::kTraced;
@@ -359,6 +365,7 @@ class Joiner {
       NumberFromZero(launches);
     }
     ShapePool used;
+    std::vector<std::optional<uint32_t>> used_ids(completed_.size());
     std::vector<int64_t> left_out(rank_.shards.size());
     size_t kept = 0;
     for (size_t i = 0; i < launches.size(); ++i) {
@@ -368,7 +375,9 @@ class Joiner {
         continue;
       }
       if (!timed_.has_times) launch.start = launch.duration = 0;
-      launch.shape = used.Intern(completed_[launch.shape]);
+      std::optional<uint32_t>& used_id = used_ids[launch.shape];
+      if (!used_id) used_id = used.Intern(completed_[launch.shape]);
+      launch.shape = *used_id;
       for (CounterPass& pass : rank_.passes) pass.rows[kept] = pass.rows[i];
       launches[kept++] = launch;
     }

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "analysis/merge/overruns.h"
+#include "shard/compact_column.h"
 #include "shard/shard_schema.h"
 #include "shard/skip_kinds.h"
 #include "shard/trace_schema.h"
@@ -79,8 +80,7 @@ void PutInOrderOfId(Run& run) {
 }
 
 // Whether each stream's kernels start and end in the order of their ids, as in nearly every trace.
-bool RunsInOrder(const Run& run, std::span<const int64_t> queues,
-                 std::span<const int64_t> streams) {
+bool RunsInOrder(const Run& run, const CompactColumn& queues, const CompactColumn& streams) {
   absl::flat_hash_map<std::array<int64_t, 3>, std::pair<int64_t, int64_t>> latest;
   for (const Launch& launch : run.launches) {
     if (launch.duration == kBadDuration || streams[launch.row] == kNullInt) continue;
@@ -128,19 +128,28 @@ uint32_t ShapePool::Intern(const Shape& shape) {
 absl::StatusOr<Run> Run::Load(const Shard& shard, uint32_t shard_index, ShapePool& shapes) {
   const ShardTable& table = *shard.FindTable(schema::kLaunches);
   const bool rounded = HasRoundedTimestamps(shard);
-  absl::flat_hash_map<int64_t, uint32_t> kernel_of_text;
+  struct Kernel {
+    uint32_t id = 0;
+    std::optional<uint32_t> latest_shape;  // which its next launch most likely has too
+  };
+  absl::flat_hash_map<int64_t, Kernel> kernel_of_text;
   Run run{.shard = shard_index, .has_ids = true};
   run.launches.reserve(table.rows());
   Fields f;
   for (size_t group = 0; group < table.groups(); ++group) {
     RETURN_IF_ERROR(ReadFields(table, group, f));
     for (size_t i = 0; i < table.group_rows(group); ++i) {
-      const auto [kernel, is_new] = kernel_of_text.try_emplace(f[kKernel][i]);
-      if (is_new) kernel->second = shapes.kernels.Intern(shard.Text(f[kKernel][i]));
+      const auto [entry, is_new] = kernel_of_text.try_emplace(f[kKernel][i]);
+      Kernel& kernel = entry->second;
+      if (is_new) kernel.id = shapes.kernels.Intern(shard.Text(f[kKernel][i]));
       const int64_t grid =
           shard.info().grid_in_workgroups() ? WorkItems(f[kGrid][i], f[kGroup][i]) : f[kGrid][i];
-      const uint32_t shape = shapes.Intern({kernel->second, grid, f[kGroup][i], f[kLdsBytes][i],
-                                            f[kScratch][i], f[kV][i], f[kAccumV][i], f[kS][i]});
+      const Shape stated = {kernel.id,      grid,     f[kGroup][i],  f[kLdsBytes][i],
+                            f[kScratch][i], f[kV][i], f[kAccumV][i], f[kS][i]};
+      if (!kernel.latest_shape || shapes[*kernel.latest_shape] != stated) {
+        kernel.latest_shape = shapes.Intern(stated);
+      }
+      const uint32_t shape = *kernel.latest_shape;
       const int64_t duration = rounded ? kBadDuration : DurationOf(f[kStart][i], f[kEnd][i]);
       run.launches.push_back({f[kId][i], f[kStart][i], duration, f[kGpu][i], shape, shard_index,
                               static_cast<uint32_t>(table.group_start(group) + i)});
@@ -213,8 +222,8 @@ Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bo
 
 absl::Status EndOverruns(const OpenShard& open, Run& run, Skips& skips) {
   const ShardTable& table = *open.shard->FindTable(schema::kLaunches);
-  ASSIGN_OR_RETURN(const std::vector<int64_t> streams, table.ReadIntegers(schema::kStream));
-  ASSIGN_OR_RETURN(const std::vector<int64_t> queues, table.ReadIntegers(schema::kQueue));
+  ASSIGN_OR_RETURN(const auto streams, CompactColumn::Read(table, schema::kStream));
+  ASSIGN_OR_RETURN(const auto queues, CompactColumn::Read(table, schema::kQueue));
   const ShardTable* copies = open.shard->FindTable(schema::kCopies);
   if (copies == nullptr && RunsInOrder(run, queues, streams)) return absl::OkStatus();
   std::vector<StreamWork> work;

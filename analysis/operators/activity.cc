@@ -14,6 +14,7 @@
 #include "analysis/operators/span_loader.h"
 #include "gpu/kernel_classes.h"
 #include "gpu/kernel_transfers.h"
+#include "shard/compact_column.h"
 #include "shard/host_schema.h"
 #include "shard/skip_kinds.h"
 
@@ -52,8 +53,10 @@ size_t CompanionOf(const Rank& rank, const OpenShard& context,
 
 std::map<size_t, Process> FindProcesses(const Rank& rank) {
   std::map<size_t, Process> processes;
-  for (size_t i = 0; i < rank.launches.size(); ++i) {
-    processes[rank.launches[i].shard].launches.push_back(i);
+  for (size_t i = 0; i < rank.launches.size();) {
+    const uint32_t shard = rank.launches[i].shard;
+    std::vector<uint32_t>& launches = processes[shard].launches;
+    while (i < rank.launches.size() && rank.launches[i].shard == shard) launches.push_back(i++);
   }
   for (size_t i = 0; i < rank.shards.size(); ++i) {
     const Shard& shard = *rank.shards[i].shard;
@@ -148,8 +151,8 @@ class Builder {
                           std::span<const int32_t> collectives) {
     const ShardTable* table = shard.FindTable(schema::kLaunches);
     if (table == nullptr) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const auto streams, table->ReadIntegers(schema::kStream));
-    ASSIGN_OR_RETURN(const auto queues, table->ReadIntegers(schema::kQueue));
+    ASSIGN_OR_RETURN(const auto streams, CompactColumn::Read(*table, schema::kStream));
+    ASSIGN_OR_RETURN(const auto queues, CompactColumn::Read(*table, schema::kQueue));
     ASSIGN_OR_RETURN(const auto correlations, table->ReadIntegers(schema::kCorrelation));
     for (const uint32_t index : launches) {
       const Launch& launch = rank_.launches[index];
@@ -308,7 +311,11 @@ absl::StatusOr<Activity> Activity::Of(const Rank& rank) {
   activity.texts.Intern("");
   if (rank.timing == Rank::Timing::kNone && !rank.launches.empty()) return activity;
   Builder builder(rank, activity);
-  activity.events.reserve(rank.launches.size());
+  size_t events = rank.launches.size();
+  for (const OpenShard& open : rank.shards) {
+    if (const ShardTable* copies = open.shard->FindTable(schema::kCopies)) events += copies->rows();
+  }
+  activity.events.reserve(events);
   for (const auto& [index, process] : FindProcesses(rank)) {
     const OpenShard& shard = rank.shards[index];
     RETURN_IF_ERROR(WithContext(builder.AddProcess(shard, process), shard.path));

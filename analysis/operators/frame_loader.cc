@@ -25,6 +25,7 @@ absl::Status ReadFrames(const Shard& shard, const ShardTable& table, Activity& a
   ASSIGN_OR_RETURN(const auto ends, table.ReadIntegers(schema::kEnd));
   TextMapper text(shard, activity.texts);
   const ptrdiff_t first = std::ssize(activity.frames);
+  if (first == 0) activity.frames.reserve(table.rows());
   for (size_t row = 0; row < table.rows(); ++row) {
     if (starts[row] < 0 || ends[row] < starts[row]) continue;
     activity.frames.push_back(
@@ -95,17 +96,32 @@ class FrameAssigner {
     return frame != kNoFrame && frames_[frame].start >= spans_[node].start;
   }
 
+  // Spans come in order of start, so the answer for one is mostly that for the one before.
+  int32_t FirstFrameAfter(int64_t thread, int64_t time) {
+    const auto is_after = [&](const PythonFrame& frame) {
+      return std::pair(frame.thread, frame.start) > std::pair(thread, time);
+    };
+    const auto all = std::span(frames_).subspan(first_frame_);
+    size_t low = latest_answer_;
+    size_t high = latest_answer_;
+    for (size_t step = 1; low > 0 && is_after(all[low - 1]); step *= 2) low -= std::min(step, low);
+    for (size_t step = 1; high < all.size() && !is_after(all[high]); step *= 2) {
+      high = std::min(high + step, all.size());
+    }
+    const auto near = all.subspan(low, high - low);
+    latest_answer_ =
+        low + (std::ranges::partition_point(near, std::not_fn(is_after)) - near.begin());
+    return first_frame_ + static_cast<int32_t>(latest_answer_);
+  }
+
   void Place(int32_t index) {
     HostSpan& span = spans_[index];
     node_of_[index] = IsNode(span) ? index : NodeAround(span);
     span.backward = node_of_[index] != kNoSpan;
     const int64_t middle = MiddleOf(span.start, span.end);
-    const auto later = std::ranges::upper_bound(
-        frames_.begin() + first_frame_, frames_.end(), std::pair(span.thread, middle), {},
-        [](const PythonFrame& frame) { return std::pair(frame.thread, frame.start); });
-    if (later == frames_.begin() + first_frame_) return;
-    int32_t frame = FrameHolding(frames_, static_cast<int32_t>(later - frames_.begin() - 1),
-                                 span.thread, middle);
+    const int32_t later = FirstFrameAfter(span.thread, middle);
+    if (later == first_frame_) return;
+    int32_t frame = FrameHolding(frames_, later - 1, span.thread, middle);
     // A shorter frame is one that the span holds.
     while (frame != kNoFrame && frames_[frame].end - frames_[frame].start < span.end - span.start) {
       frame = frames_[frame].parent;
@@ -194,6 +210,7 @@ class FrameAssigner {
   std::vector<HostSpan>& spans_;
   const int32_t first_;
   int32_t last_ = 0;              // the first span without times
+  size_t latest_answer_ = 0;      // of FirstFrameAfter, counted from `first_frame_`
   std::vector<int32_t> node_of_;  // for each span, the innermost node around it, or itself
   // Threads with spans within frames, outside a backward pass; and with spans within modules.
   absl::flat_hash_set<int64_t> forward_threads_;

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <optional>
 
+#include "base/key_table.h"
 #include "gpu/kernel_names.h"
 #include "ingest/formats/json_text.h"
 #include "shard/host_schema.h"
@@ -34,7 +35,7 @@ enum class Category {
 };
 
 // The capitalised names are those of PyTorch 1.
-constexpr std::array<std::pair<std::string_view, Category>, 15> kCategories = {{
+constexpr KeyTable<Category> kCategories = {
     {"python_function", Category::kFrame},
     {"cpu_op", Category::kOperator},
     {"cuda_runtime", Category::kCall},
@@ -50,7 +51,7 @@ constexpr std::array<std::pair<std::string_view, Category>, 15> kCategories = {{
     {"Kernel", Category::kKernel},
     {"Memcpy", Category::kCopy},
     {"Memset", Category::kFill},
-}};
+};
 
 // The only arguments that are kept.
 struct Arguments {
@@ -60,7 +61,7 @@ struct Arguments {
   Field peer, awaited_stream, record_correlation;
 };
 
-constexpr std::array<std::pair<std::string_view, Field Arguments::*>, 28> kArguments = {{
+constexpr KeyTable<Field Arguments::*> kArguments = {
     {"External id", &Arguments::external_id},
     {"correlation", &Arguments::correlation},
     {"Sequence number", &Arguments::sequence},
@@ -89,13 +90,7 @@ constexpr std::array<std::pair<std::string_view, Field Arguments::*>, 28> kArgum
     {"wait_on_cuda_event_record_corr_id", &Arguments::record_correlation},
     {"external id", &Arguments::external_id},
     {"Input dims", &Arguments::dims},
-}};
-
-template <typename Table>
-auto LookUp(const Table& table, std::string_view key) {
-  const auto found = std::ranges::find(table, key, &Table::value_type::first);
-  return found == table.end() ? typename Table::value_type::second_type() : found->second;
-}
+};
 
 std::string_view TextOf(const Field& field) {
   std::string_view text;
@@ -104,19 +99,17 @@ std::string_view TextOf(const Field& field) {
 
 // A script that rewrote the trace may have turned 8 into 8.0.
 std::optional<int64_t> WholeNumber(Element element) {
-  int64_t integer = 0;
-  double real = 0;
-  if (element.get(integer) == simdjson::SUCCESS) return integer;
-  if (element.get(real) != simdjson::SUCCESS || std::abs(real) > 0x1p53 ||
-      real != std::floor(real)) {
-    return std::nullopt;
-  }
+  if (element.is_int64()) return element.get_int64().value_unsafe();
+  if (!element.is_double()) return std::nullopt;
+  const double real = element.get_double().value_unsafe();
+  if (std::abs(real) > 0x1p53 || real != std::floor(real)) return std::nullopt;
   return static_cast<int64_t>(real);
 }
 
 // Some versions write numbers as strings, and "stream 7" for a stream.
 int64_t IntegerOf(const Field& field) {
   if (!field) return kNullInt;
+  if (field->is_int64()) return field->get_int64().value_unsafe();
   if (const std::optional<int64_t> whole = WholeNumber(*field)) return *whole;
   const std::string_view text = TextOf(field);
   return ParseInt(text.substr(text.rfind(' ') + 1)).value_or(kNullInt);
@@ -174,49 +167,72 @@ std::array<int64_t, 3> ExtentsOf(const Field& field) {
   return extents;
 }
 
-// As simdjson::minify, but without allocating for lists of sizes and plain names.
-void AppendCompact(Element value, std::string& out) {
-  std::string_view text;
-  simdjson::dom::array list;
-  const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
-  if (value.get(list) == simdjson::SUCCESS) {
-    out += '[';
-    for (const Element element : list) {
-      if (out.back() != '[') out += ',';
-      AppendCompact(element, out);
-    }
-    out += ']';
-  } else if (const std::optional<int64_t> whole = WholeNumber(value)) {
-    std::array<char, 24> digits;
-    out.append(digits.data(),
-               std::to_chars(digits.begin(), digits.end(), *whole).ptr - digits.data());
-  } else if (value.get(text) == simdjson::SUCCESS && std::ranges::none_of(text, needs_escape)) {
-    out += '"';
-    out += text;
-    out += '"';
-  } else {
-    out += simdjson::minify(value);
+// Writes a value as simdjson::minify does, but without allocating for lists of sizes and names.
+class CompactText {
+ public:
+  // Valid until the next call.
+  std::string_view Of(Element value) {
+    size_ = 0;
+    Append(value);
+    return {bytes_.data(), size_};
   }
-}
+
+ private:
+  char* Room(size_t bytes) {
+    if (bytes_.size() < size_ + bytes) bytes_.resize(2 * (size_ + bytes));
+    return &bytes_[size_];
+  }
+  void Put(char c) {
+    *Room(1) = c;
+    ++size_;
+  }
+  void Put(std::string_view text) { size_ += text.copy(Room(text.size() + 1), text.size()); }
+  void PutNumber(int64_t number) {
+    constexpr size_t kMostDigits = 20;
+    char* const first = Room(kMostDigits);
+    size_ += std::to_chars(first, first + kMostDigits, number).ptr - first;
+  }
+
+  void Append(Element value) {
+    const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
+    if (value.is_array()) {
+      Put('[');
+      const size_t opened = size_;
+      const simdjson::dom::array list = value.get_array().value_unsafe();
+      for (const Element element : list) {
+        if (size_ != opened) Put(',');
+        if (element.is_int64()) {
+          PutNumber(element.get_int64().value_unsafe());
+        } else {
+          Append(element);
+        }
+      }
+      Put(']');
+    } else if (value.is_string() && std::ranges::none_of(TextOf(value), needs_escape)) {
+      Put('"');
+      Put(TextOf(value));
+      Put('"');
+    } else if (const std::optional<int64_t> whole = WholeNumber(value)) {
+      PutNumber(*whole);
+    } else {
+      Put(simdjson::minify(value));
+    }
+  }
+
+  std::vector<char> bytes_;
+  size_t size_ = 0;
+};
 
 int64_t InternField(ShardWriter& shard, const Field& field) {
   if (!field || field->is_null()) return kNullInt;
   if (field->is_string()) return shard.Intern(TextOf(field));
-  thread_local std::string text;
-  text.clear();
-  AppendCompact(*field, text);
-  return shard.Intern(text);
+  thread_local CompactText text;
+  return shard.Intern(text.Of(*field));
 }
 
 Field MemberOf(const Field& object, std::string_view key) {
   Element found;
   return object && (*object)[key].get(found) == simdjson::SUCCESS ? Field(found) : std::nullopt;
-}
-
-// PyTorch 1 gives its memory events no category.
-Category CategoryOf(Element event) {
-  if (const Field category = MemberOf(event, "cat")) return LookUp(kCategories, TextOf(category));
-  return TextOf(MemberOf(event, "name")) == "[memory]" ? Category::kInstant : Category::kIgnored;
 }
 
 // The id of a process or thread, or a negative number that stands for its name.
@@ -231,13 +247,40 @@ bool IsCaptureLabel(std::string_view name) {
 
 }  // namespace
 
+// The members of an event, found in one pass over it.
+struct TraceEventMembers {
+  explicit TraceEventMembers(Element event) {
+    if (!event.is_object()) return;
+    const simdjson::dom::object members = event.get_object().value_unsafe();
+    for (const auto [key, member] : members) {
+      if (key == "ph") phase = member;
+      if (key == "cat") stated_category = member;
+      if (key == "name") name = TextOf(member);
+      if (key == "pid") process = member;
+      if (key == "tid") thread = member;
+      if (key == "ts") start = member;
+      if (key == "dur") duration = member;
+      if (key == "args") args = member;
+    }
+  }
+
+  // PyTorch 1 gives its memory events no category.
+  Category category() const {
+    if (stated_category) return kCategories.Find(TextOf(stated_category));
+    return name == "[memory]" ? Category::kInstant : Category::kIgnored;
+  }
+
+  std::string_view name;
+  Field phase, stated_category, process, thread, start, duration, args;
+};
+
 std::optional<EventOrigin> OriginOfEvent(const JsonValue& value) {
-  const Field event = value.dom();
-  const Category category = CategoryOf(value.dom());
-  const std::string_view name = TextOf(MemberOf(event, "name"));
+  const TraceEventMembers event(value.dom());
+  const Category category = event.category();
+  const std::string_view name = event.name;
   if (category == Category::kIgnored && name != "process_name") return std::nullopt;
-  const Field process = MemberOf(event, "pid");
-  const Field args = MemberOf(event, "args");
+  const Field& process = event.process;
+  const Field& args = event.args;
   EventOrigin origin;
   origin.process =
       process && process->is_string() ? std::string(TextOf(process)) : StrCat(IntegerOf(process));
@@ -255,7 +298,7 @@ std::optional<EventOrigin> OriginOfEvent(const JsonValue& value) {
   } else if (category == Category::kCall && Contains(name, "Launch")) {
     origin.kind = EventOrigin::Kind::kLaunchCall;
   }
-  origin.thread = IntegerOf(MemberOf(event, "tid"));
+  origin.thread = IntegerOf(event.thread);
   origin.correlation = IntegerOf(MemberOf(args, "correlation"));
   origin.original_process = IntegerOf(MemberOf(args, "pid_raw"));
   if (origin.original_process != kNullInt) origin.rank = IntegerOf(MemberOf(args, "rank"));
@@ -278,35 +321,27 @@ struct PytorchEvents::Event {
 };
 
 void PytorchEvents::Add(const JsonValue& value) {
-  simdjson::dom::object members;
-  if (value.dom().get(members) != simdjson::SUCCESS) {
+  if (!value.dom().is_object()) {
     CountSkip(*shard_.info().mutable_skips(), skips::kMalformedRecord);
     return;
   }
-  const Category category = CategoryOf(value.dom());
+  const TraceEventMembers members(value.dom());
+  const Category category = members.category();
   if (category == Category::kIgnored) return;
-  if (category == Category::kFrame) return AddFrame(value);
-  if (category == Category::kInstant) return AddMemory(value);
+  if (category == Category::kFrame) return AddFrame(members, value);
+  if (category == Category::kInstant) return AddMemory(members);
+  if (members.phase && TextOf(members.phase) != "X") return;
 
-  Event event;
-  Field phase, start, duration;  // NOLINT(readability-isolate-declaration)
-  simdjson::dom::object arguments;
-  for (const auto [key, member] : members) {
-    if (key == "ph") phase = member;
-    if (key == "name") event.name = TextOf(member);
-    if (key == "pid") event.process = member;
-    if (key == "tid") event.thread = member;
-    if (key == "ts") start = member;
-    if (key == "dur") duration = member;
-    if (key != "args" || member.get(arguments) != simdjson::SUCCESS) continue;
+  Event event = {.name = members.name, .process = members.process, .thread = members.thread};
+  if (members.args && members.args->is_object()) {
+    const simdjson::dom::object arguments = members.args->get_object().value_unsafe();
     for (const auto [name, argument] : arguments) {
-      if (const auto field = LookUp(kArguments, name)) event.args.*field = argument;
+      if (const auto field = kArguments.Find(name)) event.args.*field = argument;
     }
   }
-  if (phase && TextOf(phase) != "X") return;
   if (category == Category::kWait) return AddWait(event);
-  event.start = TimeOf(start, value, "ts");
-  const int64_t length = TimeOf(duration, value, "dur");
+  event.start = TimeOf(members.start, value, "ts");
+  const int64_t length = TimeOf(members.duration, value, "dur");
   if (event.start != kNullInt && length != kNullInt) event.end = event.start + length;
 
   NoteMergeSigns(event, category == Category::kKernel || category == Category::kCopy ||
@@ -405,22 +440,18 @@ void PytorchEvents::AddSpan(const Event& event, SpanKind kind) {
 }
 
 // Most of a trace may pass through here, so nothing is looked up before it is needed.
-void PytorchEvents::AddFrame(const JsonValue& value) {
-  const Field event = value.dom();
-  const int64_t length = TimeOf(MemberOf(event, "dur"), value, "dur");
-  const std::string_view name = TextOf(MemberOf(event, "name"));
-  if (!PytorchFrames::IsCandidate(name, length)) return;
-  const int64_t start = TimeOf(MemberOf(event, "ts"), value, "ts");
+void PytorchEvents::AddFrame(const TraceEventMembers& event, const JsonValue& value) {
+  const int64_t length = TimeOf(event.duration, value, "dur");
+  if (!PytorchFrames::IsCandidate(event.name, length)) return;
+  const int64_t start = TimeOf(event.start, value, "ts");
   if (start == kNullInt) return;
-  frames_.Add(
-      {NumberOrName(shard_, MemberOf(event, "pid")), NumberOrName(shard_, MemberOf(event, "tid"))},
-      name, start, length);
+  frames_.Add({NumberOrName(shard_, event.process), NumberOrName(shard_, event.thread)}, event.name,
+              start, length);
 }
 
-void PytorchEvents::AddMemory(const JsonValue& value) {
-  const Field event = value.dom();
-  if (TextOf(MemberOf(event, "name")) != "[memory]") return;
-  const Field args = MemberOf(event, "args");
+void PytorchEvents::AddMemory(const TraceEventMembers& event) {
+  if (event.name != "[memory]") return;
+  const Field& args = event.args;
   const int64_t gpu = IntegerOf(MemberOf(args, "Device Id"));
   const int64_t allocated = IntegerOf(MemberOf(args, "Total Allocated"));
   // Type 0 is the CPU.

@@ -22,6 +22,8 @@
 
 namespace purlin {
 
+struct TraceEventMembers;
+
 // Empty for an event that is not kept, and for one too malformed to have an origin.
 std::optional<EventOrigin> OriginOfEvent(const JsonValue& value);
 
@@ -47,8 +49,8 @@ class PytorchEvents {
  private:
   struct Event;
   void AddSpan(const Event& event, SpanKind kind);
-  void AddFrame(const JsonValue& value);
-  void AddMemory(const JsonValue& value);
+  void AddFrame(const TraceEventMembers& event, const JsonValue& value);
+  void AddMemory(const TraceEventMembers& event);
   void AddWait(const Event& event);
   void AddKernel(const Event& event);
   void AddCopy(const Event& event, CopyKind kind);

@@ -80,11 +80,13 @@ void PytorchFrames::Write(const absl::flat_hash_map<TraceThread, int64_t>& threa
   std::vector<int64_t> texts(names_.size(), kNullInt);
   for (const auto& [thread, frames] : by_thread) {
     // Frames with the same times keep the file's order, in which the caller comes first.
-    std::ranges::stable_sort(*frames, [](const Frame& a, const Frame& b) {
+    const auto comes_first = [](const Frame& a, const Frame& b) {
       return std::tie(a.start, b.end) < std::tie(b.start, a.end);
-    });
-    std::deque<int64_t>& starts = span_starts_[thread];
-    std::ranges::sort(starts);
+    };
+    if (!std::ranges::is_sorted(*frames, comes_first))
+      std::ranges::stable_sort(*frames, comes_first);
+    std::vector<int64_t>& starts = span_starts_[thread];
+    std::ranges::stable_sort(starts);  // which is quick on the sorted stretches that traces have
     auto next = starts.begin();
     for (const Frame& frame : *frames) {
       while (next != starts.end() && *next < frame.start) ++next;

@@ -13,6 +13,7 @@
 #include <deque>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/string_pool.h"
 #include "shard/shard_writer.h"
@@ -56,7 +57,7 @@ class PytorchFrames {
   int64_t dropped_ = 0;
   StringPool names_;
   absl::flat_hash_map<TraceThread, std::deque<Frame>> frames_;
-  absl::flat_hash_map<int64_t, std::deque<int64_t>> span_starts_;
+  absl::flat_hash_map<int64_t, std::vector<int64_t>> span_starts_;
 };
 
 }  // namespace purlin
