@@ -13,6 +13,10 @@
 namespace purlin {
 namespace {
 
+// Each epoch takes listings of its own. Past this many, as when every rank is pushed alone, one
+// listing of all keys is quicker. By judgement.
+constexpr int64_t kMaxEpochsListedApart = 32;
+
 // Keys hold ranks in decimal, so ten neighbours share a prefix.
 absl::Status ForShardKeysOf(Catalogue& catalogue, const std::string& id, int64_t epoch,
                             RankSpan ranks,
@@ -52,12 +56,14 @@ absl::Status ForShardsOfEachRank(const Store& store, const pb::JobRecord& job, i
   }
   const auto keep = [&](const Entry& entry) -> absl::Status {
     ASSIGN_OR_RETURN(const pb::ShardRecord shard, ParseEntry<pb::ShardRecord>(entry));
-    if (shard.epoch() > job.revision().number() && shard.epoch() <= last_epoch) {
-      ranks[shard.source().rank()].Add(shard);
+    const int rank = shard.source().rank();
+    if (shard.epoch() > job.revision().number() && shard.epoch() <= last_epoch &&
+        (!only || (rank >= only->first && rank < only->end))) {
+      ranks[rank].Add(shard);
     }
     return absl::OkStatus();
   };
-  if (only) {
+  if (only && last_epoch - job.revision().number() <= kMaxEpochsListedApart) {
     for (int64_t epoch = job.revision().number() + 1; epoch <= last_epoch; ++epoch)
       RETURN_IF_ERROR(ForShardKeysOf(*store.catalogue, job.id(), epoch, *only, keep));
   } else {

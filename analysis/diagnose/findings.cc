@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string_view>
 #include <tuple>
@@ -234,11 +235,10 @@ class CauseFinder {
                         .host_is_slow = slow[0].host_excess_ns > slow[0].gpu_excess_ns};
     Fix fix{.slow = {slow.begin(), slow.end()}};
     ASSIGN_OR_RETURN(finding.gain_ns, GainOf(std::array{&fix}));
+    std::set<std::string_view> hosts;
     for (const auto& [rank, one] : by_rank) {
       finding.ranks.push_back(ranks[rank].number);
-      if (std::ranges::count(finding.hosts, ranks[rank].host) == 0) {
-        finding.hosts.push_back(ranks[rank].host);
-      }
+      if (hosts.insert(ranks[rank].host).second) finding.hosts.push_back(ranks[rank].host);
     }
     fix.finding = std::move(finding);
     return fix;

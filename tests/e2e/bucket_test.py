@@ -196,7 +196,7 @@ class MockTest(BucketTest):
         trace.gemm(512, 512, 512, 100)
         self.write("trace.json", trace.text())
         self.join("worker")
-        # The upload's check, the summary and the diagnosis each open the shard.
+        # The upload's check, the merge and the reports that follow it each open the shard.
         for spared in range(4):
             self.inject(Fault("GET .*shard ", error(403, "AccessDenied"), spares=spared))
             self.push("trace.json", f"j{spared}")

@@ -2,6 +2,7 @@
 
 The shards are in a folder that fills up, or in MinIO, which is killed and paused too. Where the system allows it, each
 worker has a network namespace of its own, whose link is cut.
+Half the jobs have ranks in three ranges, each of which is folded by a task of its own.
 FAULT_SEED and FAULT_ROUNDS choose another or a longer run. Each round has every kind of fault once.
 """
 
@@ -30,6 +31,7 @@ PAST_THE_LEASE = 3.5
 PAST_THE_RETRIES = 13
 OWN_NETWORK = os.environ.get("FAULT_OWN_NETWORK")
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+RANKS_OF_THREE_RANGES = (0, 1, 40, 70)
 KERNELS = [replace(each, counters=roofline_counters(10**6, 10**5)) for each in SOLVER]
 
 
@@ -83,7 +85,8 @@ class FaultsTest(ClusterTest):
         """By the agent and by push in turn. A push may fail, and then nothing was promised."""
         while not self.done.is_set():
             name = f"job{len(self.sent)}"
-            job = write_job(self.folder / "local" / name, KERNELS, seed=name, rounds=6)
+            ranks = RANKS_OF_THREE_RANGES if len(self.sent) % 4 < 2 else 4
+            job = write_job(self.folder / "local" / name, KERNELS, ranks, seed=name, rounds=6)
             self.sent.append(name)
             if len(self.sent) % 2:
                 shutil.move(shutil.copytree(job, self.folder / "staged" / name), self.folder / "capture")
@@ -145,6 +148,8 @@ class FaultsTest(ClusterTest):
         eventually(finished, "every acknowledged job", 300)
         self.assertGreater(len(self.promised), len(faults) * ROUNDS)
         self.server = self.join("empty")
+        eventually(lambda: not self.etcd.keys("purlin/fold/"), "the last fold")
+        self.assertTrue(self.etcd.keys("purlin/range/"))
         for name in self.sent:
             if name not in self.promised:
                 self.push(f"local/{name}", name)

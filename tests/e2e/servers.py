@@ -1,6 +1,7 @@
 """Real servers on loopback, for tests and benchmarks. Each is ended by its own process id."""
 
 import atexit
+import base64
 import json
 import os
 import shutil
@@ -162,6 +163,16 @@ class Etcd:
     def stop(self):
         for member in self.members:
             member.stop()
+
+    def ask(self, call: str, **fields: str) -> dict:
+        """A call of its key-value service, at the first member that answers."""
+        body = json.dumps({name: base64.b64encode(text.encode()).decode() for name, text in fields.items()}).encode()
+        answers = (fetch(f"http://{client}/v3/kv/{call}", data=body) for client in self.clients)
+        return json.loads(next(answer for status, answer, _ in answers if status == 200))
+
+    def keys(self, prefix: str) -> list[str]:
+        found = self.ask("range", key=prefix, range_end=prefix + "\x7f").get("kvs", [])
+        return [base64.b64decode(each["key"]).decode() for each in found]
 
     def leader(self):
         for member, client in zip(self.members, self.clients):

@@ -238,6 +238,12 @@ TEST_F(RangesTest, ALateRankCostsOnlyItsRange) {
   EXPECT_EQ(job_.PartialFiles().size(), 3);
 }
 
+TEST_F(RangesTest, RanksThatArePushedOneByOneAreFoldedInTheirRanges) {
+  for (int rank = 0; rank < 40; ++rank) job_.Push({rank});
+  EXPECT_EQ(job_.Merge(), 40);
+  EXPECT_EQ(job_.PartialFiles().size(), 2);
+}
+
 TEST_F(RangesTest, AShardThatFollowsTheFoldOfItsRangeStillCounts) {
   job_.Open(AllBut(5));
   job_.Send(AllBut(5));
