@@ -15,8 +15,8 @@ std::vector<Command> AllCommands() {
   for (Command& command : commands) command.run = RunReportCommand;
   commands.insert(commands.end(),
                   {ProfileCommand(), CaptureCommand(), PushCommand(), JobsCommand(),
-                   BundleCommand(), ServeCommand(), AgentCommand(), TokenCommand(), BackupCommand(),
-                   RestoreCommand(), DemoCommand(), CompletionCommand()});
+                   BundleCommand(), ServeCommand(), AgentCommand(), TokenCommand(), QuotaCommand(),
+                   BackupCommand(), RestoreCommand(), DemoCommand(), CompletionCommand()});
   return commands;
 }
 

@@ -181,7 +181,9 @@ Table& AddJobs(std::span<const pb::JobRecord* const> jobs, std::string title, Re
        {"Revision_Id", Style::kPlain, true},
        {"Accepted", Style::kPlain, true},
        {"Windowed", Style::kPlain, none([](const auto& job) { return job.settings().windowed(); })},
-       {"Labels_JSON", Style::kPlain, true}});
+       {"Labels_JSON", Style::kPlain, true},
+       {"Shards_Dropped", Style::kPlain,
+        none([](const auto& job) { return job.revision().has_shards_dropped(); })}});
   for (const pb::JobRecord* each : jobs) {
     const pb::JobRecord& job = *each;
     const pb::Revision& revision = job.revision();
@@ -189,14 +191,15 @@ Table& AddJobs(std::span<const pb::JobRecord* const> jobs, std::string title, Re
       return job.has_revision() ? Cell(value) : Cell();
     };
     const int expected = ExpectedRanks(job);
-    table.rows.push_back({job.name(), job.team(), StateOf(job), once_merged(revision.ranks()),
-                          expected > 0 ? Cell(expected) : Cell(),
-                          expected > 0 ? once_merged(MissingRanks(job)) : Cell(),
-                          once_merged(revision.launches()), FormatMoment(job.settings().time()),
-                          DescribeLabels(job.settings().labels()), TextOrNull(job.error()),
-                          once_merged(revision.number()), once_merged(revision.bytes()),
-                          TextOrNull(revision.stem()), job.accepted(), job.settings().windowed(),
-                          LabelsAsJson(job.settings().labels())});
+    table.rows.push_back(
+        {job.name(), job.team(), StateOf(job), once_merged(revision.ranks()),
+         expected > 0 ? Cell(expected) : Cell(),
+         expected > 0 ? once_merged(MissingRanks(job)) : Cell(), once_merged(revision.launches()),
+         FormatMoment(job.settings().time()), DescribeLabels(job.settings().labels()),
+         TextOrNull(job.error()), once_merged(revision.number()), once_merged(revision.bytes()),
+         TextOrNull(revision.stem()), job.accepted(), job.settings().windowed(),
+         LabelsAsJson(job.settings().labels()),
+         revision.has_shards_dropped() ? Cell(FormatMoment(revision.shards_dropped())) : Cell()});
   }
   return table;
 }

@@ -7,8 +7,10 @@
 #include "commands/flag_listing.h"
 #include "commands/job_choice.h"
 #include "commands/registry.h"
+#include "commands/sentences.h"
 #include "gateway/listing_parts.h"
 #include "store/jobs.h"
+#include "store/quotas.h"
 #include "store/tokens.h"
 
 namespace purlin {
@@ -30,10 +32,33 @@ absl::StatusOr<Report> Tokens(const ListingContext& listing) {
 }
 
 absl::StatusOr<Report> WhoAmI(const ListingContext& listing) {
+  const Caller& caller = listing.caller;
   Report report;
-  report.AddTable("caller", "Caller", {{"Team"}, {"Role"}, {"All_Teams"}})
+  report
+      .AddTable("caller", "Caller",
+                {{"Team"}, {"Role"}, {"All_Teams"}, {"User", Style::kPlain, caller.user.empty()}})
       .rows.push_back(
-          {listing.caller.team, NameOfRole(listing.caller.role), listing.caller.sees_all_teams});
+          {caller.team, NameOfRole(caller.role), caller.sees_all_teams, TextOrNull(caller.user)});
+  if (caller.user.empty()) return report;
+  Table& teams = report.AddTable("teams", "The user's teams", {{"Team"}, {"Role"}});
+  for (const auto& [team, role] : caller.roles) teams.rows.push_back({team, NameOfRole(role)});
+  return report;
+}
+
+absl::StatusOr<Report> Quotas(const ListingContext& listing) {
+  const Caller& caller = listing.caller;
+  ASSIGN_OR_RETURN(const auto teams,
+                   UsageOfTeams(*listing.parts.store.catalogue,
+                                caller.sees_all_teams ? std::nullopt : std::optional(caller.team)));
+  Report report;
+  Table& table =
+      report.AddTable("quotas", "Stored shards, by team",
+                      {{"Team"}, {"Jobs"}, {"Stored_Bytes"}, {"Quota_Bytes"}, {"Used(%)"}});
+  for (const auto& [team, usage] : teams) {
+    const auto most = static_cast<double>(usage.max_bytes.value_or(0));
+    table.rows.push_back({team, usage.jobs, usage.bytes, usage.max_bytes,
+                          most > 0 ? Cell(100 * static_cast<double>(usage.bytes) / most) : Cell()});
+  }
   return report;
 }
 
@@ -88,6 +113,7 @@ const std::vector<Listing>& AllListings() {
        ListCaptures},
       {ListingSpec("site", "The teams that the caller may see, and the address to push to"),
        DescribeSite},
+      {ListingSpec("quotas", "What each team has stored, and its quota"), Quotas},
       {ListingSpec("tokens", "The tokens"), Tokens},
       {ListingSpec("whoami", "The token's team and role"), WhoAmI},
   };

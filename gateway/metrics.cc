@@ -13,6 +13,7 @@
 #include "gateway/series_metrics.h"
 #include "gateway/worker_pool.h"
 #include "store/jobs.h"
+#include "store/quotas.h"
 
 namespace purlin {
 namespace {
@@ -60,6 +61,17 @@ std::vector<ExportedMetric> CountJobs(const std::vector<pb::JobRecord>& jobs,
     metrics[3].samples.push_back(
         {{{"team", name}},
          static_cast<double>(std::ranges::count(damaged, name, &DamagedJob::team))});
+  }
+  return metrics;
+}
+
+std::vector<ExportedMetric> QuotaMetrics(const std::map<std::string, TeamUsage>& teams) {
+  std::vector<ExportedMetric> metrics = {
+      {"purlin_quota_bytes", "The most bytes of shards that the team may store."},
+      {"purlin_quota_used_bytes", "What counts against that, unmerged shards included."}};
+  for (const auto& [team, usage] : teams) {
+    metrics[0].samples.push_back({{{"team", team}}, static_cast<double>(*usage.max_bytes)});
+    metrics[1].samples.push_back({{{"team", team}}, static_cast<double>(usage.bytes)});
   }
   return metrics;
 }
@@ -118,6 +130,11 @@ absl::StatusOr<std::string> ServiceMetrics::Render(const ServerParts& parts, con
     ASSIGN_OR_RETURN(const std::vector<DamagedJob> damaged, parts.store.damage->List());
     for (const ExportedMetric& metric : CountJobs(*jobs, damaged, caller.team))
       Append(metric, families);
+    ASSIGN_OR_RETURN(
+        const auto usage,
+        UsageOfTeamsWithQuotas(*parts.store.catalogue,
+                               caller.sees_all_teams ? std::nullopt : std::optional(caller.team)));
+    for (const ExportedMetric& metric : QuotaMetrics(usage)) Append(metric, families);
     const auto series = SeriesMetrics(*jobs, *directory, parts.fleet);
     // The scrape that tells of the bucket's outage must not fail because of it.
     if (!caller.sees_all_teams || !parts.store.in_bucket() || !absl::IsUnavailable(series.status()))

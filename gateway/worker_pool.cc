@@ -6,7 +6,9 @@
 #include "base/digest.h"
 #include "commands/remote_worker.h"
 #include "proto/rpc/client.h"
+#include "store/disk_space.h"
 #include "store/keys.h"
+#include "store/unlisted_workers.h"
 
 namespace purlin {
 namespace {
@@ -23,22 +25,33 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
 
 }  // namespace
 
-WorkerListing::WorkerListing(Catalogue& catalogue, std::string address)
-    : catalogue_(catalogue), key_(keys::kWorkers + address) {
-  // The first round takes the key over from an earlier process at this address, whose lease may
-  // still run. Later ones put it back if this process was cut off for a while.
-  renewal_.emplace(kListingPause, [this, address = std::move(address), listed = false]() mutable {
-    if (const absl::StatusOr<Entry> entry = catalogue_.Get(key_);
-        listed && (!entry.ok() || entry->exists()))
-      return;
-    listed = catalogue_.Commit(Transaction().Put(key_, address)).ok();
-  });
+WorkerListing::WorkerListing(Catalogue& catalogue, std::string address, FileStore* files)
+    : catalogue_(catalogue), address_(std::move(address)), files_(files) {
+  renewal_.emplace(kListingPause, [this] { Renew(); });
 }
 
 WorkerListing::~WorkerListing() {
   renewal_.reset();
   // Otherwise it goes with the lease.
-  catalogue_.Commit(Transaction().Delete(key_)).IgnoreError();
+  catalogue_.Commit(Transaction().Delete(keys::kWorkers + address_)).IgnoreError();
+  if (noted_) ForgetUnlistedWorker(*files_, address_).IgnoreError();
+}
+
+// The first round takes the key over from an earlier process at this address, whose lease may still
+// run. Later ones put it back if this process was cut off for a while.
+void WorkerListing::Renew() {
+  const std::string key = keys::kWorkers + address_;
+  if (const absl::StatusOr<Entry> entry = catalogue_.Get(key);
+      listed_ && (!entry.ok() || entry->exists())) {
+    return;
+  }
+  const absl::Status status = catalogue_.Commit(Transaction().Put(key, address_)).status();
+  listed_ = status.ok();
+  if (files_ != nullptr && IsOutOfSpace(status)) {
+    noted_ |= NoteUnlistedWorker(*files_, address_).ok();
+  } else if (listed_ && noted_) {
+    noted_ = !ForgetUnlistedWorker(*files_, address_).ok();
+  }
 }
 
 absl::StatusOr<std::vector<std::string>> ListWorkers(Catalogue& catalogue) {
@@ -153,6 +166,13 @@ absl::StatusOr<std::vector<std::string>> WorkerPool::InOrderFor(const std::strin
       list_again || now - listed_ > kListingPause) {
     lock.unlock();
     ASSIGN_OR_RETURN(addresses, ListWorkers(catalogue_));
+    // Only as a last resort, since it takes requests to the store.
+    if (list_again && options_.files != nullptr) {
+      for (std::string& address :
+           ListUnlistedWorkers(*options_.files).value_or(std::vector<std::string>())) {
+        if (std::ranges::count(addresses, address) == 0) addresses.push_back(std::move(address));
+      }
+    }
     lock.lock();
     addresses_ = addresses;
     listed_ = now;

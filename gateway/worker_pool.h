@@ -18,18 +18,25 @@
 #include "proto/server_api.h"
 #include "proto/tls.h"
 #include "store/catalogue.h"
+#include "store/file_store.h"
 
 namespace purlin {
 
-// Lists this process among the workers for as long as it lives.
+// Lists this process among the workers for as long as it lives. While etcd has no room for that, it
+// leaves a note in `files` (store/unlisted_workers.h).
 class WorkerListing {
  public:
-  WorkerListing(Catalogue& catalogue, std::string address);
+  WorkerListing(Catalogue& catalogue, std::string address, FileStore* files = nullptr);
   ~WorkerListing();
 
  private:
+  void Renew();
+
   Catalogue& catalogue_;
-  const std::string key_;
+  const std::string address_;
+  FileStore* const files_;
+  bool listed_ = false;
+  bool noted_ = false;
   std::optional<Periodic> renewal_;
 };
 
@@ -43,6 +50,7 @@ class WorkerPool : public Workers {
     Tls tls;
     Workers* own = nullptr;  // this process's worker, if it has one
     std::string own_address;
+    FileStore* files = nullptr;  // with the notes of unlisted workers
   };
 
   WorkerPool(Catalogue& catalogue, Options options)

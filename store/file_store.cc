@@ -1,5 +1,6 @@
 #include "store/file_store.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/file_stamp.h"
@@ -46,8 +47,9 @@ class FolderStore : public FileStore {
   }
 
   absl::Status Replace(const std::string& path, std::string_view bytes) override {
-    // The backup of a server without jobs has made no folder yet.
-    if (!Contains(path, "/")) RETURN_IF_ERROR(MakeDurableFolder(files_, root_));
+    // A job's folder must not come back once it is removed, but those at the top may be new.
+    if (std::ranges::count(path, '/') <= 1)
+      RETURN_IF_ERROR(MakeDurableFolder(files_, ParentOf(PathOnDisk(path))));
     return PublishFile(files_, PathOnDisk(path), bytes);
   }
 

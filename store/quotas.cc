@@ -67,4 +67,17 @@ absl::StatusOr<std::map<std::string, TeamUsage>> UsageOfTeams(
   return teams;
 }
 
+absl::StatusOr<std::map<std::string, TeamUsage>> UsageOfTeamsWithQuotas(
+    Catalogue& catalogue, const std::optional<std::string>& only_team) {
+  std::map<std::string, TeamUsage> teams;
+  RETURN_IF_ERROR(catalogue.ForEach(keys::kQuotas, [&](const Entry& entry) -> absl::Status {
+    ASSIGN_OR_RETURN(const pb::Quota quota, ParseEntry<pb::Quota>(entry));
+    if (quota.team() != only_team.value_or(quota.team())) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const auto usage, UsageOfTeams(catalogue, quota.team()));
+    if (usage.begin()->second.max_bytes) teams.insert(*usage.begin());
+    return absl::OkStatus();
+  }));
+  return teams;
+}
+
 }  // namespace purlin

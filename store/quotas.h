@@ -28,5 +28,8 @@ struct TeamUsage {
 // records.
 absl::StatusOr<std::map<std::string, TeamUsage>> UsageOfTeams(
     Catalogue& catalogue, const std::optional<std::string>& only_team);
+// The same, without the cost of counting the teams that have no quota.
+absl::StatusOr<std::map<std::string, TeamUsage>> UsageOfTeamsWithQuotas(
+    Catalogue& catalogue, const std::optional<std::string>& only_team);
 
 }  // namespace purlin

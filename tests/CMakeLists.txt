@@ -65,6 +65,9 @@ endforeach()
 add_executable(replay_ranks bench/replay_ranks.cc)
 target_link_libraries(replay_ranks PRIVATE purlin_cli)
 
+add_executable(clone_jobs bench/clone_jobs.cc)
+target_link_libraries(clone_jobs PRIVATE purlin_store)
+
 add_subdirectory(fuzz)
 
 add_test(NAME cases.wild COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/e2e/check_cases.py

@@ -127,20 +127,26 @@ std::optional<IndexedLosses> LossesOf(const pb::Summary& summary, NamePool& name
 
 const std::string* NamePool::Intern(std::string_view name) {
   const std::lock_guard lock(mutex_);
-  auto found = uses_.find(name);
-  if (found == uses_.end()) found = uses_.emplace(name, 0).first;
-  ++found->second;
-  return &found->first;
+  auto found = names_.find(name);
+  if (found == names_.end()) found = names_.emplace(name).first;
+  ++found->uses;
+  return &*found;
+}
+
+const std::string* NamePool::Share(const std::string* name) {
+  const std::lock_guard lock(mutex_);
+  ++static_cast<const Name*>(name)->uses;
+  return name;
 }
 
 void NamePool::Release(const std::string* name) {
   const std::lock_guard lock(mutex_);
-  if (const auto found = uses_.find(*name); --found->second == 0) uses_.erase(found);
+  if (--static_cast<const Name*>(name)->uses == 0) names_.erase(names_.find(*name));
 }
 
 size_t NamePool::size() const {
   const std::lock_guard lock(mutex_);
-  return uses_.size();
+  return names_.size();
 }
 
 JobIndexEntry IndexEntryOf(pb::Summary summary, const pb::JobSettings& settings, NamePool& names) {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,16 +19,23 @@
 namespace purlin {
 
 // Names that entries share, so that equal names are equal pointers. A name stays until it has been
-// released as often as it was interned. Any thread may call it.
+// released as often as it was interned or shared. Any thread may call it.
 class NamePool {
  public:
   const std::string* Intern(std::string_view name);
+  // The same for a name that is in the pool, without the search.
+  const std::string* Share(const std::string* name);
   void Release(const std::string* name);
   size_t size() const;
 
  private:
-  mutable std::mutex mutex_;  // guards `uses_`
-  std::map<std::string, int64_t, std::less<>> uses_;
+  struct Name : std::string {
+    using std::string::string;
+    mutable int64_t uses = 0;
+  };
+
+  mutable std::mutex mutex_;  // guards `names_` and their counts
+  std::set<Name, std::less<>> names_;
 };
 
 struct IndexedKernel {

@@ -11,6 +11,7 @@ Command JobsCommand();
 Command BundleCommand();
 Command ServeCommand();
 Command TokenCommand();
+Command QuotaCommand();
 Command BackupCommand();
 Command RestoreCommand();
 

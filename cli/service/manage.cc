@@ -1,4 +1,7 @@
 // The commands that list and change what a server holds.
+#include <cmath>
+
+#include "base/numbers.h"
 #include "base/strings.h"
 #include "cli/service/commands.h"
 #include "cli/service/remove_jobs.h"
@@ -214,6 +217,45 @@ absl::StatusOr<int> Token(const Invocation& invocation) {
               invocation);
 }
 
+// From "500GB", "1.5 TiB" or "0".
+absl::StatusOr<int64_t> ParseByteSize(std::string_view text) {
+  constexpr std::string_view kPrefixes = "KMGTP";
+  const size_t end = text.find_last_of("0123456789") + 1;
+  const std::optional<double> number = ParseDouble(Trim(text.substr(0, end)));
+  const std::string unit = Upper(Trim(text.substr(end)));
+  std::optional<double> factor;
+  if (unit == "B" || (unit.empty() && number == 0)) factor = 1;
+  for (size_t i = 0; i < kPrefixes.size(); ++i) {
+    const std::string prefix(1, kPrefixes[i]);
+    if (unit == prefix || unit == prefix + "B") factor = std::pow(1000.0, i + 1);
+    if (unit == prefix + "I" || unit == prefix + "IB") factor = std::pow(1024.0, i + 1);
+  }
+  if (!number || !factor || *number < 0 || *number * *factor > 1e18)
+    return InvalidArgument("a size has a unit, as in 500GB or 2TiB, and '%s' is not one", text);
+  return std::llround(*number * *factor);
+}
+
+absl::StatusOr<int> Quota(const Invocation& invocation) {
+  const Verb verb(invocation);
+  ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
+  if (verb.Is("list", 0, 0)) return PrintListing(*server, "quotas", invocation);
+  if (!verb.Is("set", 1, 2) && !verb.Is("remove", 0, 0))
+    return InvalidArgument("quota takes list, set SIZE or remove, and --team TEAM");
+  // For its name, which the note gives, since the admin's own team is easily meant by mistake.
+  ASSIGN_OR_RETURN(const Report caller, AskServer(*server, {.command = "whoami"}));
+  pb::Quota quota;
+  quota.set_team(std::get<std::string>(caller.tables.at(0).rows.at(0).at(0).value()));
+  if (verb.Is("remove", 0))
+    return Done(server->SetQuota(quota), StrCat("team ", quota.team(), " has no quota now"),
+                invocation);
+  ASSIGN_OR_RETURN(const int64_t bytes, ParseByteSize(Join(verb.words(), " ")));
+  quota.set_max_bytes(bytes);
+  return Done(server->SetQuota(quota),
+              StrCat("team ", quota.team(), " may store ",
+                     HumanQuantity(static_cast<double>(bytes), "B"), " of shards"),
+              invocation);
+}
+
 }  // namespace
 
 Command JobsCommand() {
@@ -257,6 +299,19 @@ Command TokenCommand() {
               .With(OutputFlags())
               .With(ServerFlags()),
           Token};
+}
+
+Command QuotaCommand() {
+  return {CommandSpec{
+              .name = "quota",
+              .summary = "Show how much each team has stored, and cap it",
+              .arguments = CommandSpec::Arguments::kWords,
+              .arguments_help = "[list | set SIZE | remove]",
+              .examples = {"purlin quota set 500GB --team climate", "purlin quota"},
+          }
+              .With(OutputFlags())
+              .With(ServerFlags()),
+          Quota};
 }
 
 }  // namespace purlin

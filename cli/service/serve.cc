@@ -5,20 +5,18 @@
 #include "cli/config_file.h"
 #include "cli/log.h"
 #include "cli/service/commands.h"
+#include "cli/service/proxy_flags.h"
 #include "cli/service/server.h"
 #include "cli/service/store_flags.h"
 #include "cli/stop_signals.h"
-#include "commands/client/connect.h"
 
 namespace purlin {
 namespace {
 
-// 16 hexadecimal digits are 64 bits, which cannot be guessed over a network.
-constexpr size_t kMinTokenBytes = 16;
-
 struct ServeArguments {
   ServerOptions server;
   StoreArguments store;
+  ProxyArguments proxy;
   std::string grpc = "127.0.0.1:8051";
   std::string http = "127.0.0.1:8050";
   std::string path_prefix;
@@ -87,6 +85,7 @@ void BindServeFlags(FlagSet& flags, ServeArguments& given) {
       .Range(1);
   flags.Add("--sql-max-mb", sql.megabytes, "N", "Stop one that needs more memory (default 512)")
       .Range(1, 1e9);
+  BindProxyFlags(flags, given.proxy);
   BindStoreFlags(flags, given.store);
 }
 
@@ -143,13 +142,9 @@ absl::StatusOr<ServerOptions> ServerOptionsOf(const ServeArguments& given) {
   options.store.max_bucket_cache_bytes = static_cast<uint64_t>(given.bucket_cache_gb * (1 << 30));
   RETURN_IF_ERROR(SetNetworkOptions(given, options));
   if (given.admin_token_file) {
-    ASSIGN_OR_RETURN(options.admin_token, ReadTokenFile(*given.admin_token_file));
-    if (options.admin_token.size() < kMinTokenBytes) {
-      return InvalidArgument(
-          "%s: a token of under %d characters could be guessed; try `openssl rand -hex 16`",
-          *given.admin_token_file, kMinTokenBytes);
-    }
+    ASSIGN_OR_RETURN(options.admin_token, ReadSecretFile(*given.admin_token_file));
   }
+  ASSIGN_OR_RETURN(options.proxy, ProxyOptionsOf(given.proxy));
   if (options.store.etcd) {
     RETURN_IF_ERROR(CheckCluster(options));
     options.worker.sweep_delay =

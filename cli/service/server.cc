@@ -13,6 +13,10 @@ namespace {
 // How long a new job may be missing from the fleet index, which a query then has to fill. The value
 // is a judgement.
 constexpr std::chrono::seconds kIndexingPause(5);
+// Each round reads the record of every job. At a large site the pause is therefore this many times
+// as long as a round, up to a limit, since the first round may take far longer than the others.
+constexpr int kPausesPerIndexing = 20;
+constexpr std::chrono::minutes kLongestIndexingPause(2);
 
 absl::StatusOr<std::string> AdminTokenIn(const std::string& folder) {
   const std::string path = folder + "/admin.token";
@@ -52,6 +56,18 @@ std::vector<ExportedMetric> MetricsOf(const WorkerCounters& counters) {
   };
 }
 
+std::vector<ExportedMetric> MetricsOf(const FleetIndex::Counts& counts) {
+  return {{"purlin_index_jobs",
+           "Jobs in this server's fleet index.",
+           {{{}, static_cast<double>(counts.jobs)}}},
+          {"purlin_index_names",
+           "Names of kernels and hosts in it.",
+           {{{}, static_cast<double>(counts.names)}}},
+          {"purlin_index_summaries_read_total",
+           "Summaries that were read to fill it.",
+           {{{}, static_cast<double>(counts.summaries_read)}}}};
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
@@ -68,10 +84,9 @@ absl::Status Server::OpenParts() {
     ASSIGN_OR_RETURN(options_.admin_token, AdminTokenIn(options_.store.folder));
   }
   access_.emplace(*store_.catalogue, options_.admin_token, options_.max_queries_per_second);
-  if (options_.has_worker) {
-    options_.worker.build = DigestOfFile("/proc/self/exe").value_or(RandomId());
-    worker_.emplace(store_, options_.worker);
-  }
+  options_.worker.build = DigestOfFile("/proc/self/exe").value_or(RandomId());
+  fleet_.emplace(*store_.files, options_.worker.build);
+  if (options_.has_worker) worker_.emplace(store_, options_.worker);
   return absl::OkStatus();
 }
 
@@ -81,7 +96,7 @@ ServerParts Server::Parts() {
           *access_,
           nearest,
           pool_ ? *pool_ : nearest,
-          fleet_,
+          *fleet_,
           options_.sql_limits,
           {options_.advertised, options_.tls.enabled}};
 }
@@ -95,6 +110,7 @@ absl::StatusOr<std::unique_ptr<ServerApi>> Server::Admit(const Credentials& cred
 std::vector<ExportedMetric> Server::MetricsOfProcess() const {
   std::vector<ExportedMetric> metrics;
   if (worker_) metrics = MetricsOf(worker_->counters());
+  std::ranges::move(MetricsOf(fleet_->counts()), std::back_inserter(metrics));
   ExportedMetric full = {"purlin_storage_full",
                          "Whether writes to this storage are refused for lack of space."};
   const auto add = [&](const char* storage, bool is_full) {
@@ -126,16 +142,18 @@ absl::Status Server::Listen() {
     const Tls to_peers = {options_.tls.enabled, options_.tls.authority};
     pool_.emplace(*store_.catalogue,
                   WorkerPool::Options{options_.admin_token, to_peers, worker_ ? &*worker_ : nullptr,
-                                      worker_ ? options_.advertised : ""});
+                                      worker_ ? options_.advertised : "", &store_.files->store()});
   }
   troubles_.emplace(store_, options_.advertised, options_.worker.log);
   open_ = true;
 
+  const ProxyOptions& proxy = options_.proxy;
   Site site = {.admit = admit,
                .observe = observe,
-               .page = ServedPage(),
+               .page = ServedPage({}, proxy.secret.empty() ? nullptr : &proxy.sign_out_url),
                .page_policy = PagePolicy(),
-               .path_prefix = options_.path_prefix};
+               .path_prefix = options_.path_prefix,
+               .proxy = proxy};
   site.answer = [this](const Credentials& credentials,
                        const Query& query) -> absl::StatusOr<Report> {
     ASSIGN_OR_RETURN(Caller caller, access_->Identify(credentials));
@@ -154,15 +172,21 @@ absl::Status Server::Listen() {
                    HttpServer::Start(options_.http, options_.tls, RoutesOf(std::move(site))));
   options_.http.port = http_->port();
 
-  if (worker_) listing_.emplace(*store_.catalogue, options_.advertised);
-  if (options_.has_gateway) {
-    indexing_.emplace(kIndexingPause, [this] {
-      const Caller site_wide = {.team = kDefaultTeam, .sees_all_teams = true};
-      // Whoever needs what is missing reads it, and is told of any failure.
-      fleet_.Refresh(*DirectoryFor(Parts(), site_wide), draining_).IgnoreError();
-    });
-  }
+  if (worker_) listing_.emplace(*store_.catalogue, options_.advertised, &store_.files->store());
+  if (options_.has_gateway) indexing_.emplace(kIndexingPause, [this] { RefreshIndex(); });
   return absl::OkStatus();
+}
+
+void Server::RefreshIndex() {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  if (start < next_indexing_) return;
+  const Caller site_wide = {.team = kDefaultTeam, .sees_all_teams = true};
+  // Whoever needs what is missing reads it, and is told of any failure.
+  if (!fleet_->Refresh(*DirectoryFor(Parts(), site_wide), draining_).ok()) return;
+  const Clock::time_point end = Clock::now();
+  next_indexing_ =
+      end + std::min<Clock::duration>(kPausesPerIndexing * (end - start), kLongestIndexingPause);
 }
 
 }  // namespace purlin

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include "analysis/sql/limits.h"
 #include "base/address.h"
 #include "gateway/fleet_index.h"
+#include "gateway/http/proxy_sign_in.h"
 #include "gateway/http/server.h"
 #include "gateway/metrics.h"
 #include "gateway/worker_pool.h"
@@ -30,6 +32,7 @@ struct ServerOptions {
   std::string path_prefix;
   Tls tls;
   std::string admin_token;  // by default that of the data folder, which the first start writes
+  ProxyOptions proxy;
   double max_queries_per_second = 200;
   SqlLimits sql_limits = kDefaultServerSqlLimits;
 };
@@ -46,6 +49,7 @@ class Server {
  private:
   absl::Status OpenParts();
   absl::Status Listen();
+  void RefreshIndex();
   absl::StatusOr<std::unique_ptr<ServerApi>> Admit(const Credentials& credentials);
   ServerParts Parts();
   std::vector<ExportedMetric> MetricsOfProcess() const;
@@ -58,9 +62,10 @@ class Server {
   std::optional<Access> access_;
   std::optional<WorkerService> worker_;
   std::optional<WorkerPool> pool_;
-  FleetIndex fleet_;
+  std::optional<FleetIndex> fleet_;
   ServiceMetrics metrics_;
   std::optional<TroubleWatch> troubles_;
+  std::chrono::steady_clock::time_point next_indexing_;
   std::optional<Periodic> indexing_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<RpcServer> rpc_;

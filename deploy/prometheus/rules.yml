@@ -64,6 +64,15 @@ groups:
           summary: etcd has used up its space quota, so every change is refused
           description: "Compact and defragment it, then run `etcdctl alarm disarm`."
 
+      - alert: PurlinQuotaNearlyUsed
+        expr: max by (team) (purlin_quota_used_bytes) > 0.9 * max by (team) (purlin_quota_bytes)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Team {{ $labels.team }} has used over 90% of its quota"
+          description: "Past it, pushes are refused and agents keep their captures. See `purlin quota`."
+
       - alert: PurlinBucketFailing
         expr: purlin_bucket_failing == 1
         for: 5m

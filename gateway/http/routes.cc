@@ -105,6 +105,9 @@ class Call {
       return HttpResponse{.body = "ok\n"};
     }
     if (request_.server_is_busy) return absl::UnavailableError("the server is busy; try again");
+    if (path.starts_with(kApi) || path == "/metrics") {
+      ASSIGN_OR_RETURN(credentials_, CredentialsOf(request_, site_.proxy));
+    }
     if (path.starts_with(kApi)) {
       ASSIGN_OR_RETURN(Parameters parameters,
                        DecodeParameters(StrCat(target.substr(std::min(mark + 1, target.size())),
@@ -151,7 +154,7 @@ class Call {
 
   const Site& site_;
   const HttpRequest& request_;
-  Credentials credentials_ = {request_.Header(kAuthorizationHeader), request_.Header(kTeamHeader)};
+  Credentials credentials_;
   std::string_view name_ = "other";
 };
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "gateway/http/proxy_sign_in.h"
 #include "gateway/http/server.h"
 #include "proto/server_api.h"
 #include "report/report.h"
@@ -21,6 +22,7 @@ struct Site {
   std::string page;
   std::string page_policy;
   std::string path_prefix;  // "/purlin", for a proxy that does not strip it
+  ProxyOptions proxy;
 };
 
 HttpHandler RoutesOf(Site site);

@@ -42,7 +42,8 @@ Table FirstRows(const Table& table) {
 
 }  // namespace
 
-std::string ServedPage(const std::vector<LocalSource>& local_sources) {
+std::string ServedPage(const std::vector<LocalSource>& local_sources,
+                       const std::string* proxy_sign_out) {
   std::vector<std::string> names(local_sources.size());
   std::ranges::transform(local_sources, names.begin(), &LocalSource::name);
   std::string page(BeforeBoot());
@@ -50,7 +51,10 @@ std::string ServedPage(const std::vector<LocalSource>& local_sources) {
   StartBoot(local_sources.empty() ? "server" : "local", names, json);
   json.Key("selections").StartArray();
   for (const LocalSource& source : local_sources) json.Text(source.selection);
-  json.EndArray().EndObject();
+  json.EndArray();
+  if (proxy_sign_out != nullptr)
+    json.Key("proxy").StartObject().Key("sign_out").Text(*proxy_sign_out).EndObject();
+  json.EndObject();
   return page.append(AfterBoot());
 }
 

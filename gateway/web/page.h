@@ -15,8 +15,10 @@ struct LocalSource {
   std::string selection;  // what the command line chose of it, as the query of a link
 };
 
-// For a server, or with `local_sources` for `analyze --gui`.
-std::string ServedPage(const std::vector<LocalSource>& local_sources = {});
+// For a server, or with `local_sources` for `analyze --gui`. A server that takes its users
+// from a proxy gives `proxy_sign_out`, which is a URL or empty.
+std::string ServedPage(const std::vector<LocalSource>& local_sources = {},
+                       const std::string* proxy_sign_out = nullptr);
 // The value of the Content-Security-Policy header that goes with it.
 std::string PagePolicy();
 

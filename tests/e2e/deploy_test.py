@@ -19,6 +19,8 @@ EVERYTHING = [
     *REQUIRED,
     "--set=tlsSecret=tls,etcd.tlsSecret=etcd,agent.attach=true,serviceMonitor.enabled=true,serviceMonitor.labels.release=site",
     '--set-json=agent.teamRules=["models:namespace=llm-*"]',
+    "--set=etcd.user=purlin",
+    '--set-json=gateway.proxy.groups=["hpc-*=*:write"]',
 ]
 BUCKET = [
     *EVERYTHING,
@@ -183,6 +185,22 @@ class Kubernetes(AgentTest):
             self.assertIn(flag.split("=")[0], known)
         for wrong in ("--set=sharedClaim=shards", "--set=bucket.url="):
             self.assertIn("set either", self.tool("helm", "template", CHART, *BUCKET, wrong, succeeds=False).stderr)
+
+    def test_passwords_and_secrets_reach_the_servers_as_files(self):
+        manifests = self.tool("helm", "template", CHART, *EVERYTHING).stdout
+        # Workers and gateways reach etcd, and only gateways stand behind the proxy.
+        for text, times in {
+            "--etcd-user=purlin": 2,
+            "--etcd-password-file=/secrets/etcd-user/password": 2,
+            "mountPath: /secrets/etcd-user": 2,
+            'secretName: "purlin-etcd"': 2,
+            "--proxy-group=hpc-*=*:write": 1,
+            "mountPath: /secrets/proxy": 1,
+            'secretName: "purlin-proxy"': 1,
+        }.items():
+            self.assertEqual(manifests.count(text), times, text)
+        plain = self.tool("helm", "template", CHART, *REQUIRED, "--set=insecure=true").stdout
+        self.assertNotRegex(plain, "etcd-user|proxy")
 
     def test_the_pytorch_example_captures_on_request(self):
         self.serve()

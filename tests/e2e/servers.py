@@ -130,6 +130,11 @@ class Server(Process):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         return fetch(self.url + path + query, headers, data, self.authority)
 
+    def metric(self, sample):
+        """The value of a line of /metrics, such as 'purlin_jobs_damaged{team="a"}'; None if it is absent."""
+        lines = dict(line.rsplit(" ", 1) for line in self.get("/metrics")[1].decode().splitlines() if " " in line)
+        return float(lines[sample]) if sample in lines else None
+
     def rows(self, command, table, **parameters):
         status, body, _ = self.get(f"/api/v1/{command}", list(parameters.items()))
         tables = json.loads(body)["tables"] if status == 200 else []

@@ -14,7 +14,7 @@ import unittest
 from cluster import ClusterTest
 from harness import BINARY, ROOT
 from job_files import Kernel, write_job
-from servers import Process, eventually, fetch, files_below, program
+from servers import Process, Server, eventually, fetch, files_below, program
 
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
@@ -28,10 +28,6 @@ def fill(disk, leave=0):
 
 def troubles(server):
     return [row["Trouble"] for row in server.rows("health", "troubles")]
-
-
-def metric(server, name):
-    return float(re.search(rf"^{re.escape(name)} (\S+)$", server.get("/metrics")[1].decode(), re.MULTILINE)[1])
 
 
 def flip(path):
@@ -55,7 +51,7 @@ class TroubleTest(ClusterTest):
         return disk
 
     def await_full(self, server, storage, kind):
-        eventually(lambda: metric(server, f'purlin_storage_full{{storage="{storage}"}}') == 1, "the metric")
+        eventually(lambda: server.metric(f'purlin_storage_full{{storage="{storage}"}}') == 1, "the metric")
         self.assertEqual(troubles(server), [kind])
         self.assertEqual(server.get("/readyz")[0], 200)
 
@@ -140,19 +136,19 @@ class FullDiskTest(TroubleTest):
         for _ in range(3):
             self.purlin("top", env=facts["token"])
             self.purlin("jobs", "show", "counted", env=facts["token"])
-        self.assertEqual(metric(server, "purlin_summaries_remade_total"), 2)
+        self.assertEqual(server.metric("purlin_summaries_remade_total"), 2)
         self.purlin("jobs", "remove", "trace", env=facts["token"])
         eventually(lambda: len(list(disk.glob("jobs/*/*/*.summary"))) == 1, "its files to go")
 
         (disk / "ballast").unlink()
         (kept,) = disk.glob("jobs/*/*/*.summary")
         eventually(lambda: kept.read_bytes() != summaries[kept], "the new summary")
-        self.assertEqual(metric(server, "purlin_summaries_remade_total"), 2)
+        self.assertEqual(server.metric("purlin_summaries_remade_total"), 2)
         server.stop()
         shutil.rmtree(disk / "results")
         server.start()
         self.purlin("top", env=facts["token"])
-        self.assertEqual(metric(server, "purlin_summaries_remade_total"), 0)
+        self.assertEqual(server.metric("purlin_summaries_remade_total"), 0)
 
     def test_the_disks_of_a_cluster(self):
         shared, data = self.mount("shared"), self.mount("w2")
@@ -188,6 +184,7 @@ class FullEtcdTest(TroubleTest):
         self.start_etcd(1, "--quota-backend-bytes", 2 << 20)
         first = self.join("w1")
         self.push(self.job, "a")
+        reader = self.new_token("read")
         key, value = (base64.b64encode(each).decode() for each in (b"other", bytes(200_000)))
         eventually(lambda: not self.call_etcd("kv/put", key=key, value=value), "etcd to fill")
         self.await_full(first, "etcd", "etcd_full")
@@ -197,6 +194,19 @@ class FullEtcdTest(TroubleTest):
         self.assertIn("alarm disarm", second.rows("health", "troubles")[0]["Remedy"])
         self.assert_stored_as_local(self.job, "a", env=second.settings)
 
+        # With every worker started anew, none is listed in etcd.
+        first.stop(signal.SIGTERM)
+        gateway = self.join("g", "--role", "gateway")
+        eventually(lambda: gateway.rows("analyze", "0.1", source="job:a"), "an answer through the gateway")
+        first.start()
+        self.assert_refused(["jobs", "remove", "a"], "space exceeded", "jobs health")
+        (token,) = self.report("token", "list").tables["tokens"]
+        self.purlin("token", "revoke", token["Id"])
+        self.assertIn("revoked", self.purlin("jobs", env=reader, status=2).stderr)
+        self.purlin("backup", "copy", env=gateway.settings)
+        self.purlin("restore", "copy", "--data-dir", "restored")
+        self.assert_stored_as_local(self.job, "a", env=self.own(Server(self.folder / "restored")).settings)
+
         revision = self.call_etcd("kv/range", key=key, count_only=True)["header"]["revision"]
         self.call_etcd("kv/compaction", revision=revision, physical=True)
         self.call_etcd("maintenance/defragment")
@@ -204,8 +214,10 @@ class FullEtcdTest(TroubleTest):
             self.call_etcd("maintenance/alarm", action="DEACTIVATE", **alarm)
         for server in (first, second):
             self.await_end(server, "etcd_full")
-            self.assertEqual(server.output().count("space quota"), 1)
+        self.assertEqual(second.output().count("space quota"), 1)
         self.await_workers(first, second)
+        eventually(lambda: not any(self.folder.glob("shared/workers/*")), "the end of the workers' notes")
+        self.purlin("jobs", "remove", "a")
         self.push(self.job, "b", env=second.settings)
 
 
@@ -231,11 +243,11 @@ class DamageTest(TroubleTest):
         (row,) = second.rows("health", "troubles")
         self.assertEqual((row["Trouble"], row["Job"]), ("damaged_job", "a"))
         self.assertIn(shard.name, row["Problem"])
-        self.assertEqual(metric(second, 'purlin_jobs_damaged{team="default"}'), 1)
+        self.assertEqual(second.metric('purlin_jobs_damaged{team="default"}'), 1)
         eventually(lambda: "damaged file" in second.output(), "the log")
         flip(shard)
         self.await_end(second, "damaged_job")
-        self.assertEqual(metric(second, 'purlin_jobs_damaged{team="default"}'), 0)
+        self.assertEqual(second.metric('purlin_jobs_damaged{team="default"}'), 0)
 
     def test_each_kind_outlasts_a_restart_and_ends_with_replace(self):
         server = self.serve()

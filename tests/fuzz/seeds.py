@@ -159,6 +159,12 @@ PARSERS = {
         "SLURM_GPUS_ON_NODE=8\nSLURM_STEP_NUM_NODES=2\nexport PURLIN_LABELS='a=b, c=d'\nPURLIN_GPU_HOURS=1.5\n",
         'RANK=1\r\nWORLD_SIZE=2\r\nPOD_NAMESPACE=ml\r\n\0app="llm"\njob-name="train"\ncontroller-uid="0a1b2c3d-4e5f"\n',
     ],
+    "proxy_headers": [
+        "hpc-*=*:write\nsecret\n\nada\nstaff, hpc-climate,hpc-a b\nsame-origin",
+        "cn=ops=admin\n\nBasic YWRhOnNlY3JldA==\nada\ncn=ops",
+        "*=public:read\nsecret\nBearer eyJh.b.c\nada@example.org",
+    ],
+    "saved_index": [bytes(5)],
     "kineto_message": [
         struct.pack("N32siiqii", 24, b"req", 3, 2, 41, 700, 1),
         struct.pack("N32siiq", 16, b"ctxt", 0, 700, 41),

@@ -17,6 +17,8 @@
 #include "commands/computing_worker.h"
 #include "commands/sql/sql_command.h"
 #include "gateway/http/parameters.h"
+#include "gateway/http/proxy_sign_in.h"
+#include "gateway/saved_index.h"
 #include "gpu/device.h"
 #include "gpu/kernel_names.h"
 #include "gpu/metrics/panel_yaml.h"
@@ -272,6 +274,36 @@ absl::Status FuzzS3Setting(std::string_view input) {
   return std::ranges::count(accepted, true) > 0 ? absl::OkStatus() : InvalidArgument("no setting");
 }
 
+// A rule for a group, and then a line each of the headers that a proxy sends.
+absl::Status FuzzProxyHeaders(std::string_view input) {
+  std::vector<std::string_view> lines = Split(input, '\n');
+  lines.resize(6);
+  ProxyOptions proxy = {.secret = "secret"};
+  ASSIGN_OR_RETURN(proxy.rules.emplace_back(), GroupRule::Parse(lines[0]));
+  const HttpRequest request = {.method = lines[5].empty() ? "GET" : "POST",
+                               .headers = {{"purlin-proxy-secret", std::string(lines[1])},
+                                           {"authorization", std::string(lines[2])},
+                                           {"x-forwarded-user", std::string(lines[3])},
+                                           {"x-forwarded-groups", std::string(lines[4])},
+                                           {"purlin-page", "1"},
+                                           {"sec-fetch-site", std::string(lines[5])}}};
+  ASSIGN_OR_RETURN(const Credentials credentials, CredentialsOf(request, proxy));
+  Require(IsValidUtf8(credentials.user), "a user's name is not UTF-8");
+  Require(
+      credentials.user.empty() || lines[1] == "secret" || ContainsIgnoringCase(lines[2], "basic"),
+      "a user was believed without the secret");
+  for (const auto& [team, role] : credentials.roles)
+    Require(CheckTeam(team).ok() && role == proxy.rules[0].role, "a role was not the rule's");
+  return absl::OkStatus();
+}
+
+absl::Status FuzzSavedIndex(std::string_view input) {
+  NamePool names;
+  const absl::Status status = DecodeIndexEntries("", input, names).status();
+  Require(names.size() == 0, "a name outlived its entries");
+  return status;
+}
+
 // COMMAND?PARAMETERS, as after /api/v1/. Every source is `workload`.
 absl::Status FuzzRequest(std::string_view input, const Workload& workload) {
   const size_t mark = input.find('?');
@@ -292,7 +324,9 @@ absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder) {
                                                             {"kineto_message", FuzzKinetoMessage},
                                                             {"open_shard", FuzzOpenShard},
                                                             {"panel", FuzzPanel},
+                                                            {"proxy_headers", FuzzProxyHeaders},
                                                             {"s3_reply", FuzzS3Reply},
+                                                            {"saved_index", FuzzSavedIndex},
                                                             {"s3_setting", FuzzS3Setting},
                                                             {"shapes", FuzzShapes},
                                                             {"shard", FuzzShard},

@@ -8,6 +8,9 @@ etcd:
   addresses: []
   # A Secret with ca.crt, tls.crt and tls.key.
   tlsSecret: ""
+  # If etcd asks for a user: its name, and a Secret with the key `password`.
+  user: ""
+  passwordSecret: purlin-etcd
 
 # The shards need either a ReadWriteMany claim, which user and group 8050 can write to, or a bucket.
 sharedClaim: ""
@@ -49,6 +52,12 @@ gateway:
   replicas: 2
   flags: []
   serviceType: ClusterIP
+  # Sign-in through a proxy (docs/sign-in.md).
+  proxy:
+    # Such as "hpc-*=*:write". Without any, only tokens count.
+    groups: []
+    # A Secret with the key `token`, which the proxy sends as its secret.
+    secret: purlin-proxy
   resources:
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 4Gi}

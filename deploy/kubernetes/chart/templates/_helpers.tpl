@@ -54,6 +54,9 @@ resources: {{ toJson (index $values (last .)).resources }}
 {{- if eq (empty $values.sharedClaim) (empty $bucket.url) -}}
 {{- fail "set either sharedClaim, to a ReadWriteMany claim, or bucket.url" -}}
 {{- end -}}
+{{- $etcdPassword := ternary "" ($values.etcd.passwordSecret | default "purlin-etcd") (empty $values.etcd.user) -}}
+{{- $proxy := (index $values $role).proxy | default dict -}}
+{{- $proxySecret := ternary "" ($proxy.secret | default "purlin-proxy") (empty $proxy.groups) -}}
 metadata:
   labels: {{- include "purlin.labels" . | nindent 4 }}
 spec:
@@ -114,6 +117,16 @@ spec:
         - --etcd-key=/secrets/etcd/tls.key
         - --etcd-ca=/secrets/etcd/ca.crt
         {{- end }}
+        {{- if $etcdPassword }}
+        - {{ printf "--etcd-user=%s" $values.etcd.user | quote }}
+        - --etcd-password-file=/secrets/etcd-user/password
+        {{- end }}
+        {{- if $proxySecret }}
+        - --proxy-secret-file=/secrets/proxy/token
+        {{- end }}
+        {{- range $proxy.groups }}
+        - {{ printf "--proxy-group=%s" . | quote }}
+        {{- end }}
         {{- if $values.insecure }}
         - --insecure
         {{- end }}
@@ -153,6 +166,12 @@ spec:
         {{- if $values.etcd.tlsSecret }}
         - {name: etcd, mountPath: /secrets/etcd, readOnly: true}
         {{- end }}
+        {{- if $etcdPassword }}
+        - {name: etcd-user, mountPath: /secrets/etcd-user, readOnly: true}
+        {{- end }}
+        {{- if $proxySecret }}
+        - {name: proxy, mountPath: /secrets/proxy, readOnly: true}
+        {{- end }}
   volumes:
     - name: data
       emptyDir: {sizeLimit: {{ $values.worker.cacheSize | quote }}}
@@ -163,7 +182,7 @@ spec:
     {{- end }}
     - name: tmp
       emptyDir: {}
-    {{- range $name, $secret := dict "admin" $values.adminTokenSecret "tls" $values.tlsSecret "etcd" $values.etcd.tlsSecret "bucket" $bucket.caSecret }}
+    {{- range $name, $secret := dict "admin" $values.adminTokenSecret "tls" $values.tlsSecret "etcd" $values.etcd.tlsSecret "etcd-user" $etcdPassword "proxy" $proxySecret "bucket" $bucket.caSecret }}
     {{- if $secret }}
     - name: {{ $name }}
       secret: {secretName: {{ quote $secret }}, defaultMode: 288}
