@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/fleet/job_search.h"
+#include "analysis/summary/diagnosed_summary.h"
 #include "base/strings.h"
 #include "base/times.h"
 #include "commands/common_flags.h"
@@ -89,6 +90,10 @@ absl::StatusOr<Report> ShowJob(const ListingContext& listing, const std::string&
                           rank.timing() == pb::RankRow::NONE ? Cell() : Cell(rank.kernel_ns())});
   }
   ranks.shown_rows = kShownRanks;
+  // From this the page knows, without a scan, whether a diagnosis would say more than the kernels.
+  Table& contents = report.AddTable("job_contents", "Contents", {{"Has_Dependencies"}});
+  contents.rows.push_back({IsWorthReplaying(summary)});
+  contents.hidden = true;
   AddSummaryWarnings(source, "", report.warnings);
   return report;
 }

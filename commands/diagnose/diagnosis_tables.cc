@@ -61,10 +61,10 @@ void AddStepTable(std::span<const Diagnosis> jobs, Report& report) {
         .Show("Replay_Error(%)", job.replay_error_percent)
         .Keep("Verdict", kVerdictNames[static_cast<size_t>(job.verdict)]);
     KeepOutcome(job, rows);
+    const bool has_tied_ranks = job.ranks > 1 && !job.gaps.untied_ranks;
     rows.Keep("Marked_Steps", !job.gaps.no_steps)
-        .Keep("Host_Calls", !job.gaps.no_calls)
-        .Keep("Tied_Ranks", job.ranks > 1 && !job.gaps.untied_ranks)
-        .Keep("Under_Counters", job.gaps.under_counters);
+        .Keep("Has_Dependencies",
+              !job.gaps.under_counters && (!job.gaps.no_calls || has_tied_ranks));
   }
 }
 

@@ -9,6 +9,7 @@ const REWORDINGS: [RegExp, string][] = [
   [/--dispatch\b/g, "Dispatch"],
   [/--gpu-id\b/g, "GPU"],
   [/--kernel(?![\w-])/g, "Kernel"],
+  [/; --step-range names a range/g, ""],
   [/--member\b/g, "Job"],
   [/--rank wants a whole number from 0 up/g, "Rank takes the number of one rank"],
   [/--rank(?![\w-])/g, "the field Rank"],

@@ -8,6 +8,7 @@ import { awaiting, fold, note } from "../ui/blocks";
 import { type Child, h } from "../ui/dom";
 import { jobsWith } from "../ui/links";
 import { dataTable } from "../ui/table";
+import { advice } from "../views/advice";
 import type { Finding } from "./model";
 
 /** Of the ranks or hosts of one finding. The view of ranks has them all. */
@@ -16,16 +17,22 @@ const NAME_LENGTH = 44;
 
 /** What a diagnosis is of, so that its links stay with the same job and steps. */
 export class Evidence {
+  /** Draws a sentence, with links in place of the commands that it names. */
+  readonly text: (sentence: string) => Child;
+
   constructor(
     private readonly selection: Selection,
-    private readonly stepRanges: string[],
-  ) {}
+    readonly stepRanges: string[],
+    readonly hasShards: boolean,
+  ) {
+    this.text = advice(selection);
+  }
 
   timeline(params: Params): string | undefined {
     return this.link("timeline", { "step-range": this.stepRanges, ...params }, "timeline");
   }
 
-  whatIf(params: Params): string | undefined {
+  private whatIf(params: Params): string | undefined {
     return this.link("what-if", { "step-range": this.stepRanges, ...params });
   }
 
@@ -80,7 +87,7 @@ export class Evidence {
   private rows(title: string, ids: string[], keep = (table: Table): Table => table): Child {
     const tablesIn = (report: Report): Table[] =>
       ids.map((id) => keep(tableOf(report, id))).filter((table) => table.rows.length > 0);
-    if (boot.report && tablesIn(boot.report).length === 0) return undefined;
+    if (!this.hasShards || (boot.report && tablesIn(boot.report).length === 0)) return undefined;
     const load = async (): Promise<Child> => {
       const tables = tablesIn(await loadReport("report", this.selection.query("member", "arch")));
       return tables.length === 0
@@ -93,6 +100,8 @@ export class Evidence {
   /** A file has a view only if it holds the table `saved`. An earlier choice of rank or kernel goes. */
   private link(view: string, params: Params, saved = ""): string | undefined {
     if (offline && !(boot.report && findTable(boot.report, saved))) return undefined;
+    // The ranks are drawn from the job's summary, which outlives its shards.
+    if (!this.hasShards && view !== "ranks") return undefined;
     return this.selection.link(view, { ...onlyKernel(), rank: undefined, ...params });
   }
 }

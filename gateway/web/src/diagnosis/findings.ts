@@ -1,7 +1,6 @@
 // The findings of a diagnosis: each with its gain, how it was seen, what to try and its evidence.
 import { duration, percent, shortName } from "../format";
 import { type Child, h, styled } from "../ui/dom";
-import { markedText } from "../views/tables";
 import type { Evidence } from "./evidence";
 import { causeColour } from "./kinds";
 import type { Diagnosis, Finding } from "./model";
@@ -44,8 +43,8 @@ function explanation(finding: Finding, evidence: Evidence): HTMLElement {
     h(
       "dl",
       { class: "prose" },
-      row("How it was seen", h("dd", {}, markedText(finding.evidence))),
-      row("What to try", h("dd", {}, markedText(finding.advice))),
+      row("How it was seen", h("dd", {}, evidence.text(finding.evidence))),
+      row("What to try", h("dd", {}, evidence.text(finding.advice))),
       links.childElementCount > 0 && row("Look further", links),
     ),
     evidence.figures(finding),

@@ -122,8 +122,7 @@ export function readDiagnoses(report: Report): JobDiagnosis[] {
     job: row.text("Job"),
     ranks: row.number("Ranks"),
     markedSteps: row.flag("Marked_Steps"),
-    hasDependencies:
-      !row.flag("Under_Counters") && (row.flag("Host_Calls") || row.flag("Tied_Ranks")),
+    hasDependencies: row.flag("Has_Dependencies"),
     phases: (phases.get(row.text("Job")) ?? []).map(readPhase),
   }));
 }

@@ -6,20 +6,21 @@ import { type Diagnosis, type JobDiagnosis, readDiagnoses } from "../diagnosis/m
 import { pathBar, pathKey } from "../diagnosis/path_bar";
 import { counted, duration, percent, threeDigits } from "../format";
 import { type Report, type Row, type Table, tableOf } from "../report";
-import { linkHere, navigate, pick } from "../route";
+import { linkHere, navigate } from "../route";
 import type { Selection } from "../selection";
 import { badge, card, note, type Tone, warnings } from "../ui/blocks";
 import { type Choice, segmented, textFilter, toolbar } from "../ui/controls";
 import { type Child, h } from "../ui/dom";
 import { dataTable } from "../ui/table";
 import { withRows } from "./tables";
-import { whenMerged } from "./unmerged_job";
+import { whenMerged } from "./stored_job";
 
 const TONES: Record<string, Tone> = { healthy: "good", findings: "bad", inconclusive: "warn" };
+const DROPPED =
+  "The server has dropped this job's shards for their age, so its timeline, kernels and forecasts are gone.";
 
-export function loadDiagnosis(selection: Selection, params: URLSearchParams): Promise<Report> {
-  const query = { ...selection.query("member", "arch"), ...pick(params, "step-range") };
-  return loadReport("diagnose", query);
+export function loadDiagnosis(selection: Selection, stepRanges: string[]): Promise<Report> {
+  return loadReport("diagnose", { ...selection.query("member", "arch"), "step-range": stepRanges });
 }
 
 export function stepRangeField(): HTMLElement {
@@ -57,9 +58,12 @@ function stepFigures(job: JobDiagnosis, part: Diagnosis): HTMLElement {
   );
 }
 
-function verdictCard(job: JobDiagnosis, part: Diagnosis, params: URLSearchParams): HTMLElement {
-  const asksForSteps = !offline && (!job.markedSteps || params.has("step-range"));
-  const limits = part.limits.map((limit) => h("li", {}, limit));
+function verdictCard(job: JobDiagnosis, part: Diagnosis, evidence: Evidence): HTMLElement {
+  const asksForSteps =
+    !offline && evidence.hasShards && (!job.markedSteps || evidence.stepRanges.length > 0);
+  const limits = part.limits
+    .concat(evidence.hasShards ? [] : [DROPPED])
+    .map((limit) => h("li", {}, evidence.text(limit)));
   return h(
     "section",
     { class: `card verdict ${TONES[part.verdict] ?? "plain"}` },
@@ -132,11 +136,10 @@ function phasesCard(report: Report, job: JobDiagnosis): Child {
 function jobDiagnosis(
   report: Report,
   job: JobDiagnosis,
-  selection: Selection,
+  evidence: Evidence,
   params: URLSearchParams,
 ): Child {
   const part = job.phases.find(({ phase }) => phase === params.get("phase")) ?? job;
-  const evidence = new Evidence(selection, params.getAll("step-range"));
   const phases = job.phases.map(({ phase }): Choice => [phase, phase]);
   return [
     phases.length > 1 &&
@@ -145,8 +148,8 @@ function jobDiagnosis(
           navigate({ phase }),
         ),
       ),
-    verdictCard(job, part, params),
-    warnings(report.warnings),
+    verdictCard(job, part, evidence),
+    warnings(report.warnings, evidence.text),
     phasesCard(report, job),
     card(
       ["Critical path", h("small", {}, "the chain of work that decides how long a step takes")],
@@ -165,7 +168,7 @@ function jobDiagnosis(
   ];
 }
 
-function diagnoses(report: Report, selection: Selection, params: URLSearchParams): Child {
+function diagnoses(report: Report, evidence: Evidence, params: URLSearchParams): Child {
   const jobs = readDiagnoses(report);
   // A file cannot change its selection, but it holds every job of its bundle.
   const parameter = offline ? "job" : "member";
@@ -179,12 +182,12 @@ function diagnoses(report: Report, selection: Selection, params: URLSearchParams
     );
     return [
       jobs.length > 1 && h("h2", { class: "section" }, back, ` › ${chosen.job}`),
-      jobDiagnosis(report, chosen, selection, params),
+      jobDiagnosis(report, chosen, evidence, params),
     ];
   }
   const columns = ["Job", "Step(ms)", "Ranks", "MFU(%)", "Replay_Error(%)"];
   return [
-    warnings(report.warnings),
+    warnings(report.warnings, evidence.text),
     card(
       [counted(jobs.length, "job"), h("small", {}, "open one for its critical path and findings")],
       partTable(tableOf(report, "step"), jobs, columns, (job) => linkHere({ [parameter]: job })),
@@ -193,7 +196,9 @@ function diagnoses(report: Report, selection: Selection, params: URLSearchParams
 }
 
 export function diagnosisView(selection: Selection, params: URLSearchParams): Child {
-  return whenMerged(selection, async () =>
-    diagnoses(await loadDiagnosis(selection, params), selection, params),
-  );
+  const stepRanges = params.getAll("step-range");
+  return whenMerged(selection, async (job) => {
+    const evidence = new Evidence(selection, stepRanges, job?.hasShards ?? true);
+    return diagnoses(await loadDiagnosis(selection, stepRanges), evidence, params);
+  });
 }

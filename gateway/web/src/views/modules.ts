@@ -48,16 +48,7 @@ function modules(table: Table, marked: string | undefined): Child {
     }),
     treeTable(table, {
       nameColumn: "Module",
-      columns: [
-        "Module",
-        "Percent",
-        "Sum(ns)",
-        "Self(ns)",
-        "Backward(ns)",
-        "Calls",
-        "Kernels",
-        "Host(ns)",
-      ],
+      columns: ["Percent", "Sum(ns)", "Self(ns)", "Backward(ns)", "Calls", "Kernels", "Host(ns)"],
       reveal: marked,
     }),
   );

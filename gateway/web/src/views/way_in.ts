@@ -1,25 +1,36 @@
 // #/job?source=..., the link to a job as a whole. It leads on to the view that says most about it.
+import { RequestError } from "../backend";
 import { readDiagnoses } from "../diagnosis/model";
 import { linkTo } from "../route";
 import { Selection } from "../selection";
 import { type Child, h } from "../ui/dom";
 import { loadDiagnosis } from "./diagnosis";
 import { sourceName } from "./source";
-import { lacksData, reasonToWait, whenMerged } from "./unmerged_job";
+import { type StoredJob, whenMerged } from "./stored_job";
 
 /** Any other parameter is a filter or a baseline, which the overview shows. */
 const OF_WHOLE_JOB = ["source", "team"];
 
-/** Counters, or kernels alone, do not show what a step waits for. Their answer is in the kernels. */
-async function openingView(selection: Selection, params: URLSearchParams): Promise<string> {
-  if ([...params.keys()].some((name) => !OF_WHOLE_JOB.includes(name))) return "overview";
+async function anyHasDependencies(selection: Selection): Promise<boolean> {
   try {
-    const jobs = readDiagnoses(await loadDiagnosis(selection, params));
-    return jobs.some((job) => job.hasDependencies) ? "diagnosis" : "overview";
+    const jobs = readDiagnoses(await loadDiagnosis(selection, []));
+    return jobs.some((job) => job.hasDependencies);
   } catch (error) {
-    if (lacksData(error) && (await reasonToWait(selection)) === undefined) return "overview";
+    // The server has the source, but finds no times in it.
+    if (error instanceof RequestError && error.status === 422) return false;
     throw error;
   }
+}
+
+/** Counters, or kernels alone, do not show what a step waits for. Their answer is in the kernels. */
+async function openingView(
+  selection: Selection,
+  params: URLSearchParams,
+  job?: StoredJob,
+): Promise<string> {
+  if ([...params.keys()].some((name) => !OF_WHOLE_JOB.includes(name))) return "overview";
+  if (job?.hasDependencies ?? (await anyHasDependencies(selection))) return "diagnosis";
+  return job?.hasShards === false ? "ranks" : "overview";
 }
 
 export function wayIn(params: URLSearchParams): Child {
@@ -29,8 +40,8 @@ export function wayIn(params: URLSearchParams): Child {
   document.title = `${title} · purlin`;
   return [
     h("div", { class: "heading" }, h("h1", {}, title)),
-    whenMerged(selection, async () => {
-      const view = await openingView(selection, params);
+    whenMerged(selection, async (job) => {
+      const view = await openingView(selection, params, job);
       // It takes this address's place in the history, so that Back leaves the job.
       if (location.hash === address) location.replace(linkTo(view, {}, params));
       return h("div", { "aria-busy": "true" });
