@@ -25,41 +25,40 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
 
 }  // namespace
 
-WorkerListing::WorkerListing(Catalogue& catalogue, std::string address, FileStore* files)
-    : catalogue_(catalogue), address_(std::move(address)), files_(files) {
+WorkerListing::WorkerListing(Catalogue& catalogue, LiveWorker worker, FileStore* files)
+    : catalogue_(catalogue), worker_(std::move(worker)), files_(files) {
   renewal_.emplace(kListingPause, [this] { Renew(); });
 }
 
 WorkerListing::~WorkerListing() {
   renewal_.reset();
   // Otherwise it goes with the lease.
-  catalogue_.Commit(Transaction().Delete(keys::kWorkers + address_)).IgnoreError();
-  if (noted_) ForgetUnlistedWorker(*files_, address_).IgnoreError();
+  catalogue_.Commit(EndOfListing(worker_.address)).IgnoreError();
+  if (noted_) ForgetUnlistedWorker(*files_, worker_.address).IgnoreError();
 }
 
 // The first round takes the key over from an earlier process at this address, whose lease may still
 // run. Later ones put it back if this process was cut off for a while.
 void WorkerListing::Renew() {
-  const std::string key = keys::kWorkers + address_;
+  const std::string key = keys::kWorkers + worker_.address;
   if (const absl::StatusOr<Entry> entry = catalogue_.Get(key);
       listed_ && (!entry.ok() || entry->exists())) {
     return;
   }
-  const absl::Status status = catalogue_.Commit(Transaction().Put(key, address_)).status();
+  const absl::Status status = catalogue_.Commit(ListingOf(worker_)).status();
   listed_ = status.ok();
   if (files_ != nullptr && IsOutOfSpace(status)) {
-    noted_ |= NoteUnlistedWorker(*files_, address_).ok();
+    noted_ |= NoteUnlistedWorker(*files_, worker_.address).ok();
   } else if (listed_ && noted_) {
-    noted_ = !ForgetUnlistedWorker(*files_, address_).ok();
+    noted_ = !ForgetUnlistedWorker(*files_, worker_.address).ok();
   }
 }
 
 absl::StatusOr<std::vector<std::string>> ListWorkers(Catalogue& catalogue) {
+  ASSIGN_OR_RETURN(std::vector<LiveWorker> workers, ListLiveWorkers(catalogue));
   std::vector<std::string> addresses;
-  RETURN_IF_ERROR(catalogue.ForEach(keys::kWorkers, [&](const Entry& entry) {
-    addresses.push_back(entry.value);
-    return absl::OkStatus();
-  }));
+  addresses.reserve(workers.size());
+  for (LiveWorker& worker : workers) addresses.push_back(std::move(worker.address));
   return addresses;
 }
 
@@ -78,7 +77,11 @@ Result WorkerPool::FirstThatAnswers(const std::string& key, Call call) {
       result = WithContext(status, "no worker is free");
     }
   }
-  return result;
+  if (!tried.empty()) return result;
+  ASSIGN_OR_RETURN(const std::vector<std::string> old, ListWorkersOfFirstRelease(catalogue_));
+  if (old.empty()) return result;
+  return absl::UnavailableError(
+      "the only workers are of the first release; upgrade one of them, or ask it directly");
 }
 
 class WorkerPool::Team : public TeamWorker {
@@ -165,7 +168,11 @@ absl::StatusOr<std::vector<std::string>> WorkerPool::InOrderFor(const std::strin
   if (const auto now = std::chrono::steady_clock::now();
       list_again || now - listed_ > kListingPause) {
     lock.unlock();
-    ASSIGN_OR_RETURN(addresses, ListWorkers(catalogue_));
+    ASSIGN_OR_RETURN(const std::vector<LiveWorker> workers, ListLiveWorkers(catalogue_));
+    addresses.clear();
+    for (const LiveWorker& worker : workers) {
+      if (!worker.is_of_first_release()) addresses.push_back(worker.address);
+    }
     // Only as a last resort, since it takes requests to the store.
     if (list_again && options_.files != nullptr) {
       for (std::string& address :

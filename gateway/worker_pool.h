@@ -2,7 +2,7 @@
 //
 // An analysis goes to the worker that ranks highest for its first source, so that each worker's
 // results cover their own share of the jobs, and few move when a worker comes or goes. If that one
-// fails, it goes to the next.
+// fails, it goes to the next. Workers of the first release are passed nothing.
 #pragma once
 
 #include <chrono>
@@ -19,6 +19,7 @@
 #include "proto/tls.h"
 #include "store/catalogue.h"
 #include "store/file_store.h"
+#include "store/live_workers.h"
 
 namespace purlin {
 
@@ -26,14 +27,14 @@ namespace purlin {
 // leaves a note in `files` (store/unlisted_workers.h).
 class WorkerListing {
  public:
-  WorkerListing(Catalogue& catalogue, std::string address, FileStore* files = nullptr);
+  WorkerListing(Catalogue& catalogue, LiveWorker worker, FileStore* files = nullptr);
   ~WorkerListing();
 
  private:
   void Renew();
 
   Catalogue& catalogue_;
-  const std::string address_;
+  const LiveWorker worker_;
   FileStore* const files_;
   bool listed_ = false;
   bool noted_ = false;

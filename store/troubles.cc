@@ -6,6 +6,7 @@
 
 #include "base/strings.h"
 #include "store/keys.h"
+#include "store/live_workers.h"
 
 namespace purlin {
 namespace {
@@ -25,6 +26,9 @@ constexpr const char* kRemedyForEtcd =
 constexpr const char* kRemedyForBucket =
     "Bring the store back, or mend what it objects to. Agents keep their captures meanwhile, and "
     "the server resumes by itself.";
+constexpr const char* kRemedyForOldWorker =
+    "Upgrade the servers before any agent or client. Until then, new servers pass nothing to old "
+    "workers, and --retain-shards drops nothing.";
 constexpr const char* kRemedyForDamage =
     "Put the files back from a backup, or push the job again with --replace, or remove it.";
 
@@ -82,6 +86,18 @@ absl::StatusOr<std::vector<Trouble>> FindDamagedJobs(const Store& store) {
   return troubles;
 }
 
+absl::StatusOr<std::vector<Trouble>> FindOldWorkers(const Store& store) {
+  std::vector<Trouble> troubles;
+  if (!store.in_cluster()) return troubles;
+  ASSIGN_OR_RETURN(const std::vector<std::string> old, ListWorkersOfFirstRelease(*store.catalogue));
+  if (old.empty()) return troubles;
+  troubles.push_back({std::string(Trouble::kOldWorker),
+                      StrCat("the cluster has ", Counted(std::ssize(old), "worker"),
+                             " of the first release: ", ListSome(old, 8)),
+                      kRemedyForOldWorker});
+  return troubles;
+}
+
 bool HasKind(const std::vector<Trouble>& troubles, std::string_view kind) {
   return std::ranges::count(troubles, kind, &Trouble::kind) > 0;
 }
@@ -100,6 +116,8 @@ absl::StatusOr<std::vector<Trouble>> FindTroubles(const Store& store) {
     return absl::OkStatus();
   }));
   for (Trouble& trouble : FindBucketFailure(store)) troubles.push_back(std::move(trouble));
+  ASSIGN_OR_RETURN(const std::vector<Trouble> old, FindOldWorkers(store));
+  troubles.insert(troubles.end(), old.begin(), old.end());
   ASSIGN_OR_RETURN(const std::vector<Trouble> damaged, FindDamagedJobs(store));
   troubles.insert(troubles.end(), damaged.begin(), damaged.end());
   return troubles;
@@ -125,6 +143,7 @@ void TroubleWatch::Look() {
   if (!bucket.empty()) store_.files->store().StampOf("jobs/identity");
   if (const auto damaged = FindDamagedJobs(store_); damaged.ok())
     LogChanges(*damaged, logged_damage_);
+  if (const auto old = FindOldWorkers(store_); old.ok()) LogChanges(*old, logged_old_workers_);
 }
 
 void TroubleWatch::LogChanges(const std::vector<Trouble>& troubles, Endings& logged) const {

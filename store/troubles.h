@@ -1,5 +1,6 @@
-// What is wrong with a store and needs a person: a full disk, a full etcd, a failing bucket, or
-// damaged files. `jobs health`, the log and /metrics all tell of the same troubles.
+// What is wrong with a store and needs a person: a full disk, a full etcd, a failing bucket,
+// damaged files, or an unfinished upgrade. `jobs health`, the log and /metrics all tell of the same
+// troubles.
 #pragma once
 
 #include <atomic>
@@ -21,6 +22,7 @@ struct Trouble {
   static constexpr std::string_view kSharedDiskFull = "shared_disk_full";
   static constexpr std::string_view kEtcdFull = "etcd_full";
   static constexpr std::string_view kBucketFailing = "bucket_failing";
+  static constexpr std::string_view kOldWorker = "old_worker";
   static constexpr std::string_view kDamagedJob = "damaged_job";
 
   std::string kind;
@@ -64,6 +66,7 @@ class TroubleWatch {
   Endings logged_full_;
   Endings logged_bucket_;
   Endings logged_damage_;
+  Endings logged_old_workers_;
   bool published_ = false;
   std::optional<Periodic> looking_;
 };

@@ -172,7 +172,10 @@ absl::Status Server::Listen() {
                    HttpServer::Start(options_.http, options_.tls, RoutesOf(std::move(site))));
   options_.http.port = http_->port();
 
-  if (worker_) listing_.emplace(*store_.catalogue, options_.advertised, &store_.files->store());
+  if (worker_) {
+    listing_.emplace(*store_.catalogue, LiveWorker{options_.advertised, options_.worker.build},
+                     &store_.files->store());
+  }
   if (options_.has_gateway) indexing_.emplace(kIndexingPause, [this] { RefreshIndex(); });
   return absl::OkStatus();
 }

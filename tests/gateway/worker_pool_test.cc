@@ -2,7 +2,6 @@
 
 #include "base/strings.h"
 #include "proto/rpc/server.h"
-#include "store/keys.h"
 #include "store/rocks_catalogue.h"
 #include "tests/support/testing.h"
 
@@ -18,7 +17,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> StartNamed(const std::string& name) {
 
 absl::Status List(Catalogue& catalogue, const RpcServer& server) {
   const std::string address = StrCat("127.0.0.1:", server.port());
-  return catalogue.Commit(Transaction().Put(keys::kWorkers + address, address)).status();
+  return catalogue.Commit(ListingOf({address, "build"})).status();
 }
 
 TEST(WorkerPoolTest, ReachesAWorkerThatJoinedAfterItsLastListing) {
