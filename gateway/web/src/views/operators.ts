@@ -1,16 +1,16 @@
 // Where a trace's time goes: its parts, the call tree, and simulated times.
-import { loadReport, offline, request } from "../backend";
+import { loadReport, offline } from "../backend";
 import { barChart } from "../charts/bars";
 import { duration, percent } from "../format";
 import { findTable, numbers, type Report, type Table, tableOf, texts } from "../report";
 import type { Params } from "../route";
 import { onlyKernel, type Selection } from "../selection";
-import { awaiting, card, dialog, note, warnings } from "../ui/blocks";
+import { awaiting, card, note, warnings } from "../ui/blocks";
 import { kernelName } from "../ui/cells";
-import { button } from "../ui/controls";
-import { type Child, download, h, styled } from "../ui/dom";
+import { type Child, h, styled } from "../ui/dom";
 import { treeTable } from "../ui/tree";
 import { advice } from "./advice";
+import { perfettoButton } from "./perfetto";
 import { sourceName } from "./source";
 import { otherTables, tableCard } from "./tables";
 
@@ -114,27 +114,6 @@ function queryOf(selection: Selection): Params {
   return selection.query("member", "rank", "arch");
 }
 
-function perfettoButton(selection: Selection): HTMLElement {
-  const save = async (): Promise<void> => {
-    control.disabled = true;
-    try {
-      const response = await request("report", {
-        ...queryOf(selection),
-        "perfetto-trace": "true",
-        attachment: "true",
-      });
-      download(`${sourceName(selection.source)}.pftrace`, await response.blob());
-    } catch (error) {
-      dialog("No trace", error instanceof Error ? error.message : "");
-    }
-    control.disabled = false;
-  };
-  const control = button("Download for Perfetto", () => void save(), {
-    title: "One trace of the chosen ranks, for Perfetto's viewer",
-  });
-  return control;
-}
-
 function operators(report: Report, selection: Selection): Child {
   const trees = ["operator_tree", "range_tree"].map((id) => findTable(report, id));
   return [
@@ -148,7 +127,10 @@ function operators(report: Report, selection: Selection): Child {
 }
 
 export function operatorsControls(selection: Selection): Child {
-  return [h("span", { class: "spacer" }), perfettoButton(selection)];
+  return [
+    h("span", { class: "spacer" }),
+    perfettoButton(() => queryOf(selection), sourceName(selection.source)),
+  ];
 }
 
 export function operatorsView(selection: Selection, params: URLSearchParams): Child {
