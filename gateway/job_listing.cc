@@ -73,7 +73,8 @@ absl::StatusOr<Report> ShowJob(const ListingContext& listing, const std::string&
   for (const pb::Property& label : job.settings().labels())
     labels.rows.push_back({label.name(), label.value()});
   labels.hidden = labels.rows.empty();
-  if (!job.has_revision()) return report;
+  ASSIGN_OR_RETURN(const PagingOptions paging, kPagingFlags.Read(listing.flags));
+  if (!job.has_revision() || paging.limit == 0) return report;
 
   pb::SourceSummary source;
   pb::Summary& summary = *source.add_jobs()->mutable_summary();

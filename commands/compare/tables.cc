@@ -92,7 +92,12 @@ void AddChanges(std::span<const Comparison> comparisons, Report& report) {
                                   {"Share(%)"},
                                   {"Was", Style::kName, true},
                                   {"Paired_By", Style::kPlain, true},
-                                  {"Evidence", Style::kProse, true}});
+                                  {"Evidence", Style::kProse, true},
+                                  {"Mean_Before(ns)", Style::kNanoseconds, true},
+                                  {"Mean_After(ns)", Style::kNanoseconds, true}});
+  table.note =
+      "Before and After are trimmed means, so they can differ from sum over count: each rank's "
+      "slowest few launches are cut down to the next slowest, and with steps, set-up is left out.";
   std::vector<std::pair<const Comparison*, const KernelChange*>> rows;
   for (const Comparison& each : comparisons) {
     for (const KernelChange& kernel : each.kernels) rows.emplace_back(&each, &kernel);
@@ -109,14 +114,15 @@ void AddChanges(std::span<const Comparison> comparisons, Report& report) {
     const Change& change = kernel->change;
     const std::optional<Rename>& rename = kernel->rename;
     changed += change.verdict != Verdict::kSame ? 1 : 0;
-    table.rows.push_back({comparison->run->name, kernel->name, NameOf(change.verdict),
-                          time(kernel->before), time(kernel->after), change.percent, change.low,
-                          change.high, WholeIfExact(kernel->before.launches),
-                          WholeIfExact(kernel->after.launches), InMilliseconds(kernel->added_ns()),
-                          100 * kernel->after.total / comparison->run->times.busy(),
-                          rename ? Cell(rename->old_name) : Cell(),
-                          rename ? Cell(PairedBy(*rename)) : Cell(),
-                          TextOrNull(EvidenceText(*kernel))});
+    table.rows.push_back(
+        {comparison->run->name, kernel->name, NameOf(change.verdict), time(kernel->before),
+         time(kernel->after), change.percent, change.low, change.high,
+         WholeIfExact(kernel->before.launches), WholeIfExact(kernel->after.launches),
+         InMilliseconds(kernel->added_ns()),
+         100 * kernel->after.total / comparison->run->times.busy(),
+         rename ? Cell(rename->old_name) : Cell(), rename ? Cell(PairedBy(*rename)) : Cell(),
+         TextOrNull(EvidenceText(*kernel)), kernel->before.total / kernel->before.launches,
+         kernel->after.total / kernel->after.launches});
   }
   table.shown_rows = std::clamp<int64_t>(changed + 3, kShownKernels, kShownChanges);
   table.hidden = rows.empty();

@@ -18,14 +18,14 @@ absl::Status CheckAllTaken(const Parameters& left, std::string_view usage) {
   return left.empty() ? absl::OkStatus() : InvalidArgument("%s, not '%s'", usage, left[0].first);
 }
 
-// For each job, its weight, if one is given.
+// For each job, its weight, unless that is empty or "auto".
 absl::StatusOr<std::vector<std::optional<double>>> ParseWeights(std::span<const std::string> texts,
                                                                 std::span<const std::string> jobs) {
   if (!texts.empty() && texts.size() != jobs.size())
     return InvalidArgument("give a weight for every job, or for none");
   std::vector<std::optional<double>> weights(jobs.size());
   for (size_t i = 0; i < texts.size(); ++i) {
-    if (texts[i].empty()) continue;
+    if (texts[i].empty() || texts[i] == "auto") continue;
     weights[i] = ParseDouble(texts[i]);
     if (!weights[i])
       return InvalidArgument("the weight of '%s' must be a number, not '%s'", jobs[i], texts[i]);

@@ -216,6 +216,7 @@ describe("the site", { skip: !executablePath && "Chromium is not installed" }, (
     await click(page, "link", "synthetic-small");
     assert.equal(await page.locator(".chart canvas").count(), 2);
     assert.match(await rows(page, "regressions").innerText(), /synthetic-small-09/);
+    await click(page, "button", "Accept…");
     await click(page, "button", "Accept");
     await page.getByText("No open regression").waitFor();
     await finish(page);

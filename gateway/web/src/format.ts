@@ -23,6 +23,12 @@ export function cut(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1)}…` : text;
 }
 
+/** Long names often differ only at their ends. */
+export function cutInMiddle(text: string, length: number): string {
+  const kept = Math.max(1, Math.floor((length - 1) / 2));
+  return text.length > length ? `${text.slice(0, kept)}…${text.slice(-kept)}` : text;
+}
+
 /** Without an exponent: 1.7e-6 is "0.0000017". One that needs more than nine zeros is "~0". */
 function small(value: number): string {
   return Math.abs(value) < 1e-10 ? "~0" : twoDigits.format(value);

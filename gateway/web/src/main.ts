@@ -1,12 +1,13 @@
 // The frame around the views.
 import { boot, offline } from "./backend";
 import { drawHeader, header } from "./header";
-import { currentRoute, linkTo } from "./route";
+import { currentRoute, linkTo, pick } from "./route";
 import { linkToJob } from "./selection";
 import { behindSignIn } from "./sign_in";
 import { awaiting, emptyState } from "./ui/blocks";
 import { type Child, fill, h } from "./ui/dom";
 import { startTheme } from "./ui/theme";
+import { captureView } from "./views/capture";
 import { compareView } from "./views/compare";
 import { fleetView } from "./views/fleet";
 import { healthView } from "./views/health";
@@ -16,6 +17,7 @@ import { JOB_VIEWS } from "./views/job_views";
 import { jobsView } from "./views/jobs";
 import { savedSelection } from "./views/selection_bar";
 import { sourceName, sourceOf } from "./views/source";
+import { siteSqlView } from "./views/sql";
 import { tablesView } from "./views/tables";
 import { wayIn } from "./views/way_in";
 
@@ -31,6 +33,8 @@ const pages = new Map<string, Page>([
   ["history", { title: "History", draw: historyView, commands: ["regressions"] }],
   ["fleet", { title: "Fleet", draw: fleetView, commands: ["top"] }],
   ["health", { title: "Health", draw: healthView, commands: [] }],
+  ["sql", { title: "SQL", draw: siteSqlView, commands: [] }],
+  ["capture", { title: "Capture", draw: captureView, commands: [] }],
   ["compare", { title: "Comparison", draw: compareView, commands: ["compare", "check"] }],
 ]);
 
@@ -45,9 +49,11 @@ function link(text: string, href: string, current: boolean): HTMLElement {
 function topLinks(view: string, params: URLSearchParams): Child {
   if (boot.mode === "server") {
     const here = pages.has(view) && view !== "compare" ? view : "jobs";
-    return ["jobs", "history", "fleet", "health"].map((name) =>
-      link(pages.get(name)?.title ?? name, linkTo(name), name === here),
-    );
+    // A team that was chosen in one of these views stays chosen in the others.
+    const kept = here === view ? pick(params, "team") : {};
+    return [...pages]
+      .filter(([name]) => name !== "compare")
+      .map(([name, { title }]) => link(title, linkTo(name, kept), name === here));
   }
   const sources = boot.sources ?? [];
   if (offline || sources.length < 2) return undefined;

@@ -43,6 +43,11 @@ export function navigate(params: Params): void {
   location.hash = linkHere(params);
 }
 
+/** Draws the view again, as after a change on the server. */
+export function redraw(): void {
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
 /** Records a change that the view has drawn itself. */
 export function remember(params: Params): void {
   history.replaceState(null, "", linkHere(params));

@@ -5,6 +5,7 @@
 //   h("a", { href: selection.link("overview", onlyKernel(name)) }, "This kernel's counters");
 //   linkToJob({ source: "job:nightly-412", team, kernel: name });  // from outside the job
 import { boot, offline } from "./backend";
+import { caller } from "./caller";
 import { tableOf } from "./report";
 import { linkTo, type Params, pick } from "./route";
 
@@ -161,9 +162,9 @@ export function onlyRank(rank: number, member?: string): Params {
   return { rank: String(rank), offset: undefined, ...(member ? { member } : {}) };
 }
 
-/** The default team needs no naming. */
+/** The default team needs no naming, unless the user's own is another. */
 export function teamParam(team: string | undefined): string | undefined {
-  return team === "default" ? undefined : team;
+  return team === "default" && (caller()?.team ?? team) === team ? undefined : team;
 }
 
 /** A fresh selection, or the one that `--gui` was given. `kernel` is a whole name, and leads to that kernel's times and counters. */

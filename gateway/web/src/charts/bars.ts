@@ -1,6 +1,6 @@
 // Plain bars, lying or standing.
-import { cut, quantity, threeDigits } from "../format";
-import { Chart, tip, tooltip } from "./chart";
+import { cutInMiddle, quantity, threeDigits } from "../format";
+import { Chart, type Hovered, tip, tooltip } from "./chart";
 
 export interface BarSeries {
   name: string;
@@ -11,6 +11,8 @@ interface BarOptions {
   unit?: string;
   format?: (value: number) => string;
   stacked?: boolean;
+  /** Where a click on each bar leads. */
+  links?: (string | undefined)[];
 }
 
 export function compact(value: number): string {
@@ -31,39 +33,51 @@ export function barChart(
   const lanes = options.stacked ? 1 : series.length;
   const totals = labels.map((_, i) => series.reduce((sum, each) => sum + (each.values[i] ?? 0), 0));
   const height = 56 + (series.length > 1 ? 24 : 0) + labels.length * (12 + 14 * lanes);
-  return new Chart(description, height, (width) => ({
-    legend: { show: series.length > 1, selectedMode: false },
-    grid: { top: series.length > 1 ? 30 : 4, right: 70 },
-    xAxis: { type: "value", name: options.unit, nameGap: 26, axisLabel: { formatter: format } },
-    yAxis: {
-      type: "category",
-      inverse: true,
-      data: labels,
-      axisLabel: { interval: 0, formatter: (label: string) => cut(label, Math.floor(width / 19)) },
-    },
-    tooltip: tooltip(
-      ({ dataIndex }) =>
-        tip(
-          labels[dataIndex] ?? "",
-          series.map(({ name, values }) => [name, format(values[dataIndex] ?? NaN)]),
-        ),
-      "axis",
-    ),
-    series: series.map(({ name, values }, index) => ({
-      type: "bar",
-      name,
-      data: values,
-      stack: options.stacked ? "all" : undefined,
-      barMaxWidth: 16,
-      barGap: "10%",
-      label: {
-        show: !options.stacked || index === series.length - 1,
-        position: "right",
-        formatter: ({ dataIndex }: { dataIndex: number }) =>
-          format((options.stacked ? totals : values)[dataIndex] ?? NaN),
+  const follow = ({ dataIndex }: Hovered): void => {
+    const link = options.links?.[dataIndex];
+    if (link !== undefined) location.hash = link;
+  };
+  return new Chart(
+    description,
+    height,
+    (width) => ({
+      legend: { show: series.length > 1, selectedMode: false },
+      grid: { top: series.length > 1 ? 30 : 4, right: 70 },
+      xAxis: { type: "value", name: options.unit, nameGap: 26, axisLabel: { formatter: format } },
+      yAxis: {
+        type: "category",
+        inverse: true,
+        data: labels,
+        axisLabel: {
+          interval: 0,
+          formatter: (label: string) => cutInMiddle(label, Math.floor(width / 19)),
+        },
       },
-    })),
-  })).element;
+      tooltip: tooltip(
+        ({ dataIndex }) =>
+          tip(
+            labels[dataIndex] ?? "",
+            series.map(({ name, values }) => [name, format(values[dataIndex] ?? NaN)]),
+          ),
+        "axis",
+      ),
+      series: series.map(({ name, values }, index) => ({
+        type: "bar",
+        name,
+        data: values,
+        stack: options.stacked ? "all" : undefined,
+        barMaxWidth: 16,
+        barGap: "10%",
+        label: {
+          show: !options.stacked || index === series.length - 1,
+          position: "right",
+          formatter: ({ dataIndex }: { dataIndex: number }) =>
+            format((options.stacked ? totals : values)[dataIndex] ?? NaN),
+        },
+      })),
+    }),
+    follow,
+  ).element;
 }
 
 export interface ChartColumn {

@@ -1,6 +1,7 @@
 // Links to the stored jobs that have something. Without a server there are none, and the text stays.
 import { boot } from "../backend";
-import { linkTo, type Params } from "../route";
+import { caller } from "../caller";
+import { currentRoute, linkTo, type Params, pick } from "../route";
 import { type Child, h } from "./dom";
 
 /** The causes of a diagnosis (analysis/diagnose/diagnosis.h). */
@@ -18,7 +19,10 @@ export const CAUSES = [
 
 /** `filters` are flags of `purlin jobs`, such as { "kernel-name": name } or { label: "user=ann" }. */
 export function jobsWith(filters: Params): string | undefined {
-  return boot.mode === "server" ? linkTo("jobs", filters) : undefined;
+  if (boot.mode !== "server") return undefined;
+  // An admin looks in every team, and anyone else in the one that is in view.
+  const team = caller()?.allTeams ? {} : pick(currentRoute().params, "team");
+  return linkTo("jobs", { ...team, ...filters });
 }
 
 export function linkToJobs(text: Child, filters: Params, title: string): Child {

@@ -14,6 +14,12 @@ export interface Arrangement {
   matches?: (row: Row) => boolean;
 }
 
+/** How far the user has turned a table, and by which column it is sorted. */
+export interface TablePlace {
+  page?: number;
+  order?: { name: string; direction: number };
+}
+
 export interface TableOptions {
   pageSize?: number;
   /** The columns to show, in this order. By default, all that are not hidden. */
@@ -22,6 +28,10 @@ export interface TableOptions {
   render?: Record<string, (cell: Cell, row: Row) => Child>;
   /** A control in front of each row. */
   lead?: (row: Row) => Child;
+  /** Links and buttons after each row. */
+  actions?: (row: Row) => Child;
+  /** The table starts there and keeps it up to date, so that one drawn in its stead can go on. */
+  place?: TablePlace;
   heads?: Record<string, string>;
   /** By default, a table of several pages is. */
   searchable?: boolean;
@@ -91,11 +101,16 @@ export class DataTable {
         button(options.heads?.[column.name] ?? headOf(column), () => this.sortBy(column)),
       ),
     );
+    const { page = 0, order } = options.place ?? {};
+    const column = this.columns.find(({ name }) => name === order?.name);
+    this.page = page;
+    if (order && column) this.setOrder(column, order.direction);
+    const actions = options.actions && h("td");
     const lead = options.lead && h("td", { class: "lead" });
     const grid = h(
       "table",
       { "aria-label": table.title },
-      h("thead", {}, h("tr", {}, lead, this.heads)),
+      h("thead", {}, h("tr", {}, lead, this.heads, actions)),
       this.body,
     );
     this.element = h(
@@ -171,13 +186,16 @@ export class DataTable {
 
   private sortBy(column: ShownColumn): void {
     const first = column.numeric && column.style !== "identifier" ? -1 : 1;
-    const direction = this.order?.column === column ? -this.order.direction : first;
+    this.setOrder(column, this.order?.column === column ? -this.order.direction : first);
+    this.arrange();
+  }
+
+  private setOrder(column: ShownColumn, direction: number): void {
     this.order = { column, direction };
     this.heads.forEach((head, i) => {
       head.ariaSort =
         this.columns[i] !== column ? null : direction > 0 ? "ascending" : "descending";
     });
-    this.arrange();
   }
 
   private arrange(): void {
@@ -186,7 +204,7 @@ export class DataTable {
   }
 
   private drawRow(row: Row): HTMLElement {
-    const { lead, render } = this.options;
+    const { lead, render, actions } = this.options;
     const cells = this.columns.map((column) => {
       const cell = row[column.index] ?? null;
       const own = render && Object.hasOwn(render, column.name) ? render[column.name] : undefined;
@@ -196,10 +214,21 @@ export class DataTable {
         renderCell(cell, column.style, column.fractional);
       return h("td", { class: column.numeric ? "number" : `is-${column.style}` }, content);
     });
-    return h("tr", {}, lead && h("td", { class: "lead" }, lead(row)), cells);
+    return h(
+      "tr",
+      {},
+      lead && h("td", { class: "lead" }, lead(row)),
+      cells,
+      actions && h("td", {}, h("span", { class: "actions" }, actions(row))),
+    );
   }
 
   private draw(): void {
+    const { order, page } = this;
+    Object.assign(this.options.place ?? {}, {
+      page,
+      order: order && { name: order.column.name, direction: order.direction },
+    });
     const first = this.page * this.pageSize;
     const shown = this.rows.slice(first, first + this.pageSize);
     const none = h("td", { colspan: this.columns.length + 1, class: "muted" }, "No rows");

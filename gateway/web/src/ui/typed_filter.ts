@@ -2,7 +2,7 @@
 //
 // The field reports its change when the mouse button goes down. Drawing the view at that moment
 // would replace the thing under the pointer before the button comes up, and no click would follow.
-import { currentRoute, linkHere, linkTo, navigate, type Params, routeOf } from "../route";
+import { currentRoute, linkHere, linkTo, navigate, type Params, redraw, routeOf } from "../route";
 
 /** What the mouse button is down on. */
 let pressed: Element | undefined;
@@ -39,8 +39,7 @@ export function applyTyped(changes: Params): void {
   // If the click has changed the address, that draws the view.
   const drawAfterClick = (): void => {
     setTimeout(() => {
-      if (!signal.aborted && location.hash === address)
-        dispatchEvent(new HashChangeEvent("hashchange"));
+      if (!signal.aborted && location.hash === address) redraw();
     });
   };
   addEventListener("hashchange", () => waiting.abort(), { signal });

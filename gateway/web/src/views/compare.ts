@@ -1,7 +1,8 @@
 // From before to after: the parts of the change, then the kernels with their evidence.
-import { loadReport, offline } from "../backend";
+import { boot, loadReport, offline } from "../backend";
+import { teamInView } from "../caller";
 import { waterfall } from "../charts/waterfall";
-import { counted, shortName } from "../format";
+import { counted, duration, shortName } from "../format";
 import {
   cells,
   firstRow,
@@ -13,6 +14,7 @@ import {
   texts,
 } from "../report";
 import { navigate, pick } from "../route";
+import { linkToJob } from "../selection";
 import { awaiting, badge, card, note, type Tone, warnings } from "../ui/blocks";
 import { kernelName } from "../ui/cells";
 import { button, segmented } from "../ui/controls";
@@ -34,18 +36,33 @@ const COLUMNS = [
 
 function kernelTable(table: Table, more: string): HTMLElement {
   const [was, pairedBy] = [texts(table, "Was"), texts(table, "Paired_By")];
-  const withPairing = (name: unknown, row: Row): Child =>
-    was(row)
-      ? [
-          kernelName(String(name)),
-          h("small", { title: was(row) }, `was ${shortName(was(row))}; paired by ${pairedBy(row)}`),
-        ]
-      : undefined;
+  const withPairing = (name: unknown, row: Row): Child => {
+    const [kernel, source] = [String(name), texts(table, "Source")(row)];
+    // With a filter, the source is named like "job:a (rank 3)".
+    const to = { source: source.replace(/ \(rank \d+\)$/, ""), kernel, team: teamInView() };
+    const isThere = boot.mode === "server" && texts(table, "Verdict")(row) !== "gone";
+    return [
+      kernelName(kernel, isThere ? linkToJob(to) : undefined),
+      was(row) &&
+        h("small", { title: was(row) }, `was ${shortName(was(row))}; paired by ${pairedBy(row)}`),
+    ];
+  };
+  const withMean =
+    (side: string) =>
+    (trimmed: unknown, row: Row): Child => {
+      const mean = numbers(table, `Mean_${side}(ns)`)(row);
+      const differs = typeof trimmed === "number" && duration(mean) !== duration(trimmed);
+      return differs
+        ? [duration(trimmed), h("small", {}, `plain mean ${duration(mean)}`)]
+        : undefined;
+    };
   return dataTable(table, {
     columns: [...COLUMNS, more],
     pageSize: 15,
     render: {
       Kernel_Name: withPairing,
+      "Before(ns)": withMean("Before"),
+      "After(ns)": withMean("After"),
       Verdict: (verdict) => badge(String(verdict), TONES[String(verdict)]),
     },
   });
@@ -96,7 +113,19 @@ export function compareView(params: URLSearchParams): Child {
     ];
   };
   return [
-    !offline && h("p", { class: "subtitle" }, sources.map(sourceName).join(asRuns ? ", " : " → ")),
+    !offline &&
+      h(
+        "p",
+        { class: "subtitle" },
+        sources.map((source, i) => [
+          i > 0 && (asRuns ? ", " : " → "),
+          h(
+            "a",
+            { href: linkToJob({ source, team: params.get("team") ?? undefined }) },
+            sourceName(source),
+          ),
+        ]),
+      ),
     filters(
       sources.length > 2 &&
         segmented(

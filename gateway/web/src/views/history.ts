@@ -1,162 +1,152 @@
 // Every series, what regressed in it, and its runs with their change points.
-import { loadReport, offline, request } from "../backend";
-import { historyChart, type RunPoint } from "../charts/history";
-import { counted, shortName } from "../format";
-import { cells, numbers, type Report, type Row, type Table, tableOf, texts } from "../report";
+import { loadReport, offline } from "../backend";
+import { counted } from "../format";
+import { cells, type Report, type Row, type Table, tableOf, texts } from "../report";
 import { linkHere, linkTo, pick } from "../route";
-import { awaiting, badge, card, columns, dialog, emptyState, warnings } from "../ui/blocks";
-import { button, choiceFilter, textFilter } from "../ui/controls";
+import { linkToJob, teamParam } from "../selection";
+import { awaiting, badge, emptyState, warnings } from "../ui/blocks";
+import { kernelName } from "../ui/cells";
+import { textFilter } from "../ui/controls";
 import { type Child, h } from "../ui/dom";
-import { AGES } from "./fleet";
-import { filters, jobLink, teamParam } from "./source";
+import type { TableOptions } from "../ui/table";
+import { acceptButton, undoButton } from "./acceptance";
+import { filterChips, labelFilter, scopeOf, teamFilter, timeFilter } from "./job_filters";
+import { minuteOf } from "./job_table";
+import { changedLabelChips, labelChips } from "./labels";
+import { seriesCharts } from "./series_charts";
+import { filters, jobLink } from "./source";
 import { distinct, proseCard, tableCard, withRows } from "./tables";
 
-function seriesLink(table: Table): (name: unknown, row: Row) => Child {
-  const team = texts(table, "Team");
-  return (name, row) =>
-    !offline
-      ? h("a", { href: linkHere({ series: String(name), team: team(row) }) }, String(name))
-      : undefined;
-}
-
-function acceptButton(job: string, team: string): HTMLElement {
-  const accept = (): void => {
-    request("accept", { job, team: teamParam(team) }, "POST").then(
-      () => window.dispatchEvent(new Event("hashchange")),
-      (error: unknown) => dialog("Not accepted", error instanceof Error ? error.message : ""),
-    );
+/** The links that the tables of this view share. */
+function linksIn(table: Table): NonNullable<TableOptions["render"]> {
+  const [job, team] = [texts(table, "Job"), texts(table, "Team")];
+  const toJob = (name: unknown, row: Row): Child => jobLink(String(name), team(row));
+  return {
+    Series: (name, row) =>
+      offline
+        ? undefined
+        : h(
+            "a",
+            { class: "long", href: linkHere({ series: String(name), team: team(row) }) },
+            String(name),
+          ),
+    Job: toJob,
+    Latest_Job: toJob,
+    Kernel_Name: (kernel, row) =>
+      typeof kernel === "string" && job(row) && !offline
+        ? kernelName(kernel, linkToJob({ source: `job:${job(row)}`, team: team(row), kernel }))
+        : undefined,
   };
-  return button("Accept", accept, {
-    class: "small",
-    title: "Make this the new normal of the series",
-  });
 }
 
-function openRegressions(table: Table): Child {
-  const [job, previous, team] = [
-    texts(table, "Job"),
-    texts(table, "Previous_Job"),
-    texts(table, "Team"),
-  ];
+/** Those that began before the chosen time are open all the same. */
+function allOpen(report: Report): { open: Table; isEarlier: (row: Row) => boolean } {
+  const recent = tableOf(report, "regressions");
+  const earlier = new Set(tableOf(report, "earlier_regressions").rows);
+  return {
+    open: { ...recent, note: undefined, rows: [...recent.rows, ...earlier] },
+    isEarlier: (row) => earlier.has(row),
+  };
+}
+
+function openRegressions(report: Report, team: string[]): Child {
+  const { open: table, isEarlier } = allOpen(report);
+  const text = (name: string, row: Row): string => texts(table, name)(row);
   const why = (row: Row): string =>
     linkTo("compare", {
-      source: [`job:${previous(row)}`, `job:${job(row)}`],
-      team: teamParam(team(row)),
+      source: [`job:${text("Previous_Job", row)}`, `job:${text("Job", row)}`],
+      team: teamParam(text("Team", row)),
     });
-  return tableCard(
-    { ...table, note: undefined },
-    {
-      columns: [
-        "Series",
-        "Job",
-        "Kernel_Name",
-        "Change(%)",
-        "Job_Change(%)",
-        "GPU_Hours_Lost",
-        "Labels_Changed",
-        "Previous_Job",
-      ],
-      heads: { Job: "First slow job", Previous_Job: offline ? "Previous job" : "Actions" },
-      render: {
-        Series: seriesLink(table),
-        Job: (name, row) => jobLink(String(name), team(row)),
-        Kernel_Name: (name, row) => (name === null ? texts(table, "Cause")(row) : undefined),
-        Previous_Job: (_, row) =>
-          offline
-            ? undefined
-            : h(
-                "span",
-                { class: "actions" },
-                h("a", { href: why(row) }, "Why?"),
-                acceptButton(job(row), team(row)),
-              ),
-      },
-    },
-  );
-}
-
-function seriesCharts(report: Report): Child {
-  const [runs, kernels, open] = [
-    tableOf(report, "history"),
-    tableOf(report, "kernel_history"),
-    tableOf(report, "regressions"),
-  ];
-  const [job, time, labels, team] = [
-    texts(runs, "Job"),
-    texts(runs, "Time"),
-    texts(runs, "Labels"),
-    texts(runs, "Team"),
-  ];
-  const chart = (title: string, value: (row: Row) => number, changes: Table): HTMLElement => {
-    const slow = new Set(distinct(changes, "Job"));
-    const points = runs.rows.map((row): RunPoint => ({
-      job: job(row),
-      time: time(row),
-      labels: labels(row),
-      nanoseconds: value(row),
-      mark: slow.has(job(row))
-        ? "first slow"
-        : cells(runs, "Accepted")(row) === true
-          ? "accepted"
-          : "",
-      link: offline
-        ? undefined
-        : linkTo("job", { source: `job:${job(row)}`, team: teamParam(team(row)) }),
-    }));
-    return card(title, historyChart(title, points));
-  };
-  const perStep = runs.rows.some((row) => cells(runs, "Per_Step")(row) === true);
-  const windowed = runs.rows.some((row) => cells(runs, "Windowed")(row) === true);
-  const figure = windowed ? "GPU time for the same work" : "Elapsed GPU time";
-  const ofKernels = distinct(kernels, "Kernel_Name").map((name) => {
-    const own = withRows(kernels, "Kernel_Name", name);
-    const times = new Map(
-      own.rows.map((row) => [texts(own, "Job")(row), numbers(own, "Per_Launch(ns)")(row)]),
-    );
-    return chart(
-      `${shortName(name)}, per launch`,
-      (row) => times.get(job(row)) ?? NaN,
-      withRows(open, "Kernel_Name", name),
-    );
-  });
-  return columns(
-    chart(perStep ? "Time per step" : figure, numbers(runs, "Elapsed(ns)"), open),
-    ofKernels,
-  );
-}
-
-function seriesList(table: Table): Child {
+  const links = linksIn(table);
   return tableCard(table, {
-    columns: [
-      "Series",
-      ...(distinct(table, "Team").length > 1 ? ["Team"] : []),
-      "Open_Regressions",
-      "Runs",
-      "Latest_Job",
+    columns: ["Series", ...team, "Job", "Kernel_Name", "Change(%)", "Job_Change(%)"].concat(
+      "GPU_Hours_Lost",
+      "Labels_Changed",
+      offline ? "Previous_Job" : [],
+    ),
+    heads: { Job: "First slow job" },
+    render: {
+      ...links,
+      Job: (name, row) => [
+        links.Job?.(name, row),
+        isEarlier(row) && h("small", {}, "before the chosen time"),
+      ],
+      Kernel_Name: (name, row) =>
+        name === null ? text("Cause", row) : links.Kernel_Name?.(name, row),
+      Labels_Changed: (_, row) => changedLabelChips(cells(table, "Labels_Changed_JSON")(row)),
+    },
+    actions: (row) => !offline && [h("a", { href: why(row) }, "Why?"), acceptButton(table, row)],
+  });
+}
+
+function acceptances(table: Table, team: string[]): Child {
+  const links = linksIn(table);
+  return tableCard(table, {
+    columns: ["Series", ...team, "Job", "Kernel_Name", "Change(%)"],
+    heads: { Kernel_Name: "What" },
+    render: {
+      ...links,
+      Kernel_Name: (name, row) =>
+        name === null
+          ? texts(table, "Cause")(row) || "everything up to this job"
+          : links.Kernel_Name?.(name, row),
+    },
+    actions: (row) => undoButton(table, row),
+  });
+}
+
+/** Teams may each have a series of one name, and those have nothing to do with one another. */
+function eachTeamsSeries(report: Report): Child {
+  const history = tableOf(report, "history");
+  const teams = history.rows.length > 0 ? distinct(history, "Team") : [];
+  return teams.map((team) => {
+    const own = (table: Table): Table => withRows(table, "Team", team);
+    const runs = own(history);
+    return [
+      teams.length > 1 && h("h2", { class: "section" }, `Team ${team}`),
+      seriesCharts({
+        runs,
+        kernels: own(tableOf(report, "kernel_history")),
+        open: own(allOpen(report).open),
+        accepted: own(tableOf(report, "accepted")),
+      }),
+      tableCard(
+        { ...runs, rows: [...runs.rows].reverse() },
+        {
+          heads: { Time: "Time (UTC)" },
+          render: {
+            ...linksIn(runs),
+            Time: minuteOf,
+            Labels: (_, row) => labelChips(cells(runs, "Labels_JSON")(row)),
+          },
+        },
+      ),
+    ];
+  });
+}
+
+/** `someRuns` says that a filter hides runs, and so perhaps the change. */
+function seriesList(table: Table, team: string[], someRuns: boolean): Child {
+  const calm = (): Child => (someRuns ? badge("none in these runs") : badge("steady", "good"));
+  return tableCard(table, {
+    columns: ["Series", ...team, "Open_Regressions", "Runs", "Latest_Job"].concat(
       "Latest_Time",
       "Elapsed(ns)",
-    ],
+    ),
     render: {
-      Series: seriesLink(table),
-      Latest_Job: (name, row) => jobLink(String(name), texts(table, "Team")(row)),
+      ...linksIn(table),
       Latest_Time: (time) => String(time).slice(0, 10),
       Open_Regressions: (count) =>
-        count === 0 ? badge("steady", "good") : badge(counted(Number(count), "regression"), "bad"),
+        count === 0 ? calm() : badge(counted(Number(count), "regression"), "bad"),
     },
   });
 }
 
 export function historyView(params: URLSearchParams): Child {
   const content = async (): Promise<Child> => {
-    const report = await loadReport(
-      "regressions",
-      pick(params, "series", "since", "label", "between"),
-    );
-    const [all, runs, between] = [
-      tableOf(report, "series"),
-      tableOf(report, "history"),
-      tableOf(report, "between"),
-    ];
+    const asked = { ...scopeOf(params), ...pick(params, "series", "between") };
+    const report = await loadReport("regressions", asked);
+    const [all, between] = [tableOf(report, "series"), tableOf(report, "between")];
     if (all.rows.length === 0) {
       return [
         warnings(report.warnings),
@@ -168,27 +158,28 @@ export function historyView(params: URLSearchParams): Child {
         ),
       ];
     }
-    const runList = { ...runs, rows: [...runs.rows].reverse() };
+    const team = distinct(all, "Team").length > 1 ? ["Team"] : [];
+    const ofOneName = tableOf(report, "history").rows.length > 0;
     return [
       warnings(report.warnings),
       proseCard(tableOf(report, "findings")),
-      tableCard(between, { render: { Series: seriesLink(between) } }),
-      runs.rows.length > 0 && seriesCharts(report),
-      openRegressions(tableOf(report, "regressions")),
-      runs.rows.length > 0
-        ? tableCard(runList, {
-            render: { Job: (name, row) => jobLink(String(name), texts(runs, "Team")(row)) },
-          })
-        : seriesList(all),
+      tableCard(between, { render: linksIn(between) }),
+      openRegressions(report, team),
+      acceptances(tableOf(report, "accepted"), team),
+      ofOneName
+        ? eachTeamsSeries(report)
+        : seriesList(all, team, params.has("label") || params.has("until")),
     ];
   };
   return [
     filters(
-      textFilter("Series", "series", "all", 20),
-      choiceFilter("Changes of", "since", AGES),
-      textFilter("Label", "label", "gpu=MI300X", 16),
-      textFilter("Between", "between", "rocm=7.0,rocm=7.1", 22),
+      textFilter("Series", "series", "all", 16),
+      teamFilter(),
+      timeFilter("Changes of"),
+      labelFilter("gpu=MI300X"),
+      textFilter("Between", "between", "rocm=7.0,rocm=7.1", 20),
     ),
+    filterChips(params),
     awaiting(content),
   ];
 }

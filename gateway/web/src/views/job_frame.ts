@@ -7,6 +7,7 @@ import { awaiting } from "../ui/blocks";
 import { type Child, h } from "../ui/dom";
 import { selectionBar, selectionFields } from "./selection_bar";
 import { sourceName } from "./source";
+import { sourceFacts } from "./source_facts";
 
 export interface JobView {
   /** In the address. */
@@ -72,6 +73,7 @@ export function jobPage(view: JobView, tabs: JobView[], params: URLSearchParams)
           links.map(({ link }) => link),
         ),
     ),
+    sourceFacts(selection.source),
     toolbar,
     chips.element,
     hasKernelNumbers(selection)

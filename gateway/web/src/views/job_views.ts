@@ -9,6 +9,7 @@ import { operatorsControls, operatorsView } from "./operators";
 import { overviewControls, overviewView } from "./overview";
 import { ranksView } from "./ranks";
 import { rooflineControls, rooflineView } from "./roofline";
+import { jobSqlView } from "./sql";
 import { whatIfView } from "./what_if";
 
 /** A replay needs every rank, so it keeps them all. A file has only those that it was made with. */
@@ -31,4 +32,6 @@ export const JOB_VIEWS: JobView[] = [
   { name: "ranks", title: "Ranks", draw: ranksView, applies: ["member", "rank"], commands: ["ranks"] },
 
   { name: "what-if", title: "What if", draw: whatIfView, applies: REPLAYED, commands: ["forecast"], needs: ["forecast_step"] },
+
+  { name: "job-sql", title: "SQL", draw: jobSqlView, applies: ["member", "rank", "arch"], commands: [] },
 ];

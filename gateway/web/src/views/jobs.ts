@@ -1,178 +1,153 @@
 // The stored jobs, to open, compare or bundle.
-import { loadReport, request } from "../backend";
-import { counted, formatCell } from "../format";
-import { numbers, type Row, type Table, tableOf, texts } from "../report";
+import { loadReport } from "../backend";
+import { mayChange } from "../caller";
+import { formatCell } from "../format";
+import { type Report, type Row, type Table, tableOf, texts } from "../report";
 import { linkTo, navigate, pick } from "../route";
-import { awaiting, badge, card, dialog, emptyState, type Tone } from "../ui/blocks";
-import { button, choiceFilter, field, textFilter, toolbar } from "../ui/controls";
-import { type Child, h } from "../ui/dom";
-import { dataTable, type TableOptions } from "../ui/table";
-import { jobLink, teamParam } from "./source";
-import { tableCard } from "./tables";
+import { teamParam } from "../selection";
+import { awaiting, card, emptyState, warnings } from "../ui/blocks";
+import { chip } from "../ui/chip";
+import { button, type Choice, choiceFilter, textFilter, toolbar } from "../ui/controls";
+import { type Child, fill, h } from "../ui/dom";
+import { CAUSES } from "../ui/links";
+import { live } from "../ui/live";
+import { DataTable, type TablePlace } from "../ui/table";
+import { bundleList, editBundle } from "./bundles";
+import { firstPush } from "./first_push";
+import { filterChips, labelFilter, teamFilter, timeFilter } from "./job_filters";
+import { jobColumns } from "./job_table";
+import { clearTicks, isTicked, setTick, type Ticked, ticks } from "./ticks";
 
 const MOST_JOBS = 2000;
-const COLUMNS = [
-  "Job",
-  "Team",
-  "State",
-  "Ranks",
-  "Launches",
-  "Windowed",
-  "Time",
-  "Labels",
-  "Error",
-];
-const TONES: Record<string, Tone> = { done: "good", failed: "bad", open: "warn", merging: "warn" };
+const PAUSE_MS = { empty: 2000, filled: 10_000 };
+/** Filters that come with a link from another view. */
+const LINKED = { "kernel-name": "Kernel", family: "Family", host: "Host", gpu: "GPU" };
+const FILTERS = ["search", "kernel", "cause", "state", "label", "since", "until"].concat(
+  Object.keys(LINKED),
+);
 
-interface Picked {
-  name: string;
-  team: string;
-  time: string;
+/** The page and order of the latest list, for when it is drawn again or the user comes back. */
+let latest: { address: string; place: TablePlace } | undefined;
+
+function anyOf(values: string[]): Choice[] {
+  return [["", "any"], ...values.map((value): Choice => [value, value])];
 }
 
-export function jobColumns(table: Table): TableOptions {
-  const [team, labels] = [texts(table, "Team"), texts(table, "Labels")];
-  const [expected, missing] = [numbers(table, "Expected_Ranks"), numbers(table, "Missing_Ranks")];
-  const shown = (name: string): boolean =>
-    table.columns.some((column) => column.name === name && !column.hidden);
-  return {
-    columns: COLUMNS.filter(shown),
-    heads: { Time: "Time (UTC)" },
-    render: {
-      Job: (name, row) => jobLink(String(name), team(row)),
-      State: (state) => badge(String(state), TONES[String(state)]),
-      Ranks: (ranks, row) =>
-        missing(row) > 0
-          ? badge(`${formatCell(ranks)} of ${formatCell(expected(row))}`, "warn")
-          : undefined,
-      Time: (time) => String(time).slice(0, 16).replace("T", " "),
-      Labels: (_, row) =>
-        h(
-          "span",
-          { class: "chips" },
-          labels(row)
-            .split(", ")
-            .filter(Boolean)
-            .map((label) => h("span", { title: label }, label)),
-        ),
-    },
+/** The ticked jobs, and what can be done with them. `untick` tells of a change made here. */
+function tickBar(untick: () => void): Child {
+  const jobs = ticks();
+  const teams = [...new Set(jobs.map((job) => job.team))];
+  const [team = ""] = teams;
+  const compare = (): void => {
+    const source = jobs.map((job) => `job:${job.name}`);
+    location.hash = linkTo("compare", { source, team: teamParam(team) });
   };
-}
-
-function askForBundle(picked: Picked[]): void {
-  const name = h("input", { type: "text", required: true, size: 30 });
-  const problem = h("p", { class: "rise", role: "alert" });
-  const team = teamParam(picked[0]?.team ?? "default");
-  const onsubmit = (event: Event): void => {
-    event.preventDefault();
-    request("bundle", { name: name.value, job: picked.map((job) => job.name), team }, "POST").then(
-      () => (location.hash = linkTo("job", { source: `bundle:${name.value}`, team })),
-      (error: unknown) => (problem.textContent = error instanceof Error ? error.message : ""),
-    );
+  const bundle = (): void =>
+    editBundle({ team, weights: new Map(jobs.map((job) => [job.name, "1"])) });
+  const clear = (): void => {
+    clearTicks();
+    untick();
   };
-  dialog(
-    `Bundle ${counted(picked.length, "job")}`,
+  const tickChip = (job: Ticked): HTMLElement =>
+    chip(teams.length > 1 ? `${job.team}:` : "", job.name, `${job.team}, ${job.time}`, () => {
+      setTick(job, false);
+      untick();
+    });
+  const status =
+    teams.length > 1
+      ? "Tick jobs of one team."
+      : jobs.length > 0
+        ? `${jobs.length} ticked; the oldest is the baseline.`
+        : `Tick jobs to compare${mayChange() ? " or bundle" : ""} them.`;
+  return [
     h(
-      "form",
-      { class: "stack", onsubmit },
-      field("Name", name),
-      h("button", { class: "primary" }, "Create"),
-      problem,
+      "div",
+      { class: "actions" },
+      button("Compare", compare, {
+        class: "primary",
+        disabled: jobs.length < 2 || teams.length > 1,
+      }),
+      mayChange(teams[0]) && button("Bundle…", bundle, { disabled: teams.length !== 1 }),
+      h("span", { class: "muted", role: "status" }, status),
+      jobs.length > 0 && button("Clear the ticks", clear, { class: "quiet" }),
     ),
-  );
+    h(
+      "div",
+      { class: "selection", role: "group", "aria-label": "Ticked jobs" },
+      jobs.map(tickChip),
+    ),
+  ];
 }
 
-function jobList(table: Table): Child {
-  const picked = new Map<Row, Picked>();
+function jobList(table: Table, whenEmpty: Child): Child {
   const [name, team, time] = [texts(table, "Job"), texts(table, "Team"), texts(table, "Time")];
-  const inOrder = (): Picked[] => [...picked.values()].sort((a, b) => a.time.localeCompare(b.time));
-  const compare = button(
-    "Compare",
-    () => {
-      location.hash = linkTo("compare", {
-        source: inOrder().map((job) => `job:${job.name}`),
-        team: teamParam(inOrder()[0]?.team ?? ""),
-      });
-    },
-    { class: "primary" },
-  );
-  const bundle = button("Bundle…", () => askForBundle(inOrder()));
-  const status = h("span", { class: "muted", role: "status" });
-  const update = (): void => {
-    const teams = new Set(inOrder().map((job) => job.team)).size;
-    compare.disabled = picked.size < 2 || teams > 1;
-    bundle.disabled = teams !== 1;
-    status.textContent =
-      teams > 1
-        ? "Pick jobs of one team."
-        : picked.size > 0
-          ? `${picked.size} picked; the oldest is the baseline.`
-          : "Tick jobs to compare or bundle them.";
-  };
-  update();
-  const lead = (row: Row): Child =>
-    h("input", {
+  const lead = (row: Row): Child => {
+    const job = { name: name(row), team: team(row), time: time(row) };
+    const box = h("input", {
       type: "checkbox",
-      "aria-label": `Pick ${name(row)}`,
-      checked: picked.has(row),
+      "aria-label": `Pick ${job.name}`,
+      checked: isTicked(job),
       onchange: () => {
-        if (!picked.delete(row))
-          picked.set(row, { name: name(row), team: team(row), time: time(row) });
-        update();
+        setTick(job, box.checked);
+        drawBar();
       },
     });
+    return box;
+  };
   const note =
     table.total_rows === undefined
       ? undefined
-      : `The newest ${formatCell(table.rows.length)} of ${formatCell(table.total_rows)}; search for others.`;
-  return card(
-    undefined,
-    h("div", { class: "actions" }, compare, bundle, status),
-    dataTable({ ...table, note }, { ...jobColumns(table), lead, pageSize: 20, searchable: false }),
+      : `These are the first ${formatCell(table.rows.length)}; filter to find others.`;
+  if (latest?.address !== location.hash) latest = { address: location.hash, place: {} };
+  const list = new DataTable(
+    { ...table, note },
+    { ...jobColumns(table), lead, pageSize: 20, searchable: false, place: latest.place },
   );
+  const bar = h("div", { class: "stack ticks" });
+  const drawBar = (): void =>
+    fill(
+      bar,
+      tickBar(() => {
+        drawBar();
+        list.refresh();
+      }),
+    );
+  drawBar();
+  if (table.rows.length > 0) return card(undefined, list.element, bar);
+  return [whenEmpty, ticks().length > 0 && card(undefined, bar)];
 }
 
 export function jobsView(params: URLSearchParams): Child {
-  const asked = pick(params, "search", "label", "state");
-  const states = ["done", "open", "merging", "failed"].map((state): [string, string] => [
-    state,
-    state,
-  ]);
-  const jobs = async (): Promise<Child> => {
-    const table = tableOf(await loadReport("jobs", { ...asked, limit: String(MOST_JOBS) }), "jobs");
-    if (table.rows.length > 0) return jobList(table);
-    return params.size > 0
-      ? emptyState(
-          "No job matches",
-          button("Clear the filters", () =>
-            navigate({ search: "", label: "", state: "", team: "" }),
-          ),
-        )
-      : emptyState(
-          "No jobs yet",
-          "Send one with ",
-          h("code", {}, "purlin push FOLDER --job NAME"),
-          ".",
-        );
+  const filtered = FILTERS.some((name) => params.has(name));
+  const asked = { ...pick(params, ...FILTERS, "sort"), limit: String(MOST_JOBS) };
+  const clear = (): void => navigate(Object.fromEntries(FILTERS.map((name) => [name, undefined])));
+  const draw = (report: Report): Child => {
+    const table = tableOf(report, "jobs");
+    return [
+      warnings(report.warnings),
+      table.rows.length === 0 && !filtered
+        ? firstPush()
+        : jobList(table, emptyState("No job matches", button("Clear the filters", clear))),
+    ];
   };
-  const bundles = async (): Promise<Child> =>
-    tableCard(tableOf(await loadReport("bundles"), "bundles"), {
-      render: {
-        Bundle: (name) =>
-          h(
-            "a",
-            { href: linkTo("job", { source: `bundle:${String(name)}`, ...pick(params, "team") }) },
-            String(name),
-          ),
-      },
-    });
   return [
     toolbar(
-      textFilter("Search", "search", "name, team or label", 28),
-      textFilter("Label", "label", "series=nightly", 18),
-      choiceFilter("State", "state", [["", "any"], ...states]),
+      textFilter("Search", "search", "name, team or label", 20),
+      teamFilter(),
+      timeFilter(),
+      labelFilter("series=nightly"),
+      textFilter("Kernel", "kernel", "part of a name", 14),
+      choiceFilter("Loses time to", "cause", anyOf(CAUSES)),
+      choiceFilter("State", "state", anyOf(["done", "open", "merging", "failed"])),
+      // prettier-ignore
+      choiceFilter("Order", "sort", [["", "newest"], ["hours", "costliest"]]),
     ),
-    awaiting(jobs),
-    awaiting(bundles),
+    filterChips(params, LINKED),
+    live(
+      () => loadReport("jobs", asked, { fresh: true }),
+      draw,
+      (report) => (tableOf(report, "jobs").rows.length > 0 ? PAUSE_MS.filled : PAUSE_MS.empty),
+    ),
+    awaiting(bundleList),
   ];
 }

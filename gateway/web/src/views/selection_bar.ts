@@ -12,7 +12,8 @@ import {
   savedFilters,
   Selection,
 } from "../selection";
-import { button, textFilter } from "../ui/controls";
+import { chip } from "../ui/chip";
+import { textFilter } from "../ui/controls";
 import { type Child, fill, h } from "../ui/dom";
 import { sourceName } from "./source";
 
@@ -98,12 +99,12 @@ function baselineChips(selection: Selection, applies: Part[]): Chip[] {
     "baseline",
     ...FILTERS.flatMap((filter) => parametersOf(filter, OF_BASELINE)),
   ];
-  const chip = {
+  const whole = {
     ...chipOf("baseline", sourceName(baseline), ""),
     applied: applies.includes("baseline"),
     clear: Object.fromEntries(parameters.map((name) => [name, undefined])),
   };
-  return [chip, ...chipsOf(selection, applies, OF_BASELINE)];
+  return [whole, ...chipsOf(selection, applies, OF_BASELINE)];
 }
 
 /** A kernel's number is spelt out, where the file has one table of kernels to look it up in. */
@@ -120,13 +121,7 @@ function savedChips(): Chip[] {
 }
 
 function drawChip({ label, text, title, clear }: Chip): HTMLElement {
-  const attributes = { class: "quiet", "aria-label": `Clear ${label} ${text}` };
-  return h(
-    "span",
-    { class: "selected", title },
-    h("span", {}, `${label} `, h("b", {}, text)),
-    clear && button("×", () => navigate(clear), attributes),
-  );
+  return chip(label, text, title, clear && (() => navigate(clear)));
 }
 
 /** The chips, and those that a view which `applies` only some parts says it leaves aside. */

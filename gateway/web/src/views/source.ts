@@ -25,8 +25,8 @@ export function rankFilter(): HTMLElement {
   return textFilter("Rank", "rank", "all", 4);
 }
 
-export { teamParam } from "../selection";
-
 export function jobLink(name: string, team: string): Child {
-  return offline ? name : h("a", { href: linkToJob({ source: `job:${name}`, team }) }, name);
+  return offline
+    ? name
+    : h("a", { class: "long", href: linkToJob({ source: `job:${name}`, team }) }, name);
 }
