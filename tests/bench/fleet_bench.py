@@ -10,6 +10,7 @@ from service import await_idle, eventually, fresh_push, peak_megabytes, serving
 
 RUNS = 50
 SERIES = 200
+SEARCHES = (["--kernel", "*", "--sort", "hours"], ["--host", "none"], ["--cause", "input"])
 
 
 def make_runs(bench, out):
@@ -63,12 +64,13 @@ def against_a_tenth(bench, runs):
     with long_history(bench, runs, SERIES) as few, long_history(bench, runs, 10 * SERIES) as many:
         found = {row["Series"] for row in many.rows("regressions", "regressions")}
         bench.check("series with the planted regression missed", 10 * SERIES - len(found), 0)
-        for words in (["top"], ["regressions"], ["jobs", "--limit", 50]):
+        for words in (["top"], ["regressions"], ["jobs", "--limit", 50], *(["jobs", *each, "--limit", 50] for each in SEARCHES)):
+            name = " ".join(map(str, words[:2]))
             whole, part = bench.measure(
                 *([bench.purlin, *words, "--server", each.grpc, "--token-file", each.token_file] for each in (many, few))
             )
-            print(f"  {words[0]}: {whole.seconds:.3f} s; with a tenth of the jobs: {part.seconds:.3f} s")
-            bench.check(f"{words[0]}, ten times the jobs", whole.seconds / part.seconds, 12, "times the time")
+            print(f"  {name}: {whole.seconds:.3f} s; with a tenth of the jobs: {part.seconds:.3f} s")
+            bench.check(f"{name}, ten times the jobs", whole.seconds / part.seconds, 12, "times the time")
 
 
 def run(bench):

@@ -65,6 +65,28 @@ class FleetTest(ServerTest):
         self.purlin("jobs", "unaccept", "step11")
         self.assertEqual(self.found("--series", "step"), {step})
 
+    def test_single_acceptances_move_the_baseline_and_outlast_their_jobs(self):
+        slow = changed(SOLVER, 0, 1.25)
+        self.series("s", [SOLVER] * 5 + [slow] * 4 + [changed(slow, 1, gap=60_000)] * 5)
+        flux, idle = ("s", "s5", FLUX), ("s", "s9", None)
+        self.assertEqual(self.found(), {flux, idle})
+        check = ["check", "job:s13", "--baseline", "jobs:series=s"]
+        self.assert_refused(["jobs", "accept", "s9", "--only", "flux"], "which has: idle")
+        self.assert_refused(["jobs", "accept", "s6", "--only", "flux"], "no regression began with")
+
+        self.purlin("jobs", "accept", "s9", "--only", "idle")
+        self.assertEqual(self.found(), {flux})
+        self.assertRegex(self.server.get("/metrics")[1].decode(), r"purlin_series_open_regressions\S* 1\n")
+        self.purlin(*check, status=1)
+        self.purlin("jobs", "accept", "s5", "--only", "flux")
+        self.purlin(*check)
+
+        self.purlin("jobs", "remove", "s5")
+        self.assertEqual(self.found(), set())
+        self.purlin("jobs", "unaccept", "s5", "--only", "flux")
+        self.assertEqual(self.found(), {("s", "s6", FLUX)})
+        self.purlin(*check, status=1)
+
     def test_kernels_are_followed_through_new_names_and_new_counts(self):
         def tiled(tile, factor):
             return (*SOLVER, *(Kernel(f"Cijk_Alik_Bljk_{kind}_MT{tile}x64", 9000 * each) for kind, each in dict(BBS=3, HHS=factor).items()))

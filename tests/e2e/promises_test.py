@@ -37,9 +37,11 @@ QUERIES = {
     "ranks": [{"source": "job:s0", "host": "node0"}],
     "regressions": [{"series": "s"}, {"between": "v=0,v=1"}],
     "top": [{}, {"causes": ""}],
-    "jobs": [{"name": "s0"}],
+    "jobs": [{"name": "s0"}, {"kernel": "flux"}],
     "bundles": [{}],
     "health": [{}],
+    "captures": [{}],
+    "site": [{}],
     "tokens": [{}],
     "whoami": [{}],
 }
@@ -92,7 +94,7 @@ class PromisesTest(ServerTest):
             yield f"route GET /api/v1/{command}"
             for table in json.loads(body)["tables"]:
                 yield from (f"column {command} {table['id']}: {column}" for row in table["rows"][:1] for column in row)
-        for path, data in (("/healthz", None), ("/readyz", None), ("/metrics", None), ("/api/v1/accept", b"job=s0"), ("/api/v1/bundle", b"name=c&job=s0")):
+        for path, data in (("/healthz", None), ("/readyz", None), ("/metrics", None), ("/api/v1/accept", b"job=s0"), ("/api/v1/bundle", b"name=c&job=s0"), ("/api/v1/remove-bundle", b"name=c"), ("/api/v1/capture", b"id=41")):
             if self.server.get(path, data=data)[0] == 200:
                 yield f"route {'POST' if data else 'GET'} {path}"
         for name, labels in re.findall(r"^(\w+)(\S*) ", self.server.get("/metrics")[1].decode(), re.MULTILINE):
