@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import BINARY, ROOT, SHARED, environment
-from job_files import SOLVER, Kernel, roofline_counters, write_job
+from job_files import SOLVER, Kernel, changed, roofline_counters, write_job
 from pytorch_files import Trace
 from servers import Process, ServerTest, free_address
 
@@ -51,6 +51,9 @@ class DocsTest(ServerTest):
         self.serve()
         for name in ("nightly-0410", "nightly-0411", "nightly-0412", "nightly-412", "pr-812"):
             self.push("output", name, "--label", "series=nightly", "--label", "rocm=7.1")
+        for run in range(1, 9):
+            ocean = write_job(self.folder / f"ocean{run}", changed(SOLVER, 0, 1 if run < 6 else 1.25), 1, seed=run)
+            self.push(ocean, f"ocean-{run:02}", "--label", "series=ocean")
 
     def run_line(self, line):
         words = shlex.split(line, comments=True)
