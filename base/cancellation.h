@@ -17,6 +17,11 @@ namespace purlin {
 // without a part. Always OK on a thread without a query. It costs about one reading of the clock.
 absl::Status CheckCancelled();
 
+// The same for the body of a loop over a rank's events, in a function that returns no status. It
+// looks only now and then, and costs a few instructions. To stop, it throws, as a failed allocation
+// in that loop would, and the nearest CatchExceptions gives the status.
+void UnwindIfCancelled();
+
 inline bool WasStopped(const absl::Status& status) {
   return absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
 }

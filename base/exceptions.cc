@@ -13,6 +13,8 @@ absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> work) {
       *new absl::Status(absl::ResourceExhaustedError("out of memory"));
   try {
     return work();
+  } catch (const QueryStopped& stopped) {
+    return stopped.reason;
   } catch (const std::bad_alloc&) {
     return out_of_memory;
   } catch (const std::exception& error) {

@@ -1,5 +1,6 @@
-// purlin's own code throws nothing, but an allocation or a library may. Whatever starts a thread or
-// answers a request runs its work through CatchExceptions, so that only that work fails.
+// An allocation or a library may throw, and so does UnwindIfCancelled (cancellation.h). Whatever
+// starts a thread or answers a request runs its work through CatchExceptions, so that only that
+// work fails.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -7,6 +8,10 @@
 #include "base/status.h"
 
 namespace purlin {
+
+struct QueryStopped {
+  absl::Status reason;
+};
 
 // The status of `work`. A failed allocation becomes ResourceExhausted, and any other exception
 // Internal.

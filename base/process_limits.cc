@@ -77,4 +77,12 @@ uint64_t MemoryLimit(const std::string& root) {
   return static_cast<uint64_t>(bytes);
 }
 
+int64_t ResidentBytes() {
+  int64_t size = 0;
+  int64_t resident = 0;
+  int64_t of_files = 0;
+  std::ifstream("/proc/self/statm") >> size >> resident >> of_files;
+  return (resident - of_files) * sysconf(_SC_PAGESIZE);
+}
+
 }  // namespace purlin

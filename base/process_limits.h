@@ -16,4 +16,7 @@ std::optional<int> CpuQuota(const std::string& root = "");
 // In bytes. The machine's memory and the limits of `ulimit` count too.
 uint64_t MemoryLimit(const std::string& root = "");
 
+// What the process has in memory now, without mapped files. 0 if that cannot be read.
+int64_t ResidentBytes();
+
 }  // namespace purlin

@@ -1,8 +1,9 @@
 #include "base/query_control.h"
 
 #include <algorithm>
-#include <optional>
+#include <utility>
 
+#include "base/exceptions.h"
 #include "base/turns.h"
 
 namespace purlin {
@@ -22,6 +23,20 @@ absl::Status CheckCancelled() {
   while (status.ok() && query->account() != nullptr && !AwaitTurn(query->account()))
     status = query->status();
   return status;
+}
+
+void UnwindIfCancelled() {
+  // Often enough for items of up to a few hundred microseconds.
+  constexpr unsigned kCallsPerCheck = 64;
+  thread_local unsigned calls = 0;
+  if (query_of_thread == nullptr || ++calls % kCallsPerCheck != 0) return;
+  if (absl::Status status = CheckCancelled(); !status.ok()) throw QueryStopped{std::move(status)};
+}
+
+void ShowProgress(const char* stage, size_t done, size_t total) {
+  if (query_of_thread == nullptr) return;
+  query_of_thread->progress()->Begin(stage, static_cast<int64_t>(total));
+  query_of_thread->progress()->Advance(static_cast<int64_t>(done));
 }
 
 QueryControl* QueryControl::Current() { return query_of_thread; }

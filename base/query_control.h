@@ -80,7 +80,7 @@ class QueryControl {
   // It may outlive the query.
   const std::shared_ptr<Progress>& progress() const { return progress_; }
 
-  // The request's place among those that need memory (admission.h). Null if it needs no leave.
+  // By which a server's request waits for memory (queue_ticket.h). Null if the work needs no leave.
   QueueTicket* ticket = nullptr;
 
  private:
@@ -95,5 +95,8 @@ class QueryControl {
   std::mutex mutex_;     // guards `listeners_`, and the setting of `reason_`
   std::list<std::function<void()>> listeners_;
 };
+
+// Sets the progress of the current query, if there is one. `stage` must be a string literal.
+void ShowProgress(const char* stage, size_t done, size_t total);
 
 }  // namespace purlin

@@ -2,11 +2,13 @@
 
 #include <set>
 
+#include "base/query_control.h"
 #include "cli/gui.h"
 #include "cli/mixed_worker.h"
 #include "commands/client/connect.h"
 #include "commands/client/console.h"
 #include "commands/client/print_report.h"
+#include "commands/common_flags.h"
 #include "commands/computing_worker.h"
 #include "commands/registry.h"
 #include "commands/run_query.h"
@@ -80,7 +82,11 @@ absl::StatusOr<int> RunReportCommand(const Invocation& invocation) {
   if (command.prepare != nullptr) RETURN_IF_ERROR(command.prepare(prepared));
   WarnOfUnusedName(prepared.output);
 
-  ProgressBar bar(prepared.output.quiet);
+  ASSIGN_OR_RETURN(const std::optional<Milliseconds> limit, kTimeoutFlag.Read(prepared.client));
+  QueryControl query;
+  if (limit) query.LimitTime(*limit);
+  const QueryControl::Scope scope(&query);
+  ProgressBar bar(prepared.output.quiet, query.progress());
   ASSIGN_OR_RETURN(Report report, AnswerQuery(prepared, bar.progress()));
   if (command.write_files != nullptr) RETURN_IF_ERROR(command.write_files(report, prepared));
   bar.Stop();

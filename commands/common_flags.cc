@@ -41,6 +41,11 @@ void BindConnectionFlags(FlagSet& flags, ConnectionOptions& options) {
             "Use TLS, and trust this authority, or `system` (default $PURLIN_TLS_CA)");
 }
 
+void BindTimeoutFlag(FlagSet& flags, std::optional<Milliseconds>& limit) {
+  flags.Add("--query-timeout", limit, "DURATION", "Stop the query if it takes longer than this")
+      .Range(1);
+}
+
 std::vector<FlagSpec> Concatenated(std::vector<FlagSpec> flags, const std::vector<FlagSpec>& more) {
   flags.insert(flags.end(), more.begin(), more.end());
   return flags;
@@ -53,6 +58,9 @@ const FlagTable<PagingOptions> kPagingFlags = {BindPagingFlags};
 const FlagTable<OutputOptions> kOutputFlags = {BindOutputFlags, FlagSpec::Use::kClient};
 const FlagTable<ConnectionOptions> kConnectionFlags = {BindConnectionFlags, FlagSpec::Use::kClient};
 
+const FlagTable<std::optional<Milliseconds>> kTimeoutFlag = {BindTimeoutFlag,
+                                                             FlagSpec::Use::kClient};
+
 std::vector<FlagSpec> OutputFlags() {
   return Concatenated(kOutputFlags.specs(), kPagingFlags.specs());
 }
@@ -60,7 +68,8 @@ std::vector<FlagSpec> OutputFlags() {
 std::vector<FlagSpec> ServerFlags() { return kConnectionFlags.specs(); }
 
 std::vector<FlagSpec> AnalysisFlags() {
-  return Concatenated(Concatenated(kSourceFlags.specs(), OutputFlags()), ServerFlags());
+  const std::vector<FlagSpec> of_query = Concatenated(kSourceFlags.specs(), kTimeoutFlag.specs());
+  return Concatenated(Concatenated(of_query, OutputFlags()), ServerFlags());
 }
 
 }  // namespace purlin

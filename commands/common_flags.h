@@ -48,6 +48,9 @@ struct ConnectionOptions {
 };
 extern const FlagTable<ConnectionOptions> kConnectionFlags;
 
+// The time after which the query is stopped.
+extern const FlagTable<std::optional<Milliseconds>> kTimeoutFlag;
+
 // The two groups that the help lists apart.
 std::vector<FlagSpec> OutputFlags();
 std::vector<FlagSpec> ServerFlags();

@@ -1,6 +1,6 @@
 #include "commands/run_query.h"
 
-#include "commands/budgeted_worker.h"
+#include "base/cancellation.h"
 #include "commands/registry.h"
 
 namespace purlin {
@@ -10,10 +10,11 @@ absl::StatusOr<Report> RunQuery(Query query, const QueryContext& context) {
   if (command == nullptr) return NotFound("there is no command '%s'", query.command);
   RETURN_IF_ERROR(ValidateQuery(command->spec, query));
   if (query.sources.size() == 1) query = query.ForSource(0);
-  if (command->answer == nullptr) return context.worker.Analyze(query);
-  if (context.fleet == nullptr) return command->answer(query, context);
-  BudgetedWorker worker(context.worker);
-  return command->answer(query, {worker, context.jobs, context.fleet, context.site_jobs});
+  absl::StatusOr<Report> report =
+      command->answer == nullptr ? context.worker.Analyze(query) : command->answer(query, context);
+  // A command may have gone on without the part that it was stopped in.
+  RETURN_IF_ERROR(CheckCancelled());
+  return report;
 }
 
 }  // namespace purlin

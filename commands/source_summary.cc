@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/compare/run.h"
+#include "base/queue_ticket.h"
 #include "base/strings.h"
 #include "commands/common_flags.h"
 #include "shard/keep_member.h"
@@ -27,6 +28,18 @@ absl::Status KeepSummaryOfMember(const std::string& name, pb::SourceSummary& sum
 
 }  // namespace
 
+absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> HoldSummary(pb::SourceSummary summary) {
+  // What a command makes of a summary takes about as much again.
+  constexpr int64_t kMemoryPerSummaryByte = 2;
+  RETURN_IF_ERROR(CheckCancelled());
+  ASSIGN_OR_RETURN(
+      std::shared_ptr<void> held,
+      HoldMemory(kMemoryPerSummaryByte * static_cast<int64_t>(summary.SpaceUsedLong())));
+  const auto both = std::make_shared<std::pair<pb::SourceSummary, std::shared_ptr<void>>>(
+      std::move(summary), std::move(held));
+  return std::shared_ptr<const pb::SourceSummary>(both, &both->first);
+}
+
 absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> SummaryOf(const Query& query,
                                                                    size_t source,
                                                                    const QueryContext& context,
@@ -39,7 +52,7 @@ absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> SummaryOf(const Query& 
     if (!options.arch.empty()) job.set_arch(options.arch);
     if (windowed) job.set_windowed(true);
   }
-  return std::make_shared<const pb::SourceSummary>(std::move(summary));
+  return HoldSummary(std::move(summary));
 }
 
 void AddSummaryWarnings(const pb::SourceSummary& source, const std::string& prefix,

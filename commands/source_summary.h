@@ -11,6 +11,9 @@
 
 namespace purlin {
 
+// On a server, it counts against the budget of memory while it lives (base/queue_ticket.h).
+absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> HoldSummary(pb::SourceSummary summary);
+
 // Fetches the summary of one of the query's sources, with --arch applied. If `windowed` is set, its
 // jobs count as windows even if they were not pushed as such.
 absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> SummaryOf(const Query& query,

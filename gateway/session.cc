@@ -1,5 +1,6 @@
 #include "gateway/session.h"
 
+#include "base/queue_ticket.h"
 #include "base/times.h"
 #include "commands/common_flags.h"
 #include "commands/registry.h"
@@ -184,7 +185,12 @@ class Session : public ServerApi {
  private:
   absl::Status AllowQuery() const {
     RETURN_IF_ERROR(caller_.Require(Right::kRead));
-    return parts_.access.CountQuery(caller_);
+    if (QueryControl* query = QueryControl::Current()) query->SetTeam(caller_.team);
+    RETURN_IF_ERROR(CheckCancelled());
+    // A request that starts again after a wait has been counted.
+    const QueueTicket* ticket = QueueTicket::Current();
+    return ticket == nullptr || ticket->is_first_attempt() ? parts_.access.CountQuery(caller_)
+                                                           : absl::OkStatus();
   }
 
   // Tells the worker to apply the limits of an agent's token. The mark is never taken off, since a

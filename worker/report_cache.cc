@@ -25,7 +25,8 @@ struct CachedStreams {
       sent = start.parts_size();
     }
     if (!remade) {
-      ASSIGN_OR_RETURN(remade, remake());
+      ASSIGN_OR_RETURN(Report whole, remake());
+      remade = StreamsOf(std::move(whole));
     }
     // The same rows make the same parts.
     return SendDeferred(*remade, request, [&](const pb::ReportPart& part) {
@@ -70,6 +71,11 @@ absl::StatusOr<std::string> EncodeReport(const Report& report) {
     RETURN_IF_ERROR(append());
   }
   return bytes;
+}
+
+Report StreamsOf(Report report) {
+  for (Table& table : report.tables) table.rows = std::vector<Row>();
+  return report;
 }
 
 absl::StatusOr<Report> DecodeReport(const std::string& bytes,

@@ -14,7 +14,10 @@ namespace purlin {
 // ResourceExhausted if the report is too large to be worth keeping.
 absl::StatusOr<std::string> EncodeReport(const Report& report);
 
-// `remake` is called once at most, and lives as long as the report's streams.
+// Only what DecodeReport needs of a report that was made again.
+Report StreamsOf(Report report);
+
+// `remake` is called until it succeeds once, and lives as long as the report's streams.
 absl::StatusOr<Report> DecodeReport(const std::string& bytes,
                                     std::function<absl::StatusOr<Report>()> remake);
 

@@ -2,13 +2,15 @@
 
 #include <absl/cleanup/cleanup.h>
 
-#include <array>
+#include <algorithm>
+#include <mutex>
 #include <set>
 #include <utility>
 
 #include "analysis/summary/summary.h"
 #include "base/digest.h"
 #include "base/parallel.h"
+#include "base/queue_ticket.h"
 #include "base/retry.h"
 #include "base/strings.h"
 #include "commands/common_flags.h"
@@ -17,6 +19,7 @@
 #include "worker/dropped_shards.h"
 #include "worker/report_cache.h"
 #include "worker/revisions.h"
+#include "worker/scan_memory.h"
 
 namespace purlin {
 namespace {
@@ -54,13 +57,36 @@ absl::StatusOr<Report> FromLastingSummary(const Command& command, const pb::JobR
       job.name(), summary.diagnosis_error().empty() ? "" : ": ", summary.diagnosis_error());
 }
 
+MemoryNeed MemoryForQuery(std::span<const ResolvedSource> sources, const Query& query) {
+  return MemoryForScan(sources,
+                       kSourceFlags.Read(query.flags).value_or(SourceOptions()).rank.has_value());
+}
+
+bool IsCachedCommand(const Query& query) {
+  const Command* command = FindReportCommand(query.command);
+  return command == nullptr || command->is_cached;
+}
+
+// Has `around(stream)` called in place of each of the report's streams.
+template <typename Around>
+void WrapStreams(Report& report, const Around& around) {
+  const auto wrap = [&](auto& stream) {
+    if (!stream) return;
+    stream = [around, inner = std::move(stream)](const auto& sink) {
+      return around([&] { return inner(sink); });
+    };
+  };
+  for (Table& table : report.tables) wrap(table.stream);
+  for (Attachment& attachment : report.attachments) wrap(attachment.stream);
+}
+
 }  // namespace
 
 StoredAnswers::StoredAnswers(const Store& store, std::string build, WorkerCounters& counters)
     : store_(store),
       build_(std::move(build)),
       counters_(counters),
-      scan_slots_(static_cast<ptrdiff_t>(ThreadCount()) + 2) {}
+      remake_slots_(static_cast<ptrdiff_t>(ThreadCount())) {}
 
 absl::StatusOr<StoredAnswers::Pinned> StoredAnswers::Pin(const TeamJobs& jobs,
                                                          const std::vector<Source>& sources) const {
@@ -84,6 +110,10 @@ absl::StatusOr<StoredAnswers::Pinned> StoredAnswers::Pin(const TeamJobs& jobs,
 
 absl::StatusOr<Workload> StoredAnswers::Load(const Pinned& pinned, size_t source) const {
   Workload workload = {.warnings = pinned.sources[source].warnings};
+  if (const QueryControl* query = QueryControl::Current()) {
+    pinned.access->progress = query->progress();
+    workload.progress = query->progress().get();
+  }
   for (const ResolvedSource::Member& member : pinned.sources[source].members) {
     ASSIGN_OR_RETURN(const Manifest manifest, ReadCheckedManifest(store_, member.job));
     JobShards& job =
@@ -114,26 +144,53 @@ std::string StoredAnswers::KeyOf(const Pinned& pinned, const Query& query) const
 }
 
 absl::StatusOr<Report> StoredAnswers::Compute(const Pinned& pinned, const Query& query) {
-  scan_slots_.acquire();
-  const absl::Cleanup release = [this] { scan_slots_.release(); };
   size_t next = 0;
   absl::StatusOr<Report> report =
       ComputingWorker([&](const Source&) { return Load(pinned, next++); }).Analyze(query);
+  // An analysis may have gone on without the part that it was stopped in.
+  RETURN_IF_ERROR(CheckCancelled());
   RETURN_IF_ERROR(pinned.access->Outage());
   if (absl::IsDataLoss(report.status())) AnyIsDamaged(store_, *pinned.access);
   RETURN_IF_ERROR(report.status());
-  // These read further columns, later on.
-  const auto watch = [&](auto& stream) {
-    if (!stream) return;
-    stream = [this, access = pinned.access, inner = std::move(stream)](const auto& sink) {
-      absl::Status status = inner(sink);
-      if (absl::IsDataLoss(status)) AnyIsDamaged(store_, *access);
-      return status;
-    };
-  };
-  for (Table& table : report->tables) watch(table.stream);
-  for (Attachment& attachment : report->attachments) watch(attachment.stream);
+  // These read further columns, later on. Those of SQL only read its finished result.
+  const std::optional<MemoryNeed> need =
+      IsCachedCommand(query) ? std::optional(MemoryForQuery(pinned.sources, query)) : std::nullopt;
+  WrapStreams(*report, [this, access = pinned.access, need](const auto& stream) {
+    if (need) RETURN_IF_ERROR(ReserveForScan(*need));
+    absl::Status status = stream();
+    RETURN_IF_ERROR(CheckCancelled());
+    if (absl::IsDataLoss(status)) AnyIsDamaged(store_, *access);
+    return status;
+  });
   return report;
+}
+
+ScanOutcome StoredAnswers::ComputeAndKeep(const Pinned& pinned, const Query& query,
+                                          const std::string& key, bool verify_on_failure) {
+  ScanOutcome outcome = {Compute(pinned, query)};
+  if (const absl::Status& status = outcome.report.status(); !status.ok()) {
+    // What the analysis found lacking may have been in a shard that was left out.
+    if (verify_on_failure && IsCachedCommand(query) && pinned.access->opened && !MayPass(status) &&
+        !WasStopped(status) && !absl::IsDataLoss(status)) {
+      AnyIsDamaged(store_, *pinned.access);
+    }
+    return outcome;
+  }
+  const bool incomplete = MetDamage(store_, *pinned.access, *outcome.report);
+  // The answer is good whether or not it can be kept.
+  if (IsCachedCommand(query) && !incomplete)
+    outcome.encoded = EncodeReport(*outcome.report).value_or("");
+  if (absl::Status stopped = CheckCancelled(); !stopped.ok()) return {std::move(stopped)};
+  if (!outcome.encoded.empty()) {
+    store_.results->Put(key, outcome.encoded);
+  } else {
+    // Equal queries get copies, and a stream is for one thread at a time.
+    WrapStreams(*outcome.report, [mutex = std::make_shared<std::mutex>()](const auto& stream) {
+      const std::lock_guard lock(*mutex);
+      return stream();
+    });
+  }
+  return outcome;
 }
 
 std::optional<Report> StoredAnswers::FromSummary(const Pinned& pinned, const Query& query) {
@@ -163,47 +220,50 @@ absl::StatusOr<Report> StoredAnswers::Answer(const TeamJobs& jobs, const Query& 
     for (size_t i = 0; i < pinned.sources.size(); ++i)
       RETURN_IF_ERROR(RequireShards(query.sources[i].kind, pinned.sources[i]));
   }
+  const MemoryNeed need = MemoryForQuery(pinned.sources, query);
   // Such as a simulated shape, which belongs to no job.
-  if (query.sources.empty()) return Compute(pinned, query);
-  const Command* command = FindReportCommand(query.command);
-  if (command != nullptr && !command->is_cached) {
-    ASSIGN_OR_RETURN(Report report, Compute(pinned, query));
-    MetDamage(store_, *pinned.access, report);
-    return report;
+  if (query.sources.empty()) {
+    RETURN_IF_ERROR(ReserveForScan(need));
+    return Compute(pinned, query);
   }
   const std::string key = KeyOf(pinned, query);
-  if (const std::optional<std::string> bytes = store_.results->Get(key)) {
-    const auto remake = [this, pinned, query]() -> absl::StatusOr<Report> {
-      absl::StatusOr<Report> report = Compute(pinned, query);
-      // Its rows would not be those that the kept part of the report describes.
-      if (report.ok() && MetDamage(store_, *pinned.access, *report))
-        return DataLoss("a stored shard can no longer be read");
-      return report;
-    };
-    if (absl::StatusOr<Report> report = DecodeReport(*bytes, remake); report.ok()) {
-      ++counters_.report_hits;
-      return report;
-    }
-  }
-  if (std::optional<Report> report = FromSummary(pinned, query)) {
-    ++counters_.report_hits;
-    return *std::move(report);
-  }
-  ++counters_.report_misses;
-  absl::StatusOr<Report> report = Compute(pinned, query);
-  if (!report.ok()) {
-    // What the analysis found lacking may have been in a shard that was left out.
-    if (verify_on_failure && pinned.access->opened && !MayPass(report.status()) &&
-        !absl::IsDataLoss(report.status())) {
-      AnyIsDamaged(store_, *pinned.access);
-    }
+  const auto remake = [this, pinned, query, need]() -> absl::StatusOr<Report> {
+    RETURN_IF_ERROR(ReserveForScan(need));
+    absl::StatusOr<Report> report = Compute(pinned, query);
+    // Its rows would not be those that the kept part of the report describes.
+    if (report.ok() && MetDamage(store_, *pinned.access, *report))
+      return DataLoss("a stored shard can no longer be read");
     return report;
+  };
+  if (IsCachedCommand(query) && !SharedScans::IsFollowed(key)) {
+    std::optional<Report> known;
+    if (const std::optional<std::string> bytes = store_.results->Get(key)) {
+      if (absl::StatusOr<Report> kept = DecodeReport(*bytes, remake); kept.ok())
+        known = *std::move(kept);
+    }
+    if (!known) known = FromSummary(pinned, query);
+    if (known) {
+      ++counters_.report_hits;
+      return *std::move(known);
+    }
   }
-  const bool incomplete = MetDamage(store_, *pinned.access, *report);
-  // The answer is good whether or not it can be kept.
-  if (const absl::StatusOr<std::string> bytes = EncodeReport(*report); bytes.ok() && !incomplete)
-    store_.results->Put(key, *bytes);
-  return report;
+
+  bool is_own = false;
+  const auto compute = [&] {
+    if (IsCachedCommand(query)) ++counters_.report_misses;
+    return ComputeAndKeep(pinned, query, key, verify_on_failure);
+  };
+  ASSIGN_OR_RETURN(const std::shared_ptr<ScanOutcome> outcome,
+                   scans_.Run(key, need, compute, is_own));
+  if (!is_own) ++counters_.reports_shared;
+  if (outcome->encoded.empty())
+    return is_own && outcome.use_count() == 1 ? std::move(outcome->report) : outcome->report;
+  if (!is_own) return DecodeReport(outcome->encoded, remake);
+  if (std::ranges::none_of(outcome->report->tables, [](const Table& t) { return !!t.stream; }))
+    return std::move(outcome->report);
+  // The first rows of its streamed tables have just been made, and are all that most callers read.
+  return DecodeReport(outcome->encoded,
+                      [made = StreamsOf(*std::move(outcome->report))] { return made; });
 }
 
 absl::StatusOr<pb::Summary> StoredAnswers::ReadSummary(const TeamJobs& jobs,
@@ -223,10 +283,15 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
   ASSIGN_OR_RETURN(const SourceOptions options, kSourceFlags.Read(flags));
   if (options.rank) {
     RETURN_IF_ERROR(RequireShards(source.kind, pinned.sources[0]));
-    scan_slots_.acquire();
-    const absl::Cleanup release = [this] { scan_slots_.release(); };
+    RETURN_IF_ERROR(ReserveForScan({Lane::kSmallScan, MemoryForScan(pinned.sources, true).bytes}));
+    const absl::Cleanup release = [ticket = QueueTicket::Current()] {
+      if (ticket == nullptr) return;
+      ticket->EndScan();
+      ticket->KeepThread();  // since this summary is kept nowhere
+    };
     ComputingWorker worker([&](const Source&) { return Load(pinned, 0); });
     absl::StatusOr<pb::SourceSummary> made = worker.Summarize(source, flags);
+    RETURN_IF_ERROR(CheckCancelled());
     RETURN_IF_ERROR(pinned.access->Outage());
     if (absl::IsDataLoss(made.status())) AnyIsDamaged(store_, *pinned.access);
     ASSIGN_OR_RETURN(result, std::move(made));
@@ -235,6 +300,7 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
     }
   } else {
     result.mutable_warnings()->Add(resolved.warnings.begin(), resolved.warnings.end());
+    std::vector<std::shared_ptr<void>> held;
     for (const ResolvedSource::Member& member : resolved.members) {
       pb::SourceSummary::Job& job = *result.add_jobs();
       job.set_name(member.name);
@@ -242,6 +308,9 @@ absl::StatusOr<pb::SourceSummary> StoredAnswers::Summarize(const TeamJobs& jobs,
       job.set_arch(member.job.revision().settings().arch());
       job.set_windowed(member.job.revision().settings().windowed());
       ASSIGN_OR_RETURN(*job.mutable_summary(), summaries_.Read(member.job));
+      if (resolved.members.size() == 1) break;
+      RETURN_IF_ERROR(CheckCancelled());
+      ASSIGN_OR_RETURN(held.emplace_back(), HoldMemory(static_cast<int64_t>(job.SpaceUsedLong())));
     }
   }
   // --rank may have left some members out.

@@ -12,6 +12,7 @@
 #include "store/bundles.h"
 #include "store/store.h"
 #include "worker/counters.h"
+#include "worker/shared_scans.h"
 #include "worker/stored_shards.h"
 #include "worker/stored_summaries.h"
 
@@ -43,7 +44,11 @@ class StoredAnswers {
   absl::StatusOr<Pinned> Pin(const TeamJobs& jobs, const std::vector<Source>& sources) const;
   absl::StatusOr<Workload> Load(const Pinned& pinned, size_t source) const;
   std::string KeyOf(const Pinned& pinned, const Query& query) const;
+  // The caller has reserved the scan's memory. The report's streams reserve their own.
   absl::StatusOr<Report> Compute(const Pinned& pinned, const Query& query);
+  // Compute, and keeps the report under `key` if it may be kept.
+  ScanOutcome ComputeAndKeep(const Pinned& pinned, const Query& query, const std::string& key,
+                             bool verify_on_failure);
   // Empty unless the query is of one job and has no flags, and the job's summary holds the answer.
   std::optional<Report> FromSummary(const Pinned& pinned, const Query& query);
   // With `verify_on_failure`, any lasting failure has the shards checked; otherwise only DataLoss
@@ -53,8 +58,9 @@ class StoredAnswers {
   const Store& store_;
   const std::string build_;
   WorkerCounters& counters_;
-  std::counting_semaphore<> scan_slots_;  // to scan shards, which bounds the memory
-  StoredSummaries summaries_{store_, counters_, scan_slots_, build_};
+  SharedScans scans_;
+  std::counting_semaphore<> remake_slots_;  // to make summaries again, which bounds the memory
+  StoredSummaries summaries_{store_, counters_, remake_slots_, build_};
 };
 
 }  // namespace purlin

@@ -5,6 +5,7 @@
 
 #include "analysis/summary/diagnosed_summary.h"
 #include "analysis/summary/summary.h"
+#include "base/cancellation.h"
 #include "base/retry.h"
 #include "shard/skip_kinds.h"
 
@@ -139,6 +140,8 @@ absl::StatusOr<pb::Summary> SummarizeStored(const Store& store, const pb::JobRec
   workload.jobs.push_back(ShardsOf(store, job, manifest, access));
   absl::StatusOr<pb::SourceSummary> folded =
       diagnosing_build ? SummarizeAndDiagnose(workload) : SummarizeWorkload(workload);
+  // A diagnosis that was stopped would be kept as one that failed.
+  RETURN_IF_ERROR(CheckCancelled());
   absl::StatusOr<pb::Summary> made;
   if (!folded.ok()) made = folded.status();
   if (folded.ok()) made = std::move(*folded->mutable_jobs(0)->mutable_summary());

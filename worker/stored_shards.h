@@ -31,8 +31,9 @@ struct ShardAccess {
   };
   std::vector<JobFiles::Pin> pins;
   std::deque<Job> jobs;
-  std::atomic<bool> failed = false;  // one of their files could not be opened
-  std::atomic<bool> opened = false;  // some file was
+  std::shared_ptr<Progress> progress;  // the workload's, which may outlive its query
+  std::atomic<bool> failed = false;    // one of their files could not be opened
+  std::atomic<bool> opened = false;    // some file was
 
   // Unavailable if the store was away for any read. A result is then worth nothing, even if its
   // analysis went on without that part.

@@ -21,13 +21,16 @@ bool HasWindows(ComparisonInputs& inputs) {
 // Returns whether it took the runs by their steps.
 bool UseStepsIfMarked(ComparisonInputs& inputs) {
   const auto lacks_steps = [](const ComparedRun& run) -> std::optional<Mismatch> {
-    if (HasSteps(*run.source)) return std::nullopt;
+    if (run.marks_steps) return std::nullopt;
     return Mismatch{Mismatch::Kind::kNoSteps, run.name + " marks no steps"};
   };
-  const auto has_steps = [](const ComparedRun& run) { return HasSteps(*run.source); };
+  constexpr auto has_steps = &ComparedRun::marks_steps;
   if (std::ranges::all_of(inputs.candidates, has_steps) && !FilterBaseline(inputs, lacks_steps)) {
-    for (ComparedRun* run : inputs.AllRuns())
-      *run = RunOf(run->name, run->source, /*by_steps=*/true, run->from_label);
+    inputs.by_steps = true;
+    for (ComparedRun* run : inputs.AllRuns()) {
+      if (!run->fetch_again)
+        *run = RunOf(run->name, run->source, /*by_steps=*/true, run->from_label);
+    }
     return true;
   }
   if (std::ranges::any_of(inputs.candidates, has_steps) ||
@@ -158,9 +161,23 @@ std::optional<Mismatch> ChooseUnit(ComparisonInputs& inputs) {
   return mismatch ? mismatch : ScaleToSameWork(inputs);
 }
 
+absl::Status FetchAgain(const ComparisonInputs& inputs, ComparedRun& run) {
+  if (!run.fetch_again) return absl::OkStatus();
+  ASSIGN_OR_RETURN(auto source, run.fetch_again());
+  run = RunOf(run.name, std::move(source), inputs.by_steps, run.from_label);
+  if (!inputs.scaled_to) return absl::OkStatus();
+  std::optional<ComparedRun> scaled = ScaledToWork(run, *inputs.scaled_to);
+  if (!scaled)
+    return FailedPrecondition("nothing to compare: %s",
+                              NoCommonKernel(run, *inputs.scaled_to).cause);
+  run = *std::move(scaled);
+  return absl::OkStatus();
+}
+
 std::optional<Mismatch> ScaleToSameWork(ComparisonInputs& inputs) {
-  const ComparedRun reference = inputs.baseline.back();
+  const ComparedRun& reference = inputs.scaled_to.emplace(inputs.baseline.back());
   for (ComparedRun* run : inputs.AllRuns()) {
+    if (run->fetch_again) continue;
     std::optional<ComparedRun> scaled = ScaledToWork(*run, reference);
     if (!scaled) return NoCommonKernel(*run, reference);
     *run = *std::move(scaled);

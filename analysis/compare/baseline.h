@@ -22,6 +22,9 @@ struct ComparisonInputs {
   std::vector<ComparedRun> candidates;
   std::string baseline_name;
   std::vector<std::string> warnings;  // the functions below add to them
+  // The unit that ChooseUnit chose, for candidates that are fetched later.
+  bool by_steps = false;
+  std::optional<ComparedRun> scaled_to;
 
   // The baseline's runs, and then the candidates.
   std::vector<ComparedRun*> AllRuns();
@@ -62,6 +65,9 @@ std::optional<Mismatch> FilterBaseline(
 // Takes all runs by their steps if they mark them, or else by their rate of work if any is a
 // window. Call it after FilterBaseline, so that a run which is left out does not affect the choice.
 std::optional<Mismatch> ChooseUnit(ComparisonInputs& inputs);
+
+// Reads a candidate that waits outside memory, and brings it to the unit of the other runs.
+absl::Status FetchAgain(const ComparisonInputs& inputs, ComparedRun& run);
 
 // Scales every run to the work of the baseline's last one. The method is in work_rate.h.
 std::optional<Mismatch> ScaleToSameWork(ComparisonInputs& inputs);

@@ -6,6 +6,7 @@
 
 #include "analysis/compare/noise.h"
 #include "analysis/percent.h"
+#include "base/cancellation.h"
 #include "base/strings.h"
 #include "gpu/kernel_names.h"
 #include "shard/rank_coverage.h"
@@ -107,30 +108,31 @@ std::optional<WindowDoubt> DoubtAboutWindows(const ComparisonInputs& inputs,
   return WindowDoubt{WindowDoubt::Kind::kUnmarked, by_rate.change.percent, less_work};
 }
 
-void JudgeCandidates(const Thresholds& thresholds, ComparisonResult& result) {
-  ComparisonInputs& inputs = *result.runs;
-  for (const ComparedRun* run : inputs.AllRuns()) {
+void NoteIncompleteRuns(ComparisonResult& result) {
+  for (const ComparedRun* run : result.runs->AllRuns()) {
     if (const auto lost = LostRecords(*run)) result.incomplete_runs.push_back(*lost);
   }
-  for (const ComparedRun& run : inputs.candidates) {
-    Comparison comparison = Compare(inputs.baseline, run, thresholds, inputs.is_series());
-    comparison.incomplete =
-        run.lost_too_many() || std::ranges::any_of(inputs.baseline, &ComparedRun::lost_too_many);
-    if (!comparison.incomplete)
-      comparison.doubt = DoubtAboutWindows(inputs, comparison, thresholds);
-    result.causes.push_back(CompareCauses(comparison, thresholds));
-    if (result.by != CompareBy::kKernel)
-      result.program_changes.push_back(CompareProgramParts(comparison, result.by, thresholds));
-    result.comparisons.push_back(std::move(comparison));
-    if (const auto difference = SetUpMismatch(inputs.baseline.back(), run))
-      result.set_up_differences.push_back(*difference);
-  }
+}
+
+void JudgeCandidate(const ComparedRun& run, const Thresholds& thresholds,
+                    ComparisonResult& result) {
+  const ComparisonInputs& inputs = *result.runs;
+  Comparison comparison = Compare(inputs.baseline, run, thresholds, inputs.is_series());
+  comparison.incomplete =
+      run.lost_too_many() || std::ranges::any_of(inputs.baseline, &ComparedRun::lost_too_many);
+  if (!comparison.incomplete) comparison.doubt = DoubtAboutWindows(inputs, comparison, thresholds);
+  result.causes.push_back(CompareCauses(comparison, thresholds));
+  if (result.by != CompareBy::kKernel)
+    result.program_changes.push_back(CompareProgramParts(comparison, result.by, thresholds));
+  result.comparisons.push_back(std::move(comparison));
+  if (const auto difference = SetUpMismatch(inputs.baseline.back(), run))
+    result.set_up_differences.push_back(*difference);
 }
 
 }  // namespace
 
 absl::StatusOr<ComparisonResult> CompareRuns(ComparisonInputs inputs, const Thresholds& thresholds,
-                                             CompareBy by) {
+                                             CompareBy by, const ComparisonVisitor& visit) {
   for (const ComparedRun& run : inputs.candidates) {
     const auto timing = [&](const ComparedRun& each) { return TimingMismatch(each, run); };
     if (const auto mismatch = FilterBaseline(inputs, timing))
@@ -146,7 +148,17 @@ absl::StatusOr<ComparisonResult> CompareRuns(ComparisonInputs inputs, const Thre
     return FailedPrecondition("nothing to compare: %s", mismatch->cause);
   ComparisonResult result = {.runs = std::make_unique<ComparisonInputs>(std::move(inputs)),
                              .by = by};
-  JudgeCandidates(thresholds, result);
+  NoteIncompleteRuns(result);
+  for (ComparedRun& run : result.runs->candidates) {
+    RETURN_IF_ERROR(CheckCancelled());
+    RETURN_IF_ERROR(FetchAgain(*result.runs, run));
+    JudgeCandidate(run, thresholds, result);
+    if (!visit) continue;
+    RETURN_IF_ERROR(visit(result));
+    result.comparisons.back().kernels = std::vector<KernelChange>();
+    run.kernels.clear();
+    run.source = nullptr;
+  }
   return result;
 }
 
@@ -156,7 +168,8 @@ CheckResult CheckRun(ComparisonInputs inputs, const CheckOptions& options) {
   result.compared.by = options.by;
   PrepareCheck(options, result);
   if (result.mismatch) return result;
-  JudgeCandidates(options.thresholds, result.compared);
+  NoteIncompleteRuns(result.compared);
+  JudgeCandidate(result.compared.runs->candidates[0], options.thresholds, result.compared);
   const Comparison& comparison = result.compared.comparisons[0];
   for (const KernelChange& kernel : comparison.kernels) {
     // A collective's time is mostly its wait for other ranks.

@@ -12,6 +12,7 @@
 // not judge them.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -36,9 +37,15 @@ struct ComparisonResult {
   std::vector<Mismatch> incomplete_runs;
 };
 
-// `inputs` has at least one candidate. Fails if the runs' times cannot be compared at all.
+// Sees the result when a candidate's comparison has been added to it.
+using ComparisonVisitor = std::function<absl::Status(const ComparisonResult&)>;
+
+// `inputs` has at least one candidate, and the first is in memory. Fails if the runs' times cannot
+// be compared at all. With `visit`, each candidate's summary and kernels are freed after its visit,
+// so that memory follows one candidate.
 absl::StatusOr<ComparisonResult> CompareRuns(ComparisonInputs inputs, const Thresholds& thresholds,
-                                             CompareBy by = CompareBy::kKernel);
+                                             CompareBy by = CompareBy::kKernel,
+                                             const ComparisonVisitor& visit = nullptr);
 
 struct CheckOptions {
   Thresholds thresholds;

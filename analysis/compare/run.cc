@@ -169,6 +169,7 @@ ComparedRun RunOf(std::string name, std::shared_ptr<const pb::SourceSummary> sou
                      .source = std::move(source),
                      .by_steps = by_steps,
                      .from_label = from_label};
+  run.marks_steps = HasSteps(*run.source);
   std::set<std::string> gpus;
   for (const pb::SourceSummary::Job& job : run.source->jobs()) {
     const auto& ranks = job.summary().ranks();

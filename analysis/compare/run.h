@@ -3,12 +3,14 @@
 // that runs of different lengths compare.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/status.h"
 #include "proto/messages.h"
 #include "proto/summary.pb.h"
 
@@ -59,6 +61,9 @@ struct Conditions {
 struct ComparedRun {
   std::string name;
   std::shared_ptr<const pb::SourceSummary> source;
+  // Set for a candidate that waits outside memory, which then has no `source` and no `kernels`.
+  std::function<absl::StatusOr<std::shared_ptr<const pb::SourceSummary>>()> fetch_again;
+  bool marks_steps = false;
   Conditions conditions;
   int ranks = 0;        // of `conditions.world_size`, that have data
   int timed_ranks = 0;  // of those; the others are not in the mean

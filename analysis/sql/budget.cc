@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/query_control.h"
+
 namespace purlin {
 namespace {
 
@@ -76,7 +78,13 @@ bool SqlBudget::Charge(int64_t bytes) {
   return failure_.ok();
 }
 
+bool SqlBudget::TakeTurn() {
+  Fail(CheckCancelled());
+  return InTime();
+}
+
 bool SqlBudget::InTime() {
+  if (QueryControl* query = QueryControl::Current()) Fail(query->status());
   if (limits_.time && failure_.ok() && std::chrono::steady_clock::now() > deadline_) {
     Fail(FailedPrecondition(
         "the statement was stopped at its time limit of %g s; a condition on job, rank or kernel "

@@ -25,7 +25,10 @@ class SqlBudget {
 
   // Negative bytes are given back. Both return whether the statement may go on.
   bool Charge(int64_t bytes);
-  bool InTime();
+  bool InTime();  // and not cancelled
+  // InTime, after any pause for another query's turn. It is not for SQLite's allocator, which may
+  // hold a lock that all statements need.
+  bool TakeTurn();
   std::chrono::steady_clock::time_point deadline() const { return deadline_; }
   // Ends the statement with this error, unless it has one already.
   void Fail(const absl::Status& status) { failure_.Update(status); }

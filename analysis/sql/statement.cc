@@ -139,7 +139,7 @@ class StatementRun {
     if (limits_.time) sqlite3_limit(database, SQLITE_LIMIT_LENGTH, kMaxTimedTextBytes);
     sqlite3_progress_handler(
         database, kInstructionsBetweenLooks,
-        [](void* budget) { return static_cast<SqlBudget*>(budget)->InTime() ? 0 : 1; }, &budget_);
+        [](void* budget) { return static_cast<SqlBudget*>(budget)->TakeTurn() ? 0 : 1; }, &budget_);
     return Check(sqlite3_set_authorizer(database, AllowReading, &refused_));
   }
 

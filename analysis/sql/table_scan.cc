@@ -124,7 +124,7 @@ absl::StatusOr<std::shared_ptr<const SqlBlock>> TableScan::Adopt(SqlBlock block)
     for (int64_t& cell : block.columns[column]) cell = cell == kNullInt ? cell : ids[cell];
   }
   block.texts = {};
-  if (!scope_.budget.InTime()) return scope_.budget.failure();
+  if (!scope_.budget.TakeTurn()) return scope_.budget.failure();
   return std::make_shared<const SqlBlock>(std::move(block));
 }
 

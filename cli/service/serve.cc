@@ -24,9 +24,35 @@ struct ServeArguments {
   TlsFiles tls;
   std::string role;
   std::optional<std::string> advertised;
+  std::optional<int64_t> query_memory_mb;
+  double download_buffer_gb = 4;
   double results_gb = 4;
   double bucket_cache_gb = 8;
 };
+
+void BindSharingFlags(FlagSet& flags, ServeArguments& given) {
+  AdmissionOptions& admission = given.server.admission;
+  flags
+      .Add("--query-memory-mb", given.query_memory_mb, "N",
+           "Memory for all running queries (default: half of the machine's or the container's)")
+      .Range(1, 1e9);
+  flags
+      .Add("--max-team-scans", admission.max_running, "N",
+           "Large scans that one team runs at once, and likewise small ones (default: the cores)")
+      .Range(1, 1000);
+  flags
+      .Add("--max-team-queue", admission.max_waiting, "N",
+           "Queries of one team that may wait; more are refused (default 200)")
+      .Range(0, 1e5);
+  flags
+      .Add("--query-timeout", admission.time_limit, "DURATION",
+           "Stop a query after this long, its wait included (default 1h)")
+      .Range(1);
+  flags
+      .Add("--download-buffer-gb", given.download_buffer_gb, "N",
+           "Space in TMPDIR for answers that slow clients have yet to read (default 4)")
+      .Range(0, 1e6);
+}
 
 void BindServeFlags(FlagSet& flags, ServeArguments& given) {
   WorkerOptions& worker = given.server.worker;
@@ -66,7 +92,7 @@ void BindServeFlags(FlagSet& flags, ServeArguments& given) {
       .Add("--s3-cache-gb", given.bucket_cache_gb, "N",
            "Disk space for what was read from the bucket (default 8)")
       .Range(0, 1e6);
-  // Each upload takes one of gRPC's 512 threads, and queries need some too.
+  // Each upload takes one of gRPC's 512 threads, and other calls need some too.
   flags
       .Add("--max-uploads", worker.max_uploads, "N",
            "Shards taken at once; more are told to wait (default 128)")
@@ -75,6 +101,7 @@ void BindServeFlags(FlagSet& flags, ServeArguments& given) {
       .Add("--max-query-rate", given.server.max_queries_per_second, "N",
            "Queries a second for each token (default 200)")
       .Range(0.001);
+  BindSharingFlags(flags, given);
   SqlLimits& sql = given.server.sql_limits;
   flags
       .Add("--sql-timeout", sql.time, "DURATION",
@@ -137,6 +164,8 @@ absl::StatusOr<ServerOptions> ServerOptionsOf(const ServeArguments& given) {
   options.has_worker = given.role != "gateway";
   options.has_gateway = given.role != "worker";
   options.worker.log = Log;
+  if (given.query_memory_mb) options.admission.memory_bytes = *given.query_memory_mb * 1'000'000;
+  options.admission.outbox_bytes = static_cast<int64_t>(given.download_buffer_gb * (1 << 30));
   ASSIGN_OR_RETURN(options.store, StoreOptionsOf(given.store));
   options.store.max_result_bytes = static_cast<uint64_t>(given.results_gb * (1 << 30));
   options.store.max_bucket_cache_bytes = static_cast<uint64_t>(given.bucket_cache_gb * (1 << 30));

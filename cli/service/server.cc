@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "commands/client/connect.h"
 #include "gateway/http/routes.h"
+#include "gateway/queue_metrics.h"
 #include "gateway/web/page.h"
 #include "store/keys.h"
 #include "store/tokens.h"
@@ -53,6 +54,9 @@ std::vector<ExportedMetric> MetricsOf(const WorkerCounters& counters) {
        "Reports asked of this worker, by whether it had them.",
        {{{{"cache", "hit"}}, value(counters.report_hits)},
         {{{"cache", "miss"}}, value(counters.report_misses)}}},
+      {"purlin_reports_shared_total",
+       "Reports taken from an equal query that was under way.",
+       {{{}, value(counters.reports_shared)}}},
   };
 }
 
@@ -84,6 +88,8 @@ absl::Status Server::OpenParts() {
     ASSIGN_OR_RETURN(options_.admin_token, AdminTokenIn(options_.store.folder));
   }
   access_.emplace(*store_.catalogue, options_.admin_token, options_.max_queries_per_second);
+  options_.admission.resident_bytes = ResidentBytes;
+  admission_.emplace(options_.admission);
   options_.worker.build = DigestOfFile("/proc/self/exe").value_or(RandomId());
   fleet_.emplace(*store_.files, options_.worker.build);
   if (options_.has_worker) worker_.emplace(store_, options_.worker);
@@ -111,6 +117,7 @@ std::vector<ExportedMetric> Server::MetricsOfProcess() const {
   std::vector<ExportedMetric> metrics;
   if (worker_) metrics = MetricsOf(worker_->counters());
   std::ranges::move(MetricsOf(fleet_->counts()), std::back_inserter(metrics));
+  std::ranges::move(QueueMetrics(*admission_), std::back_inserter(metrics));
   ExportedMetric full = {"purlin_storage_full",
                          "Whether writes to this storage are refused for lack of space."};
   const auto add = [&](const char* storage, bool is_full) {
@@ -135,7 +142,8 @@ absl::Status Server::Listen() {
   const auto observe = [this](std::string_view call, const absl::Status& status, double seconds) {
     metrics_.Observe(call, status, seconds);
   };
-  ASSIGN_OR_RETURN(rpc_, RpcServer::Start(options_.grpc.ToString(), options_.tls, admit, observe));
+  ASSIGN_OR_RETURN(
+      rpc_, RpcServer::Start(options_.grpc.ToString(), options_.tls, admit, observe, &*admission_));
   options_.grpc.port = rpc_->port();
   if (options_.advertised.empty()) options_.advertised = options_.grpc.ToString();
   if (options_.store.etcd && options_.has_gateway) {
@@ -168,8 +176,8 @@ absl::Status Server::Listen() {
     return ready ? absl::OkStatus()
                  : absl::UnavailableError("the server is stopping, or its catalogue is away");
   };
-  ASSIGN_OR_RETURN(http_,
-                   HttpServer::Start(options_.http, options_.tls, RoutesOf(std::move(site))));
+  ASSIGN_OR_RETURN(http_, HttpServer::Start(options_.http, options_.tls, RoutesOf(std::move(site)),
+                                            &*admission_));
   options_.http.port = http_->port();
 
   if (worker_) {

@@ -9,6 +9,7 @@
 
 #include "analysis/sql/limits.h"
 #include "base/address.h"
+#include "base/admission.h"
 #include "gateway/fleet_index.h"
 #include "gateway/http/proxy_sign_in.h"
 #include "gateway/http/server.h"
@@ -34,6 +35,7 @@ struct ServerOptions {
   std::string admin_token;  // by default that of the data folder, which the first start writes
   ProxyOptions proxy;
   double max_queries_per_second = 200;
+  AdmissionOptions admission;
   SqlLimits sql_limits = kDefaultServerSqlLimits;
 };
 
@@ -60,6 +62,7 @@ class Server {
   // Each may use those above it.
   Store store_;
   std::optional<Access> access_;
+  std::optional<Admission> admission_;
   std::optional<WorkerService> worker_;
   std::optional<WorkerPool> pool_;
   std::optional<FleetIndex> fleet_;

@@ -1,3 +1,4 @@
+#include "base/queue_ticket.h"
 #include "base/strings.h"
 #include "commands/analyze/analyze_command.h"
 #include "commands/analyze/demangle.h"
@@ -43,14 +44,28 @@ absl::StatusOr<ComparedSource> AskToCompare(const Query& query, size_t index,
   return source;
 }
 
+// Of a source's rows, and of their copies in the tables side by side.
+int64_t MemoryToCompare(const Report& report) {
+  size_t bytes = 0;
+  for (const Table& table : report.tables) {
+    for (const Row& row : table.rows) {
+      for (const Cell& cell : row) bytes += sizeof(Cell) + cell.text().size();
+    }
+  }
+  return 2 * static_cast<int64_t>(bytes);
+}
+
 absl::StatusOr<Report> CompareSources(const Query& query, const std::vector<std::string>& columns,
                                       const QueryContext& context) {
   std::vector<ComparedSource> sources;
+  std::vector<std::shared_ptr<void>> held;
   for (size_t i = 0; i < query.sources.size(); ++i) {
     absl::StatusOr<ComparedSource> source = AskToCompare(query, i, context);
     RETURN_IF_ERROR(WithContext(source.status(),
                                 StrCat("source ", i + 1, " (", query.sources[i].ToString(), ")")));
     RETURN_IF_ERROR(KeepMetricColumns(columns, source->report));
+    RETURN_IF_ERROR(CheckCancelled());
+    ASSIGN_OR_RETURN(held.emplace_back(), HoldMemory(MemoryToCompare(source->report)));
     sources.push_back(*std::move(source));
   }
   return SideBySide(std::move(sources), !columns.empty());

@@ -62,7 +62,8 @@ void PrintWarning(std::string_view message) { PrintLabelled("warning:", "33", me
 
 void PrintNote(std::string_view message) { PrintLabelled("note:", "2", message); }
 
-ProgressBar::ProgressBar(bool quiet) {
+ProgressBar::ProgressBar(bool quiet, std::shared_ptr<Progress> shown)
+    : progress_(std::move(shown)) {
   if (!quiet && IsCapableTerminal(STDERR_FILENO)) thread_ = std::thread([this] { Draw(); });
 }
 
@@ -83,10 +84,10 @@ void ProgressBar::Draw() {
   std::unique_lock lock(mutex_);
   for (milliseconds wait(300); !changed_.wait_for(lock, wait, [&] { return stopped_; });
        wait = milliseconds(100)) {
-    if (*progress_.stage() == '\0') continue;
-    const double fraction = std::clamp(progress_.fraction(), 0.0, 1.0);
+    if (*progress_->stage() == '\0') continue;
+    const double fraction = std::clamp(progress_->fraction(), 0.0, 1.0);
     const auto filled = static_cast<int>(fraction * cells);
-    WriteLine(absl::StrFormat("%s [%s%s] %3.0f%%", progress_.stage(), std::string(filled, '#'),
+    WriteLine(absl::StrFormat("%s [%s%s] %3.0f%%", progress_->stage(), std::string(filled, '#'),
                               std::string(cells - filled, '.'), 100 * fraction),
               /*is_bar=*/true);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <memory>
 #include <mutex>
 #include <string_view>
 #include <thread>
@@ -24,16 +25,16 @@ void PrintNote(std::string_view message);
 // Draws a bar while it lives, if standard error is a terminal and the work takes a while.
 class ProgressBar {
  public:
-  explicit ProgressBar(bool quiet);
+  explicit ProgressBar(bool quiet, std::shared_ptr<Progress> shown = std::make_shared<Progress>());
   ~ProgressBar() { Stop(); }
 
-  Progress* progress() { return &progress_; }
+  Progress* progress() { return progress_.get(); }
   void Stop();
 
  private:
   void Draw();
 
-  Progress progress_;
+  const std::shared_ptr<Progress> progress_;
   std::mutex mutex_;  // guards `stopped_`
   std::condition_variable changed_;
   bool stopped_ = false;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "analysis/compare/compare.h"
+#include "base/queue_ticket.h"
 #include "base/retry.h"
 #include "commands/client/connect.h"
 #include "commands/command.h"
@@ -71,11 +72,27 @@ constexpr FlagTable<CheckOptions> kCheckFlags = {BindCheckFlags};
 constexpr FlagTable<std::optional<std::string>> kCheckWaitFlag = {BindCheckWait,
                                                                   FlagSpec::Use::kClient};
 
+// An operator or a module of one candidate, with its row of 13 cells.
+constexpr int64_t kMemoryPerProgramPart = 800;
+
 absl::StatusOr<Report> AnswerCompare(const Query& query, const QueryContext& context) {
   ASSIGN_OR_RETURN(const CompareFlags options, kCompareFlags.Read(query.flags));
   ASSIGN_OR_RETURN(ComparisonInputs inputs, FetchRuns(query, context));
+  KernelTables kernels(inputs.candidates.size());
+  std::vector<Row> of_candidates;
+  std::vector<std::shared_ptr<void>> held;
+  const auto visit = [&](const ComparisonResult& so_far) -> absl::Status {
+    ShowProgress("Comparing", so_far.comparisons.size(), so_far.runs->candidates.size());
+    AddComparisonFindings(so_far, options.thresholds, of_candidates);
+    if (!so_far.program_changes.empty()) {
+      ASSIGN_OR_RETURN(
+          held.emplace_back(),
+          HoldMemory(kMemoryPerProgramPart * std::ssize(so_far.program_changes.back().parts)));
+    }
+    return kernels.Add(so_far.comparisons.back());
+  };
   ASSIGN_OR_RETURN(const ComparisonResult result,
-                   CompareRuns(std::move(inputs), options.thresholds, options.by));
+                   CompareRuns(std::move(inputs), options.thresholds, options.by, visit));
   Report report = {.warnings = result.runs->warnings};
   std::vector<Row>& findings = AddFindings(report, "What changed").rows;
   // What must be known before the figures are believed comes first.
@@ -86,14 +103,14 @@ absl::StatusOr<Report> AnswerCompare(const Query& query, const QueryContext& con
   for (const Comparison& each : std::views::reverse(result.comparisons)) {
     if (each.doubt) findings.push_back({"In doubt", DescribeDoubt(*each.run, *each.doubt) + "."});
   }
-  AddComparisonFindings(result, options.thresholds, findings);
-  AddComparisonTables(result, report);
+  std::ranges::move(of_candidates, std::back_inserter(findings));
+  RETURN_IF_ERROR(AddComparisonTables(result, std::move(kernels), report));
   return report;
 }
 
 // `reason` is a sentence without its full stop.
-Report CheckReport(const CheckResult& check, const std::string& reason,
-                   const Thresholds& thresholds) {
+absl::StatusOr<Report> CheckReport(const CheckResult& check, const std::string& reason,
+                                   const Thresholds& thresholds) {
   struct Wording {
     const char* outcome;
     int exit_status;
@@ -119,7 +136,9 @@ Report CheckReport(const CheckResult& check, const std::string& reason,
     AddProgramTable(check.compared, report);
   } else {
     AddComparisonFindings(check.compared, thresholds, findings);
-    AddComparisonTables(check.compared, report);
+    KernelTables kernels(1);
+    RETURN_IF_ERROR(kernels.Add(check.compared.comparisons[0]));
+    RETURN_IF_ERROR(AddComparisonTables(check.compared, std::move(kernels), report));
   }
   Table& table =
       report.AddTable("check", "Outcome", {{"Outcome"}, {"Exit_Status"}, {"Reason"}, {"Cause"}});
@@ -161,9 +180,10 @@ absl::Status AwaitCandidate(Invocation& invocation) {
     const std::string_view state = !jobs.ok() || jobs->empty() ? "absent" : StateOf(jobs->front());
     if (state == "done" || state == "failed") return absl::OkStatus();
     if (left.count() <= 0) {
-      invocation.answer =
+      ASSIGN_OR_RETURN(
+          invocation.answer,
           CheckReport({.outcome = CheckResult::Outcome::kCannotJudge},
-                      StrCat("After ", *wait, ", ", source.ToString(), " is still ", state), {});
+                      StrCat("After ", *wait, ", ", source.ToString(), " is still ", state), {}));
       return absl::OkStatus();
     }
     std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(left, backoff.Next()));

@@ -4,6 +4,8 @@
 #include <ranges>
 
 #include "analysis/fleet/series.h"
+#include "base/query_control.h"
+#include "base/scratch.h"
 #include "base/strings.h"
 #include "commands/common_flags.h"
 #include "commands/source_summary.h"
@@ -60,6 +62,24 @@ absl::StatusOr<ComparedRun> FetchRun(const Query& query, const QueryContext& con
   return RunOf(std::move(name), std::move(summary), /*by_steps=*/false, from_label);
 }
 
+// Keeps the summary as bytes in `space`. Fetching it anew could give a later revision, or read a
+// local source twice.
+absl::Status PutAside(ComparedRun& run, const std::shared_ptr<ScratchSpace>& space) {
+  const auto blob = std::make_shared<ScratchBlob>(space);
+  RETURN_IF_ERROR(blob->Append(run.source->SerializeAsString()));
+  RETURN_IF_ERROR(blob->Seal());
+  run.fetch_again = [blob]() -> absl::StatusOr<std::shared_ptr<const pb::SourceSummary>> {
+    std::string bytes(blob->size(), '\0');
+    RETURN_IF_ERROR(blob->Read(0, bytes));
+    pb::SourceSummary summary;
+    if (!summary.ParseFromString(bytes)) return DataLoss("a summary that was put aside is damaged");
+    return HoldSummary(std::move(summary));
+  };
+  run.kernels.clear();
+  run.source = nullptr;
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 const FlagTable<ComparedSourceOptions> kComparedSourceFlags = {BindComparedSourceFlags};
@@ -73,12 +93,18 @@ absl::StatusOr<ComparisonInputs> FetchRuns(const Query& query, const QueryContex
   ComparisonInputs inputs;
   std::vector<Query> baseline;
   std::vector<Source> candidates;
+  std::vector<std::string> candidate_warnings;
+  const auto space = std::make_shared<ScratchSpace>();
   for (size_t i = 0; i < query.sources.size(); ++i) {
     if (any_marked ? IsMarkedAsBaseline(query.sources[i]) : i == 0) {
       baseline.push_back(query.ForSource(i));
     } else {
       candidates.push_back(query.sources[i]);
-      ASSIGN_OR_RETURN(inputs.candidates.emplace_back(), FetchRun(query.ForSource(i), context));
+      ComparedRun& run = inputs.candidates.emplace_back();
+      ASSIGN_OR_RETURN(run, FetchRun(query.ForSource(i), context));
+      AddSummaryWarnings(*run.source, run.name + ": ", candidate_warnings);
+      if (candidates.size() > 1) RETURN_IF_ERROR(PutAside(run, space));
+      ShowProgress("Reading", i + 1, query.sources.size());
     }
   }
   if (candidates.empty()) return InvalidArgument("name the source to judge before --baseline");
@@ -97,8 +123,9 @@ absl::StatusOr<ComparisonInputs> FetchRuns(const Query& query, const QueryContex
     }
   }
   if (baseline.size() > 1) inputs.baseline_name = "the baseline";
-  for (const ComparedRun* run : inputs.AllRuns())
-    AddSummaryWarnings(*run->source, run->name + ": ", inputs.warnings);
+  for (const ComparedRun& run : inputs.baseline)
+    AddSummaryWarnings(*run.source, run.name + ": ", inputs.warnings);
+  std::ranges::move(candidate_warnings, std::back_inserter(inputs.warnings));
   return inputs;
 }
 

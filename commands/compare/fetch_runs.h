@@ -18,7 +18,8 @@ extern const FlagTable<ComparedSourceOptions> kComparedSourceFlags;
 bool IsMarkedAsBaseline(const Source& source);
 
 // The baseline is the sources given with --baseline, or else the first source. A label in the
-// baseline stands for its latest jobs, each as a run of its own.
+// baseline stands for its latest jobs, each as a run of its own. All candidates but the first wait
+// outside memory.
 absl::StatusOr<ComparisonInputs> FetchRuns(const Query& query, const QueryContext& context);
 
 }  // namespace purlin

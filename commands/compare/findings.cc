@@ -159,48 +159,48 @@ void AddKernelFindings(const Comparison& comparison, const Highlights& highlight
 void AddComparisonFindings(const ComparisonResult& result, const Thresholds& thresholds,
                            std::vector<Row>& rows) {
   const std::string baseline = BaselineName(*result.runs);
-  for (size_t i = 0; i < result.comparisons.size(); ++i) {
-    const Comparison& comparison = result.comparisons[i];
-    const CauseComparison& causes = result.causes[i];
-    Highlights highlights = SummarizeComparison(comparison, thresholds);
-    if (causes.slower_only_on_host) {
-      rows.push_back(
-          {"Slower", StrCat("In ", comparison.run->name, ", a ", DescribeLongerStep(causes),
-                            ". The GPU's times do not show that wait.")});
-      highlights.headline = Highlights::Headline::kInDoubt;
-    }
-    for (Row& row : HeadlineRows(comparison, highlights, baseline, thresholds))
-      rows.push_back(std::move(row));
-    AddCauseFindings(comparison, causes, rows);
-    AddSlowRanksFinding(comparison, rows);
-    if (result.by == CompareBy::kKernel) {
-      AddKernelFindings(comparison, highlights, thresholds, rows);
-    } else {
-      AddProgramFindings(result.program_changes[i], result.by, rows);
-    }
-    if (const ComparedRun& run = *comparison.run; run.rate) {
-      rows.push_back(
-          {"Windows",
-           StrCat(
-               "A window's length says nothing about its speed, so times and launches are scaled "
-               "to the work in ",
-               run.rate->reference, ". ", run.name, " did ", Percent(100 * run.rate->work_ratio),
-               " of that work in ", HumanDuration(run.rate->length), ".")});
-    }
-    if (!comparison.knows_noise() && &comparison == &result.comparisons.back()) {
-      rows.push_back(
-          {"Noise",
-           StrCat("Unknown, with ",
-                  Counted(static_cast<int64_t>(comparison.baseline_runs), "baseline run"),
-                  ": the verdict rests on the threshold alone (", Percent(thresholds.job_percent),
-                  " for the job, ", Percent(thresholds.kernel_percent),
-                  " for a kernel). Three or more runs measure it.")});
-    }
-    if (!comparison.outliers.empty()) {
-      rows.push_back({"Baseline", StrCat("Left out, as far from the other runs: ",
-                                         ListSome(comparison.outliers, 4), ".")});
-    }
+  const size_t i = result.comparisons.size() - 1;
+  const bool is_last = result.comparisons.size() == result.runs->candidates.size();
+  const Comparison& comparison = result.comparisons[i];
+  const CauseComparison& causes = result.causes[i];
+  Highlights highlights = SummarizeComparison(comparison, thresholds);
+  if (causes.slower_only_on_host) {
+    rows.push_back(
+        {"Slower", StrCat("In ", comparison.run->name, ", a ", DescribeLongerStep(causes),
+                          ". The GPU's times do not show that wait.")});
+    highlights.headline = Highlights::Headline::kInDoubt;
   }
+  for (Row& row : HeadlineRows(comparison, highlights, baseline, thresholds))
+    rows.push_back(std::move(row));
+  AddCauseFindings(comparison, causes, rows);
+  AddSlowRanksFinding(comparison, rows);
+  if (result.by == CompareBy::kKernel) {
+    AddKernelFindings(comparison, highlights, thresholds, rows);
+  } else {
+    AddProgramFindings(result.program_changes[i], result.by, rows);
+  }
+  if (const ComparedRun& run = *comparison.run; run.rate) {
+    rows.push_back(
+        {"Windows",
+         StrCat("A window's length says nothing about its speed, so times and launches are scaled "
+                "to the work in ",
+                run.rate->reference, ". ", run.name, " did ", Percent(100 * run.rate->work_ratio),
+                " of that work in ", HumanDuration(run.rate->length), ".")});
+  }
+  if (!comparison.knows_noise() && is_last) {
+    rows.push_back(
+        {"Noise",
+         StrCat("Unknown, with ",
+                Counted(static_cast<int64_t>(comparison.baseline_runs), "baseline run"),
+                ": the verdict rests on the threshold alone (", Percent(thresholds.job_percent),
+                " for the job, ", Percent(thresholds.kernel_percent),
+                " for a kernel). Three or more runs measure it.")});
+  }
+  if (!comparison.outliers.empty()) {
+    rows.push_back({"Baseline", StrCat("Left out, as far from the other runs: ",
+                                       ListSome(comparison.outliers, 4), ".")});
+  }
+  if (!is_last) return;
   for (const Mismatch& difference : result.set_up_differences)
     rows.push_back({"Set-up", StrCat("Note that ", difference.cause, ".")});
 }

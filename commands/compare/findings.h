@@ -9,7 +9,8 @@
 
 namespace purlin {
 
-// Adds rows of a heading and its text.
+// Adds rows of a heading and its text for the latest comparison of `result`. Those of the last
+// candidate end with what holds for all.
 void AddComparisonFindings(const ComparisonResult& result, const Thresholds& thresholds,
                            std::vector<Row>& rows);
 

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "analysis/compare/compare.h"
+#include "commands/compare/kernel_tables.h"
 #include "report/report.h"
 
 namespace purlin {
 
-void AddComparisonTables(const ComparisonResult& result, Report& report);
+// `kernels` has had every comparison of `result`.
+absl::Status AddComparisonTables(const ComparisonResult& result, KernelTables kernels,
+                                 Report& report);
 
 }  // namespace purlin

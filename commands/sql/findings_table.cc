@@ -1,24 +1,28 @@
 #include "commands/sql/findings_table.h"
 
+#include "base/query_control.h"
 #include "base/strings.h"
 #include "commands/diagnose/finding_text.h"
 
 namespace purlin {
 namespace {
 
-// The diagnosis of a large job is one part of its table, and may take minutes. It opens the ranks
-// one after another, so that is where it can be stopped.
-JobShards ReadableUntil(JobShards job, std::chrono::steady_clock::time_point deadline) {
-  for (RankShards& rank : job.ranks) {
-    for (ShardRef& shard : rank.shards) {
-      shard.open = [open = std::move(shard.open),
-                    deadline]() -> absl::StatusOr<std::shared_ptr<const ByteSource>> {
-        if (std::chrono::steady_clock::now() <= deadline) return open();
-        return absl::DeadlineExceededError("the statement's time is over");
-      };
-    }
-  }
-  return job;
+// The diagnosis of a large job is one part of its table, and may take minutes. So it runs as a
+// query of its own, which stops with the statement's time, or with the query that it is part of.
+absl::StatusOr<std::vector<Diagnosis>> DiagnoseUntil(const JobShards& job,
+                                                     const DiagnosisOptions& options,
+                                                     std::chrono::steady_clock::time_point deadline,
+                                                     Diagnostics& diagnostics) {
+  QueryControl* whole = QueryControl::Current();
+  QueryControl part([whole, deadline] {
+    return std::chrono::steady_clock::now() > deadline ||
+           (whole != nullptr && !whole->status().ok());
+  });
+  if (whole != nullptr) part.WorkFor(*whole);
+  const QueryControl::Scope scope(&part);
+  auto found = Diagnose({.jobs = {job}}, options, diagnostics);
+  RETURN_IF_ERROR(CheckCancelled());
+  return found;
 }
 
 }  // namespace
@@ -76,7 +80,7 @@ SqlTable FindingsOfSource(const Workload& workload, const DiagnosisOptions& opti
   table.load = [&, columns](size_t part, const SqlRequest& request) -> absl::StatusOr<SqlBlock> {
     const JobShards& job = workload.jobs[part];
     Diagnostics diagnostics;
-    auto found = Diagnose({.jobs = {ReadableUntil(job, request.deadline)}}, options, diagnostics);
+    auto found = DiagnoseUntil(job, options, request.deadline, diagnostics);
     if (absl::IsFailedPrecondition(found.status())) {
       diagnostics.AddWarning(StrCat(job.name, job.name.empty() ? "" : ": ",
                                     "there are no findings, since ", MessageOf(found.status())));

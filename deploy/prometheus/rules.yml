@@ -116,6 +116,26 @@ groups:
         annotations:
           summary: Workers keep turning uploads away, for lack of disk space or of capacity
 
+      - alert: PurlinQueriesRefused
+        expr: sum by (team) (rate(purlin_queries_refused_total{lane!="peer_ranges"}[10m])) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The queue of team {{ $labels.team }} stays full, so its queries are refused"
+          description: Find the script that floods the server, or add a worker.
+
+      - alert: PurlinQueriesWaitLong
+        expr: >
+          sum by (team) (rate(purlin_query_wait_seconds_total{lane!="follower"}[30m]))
+          / sum by (team) (rate(purlin_queries_admitted_total{lane!="peer_ranges"}[30m])) > 60
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The scans of team {{ $labels.team }} wait over a minute for their turn"
+          description: Raise --query-memory-mb if the budget is used up, or add a worker.
+
       - alert: PurlinJobsUnreadable
         expr: max(purlin_jobs_unreadable) > 0
         for: 15m

@@ -4,8 +4,11 @@
 
 #include "base/exceptions.h"
 #include "base/strings.h"
+#include "base/times.h"
 #include "gateway/http/changes.h"
+#include "gateway/http/failure.h"
 #include "gateway/http/parameters.h"
+#include "gateway/http/progress_board.h"
 #include "gateway/listings.h"
 #include "gateway/web/page_json.h"
 #include "gpu/kernel_names.h"
@@ -22,26 +25,8 @@ constexpr std::string_view kApi = "/api/v1/";
 constexpr const char* kJson = "application/json";
 constexpr const char* kPlain = "text/plain; charset=utf-8";
 
-int HttpStatusOf(const absl::Status& status) {
-  using enum absl::StatusCode;
-  static const std::map<absl::StatusCode, int> statuses = {
-      {kInvalidArgument, 400},  {kOutOfRange, 400},         {kUnauthenticated, 401},
-      {kPermissionDenied, 403}, {kNotFound, 404},           {kUnimplemented, 405},
-      {kAlreadyExists, 409},    {kFailedPrecondition, 422}, {kResourceExhausted, 429},
-      {kUnavailable, 503}};
-  const auto found = statuses.find(status.code());
-  return found == statuses.end() ? 500 : found->second;
-}
-
-HttpResponse Failure(const absl::Status& status) {
-  HttpResponse response = {HttpStatusOf(status), kJson};
-  JsonWriter(response.body).StartObject().Key("error").Text(MessageOf(status)).EndObject();
-  response.body += '\n';
-  if (response.status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
-  if (response.status == 429 || response.status == 503)
-    response.headers.emplace_back("Retry-After", "1");
-  return response;
-}
+// Enough for a UUID or a digest.
+constexpr size_t kMaxRequestIdBytes = 64;
 
 // The parameters that choose how a report is sent, and not what is in it.
 struct ResponseFormat {
@@ -85,7 +70,8 @@ absl::StatusOr<HttpResponse> Respond(Report whole, const ResponseFormat& wanted)
 
 class Call {
  public:
-  Call(const Site& site, const HttpRequest& request) : site_(site), request_(request) {}
+  Call(const Site& site, const HttpRequest& request, ProgressBoard& board)
+      : site_(site), request_(request), board_(board) {}
 
   std::string_view name() const { return name_; }
 
@@ -130,6 +116,8 @@ class Call {
  private:
   absl::StatusOr<HttpResponse> Api(std::string_view command, Parameters parameters) {
     credentials_.team = TakeParameter(parameters, "team").value_or(credentials_.team);
+    if (command == "progress") return ProgressOf(TakeParameter(parameters, "id").value_or(""));
+    RETURN_IF_ERROR(ApplyQueryHeaders());
     const ChangingRoute* change = FindChangingRoute(command);
     if (request_.method == "POST" && site_.admit && change != nullptr) {
       name_ = change->name;
@@ -152,8 +140,48 @@ class Call {
     return Respond(std::move(report), wanted);
   }
 
+  // Only who sent a request can ask about it.
+  std::string KeyOfRequest(const std::string& id) const {
+    return StrCat(credentials_.authorization, "\n", credentials_.user, "\n", credentials_.team,
+                  "\n", id);
+  }
+
+  absl::Status ApplyQueryHeaders() const {
+    QueueTicket* ticket = QueueTicket::Current();
+    if (ticket == nullptr) return absl::OkStatus();
+    if (const std::string limit = request_.Header("purlin-timeout"); !limit.empty()) {
+      const absl::StatusOr<Milliseconds> time = ParseDuration(limit);
+      RETURN_IF_ERROR(WithContext(time.status(), "Purlin-Timeout"));
+      QueryControl::Current()->LimitTime(*time);
+    }
+    const std::string id = request_.Header("purlin-request-id");
+    if (id.size() > kMaxRequestIdBytes)
+      return InvalidArgument("Purlin-Request-Id has at most %d characters", kMaxRequestIdBytes);
+    if (!id.empty()) board_.List(KeyOfRequest(id), *ticket);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<HttpResponse> ProgressOf(const std::string& id) {
+    name_ = "progress";
+    RETURN_IF_ERROR(site_.answer(credentials_, {.command = "whoami"}).status());
+    const std::optional<RequestProgress> progress = board_.Find(KeyOfRequest(id));
+    // It has ended, or another server has it. Neither is an error.
+    if (!progress) return HttpResponse{.status = 204};
+    HttpResponse response = {.content_type = kJson};
+    JsonWriter json(response.body);
+    json.StartObject()
+        .Key("stage")
+        .Text(progress->stage)
+        .Key("fraction")
+        .Number(progress->fraction);
+    json.Key("waiting").Bool(progress->waiting).EndObject();
+    response.body += '\n';
+    return response;
+  }
+
   const Site& site_;
   const HttpRequest& request_;
+  ProgressBoard& board_;
   Credentials credentials_;
   std::string_view name_ = "other";
 };
@@ -161,20 +189,21 @@ class Call {
 }  // namespace
 
 HttpHandler RoutesOf(Site site) {
-  return [site = std::move(site)](const HttpRequest& request) {
-    const auto start = std::chrono::steady_clock::now();
-    Call call(site, request);
+  return [site = std::move(site),
+          board = std::make_shared<ProgressBoard>()](const HttpRequest& request) {
+    Call call(site, request, *board);
     HttpResponse response;
     const absl::Status status = CatchExceptions([&]() -> absl::Status {
       ASSIGN_OR_RETURN(response, call.Run());
       return absl::OkStatus();
     });
-    site.observe(StrCat("http/", call.name()), status,
-                 std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    if (!status.ok()) response = Failure(status);
-    response.headers.insert(response.headers.end(), {{"X-Content-Type-Options", "nosniff"},
-                                                     {"Cache-Control", "no-store"},
-                                                     {"Referrer-Policy", "no-referrer"}});
+    if (!status.ok()) response = FailureResponse(status);
+    response.ended = [&site, &request, name = StrCat("http/", call.name()),
+                      status](const absl::Status& sent) {
+      const std::chrono::duration<double> taken =
+          std::chrono::steady_clock::now() - request.arrived;
+      site.observe(name, status.ok() ? sent : status, taken.count());
+    };
     return response;
   };
 }

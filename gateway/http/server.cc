@@ -1,6 +1,7 @@
 // The only file that includes Asio and Beast, which are slow to compile.
 #include "gateway/http/server.h"
 
+#include <poll.h>
 #include <sys/resource.h>
 
 #include <boost/asio/ip/tcp.hpp>
@@ -9,13 +10,14 @@
 #include <boost/beast/core/tcp_stream.hpp>
 #include <boost/beast/http.hpp>
 #include <boost/beast/ssl/ssl_stream.hpp>
-#include <future>
 #include <optional>
 #include <set>
 #include <thread>
 
 #include "base/exceptions.h"
+#include "base/request_runner.h"
 #include "base/strings.h"
+#include "gateway/http/failure.h"
 
 namespace purlin {
 namespace {
@@ -27,26 +29,73 @@ using asio::ip::tcp;
 
 // Each may hold a request's body, so this bounds the memory that callers without a token can take.
 constexpr size_t kMaxConnections = 1024;
-// Each has a thread. The rest of the connections stay free for probes and refusals.
-constexpr size_t kMaxRequestsAtOnce = 512;
+// Running, waiting or being sent. The rest of the connections stay free for probes and refusals.
+constexpr size_t kMaxRequestsAtOnce = 768;
 // Against clients that send too much or too slowly. By judgement, these are ample for a query with
 // its files on a slow link.
 constexpr uint32_t kMaxHeaderBytes = 64 << 10;
 constexpr uint64_t kMaxBodyBytes = 4 << 20;
 constexpr std::chrono::seconds kRequestTime(30);  // for all of it, the wait before it included
 constexpr std::chrono::seconds kWriteTime(60);    // for each piece
+// How often a connection is looked at while its request runs. A client that closes only its sending
+// half looks like one that has left, and gets its answer if that takes less.
+constexpr std::chrono::milliseconds kHangUpPause(200);
 
 class HttpConnection;
 
 // What a server's connections share. Only the thread that runs the I/O changes it.
 struct Listener {
   HttpHandler handler;
+  Admission* admission;
   std::set<HttpConnection*> connections;
-  size_t requests = 0;  // whose handlers are running
+  size_t requests = 0;  // that are not answered yet
   bool stopping = false;
+  std::optional<RequestRunner> runner{std::in_place};
 };
 
-// One client. It lives for as long as an operation or a handler of its own is under way. Sockets
+// One request. It may outlive its connection.
+class HttpExchange : public ServedRequest {
+ public:
+  HttpExchange(const Listener& listener, HttpRequest request, bool head_only,
+               std::function<void()> changed)
+      : ServedRequest(listener.admission),
+        handler_(listener.handler),
+        request_(std::move(request)),
+        head_only_(head_only),
+        changed_(std::move(changed)) {}
+
+  // Once there is a piece, or it has ended well. The pieces are its stream's.
+  HttpResponse TakeResponse() { return std::move(response_); }
+  bool is_streamed() const { return is_streamed_; }
+
+ private:
+  absl::Status Attempt() override {
+    response_ = handler_(request_);
+    if (ticket().must_wait()) return QueueTicket::MustWait();
+    const auto stream = std::exchange(response_.stream, nullptr);
+    const auto ended = std::exchange(response_.ended, nullptr);
+    is_streamed_ = stream != nullptr;
+    absl::Status status = CatchExceptions([&] {
+      if (!stream || head_only_) return absl::OkStatus();
+      return stream([&](std::string_view piece) {
+        return piece.empty() ? absl::OkStatus() : Send(std::string(piece));
+      });
+    });
+    if (ended && !ticket().must_wait()) ended(status);
+    return status;
+  }
+
+  void Changed() override { changed_(); }
+
+  const HttpHandler& handler_;
+  const HttpRequest request_;
+  const bool head_only_;
+  const std::function<void()> changed_;
+  HttpResponse response_;
+  bool is_streamed_ = false;
+};
+
+// One client. It lives for as long as an operation or a request of its own is under way. Sockets
 // are served asynchronously by one thread; a request gets a thread only once it has arrived whole.
 class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
  public:
@@ -56,7 +105,10 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     listener_.connections.insert(this);
   }
   HttpConnection(const HttpConnection&) = delete;
-  ~HttpConnection() { listener_.connections.erase(this); }
+  ~HttpConnection() {
+    listener_.connections.erase(this);
+    DropExchange();
+  }
 
   void Start() {
     if (!tls_) return Read();
@@ -70,9 +122,10 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   void Close() {
     listener_.connections.erase(this);
     socket_.close();
+    DropExchange();
   }
 
-  bool has_handler() const { return handler_thread_.joinable(); }
+  bool has_handler() const { return exchange_ != nullptr; }
   bool awaits_request() const { return !has_handler() && !serializer_; }
   std::chrono::steady_clock::time_point waiting_since() const { return waiting_since_; }
 
@@ -86,7 +139,6 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     if (listener_.stopping) return;
     waiting_since_ = std::chrono::steady_clock::now();
     serializer_.reset();
-    request_ = {};
     response_ = {};
     parser_.emplace();
     parser_->header_limit(kMaxHeaderBytes);
@@ -114,63 +166,90 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     version_ = parsed.version();
     keep_alive_ = version_ >= 11 && parsed.keep_alive();
     head_only_ = parsed.method() == http::verb::head;
-    request_ = {.method = head_only_ ? "GET" : std::string(parsed.method_string()),
-                .target = parsed.target(),
-                .body = std::move(parsed.body()),
-                .server_is_busy = listener_.requests >= kMaxRequestsAtOnce};
+    HttpRequest request = {
+        .method = head_only_ ? "GET" : std::string(parsed.method_string()),
+        .target = parsed.target(),
+        .body = std::move(parsed.body()),
+        .server_is_busy = listener_.requests >= kMaxRequestsAtOnce || listener_.runner->busy()};
     for (const auto& field : parsed) {
-      request_.headers[Lower(std::string(field.name_string()))] = field.value();
+      request.headers[Lower(std::string(field.name_string()))] = field.value();
     }
-    // A tracked executor keeps the I/O running until the handler has ended.
-    auto executor = asio::prefer(socket_.get_executor(), asio::execution::outstanding_work.tracked);
-    try {
-      handler_thread_ = std::thread([self = shared_from_this(), executor]() mutable {
-        const bool answered = CatchExceptions([&] { return self->Answer(); }).ok();
-        asio::post(executor, [self = std::move(self), answered] { self->EndHandler(answered); });
+    const auto changed = [executor = socket_.get_executor(), weak = weak_from_this()] {
+      asio::post(executor, [weak] {
+        if (const std::shared_ptr<HttpConnection> self = weak.lock()) self->SendNext();
       });
-      ++listener_.requests;
-    } catch (const std::system_error&) {
-      // Short of memory or threads. A probe or a refusal is quick enough to be made right here.
-      request_.server_is_busy = true;
-      response_ = listener_.handler(request_);
-      SendWholeResponse();
-    }
-  }
-
-  // On the handler's thread, which also sends a streamed body, each piece before it makes the next.
-  absl::Status Answer() {
-    response_ = listener_.handler(request_);
-    if (!response_.stream || head_only_) return absl::OkStatus();
-    const auto stream = std::exchange(response_.stream, nullptr);
-    const auto send = [this](std::string_view piece, bool more) {
-      auto sent = std::make_shared<std::promise<bool>>();
-      std::future<bool> outcome = sent->get_future();
-      asio::post(socket_.get_executor(), [this, piece, more, sent = std::move(sent)] {
-        if (!serializer_) PrepareHeader(/*streamed=*/true);
-        Write(piece, more, [sent](beast::error_code error, size_t /*bytes*/) {
-          sent->set_value(!error || error == http::error::need_buffer);
-        });
-      });
-      return outcome.get() ? absl::OkStatus() : absl::CancelledError("the client has gone");
     };
-    RETURN_IF_ERROR(stream([&](std::string_view piece) {
-      return piece.empty() ? absl::OkStatus() : send(piece, /*more=*/true);
-    }));
-    return send({}, /*more=*/false);
+    auto exchange = std::make_shared<HttpExchange>(listener_, request, head_only_, changed);
+    if (!listener_.runner->Start(exchange).ok()) {
+      // Short of memory or threads. A probe or a refusal is quick enough to be made right here.
+      request.server_is_busy = true;
+      response_ = listener_.handler(request);
+      if (response_.ended) response_.ended(absl::OkStatus());
+      return SendWholeResponse();
+    }
+    exchange_ = std::move(exchange);
+    ++listener_.requests;
+    WatchClient();
   }
 
-  void EndHandler(bool answered) {
-    handler_thread_.join();
+  // Reading would not tell of a client that has left, if it has sent a further request before.
+  void WatchClient() {
+    watch_.expires_after(kHangUpPause);
+    watch_.async_wait([self = shared_from_this()](beast::error_code error) {
+      if (error || self->exchange_ == nullptr) return;
+      pollfd client = {.fd = self->socket_.socket().native_handle(), .events = POLLRDHUP};
+      if (!self->is_writing_ && poll(&client, 1, 0) > 0) return self->Close();
+      self->WatchClient();
+      self->SendNext();
+    });
+  }
+
+  void DropExchange() {
+    if (exchange_ == nullptr) return;
+    if (!exchange_->outcome())
+      exchange_->query().Cancel(absl::CancelledError("the client has gone"));
+    exchange_ = nullptr;
     --listener_.requests;
-    if (!answered && serializer_) return Close();
-    if (!answered) response_ = {.status = 500, .body = "the answer could not be made\n"};
-    if (!serializer_) return SendWholeResponse();
-    if (keep_alive_) Read();
+    watch_.cancel();
   }
 
-  void SendWholeResponse() {
+  // Whatever the request has ready.
+  void SendNext() {
+    if (exchange_ == nullptr || is_writing_) return;
+    const std::optional<absl::Status> outcome = exchange_->outcome();
+    if (outcome && !outcome->ok()) {
+      if (serializer_) return Close();
+      DropExchange();
+      response_ = FailureResponse(*outcome);
+      return SendWholeResponse();
+    }
+    std::optional<absl::StatusOr<std::string>> piece = exchange_->TakePiece();
+    if (!piece && !outcome) return;
+    if (piece && !piece->ok()) return Close();
+    if (!serializer_) {
+      response_ = exchange_->TakeResponse();
+      if (const bool streamed = exchange_->is_streamed(); !streamed || head_only_) {
+        DropExchange();
+        return SendWholeResponse(streamed);
+      }
+      PrepareHeader(/*streamed=*/true);
+    }
+    const bool more = piece.has_value();
+    response_.body = more ? **std::move(piece) : "";
+    is_writing_ = true;
+    Write(response_.body, more,
+          [self = shared_from_this(), more](beast::error_code error, size_t /*bytes*/) {
+            self->is_writing_ = false;
+            if (error && error != http::error::need_buffer) return self->Close();
+            if (more) return self->SendNext();
+            self->DropExchange();
+            if (self->keep_alive_) self->Read();
+          });
+  }
+
+  void SendWholeResponse(bool head_of_stream = false) {
     waiting_since_ = std::chrono::steady_clock::now();
-    PrepareHeader(/*streamed=*/response_.stream != nullptr);
+    PrepareHeader(head_of_stream);
     Write(response_.body, /*more=*/false,
           [self = shared_from_this()](beast::error_code error, size_t /*bytes*/) {
             if (!error && self->keep_alive_) self->Read();
@@ -182,10 +261,13 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     message_.result(response_.status);
     message_.keep_alive(keep_alive_);
     message_.set(http::field::content_type, response_.content_type);
+    message_.set("X-Content-Type-Options", "nosniff");
+    message_.set("Cache-Control", "no-store");
+    message_.set("Referrer-Policy", "no-referrer");
     for (const auto& [name, value] : response_.headers) message_.insert(name, value);
     if (streamed) {
       message_.chunked(version_ >= 11);
-    } else {
+    } else if (message_.result() != http::status::no_content) {
       message_.content_length(response_.body.size());
     }
     serializer_.emplace(message_);
@@ -213,8 +295,9 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   bool keep_alive_ = false;
   bool head_only_ = false;
 
-  std::thread handler_thread_;
-  HttpRequest request_;
+  std::shared_ptr<HttpExchange> exchange_;  // until its answer is whole
+  asio::steady_timer watch_{socket_.get_executor()};
+  bool is_writing_ = false;  // a piece of the exchange's
   HttpResponse response_;
   http::response<http::buffer_body> message_;
   std::optional<http::response_serializer<http::buffer_body>> serializer_;  // once sending began
@@ -248,11 +331,12 @@ size_t ConnectionLimit() {
 
 class AsioServer : public HttpServer {
  public:
-  AsioServer(std::unique_ptr<asio::ssl::context> tls, HttpHandler handler)
-      : listener_{std::move(handler)}, tls_(std::move(tls)) {}
+  AsioServer(std::unique_ptr<asio::ssl::context> tls, HttpHandler handler, Admission* admission)
+      : listener_{std::move(handler), admission}, tls_(std::move(tls)) {}
 
   ~AsioServer() override {
     if (!thread_.joinable()) return;
+    listener_.runner->Drain();
     asio::post(io_, [this] {
       listener_.stopping = true;
       acceptor_.close();
@@ -261,6 +345,7 @@ class AsioServer : public HttpServer {
       }
     });
     thread_.join();
+    listener_.runner.reset();
   }
 
   int port() const override { return port_; }
@@ -332,9 +417,10 @@ class AsioServer : public HttpServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address,
-                                                              const Tls& tls, HttpHandler handler) {
+                                                              const Tls& tls, HttpHandler handler,
+                                                              Admission* admission) {
   ASSIGN_OR_RETURN(std::unique_ptr<asio::ssl::context> context, MakeTlsContext(tls));
-  auto server = std::make_unique<AsioServer>(std::move(context), std::move(handler));
+  auto server = std::make_unique<AsioServer>(std::move(context), std::move(handler), admission);
   RETURN_IF_ERROR(server->Listen(address));
   return server;
 }

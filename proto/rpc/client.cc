@@ -10,8 +10,10 @@
 #include <vector>
 
 #include "base/address.h"
+#include "base/queue_ticket.h"
 #include "base/strings.h"
 #include "proto/rpc/channel.h"
+#include "proto/rpc/part_reader.h"
 #include "proto/service.grpc.pb.h"
 #include "proto/wire.h"
 
@@ -21,6 +23,8 @@ namespace {
 // For each address. A closed port fails at once; this is for a host that says nothing. It is
 // long enough for two lost connection requests, which TCP repeats after 1 and 3 seconds.
 constexpr std::chrono::seconds kConnectTime(4);
+// How late a call that waits for a report notices that its own query was stopped.
+constexpr std::chrono::milliseconds kPollTime(50);
 
 struct Link {
   std::string address;
@@ -80,7 +84,17 @@ struct Call {
     if (!credentials.team.empty()) context.AddMetadata(kTeamHeader, credentials.team);
   }
 
+  void TakeDeadlineOf(const QueryControl* query) {
+    if (query == nullptr || query->deadline() == QueryControl::Clock::time_point::max()) return;
+    // Rounded up, so that the query has stopped by the time that its call fails.
+    context.set_deadline(std::chrono::system_clock::now() +
+                         std::chrono::ceil<std::chrono::milliseconds>(query->deadline() -
+                                                                      QueryControl::Clock::now()));
+  }
+
   absl::Status Ended(const grpc::Status& status) const {
+    // The server is not to blame for a call that its caller has stopped.
+    if (!status.ok()) RETURN_IF_ERROR(CheckCancelled());
     const auto code = static_cast<absl::StatusCode>(status.error_code());
     if (code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kCancelled) {
       links->Drop(link);
@@ -98,6 +112,7 @@ struct Call {
 
   template <typename Message, typename Visit>
   absl::Status ReadAll(grpc::ClientReader<Message>& reader, const Visit& visit) {
+    const QueryControl::Listener stop(QueryControl::Current(), [this] { context.TryCancel(); });
     for (Message message; reader.Read(&message);) {
       if (absl::Status status = visit(message); !status.ok()) {
         context.TryCancel();
@@ -123,14 +138,40 @@ struct Call {
 
 // The server keeps a report for as long as the call that made it is open.
 struct HeldReport {
-  ~HeldReport() {
-    if (reader == nullptr) return;
-    call->context.TryCancel();
-    reader->Finish();
+  // The next part, or nothing at the end of the call. If the first is queued behind other queries,
+  // a server's request waits for it without its thread.
+  absl::StatusOr<std::optional<pb::ReportPart>> Next() {
+    QueueTicket* ticket = has_begun ? nullptr : QueueTicket::Current();
+    while (!reader->Poll(kPollTime)) {
+      if (QueryControl* query = QueryControl::Current()) RETURN_IF_ERROR(query->status());
+      if (ticket == nullptr || !reader->is_queued()) continue;
+      RETURN_IF_ERROR(
+          ticket->Follow([this] { return reader->Poll({}); }, QueryControl::Current()->progress()));
+    }
+    has_begun = true;
+    std::optional<pb::ReportPart> part = reader->TakePart();
+    if (!part) RETURN_IF_ERROR(call->Ended(reader->status()));
+    return part;
+  }
+
+  absl::Status ReadDeferred(const Credentials& credentials, pb::DeferredRequest wanted,
+                            const PartSink& sink) const {
+    QueryControl* query = QueryControl::Current();
+    Call rest(call->links, call->link, credentials);
+    rest.TakeDeadlineOf(query);
+    wanted.set_handle(handle);
+    wanted.set_progress(query != nullptr);
+    return rest.ReadAll(*rest.link->gateway->ReadDeferred(&rest.context, wanted),
+                        [&](const pb::ReportPart& part) {
+                          if (!part.has_progress()) return sink(part);
+                          if (query != nullptr) RelayProgress(part.progress(), *query->progress());
+                          return absl::OkStatus();
+                        });
   }
 
   std::unique_ptr<Call> call;
-  std::unique_ptr<grpc::ClientReader<pb::ReportPart>> reader;
+  std::optional<PartReader> reader;
+  bool has_begun = false;
   std::string handle;
 };
 
@@ -151,6 +192,7 @@ class RemoteServer : public ServerApi {
 
   absl::StatusOr<pb::SourceSummary> Summarize(const pb::QueryRequest& request) override {
     ASSIGN_OR_RETURN(const auto call, Begin());
+    call->TakeDeadlineOf(QueryControl::Current());
     pb::SourceSummary summary;
     RETURN_IF_ERROR(call->ReadAll(*call->link->worker->Summarize(&call->context, request),
                                   [&](const pb::SourceSummary& part) {
@@ -263,26 +305,47 @@ class RemoteServer : public ServerApi {
     return response;
   }
 
-  absl::StatusOr<DeferredParts> Ask(bool of_gateway, const pb::QueryRequest& request,
-                                    const PartSink& sink) {
+  absl::StatusOr<std::shared_ptr<HeldReport>> BeginAsking(bool of_gateway,
+                                                          pb::QueryRequest request) {
+    const QueryControl* query = QueryControl::Current();
     const auto held = std::make_shared<HeldReport>();
     ASSIGN_OR_RETURN(held->call, Begin());
     Call& call = *held->call;
-    held->reader = of_gateway ? call.link->gateway->Query(&call.context, request)
-                              : call.link->worker->Analyze(&call.context, request);
-    pb::ReportPart part;
-    while (!part.has_end() && held->reader->Read(&part)) RETURN_IF_ERROR(sink(part));
-    held->handle = part.end().handle();
-    if (held->handle.empty()) {
-      RETURN_IF_ERROR(call.Ended(std::exchange(held->reader, nullptr)->Finish()));
-      return DeferredParts();
+    // A server's time limit is for computing, and must not end a report that it only holds. It
+    // cancels the call instead.
+    if (QueueTicket::Current() == nullptr) call.TakeDeadlineOf(query);
+    request.set_progress(query != nullptr);
+    const auto prepare = [&](grpc::CompletionQueue* queue) {
+      return of_gateway ? call.link->gateway->PrepareAsyncQuery(&call.context, request, queue)
+                        : call.link->worker->PrepareAsyncAnalyze(&call.context, request, queue);
+    };
+    held->reader.emplace(call.context, prepare, query != nullptr ? query->progress() : nullptr);
+    return held;
+  }
+
+  absl::StatusOr<DeferredParts> Ask(bool of_gateway, const pb::QueryRequest& request,
+                                    const PartSink& sink) {
+    QueueTicket* ticket = QueueTicket::Current();
+    if (ticket != nullptr && ticket->must_wait()) return QueueTicket::MustWait();
+    std::shared_ptr<void> unkept;
+    std::shared_ptr<void>& kept =
+        ticket == nullptr ? unkept
+                          : ticket->Kept(absl::StrFormat("call %p %d %s", links_.get(), of_gateway,
+                                                         request.SerializeAsString()));
+    auto held = std::static_pointer_cast<HeldReport>(std::exchange(kept, nullptr));
+    if (held == nullptr) {
+      ASSIGN_OR_RETURN(held, BeginAsking(of_gateway, request));
     }
-    return DeferredParts(
-        [held, credentials = credentials_](pb::DeferredRequest wanted, const PartSink& to) {
-          Call rest(held->call->links, held->call->link, credentials);
-          wanted.set_handle(held->handle);
-          return rest.ReadAll(*rest.link->gateway->ReadDeferred(&rest.context, wanted), to);
-        });
+    while (held->handle.empty()) {
+      const absl::StatusOr<std::optional<pb::ReportPart>> next = held->Next();
+      if (ticket != nullptr && ticket->must_wait()) kept = held;
+      RETURN_IF_ERROR(next.status());
+      const std::optional<pb::ReportPart>& part = *next;
+      if (!part) return DeferredParts();
+      RETURN_IF_ERROR(sink(*part));
+      held->handle = part->end().handle();
+    }
+    return DeferredParts(std::bind_front(&HeldReport::ReadDeferred, held, credentials_));
   }
 
   const std::shared_ptr<Links> links_;

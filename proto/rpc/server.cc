@@ -10,13 +10,13 @@
 #include <chrono>
 #include <map>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include "base/exceptions.h"
 #include "base/random_id.h"
-#include "base/utf8.h"
+#include "base/turns.h"
 #include "proto/rpc/reflection_guard.h"
+#include "proto/rpc/streamed_calls.h"
 #include "proto/service.grpc.pb.h"
 #include "proto/wire.h"
 
@@ -24,23 +24,12 @@ namespace purlin {
 namespace {
 
 using Context = grpc::ServerContext;
-using PartWriter = grpc::ServerWriter<pb::ReportPart>;
 
 // Enough to list 400,000 files in one push.
 constexpr int kMaxRequestBytes = 64 << 20;
-// Each open call holds a thread, so this bounds the memory of a flood of calls. By judgement it
-// leaves room for queries beside the largest --max-uploads.
+// Each open call but a query holds a thread, so this bounds the memory of a flood of calls. By
+// judgement it leaves room for the others beside the largest --max-uploads.
 constexpr int kMaxThreads = 512;
-// A status travels in a header, where a byte may take three and 8 kB is the limit.
-constexpr size_t kMaxMessageBytes = 2000;
-
-Credentials CredentialsIn(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata) {
-  const auto value = [&](const char* name) {
-    const auto found = metadata.find(name);
-    return found == metadata.end() ? "" : std::string(found->second.data(), found->second.size());
-  };
-  return {value(kAuthorizationHeader), value(kTeamHeader)};
-}
 
 std::shared_ptr<grpc::ServerCredentials> ServerCredentials(const Tls& tls) {
   if (!tls.enabled) return grpc::InsecureServerCredentials();
@@ -71,8 +60,7 @@ class Calls {
     });
     observe_(name, status,
              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    return {static_cast<grpc::StatusCode>(status.code()),
-            ToValidUtf8(MessageOf(status).substr(0, kMaxMessageBytes))};
+    return ToGrpcStatus(status);
   }
 
   template <typename Request, typename Response>
@@ -88,59 +76,75 @@ class Calls {
     });
   }
 
-  grpc::Status Ask(std::string_view name, Context* context, decltype(&ServerApi::Answer) method,
-                   const pb::QueryRequest& request, PartWriter* writer) {
-    std::string handle;
-    const grpc::Status status = Run(name, context, [&](ServerApi& api) -> absl::Status {
-      // The last part waits until it can carry the handle.
-      pb::ReportPart end;
-      const auto send = [&](const pb::ReportPart& part) {
-        if (!part.has_end()) return Send(writer, part);
-        end = part;
-        return absl::OkStatus();
-      };
-      const auto held = std::make_shared<Held>();
-      ASSIGN_OR_RETURN(held->parts, (api.*method)(request, send));
-      if (held->parts) {
-        const std::lock_guard lock(mutex_);
-        held_[handle = RandomId()] = held;
-      }
-      end.mutable_end()->set_handle(handle);
-      return Send(writer, end);
-    });
-    if (handle.empty()) return status;
-    // gRPC's synchronous interface has no way to wait for this.
-    while (status.ok() && !context->IsCancelled()) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  absl::Status Ask(decltype(&ServerApi::Answer) method, StreamedCall& call) {
+    ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> api, admit_(call.credentials()));
+    pb::QueryRequest request;
+    RETURN_IF_ERROR(call.ReadRequest(request));
+    if (request.progress()) call.SendProgress();
+    // The last part waits until it can carry the handle.
+    pb::ReportPart end;
+    const auto send = [&](const pb::ReportPart& part) {
+      if (!part.has_end()) return call.Write(part);
+      end = part;
+      return absl::OkStatus();
+    };
+    const auto held = std::make_shared<Held>();
+    ASSIGN_OR_RETURN(held->parts, ((*api).*method)(request, send));
+    end.mutable_end()->set_handle(held->parts ? RandomId() : "");
+    if (held->parts) {
+      held->account = QueryControl::Current()->account();
+      call.StayOpen(held);
+      const std::lock_guard lock(mutex_);
+      std::erase_if(held_, [](const auto& each) { return each.second.expired(); });
+      held_[end.end().handle()] = held;
     }
-    const std::lock_guard lock(mutex_);
-    held_.erase(handle);
-    return status;
+    return call.Write(end);
   }
 
-  absl::Status SendHeld(const pb::DeferredRequest& request, PartWriter* writer) {
+  absl::Status SendHeld(StreamedCall& call) {
+    RETURN_IF_ERROR(admit_(call.credentials()).status());
+    pb::DeferredRequest request;
+    RETURN_IF_ERROR(call.ReadRequest(request));
+    if (request.progress()) call.SendProgress();
     std::unique_lock lock(mutex_);
     const auto found = held_.find(request.handle());
-    if (found == held_.end()) return NotFound("the call that made the report has ended");
-    const std::shared_ptr<Held> held = found->second;
+    const std::shared_ptr<Held> held = found == held_.end() ? nullptr : found->second.lock();
     lock.unlock();
+    if (held == nullptr) return NotFound("the call that made the report has ended");
+    if (held->account != nullptr) QueryControl::Current()->SetTeam(held->account->team);
     const std::lock_guard turn(held->mutex);
-    return held->parts(request, [&](const pb::ReportPart& part) { return Send(writer, part); });
+    return held->parts(request, [&](const pb::ReportPart& part) { return call.Write(part); });
+  }
+
+  absl::Status Summarize(StreamedCall& call) const {
+    ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> api, admit_(call.credentials()));
+    pb::QueryRequest request;
+    RETURN_IF_ERROR(call.ReadRequest(request));
+    ASSIGN_OR_RETURN(pb::SourceSummary rest, api->Summarize(request));
+    for (pb::SourceSummary::Job& job : *rest.mutable_jobs()) {
+      pb::SourceSummary part;
+      part.add_jobs()->Swap(&job);
+      RETURN_IF_ERROR(call.Write(part));
+    }
+    rest.clear_jobs();
+    return call.Write(rest);
   }
 
  private:
   struct Held {
-    std::mutex mutex;  // guards calls of `parts`
+    std::shared_ptr<const CoreAccount> account;  // of the query that made it
+    std::mutex mutex;                            // guards calls of `parts`
     DeferredParts parts;
   };
 
   const Admit admit_;
   const CallObserver observe_;
   std::mutex mutex_;  // guards `held_`
-  std::map<std::string, std::shared_ptr<Held>> held_;
+  std::map<std::string, std::weak_ptr<Held>> held_;
 };
 
-class WorkerCalls : public pb::Worker::Service {
+class WorkerCalls : public pb::Worker::WithRawMethod_Analyze<
+                        pb::Worker::WithRawMethod_Summarize<pb::Worker::Service>> {
  public:
   explicit WorkerCalls(Calls& calls) : calls_(calls) {}
 
@@ -181,41 +185,15 @@ class WorkerCalls : public pb::Worker::Service {
     return calls_.Unary("CheckIn", context, &ServerApi::CheckIn, request, response);
   }
 
-  grpc::Status Analyze(Context* context, const pb::QueryRequest* request,
-                       PartWriter* writer) override {
-    return calls_.Ask("Analyze", context, &ServerApi::Analyze, *request, writer);
-  }
-  grpc::Status Summarize(Context* context, const pb::QueryRequest* request,
-                         grpc::ServerWriter<pb::SourceSummary>* writer) override {
-    return calls_.Run("Summarize", context, [&](ServerApi& api) -> absl::Status {
-      ASSIGN_OR_RETURN(pb::SourceSummary rest, api.Summarize(*request));
-      for (pb::SourceSummary::Job& job : *rest.mutable_jobs()) {
-        pb::SourceSummary part;
-        part.add_jobs()->Swap(&job);
-        RETURN_IF_ERROR(Send(writer, part));
-      }
-      rest.clear_jobs();
-      return Send(writer, rest);
-    });
-  }
-
  private:
   Calls& calls_;
 };
 
-class GatewayCalls : public pb::Gateway::Service {
+class GatewayCalls : public pb::Gateway::WithRawMethod_Query<
+                         pb::Gateway::WithRawMethod_ReadDeferred<pb::Gateway::Service>> {
  public:
   explicit GatewayCalls(Calls& calls) : calls_(calls) {}
 
-  grpc::Status Query(Context* context, const pb::QueryRequest* request,
-                     PartWriter* writer) override {
-    return calls_.Ask("Query", context, &ServerApi::Answer, *request, writer);
-  }
-  grpc::Status ReadDeferred(Context* context, const pb::DeferredRequest* request,
-                            PartWriter* writer) override {
-    return calls_.Run("ReadDeferred", context,
-                      [&](ServerApi&) { return calls_.SendHeld(*request, writer); });
-  }
   grpc::Status ListJobs(Context* context, const pb::JobFilter* filter,
                         grpc::ServerWriter<pb::JobRecord>* writer) override {
     return calls_.Run("ListJobs", context, [&](ServerApi& api) -> absl::Status {
@@ -289,14 +267,16 @@ class GatewayCalls : public pb::Gateway::Service {
 
 class Running : public RpcServer {
  public:
-  Running(Admit admit, CallObserver observe) : calls_(std::move(admit), std::move(observe)) {}
+  Running(Admit admit, CallObserver observe)
+      : calls_(std::move(admit), observe), observe_(std::move(observe)) {}
   ~Running() override {
     if (server_ == nullptr) return;
+    streamed_->Drain();
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(5));
   }
   int port() const override { return port_; }
 
-  bool Listen(const std::string& address, const Tls& tls) {
+  bool Listen(const std::string& address, const Tls& tls, Admission* admission) {
     static std::once_flag once;
     std::call_once(once, [] {
       grpc::EnableDefaultHealthCheckService(true);
@@ -315,25 +295,47 @@ class Running : public RpcServer {
     guards.push_back(std::make_unique<ReflectionGuard>(
         [this](const auto& metadata) { return calls_.Admits(CredentialsIn(metadata)); }));
     builder.experimental().SetInterceptorCreators(std::move(guards));
+    // Not "frequently polled", so that the synchronous calls' threads go on doing the I/O.
+    streamed_.emplace(builder.AddCompletionQueue(false), admission, observe_);
     server_ = builder.RegisterService(&worker_).RegisterService(&gateway_).BuildAndStart();
+    if (server_ != nullptr) ServeQueries();
     return server_ != nullptr;
   }
 
  private:
+  void ServeQueries() {
+    const auto of = [](auto& service, auto request) {
+      return [&service, request](auto* context, auto* bytes, auto* writer, auto* queue, void* tag) {
+        (service.*request)(context, bytes, writer, queue, queue, tag);
+      };
+    };
+    streamed_->Serve({"Query", of(gateway_, &GatewayCalls::RequestQuery),
+                      std::bind_front(&Calls::Ask, &calls_, &ServerApi::Answer)});
+    streamed_->Serve({"Analyze", of(worker_, &WorkerCalls::RequestAnalyze),
+                      std::bind_front(&Calls::Ask, &calls_, &ServerApi::Analyze)});
+    streamed_->Serve({"Summarize", of(worker_, &WorkerCalls::RequestSummarize),
+                      std::bind_front(&Calls::Summarize, &calls_)});
+    streamed_->Serve({"ReadDeferred", of(gateway_, &GatewayCalls::RequestReadDeferred),
+                      std::bind_front(&Calls::SendHeld, &calls_), /*sends_the_same=*/true});
+  }
+
   Calls calls_;
+  const CallObserver observe_;
   WorkerCalls worker_{calls_};
   GatewayCalls gateway_{calls_};
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
+  std::optional<StreamedCalls> streamed_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address,
                                                             const Tls& tls, Admit admit,
-                                                            CallObserver observe) {
+                                                            CallObserver observe,
+                                                            Admission* admission) {
   auto server = std::make_unique<Running>(std::move(admit), std::move(observe));
-  if (server->Listen(address, tls)) return server;
+  if (server->Listen(address, tls, admission)) return server;
   return FailedPrecondition(
       "cannot listen for gRPC on %s: the port is in use, or the address is not this machine's",
       address);

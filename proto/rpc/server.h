@@ -10,13 +10,16 @@
 
 namespace purlin {
 
+class Admission;
+
 // Destroying it lets calls finish for a few seconds, and then cancels them.
 class RpcServer {
  public:
-  // Port 0 takes a free one.
+  // Port 0 takes a free one. Queries share `admission`, if there is one.
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address,
                                                           const Tls& tls, Admit admit,
-                                                          CallObserver observe);
+                                                          CallObserver observe,
+                                                          Admission* admission = nullptr);
   virtual ~RpcServer() = default;
   virtual int port() const = 0;
 };

@@ -55,18 +55,21 @@ class OverloadTest(ServerTest):
             sockets.add(connection.sock)
         self.assertEqual(len(sockets), 1)
 
-    def serve_with_little_memory(self):
-        self.serve()
+    def serve_a_large_job(self, *flags):
+        self.serve(*flags)
         kernels = [Kernel(f"kernel_{number}(double*)", 1000 + number) for number in range(3000)]
         self.push(write_job(self.folder / "job", kernels, ranks=1, rounds=1), "large")
+
+    def serve_with_little_memory(self):
+        self.serve_a_large_job()
         process = self.server.process.pid
         used = int(re.search(r"VmData:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) << 10
         resource.prlimit(process, resource.RLIMIT_DATA, (used + (200 << 20),) * 2)
 
     def test_a_comparison_too_large_for_the_memory_is_refused(self):
-        self.serve_with_little_memory()
-        self.assertEqual(self.server.get("/api/v1/compare", [("source", "job:large")] * 900)[0], 422)
-        self.assert_refused(["compare", *["job:large"] * 900], "memory")
+        self.serve_a_large_job("--query-memory-mb", 30)
+        self.assertEqual(self.server.get("/api/v1/analyze", [("source", "job:large")] * 900)[0], 422)
+        self.assert_refused(["compare", "job:large", "--baseline", *["job:large"] * 900], "memory")
         self.assertEqual(self.server.get("/api/v1/compare", [("source", "job:large")] * 2)[0], 200)
 
     def test_a_query_that_runs_out_of_memory_fails_alone(self):
