@@ -18,6 +18,7 @@
 #include "gateway/http/routes.h"
 #include "gateway/web/page.h"
 #include "ingest/read_source.h"
+#include "shard/result_cache.h"
 #include "store/tokens.h"
 
 namespace purlin {
@@ -55,6 +56,7 @@ class LocalSite {
       if (!source.is_stored()) {
         ASSIGN_OR_RETURN(LocalWorkload local, ReadSource(source, progress));
         local.workload.progress = nullptr;
+        for (JobShards& job : local.workload.jobs) job.cache = std::make_shared<ScratchCache>();
         workloads_[ShownPath(names_.size() - 1)] = std::move(local.workload);
       } else if (server_ == nullptr) {
         ASSIGN_OR_RETURN(server_, Connect(invocation_.client));

@@ -219,7 +219,7 @@ class JobLaneBuilder {
     }
   }
 
-  void WriteParts(v1::JobTimeline::Overview& overview) const {
+  void WriteParts(cached::JobTimeline::Overview& overview) const {
     std::vector<int64_t> by_label(replay_.labels().size());
     for (const PathStretch& stretch : path_) by_label[stretch.label] += stretch.end - stretch.start;
     std::map<std::pair<TimeKind, std::string_view>, int64_t> by_name;
@@ -232,7 +232,7 @@ class JobLaneBuilder {
     std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.second; });
     parts.resize(std::min(parts.size(), kMaxPathParts));
     for (const auto& [key, ns] : parts) {
-      v1::JobTimeline::Part& part = *overview.add_parts();
+      cached::JobTimeline::Part& part = *overview.add_parts();
       part.set_kind(static_cast<uint32_t>(key.first));
       part.set_name(std::string(key.second));
       part.set_ns(ns);
@@ -240,12 +240,12 @@ class JobLaneBuilder {
   }
 
   void WriteOverview() {
-    v1::JobTimeline::Overview overview;
+    cached::JobTimeline::Overview overview;
     for (const LaidOutRank& laid_out : ranks_) {
       const TimelineRank& rank = laid_out.shown;
       job_.add_numbers(rank.number);
       job_.add_starts(rank.start_ns);
-      v1::JobTimeline::Rank& out = *overview.add_ranks();
+      cached::JobTimeline::Rank& out = *overview.add_ranks();
       out.set_host(rank.host);
       out.set_length(rank.length_ns);
       out.set_alignment(static_cast<uint32_t>(rank.alignment));
@@ -271,7 +271,7 @@ class JobLaneBuilder {
   std::vector<PathStretch> path_;
   bool has_calls_ = false;
   LaneWriter writer_;
-  v1::JobTimeline job_;
+  cached::JobTimeline job_;
 };
 
 }  // namespace

@@ -14,12 +14,12 @@ constexpr auto kChunkRows = static_cast<int64_t>(kRowsPerGroup);
 
 absl::Status MalformedLanes() { return DataLoss("a kept timeline is malformed"); }
 
-uint64_t BytesOfChunks(const v1::LaneIndex::Chunks& chunks) {
+uint64_t BytesOfChunks(const cached::LaneIndex::Chunks& chunks) {
   return chunks.ends().empty() ? 0 : *chunks.ends().rbegin();
 }
 
 // Its place in the lane's list, if its sums are kept.
-std::optional<int> FindTile(const v1::LaneIndex::Lane& lane, int level, int64_t number) {
+std::optional<int> FindTile(const cached::LaneIndex::Lane& lane, int level, int64_t number) {
   const auto key = [&](int i) { return std::pair(-lane.tile_levels(i), lane.tile_numbers(i)); };
   const std::pair wanted(-level, number);
   int first = 0;
@@ -50,7 +50,7 @@ absl::StatusOr<LaneReader> LaneReader::Open(CachedBytes bytes) {
   return reader;
 }
 
-absl::StatusOr<std::string> LaneReader::ReadChunk(const v1::LaneIndex::Chunks& chunks,
+absl::StatusOr<std::string> LaneReader::ReadChunk(const cached::LaneIndex::Chunks& chunks,
                                                   uint64_t offset, int64_t number) {
   if (number < 0 || number >= chunks.ends_size()) return MalformedLanes();
   const auto at = static_cast<int>(number);
@@ -60,7 +60,7 @@ absl::StatusOr<std::string> LaneReader::ReadChunk(const v1::LaneIndex::Chunks& c
 
 absl::StatusOr<const LaneReader::Chunk*> LaneReader::ChunkWith(ChunkedTable& table, int64_t row,
                                                                int first, int last) {
-  const v1::LaneIndex::Chunks& chunks = (index_.*table.chunks)();
+  const cached::LaneIndex::Chunks& chunks = (index_.*table.chunks)();
   if (row < 0 || row >= chunks.rows()) return MalformedLanes();
   const int64_t number = row / kChunkRows;
   Chunk& chunk = table.read[number];
@@ -185,8 +185,8 @@ absl::StatusOr<std::vector<LaneSlice>> LaneReader::View(int number, Interval win
   return shown;
 }
 
-absl::StatusOr<const v1::NameChunk*> LaneReader::NameChunkAt(int64_t number) {
-  v1::NameChunk& chunk = names_[number];
+absl::StatusOr<const cached::NameChunk*> LaneReader::NameChunkAt(int64_t number) {
+  cached::NameChunk& chunk = names_[number];
   if (!chunk.names().empty()) return &chunk;
   ASSIGN_OR_RETURN(const std::string packed, ReadChunk(index_.names(), names_offset_, number));
   ASSIGN_OR_RETURN(const std::string bytes, Unpack(packed, INT32_MAX));
@@ -197,7 +197,7 @@ absl::StatusOr<const v1::NameChunk*> LaneReader::NameChunkAt(int64_t number) {
 absl::StatusOr<std::string_view> LaneReader::Name(int64_t name) {
   if (name < 0 || name >= index_.names().rows()) return MalformedLanes();
   constexpr auto kPerChunk = static_cast<int64_t>(lanes::kNamesPerChunk);
-  ASSIGN_OR_RETURN(const v1::NameChunk* chunk, NameChunkAt(name / kPerChunk));
+  ASSIGN_OR_RETURN(const cached::NameChunk* chunk, NameChunkAt(name / kPerChunk));
   return chunk->names(static_cast<int>(name % kPerChunk));
 }
 
@@ -206,7 +206,7 @@ absl::StatusOr<std::optional<int64_t>> LaneReader::Find(
   std::optional<int64_t> found;
   int64_t longest_ns = -1;
   for (int number = 0; number < index_.names().ends_size(); ++number) {
-    ASSIGN_OR_RETURN(const v1::NameChunk* chunk, NameChunkAt(number));
+    ASSIGN_OR_RETURN(const cached::NameChunk* chunk, NameChunkAt(number));
     for (int i = 0; i < chunk->names_size(); ++i) {
       if (chunk->longest_ns(i) <= longest_ns || !matches(chunk->names(i))) continue;
       found = chunk->longest(i);

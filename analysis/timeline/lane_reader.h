@@ -21,7 +21,7 @@ class LaneReader {
  public:
   static absl::StatusOr<LaneReader> Open(CachedBytes bytes);
 
-  const v1::LaneIndex& index() const { return index_; }
+  const cached::LaneIndex& index() const { return index_; }
   int64_t size() const { return index_.slices().rows(); }
 
   // What `level` shows of a lane, as far as it touches `window`.
@@ -38,23 +38,23 @@ class LaneReader {
 
  private:
   struct Chunk {
-    v1::LaneChunk encoded;
+    cached::LaneChunk encoded;
     std::vector<std::vector<int64_t>> columns;  // each is empty until it is asked for
   };
   struct ChunkedTable {
-    const v1::LaneIndex::Chunks& (v1::LaneIndex::*chunks)() const;
+    const cached::LaneIndex::Chunks& (cached::LaneIndex::*chunks)() const;
     uint64_t offset = 0;
     std::map<int64_t, Chunk> read;
   };
-  using Lane = v1::LaneIndex::Lane;
+  using Lane = cached::LaneIndex::Lane;
 
   explicit LaneReader(CachedBytes bytes) : bytes_(std::move(bytes)) {}
 
-  absl::StatusOr<std::string> ReadChunk(const v1::LaneIndex::Chunks& chunks, uint64_t offset,
+  absl::StatusOr<std::string> ReadChunk(const cached::LaneIndex::Chunks& chunks, uint64_t offset,
                                         int64_t number);
   // The chunk that holds a row, with the columns from `first` to before `last` decoded.
   absl::StatusOr<const Chunk*> ChunkWith(ChunkedTable& table, int64_t row, int first, int last);
-  absl::StatusOr<const v1::NameChunk*> NameChunkAt(int64_t number);
+  absl::StatusOr<const cached::NameChunk*> NameChunkAt(int64_t number);
   absl::StatusOr<std::vector<LaneSlice>> ReadRows(ChunkedTable& table, int64_t first, int64_t last);
   // The id of a lane's first slice that begins at `time` or later.
   absl::StatusOr<int64_t> FirstFrom(const Lane& lane, int64_t time);
@@ -63,11 +63,11 @@ class LaneReader {
                                      std::vector<LaneSlice>& shown);
 
   CachedBytes bytes_;
-  v1::LaneIndex index_;
+  cached::LaneIndex index_;
   uint64_t names_offset_ = 0;
-  std::map<int64_t, v1::NameChunk> names_;
-  ChunkedTable sums_{&v1::LaneIndex::sums};
-  ChunkedTable slices_{&v1::LaneIndex::slices};
+  std::map<int64_t, cached::NameChunk> names_;
+  ChunkedTable sums_{&cached::LaneIndex::sums};
+  ChunkedTable slices_{&cached::LaneIndex::slices};
 };
 
 }  // namespace purlin

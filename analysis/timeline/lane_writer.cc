@@ -18,7 +18,7 @@ void LaneWriter::ChunkedTable::Add(std::span<const int64_t> row) {
 
 void LaneWriter::ChunkedTable::EndChunk() {
   if (columns.empty() || columns[0].empty()) return;
-  v1::LaneChunk chunk;
+  cached::LaneChunk chunk;
   for (std::vector<int64_t>& column : columns) {
     AppendChunk(column, *chunk.add_columns());
     column.clear();
@@ -30,7 +30,7 @@ void LaneWriter::ChunkedTable::EndChunk() {
 
 int LaneWriter::StartLane(LaneRole role, std::string name, int depth) {
   EndLane();
-  v1::LaneIndex::Lane& lane = *index_.add_lanes();
+  cached::LaneIndex::Lane& lane = *index_.add_lanes();
   lane.set_role(static_cast<uint32_t>(role));
   lane.set_name(std::move(name));
   lane.set_depth(depth);
@@ -38,26 +38,47 @@ int LaneWriter::StartLane(LaneRole role, std::string name, int depth) {
   return index_.lanes_size() - 1;
 }
 
-void LaneWriter::Add(LaneSlice slice, const SliceFacts& facts) {
-  slice.id = size();
-  slice.busy_ns = slice.longest_ns = slice.end - slice.start;
-  if (slice.id % kRowsPerGroup == 0) index_.add_chunk_starts(slice.start);
+void LaneWriter::Add(const LaneSlice& slice, const SliceFacts& facts) {
+  const int64_t id = size();
+  const int64_t length_ns = slice.end - slice.start;
+  if (id % kRowsPerGroup == 0) index_.add_chunk_starts(slice.start);
   slices_.Add(std::array<int64_t, lanes::kSliceColumns>{
-      slice.start, slice.busy_ns, static_cast<int64_t>(slice.kind), slice.name, slice.link,
-      slice.rank, facts.next_launched, facts.launched, facts.dispatch, facts.bytes, facts.kernel,
+      slice.start, length_ns, static_cast<int64_t>(slice.kind), slice.name, slice.link, slice.rank,
+      facts.next_launched, facts.launched, facts.dispatch, facts.bytes, facts.kernel,
       facts.operator_name, facts.range, facts.shapes, facts.module, facts.python});
-  lane_.push_back(slice);
+  const auto narrow = [](int64_t value) {
+    return static_cast<int32_t>(value == kNullInt ? -1 : value);
+  };
+  lane_.push_back({slice.start, slice.end, narrow(slice.link), narrow(slice.rank),
+                   static_cast<uint32_t>(slice.name), slice.kind});
 
-  longest_.resize(names_.size(), {false, -1, -1});
-
-  const std::tuple found(slice.start >= steady_from_, slice.busy_ns, slice.id);
+  // A search should find a slice in its own lane, and not its piece in the summary.
   if (index_.lanes().rbegin()->role() == static_cast<uint32_t>(LaneRole::kSummary)) return;
+  longest_.resize(names_.size(), {false, -1, -1});
+  const std::tuple found(slice.start >= steady_from_, length_ns, id);
   for (const int64_t name : {slice.name, facts.kernel})
     longest_[name] = std::max(longest_[name], found);
 }
 
+std::vector<LaneSlice> LaneWriter::Widen(std::span<const HeldSlice> slices) const {
+  std::vector<LaneSlice> wide;
+  wide.reserve(slices.size());
+  for (const HeldSlice& slice : slices) {
+    wide.push_back({.start = slice.start,
+                    .end = slice.end,
+                    .kind = slice.kind,
+                    .busy_ns = slice.end - slice.start,
+                    .longest_ns = slice.end - slice.start,
+                    .id = index_.lanes().rbegin()->first() + (&slice - lane_.data()),
+                    .name = slice.name,
+                    .link = slice.link < 0 ? kNullInt : slice.link,
+                    .rank = slice.rank < 0 ? kNullInt : slice.rank});
+  }
+  return wide;
+}
+
 // A tile's sums are made from those of its two halves, so all levels together cost one pass.
-std::vector<LaneSlice> LaneWriter::SumTile(std::span<const LaneSlice> slices, int level,
+std::vector<LaneSlice> LaneWriter::SumTile(std::span<const HeldSlice> slices, int level,
                                            int64_t number, int whole_levels,
                                            std::vector<Tile>& kept) const {
   const bool keeps = std::ssize(slices) > lanes::kMaxSlicesToSum || whole_levels >= 0;
@@ -65,13 +86,13 @@ std::vector<LaneSlice> LaneWriter::SumTile(std::span<const LaneSlice> slices, in
   if (keeps && level > 0) {
     const int64_t middle = (2 * number + 1) << (level - 1 + lanes::kTileBits);
     const size_t half =
-        std::ranges::lower_bound(slices, middle, {}, &LaneSlice::start) - slices.begin();
+        std::ranges::lower_bound(slices, middle, {}, &HeldSlice::start) - slices.begin();
     AppendAtLevel(SumTile(slices.first(half), level - 1, 2 * number, whole_levels - 1, kept), level,
                   shown);
     AppendAtLevel(SumTile(slices.subspan(half), level - 1, 2 * number + 1, whole_levels - 1, kept),
                   level, shown);
   } else {
-    AppendAtLevel(slices, level, shown);
+    AppendAtLevel(Widen(slices), level, shown);
   }
   if (keeps) kept.push_back({level, number, shown});
   return shown;
@@ -79,7 +100,7 @@ std::vector<LaneSlice> LaneWriter::SumTile(std::span<const LaneSlice> slices, in
 
 void LaneWriter::EndLane() {
   if (lane_.empty()) return;
-  v1::LaneIndex::Lane& lane = *index_.mutable_lanes()->rbegin();
+  cached::LaneIndex::Lane& lane = *index_.mutable_lanes()->rbegin();
   lane.set_count(std::ssize(lane_));
   lane.set_end(lane_.back().end);
   std::vector<Tile> tiles;
@@ -104,7 +125,7 @@ std::string LaneWriter::NameChunks() {
   std::string bytes;
   longest_.resize(names_.size(), {false, -1, -1});
   for (size_t first = 0; first < names_.size(); first += lanes::kNamesPerChunk) {
-    v1::NameChunk chunk;
+    cached::NameChunk chunk;
     for (size_t i = first; i < std::min(names_.size(), first + lanes::kNamesPerChunk); ++i) {
       chunk.add_names(names_[i]);
       chunk.add_longest_ns(std::get<1>(longest_[i]));
@@ -117,7 +138,7 @@ std::string LaneWriter::NameChunks() {
   return bytes;
 }
 
-std::string LaneWriter::Finish(v1::JobTimeline job) && {
+std::string LaneWriter::Finish(cached::JobTimeline job) && {
   EndLane();
   slices_.EndChunk();
   sums_.EndChunk();

@@ -44,10 +44,10 @@ class LaneWriter {
   // Returns its number.
   int StartLane(LaneRole role, std::string name, int depth);
   // It begins no sooner than the one before it ends. Its id is the number of slices before it.
-  void Add(LaneSlice slice, const SliceFacts& facts = {});
+  void Add(const LaneSlice& slice, const SliceFacts& facts = {});
   int64_t size() const { return slices_.rows; }
 
-  std::string Finish(v1::JobTimeline job = {}) &&;
+  std::string Finish(cached::JobTimeline job = {}) &&;
 
  private:
   struct ChunkedTable {
@@ -57,7 +57,16 @@ class LaneWriter {
     std::vector<std::vector<int64_t>> columns;  // of the chunk at hand
     int64_t rows = 0;
     std::string bytes;
-    v1::LaneIndex::Chunks chunks;
+    cached::LaneIndex::Chunks chunks;
+  };
+  // Less than half of a LaneSlice, since a lane may have tens of millions.
+  struct HeldSlice {
+    int64_t start = 0;
+    int64_t end = 0;
+    int32_t link = -1;  // -1 for none, like the rank
+    int32_t rank = -1;
+    uint32_t name = 0;
+    SliceKind kind{};
   };
   struct Tile {
     int level = 0;
@@ -65,8 +74,9 @@ class LaneWriter {
     std::vector<LaneSlice> shown;
   };
 
-  std::vector<LaneSlice> SumTile(std::span<const LaneSlice> slices, int level, int64_t number,
+  std::vector<LaneSlice> SumTile(std::span<const HeldSlice> slices, int level, int64_t number,
                                  int whole_levels, std::vector<Tile>& kept) const;
+  std::vector<LaneSlice> Widen(std::span<const HeldSlice> slices) const;
   void EndLane();
   std::string NameChunks();
 
@@ -74,10 +84,10 @@ class LaneWriter {
   StringPool names_;
   // For each name: whether its longest slice is steady, its length and its id.
   std::vector<std::tuple<bool, int64_t, int64_t>> longest_;
-  v1::LaneIndex index_;
+  cached::LaneIndex index_;
   ChunkedTable slices_;
   ChunkedTable sums_;
-  std::vector<LaneSlice> lane_;  // the one at hand
+  std::vector<HeldSlice> lane_;  // the one at hand
 };
 
 }  // namespace purlin

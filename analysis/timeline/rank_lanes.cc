@@ -12,8 +12,8 @@
 #include "analysis/collectives/alignment.h"
 #include "analysis/operators/call_roles.h"
 #include "analysis/operators/python_frames.h"
-#include "analysis/operators/steps.h"
 #include "analysis/replay/host_exchanges.h"
+#include "analysis/replay/marked_steps.h"
 #include "analysis/timeline/lane_layout.h"
 #include "analysis/timeline/lane_writer.h"
 
@@ -137,9 +137,10 @@ class RankLaneBuilder {
   static int64_t SliceOrNull(int32_t slice) { return slice == kNoSlice ? kNullInt : slice; }
 
   int64_t SteadyFrom() const {
-    const RankSteps marked = RankSteps::Of(activity_);
-    const auto steady = std::ranges::find(marked.steps, false, &Step::warm_up);
-    return steady == marked.steps.end() ? 0 : WrappingDifference(steady->host.start, out_.origin);
+    const MarkedSteps marked = MarkedSteps::Of({activity_});
+    const size_t steady = std::ranges::find(marked.steady, true) - marked.steady.begin();
+    return steady < marked.host.size() ? WrappingDifference(marked.host[steady].start, out_.origin)
+                                       : 0;
   }
 
   // A collective's kernel has much the same name whatever it does, so it is called by its work.

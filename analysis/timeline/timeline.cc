@@ -128,7 +128,7 @@ absl::StatusOr<LaneReader> Timeline::OpenRank(int rank) const {
 }
 
 absl::StatusOr<TimelineOverview> Timeline::Overview() const {
-  v1::JobTimeline::Overview kept;
+  cached::JobTimeline::Overview kept;
   if (!kept.ParseFromString(job().overview())) return DataLoss("a kept timeline is malformed");
   TimelineOverview overview = {.path_rank = job().path_rank(),
                                .steps = kept.steps(),
@@ -136,13 +136,13 @@ absl::StatusOr<TimelineOverview> Timeline::Overview() const {
                                .has_calls = kept.has_calls(),
                                .under_counters = kept.under_counters()};
   for (int i = 0; i < kept.ranks_size(); ++i) {
-    const v1::JobTimeline::Rank& rank = kept.ranks(i);
+    const cached::JobTimeline::Rank& rank = kept.ranks(i);
     overview.ranks.push_back(
         {job().numbers(i), rank.host(), job().starts(i), rank.length(), rank.slices(),
          rank.critical_ns(), static_cast<RankAlignment>(rank.alignment()),
          rank.has_tied_to() ? std::optional(rank.tied_to()) : std::nullopt, rank.clock_error_ns()});
   }
-  for (const v1::JobTimeline::Part& part : kept.parts())
+  for (const cached::JobTimeline::Part& part : kept.parts())
     overview.parts.push_back({static_cast<TimeKind>(part.kind()), part.name(), part.ns()});
   return overview;
 }
@@ -151,7 +151,7 @@ absl::StatusOr<std::vector<TimelineLane>> Timeline::LanesOf(int rank) const {
   ASSIGN_OR_RETURN(const LaneReader reader, OpenRank(rank));
   std::vector<TimelineLane> all;
   for (int i = 1; i < reader.index().lanes_size(); ++i) {
-    const v1::LaneIndex::Lane& lane = reader.index().lanes(i);
+    const cached::LaneIndex::Lane& lane = reader.index().lanes(i);
     all.push_back({{.rank = rank, .lane = i},
                    static_cast<LaneRole>(lane.role()),
                    lane.name(),

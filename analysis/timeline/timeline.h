@@ -148,7 +148,7 @@ class Timeline {
   Timeline(std::shared_ptr<const Workload> workload, LaneReader job_lanes)
       : workload_(std::move(workload)), job_lanes_(std::move(job_lanes)) {}
 
-  const v1::JobTimeline& job() const { return job_lanes_.index().job(); }
+  const cached::JobTimeline& job() const { return job_lanes_.index().job(); }
   absl::StatusOr<int> PlaceOf(int rank) const;
   absl::StatusOr<LaneReader> OpenRank(int rank) const;
 

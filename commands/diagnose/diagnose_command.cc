@@ -12,6 +12,7 @@
 #include "commands/diagnose/diagnosis_tables.h"
 #include "commands/diagnostics.h"
 #include "commands/gpu_choice.h"
+#include "commands/timeline/with_timeline.h"
 
 namespace purlin {
 namespace {
@@ -42,7 +43,9 @@ absl::StatusOr<Report> AnswerDiagnose(const Workload& workload, const Flags& fla
   Diagnostics diagnostics;
   ASSIGN_OR_RETURN(const std::vector<Diagnosis> jobs,
                    Diagnose(workload, given.analysis, diagnostics));
-  return ReportOfDiagnoses(jobs, diagnostics);
+  Report report = ReportOfDiagnoses(jobs, diagnostics);
+  RETURN_IF_ERROR(AddTimelineIfAsked(workload, flags, given.analysis.step_ranges, report));
+  return report;
 }
 
 absl::StatusOr<Report> DiagnoseFromSummary(const pb::Summary& summary) {
@@ -62,9 +65,10 @@ Command DiagnoseCommand() {
       .flags = kDiagnoseFlags.specs(),
       .examples = {"purlin diagnose traces/",
                    "purlin diagnose app_results.db --step-range timestep"}};
-  return {.spec = std::move(spec).With(AnalysisFlags()),
+  return {.spec = std::move(spec).With(WithTimelineFlags()).With(AnalysisFlags()),
           .analyze = AnswerDiagnose,
-          .from_summary = DiagnoseFromSummary};
+          .from_summary = DiagnoseFromSummary,
+          .prepare_for_page = AskForTimeline};
 }
 
 }  // namespace purlin

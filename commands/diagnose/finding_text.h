@@ -7,12 +7,9 @@
 #include <vector>
 
 #include "analysis/diagnose/diagnosis.h"
+#include "commands/time_kind_names.h"
 
 namespace purlin {
-
-inline constexpr std::array<std::string_view, kTimeKinds> kTimeKindNames = {
-    "kernels",   "communication", "copies",         "issuing work",        "host code",   "input",
-    "allocator", "synchronising", "launch latency", "a rank's late start", "not recorded"};
 
 // The cause in a few plain words: "Rank 5 holds the others up".
 std::string TitleOfFinding(const StepFinding& finding, const SourceGaps& gaps);

@@ -10,6 +10,7 @@
 #include "commands/invocation.h"
 #include "commands/report/tables.h"
 #include "commands/report/trace_choice.h"
+#include "commands/timeline/with_timeline.h"
 #include "report/xlsx.h"
 
 namespace purlin {
@@ -165,11 +166,13 @@ absl::StatusOr<Report> ReportOnTrace(Workload workload, const Flags& flags) {
     ASSIGN_OR_RETURN(found, DiagnoseTrace(workload, options.analysis, options.full_diagnosis));
   }
   ASSIGN_OR_RETURN(Report report, TraceReport(found, options));
+  RETURN_IF_ERROR(AddTimelineIfAsked(workload, flags, options.analysis.step_ranges, report));
   if (perfetto) report.attachments.push_back(*std::move(perfetto));
   return report;
 }
 
 absl::Status PrepareTraceReportForPage(Flags& flags) {
+  RETURN_IF_ERROR(AskForTimeline(flags));
   return kReportFlags.Edit(flags, [](ReportFlags& options) {
     if (!options.analysis.skip_simulation) options.full_diagnosis = true;
   });
@@ -213,6 +216,7 @@ Command ReportCommand() {
           .warns_of_unknown_flags = true,
       }
           .With(kReportFiles.specs())
+          .With(WithTimelineFlags())
           .With(AnalysisFlags());
   return {.spec = std::move(spec),
           .analyze = ReportOnTrace,

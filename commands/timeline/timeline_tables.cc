@@ -4,9 +4,10 @@
 #include <array>
 #include <cmath>
 
+#include "analysis/diagnose/diagnosis.h"
 #include "analysis/timeline/whole_timeline.h"
 #include "base/strings.h"
-#include "commands/diagnose/finding_text.h"
+#include "commands/time_kind_names.h"
 #include "commands/timeline/row_names.h"
 #include "report/row_writer.h"
 
@@ -15,8 +16,6 @@ namespace {
 
 // So that the overview fits on a screen.
 constexpr int64_t kShownTimelineRows = 8;
-// As in a diagnosis, which is not trusted beyond it either.
-constexpr double kNotableReplayErrorPercent = Diagnosis::kMaxReplayErrorPercent;
 
 std::string_view NameOfKind(SliceKind kind) {
   constexpr auto kOfHost = std::to_array<std::string_view>({"ranges", "operators", "other calls"});
@@ -82,7 +81,7 @@ std::string PathText(const TimelineOverview& overview) {
   }
   text += ".";
   if (!overview.has_calls) text += " No launch calls were recorded, so idle time has no cause.";
-  if (std::abs(overview.replay_error_percent) > kNotableReplayErrorPercent) {
+  if (std::abs(overview.replay_error_percent) > Diagnosis::kMaxReplayErrorPercent) {
     text += absl::StrFormat(" The replay misses the step by %.0f%%, so the path is uncertain.",
                             std::abs(overview.replay_error_percent));
   }
@@ -232,14 +231,6 @@ absl::Status AddWholeTimeline(const Workload& workload, Timeline& timeline, Repo
   AddTimelineView(whole.rows, whole.level, whole.view, report);
   for (size_t i = first; i < report.tables.size(); ++i) report.tables[i].hidden = true;
   return absl::OkStatus();
-}
-
-absl::Status AddSavedTimeline(const Workload& workload, const TimelineOptions& options,
-                              Report& report) {
-  absl::StatusOr<Timeline> timeline = Timeline::Open(workload, options);
-  if (absl::IsFailedPrecondition(timeline.status())) return absl::OkStatus();
-  RETURN_IF_ERROR(timeline.status());
-  return AddWholeTimeline(workload, *timeline, report);
 }
 
 }  // namespace purlin

@@ -19,8 +19,5 @@ void AddSliceDetails(const SliceDetails& details, Report& report);
 
 // All that an HTML file needs to draw the timeline (whole_timeline.h), as hidden tables.
 absl::Status AddWholeTimeline(const Workload& workload, Timeline& timeline, Report& report);
-// The same for the file of another command. It adds nothing for a source without times.
-absl::Status AddSavedTimeline(const Workload& workload, const TimelineOptions& options,
-                              Report& report);
 
 }  // namespace purlin

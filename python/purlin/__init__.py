@@ -25,6 +25,7 @@ from .commands import (
     roofline,
     simulate,
     sql,
+    timeline,
     top,
 )
 from .errors import NotSupportedError, PurlinError, PurlinWarning
@@ -59,6 +60,7 @@ __all__ = [
     "roofline",
     "simulate",
     "sql",
+    "timeline",
     "top",
 ]
 

@@ -47,6 +47,7 @@ diagnose = _command("diagnose", "Why a step takes as long as it does, and what e
 analyze = _command("analyze", "Kernel statistics and counter metrics.")
 roofline = _command("roofline", "How close each kernel comes to the GPU's limits.")
 report = _command("report", "Where a trace's GPU time goes.")
+timeline = _command("timeline", "The ranks, streams and threads on one clock, with the critical path.")
 simulate = _command("simulate", "The time of a shape on a GPU, from a model.")
 forecast = _command("forecast", "A job's time on another GPU, with faster kernels or with other links.")
 compare = _command("compare", "What changed from the first source to the others.")

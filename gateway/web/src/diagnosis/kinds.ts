@@ -1,4 +1,4 @@
-// The kinds of time on a critical path (commands/diagnose/finding_text.h), and their colours.
+// The kinds of time on a critical path (commands/time_kind_names.h), and their colours.
 
 const KINDS = new Map<string, [colour: string, meaning: string]>([
   ["kernels", ["series-0", "The GPU computes."]],

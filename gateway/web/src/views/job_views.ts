@@ -11,6 +11,7 @@ import { ranksView } from "./ranks";
 import { rooflineControls, rooflineView } from "./roofline";
 import { jobSqlView } from "./sql";
 import { whatIfView } from "./what_if";
+import { timelineView } from "./timeline";
 
 /** A replay needs every rank, so it keeps them all. A file has only those that it was made with. */
 const REPLAYED: Part[] = offline ? ["member", "rank", "arch"] : ["member", "arch"];
@@ -18,6 +19,8 @@ const REPLAYED: Part[] = offline ? ["member", "rank", "arch"] : ["member", "arch
 // prettier-ignore
 export const JOB_VIEWS: JobView[] = [
   { name: "diagnosis", title: "Diagnosis", draw: diagnosisView, applies: REPLAYED, commands: ["diagnose", "report"], needs: ["step"] },
+
+  { name: "timeline", title: "Timeline", draw: timelineView, applies: ["member", "rank", "kernels"], commands: ["timeline", "diagnose", "report"], needs: ["timeline"] },
 
   { name: "overview", title: "Overview", draw: overviewView, controls: overviewControls, applies: [...FILTERS, "baseline"], commands: ["analyze"] },
 
