@@ -1,5 +1,6 @@
-// Background tasks that throw, and summaries of an earlier version.
+// Background tasks that throw, summaries of an earlier version, dropped shards and quotas.
 #include <atomic>
+#include <filesystem>
 #include <new>
 #include <stdexcept>
 #include <thread>
@@ -9,8 +10,10 @@
 #include "base/strings.h"
 #include "store/bundles.h"
 #include "store/keys.h"
+#include "store/quotas.h"
 #include "tests/support/shard_builder.h"
 #include "tests/support/testing.h"
+#include "worker/dropped_shards.h"
 #include "worker/intake.h"
 #include "worker/revisions.h"
 #include "worker/task_runner.h"
@@ -131,6 +134,74 @@ TEST_F(TasksTest, AnEarlierSummaryAndItsCountsAreMadeAgainOnce) {
   store_.results->Drop(job.id());
   EXPECT_EQ(summaries_.Read(Record())->ranks(0).launches(), 2);
   EXPECT_EQ(counters_.summaries_remade, 1);
+}
+
+TEST_F(TasksTest, AnEarlierSummaryIsMadeAgainBeforeTheShardsGoAndNeverAfter) {
+  ASSERT_OK(Push());
+  ASSERT_OK(Merge());
+  const auto make_earlier = [&] {
+    pb::JobRecord job = Record();
+    pb::Summary earlier = *store_.files->ReadSummary(job);
+    earlier.set_version(kSummaryVersion - 1);
+    earlier.mutable_ranks(0)->set_launches(99);
+    ASSERT_OK(store_.files->ReplaceSummary(job, earlier));
+    CountRevision(earlier, *job.mutable_revision());
+    ASSERT_OK(store_.catalogue->Commit(
+        Transaction().Put(keys::Job(job.team(), job.id()), job.SerializeAsString())));
+    store_.results->Drop(job.id());
+  };
+  make_earlier();
+  ASSERT_OK_AND_ASSIGN(const bool dropped, DropShards(store_, summaries_, Record()));
+  EXPECT_TRUE(dropped);
+  ASSERT_OK(store_.files->SweepMerged(Record()));
+  EXPECT_THAT(*store_.files->ListFiles(Record().id()), testing::SizeIs(2));
+  EXPECT_EQ(summaries_.Read(Record())->ranks(0).launches(), 2);
+
+  // As a later release finds it.
+  make_earlier();
+  EXPECT_THAT(*ListOutdatedJobs(*store_.catalogue), testing::IsEmpty());
+  EXPECT_EQ(summaries_.Read(Record())->ranks(0).launches(), 99);
+  EXPECT_EQ(counters_.summaries_remade, 1);
+}
+
+TEST_F(TasksTest, ShardsStayIfOneIsDamagedOrTheJobHasJoinedABundle) {
+  ASSERT_OK(Push());
+  ASSERT_OK(Merge());
+  pb::PutBundleRequest request;
+  request.mutable_bundle()->set_name("mix");
+  pb::BundleRecord::Member& member = *request.mutable_bundle()->add_members();
+  member.set_name("job");
+  member.set_job("job");
+  member.set_weight(1);
+  const pb::JobRecord listed = Record();
+  const std::string shard = (*store_.files->ReadManifest(listed)->begin()).file();
+  const std::string path = store_.files->store().PathOnDisk(
+      StrCat("jobs/", listed.id().substr(0, 2), "/", listed.id(), "/", shard));
+  std::filesystem::rename(path, path + ".away");
+  EXPECT_FALSE(DropShards(store_, summaries_, listed).ok());
+  std::filesystem::rename(path + ".away", path);
+  ASSERT_OK(PutBundle(jobs_, request));
+  ASSERT_OK_AND_ASSIGN(const bool dropped, DropShards(store_, summaries_, listed));
+  EXPECT_FALSE(dropped);
+  EXPECT_FALSE(Record().revision().has_shards_dropped());
+}
+
+TEST_F(TasksTest, AQuotaCountsUnmergedShardsAndUploadsUnderWay) {
+  ASSERT_OK(Push());
+  const int64_t stored = UsageOfTeams(*store_.catalogue, "team")->at("team").bytes;
+  ASSERT_OK(Merge());
+  EXPECT_EQ(stored, Record().revision().bytes());
+  pb::Quota quota;
+  quota.set_team("team");
+  quota.set_max_bytes(stored + 100);
+  ASSERT_OK(SetQuota(*store_.catalogue, quota));
+  QuotaGuard guard(*store_.catalogue);
+  ASSERT_OK(guard.Reserve("team", 60));
+  EXPECT_THAT(guard.Reserve("team", 41), FailsWith("no room for 41"));
+  ASSERT_OK(guard.Check("team", 40));
+  ASSERT_OK(guard.Check("other", 1000));
+  guard.Settle("team", 60, /*kept=*/false);
+  ASSERT_OK(guard.Reserve("team", 100));
 }
 
 TEST_F(TasksTest, AJobLeavesMoreBundlesThanOneTransactionHolds) {
