@@ -2,7 +2,7 @@
 import { boot, chooseTeam, offline, RequestError, setToken, token, watchSignIn } from "./backend";
 import { type Caller, caller, forgetCaller, learnCaller } from "./caller";
 import { awaiting, card } from "./ui/blocks";
-import { field } from "./ui/controls";
+import { button, field } from "./ui/controls";
 import { type Child, fill, h } from "./ui/dom";
 
 export interface Frame {
@@ -76,7 +76,18 @@ function tokenForm(reason: string, signedIn: () => void): HTMLElement {
     h("button", { class: "primary" }, "Sign in"),
     problem,
   );
-  return h("div", { class: "sign-in" }, card("Sign in", h("p", { class: "note" }, advice), form));
+  // Loading the page again has the proxy ask who the user is.
+  const throughSite = boot.proxy && button("Sign in through your site", () => location.reload());
+  return h(
+    "div",
+    { class: "sign-in" },
+    card(
+      "Sign in",
+      throughSite && h("p", {}, throughSite),
+      h("p", { class: "note" }, advice),
+      form,
+    ),
+  );
 }
 
 class Entrance {
@@ -114,7 +125,8 @@ class Entrance {
     } catch (error) {
       if (!isRefusal(error)) throw error;
       if (token() !== null) this.refuseToken();
-      else this.askForToken(error.status === 403 ? `You are not let in: ${error.message}.` : "");
+      else if (error.status === 403) this.askForToken(`You are not let in: ${error.message}.`);
+      else this.askForToken(this.former ? "Your sign-in has ended." : "");
     }
     return undefined;
   }

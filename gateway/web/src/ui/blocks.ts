@@ -77,11 +77,14 @@ function sentence(text: string): string {
 function failure(error: unknown, retry: () => void): HTMLElement {
   if (!(error instanceof RequestError)) console.error(error);
   const message = sentence(pageWords(error instanceof Error ? error.message : String(error)));
-  const refused = error instanceof RequestError && error.status >= 400 && error.status < 500;
+  const status = error instanceof RequestError ? error.status : 0;
+  const busy = status === 429;
+  const refused = status >= 400 && status < 500 && !busy;
+  const title = busy ? "The server is busy" : "Something went wrong";
   return h(
     "div",
     { class: refused ? "state" : "state error", role: "alert" },
-    h("strong", {}, refused ? "Nothing to show" : "Something went wrong"),
+    h("strong", {}, refused ? "Nothing to show" : title),
     h("p", {}, message),
     !refused && button("Try again", retry),
   );
