@@ -59,7 +59,7 @@ class DroppedShardsTest(HistoryTest):
         self.push(self.write("train.json", trace.text()), "train")
         commands = [
             ["compare", "job:r0", "job:r9"],
-            ["check", "jobs:series=s", "job:r9"],
+            ["check", "job:r9", "--baseline", "jobs:series=s"],
             ["top"],
             ["top", "--causes"],
             ["regressions"],
