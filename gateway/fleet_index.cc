@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/summary/summary.h"
+#include "base/cancellation.h"
 #include "base/digest.h"
 #include "base/parallel.h"
 #include "base/retry.h"
@@ -69,9 +70,7 @@ absl::StatusOr<std::vector<FleetJob>> FleetIndex::EntriesOf(std::span<const pb::
   std::vector<absl::Status> failures(missing.size());
   RETURN_IF_ERROR(ParallelFor(missing.size(), [&](size_t i) {
     failures[i] = ReadEntry(found[missing[i]], directory);
-    const bool ends_all = MayPass(failures[i]) || absl::IsCancelled(failures[i]) ||
-                          absl::IsDeadlineExceeded(failures[i]);
-    return ends_all ? failures[i] : absl::OkStatus();
+    return MayPass(failures[i]) || WasStopped(failures[i]) ? failures[i] : absl::OkStatus();
   }));
   for (size_t i = 0; i < missing.size(); ++i) {
     if (failures[i].ok() || absl::IsNotFound(failures[i])) continue;

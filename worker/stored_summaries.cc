@@ -8,6 +8,7 @@
 
 #include "analysis/diagnose/diagnosis_message.h"
 #include "analysis/summary/summary.h"
+#include "base/cancellation.h"
 #include "base/retry.h"
 #include "store/jobs.h"
 #include "worker/revisions.h"
@@ -88,7 +89,7 @@ absl::Status StoredSummaries::AddLastDiagnosis(const pb::JobRecord& job, pb::Sum
   Diagnostics diagnostics;
   const absl::StatusOr<std::vector<Diagnosis>> found = Diagnose(workload, {}, diagnostics);
   RETURN_IF_ERROR(access->Outage());
-  if (MayPass(found.status()) || absl::IsCancelled(found.status())) return found.status();
+  if (MayPass(found.status()) || WasStopped(found.status())) return found.status();
   // `diagnose` has no answer for some jobs, with their shards or without.
   if (!found.ok() && !absl::IsDataLoss(found.status()) && !access->failed) return absl::OkStatus();
   if (AnyIsDamaged(store_, *access) || access->failed)

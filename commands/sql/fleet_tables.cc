@@ -60,6 +60,12 @@ SqlTable JobsTable(std::span<const pb::JobRecord> jobs) {
   });
   columns.Add("windowed", "1 if its recording was cut from a longer run by the clock",
               [](Rows& r, size_t row) { return r.jobs[row]->settings().windowed(); });
+  columns.Add(
+      "shards_dropped", "When its shards were dropped for their age; null if it has them",
+      [](Rows& r, size_t row) {
+        const pb::Revision& revision = r.jobs[row]->revision();
+        return r.Text(revision.has_shards_dropped() ? FormatMoment(revision.shards_dropped()) : "");
+      });
   return {.name = "jobs",
           .meaning = "A row for each stored job",
           .columns = columns.heads(),

@@ -154,6 +154,10 @@ class _Exporter:
         known = json.loads(record.read_text()) if record.exists() else {"version": None, "place": None, "tables": []}
         version = _digest([job["revision_id"], job["time"], job["gpu_hours"], labels])
         done = known["tables"] if known["version"] == version else []
+        own = {"jobs": [job], "labels": labels}
+        # New labels must not cost the files that can no longer be written again.
+        if job.get("shards_dropped") and not done and known.get("revision") == job["revision_id"]:
+            done = [table for table in known["tables"] if table not in own]
         missing = [table for table in self.schemas if table not in done]
         if not missing:
             return False
@@ -162,8 +166,12 @@ class _Exporter:
         ranks = self._show(job)[1]
         written = []
         for table in missing:
-            own = {"jobs": [job], "labels": labels}.get(table)
-            rows = self._of_ranks(table, job, ranks, said) if own is None else iter(own)
+            if job.get("shards_dropped") and table not in own:
+                said.add(
+                    f"only the record and labels of job {job['job']!r} are exported, since its shards were dropped"
+                )
+                continue
+            rows = iter(own[table]) if table in own else self._of_ranks(table, job, ranks, said)
             if self._write(table, rows, work / f"{table}.partial"):
                 written.append(table)
         if self._show(job)[0] != job["revision_id"]:
@@ -177,11 +185,12 @@ class _Exporter:
                 if (earlier / known["place"]).is_dir():
                     shutil.rmtree(earlier / known["place"])
         place = f"team={job['team']}/day={job['time'][:10]}/{_job_folder(job['job'])}"
-        _save(record, {"version": version, "place": place, "tables": done})
+        state = {"version": version, "revision": job["revision_id"], "place": place}
+        _save(record, {**state, "tables": done})
         for table in written:
             (self.folder / table / place).mkdir(parents=True, exist_ok=True)
             (work / f"{table}.partial").replace(self.folder / table / place / "data.parquet")
-        _save(record, {"version": version, "place": place, "tables": [*done, *missing]})
+        _save(record, {**state, "tables": [*done, *missing]})
         return True
 
 

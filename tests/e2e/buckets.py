@@ -96,8 +96,9 @@ class MockS3:
         self.http.server_close()
 
     def keys(self, suffix=""):
+        """Without the fleet index, which a server saves when it likes."""
         with self.lock:
-            return sorted(key for key in self.objects if key.endswith(suffix))
+            return sorted(key for key in self.objects if key.endswith(suffix) and "/index/" not in key)
 
     def answer(self, method, target, headers, body):
         line = f"{method} {target} {headers.get('Range', '')}"

@@ -168,9 +168,9 @@ class FullDiskTest(TroubleTest):
         fill(shared)
         for server in (first, second):
             self.await_full(server, "shared", "shared_disk_full")
-        before = len(files_below(shared))
+        before = len(files_below(shared / "jobs"))
         self.purlin("jobs", "remove", "a")
-        eventually(lambda: len(files_below(shared)) < before, "its files to go at once")
+        eventually(lambda: len(files_below(shared / "jobs")) < before, "its files to go at once")
         (shared / "ballast").unlink()
         self.await_end(first, "shared_disk_full")
 

@@ -40,7 +40,7 @@ class SessionTest : public testing::Test {
   Store store_ = *Store::Open({.folder = folder_.path()});
   Access access_{*store_.catalogue, "t", 1};
   WorkerPool pool_{*store_.catalogue, {}};
-  FleetIndex fleet_;
+  FleetIndex fleet_{*store_.files, "build"};
   std::unique_ptr<RpcServer> server_;
   std::unique_ptr<ServerApi> client_;
 };

@@ -11,7 +11,7 @@ import pandas
 import purlin
 from job_files import SOLVER, scaled, write_job
 from pytorch_files import Trace
-from servers import ServerTest
+from servers import ServerTest, eventually
 
 SIDE = 170_001  # its GEMM has more than 2**53 operations
 ODD_NAME = "a/b=c %41+ü 'q'"
@@ -63,6 +63,18 @@ class ParquetTest(ServerTest):
         self.assertEqual(self.duck(TOTALS), self.own_totals())
         self.assertEqual(self.export(["ranks"]), [ODD_NAME, "solver"])
         self.assertEqual(self.export(), [])
+
+    def test_what_was_exported_outlasts_the_shards(self):
+        self.export()
+        totals = self.own_totals()
+        self.push("a", "unexported", "--team", "red")
+        self.server.stop()
+        self.serve("--retain-shards", "1s", "--clean-up-every", "1s")
+        eventually(lambda: all(row["Shards_Dropped"] for row in self.server.rows("jobs", "jobs")), "the drop")
+        self.push("a", "solver", "--team", "red", "--add", "--label", "user=bo")
+        with self.assertWarnsRegex(UserWarning, "'unexported' are exported, since its shards were dropped"):
+            self.assertEqual(self.export(), ["solver", "unexported"])
+        self.assertEqual((self.export(), self.duck(TOTALS)), ([], totals))
 
     def test_an_interrupted_run_leaves_only_whole_files(self):
         for owner, name, call in ((os, "fsync", 1), (Path, "replace", 3)):

@@ -11,7 +11,8 @@ import { jobLink } from "./source";
 
 const COLUMNS = [
   ["Job", "Team", "Kernel_Name", "Kernel(%)", "Kernel_Hours", "Lost(%)", "Lost_Hours"],
-  ["GPU_Hours", "State", "Ranks", "Launches", "Windowed", "Time", "Labels", "Error"],
+  ["GPU_Hours", "State", "Ranks", "Launches", "Windowed", "Time", "Shards_Dropped"],
+  ["Labels", "Error"],
 ].flat();
 const TONES: Record<string, Tone> = { done: "good", failed: "bad", open: "warn", merging: "warn" };
 
@@ -48,6 +49,7 @@ export function jobColumns(table: Table): TableOptions {
             )
           : undefined,
       Time: minuteOf,
+      Shards_Dropped: (time) => (time === null ? undefined : String(time).slice(0, 10)),
       Labels: (_, row) => labelChips(cells(table, "Labels_JSON")(row)),
     },
   };
