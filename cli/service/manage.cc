@@ -98,6 +98,11 @@ absl::StatusOr<int> AcceptAsAsked(ServerApi& server, const std::string& job, boo
   request.set_accepted(accepted);
   const char* is = accepted ? " is" : " is no longer";
   if (!only) {
+    // Whoever names a kernel or a cause does not mean to close the other regressions too.
+    for (const char* flag : {"kernel", "kernel-name", "cause"}) {
+      if (invocation.query.flags.all().contains(flag))
+        return InvalidArgument("--%s filters the list; name one regression with --only", flag);
+    }
     request.set_name(job);
     return Done(server.AcceptJob(request), StrCat("job:", job, is, " the new normal of its series"),
                 invocation);

@@ -72,6 +72,7 @@ class FleetTest(ServerTest):
         self.assertEqual(self.found(), {flux, idle})
         check = ["check", "job:s13", "--baseline", "jobs:series=s"]
         self.assert_refused(["jobs", "accept", "s9", "--only", "flux"], "which has: idle")
+        self.assert_refused(["jobs", "accept", "s5", "--kernel", "flux"], "--only")
         self.assert_refused(["jobs", "accept", "s6", "--only", "flux"], "no regression began with")
 
         self.purlin("jobs", "accept", "s9", "--only", "idle")

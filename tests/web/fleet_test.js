@@ -165,6 +165,8 @@ describe("the views of a server", { skip: !executablePath && "Chromium is not in
     assert.deepEqual(await Promise.all(runs.map((each) => each.locator("tr").count())), [10, 3]);
     await choose(page, "team", "physics");
     assert.equal(await rows(page, "history").count(), 3);
+    await type(page, "series", "");
+    assert.match(await rows(page, "series").innerText(), /too few runs/);
     await click(page, "link", "Fleet");
     assert.match(await text(page), /GPU hours\s+21\.0/);
     await choose(page, "team", "");
@@ -229,7 +231,7 @@ for name, usual in (("cold", 100), ("colder", 150)):
       site.rows("members", "bundle", "show", "mix").map((row) => [row.Job, row.Weight]);
     for (const job of ["r0", "r1"]) await page.getByLabel(`Pick ${job}`).check();
     await click(page, "button", "Bundle…");
-    await page.getByLabel("Name").fill("mix");
+    await page.getByLabel("Name", { exact: true }).fill("mix");
     await page.getByLabel("Weight of r0").fill("1,5x");
     await click(page, "button", "Create");
     await page.getByText("the weight of 'r0' must be a number").waitFor();
@@ -317,7 +319,7 @@ for name, usual in (("cold", 100), ("colder", 150)):
     for (const view of views) {
       await go(page, `#/${view}`);
       const tooWide = await page.evaluate(() =>
-        [document.documentElement, ...document.querySelectorAll(".long, .chips > span")]
+        [document.documentElement, ...document.querySelectorAll(".long, td .name, .chips > span")]
           .filter((each) => each.scrollWidth > each.clientWidth || each.offsetWidth > innerWidth)
           .map((each) => each.className || each.tagName),
       );

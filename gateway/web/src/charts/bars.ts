@@ -15,6 +15,9 @@ interface BarOptions {
   links?: (string | undefined)[];
 }
 
+/** In a narrower chart, the legend takes two lines. */
+const LEGEND_WIDTH = 440;
+
 export function compact(value: number): string {
   return Number.isInteger(value) && Math.abs(value) < 1000
     ? String(value)
@@ -42,7 +45,7 @@ export function barChart(
     height,
     (width) => ({
       legend: { show: series.length > 1, selectedMode: false },
-      grid: { top: series.length > 1 ? 30 : 4, right: 70 },
+      grid: { top: series.length < 2 ? 4 : width < LEGEND_WIDTH ? 50 : 30, right: 70 },
       xAxis: { type: "value", name: options.unit, nameGap: 26, axisLabel: { formatter: format } },
       yAxis: {
         type: "category",

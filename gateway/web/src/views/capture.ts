@@ -94,10 +94,13 @@ export function captureView(params: URLSearchParams): Child {
       requestList({ ...table, title: "Recent requests", rows: others }),
     ];
   };
-  const pause = (report: Report): number =>
-    distinct(tableOf(report, "captures"), "State").some((state) => !(state in TONES))
-      ? PAUSE_MS.underWay
-      : PAUSE_MS.idle;
+  const pause = (report: Report): number => {
+    const states = distinct(
+      withRows(tableOf(report, "captures"), "Request", chosen ?? ""),
+      "State",
+    );
+    return states.every((state) => state in TONES) ? PAUSE_MS.idle : PAUSE_MS.underWay;
+  };
   return [
     toolbar(teamFilter(false)),
     mayChange() ? requestForm() : note("Asking for a capture needs the role write."),

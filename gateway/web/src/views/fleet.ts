@@ -97,7 +97,9 @@ function causeCard(report: Report, scope: Params): Child {
 function hoursCard(table: Table, by: string, scope: Params): Child {
   const hours = numbers(table, "GPU_Hours");
   const recoverable = (row: Row): number => numbers(table, "Recoverable_Hours")(row) || 0;
-  return groupCard(table, groupLinks(table, by, scope), [
+  const link = groupLinks(table, by, scope);
+  if (!table.rows.some(recoverable)) return groupCard(table, link, [["GPU hours", hours]]);
+  return groupCard(table, link, [
     ["Needed, or not known", (row) => hours(row) - recoverable(row)],
     ["Recoverable at the roofline", recoverable],
   ]);
@@ -122,7 +124,7 @@ export function fleetView(params: URLSearchParams): Child {
         ["GPU hours", threeDigits(total("GPU_Hours"))],
         ["In kernels", threeDigits(total("Kernel_Hours"))],
         ["Lost, at most", threeDigits(total("Lost_Hours"))],
-        ["Recoverable at the roofline", threeDigits(total("Recoverable_Hours"))],
+        ["Recoverable, at most", threeDigits(total("Recoverable_Hours"))],
         ["Observed", percent(total("Observed(%)"))],
         ["Jobs", linkToJobs(formatCell(total("Jobs")), scope, "List these jobs")],
       ),

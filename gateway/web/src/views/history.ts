@@ -1,7 +1,7 @@
 // Every series, what regressed in it, and its runs with their change points.
 import { loadReport, offline } from "../backend";
 import { counted } from "../format";
-import { cells, type Report, type Row, type Table, tableOf, texts } from "../report";
+import { cells, numbers, type Report, type Row, type Table, tableOf, texts } from "../report";
 import { linkHere, linkTo, pick } from "../route";
 import { linkToJob, teamParam } from "../selection";
 import { awaiting, badge, emptyState, warnings } from "../ui/blocks";
@@ -16,6 +16,9 @@ import { changedLabelChips, labelChips } from "./labels";
 import { seriesCharts } from "./series_charts";
 import { filters, jobLink } from "./source";
 import { distinct, proseCard, tableCard, withRows } from "./tables";
+
+/** A change needs two runs on each side (analysis/fleet/regressions.cc). */
+const FEWEST_RUNS = 4;
 
 /** The links that the tables of this view share. */
 function linksIn(table: Table): NonNullable<TableOptions["render"]> {
@@ -127,7 +130,13 @@ function eachTeamsSeries(report: Report): Child {
 
 /** `someRuns` says that a filter hides runs, and so perhaps the change. */
 function seriesList(table: Table, team: string[], someRuns: boolean): Child {
-  const calm = (): Child => (someRuns ? badge("none in these runs") : badge("steady", "good"));
+  const [runs, incomplete] = [numbers(table, "Runs"), numbers(table, "Incomplete_Runs")];
+  const calm = (row: Row): Child => {
+    if (someRuns) return badge("none in these runs");
+    return runs(row) - incomplete(row) < FEWEST_RUNS
+      ? badge("too few runs")
+      : badge("steady", "good");
+  };
   return tableCard(table, {
     columns: ["Series", ...team, "Open_Regressions", "Runs", "Latest_Job"].concat(
       "Latest_Time",
@@ -136,8 +145,8 @@ function seriesList(table: Table, team: string[], someRuns: boolean): Child {
     render: {
       ...linksIn(table),
       Latest_Time: (time) => String(time).slice(0, 10),
-      Open_Regressions: (count) =>
-        count === 0 ? calm() : badge(counted(Number(count), "regression"), "bad"),
+      Open_Regressions: (count, row) =>
+        count === 0 ? calm(row) : badge(counted(Number(count), "regression"), "bad"),
     },
   });
 }

@@ -1,6 +1,6 @@
 // How a table of jobs looks, wherever it stands.
 import { formatCell, shortName } from "../format";
-import { cells, numbers, type Table, texts } from "../report";
+import { cells, hasColumn, numbers, type Table, texts } from "../report";
 import { linkTo } from "../route";
 import { linkToJob, teamParam } from "../selection";
 import { badge, type Tone } from "../ui/blocks";
@@ -24,7 +24,10 @@ export function minuteOf(time: unknown): string {
 export function jobColumns(table: Table): TableOptions {
   const [job, team] = [texts(table, "Job"), texts(table, "Team")];
   const [expected, missing] = [numbers(table, "Expected_Ranks"), numbers(table, "Missing_Ranks")];
+  // The columns of a kernel need the room.
+  const spared = hasColumn(table, "Kernel_Name") ? ["State", "Launches"] : [];
   const shown = (name: string): boolean =>
+    !spared.includes(name) &&
     table.columns.some((column) => column.name === name && !column.hidden);
   return {
     columns: COLUMNS.filter(shown),
@@ -34,7 +37,7 @@ export function jobColumns(table: Table): TableOptions {
       Kernel_Name: (name, row): Child => {
         const kernel = String(name);
         const href = linkToJob({ source: `job:${job(row)}`, team: team(row), kernel });
-        return h("a", { class: "name", title: kernel, href }, shortName(kernel));
+        return h("a", { class: "long", title: kernel, href }, shortName(kernel));
       },
       State: (state) => badge(String(state), TONES[String(state)]),
       Ranks: (ranks, row) =>
