@@ -67,15 +67,15 @@ class FleetTest(ServerTest):
 
     def test_single_acceptances_move_the_baseline_and_outlast_their_jobs(self):
         slow = changed(SOLVER, 0, 1.25)
-        self.series("s", [SOLVER] * 5 + [slow] * 4 + [changed(slow, 1, gap=60_000)] * 5)
-        flux, idle = ("s", "s5", FLUX), ("s", "s9", None)
+        self.series("s", [SOLVER] * 5 + [slow] * 5 + [changed(slow, 1, gap=60_000)] * 5)
+        flux, idle = ("s", "s5", FLUX), ("s", "s10", None)
         self.assertEqual(self.found(), {flux, idle})
-        check = ["check", "job:s13", "--baseline", "jobs:series=s"]
-        self.assert_refused(["jobs", "accept", "s9", "--only", "flux"], "which has: idle")
+        check = ["check", "job:s14", "--baseline", "jobs:series=s"]
+        self.assert_refused(["jobs", "accept", "s10", "--only", "flux"], "which has: idle")
         self.assert_refused(["jobs", "accept", "s5", "--kernel", "flux"], "--only")
         self.assert_refused(["jobs", "accept", "s6", "--only", "flux"], "no regression began with")
 
-        self.purlin("jobs", "accept", "s9", "--only", "idle")
+        self.purlin("jobs", "accept", "s10", "--only", "idle")
         self.assertEqual(self.found(), {flux})
         self.assertRegex(self.server.get("/metrics")[1].decode(), r"purlin_series_open_regressions\S* 1\n")
         self.purlin(*check, status=1)
