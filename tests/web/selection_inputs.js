@@ -17,7 +17,7 @@ def counters(hits, requests, **more):
     metrics = {"TCC_HIT_sum": hits, "TCC_MISS_sum": 1000 - hits, "SQ_WAVES": 64, "GRBM_GUI_ACTIVE": 80000}
     return roofline_counters(64000, requests) | metrics | more
 kernels = [Kernel("add", 900_000 * slowness, counters=counters(950 / slowness, 5e7))]
-kernels += [Kernel("add_bias", 500_000, counters=counters(600, 4000))]
+kernels += [Kernel("add_bias", 500_000, grid=1 << 22, counters=counters(600, 4000))]
 kernels += [Kernel(f"smooth_{i}", 90_000 - 5000 * i, counters=counters(500, 900)) for i in range(12)]
 kernels += [Kernel(gemm, 10_000, counters=counters(250, 40, SQ_INSTS_VALU_MFMA_MOPS_BF16=1e7))]
 write_job(folder, kernels, 2, special={1: changed(kernels, 1, 3)}, rounds=3)
@@ -41,7 +41,9 @@ folder.mkdir(parents=True)
 system = SYSTEM | {"gpu_model": "unknown", "gpu_arch": "gfx1151", "max_mclk": ""}
 (folder / "sysinfo.csv").write_text(as_csv([system, system.values()]))
 calls = {"net/aten::mm": ("mm_kernel", 9000), "net/aten::copy_": ("copy_kernel", 1000), "loss/aten::sum": ("sum_kernel", 5000)}
-head, *rows = long([launch(i, *each, {"SQ_WAVES": 1}) for i, each in enumerate(calls.values())]).splitlines()
+launches = long([launch(i, *each, {"SQ_WAVES": 1}) for i, each in enumerate(calls.values())])
+(folder / "results_pmc_perf_0.csv").write_text(launches)
+head, *rows = launches.splitlines()
 markers = ["Domain,Function,Process_Id,Thread_Id,Correlation_Id,GUID,Start_Timestamp,End_Timestamp"]
 markers += [f"MARKER_CORE_RANGE_API,{path}:#1@net.py:5/#1@net.py:{i},1,1,{i + 7},g,10,90" for i, path in enumerate(calls)]
 counted = [f"GUID,Correlation_Id,{head}", *(f"g,{i + 7},{row}" for i, row in enumerate(rows))]

@@ -62,7 +62,16 @@ describe("the selection", { skip: !executablePath && "Chromium is not installed"
       ...["serve", "--data-dir", "store", "--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"],
     );
     const token = bench
-      .purlin("token", "create", "--server", server, "--token-file", "store/admin.token")
+      .purlin(
+        "token",
+        "create",
+        "--role",
+        "write",
+        "--server",
+        server,
+        "--token-file",
+        "store/admin.token",
+      )
       .trim();
     Object.assign(bench.environment, { PURLIN_SERVER: server, PURLIN_TOKEN: token });
     site = { url, token };
@@ -144,7 +153,7 @@ describe("the selection", { skip: !executablePath && "Chromium is not installed"
     assert.deepEqual(await chips(page), ["Job slow", "Rank 1"]);
     const add = () =>
       rows(page, "0.1")
-        .filter({ hasText: /\badd\s/ })
+        .filter({ has: page.getByTitle("add", { exact: true }) })
         .innerText();
     const inBundle = await add();
     await click(page, "link", "Roofline");
@@ -263,7 +272,7 @@ describe("the selection", { skip: !executablePath && "Chromium is not installed"
     const names = await rows(page, "torch_operator_tree").locator(".text, .name").allInnerTexts();
     assert.deepEqual(
       names,
-      JSON.parse(printed).tables.operator_tree.map((row) => row.Name),
+      JSON.parse(printed).tables[0].rows.map((row) => row.Name),
     );
     await click(page, "link", "sum_kernel");
     assert.deepEqual(await ticked(page), ["sum_kernel"]);
@@ -275,8 +284,7 @@ describe("the selection", { skip: !executablePath && "Chromium is not installed"
     const names = async () =>
       (await rows(page, "operator_tree").locator(".text").allInnerTexts()).join(" ");
     const tree = page.locator('[data-table="operator_tree"]');
-    for (let i = 0; i < 2; i++)
-      await tree.getByRole("button", { name: "Sum", exact: true }).click();
+    for (let i = 0; i < 2; i++) await tree.getByRole("button", { name: /^Sum/ }).click();
     assert.equal(await names(), "second z_of_second a_of_second first a_of_first z_of_first");
     await click(page, "button", "second");
     assert.equal(await names(), "second first a_of_first z_of_first");
@@ -297,10 +305,11 @@ describe("the selection", { skip: !executablePath && "Chromium is not installed"
     await kernelList(page)
       .getByRole("button", { name: /add_bias/ })
       .click(slowly);
-    await page.getByText("Rank 0").waitFor();
+    const chip = page.getByRole("button", { name: "Clear Rank 0" });
+    await chip.waitFor();
     await page.getByLabel("Rank", { exact: true }).fill("");
     await page.locator("h1").click(slowly);
-    await page.getByText("Rank 0").waitFor({ state: "detached" });
+    await chip.waitFor({ state: "detached" });
     assert.deepEqual(await chips(page), ["Kernel add_bias"]);
     await finish(page);
   });
@@ -318,7 +327,7 @@ describe("the selection", { skip: !executablePath && "Chromium is not installed"
     await type(page, "baseline", "slow");
     assert.match(
       await page.locator(".unit").filter({ hasText: /^L2/ }).innerText(),
-      /47\.5% → 95\.0%/,
+      /48\.0% → 95\.0%/,
     );
     await type(page, "baseline-rank", "all");
     assert.match(await summary(), /the baseline 6 launches/);
@@ -330,8 +339,9 @@ describe("the selection", { skip: !executablePath && "Chromium is not installed"
   it("has links where the terminal's advice has flags", async () => {
     const page = await open("/overview?source=job:mixed&rank=0");
     const verdict = page.locator('[data-table="verdict"]');
-    await click(page, "link", "keep kernel 0 alone");
-    assert.deepEqual(await ticked(page), ["add"]);
+    await click(page, "link", "keep kernel 1 alone");
+    assert.deepEqual(await ticked(page), ["add_bias"]);
+    await click(page, "link", "add");
     assert.doesNotMatch(await verdict.innerText(), /(^|\s)--?[a-z]/);
     await verdict.getByRole("link", { name: "L2 Cache" }).click();
     await page.locator('[data-block="17"][open] table').first().waitFor();

@@ -85,8 +85,9 @@ export class Plot {
     const ridges = logs(false).flatMap((peak) => logs(true).map((bandwidth) => peak - bandwidth));
     const [left, right] = extent(this.marks.map((mark) => mark.x).concat(ridges));
     const [bottom, top] = extent(this.marks.map((mark) => mark.y).concat(logs(false)));
+    // Over fewer than two powers of ten, the axis would have odd marks such as 631.
     if (left <= right && bottom <= top)
-      this.fitted = [left - 0.5, right + 0.8, bottom - 0.5, top + 0.4];
+      this.fitted = [left - 0.5, right + 0.8, Math.min(bottom - 0.5, top - 1.6), top + 0.4];
   }
 
   private roofs(): Roof[] {

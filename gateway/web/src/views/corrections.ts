@@ -1,5 +1,6 @@
 // Forms for the figures that replace those of sysinfo.csv, and for the GPU's model.
 import { offline } from "../backend";
+import { groupBy } from "../report";
 import { navigate, type Params } from "../route";
 import { OF_BASELINE, type Selection } from "../selection";
 import { dialog, note } from "../ui/blocks";
@@ -34,15 +35,14 @@ function figuresOf(texts: string[]): Figures {
 /** Fields for the figures `asked`, and the change that they make to those that are `applied`. */
 function figureFields(
   asked: Figures,
-  applied: Figures,
   required: boolean,
-): { fields: Child; specs: () => string } {
+): { fields: Child; specs: (applied: Figures) => string } {
   const inputs = [...asked].map(([name, value]) => {
     const known = Number.isFinite(Number(value)) && value;
     return h("input", { type: "number", name, value: known, min: 0, step: "any", required });
   });
   const label = (name: string): string => `${MEANINGS.get(name) ?? "Figure"} (${name})`;
-  const specs = (): string =>
+  const specs = (applied: Figures): string =>
     [...new Map([...applied, ...inputs.map(({ name, value }) => [name, value] as const)])]
       .filter(([, value]) => value !== "")
       .map((pair) => pair.join(":"))
@@ -72,19 +72,26 @@ export function suggestedCorrections(warnings: string[], selection: Selection): 
     const prefix = baseline !== undefined && !names(source) ? OF_BASELINE : "";
     if (figures) suggestions.set(`${prefix}specs`, figures);
   }
-  return [...suggestions].map(([parameter, figures]) => {
-    const applied = figuresOf(selection.values(parameter));
-    const { fields, specs } = figureFields(figuresOf([figures]), applied, true);
-    const label = `Apply that correction${parameter === "specs" ? "" : " to the baseline"}`;
-    return form(fields, label, () => ({ [parameter]: specs() }));
-  });
+  // To mend only one of two like GPUs would make them seem to differ.
+  return [...groupBy(suggestions.keys(), (parameter) => suggestions.get(parameter) ?? "")].map(
+    ([figures, parameters]) => {
+      const { fields, specs } = figureFields(figuresOf([figures]), true);
+      const whose =
+        parameters.length > 1 ? " to both" : parameters[0] === "specs" ? "" : " to the baseline";
+      return form(fields, `Apply that correction${whose}`, () =>
+        Object.fromEntries(
+          parameters.map((name) => [name, specs(figuresOf(selection.values(name)))]),
+        ),
+      );
+    },
+  );
 }
 
 /** `suggested`, such as "cu_per_gpu:N", names the figure to start at. */
 export function askForCorrections(selection: Selection, suggested: string): void {
   const applied = figuresOf(selection.values("specs"));
   const asked = new Map([...MEANINGS.keys()].map((name) => [name, applied.get(name) ?? ""]));
-  const { fields, specs } = figureFields(asked, applied, false);
+  const { fields, specs } = figureFields(asked, false);
   const model = h("input", {
     type: "text",
     value: selection.values("arch")[0],
@@ -96,7 +103,7 @@ export function askForCorrections(selection: Selection, suggested: string): void
     form(
       [field("GPU model", model), fields],
       "Apply",
-      () => ({ arch: model.value.trim(), specs: specs() }),
+      () => ({ arch: model.value.trim(), specs: specs(applied) }),
       () => element.close(),
     ),
   );

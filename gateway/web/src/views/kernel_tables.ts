@@ -5,7 +5,7 @@ import { counted, duration, formatCell, percent, shortName } from "../format";
 import { chosenIn } from "../kernel_choice";
 import { type Cell, numbers, type Row, type Table, texts } from "../report";
 import { linkHere, navigate, type Params } from "../route";
-import { OF_BASELINE, onlyKernel } from "../selection";
+import { OF_BASELINE, onlyKernel, type Selection } from "../selection";
 import { card, fold, note } from "../ui/blocks";
 import { bar, kernelName } from "../ui/cells";
 import { button } from "../ui/controls";
@@ -17,6 +17,14 @@ import { tableCard } from "./tables";
 /** How many dispatches are loaded at a time. */
 export const DISPATCH_PAGE = 1000;
 const TIMES = ["Sum(ns)", "Mean(ns)", "Median(ns)"];
+
+/** Within a job, a kernel's name leads to that kernel's own times and counters. */
+export function kernelInJob(selection: Selection): (name: Cell) => Child {
+  return (name) =>
+    typeof name === "string"
+      ? kernelName(name, offline ? undefined : selection.link("overview", onlyKernel(name)))
+      : undefined;
+}
 
 export function topKernels(table: Table, side: Side): Child {
   const name = texts(table, "Kernel_Name");

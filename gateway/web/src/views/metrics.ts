@@ -1,6 +1,7 @@
 // The tables of counter metrics, by hardware block, with each metric's meaning a click away.
 import { barChart } from "../charts/bars";
 import { channelChart } from "../charts/channels";
+import { formatCell } from "../format";
 import {
   groupBy,
   hasColumn,
@@ -120,6 +121,7 @@ export function metricTable(table: Table, report: Report): HTMLElement {
           numbers(table, "Avg")(row) >= 0
             ? percentOfPeak(numbers(table, "Avg")(row))
             : undefined,
+        "Change(%)": (cell) => formatCell(cell, "change"),
         Metric: (title, row) =>
           button(String(title), () => explain(table, row, report), {
             class: "term",

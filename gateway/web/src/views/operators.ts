@@ -2,14 +2,14 @@
 import { loadReport, offline } from "../backend";
 import { barChart } from "../charts/bars";
 import { duration, percent } from "../format";
-import { findTable, numbers, type Report, type Table, tableOf, texts } from "../report";
+import { numbers, type Report, type Table, tableOf, texts } from "../report";
 import type { Params } from "../route";
-import { onlyKernel, type Selection } from "../selection";
+import type { Selection } from "../selection";
 import { awaiting, card, note, warnings } from "../ui/blocks";
-import { kernelName } from "../ui/cells";
 import { type Child, h, styled } from "../ui/dom";
 import { treeTable } from "../ui/tree";
 import { advice } from "./advice";
+import { kernelInJob } from "./kernel_tables";
 import { perfettoButton } from "./perfetto";
 import { sourceName } from "./source";
 import { otherTables, tableCard } from "./tables";
@@ -86,15 +86,14 @@ function simulated(table: Table): Child {
 /** The tree of a rocprof-compute workload's PyTorch or Triton markers, down to the kernels. */
 export function markerTree(table: Table, selection: Selection): Child {
   const kernel = texts(table, "Kernel_Name");
-  const link = (whole: string): string | undefined =>
-    offline ? undefined : selection.link("overview", onlyKernel(whole));
+  const link = kernelInJob(selection);
   const tree = treeTable(
     { ...table, note: "Percent is of the time in this tree." },
     {
       nameColumn: "Name",
       columns: ["Percent", "Total", "Calls", "Dispatches"],
       firstDepth: 0,
-      label: (row) => (kernel(row) ? kernelName(kernel(row), link(kernel(row))) : undefined),
+      label: (row) => (kernel(row) ? link(kernel(row)) : undefined),
     },
   );
   return card(table.title, tree);
@@ -115,14 +114,19 @@ function queryOf(selection: Selection): Params {
 }
 
 function operators(report: Report, selection: Selection): Child {
-  const trees = ["operator_tree", "range_tree"].map((id) => findTable(report, id));
+  // A tree whose only row is the time outside it shows nothing.
+  const trees = ["operator_tree", "range_tree"]
+    .map((id) => tableOf(report, id))
+    .filter((tree) => tree.rows.some((row) => numbers(tree, "Depth")(row) > 0));
   return [
     warnings(report.warnings, advice(selection)),
     timeline(tableOf(report, "gpu_timeline")),
-    trees.map((tree) => tree && tree.rows.length > 0 && card(tree.title, treeTable(tree))),
-    !offline && !trees[0]?.rows.length && awaiting(() => markerTrees(selection)),
+    trees.map((tree) => card(tree.title, treeTable(tree))),
+    !offline && trees[0]?.id !== "operator_tree" && awaiting(() => markerTrees(selection)),
     simulated(tableOf(report, "simulated")),
-    otherTables(report, (id) => DRAWN.test(id)),
+    otherTables(report, (id) => DRAWN.test(id), {
+      render: { Kernel_Name: kernelInJob(selection) },
+    }),
   ];
 }
 

@@ -108,8 +108,12 @@ function heatMap(table: Table, measure: string, selection: Selection): Child {
       waiting ? "0%" : `−${scale}%`,
       h("span", {}, swatches),
       waiting ? `${scale}% of its time; late ranks wait least` : `+${scale}% against its peers`,
-      h("span", { class: "rank straggler" }, !numbered && "!"),
-      "straggler",
+      h(
+        "span",
+        { class: "key" },
+        h("span", { class: "rank straggler" }, !numbered && "!"),
+        "straggler",
+      ),
     ),
   ];
 }

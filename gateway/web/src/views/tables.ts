@@ -31,10 +31,14 @@ export function tableCard(table: Table, options: TableOptions = {}, ...above: Ch
 }
 
 /** The tables that are for people, and that the view has not drawn itself. */
-export function otherTables(report: Report, drawn: (id: string) => boolean): Child {
+export function otherTables(
+  report: Report,
+  drawn: (id: string) => boolean,
+  options: TableOptions = {},
+): Child {
   return report.tables
     .filter((table) => !table.hidden && !drawn(table.id))
-    .map((table) => tableCard(table));
+    .map((table) => tableCard(table, options));
 }
 
 export function withRows(table: Table, name: string, value: string): Table {
