@@ -11,6 +11,7 @@
 #include "analysis/merge/rank_facts.h"
 #include "analysis/merge/run.h"
 #include "analysis/merge/timing_pass.h"
+#include "base/cancellation.h"
 #include "base/utf8.h"
 #include "gpu/driver_events.h"
 #include "shard/shard_schema.h"
@@ -369,6 +370,7 @@ class Joiner {
     std::vector<int64_t> left_out(rank_.shards.size());
     size_t kept = 0;
     for (size_t i = 0; i < launches.size(); ++i) {
+      UnwindIfCancelled();
       Launch launch = launches[i];
       if (IsLeftOut(launch)) {
         ++left_out[launch.shard];

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "base/cancellation.h"
+
 namespace purlin {
 namespace {
 
@@ -106,6 +108,7 @@ std::vector<int32_t> PairLaunches(const Run& timed, const Run& pass, const Shape
   absl::flat_hash_map<Key, std::array<Indexes, 2>> alike;
   for (const size_t side : {0, 1}) {
     for (size_t i = 0; i < (side == 0 ? timed : pass).launches.size(); ++i) {
+      UnwindIfCancelled();
       alike[key_of(side, i)][side].push_back(static_cast<int32_t>(i));
     }
   }

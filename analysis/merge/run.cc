@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "analysis/merge/overruns.h"
+#include "base/cancellation.h"
 #include "shard/compact_column.h"
 #include "shard/shard_schema.h"
 #include "shard/skip_kinds.h"
@@ -83,6 +84,7 @@ void PutInOrderOfId(Run& run) {
 bool RunsInOrder(const Run& run, const CompactColumn& queues, const CompactColumn& streams) {
   absl::flat_hash_map<std::array<int64_t, 3>, std::pair<int64_t, int64_t>> latest;
   for (const Launch& launch : run.launches) {
+    UnwindIfCancelled();
     if (launch.duration == kBadDuration || streams[launch.row] == kNullInt) continue;
     auto& [start, end] = latest[{launch.gpu, queues[launch.row], streams[launch.row]}];
     if (launch.start < start || launch.start + launch.duration < end) return false;
@@ -100,6 +102,7 @@ absl::Status AddCopiesOnStreams(const ShardTable& table, std::vector<StreamWork>
   ASSIGN_OR_RETURN(const auto streams, table.ReadIntegers(schema::kStream));
   ASSIGN_OR_RETURN(const auto bytes, table.ReadIntegers(schema::kBytes));
   for (uint32_t row = 0; row < table.rows(); ++row) {
+    UnwindIfCancelled();
     if (streams[row] == kNullInt || DurationOf(starts[row], ends[row]) == kBadDuration) continue;
     work.push_back({.gpu = gpus[row],
                     .stream = streams[row],
@@ -139,6 +142,7 @@ absl::StatusOr<Run> Run::Load(const Shard& shard, uint32_t shard_index, ShapePoo
   for (size_t group = 0; group < table.groups(); ++group) {
     RETURN_IF_ERROR(ReadFields(table, group, f));
     for (size_t i = 0; i < table.group_rows(group); ++i) {
+      UnwindIfCancelled();
       const auto [entry, is_new] = kernel_of_text.try_emplace(f[kKernel][i]);
       Kernel& kernel = entry->second;
       if (is_new) kernel.id = shapes.kernels.Intern(shard.Text(f[kKernel][i]));
@@ -197,6 +201,7 @@ Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bo
   std::ranges::sort(by_start, {}, &Launch::start);
 
   for (const Launch& launch : run.launches) {
+    UnwindIfCancelled();
     if (launch.duration == kBadDuration) continue;
     bool identical = false;
     bool alike = false;

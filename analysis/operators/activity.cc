@@ -12,6 +12,7 @@
 #include "analysis/operators/graph_replay.h"
 #include "analysis/operators/launch_links.h"
 #include "analysis/operators/span_loader.h"
+#include "base/cancellation.h"
 #include "gpu/kernel_classes.h"
 #include "gpu/kernel_transfers.h"
 #include "shard/compact_column.h"
@@ -155,6 +156,7 @@ class Builder {
     ASSIGN_OR_RETURN(const auto queues, CompactColumn::Read(*table, schema::kQueue));
     ASSIGN_OR_RETURN(const auto correlations, table->ReadIntegers(schema::kCorrelation));
     for (const uint32_t index : launches) {
+      UnwindIfCancelled();
       const Launch& launch = rank_.launches[index];
       const auto [name, work, copies_or_fills] = kernels_[rank_.shapes[launch.shape].kernel];
       activity_.events.push_back({
@@ -186,6 +188,7 @@ class Builder {
     ASSIGN_OR_RETURN(const auto bytes, table->ReadIntegers(schema::kBytes));
     TextMapper text(*source.shard, activity_.texts);
     for (size_t row = 0; row < table->rows(); ++row) {
+      UnwindIfCancelled();
       if (starts[row] <= 0 || ends[row] < starts[row]) {
         CountSkip(activity_.skips, skips::kBadCopyTimestamps, {.file = source.path});
         continue;
@@ -222,6 +225,7 @@ class Builder {
       return found == calls.end() ? kNoSpan : found->second;
     };
     for (size_t row = 0; row < table->rows(); ++row) {
+      UnwindIfCancelled();
       const int32_t call = call_of(correlations[row]);
       if (call == kNoSpan) continue;
       activity_.waits.push_back(
@@ -283,6 +287,7 @@ class Builder {
 
 void InheritCollectives(Activity& activity) {
   for (GpuEvent& event : activity.events) {
+    UnwindIfCancelled();
     if (event.work != KernelWork::kCommunication) continue;
     for (int32_t span : {event.cause, event.owner}) {
       for (; span != kNoSpan && event.collective < 0; span = activity.spans[span].parent) {

@@ -11,6 +11,7 @@
 #include "analysis/operators/call_roles.h"
 #include "analysis/operators/lost_kernels.h"
 #include "analysis/operators/span_loader.h"
+#include "base/cancellation.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {
@@ -116,6 +117,7 @@ class Linker {
     }
     for (auto& [id, calls] : shared) SortByStart(calls);
     for (GpuEvent& event : events_) {
+      UnwindIfCancelled();
       const auto found = causes.find(event.correlation);
       if (found == causes.end()) continue;
       const auto rivals = shared.find(event.correlation);
@@ -186,6 +188,7 @@ class Linker {
     absl::flat_hash_map<int32_t, GpuEvent*> firsts;
     std::vector<GpuEvent*> repeats;
     for (GpuEvent& event : events_) {
+      UnwindIfCancelled();
       if (event.cause == kNoSpan || !event.IsProgramKernel()) continue;
       const HostSpan& cause = spans_[event.cause];
       if (roles_.Of(cause) == CallRole::kLaunchesKernel) {
@@ -213,6 +216,7 @@ class Linker {
   std::vector<GpuEvent*> SetApartEarlierWork(std::span<const int32_t> empty, bool marks) {
     std::vector<GpuEvent*> loose;
     for (GpuEvent& event : events_) {
+      UnwindIfCancelled();
       if (event.cause == kNoSpan) loose.push_back(&event);
     }
     if (loose.empty()) return loose;

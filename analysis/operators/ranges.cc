@@ -4,6 +4,8 @@
 #include <string>
 #include <tuple>
 
+#include "base/cancellation.h"
+
 namespace purlin {
 
 RangeTotals RangeTotals::Of(const Activity& activity, bool include_unlinked) {
@@ -17,6 +19,7 @@ RangeTotals RangeTotals::Of(const Activity& activity, bool include_unlinked) {
     return label;
   };
   for (const GpuEvent& event : activity.events) {
+    UnwindIfCancelled();
     if (event.kind != GpuEvent::Kind::kKernel || (event.unlinked && !include_unlinked)) continue;
     uint32_t& kernel = kernel_of_text[event.name];
     if (kernel == 0) kernel = totals.names_.Intern(activity.NameOf(event));

@@ -12,6 +12,7 @@
 #include "analysis/operators/models/operator_table.h"
 #include "analysis/operators/models/stated_work.h"
 #include "analysis/simulate/chosen_device.h"
+#include "base/cancellation.h"
 #include "base/intervals.h"
 #include "gpu/kernel_classes.h"
 
@@ -144,12 +145,15 @@ class Reducer {
 
   void Run() {
     for (const GpuEvent& event : activity_.events) {
+      UnwindIfCancelled();
       if (event.work != KernelWork::kCommunication) AddToOwners(event);
     }
     for (int32_t span = 0; span < std::ssize(activity_.spans); ++span) {
+      UnwindIfCancelled();
       if (call_of_span_[span] >= 0) ModelCall(span);
     }
     for (int32_t span = 0; span < std::ssize(activity_.spans); ++span) {
+      UnwindIfCancelled();
       if (call_of_span_[span] >= 0) AddCall(span);
     }
     AddLaunches();
@@ -372,6 +376,7 @@ class Reducer {
     std::vector<Alike> groups;
     absl::flat_hash_map<std::tuple<TextId, TextId, int64_t, Coverage, const char*>, size_t> index;
     for (const GpuEvent& event : activity_.events) {
+      UnwindIfCancelled();
       const HostSpan* owner = event.owner == kNoSpan ? nullptr : &activity_.spans[event.owner];
       const Coverage coverage = CoverageOf(event);
       out_.modelled_of_event.push_back(coverage == kModelled ? CallOf(event.owner).outermost_row

@@ -6,6 +6,7 @@
 #include <array>
 #include <tuple>
 
+#include "base/cancellation.h"
 #include "gpu/driver_events.h"
 #include "shard/span_links.h"
 
@@ -188,6 +189,7 @@ absl::Status LoadCauses(const Shard& shard, Activity& activity) {
       if (column) RETURN_IF_ERROR(table->ReadGroup(group, *column, cells[i]));
     }
     for (size_t row = 0; row < table->group_rows(group); ++row) {
+      UnwindIfCancelled();
       const SpanKind kind = KindOf(kinds[row]);
       if (kind != SpanKind::kCall && correlations[row] == kNullInt) continue;
       const bool timed = starts[row] >= 0 && ends[row] >= starts[row];
@@ -212,6 +214,7 @@ int64_t NestSpans(std::vector<HostSpan>& spans, size_t first) {
   std::vector<int32_t> operators;
   std::vector<int32_t> ranges;
   for (size_t i = first; i < spans.size() && spans[i].start != kNullInt; ++i) {
+    UnwindIfCancelled();
     HostSpan& span = spans[i];
     if (i > first && span.thread != spans[i - 1].thread) {
       operators.clear();

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "analysis/operators/python_frames.h"
+#include "base/cancellation.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -67,6 +68,7 @@ SpanTree SpanTree::OfRanges(const Activity& activity, bool include_unlinked) {
     }
   }
   for (const GpuEvent& event : activity.events) {
+    UnwindIfCancelled();
     if (event.kind != GpuEvent::Kind::kKernel || (event.unlinked && !include_unlinked)) continue;
     tree.nodes_[node_of(event.range)].kernels.Add(event.end - event.start);
   }
@@ -77,6 +79,7 @@ SpanTree SpanTree::OfOperators(const Activity& activity, bool include_unlinked) 
   const std::vector<HostSpan>& spans = activity.spans;
   std::vector<bool> launches(spans.size());
   for (const GpuEvent& event : activity.events) {
+    UnwindIfCancelled();
     for (int32_t span = event.owner; span != kNoSpan && !launches[span];
          span = spans[span].parent) {
       launches[span] = true;
@@ -92,6 +95,7 @@ SpanTree SpanTree::OfOperators(const Activity& activity, bool include_unlinked) 
     node_of_span[i] = tree.AddCall(node_of_span[i], activity.NameOf(spans[i]), spans[i]);
   }
   for (const GpuEvent& event : activity.events) {
+    UnwindIfCancelled();
     if (event.unlinked && !include_unlinked) continue;
     tree.nodes_[node_of(event.owner)].kernels.Add(event.end - event.start);
   }
@@ -121,6 +125,7 @@ SpanTree SpanTree::OfModules(const Activity& activity, bool include_unlinked) {
     tree.nodes_[node].host.Add(frames[frame].end - frames[frame].start);
   }
   for (const GpuEvent& event : activity.events) {
+    UnwindIfCancelled();
     if (event.kind != GpuEvent::Kind::kKernel || (event.unlinked && !include_unlinked)) continue;
     uint32_t node = node_of(FrameOf(activity, event));
     // A graph may be captured outside any module, and replayed within one.

@@ -10,6 +10,7 @@
 #include "analysis/merge/timeline.h"
 #include "analysis/operators/optimizer_steps.h"
 #include "analysis/operators/step_marks.h"
+#include "base/cancellation.h"
 #include "base/statistics.h"
 
 namespace purlin {
@@ -73,6 +74,7 @@ void AssignEvents(const Activity& activity, StreamId busiest, std::vector<StepMa
   steps.of_event.assign(activity.events.size(), kNoStep);
   std::map<StreamId, int32_t> lagging;  // the step of a stream's latest work, if that ran late
   for (size_t i = 0; i < activity.events.size(); ++i) {
+    UnwindIfCancelled();
     const GpuEvent& event = activity.events[i];
     if (event.unlinked) continue;
     const bool has_call = event.cause != kNoSpan && activity.spans[event.cause].start != kNullInt;

@@ -13,6 +13,7 @@
 #include "analysis/merge/scan.h"
 #include "analysis/operators/activity.h"
 #include "analysis/perfetto/track_writer.h"
+#include "base/cancellation.h"
 
 namespace purlin {
 namespace {
@@ -80,6 +81,7 @@ class RankWriter {
   void WriteHost() {
     std::vector<std::pair<int32_t, size_t>> flows;  // a span, and an event that it launched
     for (size_t i = 0; i < activity_.events.size(); ++i) {
+      UnwindIfCancelled();
       if (HasFlow(activity_.events[i])) flows.emplace_back(activity_.events[i].cause, i);
     }
     std::ranges::sort(flows);

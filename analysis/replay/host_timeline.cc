@@ -7,6 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "base/cancellation.h"
+
 namespace purlin {
 namespace {
 
@@ -169,6 +171,7 @@ std::vector<HostPoint> FindHostPoints(const Activity& activity, std::span<const 
     timeline_of[id] = timeline;
     extent = {std::min(extent.start, thread.extent.start), std::max(extent.end, thread.extent.end)};
     for (const ThreadCall& call : thread.calls) {
+      UnwindIfCancelled();
       add({call.time.start, id, kCallStart, call.effect, call.span, timeline}, call.time.end,
           kCallEnd);
     }

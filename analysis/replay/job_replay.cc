@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "analysis/replay/time_labels.h"
+#include "base/cancellation.h"
 #include "base/parallel.h"
 #include "base/statistics.h"
 
@@ -48,6 +49,7 @@ struct JobGraph {
     for (uint32_t root = 0; root < count; ++root) {
       if (states[root] == kNew) stack.emplace_back(root, firsts[root]);
       while (!stack.empty()) {
+        UnwindIfCancelled();
         auto& [vertex, next] = stack.back();
         states[vertex] = next == firsts[vertex + 1] ? kDone : kOpen;
         if (states[vertex] == kDone) {
@@ -256,7 +258,8 @@ void JobReplay::MeasureTransfers() {
   }
 }
 
-absl::Status JobReplay::Finish(const std::function<void(const MatchedCollectives&)>& inspect, const PathSink& path) {
+absl::Status JobReplay::Finish(const std::function<void(const MatchedCollectives&)>& inspect,
+                               const PathSink& path) {
   RETURN_IF_ERROR(graphs_->Seal());
   ASSIGN_OR_RETURN(MatchedCollectives matched, std::move(matcher_).Finish());
   if (inspect) inspect(matched);
@@ -333,6 +336,7 @@ absl::StatusOr<JobReplay::Solution> JobReplay::Solve(const TimeChange& change) c
     const double start_ns = ranks_[rank].start_ns;
     const uint32_t first = solution.first_vertex[rank];
     for (uint32_t i = 0; i < paths.to.size(); ++i) {
+      UnwindIfCancelled();
       for (const auto& [source, ns] : paths.to[i]) {
         graph.links.push_back(source == 0 ? JobGraph::Link{0, start_ns + ns}
                                           : JobGraph::Link{first + 2 * source - 1, ns});
@@ -407,7 +411,8 @@ absl::Status JobReplay::FindCriticalPath(const Solution& solution, const PathSin
       if (port != nullptr && within % 2 == 1) {
         const double ns = times[vertex] - from;
         spend(rank, port->label, ns);
-        tell(rank, {port->label, ns, std::max(port->start, port->end - ns), port->end, port->node_event});
+        tell(rank,
+             {port->label, ns, std::max(port->start, port->end - ns), port->end, port->node_event});
         continue;
       }
       pieces[rank].push_back({port != nullptr ? port->node : ranks_[rank].steps[step].end,

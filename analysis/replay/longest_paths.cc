@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "base/cancellation.h"
+
 namespace purlin {
 namespace {
 
@@ -23,6 +25,7 @@ class PathFinder {
     paths_.reserve(nodes.size());
     firsts_.reserve(nodes.size() + 1);
     for (size_t i = 1; i < nodes.size(); ++i) {
+      UnwindIfCancelled();
       for (const ReplayEdge& edge : run_.graph.EdgesOf(i)) {
         const double factor = run_.factors[edge.label];
         if (edge.role == ReplayEdge::Role::kBlocks && factor == 0) continue;
@@ -121,6 +124,7 @@ void WalkPath(const Dependencies& graph, std::span<const double> port_ends,
                             [&](const ReplayEdge& edge) { return times[edge.from] + edge.delay; });
   };
   for (size_t i = 1; i < times.size(); ++i) {
+    UnwindIfCancelled();
     const ReplayNode& node = graph.nodes[i];
     const ReplayEdge edge = deciding(i);
     times[i] =

@@ -12,6 +12,7 @@
 #include "analysis/replay/marked_steps.h"
 #include "analysis/replay/stream_order.h"
 #include "analysis/replay/time_labels.h"
+#include "base/cancellation.h"
 #include "base/statistics.h"
 #include "base/strings.h"
 
@@ -79,6 +80,7 @@ class GraphBuilder {
     const std::vector<std::pair<size_t, int32_t>> launches = OrderLaunches();
     auto next = launches.begin();
     for (size_t i = 0; i <= points_.size(); ++i) {
+      UnwindIfCancelled();
       for (; next != launches.end() && next->first <= i; ++next) AddEvent(next->second);
       if (i < points_.size()) AddPoint(points_[i]);
     }
@@ -133,6 +135,7 @@ class GraphBuilder {
     std::vector<double> latencies;
     std::map<StreamId, int64_t> free_at;
     for (const GpuEvent& event : activity_.events) {
+      UnwindIfCancelled();
       const HostSpan* call = CallOf(event);
       int64_t& before = free_at.try_emplace(event.StreamOf(), origin_).first->second;
       if (call != nullptr && call->end >= before) {
@@ -210,6 +213,7 @@ class GraphBuilder {
   }
 
   void AddEvent(int32_t index) {
+    UnwindIfCancelled();
     const GpuEvent& event = activity_.events[index];
     const double start = At(event.start);
     std::vector<ReplayEdge>& edges = graph_.dependencies.edges;
@@ -270,7 +274,8 @@ class GraphBuilder {
     const GpuEvent& event = activity_.events[index];
     const CollectiveKind* kind = kind_of_event_[index];
     ReplayNode node{.duration = At(event.end) - At(event.start),
-                    .label = labels_.OfEvent(index, kind), .event = index};
+                    .label = labels_.OfEvent(index, kind),
+                    .event = index};
     if (kind != nullptr) {
       node.port = static_cast<int32_t>(graph_.ports.size());
       const bool has_root = kind->name == "broadcast" || kind->name == "reduce" ||
@@ -581,7 +586,7 @@ class GraphBuilder {
   std::vector<Timeline> timelines_ = {Timeline()};
   std::vector<int64_t> ends_;                         // of all events, sorted
   std::vector<std::pair<double, double>> scaled_ns_;  // by label: without and with the factors
-  int32_t step_ = kNoStep;  // that the main thread is in
+  int32_t step_ = kNoStep;                            // that the main thread is in
   int64_t launched_ = 0;
   double launched_ns_ = 0;
   uint32_t backlog_end_ = 0;  // a node

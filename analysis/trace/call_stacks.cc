@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "analysis/operators/python_frames.h"
+#include "base/cancellation.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -47,6 +48,7 @@ CallStackTotals CallStackTotals::Of(const Activity& activity, bool include_unlin
   const std::vector<int32_t> equal = FindEqualStacks(activity);
   std::map<std::pair<int32_t, bool>, WeightedTime> times;
   for (const GpuEvent& event : activity.events) {
+    UnwindIfCancelled();
     if (event.kind != GpuEvent::Kind::kKernel || (event.unlinked && !include_unlinked)) continue;
     const int32_t frame = FrameOf(activity, event);
     const int32_t stack = frame == kNoFrame ? kNoFrame : equal[frame];

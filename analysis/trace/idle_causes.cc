@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "analysis/operators/call_roles.h"
+#include "base/cancellation.h"
 #include "base/intervals.h"
 
 namespace purlin {
@@ -92,6 +93,7 @@ IdleCauses IdleCauses::Of(const Activity& activity, bool include_unlinked) {
   const auto counts = [&](const GpuEvent& event) { return include_unlinked || !event.unlinked; };
   std::vector<int64_t> file_ends;
   for (const GpuEvent& event : activity.events) {
+    UnwindIfCancelled();
     if (event.shard >= file_ends.size()) file_ends.resize(event.shard + 1, INT64_MIN);
     if (counts(event)) file_ends[event.shard] = std::max(file_ends[event.shard], event.end);
   }
@@ -101,6 +103,7 @@ IdleCauses IdleCauses::Of(const Activity& activity, bool include_unlinked) {
   int64_t busy_until = INT64_MIN;
   int64_t observed_until = INT64_MIN;  // the time between two recordings is not idle time
   for (const GpuEvent& event : activity.events) {
+    UnwindIfCancelled();
     if (!counts(event)) continue;
     const HostSpan* call = event.cause == kNoSpan ? nullptr : &activity.spans[event.cause];
     const bool has_call = call != nullptr && call->kind == SpanKind::kCall && call->end != kNullInt;

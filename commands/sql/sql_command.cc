@@ -7,6 +7,7 @@
 #include "analysis/sql/source_tables.h"
 #include "analysis/sql/statement.h"
 #include "analysis/sql/virtual_table.h"
+#include "base/queue_ticket.h"
 #include "commands/command.h"
 #include "commands/common_flags.h"
 #include "commands/diagnostics.h"
@@ -142,6 +143,9 @@ absl::StatusOr<Report> SqlOnSource(const Workload& workload, const Flags& flags)
   return report;
 }
 
+// Most statements need less. One may take up to its own limit, which the server sees as it grows.
+constexpr int64_t kMemoryOfFleetSql = 16 << 20;
+
 absl::StatusOr<Report> AnswerSql(const Query& query, const QueryContext& context) {
   ASSIGN_OR_RETURN(const SqlOptions options, ReadSqlOptions(query.flags));
   if (options.schema) return DescribeSqlTables(query.sources.empty());
@@ -151,6 +155,7 @@ absl::StatusOr<Report> AnswerSql(const Query& query, const QueryContext& context
     return InvalidArgument("--member, --rank and --step-range need a source");
   }
   ASSIGN_OR_RETURN(const PagingOptions page, kPagingFlags.Read(query.flags));
+  RETURN_IF_ERROR(ReserveForScan({Lane::kSmallScan, kMemoryOfFleetSql}));
   ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs, ChooseJobs(*context.jobs, {}));
   Report report;
   absl::StatusOr<SqlResult> result =
