@@ -20,6 +20,7 @@
 #include "worker/report_cache.h"
 #include "worker/revisions.h"
 #include "worker/scan_memory.h"
+#include "worker/stored_cache.h"
 
 namespace purlin {
 namespace {
@@ -118,6 +119,7 @@ absl::StatusOr<Workload> StoredAnswers::Load(const Pinned& pinned, size_t source
     ASSIGN_OR_RETURN(const Manifest manifest, ReadCheckedManifest(store_, member.job));
     JobShards& job =
         workload.jobs.emplace_back(ShardsOf(store_, member.job, manifest, pinned.access));
+    job.cache = CacheOfJob(store_, member.job, build_, pinned.access);
     job.name = member.name;
     job.weight = member.weight;
   }
@@ -172,11 +174,12 @@ ScanOutcome StoredAnswers::ComputeAndKeep(const Pinned& pinned, const Query& que
     // What the analysis found lacking may have been in a shard that was left out.
     if (verify_on_failure && IsCachedCommand(query) && pinned.access->opened && !MayPass(status) &&
         !WasStopped(status) && !absl::IsDataLoss(status)) {
-      AnyIsDamaged(store_, *pinned.access);
+      if (AnyIsDamaged(store_, *pinned.access)) DropCaches(store_, pinned.sources);
     }
     return outcome;
   }
   const bool incomplete = MetDamage(store_, *pinned.access, *outcome.report);
+  if (incomplete) DropCaches(store_, pinned.sources);
   // The answer is good whether or not it can be kept.
   if (IsCachedCommand(query) && !incomplete)
     outcome.encoded = EncodeReport(*outcome.report).value_or("");
@@ -242,6 +245,7 @@ absl::StatusOr<Report> StoredAnswers::Answer(const TeamJobs& jobs, const Query& 
         known = *std::move(kept);
     }
     if (!known) known = FromSummary(pinned, query);
+    if (!known) known = AnswerFromCaches(store_, build_, pinned.sources, query);
     if (known) {
       ++counters_.report_hits;
       return *std::move(known);

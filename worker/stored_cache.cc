@@ -4,6 +4,7 @@
 
 #include "base/cancellation.h"
 #include "base/strings.h"
+#include "commands/computing_worker.h"
 #include "worker/revisions.h"
 
 namespace purlin {
@@ -42,8 +43,25 @@ std::shared_ptr<ResultCache> CacheOfJob(const Store& store, const pb::JobRecord&
                                        std::move(access));
 }
 
-void DropCacheOfJob(const Store& store, const pb::JobRecord& job) {
-  store.results->Drop(PrefixOfCache(job));
+std::optional<Report> AnswerFromCaches(const Store& store, const std::string& build,
+                                       std::span<const ResolvedSource> sources,
+                                       const Query& query) {
+  if (query.command != "timeline" || sources.size() != 1) return std::nullopt;
+  // Jobs without ranks, for which Timeline fails at the first thing that a cache lacks.
+  Workload workload = {.warnings = sources[0].warnings};
+  const auto access = std::make_shared<ShardAccess>();
+  for (const ResolvedSource::Member& member : sources[0].members)
+    workload.jobs.push_back(
+        {.name = member.name, .cache = CacheOfJob(store, member.job, build, access)});
+  absl::StatusOr<Report> report = RunAnalysis(query.command, std::move(workload), query.flags);
+  return report.ok() ? std::optional(*std::move(report)) : std::nullopt;
+}
+
+void DropCaches(const Store& store, std::span<const ResolvedSource> sources) {
+  for (const ResolvedSource& source : sources) {
+    for (const ResolvedSource::Member& member : source.members)
+      store.results->Drop(PrefixOfCache(member.job));
+  }
 }
 
 }  // namespace purlin

@@ -2,9 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 
+#include "proto/query.h"
 #include "shard/result_cache.h"
+#include "store/bundles.h"
 #include "store/store.h"
 #include "worker/stored_shards.h"
 
@@ -16,7 +20,12 @@ std::shared_ptr<ResultCache> CacheOfJob(const Store& store, const pb::JobRecord&
                                         const std::string& build,
                                         std::shared_ptr<const ShardAccess> access);
 
+// The answer to a `timeline` query, if the caches hold all that it needs. It reads no manifest and
+// no shard, so it need not wait for a turn to scan. The caller pins the jobs.
+std::optional<Report> AnswerFromCaches(const Store& store, const std::string& build,
+                                       std::span<const ResolvedSource> sources, const Query& query);
+
 // After a query has met damage, since the file may be mended.
-void DropCacheOfJob(const Store& store, const pb::JobRecord& job);
+void DropCaches(const Store& store, std::span<const ResolvedSource> sources);
 
 }  // namespace purlin

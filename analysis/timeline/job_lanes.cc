@@ -201,7 +201,7 @@ class JobLaneBuilder {
       writer_.Add({.start = stepping.shown.start_ns + stepping.steps[i].start,
                    .end = stepping.shown.start_ns + stepping.steps[i].end,
                    .kind = SliceKind::kRange,
-                   .name = writer_.Intern(StrCat("step ", i + 1)),
+                   .name = writer_.Intern(StrCat("steady step ", i + 1)),
                    .rank = stepping.shown.number});
     }
 
@@ -245,13 +245,13 @@ class JobLaneBuilder {
       const TimelineRank& rank = laid_out.shown;
       job_.add_numbers(rank.number);
       job_.add_starts(rank.start_ns);
+      job_.add_slices(rank.slices);
       cached::JobTimeline::Rank& out = *overview.add_ranks();
       out.set_host(rank.host);
       out.set_length(rank.length_ns);
       out.set_alignment(static_cast<uint32_t>(rank.alignment));
       if (rank.tied_to) out.set_tied_to(*rank.tied_to);
       out.set_clock_error_ns(rank.clock_error_ns);
-      out.set_slices(rank.slices);
       out.set_critical_ns(rank.critical_ns);
       if (laid_out.under_counters) overview.set_under_counters(true);
     }

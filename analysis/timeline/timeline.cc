@@ -18,6 +18,8 @@ namespace {
 // A graph may launch thousands of kernels, of which a list shows the first.
 constexpr size_t kMaxLinked = 100;
 
+absl::Status NoRanksToRead() { return FailedPrecondition("the source has no ranks"); }
+
 std::string KeyOfRank(int rank) { return StrCat("timeline/rank/", rank); }
 
 // The job's name in a bundle shows in its warnings.
@@ -86,14 +88,14 @@ absl::StatusOr<SliceDetails> DescribeOnRank(LaneReader& reader, int64_t id, int 
 }  // namespace
 
 absl::StatusOr<Timeline> Timeline::Open(const Workload& workload, const TimelineOptions& options) {
-  if (workload.jobs.empty() || workload.jobs[0].ranks.empty())
-    return FailedPrecondition("the source has no ranks");
+  if (workload.jobs.empty()) return NoRanksToRead();
   auto one_job = std::make_shared<Workload>();
   one_job->progress = workload.progress;
   JobShards& job = one_job->jobs.emplace_back(workload.jobs[0]);
   if (job.cache == nullptr) job.cache = std::make_shared<ScratchCache>();
-  const auto scan = [one_job, options] {
+  const auto scan = [one_job, options]() -> absl::StatusOr<std::string> {
     const JobShards& scanned = one_job->jobs[0];
+    if (scanned.ranks.empty()) return NoRanksToRead();
     const size_t share = std::max<size_t>(1, options.bytes_kept_by_scan / scanned.ranks.size());
     return MakeJobLanes(*one_job, options.step_ranges, [&](int rank, std::string_view bytes) {
       CachedBytes::Keep(*scanned.cache, KeyOfRank(rank), bytes, share);
@@ -116,13 +118,19 @@ absl::StatusOr<int> Timeline::PlaceOf(int rank) const {
 }
 
 absl::StatusOr<LaneReader> Timeline::OpenRank(int rank) const {
-  RETURN_IF_ERROR(PlaceOf(rank).status());
+  ASSIGN_OR_RETURN(const int place, PlaceOf(rank));
   const JobShards& shards = workload_->jobs[0];
-  const auto lay_out = [&shards, rank]() -> absl::StatusOr<std::string> {
-    ASSIGN_OR_RETURN(const Rank joined,
-                     Rank::Join(*std::ranges::find(shards.ranks, rank, &RankShards::rank)));
+  const auto lay_out = [&shards, rank,
+                        slices = job().slices(place)]() -> absl::StatusOr<std::string> {
+    const auto own = std::ranges::find(shards.ranks, rank, &RankShards::rank);
+    if (own == shards.ranks.end()) return NoRanksToRead();
+    ASSIGN_OR_RETURN(const Rank joined, Rank::Join(*own));
     ASSIGN_OR_RETURN(const Activity activity, Activity::Of(joined));
-    return RankLanes::Of(joined, activity, RankCollectives::Of(shards, joined, activity)).bytes;
+    RankLanes lanes =
+        RankLanes::Of(joined, activity, RankCollectives::Of(shards, joined, activity));
+    // A shard that has been damaged since the scan would otherwise pass for idle time.
+    if (lanes.slices != slices) return DataLoss("a shard of rank %d can no longer be read", rank);
+    return std::move(lanes.bytes);
   };
   return LaneReader::Open({*shards.cache, KeyOfRank(rank), lay_out});
 }
@@ -138,7 +146,7 @@ absl::StatusOr<TimelineOverview> Timeline::Overview() const {
   for (int i = 0; i < kept.ranks_size(); ++i) {
     const cached::JobTimeline::Rank& rank = kept.ranks(i);
     overview.ranks.push_back(
-        {job().numbers(i), rank.host(), job().starts(i), rank.length(), rank.slices(),
+        {job().numbers(i), rank.host(), job().starts(i), rank.length(), job().slices(i),
          rank.critical_ns(), static_cast<RankAlignment>(rank.alignment()),
          rank.has_tied_to() ? std::optional(rank.tied_to()) : std::nullopt, rank.clock_error_ns()});
   }

@@ -30,7 +30,7 @@ struct TimelineOptions {
   // What the scan puts in the cache, in equal shares for the ranks, so that one large job does not
   // push out every other result. A rank's first bytes serve a view of its whole summary. The rest
   // is made when it is first looked at.
-  size_t bytes_kept_by_scan = size_t{1} << 30;
+  size_t bytes_kept_by_scan = size_t{512} << 20;
 };
 
 // What decides where a rank stands against the largest group of ranks that collectives tie.
@@ -126,7 +126,8 @@ struct SliceDetails {
 // For one query. Asking for a rank, a lane or a slice that the job lacks is NotFound.
 class Timeline {
  public:
-  // Of the workload's first job.
+  // Of the workload's first job. If that has a cache and no ranks, any question that the cache
+  // cannot answer is a FailedPrecondition.
   static absl::StatusOr<Timeline> Open(const Workload& workload, const TimelineOptions& options);
 
   int64_t length_ns() const { return job().length(); }

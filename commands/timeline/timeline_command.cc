@@ -17,7 +17,7 @@ namespace {
 
 // Several screens' worth. Together they bound the work and the size of one answer.
 constexpr int64_t kMaxViewCells = 10'000;
-constexpr int64_t kMaxCellsOfAllRows = 500'000;
+constexpr int64_t kMaxCellsOfAllRows = 100'000;
 
 struct TimelineFlags {
   TimelineOptions analysis;

@@ -62,7 +62,7 @@ std::string AlignmentText(const TimelineOverview& overview) {
       sentences.push_back(StrCat(RanksAre(own_clock), " drawn by the recorded clock."));
     if (!start.empty()) {
       sentences.push_back(
-          StrCat(RanksAre(start), " recorded at quite another time, and moved to the start."));
+          StrCat(RanksAre(start), " moved to the start, since the recorded clock lies far off."));
     }
     if (tied_apart) sentences.emplace_back("Ranks that share a collective move together.");
   }
@@ -75,10 +75,10 @@ std::string PathText(const TimelineOverview& overview) {
                          ? "No steps are marked, so it leads through the whole recording"
                          : StrCat("It leads through ", Counted(overview.steps, "steady step"));
   if (overview.ranks.size() > 1) {
-    StrAppend(&text, " of rank ", overview.path_rank,
-              ", which has the median step. At each collective it passes to the rank that arrived "
-              "last");
+    StrAppend(&text, " of rank ", overview.path_rank, ", which has the median step");
   }
+  if (std::ranges::find(overview.ranks, overview.path_rank, &TimelineRank::number)->tied_to)
+    text += ". At each collective it passes to the rank that arrived last";
   text += ".";
   if (!overview.has_calls) text += " No launch calls were recorded, so idle time has no cause.";
   if (std::abs(overview.replay_error_percent) > Diagnosis::kMaxReplayErrorPercent) {
@@ -117,6 +117,16 @@ RowWriter& WritePlacedSlice(const PlacedSlice& placed, RowWriter& rows) {
       .Show("Name", TextOrNull(placed.name))
       .Show("Start(ns)", placed.slice.start)
       .Show("Duration(ns)", placed.slice.busy_ns, Style::kNanoseconds);
+}
+
+// A page makes the names in a report distinct. A kernel's short name among them would pass for
+// another kernel, and spoil how the other views show that one.
+void MoveNamesApart(const StringPool& names, Report& report) {
+  Table& slices = *report.FindTable("timeline_slices");
+  const size_t column = slices.FindColumn("Name").value_or(0);
+  for (Row& row : slices.rows) row[column] = names.Find(row[column].text());
+  RowWriter rows(report, "timeline_names", "Names of slices");
+  for (size_t i = 0; i < names.size(); ++i) rows.Next().Show("Name", names[i]);
 }
 
 }  // namespace
@@ -229,6 +239,7 @@ absl::Status AddWholeTimeline(const Workload& workload, Timeline& timeline, Repo
   for (const int rank : whole.ranks) saved.Next().Show("Rank", rank);
   AddTimelineLanes(whole.lanes, report);
   AddTimelineView(whole.rows, whole.level, whole.view, report);
+  MoveNamesApart(whole.view.names, report);
   for (size_t i = first; i < report.tables.size(); ++i) report.tables[i].hidden = true;
   return absl::OkStatus();
 }

@@ -10,7 +10,7 @@ from job_files import SOLVER, changed, write_job
 from servers import ServerTest, fetch, program
 
 ROUTES = ("analyze", "roofline", "report", "simulate", "forecast", "compare", "check", "ranks", "regressions", "top")
-ROUTES += ("jobs", "bundles", "health", "tokens", "whoami", "nonsense")
+ROUTES += ("timeline", "jobs", "bundles", "health", "tokens", "whoami", "nonsense")
 
 
 class AccessTest(ServerTest):

@@ -111,7 +111,9 @@ TEST_P(BurstyTimeline, EveryLevelHasTheSameTimeAndCountOfEachKind) {
     for (const LaneSlice& slice : view.rows[0]) {
       found[slice.kind].first += slice.count;
       found[slice.kind].second += slice.busy_ns;
-      if (slice.summed) ASSERT_LT(slice.end - slice.start, int64_t{2} << level);
+      if (slice.summed) {
+        ASSERT_LT(slice.end - slice.start, int64_t{2} << level);
+      }
     }
     EXPECT_EQ(found, expected);
     EXPECT_EQ(std::ranges::max(view.rows[0], {}, &LaneSlice::longest_ns).longest_ns, longest);
@@ -190,7 +192,14 @@ TEST(TimelineCache, WhatIsNotKeptIsMadeAgainFromItsRankAlone) {
   EXPECT_EQ(Unsummed(timeline, stream), slices);
   EXPECT_EQ(job.opened, 1);
 
+  Workload without_ranks = job.workload;
+  without_ranks.jobs[0].ranks.clear();
+  ASSERT_OK_AND_ASSIGN(Timeline cached, Timeline::Open(without_ranks, {}));
+  EXPECT_EQ(Unsummed(cached, stream), slices);
+
   job.cache->loses = "";
+  EXPECT_THAT(Timeline::Open(without_ranks, {}), FailsWith("no ranks"));
+  EXPECT_THAT(cached.LanesOf(1), FailsWith("no ranks"));
   Timeline without_cache = job.Open();
   EXPECT_EQ(Unsummed(without_cache, stream), slices);
 }
@@ -247,8 +256,9 @@ TEST(TimelinePath, ItRunsOnTheLateRankAndHasTheTimesOfTheDiagnosis) {
   std::vector<NamedStretch> late = Unsummed(timeline, {RowOf::kPathOnRank, 1});
   std::erase_if(late, [](const NamedStretch& each) { return std::get<0>(each) != "gemm"; });
   EXPECT_THAT(late, ElementsAre(FieldsAre("gemm", 10, 900), FieldsAre("gemm", 1110, 2000)));
-  EXPECT_THAT(Unsummed(timeline, {RowOf::kSteps}),
-              ElementsAre(FieldsAre("step 1", 0, 1100), FieldsAre("step 2", 1100, 2200)));
+  EXPECT_THAT(
+      Unsummed(timeline, {RowOf::kSteps}),
+      ElementsAre(FieldsAre("steady step 1", 0, 1100), FieldsAre("steady step 2", 1100, 2200)));
 
   Diagnostics diagnostics;
   ASSERT_OK_AND_ASSIGN(const auto diagnoses, Diagnose(job.workload, {}, diagnostics));

@@ -101,7 +101,9 @@ export function slicesIn(report: Report): Map<string, Slice[]> {
     const read = cells(table, column);
     return (row) => (read(row) as number | null) ?? undefined;
   };
-  const [rowOf, kind, name] = [texts(table, "Row"), texts(table, "Kind"), texts(table, "Name")];
+  const [rowOf, kind, named] = [texts(table, "Row"), texts(table, "Kind"), texts(table, "Name")];
+  const saved = findTable(report, "timeline_names")?.rows;
+  const name = saved ? (row: Row): string => String(saved[Number(named(row))]?.[0] ?? "") : named;
   const [start, length] = [numbers(table, "Start(ns)"), numbers(table, "Duration(ns)")];
   const [id, link, rank] = [numbers(table, "Id"), optional("Link"), optional("Rank")];
   const [count, busy] = [optional("Count"), optional("Busy(ns)")];

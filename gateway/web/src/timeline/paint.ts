@@ -32,6 +32,8 @@ const HOST_COLOURS = new Map([
 ]);
 export const PATH_COLOUR = "bad";
 const CHARACTER_WIDTH = 6.2;
+/** Those of a graph's hundreds of kernels would hide everything else. */
+const MAX_ARROWS = 4;
 const FADED = 0.3;
 
 export function sliceColour(kind: string): string {
@@ -218,7 +220,7 @@ class Painter {
     if (!own) return;
     this.pen.strokeStyle = this.pen.fillStyle = this.ink("text", 0.8);
     this.pen.lineWidth = 1.25;
-    for (const other of selected.linked.map(pointOf)) {
+    for (const other of selected.linked.slice(0, MAX_ARROWS).map(pointOf)) {
       if (!other) continue;
       const [[x0, y0], [x1, y1]] = selected.launched > 0 ? [own, other] : [other, own];
       this.pen.beginPath();

@@ -15,7 +15,7 @@ export interface TimelineSource {
 }
 
 /** The most cells in all rows of one query (commands/timeline/timeline_command.cc). */
-export const MAX_CELLS = 500_000;
+export const MAX_CELLS = 100_000;
 
 export function serverSource(query: Params): TimelineSource {
   const ask = (params: Params): Promise<Report> => loadReport("timeline", { ...query, ...params });

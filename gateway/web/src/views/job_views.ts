@@ -10,8 +10,8 @@ import { overviewControls, overviewView } from "./overview";
 import { ranksView } from "./ranks";
 import { rooflineControls, rooflineView } from "./roofline";
 import { jobSqlView } from "./sql";
-import { whatIfView } from "./what_if";
 import { timelineView } from "./timeline";
+import { whatIfView } from "./what_if";
 
 /** A replay needs every rank, so it keeps them all. A file has only those that it was made with. */
 const REPLAYED: Part[] = offline ? ["member", "rank", "arch"] : ["member", "arch"];
