@@ -329,6 +329,8 @@ describe("the selection", { skip: !executablePath && "Chromium is not installed"
       await page.locator(".unit").filter({ hasText: /^L2/ }).innerText(),
       /48\.0% → 95\.0%/,
     );
+    const heads = await page.locator('[data-table="2.1"] th').allInnerTexts();
+    assert.deepEqual(heads.slice(0, 4), ["ID", "Metric", "Avg, baseline", "Avg, this job"]);
     await type(page, "baseline-rank", "all");
     assert.match(await summary(), /the baseline 6 launches/);
     await click(page, "button", "Clear Baseline slow");

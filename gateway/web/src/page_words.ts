@@ -5,6 +5,7 @@ const REWORDINGS: [RegExp, string][] = [
   [/\s*More with --table.*/s, ""],
   [/[;:] (see )?--(list-[a-z-]+|view table|table \w+|explain) ?[^.;]*/g, ""],
   [/\s*(Showing \d+ of \d+ kernels[^.]*(\.\d[^.]*)?\. )?--(sig-runtime|spread) [^.]*\./g, ""],
+  [/(?<=the cause )`(\w+)`/g, "“$1”"],
   // Flags that are fields here.
   [/--dispatch\b/g, "Dispatch"],
   [/--gpu-id\b/g, "GPU"],

@@ -36,7 +36,7 @@ export function pairedHeads(table: Table, report: Report): Record<string, string
             [name, `${own}, this job`],
           ];
     }),
-  ) as Record<string, string>;
+  );
 }
 
 /** The same report, with words in place of the marks in its titles and its summary. */

@@ -112,7 +112,7 @@ export function metricTable(table: Table, report: Report): HTMLElement {
     { ...table, note: legend },
     {
       pageSize: table.id === "differences" ? 10 : 40,
-      heads: { Metric_ID: "ID", ...pairedHeads(table, report) },
+      heads: { ...pairedHeads(table, report), Metric_ID: "ID" },
       render: {
         // A percentage is its own share of the peak, and the report leaves that cell empty.
         "Percent of Peak": (cell, row) =>

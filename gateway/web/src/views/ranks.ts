@@ -124,7 +124,7 @@ function aboutChosenRank(table: Table, { rank }: Selection): Child {
   const exists = table.rows.map(texts(table, "Rank")).includes(rank);
   return note(
     exists
-      ? `Rank ${rank} is outlined, among all its peers.`
+      ? `Rank ${rank} has a dashed outline. It is shown among all its peers.`
       : `There is no rank “${rank}”. These are all ranks.`,
   );
 }
