@@ -66,13 +66,15 @@ absl::StatusOr<std::vector<FleetJob>> FleetIndex::EntriesOf(std::span<const pb::
   if (days.empty()) return found;
   RETURN_IF_ERROR(LoadDays({days.begin(), days.end()}));
 
-  const std::vector<size_t> missing = FillIn(found);
+  std::vector<size_t> missing = FillIn(found);
+  // Refresh begins with the oldest, so the two meet halfway and read nothing twice.
+  std::ranges::reverse(missing);
   std::vector<absl::Status> failures(missing.size());
   RETURN_IF_ERROR(ParallelFor(missing.size(), [&](size_t i) {
     failures[i] = ReadEntry(found[missing[i]], directory);
     return MayPass(failures[i]) || WasStopped(failures[i]) ? failures[i] : absl::OkStatus();
   }));
-  for (size_t i = 0; i < missing.size(); ++i) {
+  for (size_t i = missing.size(); i-- > 0;) {
     if (failures[i].ok() || absl::IsNotFound(failures[i])) continue;
     warnings.push_back(StrCat("job '", found[missing[i]].record->name(),
                               "' is left out: ", MessageOf(failures[i])));
@@ -120,6 +122,7 @@ absl::Status FleetIndex::LoadDays(const std::vector<int64_t>& days) {
 }
 
 absl::Status FleetIndex::ReadEntry(FleetJob& job, JobDirectory& directory) {
+  if (FillIn({&job, 1}).empty()) return absl::OkStatus();
   const pb::Revision& revision = job.record->revision();
   ASSIGN_OR_RETURN(pb::Summary summary, directory.ReadSummary(*job.record));
   ++summaries_read_;

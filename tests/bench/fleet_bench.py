@@ -44,15 +44,18 @@ def long_history(bench, runs, series):
     """A server with so many series, of which all but the first are copies that lack their shards."""
     with serving(bench, f"history-{series}") as server:
         bench.once([bench.purlin, "push", "-D", runs, "--bundle", "s", "--label", "series=s", "--wait"])
+        today = int(time.time() // 86400)
         server.stop()
         bench.once([bench.purlin.parent / "tests/clone_jobs", server.data, series - 1])
+        shutil.rmtree(server.data / "index", ignore_errors=True)
         for label in ("from the summaries", "from the saved index"):
             server.stop(signal.SIGTERM)
             start = time.perf_counter()
             server.start()
             eventually(lambda: server.rows("top", "fleet"), "the index", seconds=1800)
             bench.check(f"{series * RUNS} jobs: start and first top, {label}", time.perf_counter() - start, None, "s")
-            eventually(lambda: any(server.data.glob("index/*")), "the saved index", seconds=1800)
+            # The days are saved in order, and the originals are of the last.
+            eventually((server.data / f"index/{today}").exists, "the saved index", seconds=1800)
             await_idle(server)
         bench.check("summaries read at the second start", server.metric("purlin_index_summaries_read_total"), 0)
         bench.check("the server's memory", peak_megabytes(server), None, "MB")
