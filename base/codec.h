@@ -245,7 +245,7 @@ class Decoder {
   }
 
   template <size_t kIndex = 0, typename Variant>
-  void GetAlternative(Variant& value, size_t index) {
+  void GetAlternative([[maybe_unused]] Variant& value, [[maybe_unused]] size_t index) {
     if constexpr (kIndex < std::variant_size_v<Variant>) {
       index == kIndex ? Get(value.template emplace<kIndex>())
                       : GetAlternative<kIndex + 1>(value, index);

@@ -54,16 +54,58 @@ void ExactQuantiles::Add(size_t group_index, std::span<const double> values) {
     if (std::isnan(value)) continue;
     const uint64_t key = KeyOf(value);
     for (Window& window : group.windows) {
-      if (key < window.low || key > window.high) continue;
-      window.lowest_seen = std::min(window.lowest_seen, key);
-      window.highest_seen = std::max(window.highest_seen, key);
-      if (window.histogram.empty()) {
-        window.keys.push_back(key);
-      } else {
-        ++window.histogram[(key - window.low) >> window.shift];
-      }
+      if (key >= window.low && key <= window.high) window.Add(key);
     }
   }
+}
+
+void ExactQuantiles::Window::Add(uint64_t key) {
+  lowest_seen = std::min(lowest_seen, key);
+  highest_seen = std::max(highest_seen, key);
+  if (histogram.empty() && keys.size() >= max_keys) StartHistogram();
+  if (histogram.empty()) {
+    keys.push_back(key);
+  } else {
+    ++histogram[(key - low) >> shift];
+  }
+}
+
+void ExactQuantiles::Window::StartHistogram() {
+  histogram.resize(((high - low) >> shift) + 1);
+  for (const uint64_t key : std::exchange(keys, {})) ++histogram[(key - low) >> shift];
+}
+
+void ExactQuantiles::Window::Merge(const Window& other) {
+  for (const uint64_t key : other.keys) Add(key);
+  if (other.histogram.empty()) return;
+  lowest_seen = std::min(lowest_seen, other.lowest_seen);
+  highest_seen = std::max(highest_seen, other.highest_seen);
+  if (histogram.empty()) StartHistogram();
+  for (size_t i = 0; i < histogram.size(); ++i) histogram[i] += other.histogram[i];
+}
+
+void ExactQuantiles::Merge(ExactQuantiles other) {
+  if (groups_.size() < other.groups_.size()) groups_.resize(other.groups_.size());
+  if (first_pass_) CountKept(other.kept_);
+  for (size_t i = 0; i < other.groups_.size(); ++i) {
+    Group& group = groups_[i];
+    Group& more = other.groups_[i];
+    for (size_t w = 0; w < group.windows.size(); ++w) group.windows[w].Merge(more.windows[w]);
+    if (!first_pass_) continue;
+    group.count += more.count;
+    group.low = std::min(group.low, more.low);
+    group.high = std::max(group.high, more.high);
+    if (overflowed_) continue;
+    if (group.keys.empty()) group.keys.swap(more.keys);
+    group.keys.insert(group.keys.end(), more.keys.begin(), more.keys.end());
+  }
+}
+
+void ExactQuantiles::CountKept(size_t values) {
+  kept_ += values;
+  if (overflowed_ || kept_ <= budget_) return;
+  overflowed_ = true;
+  for (Group& group : groups_) group.keys = std::vector<uint64_t>();
 }
 
 void ExactQuantiles::AddFirst(Group& group, std::span<const double> values) {
@@ -82,11 +124,7 @@ void ExactQuantiles::AddFirst(Group& group, std::span<const double> values) {
   group.low = low;
   group.high = high;
   group.count += end - first;
-  kept_ += end - first;
-  if (!overflowed_ && kept_ > budget_) {
-    overflowed_ = true;
-    for (Group& each : groups_) each.keys = std::vector<uint64_t>();
-  }
+  CountKept(end - first);
   group.keys.resize(overflowed_ ? 0 : group.count);
 }
 
@@ -143,7 +181,7 @@ bool ExactQuantiles::OpenWindows() {
       if (search.count <= share) continue;
       const uint64_t span = search.high - search.low;
       window.shift = std::max(static_cast<int>(std::bit_width(span)) - bits, 0);
-      window.histogram.resize((span >> window.shift) + 1);
+      window.max_keys = span >> window.shift;
     }
   }
   return true;

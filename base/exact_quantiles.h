@@ -16,10 +16,13 @@
 #include <utility>
 #include <vector>
 
+#include "base/members.h"
+
 namespace purlin {
 
 class ExactQuantiles {
  public:
+  ExactQuantiles() = default;  // to be decoded into
   // `fractions` lie in [0, 1]. `budget` counts values, over all groups.
   explicit ExactQuantiles(std::vector<double> fractions, size_t budget = 2 << 20)
       : fractions_(std::move(fractions)), budget_(budget) {}
@@ -27,6 +30,11 @@ class ExactQuantiles {
   // Groups are small consecutive numbers. NaN is skipped. Order plays no part.
   void Add(size_t group, double value);
   void Add(size_t group, std::span<const double> values);
+
+  // Before the first pass, if its values will exceed the budget: none is then kept in vain.
+  void ExpectTooMany() { overflowed_ = true; }
+  // Takes in the values of `other`, which began as a copy of this object at the start of this pass.
+  void Merge(ExactQuantiles other);
 
   // Ends a pass. While it returns true, add all the same values again.
   bool NeedsAnotherPass();
@@ -44,8 +52,13 @@ class ExactQuantiles {
   };
   // What a pass gathers about one range of keys: the keys, or if too many, their histogram.
   struct Window {
+    void Add(uint64_t key);
+    void Merge(const Window& other);
+    void StartHistogram();
+
     uint64_t low;
     uint64_t high;
+    uint64_t max_keys = UINT64_MAX;
     int shift = 0;
     std::vector<uint64_t> keys;
     std::vector<uint64_t> histogram;
@@ -62,12 +75,14 @@ class ExactQuantiles {
   };
 
   void AddFirst(Group& group, std::span<const double> values);
+  void CountKept(size_t values);
   void StartSearches(Group& group) const;
   static void Narrow(Search& search, Window& window);
   bool OpenWindows();
 
+  PURLIN_MEMBERS(fractions_, budget_, kept_, first_pass_, overflowed_, groups_);
   std::vector<double> fractions_;
-  size_t budget_;
+  size_t budget_ = 0;
   size_t kept_ = 0;
   bool first_pass_ = true;
   bool overflowed_ = false;

@@ -17,6 +17,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/members.h"
 #include "gpu/roofline.h"
 
 namespace purlin {
@@ -52,6 +53,7 @@ class CounterRecipe {
   using Sum = std::vector<Term>;
   class Builder;
 
+  PURLIN_MEMBERS(used_, operations_, scalar_, bytes_, atomics_, uncounted_matrix_);
   std::vector<size_t> used_;
   std::array<Sum, kOperationClasses> operations_;
   Sum scalar_;

@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 purlin_library_of(proto "${sources}" purlin_base protobuf::libprotobuf)
 target_include_directories(purlin_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
 purlin_generate(purlin_proto MESSAGES shard summary records wire capture spool analysis diagnosis)
-purlin_generate(purlin_proto MESSAGES perfetto xla)
+purlin_generate(purlin_proto MESSAGES perfetto xla scan)
 purlin_generate(purlin_proto MESSAGES partials timeline)
 
 file(GLOB sources CONFIGURE_DEPENDS rpc/*.cc)

@@ -15,6 +15,9 @@ constexpr size_t kFrameBytes = kShardMagic.size() + sizeof(uint32_t);  // at eac
 constexpr size_t kMaxFooterBytes = 1 << 30;
 constexpr size_t kMaxChunkBytes = 2 * kRowsPerGroup * sizeof(int64_t);
 constexpr size_t kMaxRows = INT32_MAX;
+// A small counter pass has thousands of columns of a few bytes each. One read of this much takes as
+// long as some dozens of small ones, and a rank of a dozen passes still holds little memory.
+constexpr size_t kMaxBytesReadWhole = 256 << 10;
 
 absl::StatusOr<std::string> ReadFooter(const ByteSource& bytes) {
   std::string head(kFrameBytes, '\0');
@@ -121,6 +124,11 @@ absl::StatusOr<std::vector<double>> ShardTable::ReadNumbers(std::string_view nam
 }
 
 absl::StatusOr<std::shared_ptr<const Shard>> Shard::Open(std::shared_ptr<const ByteSource> bytes) {
+  if (bytes->size() <= kMaxBytesReadWhole) {
+    std::string whole(bytes->size(), '\0');
+    RETURN_IF_ERROR(bytes->Read(0, whole));
+    bytes = BytesInMemory(std::move(whole));
+  }
   ASSIGN_OR_RETURN(const std::string footer, ReadFooter(*bytes));
   auto shard = std::make_shared<Shard>();
   if (!shard->footer_.ParseFromString(footer)) return DataLoss("the shard's index is malformed");

@@ -15,6 +15,7 @@ struct WorkerCounters {
   std::atomic<int64_t> merge_microseconds = 0;
   std::atomic<int64_t> ranges_folded = 0;
   std::atomic<int64_t> summaries_remade = 0;
+  std::atomic<int64_t> ranks_scanned_for_peers = 0;
   std::atomic<int64_t> report_hits = 0;
   std::atomic<int64_t> report_misses = 0;
   std::atomic<int64_t> reports_shared = 0;  // with an equal query that was under way

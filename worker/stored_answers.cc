@@ -17,6 +17,7 @@
 #include "commands/computing_worker.h"
 #include "commands/registry.h"
 #include "worker/dropped_shards.h"
+#include "worker/peer_scans.h"
 #include "worker/report_cache.h"
 #include "worker/revisions.h"
 #include "worker/scan_memory.h"
@@ -83,10 +84,12 @@ void WrapStreams(Report& report, const Around& around) {
 
 }  // namespace
 
-StoredAnswers::StoredAnswers(const Store& store, std::string build, WorkerCounters& counters)
+StoredAnswers::StoredAnswers(const Store& store, std::string build, WorkerCounters& counters,
+                             CallPeers call_peers)
     : store_(store),
       build_(std::move(build)),
       counters_(counters),
+      call_peers_(std::move(call_peers)),
       remake_slots_(static_cast<ptrdiff_t>(ThreadCount())) {}
 
 absl::StatusOr<StoredAnswers::Pinned> StoredAnswers::Pin(const TeamJobs& jobs,
@@ -122,6 +125,7 @@ absl::StatusOr<Workload> StoredAnswers::Load(const Pinned& pinned, size_t source
     job.cache = CacheOfJob(store_, member.job, build_, pinned.access);
     job.name = member.name;
     job.weight = member.weight;
+    job.origin = OriginOf(member.job, build_, call_peers_);
   }
   return workload;
 }

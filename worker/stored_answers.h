@@ -15,6 +15,7 @@
 #include "worker/shared_scans.h"
 #include "worker/stored_shards.h"
 #include "worker/stored_summaries.h"
+#include "worker/worker_options.h"
 
 namespace purlin {
 
@@ -22,7 +23,8 @@ namespace purlin {
 class StoredAnswers {
  public:
   // `build` differs between any two builds whose reports could.
-  StoredAnswers(const Store& store, std::string build, WorkerCounters& counters);
+  StoredAnswers(const Store& store, std::string build, WorkerCounters& counters,
+                CallPeers call_peers = nullptr);
 
   // As in WorkerApi.
   absl::StatusOr<Report> Analyze(const TeamJobs& jobs, const Query& query);
@@ -58,6 +60,7 @@ class StoredAnswers {
   const Store& store_;
   const std::string build_;
   WorkerCounters& counters_;
+  const CallPeers call_peers_;
   SharedScans scans_;
   std::counting_semaphore<> remake_slots_;  // to make summaries again, which bounds the memory
   StoredSummaries summaries_{store_, counters_, remake_slots_, build_};

@@ -79,9 +79,10 @@ class WorkerService::Team : public TeamWorker {
 
 WorkerService::WorkerService(const Store& store, const WorkerOptions& options)
     : store_(store),
+      build_(options.build),
       quiet_time_(options.quiet_time),
       uploads_left_(options.max_uploads),
-      answers_(store, options.build, counters_),
+      answers_(store, options.build, counters_, options.call_peers),
       tasks_(store, answers_.summaries(), counters_, options,
              [this](const pb::JobRecord& job, const std::string& analysis) {
                answers_.StoreDefault({*store_.catalogue, job.team()}, job.name(), analysis);
@@ -89,6 +90,11 @@ WorkerService::WorkerService(const Store& store, const WorkerOptions& options)
 
 std::unique_ptr<TeamWorker> WorkerService::ForTeam(const std::string& team) {
   return std::make_unique<Team>(*this, team);
+}
+
+absl::Status WorkerService::Scan(const std::string& team, Admission* admission,
+                                 ScanCaller& caller) {
+  return ScanForPeer(store_, {*store_.catalogue, team}, build_, admission, counters_, caller);
 }
 
 absl::StatusOr<pb::Summary> WorkerService::ReadSummary(const pb::JobRecord& job) {

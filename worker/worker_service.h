@@ -11,6 +11,7 @@
 #include "commands/workers.h"
 #include "store/store.h"
 #include "worker/counters.h"
+#include "worker/peer_scans.h"
 #include "worker/quota_guard.h"
 #include "worker/stored_answers.h"
 #include "worker/task_runner.h"
@@ -25,12 +26,16 @@ class WorkerService : public Workers {
   std::unique_ptr<TeamWorker> ForTeam(const std::string& team) override;
   absl::StatusOr<pb::Summary> ReadSummary(const pb::JobRecord& job) override;
 
+  // For another worker of the cluster, as in peer_scans.h.
+  absl::Status Scan(const std::string& team, Admission* admission, ScanCaller& caller);
+
   const WorkerCounters& counters() const { return counters_; }
 
  private:
   class Team;
 
   const Store& store_;
+  const std::string build_;
   const std::chrono::milliseconds quiet_time_;
   std::atomic<int> uploads_left_;
   QuotaGuard quotas_{*store_.catalogue};

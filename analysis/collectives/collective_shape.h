@@ -13,6 +13,7 @@
 
 #include "analysis/collectives/rank_collectives.h"
 #include "analysis/simulate/shapes.h"
+#include "base/members.h"
 
 namespace purlin {
 
@@ -34,6 +35,7 @@ class HostsOfRanks {
  private:
   int64_t RanksInHost(const Link& fabric) const;
 
+  PURLIN_MEMBERS(hosts_);
   std::map<int64_t, std::string> hosts_;
 };
 

@@ -5,19 +5,43 @@
 #include <utility>
 
 #include "analysis/diagnose/job_diagnoser.h"
+#include "analysis/merge/spread_scan.h"
+#include "analysis/trace/trace_merger.h"
 
 namespace purlin {
 
-absl::StatusOr<DiagnosedTrace> DiagnoseTrace(const Workload& workload, const TraceOptions& options,
-                                             bool phases) {
-  const DiagnosisOptions wanted{.step_ranges = options.step_ranges,
-                                .device = options.profile.device,
-                                .shape_gains = true,
-                                .phases = phases};
+namespace {
+
+struct DiagnosedTraceScan {
+  static constexpr std::string_view kName = "diagnosed trace";
+  struct Part {
+    RankTrace trace;
+    DiagnosedRank diagnosed;
+  };
+
+  absl::StatusOr<Part> Reduce(const JobShards& job, const Rank& rank) const {
+    RETURN_IF_ERROR(counted.Covers(rank));
+    Part part;
+    const auto diagnose = [&](const Activity& activity,
+                              const RankOperators& operators) -> absl::Status {
+      ASSIGN_OR_RETURN(part.diagnosed,
+                       DiagnosedRank::Of(job, rank, activity, operators, diagnosis, &counted));
+      return absl::OkStatus();
+    };
+    ASSIGN_OR_RETURN(part.trace, RankTrace::Of(job, rank, trace, diagnose));
+    return part;
+  }
+
+  TraceOptions trace;
+  DiagnosisOptions diagnosis;
+  CountedKernels counted;
+};
+
+absl::StatusOr<DiagnosedTrace> DiagnoseTraceWith(const Workload& workload,
+                                                 const DiagnosedTraceScan& scan) {
   // The shapes of a bundle's analysis are of all its jobs together, so each job needs its own.
   const bool bundle = workload.jobs.size() > 1;
   DiagnosedTrace result;
-  CountedKernels counted(workload, wanted);
   const JobShards* open = nullptr;
   std::optional<JobDiagnoser> diagnoser;
   std::optional<OperatorProfiler> profiler;
@@ -34,25 +58,34 @@ absl::StatusOr<DiagnosedTrace> DiagnoseTrace(const Workload& workload, const Tra
     result.jobs.push_back(std::move(found));
     return absl::OkStatus();
   };
-  const auto observe = [&](const JobShards& job, const Rank& rank, const Activity& activity,
-                           const RankOperators& operators) -> absl::StatusOr<MergeStep> {
-    ASSIGN_OR_RETURN(DiagnosedRank reduced,
-                     DiagnosedRank::Of(job, rank, activity, operators, wanted, &counted));
-    auto part = std::make_shared<std::pair<DiagnosedRank, RankOperators>>(
-        std::move(reduced), bundle ? operators : RankOperators());
-    return [&, part, of_job = &job]() -> absl::Status {
-      if (std::exchange(open, of_job) != of_job) {
-        RETURN_IF_ERROR(finish());
-        diagnoser.emplace(*open, wanted);
-        profiler.emplace();
-      }
-      if (bundle) RETURN_IF_ERROR(profiler->Add(std::move(part->second)));
-      return diagnoser->Add(std::move(part->first));
-    };
+  TraceMerger merger;
+  const auto merge = [&](const ScanPiece& piece, DiagnosedTraceScan::Part part) -> absl::Status {
+    if (std::exchange(open, piece.job) != piece.job) {
+      RETURN_IF_ERROR(finish());
+      diagnoser.emplace(*open, scan.diagnosis);
+      profiler.emplace();
+    }
+    if (bundle) RETURN_IF_ERROR(profiler->Add(part.trace.operators));
+    RETURN_IF_ERROR(diagnoser->Add(std::move(part.diagnosed)));
+    return merger.Add(*piece.job, std::move(part.trace));
   };
-  ASSIGN_OR_RETURN(result.trace, AnalyzeTrace(workload, options, observe));
+  RETURN_IF_ERROR(SpreadScan(workload, &merger.diagnostics(), scan, merge));
+  ASSIGN_OR_RETURN(result.trace, std::move(merger).Finish(workload, scan.trace));
   RETURN_IF_ERROR(finish());
   return result;
+}
+
+}  // namespace
+
+absl::StatusOr<DiagnosedTrace> DiagnoseTrace(const Workload& workload, const TraceOptions& options,
+                                             bool phases) {
+  const DiagnosisOptions wanted{.step_ranges = options.step_ranges,
+                                .device = options.profile.device,
+                                .shape_gains = true,
+                                .phases = phases};
+  return CountedKernels::With(workload, wanted, [&](const CountedKernels& counted) {
+    return DiagnoseTraceWith(workload, {options, wanted, counted});
+  });
 }
 
 }  // namespace purlin

@@ -73,7 +73,7 @@ absl::StatusOr<DiagnosedRank> DiagnosedRank::Of(const JobShards& job, const Rank
                                                 const Activity& activity,
                                                 const RankOperators& operators,
                                                 const DiagnosisOptions& options,
-                                                CountedKernels* counted) {
+                                                const CountedKernels* counted) {
   std::vector<double> shares;
   if (counted != nullptr) {
     ASSIGN_OR_RETURN(shares, counted->SharesOf(rank, activity));

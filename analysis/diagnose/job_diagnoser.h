@@ -27,7 +27,8 @@ struct DiagnosedRank {
   // Without `counted`, counters play no part.
   static absl::StatusOr<DiagnosedRank> Of(const JobShards& job, const Rank& rank,
                                           const Activity& activity, const RankOperators& operators,
-                                          const DiagnosisOptions& options, CountedKernels* counted);
+                                          const DiagnosisOptions& options,
+                                          const CountedKernels* counted);
 
   int number = 0;
   std::string host;

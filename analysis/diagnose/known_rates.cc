@@ -60,13 +60,16 @@ KnownRates RatesOfShapes(const ShapeEfficiencies& shapes) {
   return rates;
 }
 
+absl::Status CountedKernels::Covers(const Rank& rank) const {
+  if (measured_ || rank.passes.empty()) return absl::OkStatus();
+  return absl::AbortedError("the roofline of the counters has not been measured");
+}
+
 absl::StatusOr<std::vector<double>> CountedKernels::SharesOf(const Rank& rank,
-                                                             const Activity& activity) {
+                                                             const Activity& activity) const {
   std::vector<double> shares;
-  if (rank.passes.empty()) return shares;
-  std::call_once(once_, [this] { status_ = Measure(); });
-  RETURN_IF_ERROR(status_);
-  if (time_at_roof_.empty()) return shares;
+  RETURN_IF_ERROR(Covers(rank));
+  if (rank.passes.empty() || time_at_roof_.empty()) return shares;
   for (const GpuEvent& event : activity.events) {
     double& share = shares.emplace_back(1);
     const auto found = time_at_roof_.find(activity.NameOf(event));
@@ -76,9 +79,12 @@ absl::StatusOr<std::vector<double>> CountedKernels::SharesOf(const Rank& rank,
   return shares;
 }
 
-absl::Status CountedKernels::Measure() {
+absl::Status CountedKernels::Measure(const Workload& workload, const DiagnosisOptions& options) {
+  measured_ = true;
+  const std::string arch = options.device ? options.device->name : "";
   Diagnostics repeated;
-  const auto roofline = AnalyzeRoofline({.jobs = workload_.jobs}, {.arch = arch_}, repeated);
+  const auto roofline = AnalyzeRoofline({.jobs = workload.jobs, .progress = workload.progress},
+                                        {.arch = arch}, repeated);
   // Other counters than the roofline's, or a GPU without ceilings, only leave kernels unjudged.
   if (!roofline.ok()) {
     return IsMachineFailure(roofline.status()) ? roofline.status() : absl::OkStatus();

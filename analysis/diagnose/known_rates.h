@@ -3,12 +3,13 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "analysis/diagnose/diagnosis.h"
+#include "base/members.h"
 
 namespace purlin {
 
@@ -19,24 +20,31 @@ using KnownRates = std::map<std::string, std::pair<double, KnownRate>>;
 
 KnownRates RatesOfShapes(const ShapeEfficiencies& shapes);
 
-// The kernels' distances from their roofs, as `roofline` gives them. They are worked out when the
-// first rank with counters asks. Any thread may call it.
+// The kernels' distances from their roofs, as `roofline` gives them.
 class CountedKernels {
  public:
-  CountedKernels(const Workload& workload, const DiagnosisOptions& options)
-      : workload_(workload), arch_(options.device ? options.device->name : "") {}
+  // Gives what `run(counted)` does. Measuring takes scans of its own, which only a workload with
+  // counters needs. So `run` is first tried without, and again if Covers has failed in it.
+  template <typename Run>
+  static auto With(const Workload& workload, const DiagnosisOptions& options, Run run)
+      -> std::invoke_result_t<Run, const CountedKernels&> {
+    CountedKernels counted;
+    if (auto result = run(counted); !absl::IsAborted(result.status())) return result;
+    RETURN_IF_ERROR(counted.Measure(workload, options));
+    return run(counted);
+  }
 
+  // Aborted if the rank has counters, and nothing was measured.
+  absl::Status Covers(const Rank& rank) const;
   // For each event, the share of its time that its counted work needs. Empty without counters that
   // give a roofline.
-  absl::StatusOr<std::vector<double>> SharesOf(const Rank& rank, const Activity& activity);
+  absl::StatusOr<std::vector<double>> SharesOf(const Rank& rank, const Activity& activity) const;
 
  private:
-  absl::Status Measure();
+  absl::Status Measure(const Workload& workload, const DiagnosisOptions& options);
 
-  const Workload& workload_;
-  const std::string arch_;
-  std::once_flag once_;  // guards the two below
-  absl::Status status_;
+  PURLIN_MEMBERS(measured_, time_at_roof_);
+  bool measured_ = false;
   std::map<std::string, double> time_at_roof_;  // as a share of the kernel's time
 };
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/forecast/rank_work.h"
+#include "analysis/merge/spread_scan.h"
 #include "analysis/replay/job_replay.h"
 #include "analysis/simulate/chosen_device.h"
 #include "base/strings.h"
@@ -15,7 +16,6 @@ namespace purlin {
 namespace {
 
 struct RankForecast {
-  const JobShards* job = nullptr;
   int rank = 0;
   std::string from;  // empty if the rank has no timings, or its GPU is unknown
   std::string why_no_gpu;
@@ -70,7 +70,7 @@ void ForgetModelError(TimeBreakdown& parts) {
 
 absl::StatusOr<RankForecast> ForecastRank(const ForecastOptions& options, const JobShards& job,
                                           const HostsOfRanks& hosts, const Rank& rank) {
-  RankForecast result{.job = &job, .rank = rank.number};
+  RankForecast result{.rank = rank.number};
   if (rank.timing == Rank::Timing::kNone) return result;
   absl::StatusOr<RankDevice> device = DeviceOfRank(options.from, job.arch, rank.gpu);
   // Between a GPU and itself every factor is 1, so any GPU can stand for an unknown one.
@@ -122,6 +122,20 @@ absl::StatusOr<RankForecast> ForecastRank(const ForecastOptions& options, const 
   return result;
 }
 
+struct ForecastScan {
+  static constexpr std::string_view kName = "forecast";
+  using Part = RankForecast;
+
+  absl::StatusOr<Part> Reduce(const JobShards& job, const Rank& rank) const {
+    absl::StatusOr<RankForecast> result = ForecastRank(options, job, hosts.at(job.name), rank);
+    if (result.ok() || job.name.empty()) return result;
+    return WithContext(result.status(), job.name);
+  }
+
+  ForecastOptions options;
+  std::map<std::string, HostsOfRanks> hosts;  // by job
+};
+
 // The forecast step, with the kernels' and the transfers' times moved to one end of their ranges.
 absl::StatusOr<double> StepAtEndOfRange(const JobReplay& replay, const TimeBreakdown& parts,
                                         double ForecastTimes::* end, double forecast_ns) {
@@ -144,16 +158,16 @@ class ForecastMerger {
  public:
   explicit ForecastMerger(std::string to) { forecast_.to = std::move(to); }
 
-  absl::Status Add(RankForecast rank) {
+  absl::Status Add(const JobShards& job, RankForecast rank) {
     if (!rank.why_no_gpu.empty()) {
-      without_gpu_[{rank.job->name, rank.why_no_gpu}].push_back(StrCat(rank.rank));
+      without_gpu_[{job.name, rank.why_no_gpu}].push_back(StrCat(rank.rank));
       return absl::OkStatus();
     }
     if (rank.from.empty()) {
       ++untimed_ranks_;
       return absl::OkStatus();
     }
-    const double weight = rank.job->weight;
+    const double weight = job.weight;
     forecast_.parts.Add(rank.parts, weight);
     ForecastBasis& basis = forecast_.bases[rank.from];
     basis.to = rank.basis.to;
@@ -161,9 +175,9 @@ class ForecastMerger {
     basis.assumptions.merge(rank.basis.assumptions);
     forecast_.unlinked_events += rank.unlinked_events;
     matched_patterns_.merge(rank.matched_patterns);
-    if (rank.job != job_) {
+    if (&job != job_) {
       RETURN_IF_ERROR(ReplayJob());
-      job_ = rank.job;
+      job_ = &job;
       if (!job_->name.empty()) forecast_.jobs.push_back({job_->name, {}});
     }
     elapsed_ns_ += rank.elapsed_ns;
@@ -259,22 +273,16 @@ class ForecastMerger {
 absl::StatusOr<Forecast> ForecastWorkload(const Workload& workload, const ForecastOptions& options,
                                           Diagnostics& diagnostics) {
   ForecastMerger merger(options.to ? options.to->name : "");
-  std::map<std::string, HostsOfRanks> hosts;
+  ForecastScan scan = {options};
   for (const JobShards& job : workload.jobs) {
-    HostsOfRanks& of_job = hosts[job.name];
+    HostsOfRanks& of_job = scan.hosts[job.name];
     for (const RankShards& rank : job.ranks) of_job.Add(rank.rank, rank.host);
   }
-  RETURN_IF_ERROR(ScanRanks<RankForecast>(
-      workload, &diagnostics,
-      [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<RankForecast> {
-        absl::StatusOr<RankForecast> result = ForecastRank(options, job, hosts.at(job.name), rank);
-        if (result.ok() || job.name.empty()) return result;
-        return WithContext(result.status(), job.name);
-      },
-      [&](RankForecast rank) {
-        for (const pb::Skip& skip : rank.skips) diagnostics.Add(*rank.job, skip);
-        return merger.Add(std::move(rank));
-      }));
+  const auto merge = [&](const ScanPiece& piece, RankForecast rank) {
+    for (const pb::Skip& skip : rank.skips) diagnostics.Add(*piece.job, skip);
+    return merger.Add(*piece.job, std::move(rank));
+  };
+  RETURN_IF_ERROR(SpreadScan(workload, &diagnostics, scan, merge));
   return std::move(merger).Finish(options.speed_ups);
 }
 

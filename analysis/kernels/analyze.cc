@@ -5,7 +5,8 @@
 #include <set>
 
 #include "analysis/choice/kernel_choice.h"
-#include "analysis/kernels/launch_filter.h"
+#include "analysis/choice/launch_filter.h"
+#include "analysis/merge/spread_scan.h"
 #include "analysis/operators/lost_kernel_check.h"
 #include "gpu/metrics/definitions.h"
 
@@ -61,6 +62,41 @@ absl::StatusOr<std::optional<OperatorChoice>> ChooseOperators(const AnalyzeOptio
   return choice;
 }
 
+struct SourceScan {
+  static constexpr std::string_view kName = "analyze";
+  struct Part {
+    RankKernels kernels;
+    int64_t launches = 0;  // kept or not
+    GpuFacts gpu;
+    LaunchIds ids;
+    OperatorTree operators;
+    PcSamples samples;
+    Skips lost_kernels;
+  };
+
+  absl::StatusOr<Part> Reduce(const JobShards& job, const Rank& rank) const {
+    Part part = {.kernels = RankKernels::Of(rank, filter),
+                 .launches = std::ssize(rank.launches),
+                 .ids = LaunchIds::Of(rank, filter)};
+    ASSIGN_OR_RETURN(part.gpu,
+                     GpuFacts::Of(rank, filter, arch.empty() ? job.arch : arch, corrections));
+    if (operators) {
+      ASSIGN_OR_RETURN(part.operators, OperatorTree::Of(rank, *operators, job.weight));
+    }
+    if (wants_samples) {
+      ASSIGN_OR_RETURN(part.samples, PcSamples::Of(rank, filter));
+    }
+    ASSIGN_OR_RETURN(part.lost_kernels, CheckForLostKernels(rank));
+    return part;
+  }
+
+  LaunchFilter filter;
+  std::string arch;
+  SystemFields corrections;
+  std::optional<OperatorChoice> operators;
+  bool wants_samples = false;
+};
+
 // What the first scan finds besides the kernels' times. It points into the workload.
 struct FirstScan {
   std::vector<GpuGroup> groups;
@@ -75,42 +111,27 @@ absl::StatusOr<FirstScan> ScanOnce(const Workload& workload, const AnalyzeOption
                    LaunchFilter::Parse(options.dispatches, options.gpus));
   ASSIGN_OR_RETURN(const SystemFields corrections,
                    ParseSpecsCorrections(options.specs_corrections));
-  const KeepsLaunch keeps = [filter](const Launch& launch) { return filter.Keeps(launch); };
-  analysis.choice.keeps = keeps;
+  analysis.choice.filter = filter;
   if (operators) analysis.operators.emplace();
 
-  struct RankPart {
-    GpuGroup group;
-    LaunchIds ids;
-    OperatorTree operators;
-    PcSamples samples;
-    Skips lost_kernels;
-  };
+  KernelTotals totals({.filter = filter});
   PcSamples samples;
   GpuGroups groups;
   LaunchIds ids;
-  const auto reduce = [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<MergeStep> {
-    auto part = std::make_shared<RankPart>();
-    ASSIGN_OR_RETURN(part->group, GroupOfRank(job, rank, keeps, options.arch, corrections));
-    part->ids = LaunchIds::Of(rank, filter);
-    if (operators) {
-      ASSIGN_OR_RETURN(part->operators, OperatorTree::Of(rank, *operators, job.weight));
-    }
-    if (wants_samples) {
-      ASSIGN_OR_RETURN(part->samples, PcSamples::Of(rank, filter));
-    }
-    ASSIGN_OR_RETURN(part->lost_kernels, CheckForLostKernels(rank));
-    return [&, part] {
-      for (const pb::Skip& skip : part->lost_kernels) analysis.diagnostics.Add(job, skip);
-      groups.Add(std::move(part->group));
-      ids.Merge(part->ids);
-      if (operators) analysis.operators->Merge(part->operators);
-      samples.Merge(part->samples);
-      return absl::OkStatus();
-    };
+  const SourceScan scan = {filter, options.arch, corrections, operators, wants_samples};
+  const auto merge = [&](const ScanPiece& piece, SourceScan::Part part) {
+    const JobShards& job = *piece.job;
+    totals.Add(job, part.kernels);
+    for (const pb::Skip& skip : part.lost_kernels) analysis.diagnostics.Add(job, skip);
+    groups.Add({&job, &piece.ranks.front(), part.launches}, std::move(part.gpu),
+               part.kernels.counters);
+    ids.Merge(part.ids);
+    if (operators) analysis.operators->Merge(part.operators);
+    samples.Merge(part.samples);
+    return absl::OkStatus();
   };
-  const TopKernelsOptions scan = {.keeps = filter.KeepsAll() ? nullptr : keeps, .also = reduce};
-  ASSIGN_OR_RETURN(analysis.top, FindTopKernels(workload, scan, analysis.diagnostics));
+  RETURN_IF_ERROR(SpreadScan(workload, &analysis.diagnostics, scan, merge));
+  ASSIGN_OR_RETURN(analysis.top, std::move(totals).Finish(workload));
   RETURN_IF_ERROR(ids.Check(filter, !analysis.top.kernels.empty()));
   for (const int64_t gpu : filter.gpus()) {
     if (ids.gpus.contains(gpu)) continue;
@@ -122,7 +143,7 @@ absl::StatusOr<FirstScan> ScanOnce(const Workload& workload, const AnalyzeOption
         StrCat("operators nest more than ", OperatorTree::kMaxDepth,
                " deep; deeper ones count in their ancestor at that depth"));
   }
-  return FirstScan{std::move(groups).Finish(), std::move(samples)};
+  return FirstScan{std::move(groups).Finish(workload), std::move(samples)};
 }
 
 // Those that the options pick and, with an operator filter, that its operators launch.
@@ -140,6 +161,7 @@ absl::Status ChooseKernels(const AnalyzeOptions& options, SourceAnalysis& analys
   for (size_t i = 0; i < picked.size(); ++i) {
     if (!picked[i] || (by_operator && !launched.contains(names[i]))) continue;
     analysis.choice.kernels.push_back({static_cast<int64_t>(i), names[i], kernels[i].percent});
+    analysis.choice.launches += kernels[i].count;
   }
   if (!analysis.choice.kernels.empty()) return absl::OkStatus();
   return NotFound("the chosen operators launch none of the kernels that the other filters keep");
@@ -147,13 +169,13 @@ absl::Status ChooseKernels(const AnalyzeOptions& options, SourceAnalysis& analys
 
 // The records are made after the analysis has returned, so they must not report progress.
 RecordStream<DispatchRecord> StreamDispatches(std::shared_ptr<const Workload> workload,
-                                              KeepsLaunch keeps) {
-  return [workload = std::move(workload), keeps = std::move(keeps)](const auto& take) {
+                                              LaunchFilter filter) {
+  return [workload = std::move(workload), filter = std::move(filter)](const auto& take) {
     return ForEachRank(*workload, [&](const JobShards& job, const Rank& rank) {
       const bool timed = rank.timing != Rank::Timing::kNone;
       return std::ranges::all_of(rank.launches, [&](const Launch& launch) {
         const Shape& shape = rank.shapes[launch.shape];
-        return !keeps(launch) ||
+        return !filter.Keeps(launch) ||
                take({job.name, rank.number, launch.id, rank.KernelOf(launch), launch.gpu,
                      timed ? launch.start : kNullInt, timed ? launch.duration : kNullInt,
                      shape.grid, shape.workgroup});
@@ -164,7 +186,7 @@ RecordStream<DispatchRecord> StreamDispatches(std::shared_ptr<const Workload> wo
 
 // Why a group of ranks has no metrics, or nothing if it has.
 std::string WhyNoMetrics(const GpuGroup& group) {
-  if (group.counters.empty()) {
+  if (group.counters.all().empty()) {
     return "no hardware counters were recorded: they need rocprof-compute profile or rocprofv3 "
            "--pmc";
   }
@@ -187,9 +209,9 @@ absl::Status MeasureModels(const std::vector<GpuGroup>& all, const CounterOption
     if (std::ranges::none_of(analysis.choice.kernels, ran_here)) continue;
     const std::string why = WhyNoMetrics(group);
     if (why.empty()) groups.push_back(&group);
-    if (why.empty() || (group.counters.empty() && !reason.empty())) continue;
+    if (why.empty() || (group.counters.all().empty() && !reason.empty())) continue;
     reason = why;
-    if (group.counters.empty()) continue;
+    if (group.counters.all().empty()) continue;
     const std::string& job = group.ranks.front().job->name;
     analysis.metric_gaps.push_back(StrCat("no metrics for ",
                                           Counted(std::ssize(group.ranks), "rank"),
@@ -249,10 +271,10 @@ absl::StatusOr<SourceAnalysis> AnalyzeSource(Workload source, const AnalyzeOptio
   for (const JobShards& job : workload->jobs) analysis.has_several_ranks |= job.ranks.size() > 1;
   for (const GpuGroup& group : scan.groups) {
     analysis.gpus.push_back(group.gpu);
-    analysis.has_counters |= !group.counters.empty();
+    analysis.has_counters |= !group.counters.all().empty();
   }
 
-  if (wanted.dispatches) analysis.dispatches = StreamDispatches(workload, analysis.choice.keeps);
+  if (wanted.dispatches) analysis.dispatches = StreamDispatches(workload, analysis.choice.filter);
   if (options.histogram) {
     ASSIGN_OR_RETURN(analysis.histogram,
                      MeasureDurations(*workload, analysis.top, analysis.choice));

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/merge/spread_scan.h"
+
 namespace purlin {
 namespace {
 
@@ -22,12 +24,37 @@ std::vector<int64_t> EdgesFor(double shortest, double longest, bool logarithmic)
   return edges;
 }
 
+struct DurationScan {
+  static constexpr std::string_view kName = "durations";
+  using Part = std::vector<DurationHistogram::Bin>;
+
+  absl::StatusOr<Part> Reduce(const JobShards& job, const Rank& rank) const {
+    Part bins(edges.size() - 1);
+    if (rank.timing == Rank::Timing::kNone) return bins;
+    std::vector<bool> chosen(rank.kernels.size());
+    for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = names.contains(rank.kernels[i]);
+    for (const Launch& launch : rank.launches) {
+      if (!chosen[rank.shapes[launch.shape].kernel] || !filter.Keeps(launch)) continue;
+      DurationHistogram::Bin& bin =
+          bins[std::upper_bound(edges.begin() + 1, edges.end() - 1, launch.duration) -
+               edges.begin() - 1];
+      ++bin.launches;
+      bin.total_ns += job.weight * static_cast<double>(launch.duration);
+    }
+    return bins;
+  }
+
+  LaunchFilter filter;
+  std::set<std::string> names;
+  std::vector<int64_t> edges;
+};
+
 }  // namespace
 
 absl::StatusOr<DurationHistogram> MeasureDurations(const Workload& workload, const TopKernels& top,
                                                    const LaunchChoice& choice) {
   using Bin = DurationHistogram::Bin;
-  std::set<std::string_view> names;
+  std::set<std::string> names;
   double shortest = kNullDouble;
   double longest = kNullDouble;
   for (const PickedKernel& kernel : choice.kernels) {
@@ -39,24 +66,11 @@ absl::StatusOr<DurationHistogram> MeasureDurations(const Workload& workload, con
   const bool logarithmic = longest > 10 * shortest;
   const std::vector<int64_t> edges = EdgesFor(shortest, longest, logarithmic);
 
-  const auto reduce = [&](const JobShards& job, const Rank& rank) {
-    std::vector<Bin> bins(edges.size() - 1);
-    if (rank.timing == Rank::Timing::kNone) return bins;
-    std::vector<bool> chosen(rank.kernels.size());
-    for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = names.contains(rank.kernels[i]);
-    for (const Launch& launch : rank.launches) {
-      if (!chosen[rank.shapes[launch.shape].kernel] || !choice.keeps(launch)) continue;
-      Bin& bin = bins[std::upper_bound(edges.begin() + 1, edges.end() - 1, launch.duration) -
-                      edges.begin() - 1];
-      ++bin.launches;
-      bin.total_ns += job.weight * static_cast<double>(launch.duration);
-    }
-    return bins;
-  };
   std::vector<Bin> bins(edges.size() - 1);
   double time = 0;
+  const DurationScan scan = {choice.filter, std::move(names), edges};
   RETURN_IF_ERROR(
-      ScanRanks<std::vector<Bin>>(workload, nullptr, reduce, [&](const std::vector<Bin>& part) {
+      SpreadScan(workload, nullptr, scan, [&](const ScanPiece&, const std::vector<Bin>& part) {
         for (size_t i = 0; i < bins.size(); ++i) {
           bins[i].launches += part[i].launches;
           bins[i].total_ns += part[i].total_ns;

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "analysis/merge/rank.h"
+#include "base/members.h"
 #include "shard/workload.h"
 
 namespace purlin {
@@ -72,6 +73,7 @@ class OperatorTree {
   bool too_deep() const { return too_deep_; }
 
  private:
+  PURLIN_MEMBERS(nodes_, too_deep_, backends_);
   std::map<Path, Node> nodes_;
   bool too_deep_ = false;
   std::set<std::string> backends_;  // of all operators that launched something, chosen or not

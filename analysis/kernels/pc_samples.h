@@ -11,7 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/kernels/launch_filter.h"
+#include "analysis/choice/launch_filter.h"
+#include "base/members.h"
 
 namespace purlin {
 
@@ -54,6 +55,7 @@ class PcSamples {
  private:
   absl::Status AddShard(const Shard& shard, const std::set<int64_t>* dispatches);
 
+  PURLIN_MEMBERS(counts_, sampled_);
   std::map<Place, Counts> counts_;
   bool sampled_ = false;
 };

@@ -2,43 +2,49 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 
+#include "analysis/merge/spread_scan.h"
 #include "analysis/merge/untimed_ranks.h"
-#include "base/exact_quantiles.h"
+#include "base/cancellation.h"
 
 namespace purlin {
 namespace {
 
-struct RankKernel {
-  std::string name;
-  int64_t count = 0;
-  int64_t covered = 0;
-  std::vector<double> durations;  // empty if the rank has no timing
-  long double total = 0;
-  bool timing_lost = false;
-};
-
 // Counters that come from the same passes are there, or missing, together.
 std::set<std::vector<uint32_t>> AlternativePasses(const Rank& rank) {
   std::set<std::vector<uint32_t>> alternatives;
+  std::vector<uint32_t> passes;
   for (const std::vector<CounterColumn>& columns : rank.counter_columns) {
-    std::vector<uint32_t> passes;
-    passes.reserve(columns.size());
+    passes.clear();
     for (const CounterColumn& column : columns) passes.push_back(column.pass);
-    alternatives.insert(std::move(passes));
+    alternatives.insert(passes);
   }
   return alternatives;
 }
 
-std::vector<RankKernel> KernelsOfRank(const Rank& rank, const KeepsLaunch& keeps) {
+struct KernelScan {
+  static constexpr std::string_view kName = "kernels";
+  using Part = RankKernels;
+
+  absl::StatusOr<Part> Reduce(const JobShards& /*job*/, const Rank& rank) const {
+    return RankKernels::Of(rank, filter);
+  }
+
+  LaunchFilter filter;
+};
+
+}  // namespace
+
+RankKernels RankKernels::Of(const Rank& rank, const LaunchFilter& filter) {
   const std::set<std::vector<uint32_t>> alternatives = AlternativePasses(rank);
-  std::vector<RankKernel> kernels(rank.kernels.size(), {.timing_lost = LostItsTiming(rank)});
+  const bool keeps_all = filter.KeepsAll();
+  std::vector<Kernel> kernels(rank.kernels.size());
   for (size_t i = 0; i < rank.launches.size(); ++i) {
+    UnwindIfCancelled();
     const Launch& launch = rank.launches[i];
-    if (keeps && !keeps(launch)) continue;
-    RankKernel& kernel = kernels[rank.shapes[launch.shape].kernel];
+    if (!keeps_all && !filter.Keeps(launch)) continue;
+    Kernel& kernel = kernels[rank.shapes[launch.shape].kernel];
     if (kernel.count++ == 0) kernel.name = rank.KernelOf(launch);
     const auto has_launch = [&](uint32_t pass) { return rank.passes[pass].rows[i] != kNoRow; };
     const auto any_has_launch = [&](const std::vector<uint32_t>& passes) {
@@ -49,146 +55,106 @@ std::vector<RankKernel> KernelsOfRank(const Rank& rank, const KeepsLaunch& keeps
     kernel.durations.push_back(static_cast<double>(launch.duration));
     kernel.total += launch.duration;
   }
-  std::erase_if(kernels, [](const RankKernel& kernel) { return kernel.count == 0; });
+  std::erase_if(kernels, [](const Kernel& kernel) { return kernel.count == 0; });
+  for (Kernel& kernel : kernels) {
+    if (kernel.durations.empty()) continue;
+    const auto extremes = std::ranges::minmax(kernel.durations);
+    kernel.shortest = extremes.min;
+    kernel.longest = extremes.max;
+  }
+  return {.kernels = std::move(kernels),
+          .counters = CounterNamesOf(rank),
+          .timed_under_counters = rank.timing == Rank::Timing::kUnderCounters,
+          .timing_lost = LostItsTiming(rank)};
+}
+
+void KernelTotals::Add(const JobShards& job, const RankKernels& rank) {
+  job_counters_[&job].Add(rank.counters);
+  timed_under_counters_ |= rank.timed_under_counters;
+  for (const RankKernels::Kernel& kernel : rank.kernels) {
+    const uint32_t id = names_.Intern(kernel.name);
+    if (id == totals_.size()) totals_.emplace_back();
+    Total& total = totals_[id];
+    total.count += kernel.count;
+    total.timed += std::ssize(kernel.durations);
+    ++total.ranks;
+    total.timing_lost |= rank.timing_lost;
+    total.plain += kernel.total;
+    total.weighted += kernel.total * job.weight;
+    total.covered[{&job, rank.counters.size()}] += kernel.covered;
+    total.shortest = std::fmin(total.shortest, kernel.shortest);
+    total.longest = std::fmax(total.longest, kernel.longest);
+    medians_.Add(id, kernel.durations);
+  }
+}
+
+absl::StatusOr<TopKernels> KernelTotals::Finish(const Workload& workload) && {
+  const auto add_durations = [this](const ScanPiece&, const RankKernels& rank) {
+    for (const RankKernels::Kernel& kernel : rank.kernels) {
+      medians_.Add(names_.Intern(kernel.name), kernel.durations);
+    }
+    return absl::OkStatus();
+  };
+  while (medians_.NeedsAnotherPass())
+    RETURN_IF_ERROR(SpreadScan(workload, nullptr, KernelScan{filter_}, add_durations));
+  TopKernels top = {.kernels = Kernels(), .timed_under_counters = timed_under_counters_};
+  for (const KernelTimes& kernel : top.kernels) top.launches += kernel.count;
+  return top;
+}
+
+std::vector<KernelTimes> KernelTotals::Kernels() const {
+  long double whole = 0;
+  for (const Total& total : totals_) whole += total.weighted;
+  std::vector<KernelTimes> kernels;
+  kernels.reserve(totals_.size());
+  for (size_t id = 0; id < totals_.size(); ++id) {
+    const Total& total = totals_[id];
+    // Rounded timestamps say that a launch ends as it starts. Absent ones say nothing.
+    const double untimed = total.timing_lost ? 0 : kNullDouble;
+    const long double sum = total.timed > 0 ? total.weighted : untimed;
+    kernels.push_back({
+        .name = names_[id],
+        .count = total.count,
+        .ranks = total.ranks,
+        .total = sum,
+        .mean = total.timed > 0
+                    ? static_cast<double>(total.plain) / static_cast<double>(total.timed)
+                    : untimed,
+        .median = total.timed > 0 ? medians_.Get(id, 0) : untimed,
+        .shortest = total.shortest,
+        .longest = total.longest,
+        .percent = 100 * static_cast<double>(sum) / static_cast<double>(whole),
+        .coverage = CoverageOf(total),
+    });
+  }
+  const auto order = [](const KernelTimes& kernel) {
+    return std::pair(std::isnan(kernel.total) ? 0 : -kernel.total, std::string_view(kernel.name));
+  };
+  std::ranges::sort(kernels, {}, order);
   return kernels;
 }
 
-class KernelTotals {
- public:
-  explicit KernelTotals(size_t median_budget) : medians_({0.5}, median_budget) {}
-
-  void AddRank(const JobShards& job, const std::vector<std::string>& counters,
-               const std::vector<RankKernel>& kernels) {
-    job_counters_[&job].insert(counters.begin(), counters.end());
-    for (const RankKernel& kernel : kernels) {
-      const uint32_t id = names_.Intern(kernel.name);
-      if (id == totals_.size()) totals_.emplace_back();
-      Total& total = totals_[id];
-      total.count += kernel.count;
-      total.timed += std::ssize(kernel.durations);
-      ++total.ranks;
-      total.timing_lost |= kernel.timing_lost;
-      total.plain += kernel.total;
-      total.weighted += kernel.total * job.weight;
-      total.covered[{&job, counters.size()}] += kernel.covered;
-      for (const double duration : kernel.durations) {
-        total.shortest = std::fmin(total.shortest, duration);
-        total.longest = std::fmax(total.longest, duration);
-      }
-    }
-    AddDurations(kernels);
+double KernelTotals::CoverageOf(const Total& total) const {
+  const auto has_none = [](const auto& job) { return job.second.all().empty(); };
+  if (std::ranges::all_of(job_counters_, has_none)) return kNullDouble;
+  int64_t covered = 0;
+  for (const auto& [place, launches] : total.covered) {
+    const auto& [job, counters] = place;
+    if (counters > 0 && counters == job_counters_.at(job).all().size()) covered += launches;
   }
-
-  void AddDurations(const std::vector<RankKernel>& kernels) {
-    for (const RankKernel& kernel : kernels) {
-      medians_.Add(names_.Intern(kernel.name), kernel.durations);
-    }
-  }
-
-  bool NeedsAnotherPass() { return medians_.NeedsAnotherPass(); }
-
-  std::vector<KernelTimes> Finish() const {
-    long double whole = 0;
-    for (const Total& total : totals_) whole += total.weighted;
-    std::vector<KernelTimes> kernels;
-    kernels.reserve(totals_.size());
-    for (size_t id = 0; id < totals_.size(); ++id) {
-      const Total& total = totals_[id];
-      // Rounded timestamps say that a launch ends as it starts. Absent ones say nothing.
-      const double untimed = total.timing_lost ? 0 : kNullDouble;
-      const long double sum = total.timed > 0 ? total.weighted : untimed;
-      kernels.push_back({
-          .name = names_[id],
-          .count = total.count,
-          .ranks = total.ranks,
-          .total = sum,
-          .mean = total.timed > 0
-                      ? static_cast<double>(total.plain) / static_cast<double>(total.timed)
-                      : untimed,
-          .median = total.timed > 0 ? medians_.Get(id, 0) : untimed,
-          .shortest = total.shortest,
-          .longest = total.longest,
-          .percent = 100 * static_cast<double>(sum) / static_cast<double>(whole),
-          .coverage = CoverageOf(total),
-      });
-    }
-    const auto order = [](const KernelTimes& kernel) {
-      return std::pair(std::isnan(kernel.total) ? 0 : -kernel.total, std::string_view(kernel.name));
-    };
-    std::ranges::sort(kernels, {}, order);
-    return kernels;
-  }
-
- private:
-  struct Total {
-    int64_t count = 0;
-    int64_t timed = 0;
-    int64_t ranks = 0;
-    bool timing_lost = false;
-    long double plain = 0;
-    long double weighted = 0;
-    double shortest = kNullDouble;
-    double longest = kNullDouble;
-    // By job and by how many counters the rank has: one with fewer than its job lacks a pass.
-    std::map<std::pair<const JobShards*, size_t>, int64_t> covered;
-  };
-
-  double CoverageOf(const Total& total) const {
-    const auto has_none = [](const auto& job) { return job.second.empty(); };
-    if (std::ranges::all_of(job_counters_, has_none)) return kNullDouble;
-    int64_t covered = 0;
-    for (const auto& [place, launches] : total.covered) {
-      const auto& [job, counters] = place;
-      if (counters > 0 && counters == job_counters_.at(job).size()) covered += launches;
-    }
-    return 100 * static_cast<double>(covered) / static_cast<double>(total.count);
-  }
-
-  StringPool names_;
-  std::vector<Total> totals_;
-  std::map<const JobShards*, std::set<std::string>> job_counters_;
-  ExactQuantiles medians_;
-};
-
-}  // namespace
+  return 100 * static_cast<double>(covered) / static_cast<double>(total.count);
+}
 
 absl::StatusOr<TopKernels> FindTopKernels(const Workload& workload,
                                           const TopKernelsOptions& options,
                                           Diagnostics& diagnostics) {
-  struct Part {
-    const JobShards* job;
-    Rank::Timing timing;
-    std::vector<RankKernel> kernels;
-    std::vector<std::string> counters;
-    MergeStep also;
-  };
-  const auto reduce = [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Part> {
-    Part part = {&job, rank.timing, KernelsOfRank(rank, options.keeps)};
-    for (size_t i = 0; i < rank.counters.size(); ++i) part.counters.push_back(rank.counters[i]);
-    if (options.also) {
-      ASSIGN_OR_RETURN(part.also, options.also(job, rank));
-    }
-    return part;
-  };
-  TopKernels top;
-  KernelTotals totals(options.median_budget);
-  RETURN_IF_ERROR(ScanRanks<Part>(workload, &diagnostics, reduce, [&](const Part& part) {
-    totals.AddRank(*part.job, part.counters, part.kernels);
-    top.timed_under_counters |= part.timing == Rank::Timing::kUnderCounters;
-    return part.also ? part.also() : absl::OkStatus();
-  }));
-  while (totals.NeedsAnotherPass()) {
-    RETURN_IF_ERROR(ScanRanks<std::vector<RankKernel>>(
-        workload, nullptr,
-        [&](const JobShards&, const Rank& rank) { return KernelsOfRank(rank, options.keeps); },
-        [&](const std::vector<RankKernel>& kernels) {
-          totals.AddDurations(kernels);
-          return absl::OkStatus();
-        }));
-  }
-  top.kernels = totals.Finish();
-  for (const KernelTimes& kernel : top.kernels) top.launches += kernel.count;
-  return top;
+  KernelTotals totals(options);
+  RETURN_IF_ERROR(SpreadScan(workload, &diagnostics, KernelScan{options.filter},
+                             [&](const ScanPiece& piece, const RankKernels& rank) {
+                               totals.Add(*piece.job, rank);
+                               return absl::OkStatus();
+                             }));
+  return std::move(totals).Finish(workload);
 }
 
 }  // namespace purlin

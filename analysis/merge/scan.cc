@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "analysis/merge/rank_census.h"
-#include "base/parallel.h"
+#include "analysis/merge/scan_piece.h"
 #include "base/strings.h"
 #include "shard/rank_coverage.h"
 
@@ -50,40 +49,10 @@ std::vector<std::string> Diagnostics::Warnings() const {
 
 absl::Status ScanRankSteps(const Workload& workload, Diagnostics* diagnostics,
                            const ReduceRank& reduce) {
-  struct Reduced {
-    MergeStep merge;
-    Skips skips;
-    int world_size;
-    int64_t launches;
-    bool timed;
+  const auto reduce_piece = [&](const ScanPiece& piece, JoinedRanks ranks) {
+    return reduce(*piece.job, ranks.front());
   };
-  std::vector<std::pair<const JobShards*, const RankShards*>> places;
-  for (const JobShards& job : workload.jobs) {
-    for (const RankShards& rank : job.ranks) places.emplace_back(&job, &rank);
-  }
-  if (workload.progress != nullptr) workload.progress->Begin("Analysing", std::ssize(places));
-  if (diagnostics != nullptr) {
-    for (const std::string& warning : workload.warnings) diagnostics->AddWarning(warning);
-  }
-
-  RankCensus census;
-  return ParallelMap<Reduced>(
-      places.size(),
-      [&](size_t i) -> absl::StatusOr<Reduced> {
-        ASSIGN_OR_RETURN(Rank rank, Rank::Join(*places[i].second));
-        ASSIGN_OR_RETURN(MergeStep merge, reduce(*places[i].first, rank));
-        return Reduced{std::move(merge), std::move(rank.skips), rank.world_size,
-                       std::ssize(rank.launches), rank.timing != Rank::Timing::kNone};
-      },
-      [&](size_t i, const Reduced& reduced) -> absl::Status {
-        if (workload.progress != nullptr) workload.progress->Advance(1);
-        const auto& [job, rank] = places[i];
-        if (diagnostics == nullptr) return reduced.merge();
-        for (const pb::Skip& skip : reduced.skips) diagnostics->Add(*job, skip);
-        census.Add(rank->rank, reduced.world_size, reduced.launches, reduced.timed);
-        if (rank == &job->ranks.back()) std::exchange(census, {}).Warn(*job, *diagnostics);
-        return reduced.merge();
-      });
+  return ScanEachPiece(ScanPieces::OfEachRank(workload), diagnostics, {.reduce = reduce_piece});
 }
 
 absl::Status ForEachRank(

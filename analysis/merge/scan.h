@@ -1,5 +1,6 @@
 // Runs an analysis over a workload rank by rank: ranks are joined and reduced on all cores, and the
-// results merged in order, so that memory follows one rank and threads change no digit.
+// results merged in order, so that memory follows one rank and threads change no digit. It runs on
+// one worker; spread_scan.h has the form that a cluster's workers can share.
 //
 //   Diagnostics diagnostics;
 //   RETURN_IF_ERROR(ScanRanks<Totals>(

@@ -40,10 +40,10 @@ std::vector<std::string> ProfiledBlocks(const GpuGroup& group, const MetricCatal
 
 absl::Status ChooseMetrics(const GpuGroup& group, const CounterOptions& options,
                            CounterMetrics& metrics) {
-  ASSIGN_OR_RETURN(
-      metrics.all,
-      LoadMetrics(group.gpu.arch, static_cast<int>(group.gpu.Figure("total_l2_chan")),
-                  {group.counters.begin(), group.counters.end()}, options, metrics.warnings));
+  ASSIGN_OR_RETURN(metrics.all,
+                   LoadMetrics(group.gpu.arch, static_cast<int>(group.gpu.Figure("total_l2_chan")),
+                               {group.counters.all().begin(), group.counters.all().end()}, options,
+                               metrics.warnings));
   std::vector<std::string> selectors = options.blocks;
   if (!options.explain.empty()) {
     ASSIGN_OR_RETURN(selectors, ExplainedIds(metrics, options.explain));
@@ -129,7 +129,8 @@ absl::StatusOr<std::shared_ptr<CounterMetrics>> MeasureCounterMetrics(
   GroupLaunches launches(group, choice);
   metrics.gpu = group.gpu;
   metrics.kernels = launches.kernels();
-  for (const auto& [job, shards] : group.ranks) metrics.ranks.push_back({job->name, shards->rank});
+  for (const PlacedRank& rank : group.ranks)
+    metrics.ranks.push_back({rank.job->name, rank.shards->rank});
   RETURN_IF_ERROR(ChooseMetrics(group, options, metrics));
   std::ranges::copy(group.gpu.warnings, std::back_inserter(metrics.warnings));
 

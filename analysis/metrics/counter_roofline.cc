@@ -52,21 +52,16 @@ absl::StatusOr<std::vector<BlockPoint>> EvaluateDispatches(GroupLaunches& launch
       }));
   std::vector<BlockPoint> points;
   std::vector<int32_t> groups;
+  LaunchNumbering::Singled singled;
   for (const auto& [place, point] : longest) {
     groups.push_back(static_cast<int32_t>(points.size()));
     points.push_back(point);
+    const PlacedRank& rank = launches.group().ranks[std::get<1>(place)];
+    singled[{rank.job->name, rank.shards->rank}][std::get<2>(place)] = groups.back();
   }
   values = MetricValues(FormulaQuery::Grouping::kShapes, groups);
   values.Want(block);
-  RETURN_IF_ERROR(launches.Evaluate({&values}, [&](size_t index, const Rank& rank) {
-    std::vector<int32_t> shapes(rank.launches.size(), kLeftOut);
-    int32_t number = 0;
-    for (const auto& [place, point] : longest) {
-      if (std::get<1>(place) == index) shapes[std::get<2>(place)] = number;
-      ++number;
-    }
-    return shapes;
-  }));
+  RETURN_IF_ERROR(launches.EvaluateSingled({&values}, std::move(singled)));
   return points;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/merge/counter_block.h"
+#include "analysis/merge/spread_scan.h"
 
 namespace purlin {
 namespace {
@@ -15,6 +16,7 @@ struct RatioSums {
     numerator += over;
     denominator += under;
   }
+  void Merge(const RatioSums& other) { Add(other.numerator, other.denominator); }
   double Value() const { return denominator > 0 ? numerator / denominator : kNullDouble; }
 
   double numerator = 0;
@@ -22,6 +24,13 @@ struct RatioSums {
 };
 
 struct WaveSums {
+  void Merge(const WaveSums& other) {
+    waves.Merge(other.waves);
+    life.Merge(other.life);
+    occupancy.Merge(other.occupancy);
+    for (const auto& [bin, count] : other.waves_by_life) waves_by_life[bin] += count;
+  }
+
   RatioSums waves;      // over launches
   RatioSums life;       // cycles over waves
   RatioSums occupancy;  // cycles of waves over those of launches
@@ -45,6 +54,13 @@ struct BalanceSums {
     busiest.Add(most->second, total / engines);
     idle.Add(unused, engines);
     if (as_busy == 1) ++times_busiest[most->first];
+  }
+
+  void Merge(const BalanceSums& other) {
+    launches += other.launches;
+    busiest.Merge(other.busiest);
+    idle.Merge(other.idle);
+    for (const auto& [place, times] : other.times_busiest) times_busiest[place] += times;
   }
 
   int64_t launches = 0;
@@ -105,18 +121,95 @@ ValuesByPlace SumByPlace(const CounterInstances* counter, WaveLevel level, doubl
   return sums;
 }
 
+std::vector<WaveLoad> LoadsOf(const std::map<HardwarePlace, WaveSums>& places) {
+  std::vector<WaveLoad> loads;
+  loads.reserve(places.size());
+  for (const auto& [place, sums] : places) {
+    loads.push_back(
+        {place, sums.waves.Value(), sums.life.Value(), sums.occupancy.Value(), sums.waves_by_life});
+  }
+  return loads;
+}
+
+// Adds each value of `more` to its namesake in `all`.
+template <typename Key, typename Sums>
+void MergeByKey(const std::map<Key, Sums>& more, std::map<Key, Sums>& all) {
+  for (const auto& [key, sums] : more) all[key].Merge(sums);
+}
+
+struct KernelBalanceSums {
+  void Merge(const KernelBalanceSums& other) {
+    by_time.Merge(other.by_time);
+    by_waves.Merge(other.by_waves);
+  }
+
+  BalanceSums by_time;
+  BalanceSums by_waves;
+};
+
+struct EngineSums {
+  void Merge(const EngineSums& other) {
+    chosen_launches += other.chosen_launches;
+    measured_launches += other.measured_launches;
+    MergeByKey(other.engines, engines);
+    MergeByKey(other.processors, processors);
+    MergeByKey(other.kernels, kernels);
+    for (const auto& [counter, places] : other.instances) MergeByKey(places, instances[counter]);
+  }
+
+  EngineBalance Finish() const {
+    EngineBalance result;
+    result.chosen_launches = chosen_launches;
+    result.measured_launches = measured_launches;
+    result.engines = LoadsOf(engines);
+    result.processors = LoadsOf(processors);
+    for (const auto& [kernel, both] : kernels) {
+      const bool by_time = both.by_time.launches > 0;
+      const BalanceSums& sums = by_time ? both.by_time : both.by_waves;
+      if (sums.launches == 0) continue;
+      KernelBalance& balance = result.kernels.emplace_back(KernelBalance{
+          kernel, sums.launches, by_time, sums.busiest.Value(), 100 * sums.idle.Value()});
+      for (const auto& [place, times] : sums.times_busiest) {
+        if (2 * times > sums.launches) balance.busiest = place;
+      }
+    }
+    for (const auto& [counter, places] : instances) {
+      for (const auto& [place, sums] : places) {
+        result.instances.push_back(
+            {counter, place, static_cast<int64_t>(sums.denominator), sums.Value()});
+      }
+    }
+    return result;
+  }
+
+  int64_t chosen_launches = 0;
+  int64_t measured_launches = 0;
+  std::map<HardwarePlace, WaveSums> engines;
+  std::map<HardwarePlace, WaveSums> processors;
+  std::map<size_t, KernelBalanceSums> kernels;
+  std::map<std::string, std::map<HardwarePlace, RatioSums>> instances;
+};
+
+struct EngineScan {
+  static constexpr std::string_view kName = "engines";
+  using Part = EngineSums;
+
+  absl::StatusOr<Part> Reduce(const ScanPiece& piece, JoinedRanks ranks) const;
+
+  LaunchNumbering numbering;
+  std::vector<int32_t> kernel_of_shape;
+  bool with_instances = false;
+  double xcds = 1;
+  double cycles_per_count = 1;
+};
+
 class EngineFolder {
  public:
-  EngineFolder(const GroupLaunches& launches, bool with_instances)
-      : launches_(launches),
-        with_instances_(with_instances),
-        // CDNA counts the time of waves in units of four cycles.
-        cycles_per_count_(launches.group().gpu.arch.starts_with("gfx9") ? 4 : 1) {}
+  EngineFolder(const EngineScan& scan, EngineSums& sums) : scan_(scan), sums_(sums) {}
 
   absl::Status AddRank(const Rank& rank, const std::vector<int32_t>& shapes) {
-    result_.chosen_launches += std::ssize(shapes) - std::ranges::count(shapes, kLeftOut);
-    const double xcds = std::max(launches_.group().gpu.Figure("num_xcd"), 1.0);
-    ASSIGN_OR_RETURN(const std::vector<double> cycles, CyclesOfLaunches(rank, xcds));
+    sums_.chosen_launches += std::ssize(shapes) - std::ranges::count(shapes, kLeftOut);
+    ASSIGN_OR_RETURN(const std::vector<double> cycles, CyclesOfLaunches(rank, scan_.xcds));
     std::vector<bool> measured(shapes.size());
     for (uint32_t index = 0; index < rank.passes.size(); ++index) {
       const CounterPass& pass = rank.passes[index];
@@ -129,34 +222,12 @@ class EngineFolder {
         if (row >= launch_of_row.size() || launch_of_row[row] == kNoRow) return;
         const auto i = static_cast<size_t>(launch_of_row[row]);
         const LaunchInPass launch = {rank, index, i, cycles[i], counters};
-        if (AddLaunch(launch, launches_.KernelOfShape(shapes[i]))) measured[i] = true;
+        if (AddLaunch(launch, scan_.kernel_of_shape[shapes[i]])) measured[i] = true;
       };
       RETURN_IF_ERROR(ForEachLaunchWithInstances(*rank.shards[pass.shard].shard, add));
     }
-    result_.measured_launches += std::ranges::count(measured, true);
+    sums_.measured_launches += std::ranges::count(measured, true);
     return absl::OkStatus();
-  }
-
-  EngineBalance Finish() && {
-    result_.engines = LoadsOf(engines_);
-    result_.processors = LoadsOf(processors_);
-    for (const auto& [kernel, both] : kernels_) {
-      const bool by_time = both.by_time.launches > 0;
-      const BalanceSums& sums = by_time ? both.by_time : both.by_waves;
-      if (sums.launches == 0) continue;
-      KernelBalance& balance = result_.kernels.emplace_back(KernelBalance{
-          kernel, sums.launches, by_time, sums.busiest.Value(), 100 * sums.idle.Value()});
-      for (const auto& [place, times] : sums.times_busiest) {
-        if (2 * times > sums.launches) balance.busiest = place;
-      }
-    }
-    for (const auto& [counter, places] : instances_) {
-      for (const auto& [place, sums] : places) {
-        result_.instances.push_back(
-            {counter, place, static_cast<int64_t>(sums.denominator), sums.Value()});
-      }
-    }
-    return std::move(result_);
   }
 
  private:
@@ -164,16 +235,11 @@ class EngineFolder {
   static constexpr std::string_view kWaveCycles = "SQ_WAVE_CYCLES";
   static constexpr std::string_view kResidentCycles = "SQ_LEVEL_WAVES_ACCUM";
 
-  struct KernelSums {
-    BalanceSums by_time;
-    BalanceSums by_waves;
-  };
-
   // Whether it had any of the waves' counters.
   bool AddLaunch(const LaunchInPass& launch, size_t kernel) {
     for (const CounterInstances& counter : launch.counters) {
-      if (!with_instances_ || !launch.Supplies(counter.counter)) continue;
-      auto& places = instances_[std::string(counter.counter)];
+      if (!scan_.with_instances || !launch.Supplies(counter.counter)) continue;
+      auto& places = sums_.instances[std::string(counter.counter)];
       for (size_t i = 0; i < counter.values.size(); ++i) {
         places[counter.layout.PlaceOf(i)].Add(counter.values[i], 1);
       }
@@ -181,9 +247,9 @@ class EngineFolder {
     if (!launch.Find(kWaves) && !launch.Find(kWaveCycles) && !launch.Find(kResidentCycles)) {
       return false;
     }
-    AddWaves(launch, WaveLevel::kEngine, engines_);
-    AddWaves(launch, WaveLevel::kProcessor, processors_);
-    KernelSums& sums = kernels_[kernel];
+    AddWaves(launch, WaveLevel::kEngine, sums_.engines);
+    AddWaves(launch, WaveLevel::kProcessor, sums_.processors);
+    KernelBalanceSums& sums = sums_.kernels[kernel];
     if (launch.Supplies(kWaves))
       sums.by_waves.Add(SumByPlace(launch.Find(kWaves), WaveLevel::kEngine));
     if (launch.Supplies(kWaveCycles)) {
@@ -200,7 +266,7 @@ class EngineFolder {
     }
     ValuesByPlace resident;
     if (launch.Supplies(kWaveCycles)) {
-      resident = SumByPlace(launch.Find(kWaveCycles), level, cycles_per_count_);
+      resident = SumByPlace(launch.Find(kWaveCycles), level, scan_.cycles_per_count);
     }
     for (const auto& [place, cycles] : resident) {
       const auto count = waves.find(place);
@@ -218,36 +284,36 @@ class EngineFolder {
     }
   }
 
-  static std::vector<WaveLoad> LoadsOf(const std::map<HardwarePlace, WaveSums>& places) {
-    std::vector<WaveLoad> loads;
-    loads.reserve(places.size());
-    for (const auto& [place, sums] : places) {
-      loads.push_back({place, sums.waves.Value(), sums.life.Value(), sums.occupancy.Value(),
-                       sums.waves_by_life});
-    }
-    return loads;
-  }
-
-  const GroupLaunches& launches_;
-  bool with_instances_;
-  double cycles_per_count_;
-  EngineBalance result_;
-  std::map<HardwarePlace, WaveSums> engines_;
-  std::map<HardwarePlace, WaveSums> processors_;
-  std::map<size_t, KernelSums> kernels_;
-  std::map<std::string, std::map<HardwarePlace, RatioSums>> instances_;
+  const EngineScan& scan_;
+  EngineSums& sums_;
 };
+
+absl::StatusOr<EngineSums> EngineScan::Reduce(const ScanPiece& piece, JoinedRanks ranks) const {
+  EngineSums sums;
+  EngineFolder folder(*this, sums);
+  for (const Rank& rank : ranks)
+    RETURN_IF_ERROR(folder.AddRank(rank, numbering.Of(*piece.job, rank)));
+  return sums;
+}
 
 }  // namespace
 
 absl::StatusOr<EngineBalance> MeasureEngineBalance(GroupLaunches& launches, bool with_instances) {
   if (!launches.group().has_instances) return EngineBalance();
-  EngineFolder folder(launches, with_instances);
-  RETURN_IF_ERROR(
-      launches.ForEachRank([&](size_t, const Rank& rank, const std::vector<int32_t>& shapes) {
-        return folder.AddRank(rank, shapes);
-      }));
-  return std::move(folder).Finish();
+  const GpuProfile& gpu = launches.group().gpu;
+  const EngineScan scan = {.numbering = launches.source().numbering,
+                           .kernel_of_shape = launches.kernel_of_shape(),
+                           .with_instances = with_instances,
+                           .xcds = std::max(gpu.Figure("num_xcd"), 1.0),
+                           // CDNA counts the time of waves in units of four cycles.
+                           .cycles_per_count = gpu.arch.starts_with("gfx9") ? 4.0 : 1.0};
+  EngineSums all;
+  const auto merge = [&](const ScanPiece&, const EngineSums& part) {
+    all.Merge(part);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(SpreadScan(launches.source().pieces, nullptr, scan, merge));
+  return all.Finish();
 }
 
 }  // namespace purlin

@@ -1,6 +1,6 @@
-// Evaluates metric formulas over the launches of a job. The caller serves columns, and the
-// evaluator does the rest: shared subexpressions, threads, and the further passes that nested
-// reducers, exact quantiles and unevenly measured counters need.
+// Evaluates metric formulas over the launches of a job. The caller chooses the launches, and the
+// evaluator does the rest: shared subexpressions, threads, workers, and the further passes that
+// nested reducers, exact quantiles and unevenly measured counters need.
 //
 //   FormulaQuery query{.formulas = {&*cell.formula}, .variables = {{"cu_per_gpu", 304}}};
 //   absl::StatusOr<std::vector<QueryResult>> results = EvaluateFormulas(source, {query});
@@ -9,7 +9,7 @@
 // A formula is evaluated on the launches that have all its counters. Within a shape (a kernel with
 // its launch sizes) those launches stand for the rest. Where no launch of a shape has them all, the
 // shape's job-wide mean of each counter is used, and extremes, deviations and quantiles are null.
-// Threads and vector width never change a digit.
+// Threads, workers and vector width never change a digit.
 
 #pragma once
 
@@ -30,7 +30,7 @@
 
 namespace purlin {
 
-// The selected launches of one rank, in row groups of up to about 2,048. Several threads call it
+// The selected launches of a few ranks, in row groups of up to about 2,048. Several threads call it
 // at once.
 class LaunchValues {
  public:
@@ -42,7 +42,7 @@ class LaunchValues {
   // shapes densely from 0. The span must last as long as this object.
   virtual std::span<const uint32_t> Shapes(size_t row_group) const = 0;
 
-  // A handle for a counter or one of kLaunchColumns, or -1 if this rank lacks it. The evaluator
+  // A handle for a counter or one of kLaunchColumns, or -1 if these ranks lack it. The evaluator
   // itself tries OtherSpelling.
   virtual int Find(const std::string& name) const = 0;
 
@@ -53,13 +53,7 @@ class LaunchValues {
   virtual double Weight() const { return 1; }
 };
 
-// Ranks are opened in order, one at a time, once for each pass. One pass is the rule, and a single
-// rank is opened once whatever the passes.
-struct LaunchSource {
-  size_t ranks = 0;
-  std::function<absl::StatusOr<std::shared_ptr<const LaunchValues>>(size_t rank)> open;
-};
-
+struct LaunchSource;  // launch_source.h
 struct GroupResult;
 
 struct FormulaQuery {

@@ -49,12 +49,12 @@ class MeanRows : public LaunchValues {
 
 }  // namespace
 
-FormulaBatch::FormulaBatch(const FormulaQuery& query, std::vector<size_t> formulas, size_t groups,
-                           size_t quantile_values)
+FormulaBatch::FormulaBatch(const FormulaQuery& query, std::vector<size_t> formulas,
+                           ShapeGroups groups, QuantileBudget quantiles)
     : query_(query),
       formulas_(std::move(formulas)),
-      groups_(groups),
-      quantile_values_(quantile_values) {
+      groups_(std::move(groups)),
+      quantiles_(quantiles) {
   for (const size_t formula : formulas_) {
     std::vector<std::string> columns = RequiredColumns(*query.formulas[formula]);
     const size_t set = std::ranges::find(sets_, columns, &ColumnSet::columns) - sets_.begin();
@@ -62,11 +62,6 @@ FormulaBatch::FormulaBatch(const FormulaQuery& query, std::vector<size_t> formul
     set_of_formula_.push_back(set);
   }
   StartFormulas();
-}
-
-int64_t FormulaBatch::GroupOf(uint32_t shape) const {
-  if (query_.grouping != FormulaQuery::Grouping::kShapes) return 0;
-  return shape < query_.group_of_shape.size() ? query_.group_of_shape[shape] : -1;
 }
 
 void FormulaBatch::StartFormulas() {
@@ -82,8 +77,7 @@ void FormulaBatch::StartFormulas() {
     compiled_.push_back(
         CompileFormula(*query_.formulas[formulas_[i]], query_.variables, mask, graph));
   }
-  const auto group_of = [this](uint32_t shape) { return GroupOf(shape); };
-  run_.emplace(std::move(graph), GraphRun::Options{group_of, groups_, quantile_values_});
+  run_.emplace(std::move(graph), GraphRun::Options{groups_, quantiles_});
 }
 
 void FormulaBatch::StartSurvey() {
@@ -96,8 +90,8 @@ void FormulaBatch::StartSurvey() {
     ColumnSet& set = sets_[set_of_formula_[i]];
     set.survey_node = graph.Reduce(FormulaOp::kSum, graph.ZeroIfMeasured(set.columns));
   }
-  const auto group_of = [this](uint32_t shape) { return GroupOf(shape) < 0 ? -1 : int64_t{shape}; };
-  run_.emplace(std::move(graph), GraphRun::Options{group_of});
+  const ShapeGroups apart = {.numbers = groups_.numbers, .count = 0, .each_shape_apart = true};
+  run_.emplace(std::move(graph), GraphRun::Options{apart});
 }
 
 void FormulaBatch::FinishSurvey() {
@@ -113,12 +107,12 @@ void FormulaBatch::FinishSurvey() {
 
 void FormulaBatch::SurveySet(size_t index) {
   ColumnSet& set = sets_[index];
-  set.coverage.resize(groups_);
+  set.coverage.resize(groups_.count);
   for (uint32_t shape = 0; shape < shapes_; ++shape) {
     const Reduction& all = run_->reduction(all_launches_node_, shape);
     const Reduction& complete = run_->reduction(set.survey_node, shape);
     if (all.count() == 0) continue;
-    Coverage& coverage = set.coverage[GroupOf(shape)];
+    Coverage& coverage = set.coverage[groups_.Of(shape)];
     const auto has_mean = [&](const std::string& name) { return !std::isnan(means_[name][shape]); };
     set.masked |= complete.count() < all.count();
     coverage.launches += complete.count();
@@ -132,23 +126,15 @@ void FormulaBatch::SurveySet(size_t index) {
   }
 }
 
-bool FormulaBatch::wants_launches() const {
-  return !done() && (stage_ != Stage::kEven || !run_->uneven());
-}
-
-absl::Status FormulaBatch::Scan(const LaunchValues& launches) {
-  return wants_launches() ? run_->Scan(launches, launch_weights_) : absl::OkStatus();
-}
-
 absl::Status FormulaBatch::EndPass(std::span<GroupResult> groups) {
   if (done()) return absl::OkStatus();
-  if (!wants_launches()) {
+  if (stage_ == Stage::kEven && run_->uneven()) {
     stage_ = Stage::kSurvey;
     StartSurvey();
     return absl::OkStatus();
   }
   if (stage_ == Stage::kMasked) {
-    RETURN_IF_ERROR(run_->ScanStandIns(MeanRows(means_, shapes_), mean_weights_));
+    RETURN_IF_ERROR(run_->AddStandIns(MeanRows(means_, shapes_), mean_weights_));
   }
   run_->EndPass();
   if (stage_ == Stage::kSurvey) {
@@ -168,7 +154,7 @@ absl::Status FormulaBatch::EndPass(std::span<GroupResult> groups) {
 }
 
 void FormulaBatch::Deliver(std::span<GroupResult> groups) {
-  for (size_t group = 0; group < groups_; ++group) launches_.push_back(run_->launches(group));
+  for (size_t group = 0; group < groups_.count; ++group) launches_.push_back(run_->launches(group));
   if (stage_ == Stage::kEven) {
     for (ColumnSet& set : sets_) {
       const bool measured = std::ranges::all_of(
@@ -176,7 +162,7 @@ void FormulaBatch::Deliver(std::span<GroupResult> groups) {
       for (const int64_t launches : launches_) set.coverage.push_back({measured ? launches : 0});
     }
   }
-  for (size_t group = 0; group < groups_; ++group) {
+  for (size_t group = 0; group < groups_.count; ++group) {
     for (size_t i = 0; i < formulas_.size(); ++i) DeliverFormula(i, group, groups[group]);
   }
 }

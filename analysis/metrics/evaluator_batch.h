@@ -20,14 +20,14 @@ namespace purlin {
 class FormulaBatch {
  public:
   // `formulas` are indices into the query, which must outlive the batch.
-  FormulaBatch(const FormulaQuery& query, std::vector<size_t> formulas, size_t groups,
-               size_t quantile_values);
+  FormulaBatch(const FormulaQuery& query, std::vector<size_t> formulas, ShapeGroups groups,
+               QuantileBudget quantiles);
   FormulaBatch(const FormulaBatch&) = delete;
 
   bool done() const { return stage_ == Stage::kDone; }
-  // False once the rest of this pass is of no use.
-  bool wants_launches() const;
-  absl::Status Scan(const LaunchValues& launches);
+  // As in GraphRun.
+  GraphPass NextPass() const { return run_->NextPass(launch_weights_); }
+  void Add(PassTotals totals) { run_->Add(std::move(totals)); }
   // After the last pass, fills in this batch's formulas in each of `groups`.
   absl::Status EndPass(std::span<GroupResult> groups);
 
@@ -49,7 +49,6 @@ class FormulaBatch {
     std::vector<Coverage> coverage;  // by group
   };
 
-  int64_t GroupOf(uint32_t shape) const;
   void StartFormulas();
   void StartSurvey();
   void FinishSurvey();
@@ -59,8 +58,8 @@ class FormulaBatch {
 
   const FormulaQuery& query_;
   const std::vector<size_t> formulas_;
-  const size_t groups_;
-  const size_t quantile_values_;
+  const ShapeGroups groups_;
+  const QuantileBudget quantiles_;
   std::vector<ColumnSet> sets_;
   std::vector<size_t> set_of_formula_;
 

@@ -153,18 +153,40 @@ void Reduction::Add(FormulaOp reducer, std::span<const double> values, double we
   }
 }
 
-// Chan's update, which does not lose digits when the spread is small beside the mean.
 void Reduction::AddToDeviation(std::span<const double> values) {
   const Total total = TotalOf(values);
   if (total.count == 0) return;
-  const auto added = static_cast<double>(total.count);
+  const double mean = total.sum / static_cast<double>(total.count);
+  const double squares =
+      SumMeasured(values, [&](auto value) { return (value - mean) * (value - mean); });
+  MergeDeviation(mean, squares, static_cast<int64_t>(total.count));
+}
+
+// Chan's update, which does not lose digits when the spread is small beside the mean.
+void Reduction::MergeDeviation(double mean, double squares, int64_t count) {
+  const auto added = static_cast<double>(count);
   const auto before = static_cast<double>(count_);
-  const double mean = total.sum / added;
   const double shift = mean - value_;
-  squares_ += SumMeasured(values, [&](auto value) { return (value - mean) * (value - mean); }) +
-              shift * shift * (before * added / (before + added));
+  squares_ += squares + shift * shift * (before * added / (before + added));
   value_ += shift * (added / (before + added));
-  count_ += static_cast<int64_t>(total.count);
+  count_ += count;
+}
+
+void Reduction::Merge(FormulaOp reducer, const Reduction& other) {
+  if (other.count_ == 0) return;
+  if (count_ == 0) {
+    *this = other;
+  } else if (reducer == FormulaOp::kMin) {
+    value_ = std::min(value_, other.value_);
+  } else if (reducer == FormulaOp::kMax) {
+    value_ = std::max(value_, other.value_);
+  } else if (reducer == FormulaOp::kStdDev) {
+    MergeDeviation(other.value_, other.squares_, other.count_);
+  } else {
+    value_ += other.value_;
+    weighted_count_ += other.weighted_count_;
+    count_ += other.count_;
+  }
 }
 
 double Reduction::Result(FormulaOp reducer) const {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "base/members.h"
 #include "gpu/metrics/formula.h"
 
 namespace purlin {
@@ -21,6 +22,7 @@ class Reduction {
  public:
   // `weight` scales sums and means only.
   void Add(FormulaOp reducer, std::span<const double> values, double weight);
+  void Merge(FormulaOp reducer, const Reduction& other);
   double Result(FormulaOp reducer) const;
 
   // Of the values that a sum or mean has taken.
@@ -29,7 +31,9 @@ class Reduction {
 
  private:
   void AddToDeviation(std::span<const double> values);
+  void MergeDeviation(double mean, double squares, int64_t count);
 
+  PURLIN_MEMBERS(value_, squares_, weighted_count_, count_);
   double value_ = 0;    // the sum, the extreme, or for a deviation the mean
   double squares_ = 0;  // of the distances from the mean
   double weighted_count_ = 0;

@@ -1,44 +1,40 @@
-// One graph run over the launches, pass by pass, on one thread.
+// One graph run over the launches, pass by pass.
 //
 //   while (!run.done()) {
-//     for (each rank, in order) run.Scan(rank, tables);
+//     const GraphPass pass = run.NextPass(tables);
+//     for (each piece of the launches, in order) run.Add(*pass.Gather(piece));
 //     run.EndPass();
 //   }
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
-#include <span>
 #include <vector>
 
-#include "analysis/metrics/evaluator.h"
-#include "analysis/metrics/evaluator_graph.h"
-#include "analysis/metrics/evaluator_kernels.h"
-#include "base/exact_quantiles.h"
-#include "base/status.h"
+#include "analysis/metrics/evaluator_pass.h"
 
 namespace purlin {
 
-// The values of FormulaGraph::ShapeValue, by table and shape.
-using ShapeTables = std::vector<std::vector<double>>;
+struct QuantileBudget {
+  size_t values = 0;      // that each series of quantiles may keep
+  bool too_many = false;  // the launches are known to be more
+};
 
 class GraphRun {
  public:
   struct Options {
-    // A launch's group from its shape, or -1 to leave it out.
-    std::function<int64_t(uint32_t shape)> group_of;
-    size_t groups = 0;           // at least this many
-    size_t quantile_values = 0;  // how many values each series of quantiles may keep
+    ShapeGroups groups;
+    QuantileBudget quantiles;
   };
 
   GraphRun(FormulaGraph graph, Options options);
 
   bool done() const { return round_ > last_round_; }
-  absl::Status Scan(const LaunchValues& launches, const ShapeTables& tables);
-  // The same for rows that stand in for launches: only sums weighted by shape take them.
-  absl::Status ScanStandIns(const LaunchValues& rows, const ShapeTables& tables);
+  GraphPass NextPass(const ShapeTables& tables) const { return PassFor(pending_, tables); }
+  void Add(PassTotals totals);
+  // For rows that stand in for launches: only sums weighted by shape take them.
+  absl::Status AddStandIns(const LaunchValues& rows, const ShapeTables& tables);
   void EndPass();
 
   // Whether some column has been seen both measured and not.
@@ -54,19 +50,14 @@ class GraphRun {
   const Reduction& reduction(int node, size_t group) const { return reductions_[node][group]; }
 
  private:
-  class RowGroupScan;
   struct Series {
     int feeder = -1;  // the one node, of those that share the series, that adds its values
     std::vector<double> fractions;
     std::optional<ExactQuantiles> quantiles;
   };
-  struct Presence {
-    bool some = false;
-    bool gaps = false;
-  };
 
-  absl::Status ScanFor(const std::vector<int>& reducers, const LaunchValues& launches,
-                       const ShapeTables& tables, bool stand_ins);
+  GraphPass PassFor(std::vector<int> reducers, const ShapeTables& tables) const;
+  void AddReductions(const PassTotals& totals);
   void StartRound();
   void ComputeGroupValues();
 
@@ -81,7 +72,7 @@ class GraphRun {
   std::vector<std::vector<Reduction>> reductions_;  // by node and group
   std::vector<std::vector<double>> values_;         // by node and group
   std::vector<int64_t> launches_;                   // by group
-  std::vector<Presence> presence_;                  // by column
+  std::vector<ColumnPresence> presence_;            // by column
 };
 
 }  // namespace purlin

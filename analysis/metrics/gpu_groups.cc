@@ -46,7 +46,7 @@ void CompareFigures(GpuGroup& group, const GpuProfile& other) {
   }
 }
 
-void Absorb(GpuGroup& group, GpuGroup other) {
+void AbsorbFacts(GpuGroup& group, GpuFacts& other) {
   if (!other.gpu.arch.empty()) {
     CompareFigures(group, other.gpu);
     if (!group.gpu.peaks_note.empty() && other.gpu.peaks_note.empty()) {
@@ -54,9 +54,7 @@ void Absorb(GpuGroup& group, GpuGroup other) {
       group.gpu.peaks_note.clear();
     }
   }
-  group.ranks.insert(group.ranks.end(), other.ranks.begin(), other.ranks.end());
   for (auto& [kernel, sizes] : other.shapes) group.shapes[kernel].merge(sizes);
-  group.counters.merge(other.counters);
   if (group.profiled_blocks && other.profiled_blocks) {
     group.profiled_blocks->merge(*other.profiled_blocks);
   } else {
@@ -65,6 +63,12 @@ void Absorb(GpuGroup& group, GpuGroup other) {
   group.has_instances |= other.has_instances;
   group.timed |= other.timed;
   group.timing_lost |= other.timing_lost;
+}
+
+void Absorb(GpuGroup& group, GpuGroup other) {
+  AbsorbFacts(group, other);
+  group.ranks.insert(group.ranks.end(), other.ranks.begin(), other.ranks.end());
+  group.counters.Merge(std::move(other.counters));
 }
 
 void Gather(std::optional<GpuGroup>& group, GpuGroup other) {
@@ -77,46 +81,48 @@ void Gather(std::optional<GpuGroup>& group, GpuGroup other) {
 
 }  // namespace
 
-absl::StatusOr<GpuGroup> GroupOfRank(const JobShards& job, const Rank& rank,
-                                     const std::function<bool(const Launch&)>& keeps,
-                                     std::string_view arch, const SystemFields& corrections) {
-  GpuGroup group;
-  ASSIGN_OR_RETURN(group.gpu, ProfileGpu(rank, arch.empty() ? job.arch : arch, corrections));
-  group.ranks = {{&job, &*std::ranges::lower_bound(job.ranks, rank.number, {}, &RankShards::rank)}};
+absl::StatusOr<GpuFacts> GpuFacts::Of(const Rank& rank, const LaunchFilter& filter,
+                                      std::string_view arch, const SystemFields& corrections) {
+  GpuFacts facts;
+  ASSIGN_OR_RETURN(facts.gpu, ProfileGpu(rank, arch, corrections));
   std::vector<bool> used(rank.shapes.size());
   for (const Launch& launch : rank.launches) {
-    if (!used[launch.shape] && keeps(launch)) {
+    if (!used[launch.shape] && filter.Keeps(launch)) {
       used[launch.shape] = true;
-      group.shapes[rank.KernelOf(launch)].insert(SizesOf(rank.shapes[launch.shape]));
+      facts.shapes[rank.KernelOf(launch)].insert(SizesOf(rank.shapes[launch.shape]));
     }
   }
-  for (size_t i = 0; i < rank.counters.size(); ++i) group.counters.insert(rank.counters[i]);
-  group.profiled_blocks = RecordedBlocksOf(rank);
-  group.has_instances = std::ranges::any_of(rank.passes, [&](const CounterPass& pass) {
+  facts.profiled_blocks = RecordedBlocksOf(rank);
+  facts.has_instances = std::ranges::any_of(rank.passes, [&](const CounterPass& pass) {
     return rank.shards[pass.shard].shard->FindTable(schema::kInstanceValues) != nullptr;
   });
-  group.timed = rank.timing != Rank::Timing::kNone;
-  group.timing_lost = LostItsTiming(rank);
-  return group;
+  facts.timed = rank.timing != Rank::Timing::kNone;
+  facts.timing_lost = LostItsTiming(rank);
+  return facts;
 }
 
-void GpuGroups::Add(GpuGroup rank) {
-  if (rank.ranks.front().job != job_) EndJob();
-  job_ = rank.ranks.front().job;
-  if (rank.gpu.arch.empty()) {
-    Gather(unknown_of_job_, std::move(rank));
-    return;
-  }
-  const size_t index =
-      std::ranges::find(groups_, rank.gpu.ModelKey(),
-                        [](const GpuGroup& known) { return known.gpu.ModelKey(); }) -
-      groups_.begin();
-  groups_of_job_.insert(index);
-  if (index == groups_.size()) {
-    groups_.push_back(std::move(rank));
+void GpuGroups::Add(const PlacedRank& rank, GpuFacts facts,
+                    const std::vector<std::string>& counters) {
+  if (rank.job != job_) EndJob();
+  job_ = rank.job;
+  GpuGroup* group = nullptr;
+  if (facts.gpu.arch.empty()) {
+    group = unknown_of_job_ ? &*unknown_of_job_ : &unknown_of_job_.emplace();
   } else {
-    Absorb(groups_[index], std::move(rank));
+    const size_t index =
+        std::ranges::find(groups_, facts.gpu.ModelKey(),
+                          [](const GpuGroup& known) { return known.gpu.ModelKey(); }) -
+        groups_.begin();
+    groups_of_job_.insert(index);
+    group = index < groups_.size() ? &groups_[index] : &groups_.emplace_back();
   }
+  if (group->ranks.empty()) {
+    static_cast<GpuFacts&>(*group) = std::move(facts);
+  } else {
+    AbsorbFacts(*group, facts);
+  }
+  group->ranks.push_back(rank);
+  group->counters.Add(counters);
 }
 
 void GpuGroups::EndJob() {
@@ -130,10 +136,11 @@ void GpuGroups::EndJob() {
   groups_of_job_.clear();
 }
 
-std::vector<GpuGroup> GpuGroups::Finish() && {
+std::vector<GpuGroup> GpuGroups::Finish(const Workload& workload) && {
   EndJob();
   if (unknown_) groups_.push_back(*std::move(unknown_));
   for (GpuGroup& group : groups_) {
+    group.progress = workload.progress;
     std::ranges::sort(group.ranks, {}, [](const PlacedRank& rank) {
       return std::tuple(rank.job, rank.shards->rank);
     });

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -19,12 +18,13 @@ struct PickedKernel {
 };
 
 struct LaunchChoice {
-  std::function<bool(const Launch&)> keeps;  // --dispatch and --gpu-id
-  std::vector<PickedKernel> kernels;         // by index
-  bool narrowed = false;                     // whether a flag picked the kernels
+  LaunchFilter filter;                // --dispatch and --gpu-id
+  std::vector<PickedKernel> kernels;  // by index
+  bool narrowed = false;              // whether a flag picked the kernels
+  int64_t launches = 0;               // that are kept, of those kernels
 };
 
-// The arguments must outlive it.
+// The group must outlive it.
 class GroupLaunches {
  public:
   GroupLaunches(const GpuGroup& group, const LaunchChoice& choice);
@@ -32,27 +32,28 @@ class GroupLaunches {
   const GpuGroup& group() const { return group_; }
   // The chosen kernels that ran on this model.
   const std::vector<PickedKernel>& kernels() const { return kernels_; }
-  size_t KernelOfShape(int32_t shape) const { return kernel_of_shape_[shape]; }
+  const std::vector<int32_t>& kernel_of_shape() const { return kernel_of_shape_; }
+  const LaunchSource& source() const { return source_; }
   // Values that will have a group for each of those kernels.
   MetricValues ValuesByKernel() const {
     return MetricValues(FormulaQuery::Grouping::kShapes, kernel_of_shape_);
   }
 
-  // Evaluates on the chosen launches, or on those that `number_shapes` picks and numbers.
-  absl::Status Evaluate(const std::vector<MetricValues*>& values, NumberShapes number_shapes = {});
-  // Calls `visit` with each rank's index, the rank, and the shape of each launch or kLeftOut.
+  absl::Status Evaluate(const std::vector<MetricValues*>& values) const;
+  // The same on single launches, each of which is a shape.
+  absl::Status EvaluateSingled(const std::vector<MetricValues*>& values,
+                               LaunchNumbering::Singled launches) const;
+  // Calls `visit` with each rank's index, the rank, and the shape of each launch or kLeftOut. It
+  // runs on this worker alone.
   absl::Status ForEachRank(
-      const std::function<absl::Status(size_t, const Rank&, const std::vector<int32_t>&)>& visit);
+      const std::function<absl::Status(size_t, const Rank&, const std::vector<int32_t>&)>& visit)
+      const;
 
  private:
-  std::vector<int32_t> ShapesOf(const Rank& rank) const;
-
   const GpuGroup& group_;
-  const LaunchChoice& choice_;
   std::vector<PickedKernel> kernels_;
   std::vector<int32_t> kernel_of_shape_;
-  std::map<std::string_view, std::map<LaunchSizes, int32_t>> shape_numbers_;
-  RankCache cache_;
+  LaunchSource source_;
 };
 
 }  // namespace purlin

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "analysis/operators/span_tree.h"
+#include "base/members.h"
 #include "base/string_pool.h"
 
 namespace purlin {
@@ -40,6 +41,7 @@ class RangeTotals {
  private:
   using Pair = std::pair<uint32_t, uint32_t>;
 
+  PURLIN_MEMBERS(tree_, names_, kernels_);
   SpanTree tree_;
   StringPool names_;                                 // of ranges and kernels; 0 is no range
   absl::flat_hash_map<Pair, WeightedTime> kernels_;  // by the names of range and kernel

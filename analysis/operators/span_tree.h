@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "analysis/operators/activity.h"
+#include "base/members.h"
 #include "base/string_pool.h"
 
 namespace purlin {
@@ -70,6 +71,7 @@ class SpanTree {
   uint32_t Child(uint32_t parent, std::string_view name);
   uint32_t AddCall(uint32_t parent, std::string_view name, const HostSpan& span);
 
+  PURLIN_MEMBERS(names_, nodes_, children_);
   StringPool names_;
   std::vector<Node> nodes_ = {Node()};
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> children_;  // by parent and name

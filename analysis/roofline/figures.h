@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "analysis/merge/rank.h"
+#include "base/members.h"
 #include "gpu/roofline_counters.h"
 
 namespace purlin {
@@ -84,6 +85,7 @@ class MeanFigures {
   Figures Get() const;
 
  private:
+  PURLIN_MEMBERS(sums_, weights_);
   std::vector<double> sums_;
   std::vector<double> weights_;
 };

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analysis/roofline/measure.h"
+#include "base/members.h"
 
 namespace purlin {
 
@@ -55,6 +56,7 @@ class KernelSums {
     void Merge(const Sums& other);
   };
 
+  PURLIN_MEMBERS(launches, shapes, timed_, instant_, percent_, lowest_, highest_);
   Sums timed_;
   Sums instant_;  // without a duration, or with one of 0; used only if no launch took any time
   TimeWeightedMean percent_;  // of the curved roof, within one rank

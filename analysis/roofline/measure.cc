@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/merge/spread_scan.h"
 #include "analysis/merge/timeline.h"
 #include "analysis/roofline/kernel_sums.h"
 #include "shard/skip_kinds.h"
@@ -13,7 +14,6 @@ namespace purlin {
 namespace {
 
 struct RankSums {
-  const JobShards* job = nullptr;
   size_t gpu = 0;
   GpuTotals totals;
   std::vector<std::pair<std::string, KernelSums>> kernels;
@@ -67,8 +67,7 @@ absl::StatusOr<RankSums> SumRank(const JobShards& job, const Rank& rank, const R
                                  const RooflinePlan::Place& place) {
   const CounterRecipe& recipe = plan.recipes[place.recipe];
   const GpuModel& model = plan.gpus[place.gpu].model;
-  RankSums sums = {.job = &job,
-                   .gpu = place.gpu,
+  RankSums sums = {.gpu = place.gpu,
                    .totals = TimesOf(rank, job.weight),
                    .timed_under_counters = rank.timing == Rank::Timing::kUnderCounters};
   std::vector<KernelSums> kernels(rank.kernels.size());
@@ -107,6 +106,20 @@ absl::StatusOr<RankSums> SumRank(const JobShards& job, const Rank& rank, const R
   }
   return sums;
 }
+
+struct RooflineScan {
+  static constexpr std::string_view kName = "roofline";
+  using Part = RankSums;
+
+  absl::StatusOr<Part> Reduce(const ScanPiece& piece, JoinedRanks ranks) const {
+    const Rank& rank = ranks.front();
+    const RooflinePlan::Place* place = plan.PlaceOf(piece.job_index, rank.number);
+    if (place == nullptr) return RankSums();
+    return SumRank(*piece.job, rank, plan, *place);
+  }
+
+  RooflinePlan plan;
+};
 
 void AddKernel(const KernelRoofline& kernel, GpuTotals& gpu) {
   ++gpu.kernels;
@@ -156,20 +169,16 @@ absl::StatusOr<RooflineMeasurements> MeasureRoofline(const Workload& workload,
   std::map<std::pair<std::string, size_t>, KernelSums> kernels;
   int64_t disagreeing = 0;
   int64_t lacking_other = 0;
-  const auto reduce = [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<RankSums> {
-    const RooflinePlan::Place* place = plan.PlaceOf(IndexOfJob(workload, job), rank.number);
-    if (place == nullptr) return RankSums();
-    return SumRank(job, rank, plan, *place);
-  };
-  RETURN_IF_ERROR(ScanRanks<RankSums>(workload, nullptr, reduce, [&](const RankSums& rank) {
+  const auto merge = [&](const ScanPiece& piece, const RankSums& rank) {
     Merge(rank.totals, result.gpus[rank.gpu]);
     for (const auto& [name, sums] : rank.kernels) kernels[{name, rank.gpu}].Merge(sums);
-    for (const pb::Skip& skip : rank.skips) diagnostics.Add(*rank.job, skip);
+    for (const pb::Skip& skip : rank.skips) diagnostics.Add(*piece.job, skip);
     disagreeing += rank.disagreeing;
     lacking_other += rank.lacking_other;
     result.timed_under_counters |= rank.timed_under_counters;
     return absl::OkStatus();
-  }));
+  };
+  RETURN_IF_ERROR(SpreadScan(workload, nullptr, RooflineScan{plan}, merge));
 
   for (auto& [key, sums] : kernels) {
     const GpuModel& model = plan.gpus[key.second].model;

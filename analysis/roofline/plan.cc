@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/merge/counter_names.h"
+#include "analysis/merge/spread_scan.h"
 #include "analysis/operators/lost_kernel_check.h"
 #include "base/strings.h"
 #include "proto/messages.h"
@@ -108,39 +110,47 @@ void WarnOfRanksWithoutCounters(const RooflineSurvey::Job& job, const std::strin
                                 ranks.size() == 1 ? "rank " : "ranks ", ListRanges(ranks)));
 }
 
+struct SurveyScan {
+  static constexpr std::string_view kName = "roofline survey";
+  struct Part {
+    RooflineSurvey::RankFacts facts;
+    bool has_rocm6_trace = false;
+    bool has_streams = false;
+    std::vector<std::string> counters;
+    Skips lost_kernels;
+  };
+
+  static absl::StatusOr<Part> Reduce(const JobShards& /*job*/, const Rank& rank) {
+    ASSIGN_OR_RETURN(const bool has_registers, TraceHas(rank, schema::kVgprs));
+    ASSIGN_OR_RETURN(const bool has_streams, TraceHas(rank, schema::kStream));
+    Part part = {{rank.number, rank.gpu.gfx(), rank.gpu.product(), rank.gpu.compute_units(),
+                  UnpartitionedDies(rank.gpu), rank.counters.size() > 0 || rank.launches.empty()},
+                 !rank.launches.empty() && !has_registers,
+                 has_streams,
+                 CounterNamesOf(rank)};
+    ASSIGN_OR_RETURN(part.lost_kernels, CheckForLostKernels(rank));
+    return part;
+  }
+};
+
 }  // namespace
 
 absl::StatusOr<RooflineSurvey> RooflineSurvey::Of(const Workload& workload,
                                                   Diagnostics& diagnostics) {
-  struct Part {
-    size_t job;
-    RankFacts facts;
-    bool has_rocm6_trace;
-    bool has_streams;
-    std::vector<std::string> counters;
-    Skips lost_kernels;
-  };
-  const auto reduce = [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Part> {
-    ASSIGN_OR_RETURN(const bool has_registers, TraceHas(rank, schema::kVgprs));
-    ASSIGN_OR_RETURN(const bool has_streams, TraceHas(rank, schema::kStream));
-    Part part = {IndexOfJob(workload, job),
-                 {rank.number, rank.gpu.gfx(), rank.gpu.product(), rank.gpu.compute_units(),
-                  UnpartitionedDies(rank.gpu), rank.counters.size() > 0 || rank.launches.empty()},
-                 !rank.launches.empty() && !has_registers,
-                 has_streams};
-    for (size_t i = 0; i < rank.counters.size(); ++i) part.counters.push_back(rank.counters[i]);
-    ASSIGN_OR_RETURN(part.lost_kernels, CheckForLostKernels(rank));
-    return part;
-  };
   RooflineSurvey survey = {.jobs = std::vector<Job>(workload.jobs.size())};
-  RETURN_IF_ERROR(ScanRanks<Part>(workload, &diagnostics, reduce, [&](Part part) {
-    survey.jobs[part.job].ranks.push_back(std::move(part.facts));
-    survey.jobs[part.job].counters.insert(part.counters.begin(), part.counters.end());
+  std::vector<std::string> last_counters;
+  const auto merge = [&](const ScanPiece& piece, SurveyScan::Part part) {
+    Job& job = survey.jobs[piece.job_index];
+    if (job.ranks.empty() || part.counters != last_counters)
+      job.counters.insert(part.counters.begin(), part.counters.end());
+    last_counters = std::move(part.counters);
+    job.ranks.push_back(std::move(part.facts));
     survey.has_rocm6_trace |= part.has_rocm6_trace;
     survey.has_streams |= part.has_streams;
-    for (const pb::Skip& skip : part.lost_kernels) diagnostics.Add(workload.jobs[part.job], skip);
+    for (const pb::Skip& skip : part.lost_kernels) diagnostics.Add(*piece.job, skip);
     return absl::OkStatus();
-  }));
+  };
+  RETURN_IF_ERROR(SpreadScan(workload, &diagnostics, SurveyScan(), merge));
   return survey;
 }
 

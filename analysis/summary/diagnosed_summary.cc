@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "analysis/merge/scan.h"
+#include "analysis/merge/spread_scan.h"
 #include "analysis/summary/job_joiner.h"
 
 namespace purlin {
@@ -16,6 +16,17 @@ struct JobBeingJoined {
 
   JobJoiner joiner;
   RangeCutter cutter;
+};
+
+struct SummaryScan {
+  static constexpr std::string_view kName = "summary";
+  using Part = FoldedRank;
+
+  absl::StatusOr<Part> Reduce(const JobShards& job, const Rank& rank) const {
+    return FoldedRank::Of(OutlineOf(job), rank, diagnoses);
+  }
+
+  bool diagnoses = false;
 };
 
 // One scan for all jobs, so that a bundle of single ranks uses every core too.
@@ -46,17 +57,11 @@ absl::StatusOr<pb::SourceSummary> SummarizeJobs(const Workload& workload, bool d
     }
     return absl::OkStatus();
   };
-  using Part = std::pair<int, FoldedRank>;
-  RETURN_IF_ERROR(ScanRanks<Part>(
-      workload, nullptr,
-      [&](const JobShards& job, const Rank& rank) -> absl::StatusOr<Part> {
-        ASSIGN_OR_RETURN(FoldedRank folded, FoldedRank::Of(OutlineOf(job), rank, diagnoses));
-        return Part(static_cast<int>(&job - workload.jobs.data()), std::move(folded));
-      },
-      [&](Part part) -> absl::Status {
-        RETURN_IF_ERROR(finish_jobs_before(part.first));
-        return next().cutter.Add(std::move(part.second));
-      }));
+  const auto merge = [&](const ScanPiece& piece, FoldedRank rank) -> absl::Status {
+    RETURN_IF_ERROR(finish_jobs_before(static_cast<int>(piece.job_index)));
+    return next().cutter.Add(std::move(rank));
+  };
+  RETURN_IF_ERROR(SpreadScan(workload, nullptr, SummaryScan{diagnoses}, merge));
   RETURN_IF_ERROR(finish_jobs_before(source.jobs_size()));
   return source;
 }

@@ -14,6 +14,7 @@
 
 #include "analysis/operators/activity.h"
 #include "analysis/operators/span_tree.h"
+#include "base/members.h"
 
 namespace purlin {
 
@@ -37,6 +38,7 @@ class CallStackTotals {
   std::vector<CallStackTime> Finish() &&;
 
  private:
+  PURLIN_MEMBERS(rows_);
   std::map<std::pair<std::string, bool>, CallStackTime> rows_;  // by stack and pass
 };
 

@@ -10,7 +10,6 @@
 // The header of each part of the result explains its method.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -25,8 +24,6 @@
 #include "analysis/trace/shape_efficiency.h"
 
 namespace purlin {
-
-struct RankOperators;
 
 struct TraceOptions {
   ProfileOptions profile;
@@ -67,12 +64,7 @@ struct TraceAnalysis {
   Diagnostics diagnostics;
 };
 
-// Lets another analysis share the reading of each rank. It is called as ReduceRank (scan.h) is.
-using TraceObserver = std::function<absl::StatusOr<MergeStep>(
-    const JobShards&, const Rank&, const Activity&, const RankOperators&)>;
-
 // FailedPrecondition if no kernel has a time.
-absl::StatusOr<TraceAnalysis> AnalyzeTrace(const Workload& workload, const TraceOptions& options,
-                                           const TraceObserver& observer = {});
+absl::StatusOr<TraceAnalysis> AnalyzeTrace(const Workload& workload, const TraceOptions& options);
 
 }  // namespace purlin

@@ -27,6 +27,8 @@ absl::StatusOr<std::string> AdminTokenIn(const std::string& folder) {
   return ReadTokenFile(path);
 }
 
+Tls TlsToPeers(const Tls& own) { return {own.enabled, own.authority}; }
+
 std::vector<ExportedMetric> MetricsOf(const WorkerCounters& counters) {
   const auto value = [](int64_t count) { return static_cast<double>(count); };
   return {
@@ -50,6 +52,9 @@ std::vector<ExportedMetric> MetricsOf(const WorkerCounters& counters) {
       {"purlin_summaries_remade_total",
        "Summaries that this worker has made again from the shards.",
        {{{}, value(counters.summaries_remade)}}},
+      {"purlin_ranks_scanned_for_peers_total",
+       "Ranks that this worker has scanned for the queries of other workers.",
+       {{{}, value(counters.ranks_scanned_for_peers)}}},
       {"purlin_reports_total",
        "Reports asked of this worker, by whether it had them.",
        {{{{"cache", "hit"}}, value(counters.report_hits)},
@@ -92,6 +97,10 @@ absl::Status Server::OpenParts() {
   admission_.emplace(options_.admission);
   options_.worker.build = DigestOfFile("/proc/self/exe").value_or(RandomId());
   fleet_.emplace(*store_.files, options_.worker.build);
+  if (options_.has_worker && options_.store.etcd) {
+    peers_.emplace(options_.admin_token, TlsToPeers(options_.tls));
+    options_.worker.call_peers = std::bind_front(&WorkerPeers::CallEach, &*peers_);
+  }
   if (options_.has_worker) worker_.emplace(store_, options_.worker);
   return absl::OkStatus();
 }
@@ -113,11 +122,22 @@ absl::StatusOr<std::unique_ptr<ServerApi>> Server::Admit(const Credentials& cred
   return OpenSession(Parts(), std::move(caller));
 }
 
+absl::Status Server::ScanForPeer(const Credentials& credentials, ScanCaller& caller) {
+  if (!open_ || draining_) return absl::UnavailableError("the server is starting or stopping");
+  ASSIGN_OR_RETURN(const std::string team, TeamOfPeer(*access_, credentials));
+  return worker_->Scan(team, &*admission_, caller);
+}
+
 std::vector<ExportedMetric> Server::MetricsOfProcess() const {
   std::vector<ExportedMetric> metrics;
   if (worker_) metrics = MetricsOf(worker_->counters());
   std::ranges::move(MetricsOf(fleet_->counts()), std::back_inserter(metrics));
   std::ranges::move(QueueMetrics(*admission_), std::back_inserter(metrics));
+  if (peers_) {
+    metrics.push_back({"purlin_peers",
+                       "Other workers with which this one can share a scan.",
+                       {{{}, static_cast<double>(peers_->size())}}});
+  }
   ExportedMetric full = {"purlin_storage_full",
                          "Whether writes to this storage are refused for lack of space."};
   const auto add = [&](const char* storage, bool is_full) {
@@ -142,14 +162,16 @@ absl::Status Server::Listen() {
   const auto observe = [this](std::string_view call, const absl::Status& status, double seconds) {
     metrics_.Observe(call, status, seconds);
   };
-  ASSIGN_OR_RETURN(
-      rpc_, RpcServer::Start(options_.grpc.ToString(), options_.tls, admit, observe, &*admission_));
+  ScanHandler scan;
+  if (peers_) scan = std::bind_front(&Server::ScanForPeer, this);
+  ASSIGN_OR_RETURN(rpc_, RpcServer::Start(options_.grpc.ToString(), options_.tls, admit, observe,
+                                          &*admission_, scan));
   options_.grpc.port = rpc_->port();
   if (options_.advertised.empty()) options_.advertised = options_.grpc.ToString();
   if (options_.store.etcd && options_.has_gateway) {
-    const Tls to_peers = {options_.tls.enabled, options_.tls.authority};
     pool_.emplace(*store_.catalogue,
-                  WorkerPool::Options{options_.admin_token, to_peers, worker_ ? &*worker_ : nullptr,
+                  WorkerPool::Options{options_.admin_token, TlsToPeers(options_.tls),
+                                      worker_ ? &*worker_ : nullptr,
                                       worker_ ? options_.advertised : "", &store_.files->store()});
   }
   troubles_.emplace(store_, options_.advertised, options_.worker.log);
@@ -184,6 +206,7 @@ absl::Status Server::Listen() {
     listing_.emplace(*store_.catalogue, LiveWorker{options_.advertised, options_.worker.build},
                      &store_.files->store());
   }
+  if (peers_) peers_->Follow(*store_.catalogue, {options_.advertised, options_.worker.build});
   if (options_.has_gateway) indexing_.emplace(kIndexingPause, [this] { RefreshIndex(); });
   return absl::OkStatus();
 }

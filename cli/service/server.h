@@ -14,6 +14,7 @@
 #include "gateway/http/proxy_sign_in.h"
 #include "gateway/http/server.h"
 #include "gateway/metrics.h"
+#include "gateway/worker_peers.h"
 #include "gateway/worker_pool.h"
 #include "proto/rpc/server.h"
 #include "store/troubles.h"
@@ -53,6 +54,7 @@ class Server {
   absl::Status Listen();
   void RefreshIndex();
   absl::StatusOr<std::unique_ptr<ServerApi>> Admit(const Credentials& credentials);
+  absl::Status ScanForPeer(const Credentials& credentials, ScanCaller& caller);
   ServerParts Parts();
   std::vector<ExportedMetric> MetricsOfProcess() const;
 
@@ -63,6 +65,7 @@ class Server {
   Store store_;
   std::optional<Access> access_;
   std::optional<Admission> admission_;
+  std::optional<WorkerPeers> peers_;
   std::optional<WorkerService> worker_;
   std::optional<WorkerPool> pool_;
   std::optional<FleetIndex> fleet_;

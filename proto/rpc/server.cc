@@ -276,7 +276,7 @@ class Running : public RpcServer {
   }
   int port() const override { return port_; }
 
-  bool Listen(const std::string& address, const Tls& tls, Admission* admission) {
+  bool Listen(const std::string& address, const Tls& tls, Admission* admission, ScanHandler scan) {
     static std::once_flag once;
     std::call_once(once, [] {
       grpc::EnableDefaultHealthCheckService(true);
@@ -297,6 +297,7 @@ class Running : public RpcServer {
     builder.experimental().SetInterceptorCreators(std::move(guards));
     // Not "frequently polled", so that the synchronous calls' threads go on doing the I/O.
     streamed_.emplace(builder.AddCompletionQueue(false), admission, observe_);
+    if (scan) builder.RegisterService((peer_ = MakePeerService(std::move(scan))).get());
     server_ = builder.RegisterService(&worker_).RegisterService(&gateway_).BuildAndStart();
     if (server_ != nullptr) ServeQueries();
     return server_ != nullptr;
@@ -323,6 +324,7 @@ class Running : public RpcServer {
   const CallObserver observe_;
   WorkerCalls worker_{calls_};
   GatewayCalls gateway_{calls_};
+  std::unique_ptr<grpc::Service> peer_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
   std::optional<StreamedCalls> streamed_;
@@ -333,9 +335,10 @@ class Running : public RpcServer {
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address,
                                                             const Tls& tls, Admit admit,
                                                             CallObserver observe,
-                                                            Admission* admission) {
+                                                            Admission* admission,
+                                                            ScanHandler scan) {
   auto server = std::make_unique<Running>(std::move(admit), std::move(observe));
-  if (server->Listen(address, tls, admission)) return server;
+  if (server->Listen(address, tls, admission, std::move(scan))) return server;
   return FailedPrecondition(
       "cannot listen for gRPC on %s: the port is in use, or the address is not this machine's",
       address);

@@ -164,6 +164,7 @@ PARSERS = {
         "cn=ops=admin\n\nBasic YWRhOnNlY3JldA==\nada\ncn=ops",
         "*=public:read\nsecret\nBearer eyJh.b.c\nada@example.org",
     ],
+    "encoded_value": [b"\1\1k\1" + struct.pack("d", 0.5) + b"\4\0\1\1\1\1s\2\1\0\2\1"],
     "saved_index": [bytes(5)],
     "kineto_message": [
         struct.pack("N32siiqii", 24, b"req", 3, 2, 41, 700, 1),

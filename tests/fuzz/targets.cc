@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/address.h"
+#include "base/codec.h"
 #include "base/digest.h"
 #include "base/file_descriptor.h"
 #include "base/random_id.h"
@@ -304,6 +305,14 @@ absl::Status FuzzSavedIndex(std::string_view input) {
   return status;
 }
 
+absl::Status FuzzEncodedValue(std::string_view input) {
+  using Choice = std::variant<bool, std::optional<std::string>, std::shared_ptr<const pb::Skip>>;
+  using Value = std::map<std::string, std::pair<std::vector<double>, std::vector<Choice>>>;
+  ASSIGN_OR_RETURN(const Value value, DecodeValue<Value>(input));
+  Require(DecodeValue<Value>(EncodeValue(value)).ok(), "an encoded value cannot be decoded");
+  return absl::OkStatus();
+}
+
 // COMMAND?PARAMETERS, as after /api/v1/. Every source is `workload`.
 absl::Status FuzzRequest(std::string_view input, const Workload& workload) {
   const size_t mark = input.find('?');
@@ -319,6 +328,7 @@ absl::Status FuzzRequest(std::string_view input, const Workload& workload) {
 
 absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder) {
   static const std::map<std::string, FuzzTarget> parsers = {{"formula", FuzzFormula},
+                                                            {"encoded_value", FuzzEncodedValue},
                                                             {"gpu_file", FuzzGpuFile},
                                                             {"kernel_name", FuzzKernelName},
                                                             {"kineto_message", FuzzKinetoMessage},

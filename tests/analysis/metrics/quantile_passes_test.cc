@@ -1,4 +1,5 @@
 // Quantiles past their memory budget take further passes, and must not change by a digit.
+#include <atomic>
 #include <random>
 
 #include "analysis/kernels/top_kernels.h"
@@ -44,21 +45,24 @@ TEST(QuantilePasses, KeepTheValuesOfFormulas) {
                                          *ParseFormula("MEDIAN(X - MEDIAN(X) / 3)")};
   FormulaQuery query;
   for (const Formula& formula : formulas) query.formulas.push_back(&formula);
-  for (const int ranks : {1, 3}) {
-    const Workload workload = RandomJob(ranks);
-    const JobShards& job = workload.jobs[0];
+  for (const int ranks : {1, 5}) {
+    Workload workload = RandomJob(ranks);
+    JobShards& job = workload.jobs[0];
+    std::atomic<int> opened = 0;
+    job.ranks[0].shards[0].open = [&opened, open = job.ranks[0].shards[0].open] {
+      ++opened;
+      return open();
+    };
     std::vector<PlacedRank> placed;
     placed.reserve(job.ranks.size());
-    for (const RankShards& rank : job.ranks) placed.push_back({&job, &rank});
-    RankCache cache(placed);
-    int opened = 0;
-    const auto one_shape = [&](size_t, const Rank& rank) {
-      ++opened;
-      return std::vector<int32_t>(rank.launches.size());
-    };
+    for (const RankShards& rank : job.ranks) placed.push_back({&job, &rank, 3000});
+    LaunchSource source = {.pieces = {PiecesOfRanks(placed)}};
+    ASSERT_OK_AND_ASSIGN(const Rank first, Rank::Join(job.ranks[0]));
+    for (const Shape& shape : first.shapes)
+      source.numbering.shapes[first.kernels[shape.kernel]][SizesOf(shape)] = 0;
     const auto evaluate = [&](const EvaluatorLimits& limits) {
       opened = 0;
-      const auto results = EvaluateFormulas(LaunchSourceOf(cache, one_shape, 0), {query}, limits);
+      const auto results = EvaluateFormulas(source, {query}, limits);
       std::vector<double> values;
       for (const FormulaValue& value : (*results)[0][0].values) values.push_back(value.value);
       return values;
@@ -67,6 +71,8 @@ TEST(QuantilePasses, KeepTheValuesOfFormulas) {
     const int opened_when_roomy = opened;
     EXPECT_EQ(evaluate({.quantile_bytes = 1024, .job_quantile_bytes = 1024}), roomy);
     EXPECT_TRUE(ranks == 1 || opened > opened_when_roomy);
+    source.launches = 3000 * int64_t{ranks};
+    EXPECT_EQ(evaluate({.quantile_bytes = 1024, .job_quantile_bytes = 1024}), roomy);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "analysis/kernels/launch_filter.h"
+#include "analysis/choice/launch_filter.h"
 
 #include "tests/support/testing.h"
 

@@ -1,19 +1,31 @@
-#include "analysis/kernels/launch_filter.h"
+#include "analysis/choice/launch_filter.h"
 
 #include <re2/re2.h>
 
 #include <algorithm>
+
+#include "base/codec.h"
 
 namespace purlin {
 
 absl::StatusOr<LaunchFilter> LaunchFilter::Parse(const std::vector<std::string>& dispatches,
                                                  const std::vector<std::string>& gpus) {
   LaunchFilter filter;
+  filter.parsed_from_ = {dispatches, gpus};
   for (const std::string& text : RejoinIdWords(dispatches))
     RETURN_IF_ERROR(filter.AddDispatches(text));
   for (const std::string& text : RejoinIdWords(gpus)) RETURN_IF_ERROR(filter.AddGpus(text));
   RETURN_IF_ERROR(filter.CheckBounds());
   return filter;
+}
+
+void LaunchFilter::Encode(Encoder& encoder) const { encoder.Put(parsed_from_); }
+
+void LaunchFilter::Decode(Decoder& decoder) {
+  decoder.Get(parsed_from_);
+  absl::StatusOr<LaunchFilter> filter = Parse(parsed_from_.first, parsed_from_.second);
+  if (!filter.ok()) return decoder.Fail();
+  *this = *std::move(filter);
 }
 
 absl::Status LaunchFilter::AddDispatches(const std::string& text) {

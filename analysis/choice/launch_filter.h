@@ -16,6 +16,9 @@ class RE2;
 
 namespace purlin {
 
+class Decoder;
+class Encoder;
+
 class LaunchFilter {
  public:
   // Each is a list as id_list.h describes it. Dispatches may also be a regular expression for the
@@ -30,12 +33,17 @@ class LaunchFilter {
   const std::set<int64_t>& ids() const { return ids_; }
   const std::set<int64_t>& gpus() const { return gpus_; }
 
+  // For base/codec.h.
+  void Encode(Encoder& encoder) const;
+  void Decode(Decoder& decoder);
+
  private:
   absl::Status AddDispatches(const std::string& text);
   absl::Status AddGpus(const std::string& text);
   absl::Status CheckBounds() const;
   bool HasDispatches() const { return !ids_.empty() || !ranges_.empty() || !patterns_.empty(); }
 
+  std::pair<std::vector<std::string>, std::vector<std::string>> parsed_from_;
   std::set<int64_t> ids_;
   std::vector<IdRange> ranges_;
   std::vector<std::shared_ptr<const re2::RE2>> patterns_;
