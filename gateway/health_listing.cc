@@ -37,24 +37,26 @@ std::string RemedyForMissingRanks(const pb::JobRecord& job) {
           : "If they wrote none, look in their logs for a crash.");
 }
 
-absl::Status AddMissingRanks(std::span<const pb::JobRecord> jobs, const ListingContext& listing,
-                             Report& report) {
-  ASSIGN_OR_RETURN(const std::vector<FleetJob> indexed,
-                   listing.parts.fleet.EntriesOf(jobs, listing.jobs, report.warnings));
+void AddMissingRanks(std::vector<pb::JobRecord> jobs, const ListingContext& listing,
+                     Report& report) {
+  std::erase_if(jobs, [](const pb::JobRecord& job) { return MissingRanks(job) == 0; });
+  const auto found = listing.parts.fleet.EntriesOf(jobs, listing.jobs, report.warnings);
+  // Health is needed most when the storage or the workers are away.
+  if (!found.ok())
+    report.warnings.push_back("the missing ranks cannot be listed: " + MessageOf(found.status()));
+  const std::vector<FleetJob> indexed = found.value_or(std::vector<FleetJob>());
   Table& table = report.AddTable("missing_ranks", "Missing ranks",
                                  {{"Job"},
                                   {"Team", Style::kPlain, true},
                                   {"Missing", Style::kProse},
                                   {"Remedy", Style::kProse}});
   for (const FleetJob& job : std::views::reverse(indexed)) {
-    if (MissingRanks(*job.record) == 0) continue;
     table.rows.push_back({job.record->name(), job.record->team(),
                           TextOrNull(job.entry->missing_rank_list),
                           RemedyForMissingRanks(*job.record)});
     table.columns[1].hidden &= job.record->team() == kDefaultTeam;
   }
   table.hidden = table.rows.empty();
-  return absl::OkStatus();
 }
 
 absl::Status AddReplacements(const ListingContext& listing, Report& report) {
@@ -134,7 +136,7 @@ absl::StatusOr<Report> ListHealth(const ListingContext& listing) {
   newest_first.reserve(jobs.size());
   for (const pb::JobRecord& job : std::views::reverse(jobs)) newest_first.push_back(&job);
   AddJobs(newest_first, "Jobs that are unfinished, failed or short of ranks", report);
-  RETURN_IF_ERROR(AddMissingRanks(jobs, listing, report));
+  AddMissingRanks(std::move(jobs), listing, report);
   RETURN_IF_ERROR(AddReplacements(listing, report));
   if (listing.caller.Require(Right::kAdminister).ok()) {
     ASSIGN_OR_RETURN(const std::vector<std::string> addresses,

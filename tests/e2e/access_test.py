@@ -10,7 +10,7 @@ from job_files import SOLVER, changed, write_job
 from servers import ServerTest, fetch, program
 
 ROUTES = ("analyze", "roofline", "report", "simulate", "forecast", "compare", "check", "ranks", "regressions", "top")
-ROUTES += ("timeline", "jobs", "bundles", "health", "tokens", "whoami", "nonsense")
+ROUTES += ("timeline", "jobs", "bundles", "health", "captures", "site", "tokens", "whoami", "nonsense")
 
 
 class AccessTest(ServerTest):
@@ -113,6 +113,13 @@ class AccessTest(ServerTest):
         for command in (["jobs"], ["top"], ["top", "--by", "team"], ["regressions"], ["ranks", "--host", "node0"]):
             self.assertNotIn("blue", self.purlin(*command, "--output-format", "json", env=red).stdout)
             self.assertIn("blue", self.purlin(*command, "--output-format", "json").stdout)
+        self.purlin("bundle", "create", "mix", "blue-job", "--team", "blue")
+        for route, table in (("site", "teams"), ("bundles", "bundles")):
+            self.assertIn("blue", [row["Team"] for row in self.server.rows(route, table)])
+            self.assertNotIn(b"blue", self.server.get(f"/api/v1/{route}", token=red["PURLIN_TOKEN"])[1])
+        reader = self.new_token("read", "blue")["PURLIN_TOKEN"]
+        for route, form in (("remove-bundle", b"name=mix"), ("capture", b"id=41"), ("accept", b"job=same&only=flux")):
+            self.assertEqual(self.server.get(f"/api/v1/{route}", token=reader, data=form)[0], 403, route)
         self.assertEqual(self.report("jobs", "health", env=red).tables["health"][0]["Done"], 1)
         self.assertEqual(len(self.report("ranks", "--host", "node0", env=red).tables["host_history"]), 3)
         metrics = self.server.get("/metrics", token=red["PURLIN_TOKEN"])[1].decode()
