@@ -118,17 +118,21 @@ struct ListedJob {
   }
 };
 
-// In the order in which they are shown. `indexed` points into `records`.
+// In the order in which they are shown. `indexed` points into `records`, in their order.
 std::vector<ListedJob> ArrangeJobs(std::span<const pb::JobRecord> records,
                                    std::span<const FleetJob> indexed,
                                    const JobListingOptions& options) {
   const JobSearch& search = options.search;
-  std::vector<ListedJob> listed(records.size());
-  for (size_t i = 0; i < records.size(); ++i) listed[i].record = &records[i];
-  for (const FoundJob& found : SearchJobs(indexed, search))
-    listed[found.job->record - records.data()].found = found;
-  if (!search.empty())
-    std::erase_if(listed, [](const ListedJob& job) { return job.found.job == nullptr; });
+  const std::vector<FoundJob> found = SearchJobs(indexed, search);
+  std::vector<ListedJob> listed;
+  auto next = found.begin();
+  for (const pb::JobRecord& record : records) {
+    if (next != found.end() && next->job->record == &record) {
+      listed.push_back({&record, *next++});
+    } else if (search.empty()) {
+      listed.push_back({&record});
+    }
+  }
   std::ranges::reverse(listed);
   if (options.order == JobListingOptions::Order::kHours) {
     // A job of which nothing is known comes last.

@@ -29,7 +29,7 @@ async function pushCommand(): Promise<Child> {
       : []),
     ...(tls ? ["PURLIN_TLS_CA=system"] : []),
   ];
-  const command = `export ${settings.join(" ")}\npurlin push ./output --job first`;
+  const command = `${settings.map((each) => `export ${each}\n`).join("")}purlin push ./output --job first`;
   const text = h("pre", {}, command);
   // A page without TLS has no clipboard, so the text is selected too.
   const copy = (): void => {
