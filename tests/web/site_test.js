@@ -153,7 +153,7 @@ describe("the site", { skip: !executablePath && "Chromium is not installed" }, (
     await type(page, "kernel", "flux");
     await type(page, "baseline", "counters");
     await type(page, "baseline-kernel", "smooth");
-    assert.match(await hitRate().innerText(), /60\.00\s+95\.00\s+58\.33/);
+    assert.match(await hitRate().innerText(), /60\.00\s+95\.00\s+\+58\.33/);
     await finish(page);
   });
 
