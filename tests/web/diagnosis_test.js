@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { executablePath, finish, go, settled, Workbench } from "./browser.js";
 import { writeCounterJob } from "./inputs.js";
@@ -41,17 +42,34 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
   const tabs = (page) => page.locator(".tabs a").allInnerTexts();
   /** The browser logs each request that the server turns down. */
   const expectRefusals = (page) => {
-    page.problems = page.problems.filter((problem) => !/status of 4(00|22)/.test(problem));
+    page.problems = page.problems.filter((problem) => !/status of 400/.test(problem));
+  };
+
+  const serve = async (folder, ...flags) => {
+    const [, server, url] = await bench.start(
+      /gRPC on (\S+) and the page on (\S+)\n/,
+      ...[
+        "serve",
+        "--data-dir",
+        folder,
+        "--grpc",
+        "127.0.0.1:0",
+        "--http",
+        "127.0.0.1:0",
+        ...flags,
+      ],
+    );
+    const token = readFileSync(join(bench.folder, folder, "admin.token"), "utf8").trim();
+    return { server, token, site: `${url}#token=${token}` };
   };
 
   before(async () => {
-    const [, server, url] = await bench.start(
-      /gRPC on (\S+) and the page on (\S+)\n/,
-      ...["serve", "--data-dir", "store", "--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"],
-    );
-    const token = readFileSync(join(bench.folder, "store/admin.token"), "utf8").trim();
-    Object.assign(bench.environment, { PURLIN_SERVER: server, PURLIN_TOKEN: token });
-    site = `${url}#token=${token}`;
+    const started = await serve("store");
+    site = started.site;
+    Object.assign(bench.environment, {
+      PURLIN_SERVER: started.server,
+      PURLIN_TOKEN: started.token,
+    });
     for (const job of [
       writeTraining(bench, "train", { kernel: KERNEL }),
       writeTraining(bench, "starved", { kernel: KERNEL, inputMs: 12 }),
@@ -70,11 +88,11 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     assert.equal(await tab(page), "Diagnosis");
     const findings = table("findings", "diagnose", "job:train");
     assert.equal(await text(page, ".verdict h2"), findings[0].Title);
-    assert.match(await text(page, ".verdict"), /Gains do not add[^]*14\.2 ms[^]*Replay error\s+0%/);
+    assert.match(await text(page, ".verdict"), /Gains do not add[^]*14\.1 ms[^]*Replay error\s+0%/);
     const bar = await page.locator(".path-bar").boundingBox();
     for (const [kind, ms] of Object.entries({ kernels: 10.1, input: 3, communication: 1 })) {
       const { width } = await page.locator(`[data-kind="${kind}"]`).boundingBox();
-      assert.ok(Math.abs(width / bar.width - ms / 14.2) < 0.01, kind);
+      assert.ok(Math.abs(width / bar.width - ms / 14.14) < 0.01, kind);
     }
     assert.deepEqual(
       await page.locator(".finding-name code").allInnerTexts(),
@@ -148,9 +166,9 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     const page = await open("/job?source=job:unmarked");
     assert.match(await text(page, ".step-figures"), /^Recording\s+5\d\.\d ms/);
     await enter(page, "Steps are the ranges named", "timestep");
-    assert.match(await text(page, ".step-figures"), /^Step\s+14\.2 ms/);
+    assert.match(await text(page, ".step-figures"), /^Step\s+14\.1 ms/);
     await follow(page, finding(page, "kernel"), "What if it were faster?");
-    assert.match(await text(page, ".verdict"), /It took 14\.2 ms/);
+    assert.match(await text(page, ".verdict"), /It took 14\.1 ms/);
     await finish(page);
   });
 
@@ -187,7 +205,27 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     assert.match(await text(page), /still arriving/);
     [1, 2, 3].forEach(deliver);
     await page.getByText("Rank 2 holds the others up").waitFor();
-    expectRefusals(page);
+    await finish(page);
+  });
+
+  it("keeps the diagnosis of a job whose shards were dropped, and no link to them", async () => {
+    const old = await serve("old", "--retain-shards", "1s", "--clean-up-every", "1s");
+    const access = ["--server", old.server, "--token-file", "old/admin.token"];
+    for (const job of ["counters", "train"])
+      bench.purlin("push", job, "--job", job, "--wait", ...access);
+    while (table("jobs", "jobs", ...access).some((job) => job.Shards_Dropped === null))
+      await sleep(300);
+    const page = await bench.open(`${old.site}&/job?source=job:train`);
+    assert.match(await text(page, ".limits"), /dropped this job's shards/);
+    assert.deepEqual(await finding(page, "straggler").getByRole("link").allInnerTexts(), [
+      "All ranks",
+      "Jobs on node1",
+      "Jobs with this cause",
+    ]);
+    await follow(page, page, "All ranks");
+    assert.equal(await page.locator(".heat-map .rank").count(), 4);
+    await go(page, "#/job?source=job:counters");
+    assert.equal(await tab(page), "Ranks");
     await finish(page);
   });
 
@@ -202,7 +240,7 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     await page.getByRole("radio", { name: "prefill" }).check();
     await page.reload();
     await settled(page);
-    assert.match(await text(page, ".verdict"), /healthy[^]*Step\s+20\.\d ms/);
+    assert.match(await text(page, ".verdict"), /healthy[^]*Step\s+20\.0 ms/);
     await finish(page);
   });
 
@@ -227,7 +265,7 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
       await text(page, ".verdict"),
       new RegExp(`${forecast} ms on MI355X\\s+The range is ${low} ms to ${high} ms`),
     );
-    await enter(page, "Kernels whose name contains", "absent");
+    await enter(page, "Kernels whose full name contains", "absent");
     assert.match(await text(page), /No kernel's name contains 'absent'/);
     await page.getByRole("button", { name: "Undo all" }).click();
     await page.getByText("Nothing is changed yet").waitFor();

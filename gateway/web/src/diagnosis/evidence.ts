@@ -1,6 +1,7 @@
 // From a finding to what shows it: the other views, the fleet, and the rows of `report`.
 import { boot, loadReport, offline } from "../backend";
-import { cut, shortName } from "../format";
+import { shortFunction } from "../flame/python_names";
+import { shortName } from "../format";
 import { findTable, type Report, type Table, tableOf, texts } from "../report";
 import type { Params } from "../route";
 import { onlyKernel, type Selection } from "../selection";
@@ -13,7 +14,6 @@ import type { Finding } from "./model";
 
 /** Of the ranks or hosts of one finding. The view of ranks has them all. */
 const MOST_NAMED = 3;
-const NAME_LENGTH = 44;
 
 /** What a diagnosis is of, so that its links stay with the same job and steps. */
 export class Evidence {
@@ -53,12 +53,20 @@ export class Evidence {
       ranks
         .slice(0, MOST_NAMED)
         .map((each) => lead("Rank", this.link("overview", { rank: each }), each)),
-      ofKernel && lead("Kernel", this.link("overview", ofKernel), kernel),
+      ofKernel && lead("Kernel", this.link("overview", ofKernel), kernel, shortName(kernel ?? "")),
       // Without a shape, it is counters that tell how fast the kernel could be.
       ofKernel && leads("shape").length === 0 && lead("Roofline", this.link("roofline", ofKernel)),
+      (cause === "launch" ? leads("code") : []).map((operator) =>
+        lead("Operator", this.link("operators", { operator, rank }, "operator_tree"), operator),
+      ),
       module && lead("Module", this.link("modules", { module, rank }, "module_tree"), module),
       source &&
-        lead("Call stack", this.link("modules", { function: source, rank }, "call_stacks"), source),
+        lead(
+          "Call stack",
+          this.link("modules", { function: source, rank }, "call_stacks"),
+          source,
+          shortFunction(source),
+        ),
       kernel && lead("What if it were faster?", this.whatIf({ "speed-up": `${kernel}=2` })),
       cause === "communication" &&
         lead("What if the links were faster?", this.whatIf({ network: "2" })),
@@ -106,7 +114,9 @@ export class Evidence {
   }
 }
 
-function lead(text: string, href: string | undefined, name?: string): Child {
-  const shown = name && [" ", h("b", {}, cut(shortName(name), NAME_LENGTH))];
-  return href && h("a", { class: "lead-link", href, title: name }, text, shown);
+function lead(text: string, href: string | undefined, name?: string, shown = name): Child {
+  return (
+    href &&
+    h("a", { class: "lead-link", href, title: name }, text, shown && [" ", h("b", {}, shown)])
+  );
 }

@@ -2,7 +2,7 @@
 
 const KINDS = new Map<string, [colour: string, meaning: string]>([
   ["kernels", ["series-0", "The GPU computes."]],
-  ["communication", ["series-1", "Data moves between ranks."]],
+  ["communication", ["series-1", "A collective, a send or a receive runs."]],
   ["copies", ["series-2", "Data is copied to, from or within the GPU."]],
   ["issuing work", ["series-4", "The host runs operators and launch calls."]],
   ["host code", ["series-7", "The host runs other code, for 1 ms or more."]],

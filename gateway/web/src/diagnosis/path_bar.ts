@@ -58,6 +58,6 @@ export function pathKey(parts: PathPart[], linkOf: (kind: string) => string | un
     .map(({ kind, nanoseconds }) => `${kind} ${duration(nanoseconds)}`);
   return [
     h("ul", { class: "path-key" }, entries),
-    rest.length > 0 && note(`Under 1% each: ${rest.join(", ")}.`),
+    rest.length > 0 && note(`Under 1%: ${rest.join(", ")}.`),
   ];
 }

@@ -69,7 +69,7 @@ class FlameGraph {
       h("div", { class: "flame-rows" }, this.rows),
       this.detail,
       note(
-        "Width is GPU time. Click or press Enter to zoom in, and Escape to zoom out; the arrow keys move. Frames under 0.3% of the width appear as you zoom.",
+        "Width is kernel time, added over the ranks and the whole recording. Click or press Enter to zoom in, and Escape to zoom out; the arrow keys move. Frames under 0.3% of the width appear as you zoom.",
       ),
     );
     this.find();
@@ -125,7 +125,11 @@ class FlameGraph {
       top: `${ROW_PIXELS * depth}px`,
       left: `${100 * left}%`,
       width: `${100 * width}%`,
-      "--ink": frame === this.root ? "var(--muted)" : colourOf(familyOf(frame.name)),
+      // A name in brackets stands for the kernels that have no frame.
+      "--ink":
+        frame === this.root || frame.name.startsWith("(")
+          ? "var(--muted)"
+          : colourOf(familyOf(frame.name)),
     });
   }
 

@@ -10,6 +10,8 @@ import { causeLink } from "../ui/links";
 import { dataTable } from "../ui/table";
 
 const TONES: Record<string, Tone> = { grew: "bad", shrank: "good", exposed: "warn" };
+const TRENDS =
+  "An exposed or a hidden cause does the same work as before, but the step waits more or less for it.";
 const FIGURES = ["Verdict", "Before(ms)", "After(ms)", "Change(ms)", "Noise(ms)"];
 
 function trend(verdict: Cell): Child {
@@ -54,16 +56,19 @@ export function causeChanges(path: Table, causes: Table): Child {
     causes.rows.length > 0 &&
       card(
         causes.title,
-        dataTable(causes, {
-          columns: ["Cause", "Subject", ...FIGURES],
-          render: {
-            Cause: (cause) => [swatch(causeColour(String(cause))), causeLink(String(cause))],
-            Subject: (subject) =>
-              subject !== null &&
-              h("span", { class: "text", title: String(subject) }, String(subject)),
-            Verdict: trend,
+        dataTable(
+          { ...causes, note: `${causes.note ?? ""} ${TRENDS}` },
+          {
+            columns: ["Cause", "Subject", ...FIGURES],
+            render: {
+              Cause: (cause) => [swatch(causeColour(String(cause))), causeLink(String(cause))],
+              Subject: (subject) =>
+                subject !== null &&
+                h("span", { class: "text", title: String(subject) }, String(subject)),
+              Verdict: trend,
+            },
           },
-        }),
+        ),
       ),
   ];
 }

@@ -4,7 +4,7 @@ import { Evidence } from "../diagnosis/evidence";
 import { findingList, subjectOf } from "../diagnosis/findings";
 import { type Diagnosis, type JobDiagnosis, readDiagnoses } from "../diagnosis/model";
 import { pathBar, pathKey } from "../diagnosis/path_bar";
-import { counted, duration, percent, threeDigits } from "../format";
+import { counted, duration, percent, quantity } from "../format";
 import { type Report, type Row, type Table, tableOf } from "../report";
 import { linkHere, navigate } from "../route";
 import type { Selection } from "../selection";
@@ -46,14 +46,14 @@ function stepFigures(job: JobDiagnosis, part: Diagnosis): HTMLElement {
       ? figure("Step", duration(part.stepNs), `${counted(part.steps, "step")} on ${ranks}`)
       : figure("Recording", duration(part.stepNs), `no steps marked, ${ranks}`),
     Number.isFinite(part.mfuPercent) &&
-      figure("MFU", percent(part.mfuPercent), `${threeDigits(part.tflop)} TFLOP on a rank`),
+      figure("MFU", percent(part.mfuPercent), `${quantity(1e12 * part.tflop, "FLOP")} on a rank`),
     // One rank's replay keeps every recorded delay, so its error of zero would prove nothing.
     job.ranks === 1 && part.replayFits
       ? figure("Replay error", "no check", "one rank always fits")
       : figure(
           "Replay error",
           h("span", { class: !part.replayFits && "rise" }, error),
-          part.replayFits ? "the ranks fit together" : "the gains are rough",
+          part.replayFits ? "with nothing changed" : "the gains are rough",
         ),
   );
 }

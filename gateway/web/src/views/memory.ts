@@ -12,7 +12,7 @@ import { dataTable } from "../ui/table";
 /** With no more GPUs than this, the table's bars show them all. */
 const PAGE = 16;
 const NOTE =
-  "Tensors is the most that they held at once. Reserved is the most that PyTorch's allocator had taken from the driver, in use or not. The two peaks need not fall at the same time, and memory of other libraries, such as RCCL's buffers, is in neither.";
+  "Tensors is the most that they held at once. Reserved is the most that PyTorch's allocator had taken from the driver, in use or not. The two peaks need not fall at the same time, and memory of other libraries, such as RCCL's buffers, is in neither. The longest bar is the largest figure here, and not the GPU's capacity.";
 
 function bytes(value: number): string {
   return quantity(value, "B");
@@ -28,7 +28,7 @@ function memory(table: Table, selection: Selection): Child {
   const where = (read: (row: Row) => number, value: number): Child => {
     const rows = table.rows.filter((row) => read(row) === value);
     const at = rows.length > 1 ? counted(rows.length, "GPU") : rows.map(place);
-    return rows.length > 0 ? [bytes(value), h("small", { class: "muted" }, " on ", at)] : MISSING;
+    return rows.length > 0 ? [bytes(value), h("small", {}, " on ", at)] : MISSING;
   };
   const meter = (value: unknown): Child =>
     typeof value === "number" ? bar(value / Math.max(most, mostReserved), bytes(value)) : undefined;
@@ -80,7 +80,7 @@ export function memoryView(selection: Selection): Child {
     return [
       warnings(report.warnings),
       table.rows.length > 0
-        ? memory(table, selection)
+        ? h("div", { class: "stack memory-peaks" }, memory(table, selection))
         : emptyState(
             "No memory was recorded",
             "Record a PyTorch program with ",

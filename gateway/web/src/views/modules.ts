@@ -2,6 +2,7 @@
 import { loadReport } from "../backend";
 import { mergeStacks, type Stack } from "../flame/frames";
 import { flameGraph } from "../flame/graph";
+import { fileOf, isOfPytorch, shortFunction } from "../flame/python_names";
 import { percent } from "../format";
 import { cells, numbers, type Table, tableOf, texts } from "../report";
 import { navigate } from "../route";
@@ -25,9 +26,7 @@ const FUNCTIONS: Choice[] = [
   ["", "outside PyTorch"],
   ["all", "all"],
 ];
-/** PyTorch names a function as `train.py(40): step`. */
-const FUNCTION = /^(.*?)([^/]*\(\d+\)): (.*)$/s;
-const OF_PYTORCH = /^torch\/|-packages\/torch\//;
+const NO_STACK = "(no call stack)";
 
 function modules(table: Table, marked: string | undefined): Child {
   const [path, name, own] = [
@@ -61,9 +60,9 @@ function callStacks(all: Table, params: URLSearchParams): Child {
   const functions = params.get("functions") ?? "";
   const rows = all.rows.filter((row) => pass === "" || backward(row) === (pass === "backward"));
   const isShown = (name: string): boolean =>
-    functions === "all" || name === marked || !OF_PYTORCH.test(name);
+    functions === "all" || name === marked || !isOfPytorch(name);
   const stacks = rows.map((row): Stack => ({
-    names: stack(row) ? stack(row).split(SEPARATOR).filter(isShown) : ["(no call stack)"],
+    names: stack(row) ? stack(row).split(SEPARATOR).filter(isShown) : [NO_STACK],
     nanoseconds: time(row),
   }));
   return card(
@@ -76,15 +75,27 @@ function callStacks(all: Table, params: URLSearchParams): Child {
     flameGraph(mergeStacks(pass ? `all ${pass} kernels` : ALL_KERNELS, stacks), {
       label: "call stacks",
       search: marked,
-      familyOf: (name) => name.replace(/\(\d+\): .*/s, ""),
-      textOf: (name) => name.replace(FUNCTION, "$3 · $2"),
+      familyOf: fileOf,
+      textOf: shortFunction,
     }),
     dataTable(
-      { ...all, rows, note: "Function is the innermost one outside PyTorch." },
+      {
+        ...all,
+        rows,
+        note: "Function is the innermost one outside PyTorch. Point at it for the whole stack.",
+      },
       {
         columns: ["Function", "Innermost", "Percent", "Sum(ns)", "Kernels", "Backward"],
         pageSize: 10,
-        render: { Percent: (_, row) => bar(share(row) / 100, percent(share(row))) },
+        render: {
+          Function: (name, row) =>
+            h(
+              "span",
+              { class: "text", title: stack(row).replaceAll(SEPARATOR, "\n") },
+              String(name ?? NO_STACK),
+            ),
+          Percent: (_, row) => bar(share(row) / 100, percent(share(row))),
+        },
       },
     ),
   );

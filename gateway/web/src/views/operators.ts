@@ -113,7 +113,7 @@ function queryOf(selection: Selection): Params {
   return selection.query("member", "rank", "arch");
 }
 
-function operators(report: Report, selection: Selection): Child {
+function operators(report: Report, selection: Selection, reveal?: string): Child {
   // A tree whose only row is the time outside it shows nothing.
   const trees = ["operator_tree", "range_tree"]
     .map((id) => tableOf(report, id))
@@ -121,7 +121,7 @@ function operators(report: Report, selection: Selection): Child {
   return [
     warnings(report.warnings, advice(selection)),
     timeline(tableOf(report, "gpu_timeline")),
-    trees.map((tree) => card(tree.title, treeTable(tree))),
+    trees.map((tree) => card(tree.title, treeTable(tree, { reveal }))),
     !offline && trees[0]?.id !== "operator_tree" && awaiting(() => markerTrees(selection)),
     simulated(tableOf(report, "simulated")),
     otherTables(report, (id) => DRAWN.test(id), {
@@ -141,5 +141,11 @@ export function operatorsView(selection: Selection, params: URLSearchParams): Ch
   // Earlier links kept a forecast in this view.
   const to = params.get("to");
   if (to && !offline) location.replace(selection.link("what-if", { to }));
-  return awaiting(async () => operators(await loadReport("report", queryOf(selection)), selection));
+  return awaiting(async () =>
+    operators(
+      await loadReport("report", queryOf(selection)),
+      selection,
+      params.get("operator") ?? undefined,
+    ),
+  );
 }

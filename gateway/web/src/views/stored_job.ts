@@ -1,12 +1,14 @@
 // What the server's record of a job says before any analysis. A link may arrive before its job does:
 // the page then says so, and goes on once the job is merged.
 import { boot, loadReport } from "../backend";
-import { cells, type Cell, tableOf } from "../report";
+import { type Cell, cells, type Report, tableOf } from "../report";
 import type { Selection } from "../selection";
 import { awaiting, emptyState } from "../ui/blocks";
 import { type Child, h } from "../ui/dom";
+import { live } from "../ui/live";
 
 const POLL_MS = 2000;
+const DAY_MS = 24 * 3600 * 1000;
 const WAITING = new Map([
   ["open", "This job is still arriving"],
   ["merging", "This job's ranks are being merged"],
@@ -21,10 +23,7 @@ export interface StoredJob {
   hasShards: boolean;
 }
 
-/** Nothing for a source that is not one stored job. */
-async function loadStoredJob({ source }: Selection, fresh = false): Promise<StoredJob | undefined> {
-  if (boot.mode !== "server" || !source.startsWith("job:")) return undefined;
-  const report = await loadReport("jobs", { name: source.slice("job:".length) }, { fresh });
+function storedJobIn(report: Report): StoredJob {
   const cell = (id: string, column: string): Cell => {
     const table = tableOf(report, id);
     return cells(table, column)(table.rows[0] ?? []);
@@ -37,30 +36,30 @@ async function loadStoredJob({ source }: Selection, fresh = false): Promise<Stor
   };
 }
 
-/** As `awaiting`, but `load` is put off for as long as the job is on its way. */
+/**
+ * As `awaiting`, but `load` is put off for as long as the job is on its way. It gets nothing for a
+ * source that is not one stored job.
+ */
 export function whenMerged(
-  selection: Selection,
-  load: (job: StoredJob | undefined) => Promise<Child>,
+  { source }: Selection,
+  load: (job?: StoredJob) => Promise<Child>,
 ): HTMLElement {
-  const poll = async (reason: string): Promise<void> => {
-    // A failure shows once the view is loaded again.
-    const job = await loadStoredJob(selection, true).catch(() => undefined);
-    if (job?.waiting === reason) pollLater(reason);
-    else if (host.isConnected) host.replaceWith(whenMerged(selection, load));
-  };
-  const pollLater = (reason: string): void => {
-    setTimeout(() => host.isConnected && void poll(reason), POLL_MS);
-  };
-  const host = awaiting(async () => {
-    const job = await loadStoredJob(selection);
-    if (job?.waiting === undefined) return load(job);
-    pollLater(job.waiting);
+  if (boot.mode !== "server" || !source.startsWith("job:")) return awaiting(load);
+  const record = (fresh: boolean): Promise<Report> =>
+    loadReport("jobs", { name: source.slice("job:".length) }, { fresh });
+  const draw = (report: Report): Child => {
+    const job = storedJobIn(report);
+    if (job.waiting === undefined) return awaiting(() => load(job));
     return emptyState(
       job.waiting,
       "It will appear here by itself. If that takes long, ",
       h("a", { href: "#/health" }, "Health"),
       " says what the job is waiting for.",
     );
+  };
+  const pause = (report: Report): number => (storedJobIn(report).waiting ? POLL_MS : DAY_MS);
+  return awaiting(async () => {
+    const job = storedJobIn(await record(false));
+    return job.waiting === undefined ? load(job) : live(() => record(true), draw, pause);
   });
-  return host;
 }

@@ -1,14 +1,15 @@
 // The step with faster or slower kernels, other links or another GPU. The link holds the changes.
 import catalogue from "../../../../gpu/data/gpus.json";
 import { loadReport, offline } from "../backend";
-import { duration, formatCell, percent, shortName } from "../format";
-import { firstRow, numbers, type Report, tableOf, texts } from "../report";
+import { forecastCard } from "../diagnosis/forecast_card";
+import { percent, shortName } from "../format";
+import { numbers, type Report, tableOf, texts } from "../report";
 import { navigate, type Params, pick } from "../route";
 import type { Selection } from "../selection";
 import { awaiting, card, emptyState, fold } from "../ui/blocks";
 import { bar } from "../ui/cells";
 import { button, type Choice, choiceFilter, field, toolbar } from "../ui/controls";
-import { type Child, h, styled } from "../ui/dom";
+import { type Child, h } from "../ui/dom";
 import { dataTable } from "../ui/table";
 import { stepRangeField } from "./diagnosis";
 
@@ -114,7 +115,7 @@ function speedUpControls(speedUps: SpeedUps): Child {
     h(
       "form",
       { class: "toolbar", onsubmit },
-      field("Kernels whose name contains", pattern),
+      field("Kernels whose full name contains", pattern),
       h("button", {}, "Speed up"),
     ),
     rows.length > 0 && h("ul", { class: "speed-ups" }, rows),
@@ -147,85 +148,6 @@ function controls(selection: Selection, params: URLSearchParams): HTMLElement {
 
 function hasChanges(params: URLSearchParams): boolean {
   return CHANGES.some((name) => params.get(name));
-}
-
-function stepBar(label: string, time: number, scale: number, range?: [number, number]): Child {
-  const at = (value: number): string => `${(100 * value) / scale}%`;
-  const whisker = range && styled(h("i"), { left: at(range[0]), width: at(range[1] - range[0]) });
-  return [
-    h("span", { class: "muted" }, label),
-    h(
-      "span",
-      { class: `step-bar ${label.toLowerCase()}` },
-      styled(h("span"), { width: at(time) }),
-      whisker,
-    ),
-    h("b", {}, duration(time)),
-  ];
-}
-
-/** One forecast of the table, which has several only in a file. */
-function forecastCard(report: Report, index: number): HTMLElement {
-  const [steps, totals] = [tableOf(report, "forecast_step"), tableOf(report, "forecast")];
-  const step = firstRow({ ...steps, rows: steps.rows.slice(index) });
-  const [measured, forecast, low, high] = ["Measured", "Forecast", "Low", "High"].map(
-    (name) => 1e6 * step(`${name}_Step(ms)`),
-  ) as [number, number, number, number];
-  const [from, to] = ["From", "To"].map((name) => texts(totals, name)(totals.rows[index] ?? []));
-  const range: [number, number] | undefined = high > low ? [low, high] : undefined;
-  const scale = Math.max(measured, forecast, high);
-  const change = `${formatCell(step("Change(%)"), "change")}%`;
-  const sum = tableOf(report, "forecast_jobs").rows.length > 0;
-  const subject = sum ? "The jobs' steps, weighted and added," : "The step";
-  return h(
-    "section",
-    { class: "card verdict plain", role: "status" },
-    h(
-      "div",
-      {},
-      h(
-        "h2",
-        {},
-        `${subject} would take about ${duration(forecast)}${to === from ? "" : ` on ${to ?? ""}`}`,
-      ),
-      h(
-        "p",
-        {},
-        range && `The range is ${duration(low)} to ${duration(high)}. `,
-        `It took ${duration(measured)}${to === from ? "" : ` on ${from ?? ""}`}, so the change is ${change}.`,
-      ),
-    ),
-    h(
-      "div",
-      { class: "step-bars" },
-      stepBar("Measured", measured, scale),
-      stepBar("Forecast", forecast, scale, range),
-    ),
-    h(
-      "div",
-      { class: "limits" },
-      h("b", {}, "This is a model, not a measurement"),
-      h(
-        "ul",
-        {},
-        h("li", {}, steps.note),
-        h(
-          "li",
-          {},
-          range
-            ? "The range holds the error of the kernels' and transfers' models, and not that of the replay."
-            : "There is no range, because the factors are given. Kernels keep their times when others move, although kernels that overlap slow each other down.",
-        ),
-        Math.abs(step("Replay_Error(%)")) >= 0.1 &&
-          h(
-            "li",
-            {},
-            `With nothing changed, the replay misses the step by ${percent(Math.abs(step("Replay_Error(%)")))}.`,
-          ),
-        report.warnings.map((warning) => h("li", {}, warning)),
-      ),
-    ),
-  );
 }
 
 function forecasts(report: Report): Child {
