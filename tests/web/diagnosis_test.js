@@ -135,11 +135,11 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     await finding(page, "communication").getByText("The collectives").click();
     await settled(page);
     assert.match(await text(page, '[data-table="nccl_summary_implicit_sync"]'), /allreduce/);
-    await follow(page, finding(page, "input"), "Timeline");
+    await follow(page, finding(page, "sync"), "Timeline");
     assert.equal(await tab(page), "Timeline");
-    assert.match(page.url(), /find=enumerate/);
+    assert.match(await text(page), /aten::item/);
     await back(page);
-    await follow(page, finding(page, "input"), "Jobs with this cause");
+    await follow(page, finding(page, "sync"), "Jobs with this cause");
     const jobs = await text(page, '[data-table="jobs"]');
     assert.ok(jobs.includes("starved") && !jobs.includes("counters"), jobs);
     await finish(page);
@@ -300,7 +300,7 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     await follow(page, page, "Memory");
     assert.match(
       await text(page, ".figures"),
-      /5\.00 GB on rank 3[^]*2\.00 GB on rank 0[^]*8\.00 GB on 4 GPUs/,
+      /5\.00 GB\s+on rank 3[^]*2\.00 GB\s+on rank 0[^]*8\.00 GB\s+on 4 GPUs/,
     );
     await finish(page);
   });
