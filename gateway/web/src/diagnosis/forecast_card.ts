@@ -52,7 +52,7 @@ function noteOnRange(step: Times, gpuStays: boolean): string {
     return "The range holds the error of the kernels' and transfers' models, and not that of the replay.";
   return gpuStays
     ? "There is no range, because the factors are given. Kernels that overlap slow each other down, and the replay leaves that out."
-    : "The step is the same at both ends of the kernels' range, so something else decides it. The replay's own error is not known.";
+    : "The step is the same at both ends of the kernels' range, so something else decides it.";
 }
 
 /** `index` is the forecast's row. Only a file has several. */
@@ -78,6 +78,8 @@ export function forecastCard(report: Report, index: number): HTMLElement {
   const notes = [
     `${steps.note ?? ""} A recording without steps counts as one step.`,
     noteOnRange(step, gpuStays),
+    !gpuStays &&
+      "The other machine's host may be faster or slower, and the forecast does not allow for that.",
     error >= MIN_NOTED_ERROR_PERCENT &&
       `With nothing changed, the replay misses the step by ${percent(error)}.`,
     ...report.warnings.map(pageWords),
@@ -94,6 +96,10 @@ export function forecastCard(report: Report, index: number): HTMLElement {
         {},
         hasRange(step) && `The range is ${duration(step.low)} to ${duration(step.high)}. `,
         `It took ${duration(step.measured)}${on("From")}, so it would be ${change(step)}. `,
+        hasRange(step) &&
+          step.low < step.measured &&
+          step.measured < step.high &&
+          "Within that range it could go either way. ",
         `The time for which the GPU is busy would be ${change(busy)}.`,
       ),
     ),

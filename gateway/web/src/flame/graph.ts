@@ -28,7 +28,10 @@ function colourOf(family: string): string {
 
 class FlameGraph {
   readonly element: HTMLElement;
-  private readonly rows = h("div", { onkeydown: (event) => this.onKey(event as KeyboardEvent) });
+  private readonly rows = h("div", {
+    class: "flame-rows",
+    onkeydown: (event) => this.onKey(event as KeyboardEvent),
+  });
   private readonly detail = h("p", { class: "flame-detail" });
   private readonly found = h("span", { class: "muted", role: "status" });
   private readonly out = button("Zoom out", () => this.zoom(this.top.parent ?? this.root));
@@ -66,8 +69,8 @@ class FlameGraph {
         this.out,
         this.reset,
       ),
-      h("div", { class: "flame-rows" }, this.rows),
       this.detail,
+      this.rows,
       note(
         "Width is kernel time, added over the ranks and the whole recording. Click or press Enter to zoom in, and Escape to zoom out; the arrow keys move. Frames under 0.3% of the width appear as you zoom.",
       ),
@@ -108,7 +111,7 @@ class FlameGraph {
   }
 
   private drawBox({ frame, depth, left, width }: Box): HTMLElement {
-    const { familyOf, textOf = (name) => name } = this.options;
+    const { familyOf, textOf = (name: string): string => name } = this.options;
     const show = (): void => this.describe(frame);
     const element = button(
       textOf(frame.name),

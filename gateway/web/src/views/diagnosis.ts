@@ -27,6 +27,11 @@ export function stepRangeField(): HTMLElement {
   return textFilter("Steps are the ranges named", "step-range", "such as timestep", 22);
 }
 
+/** Keeps each time on one line with its unit. */
+function unbroken(text: string): string {
+  return text.replace(/(\d) (?=[num]?s\b)/g, "$1\u00a0");
+}
+
 function headline({ verdict, findings }: Diagnosis): string {
   if (verdict === "healthy") return "No fix stands out";
   return verdict === "findings" && findings[0]
@@ -70,7 +75,7 @@ function verdictCard(job: JobDiagnosis, part: Diagnosis, evidence: Evidence): HT
     h(
       "div",
       { class: "verdict-top" },
-      h("div", {}, h("h2", {}, headline(part)), h("p", {}, part.verdictText)),
+      h("div", {}, h("h2", {}, headline(part)), h("p", {}, unbroken(part.verdictText))),
       stepFigures(job, part),
     ),
     limits.length > 0 &&

@@ -92,8 +92,11 @@ function callStacks(all: Table, params: URLSearchParams): Child {
             h(
               "span",
               { class: "text", title: stack(row).replaceAll(SEPARATOR, "\n") },
-              String(name ?? NO_STACK),
+              shortFunction(String(name ?? NO_STACK)),
             ),
+          Innermost: (name) =>
+            name !== null &&
+            h("span", { class: "text", title: String(name) }, shortFunction(String(name))),
           Percent: (_, row) => bar(share(row) / 100, percent(share(row))),
         },
       },
