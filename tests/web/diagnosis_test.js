@@ -275,6 +275,8 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
 
   it("walks, zooms and searches a flame graph of 33,000 frames", async () => {
     const page = await file("report", writeManyStacks(bench, "stacks"));
+    await follow(page, finding(page, "launch"), "Operator aten::mul");
+    assert.equal(await text(page, ".tree mark"), "aten::mul");
     await follow(page, page, "Modules");
     const frames = page.locator(".flame-rows button");
     assert.equal(await frames.count(), 1 + 30 * 12);

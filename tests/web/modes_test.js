@@ -38,6 +38,7 @@ describe("each mode", { skip: !executablePath && "Chromium is not installed" }, 
     ]) {
       bench.purlin(...command, "--output-format", "html", "--output-name", "out");
       const page = await file("out.html");
+      if (command[0] === "report") await go(page, "#/operators");
       await assertText(page, "<img src=x");
       assert.ok((await page.locator("canvas").count()) > 0);
       assert.equal(await page.getByLabel("Rank", { exact: true }).count(), 0);
