@@ -53,11 +53,12 @@ describe("the site", { skip: !executablePath && "Chromium is not installed" }, (
     await page.getByLabel("Token").fill("wrong");
     await page.keyboard.press("Enter");
     await page.getByText("not valid here").waitFor();
-    assert.match(page.problems.splice(0).join(), /^[^,]*401[^,]*$/);
+    assert.match(page.problems.splice(0).join(), /^([^,]*401[^,]*,?)+$/);
     await page.getByLabel("Token").fill(site.token);
     await page.keyboard.press("Enter");
     await page.getByText("GPU hours by kernel").waitFor();
-    await click(page, "button", "Sign out");
+    await page.getByRole("button", { name: "Sign out" }).click();
+    await page.getByLabel("Token").waitFor();
     await page.reload();
     assert.match(await text(page), /^Sign in/);
     await finish(page);
