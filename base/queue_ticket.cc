@@ -51,7 +51,7 @@ absl::StatusOr<std::shared_ptr<void>> QueueTicket::Hold(int64_t bytes) {
       place_ != nullptr && place_->runs() && place_->need().bytes >= total + scan_.bytes;
   // Twice as much, so that a query that keeps growing has to ask only a few times.
   if (total > kBytesWithoutLeave && !is_covered)
-    RETURN_IF_ERROR(Reserve({Lane::kComparison, 2 * total + scan_.bytes}, "").status());
+    RETURN_IF_ERROR(Reserve({lane_of_held_, 2 * total + scan_.bytes}, "").status());
   *held_ += bytes;
   return std::shared_ptr<void>(nullptr, [held = held_, bytes](void*) { *held -= bytes; });
 }

@@ -49,6 +49,10 @@ class QueueTicket {
   // Counts `bytes` as held for as long as the result lives. The first few megabytes need no leave.
   // FailedPrecondition if the request alone would pass the budget.
   absl::StatusOr<std::shared_ptr<void>> Hold(int64_t bytes);
+  // For a request that a comparison on another server may be waiting for, and that itself waits for
+  // no server. What it holds then counts among the small scans, of which one can always run. Among
+  // the comparisons, it could queue behind those that wait for that other server in turn.
+  void HoldAsSmallScan() { lane_of_held_ = Lane::kSmallScan; }
 
   // Waits for somebody else's work, whose `progress` the caller is shown. `is_done` is asked now
   // and then, by one thread at a time.
@@ -82,6 +86,7 @@ class QueueTicket {
   Admission* const admission_;
   std::unique_ptr<Admission::Place> place_;
   MemoryNeed scan_;
+  Lane lane_of_held_ = Lane::kComparison;
   const std::shared_ptr<std::atomic<int64_t>> held_ = std::make_shared<std::atomic<int64_t>>(0);
   std::function<bool()> wait_is_over_;
   std::map<std::string, std::shared_ptr<void>> kept_;

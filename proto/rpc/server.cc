@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/exceptions.h"
+#include "base/queue_ticket.h"
 #include "base/random_id.h"
 #include "base/turns.h"
 #include "proto/rpc/reflection_guard.h"
@@ -120,6 +121,7 @@ class Calls {
     ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> api, admit_(call.credentials()));
     pb::QueryRequest request;
     RETURN_IF_ERROR(call.ReadRequest(request));
+    QueueTicket::Current()->HoldAsSmallScan();
     ASSIGN_OR_RETURN(pb::SourceSummary rest, api->Summarize(request));
     for (pb::SourceSummary::Job& job : *rest.mutable_jobs()) {
       pb::SourceSummary part;

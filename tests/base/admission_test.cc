@@ -1,5 +1,6 @@
 #include "base/admission.h"
 
+#include "base/queue_ticket.h"
 #include "tests/support/testing.h"
 
 namespace purlin {
@@ -63,6 +64,20 @@ TEST(Admission, MemoryBeyondTheEstimatesCounts) {
   EXPECT_TRUE(second->waits());
   first = nullptr;
   EXPECT_TRUE(second->runs());
+}
+
+TEST(Admission, WhatAnotherServerWaitsForDoesNotQueueBehindComparisons) {
+  constexpr int64_t kBytes = 32 << 20;
+  Admission admission({.memory_bytes = 8 * kBytes, .max_running = 1});
+  const HeldPlace comparison = Joined(admission, "", 7 * kBytes, Lane::kComparison);
+  QueryControl query;
+  QueueTicket ordinary(query, &admission);
+  EXPECT_FALSE(ordinary.Hold(kBytes).ok());
+  EXPECT_TRUE(ordinary.must_wait());
+  QueueTicket summary(query, &admission);
+  summary.HoldAsSmallScan();
+  EXPECT_TRUE(summary.Hold(kBytes).ok());
+  EXPECT_EQ(admission.counts().reserved_bytes, 9 * kBytes);
 }
 
 TEST(Admission, EachTeamsQueueIsBounded) {
