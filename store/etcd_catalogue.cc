@@ -113,12 +113,18 @@ class EtcdCatalogue : public Catalogue {
     return answer.committed();
   }
 
-  // If etcd does not tell, as with a user who lacks the right to ask, the last commit does.
+  // Newer releases of etcd tell only root. Then a refused write shows that space has run out, and a
+  // granted lease that there is room again, which an idle server would otherwise never learn.
   absl::Status CheckRoom() override {
     etcd::StatusAnswer answer;
     if (members_.Call("/etcdserverpb.Maintenance/Status", etcd::StatusWish(), answer).ok()) {
       out_of_space_ = std::ranges::any_of(
           answer.errors(), [](const std::string& error) { return Contains(error, "NOSPACE"); });
+    } else if (out_of_space_) {
+      etcd::LeaseWish wish;
+      wish.set_seconds(1);
+      etcd::Lease unused;
+      if (members_.Call("/etcdserverpb.Lease/LeaseGrant", wish, unused).ok()) out_of_space_ = false;
     }
     return out_of_space_ ? absl::ResourceExhaustedError("etcd: database space exceeded")
                          : absl::OkStatus();

@@ -93,6 +93,12 @@ absl::Status EtcdMembers::Call(const char* method, const Message& request, Messa
     if (status.ok()) status = Send(member, method, CurrentToken(), request, answer);
   }
   if (status.ok()) return absl::OkStatus();
+  // A simple token names a place in etcd's log, and etcd holds the call until its log has come that
+  // far. After a restore from a snapshot it never does, so the next call must ask for a new token.
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
+    const std::lock_guard lock(token_mutex_);
+    if (token_ == token) token_.clear();
+  }
 
   std::string message =
       StrCat("etcd at ", options_.addresses[member], ": ", status.error_message());

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import signal
 import unittest
 from pathlib import Path
@@ -41,6 +42,31 @@ class EtcdUserTest(ClusterTest):
         self.call_etcd("auth/role/grant", name="purlin", perm={"permType": "READWRITE", "key": first, "range_end": end})
         self.call_etcd("auth/enable")
 
+    def stop_etcd(self):
+        self.etcd.members[0].stop(signal.SIGTERM)
+        self.etcd.members[0].log.unlink()
+
+    def test_a_token_from_beyond_a_restored_etcds_log_is_given_up(self):
+        self.start_etcd(1, "--bcrypt-cost", 4)
+        self.ask_for_users()
+        server = self.join("w1", *self.login)
+        self.push(self.job, "kept")
+        data, copy = self.folder / "etcd" / "e0", self.folder / "etcd-copy"
+        self.stop_etcd()
+        shutil.copytree(data, copy)
+        self.etcd.start()
+        # Each login lengthens the log, and setting a password ends the user's tokens.
+        for _ in range(50):
+            self.call_etcd("auth/authenticate", name="root", password="r")
+        self.as_root("auth/user/changepw", name="purlin", password=PASSWORD)
+        eventually(lambda: server.get("/api/v1/jobs")[0] == 200, "a later token")
+
+        self.stop_etcd()
+        shutil.rmtree(data)
+        copy.rename(data)
+        self.etcd.start()
+        eventually(lambda: b'"kept"' in server.get("/api/v1/jobs")[1], "a token of the restored etcd")
+
     def test_tokens_are_renewed_and_the_password_can_change(self):
         self.start_etcd(1, "--bcrypt-cost", 4)
         server = self.join("w1", *self.login)
@@ -49,8 +75,7 @@ class EtcdUserTest(ClusterTest):
         self.push(self.job, "after")
 
         # etcd forgets its tokens at a restart.
-        self.etcd.members[0].stop(signal.SIGTERM)
-        self.etcd.members[0].log.unlink()
+        self.stop_etcd()
         self.etcd.start()
         self.push(self.job, "restarted")
 
