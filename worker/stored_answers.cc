@@ -35,7 +35,9 @@ absl::StatusOr<bool> IsCurrent(const TeamJobs& jobs, const pb::JobRecord& job) {
   const absl::StatusOr<StoredJob> now = jobs.FindById(job.id());
   if (absl::IsNotFound(now.status())) return false;
   RETURN_IF_ERROR(now.status());
-  return now->record.revision().stem() == job.revision().stem();
+  const pb::Revision& revision = now->record.revision();
+  return revision.stem() == job.revision().stem() &&
+         revision.has_shards_dropped() == job.revision().has_shards_dropped();
 }
 
 // Null unless the query is of one job, has no flags, and may have its answer in the job's summary.
