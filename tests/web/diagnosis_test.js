@@ -139,7 +139,7 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     assert.equal(await tab(page), "Timeline");
     assert.match(await text(page), /aten::item/);
     await back(page);
-    await follow(page, finding(page, "sync"), "Jobs with this cause");
+    await follow(page, finding(page, "straggler"), "Jobs with this cause");
     const jobs = await text(page, '[data-table="jobs"]');
     assert.ok(jobs.includes("starved") && !jobs.includes("counters"), jobs);
     await finish(page);
