@@ -6,11 +6,22 @@
 #include "base/strings.h"
 
 namespace purlin {
+namespace {
+
+// From CUDA 13 on, `kernel<<<...>>>()` compiles to a call of __cudaLaunchKernel. A call on a
+// graph's node, such as cudaGraphAddMemcpyNode, only describes work.
+bool ActsOnGpu(std::string_view name) {
+  return (name.starts_with("hip") || name.starts_with("cu") || name.starts_with("__cudaLaunch")) &&
+         !Contains(name, "Node");
+}
+
+}  // namespace
 
 CallEffect EffectOfCall(std::string_view name) {
   using enum CallEffect;
-  if (!name.starts_with("hip") && !name.starts_with("cu")) return kNone;
-  if (Mentions(name, {"DeviceSynchronize", "CtxSynchronize"})) return kDeviceSync;
+  if (!ActsOnGpu(name)) return kNone;
+  if (Mentions(name, {"DeviceSynchronize", "CtxSynchronize", "ThreadSynchronize"}))
+    return kDeviceSync;
   if (Contains(name, "StreamSynchronize")) return kStreamSync;
   if (Contains(name, "EventSynchronize")) return kEventSync;
   if (Contains(name, "StreamWaitEvent")) return kStreamWait;
@@ -27,7 +38,7 @@ CallEffect EffectOfCall(std::string_view name) {
 bool WaitsForInput(std::string_view name) { return ContainsIgnoringCase(name, "DataLoader"); }
 
 CallRole RoleOfCall(std::string_view name) {
-  if (!name.starts_with("hip") && !name.starts_with("cu")) return CallRole::kOther;
+  if (!ActsOnGpu(name)) return CallRole::kOther;
   if (Contains(name, "GraphLaunch")) return CallRole::kLaunchesGraph;
   if (Contains(name, "Launch") && Contains(name, "Kernel")) return CallRole::kLaunchesKernel;
   if (Contains(name, "StreamBeginCapture")) return CallRole::kBeginsCapture;
