@@ -228,8 +228,10 @@ class Builder {
       UnwindIfCancelled();
       const int32_t call = call_of(correlations[row]);
       if (call == kNoSpan) continue;
-      activity_.waits.push_back(
-          {call, gpus[row], streams[row], awaited[row], call_of(records[row])});
+      // Kineto has named whichever record of the event it read last, and reads them in no order.
+      const bool is_later = records[row] > correlations[row];
+      activity_.waits.push_back({call, gpus[row], streams[row], is_later ? kNullInt : awaited[row],
+                                 is_later ? kNoSpan : call_of(records[row])});
     }
     return absl::OkStatus();
   }

@@ -25,9 +25,12 @@ Activity HostOnlyActivity() {
   TableWriter& spans = shard.AddTable(schema::kSpans, columns);
   spans.AddRow({shard.Intern("cudaStreamWaitEvent"), 1, 200, 210, 5});
   spans.AddRow({shard.Intern("cudaEventRecord"), 1, 100, 110, 4});
+  spans.AddRow({shard.Intern("cudaStreamWaitEvent"), 1, 240, 250, 6});
+  spans.AddRow({shard.Intern("cudaEventRecord"), 1, 260, 270, 7});
   TableWriter& waits = shard.AddTable(
       schema::kWaits, {{schema::kCorrelation}, {schema::kStream}, {schema::kRecordCorrelation}});
   waits.AddRow({5, 7, 4});
+  waits.AddRow({6, 7, 7});
   waits.AddRow({99, 7, 4});
   return Activity::Of(Rank::Join(RankOf(0, {FinishShard(shard, "trace.json")})).value()).value();
 }
@@ -50,10 +53,11 @@ TEST(PythonFrames, AStretchOfTimeHasTheFrameThatHoldsAllOfIt) {
 
 TEST(RecordedWaits, AreTiedToTheirCalls) {
   const Activity activity = HostOnlyActivity();
-  ASSERT_EQ(activity.waits.size(), 1U);
+  ASSERT_EQ(activity.waits.size(), 2U);
   EXPECT_EQ(activity.NameOf(activity.spans[activity.waits[0].call]), "cudaStreamWaitEvent");
   EXPECT_EQ(activity.NameOf(activity.spans[activity.waits[0].record_call]), "cudaEventRecord");
   EXPECT_EQ(activity.waits[0].stream, 7);
+  EXPECT_EQ(activity.waits[1].record_call, kNoSpan) << "no call waits for a later record";
 }
 
 TEST(RouteOfCopy, ReadsEachProfilersNames) {
