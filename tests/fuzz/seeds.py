@@ -44,6 +44,40 @@ def pytorch_trace():
     return trace.text()
 
 
+def training_rank(rank):
+    """Steps with each kind of dependency that the replay knows."""
+    trace = Trace(rank=rank, world_size=2)
+    for step in range(3):
+        trace.now = 1000 * (step + 1)
+        with trace.label(f"ProfilerStep#{step}"):
+            with trace.label("DataLoader"):
+                trace.call("hipMemcpyAsync")
+                trace.work("Memcpy HtoD", 5, at=trace.now, category="gpu_memcpy")
+            trace.gemm(64, 32, 16, 100 + 200 * rank)
+            trace.call("hipEventRecord")
+            record = {"wait_on_stream": 0, "wait_on_cuda_event_record_corr_id": trace.correlation}
+            trace.call("hipStreamWaitEvent")
+            trace.work("Stream Wait Event", 0, at=trace.now, stream=5, category="cuda_sync", **record)
+            trace.call("hipGraphLaunch")
+            trace.work("node", 20)
+            trace.work("node", 30)
+            trace.collective("allreduce", 1024, 1000 * step + 1700, 550 - 200 * rank, [0, 1])
+            trace.correlation += 1
+            with trace.span("cuda_runtime", "hipDeviceSynchronize", correlation=trace.correlation):
+                trace.now = 1000 * step + 1700
+            trace.call("hipFree")
+            trace.now += 280
+    return trace.text()
+
+
+def manifest(*ranks):
+    def field(number, content):
+        return bytes([number << 3 | 2, len(content)]) + content
+
+    sources = (bytes([1 << 3, rank]) + field(2, b"trace.json") for rank in ranks)
+    return b"".join(field(1, field(1, source) + field(3, b"1-a.shard")) for source in sources)
+
+
 def rocprofv3_job():
     keys = ["Dispatch_Id", "Agent_Id", "Queue_Id", "Grid_Size", "Kernel_Name", "Workgroup_Size"]
     launches = [[id, "Agent 2", 1, 4096, "f<1, 2>(int)", 256] for id in (1, 2)]
@@ -112,6 +146,8 @@ def readers():
     yield "pytorch", TRACE, job, "trace.json"
     captures = json.dumps([{"file": "graph.json", "batch_size": 8, "mode": "FULL"}])
     yield "capture_list", TRACE, job | {"execution_details.json": captures}, "execution_details.json"
+    ranks = {f"rank_{rank}.json": training_rank(rank) for rank in (0, 1)}
+    yield "replay", "diagnose\nforecast network=2 to=MI355X\ntimeline whole\n", ranks, "rank_0.json"
     others = profile({1: attention(), 2: convolution()}, [("attn", 1, 9), ("conv", 2, 5)])
     yield "xplane", TRACE, {"host.xplane.pb": two_gemms()}, "host.xplane.pb", others
 
@@ -165,6 +201,7 @@ PARSERS = {
         "*=public:read\nsecret\nBearer eyJh.b.c\nada@example.org",
     ],
     "encoded_value": [b"\1\1k\1" + struct.pack("d", 0.5) + b"\4\0\1\1\1\1s\2\1\0\2\1"],
+    "manifest": [manifest(0, 1, 1, 5), manifest(3) + b"\x10\1" + manifest(2)],
     "saved_index": [bytes(5)],
     "kineto_message": [
         struct.pack("N32siiqii", 24, b"req", 3, 2, 41, 700, 1),

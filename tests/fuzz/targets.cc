@@ -7,6 +7,7 @@
 #include <iostream>
 #include <map>
 
+#include "analysis/summary/fold_ranges.h"
 #include "base/address.h"
 #include "base/codec.h"
 #include "base/digest.h"
@@ -32,6 +33,7 @@
 #include "report/terminal.h"
 #include "shard/shard.h"
 #include "shard/shard_writer.h"
+#include "store/manifest.h"
 #include "store/s3/settings.h"
 #include "store/s3/xml.h"
 
@@ -245,11 +247,11 @@ absl::Status FuzzCaptureOrigin(std::string_view input) {
   return absl::OkStatus();
 }
 
-// The value of a setting, given to every parser of one. OK if any accepts it.
 absl::Status FuzzKinetoMessage(std::string_view input) {
   return ParseKinetoMessage(input).status();
 }
 
+// The value of a setting, given to every parser of one. OK if any accepts it.
 absl::Status FuzzSetting(std::string_view input) {
   const absl::StatusOr<int64_t> moment = ParseMomentOrAge(input);
   if (moment.ok()) FormatMoment(*moment);
@@ -313,6 +315,54 @@ absl::Status FuzzEncodedValue(std::string_view input) {
   return absl::OkStatus();
 }
 
+absl::Status FuzzManifest(std::string_view input) {
+  ASSIGN_OR_RETURN(const Manifest manifest, Manifest::Parse(std::string(input)));
+  pb::Manifest whole;
+  Require(whole.ParseFromString(manifest.bytes()) && whole.shards_size() == manifest.size(),
+          "a manifest reads otherwise as one message");
+  std::vector<int> ranks;
+  ranks.reserve(manifest.size());
+  for (const pb::ShardRecord& shard : manifest) ranks.push_back(shard.source().rank());
+  if (ranks.empty() || !std::ranges::is_sorted(ranks)) return absl::OkStatus();
+  const int rank = ranks[ranks.size() / 2];
+  const absl::StatusOr<Manifest> part = ManifestByRank(manifest).OfRanks(rank, int64_t{rank} + 1);
+  Require(part.ok() && part->size() == std::ranges::count(ranks, rank), "a rank has other shards");
+  return absl::OkStatus();
+}
+
+// What a partial summary holds (worker/partial_file.h). Checksums guard what is done with it, so it
+// is only decoded.
+using PartialContents = std::pair<std::vector<RankTies>, RangeSummary>;
+
+absl::Status FuzzPartial(std::string_view input) {
+  ASSIGN_OR_RETURN(const PartialContents contents, DecodeValue<PartialContents>(input));
+  Require(DecodeValue<PartialContents>(EncodeValue(contents)).ok(), "a partial cannot be decoded");
+  return absl::OkStatus();
+}
+
+struct PartialInMemory : RangeSink {
+  absl::Status AddRank(RankTies ties) override {
+    contents.first.push_back(std::move(ties));
+    return absl::OkStatus();
+  }
+  absl::Status AddRange(const RangeSummary& range) override {
+    contents.second = range;
+    return absl::OkStatus();
+  }
+
+  PartialContents contents;
+};
+
+absl::Status WritePartialSeed(const fs::path& job, const fs::path& seed) {
+  ASSIGN_OR_RETURN(const LocalWorkload local, ReadSource(Source::Parse(job.string())));
+  const JobShards& shards = local.workload.jobs.front();
+  PartialInMemory partial;
+  RETURN_IF_ERROR(
+      FoldRanges(OutlineOf(shards), shards.ranks, /*diagnoses=*/true, partial).status());
+  WriteFile(seed, EncodeValue(partial.contents));
+  return absl::OkStatus();
+}
+
 // COMMAND?PARAMETERS, as after /api/v1/. Every source is `workload`.
 absl::Status FuzzRequest(std::string_view input, const Workload& workload) {
   const size_t mark = input.find('?');
@@ -332,7 +382,9 @@ absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder) {
                                                             {"gpu_file", FuzzGpuFile},
                                                             {"kernel_name", FuzzKernelName},
                                                             {"kineto_message", FuzzKinetoMessage},
+                                                            {"manifest", FuzzManifest},
                                                             {"open_shard", FuzzOpenShard},
+                                                            {"partial", FuzzPartial},
                                                             {"panel", FuzzPanel},
                                                             {"proxy_headers", FuzzProxyHeaders},
                                                             {"s3_reply", FuzzS3Reply},
@@ -372,7 +424,7 @@ absl::Status WriteShardSeeds(const std::string& root) {
       WriteFile(fs::path(root) / "open_shard/seeds" / Digest(bytes), opened);
     }
   }
-  return absl::OkStatus();
+  return WritePartialSeed(fs::path(root) / "replay/job", fs::path(root) / "partial/seeds/0");
 }
 
 }  // namespace purlin

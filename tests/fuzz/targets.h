@@ -16,7 +16,8 @@ using FuzzTarget = std::function<absl::Status(std::string_view input)>;
 // input takes the place of the file that the folder names, or else is a request about the job.
 absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder);
 
-// Writes the shards of the jobs below `root` as the seeds of `shard` and `open_shard`.
+// Writes the shards of the jobs below `root` as the seeds of `shard` and `open_shard`, and the
+// folded job of `replay` as that of `partial`.
 absl::Status WriteShardSeeds(const std::string& root);
 
 }  // namespace purlin
