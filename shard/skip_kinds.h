@@ -97,6 +97,11 @@ inline constexpr SkipKind kLostKernels = {"lost_kernels",
                                           "record, so the GPU did more work than is shown",
                                           "launch calls lack their kernels: the tracer lost the "
                                           "records, so the GPU did more work than is shown"};
+inline constexpr SkipKind kUnfinishedKernels = {
+    "unfinished_kernels",
+    "the recording ended before most of its kernels had run, so time that the host waited for the "
+    "GPU may look like its own; record more steps, or wait for the GPU at the end",
+    ""};
 inline constexpr SkipKind kUntiedEvents = {
     "untied_events",
     "1 GPU event of the recording names no launch call; it counts, but has an operator and a range "

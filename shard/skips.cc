@@ -41,6 +41,7 @@ constexpr std::array kKinds = {
     skips::kNewerSchema,
     skips::kUntimedDatabase,
     skips::kLostKernels,
+    skips::kUnfinishedKernels,
     skips::kUntiedEvents,
     skips::kCopyOverrun,
     skips::kCollapsedStreams,

@@ -17,6 +17,9 @@
 namespace purlin {
 namespace {
 
+// The end of any recording may cut off a few launches, even most of a very short one. By judgement.
+constexpr int64_t kFewLaunches = 50;
+
 // How many records may be missing for a reason that already has its own warning.
 int64_t RecordsSetAside(std::span<const OpenShard* const> sources,
                         std::span<const GpuEvent> events) {
@@ -81,6 +84,10 @@ class Linker {
               {.count = std::max<int64_t>(0, lost), .file = own.path});
     // Otherwise nothing tells which of the calls have kernels after all.
     if (!faulty.empty()) return;
+    const int64_t cut = std::ranges::count(judged, false, &EmptyLaunch::lost) - set_aside;
+    if (cut > std::max(kFewLaunches, 2 * std::ssize(events_))) {
+      CountSkip(activity_.skips, skips::kUnfinishedKernels, {.count = cut, .file = own.path});
+    }
     std::ranges::copy_if(judged, std::back_inserter(activity_.empty_launches),
                          [&](const EmptyLaunch& launch) { return !launch.lost || lost > 0; });
   }

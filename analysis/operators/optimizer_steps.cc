@@ -5,6 +5,8 @@
 #include <optional>
 #include <span>
 
+#include "analysis/operators/call_roles.h"
+
 namespace purlin {
 namespace {
 
@@ -101,6 +103,25 @@ OptimizerSteps OptimizerSteps::Of(const Activity& activity) {
   }
   std::ranges::stable_sort(found.steps, {}, &Interval::start);
   return found;
+}
+
+int64_t StepsAheadOfGpu(const Activity& activity, std::span<const Interval> steps) {
+  // About as many launches as CUDA queues before it makes the host wait.
+  constexpr int64_t kFullQueue = 1024;
+  if (steps.empty()) return 0;
+  if (activity.events.empty()) {
+    CallRoles roles(activity.texts);
+    const int64_t launches = std::ranges::count_if(activity.spans, [&](const HostSpan& span) {
+      return roles.Launches(span) && span.start >= steps.back().start &&
+             span.start < steps.back().end;
+    });
+    return launches == 0 ? 0 : std::max(std::ssize(steps), kFullQueue / launches + 1);
+  }
+  int64_t first_cut = INT64_MAX;
+  for (const auto& [call, lost] : activity.empty_launches) {
+    if (!lost) first_cut = std::min(first_cut, activity.spans[call].start);
+  }
+  return std::ranges::count_if(steps, [&](Interval step) { return step.end > first_cut; });
 }
 
 }  // namespace purlin

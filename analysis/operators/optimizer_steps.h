@@ -14,6 +14,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "analysis/operators/activity.h"
@@ -32,5 +33,10 @@ struct OptimizerSteps {
   // recording may show a longer turn.
   bool repeats = true;
 };
+
+// By how many of `steps` the host was ahead of its GPU when the recording ended. PyTorch ends a
+// recording on demand without waiting for the GPU, so that many steps lack kernels. If no kernel
+// is recorded at all, the queue of launches is taken to have been full.
+int64_t StepsAheadOfGpu(const Activity& activity, std::span<const Interval> steps);
 
 }  // namespace purlin

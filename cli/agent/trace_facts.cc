@@ -16,10 +16,10 @@
 namespace purlin {
 namespace {
 
-constexpr std::array kTraceFactMembers = {&TraceFacts::operators,      &TraceFacts::kernels,
-                                          &TraceFacts::calls,          &TraceFacts::steps,
-                                          &TraceFacts::calls_per_step, &TraceFacts::step_micros,
-                                          &TraceFacts::micros,         &TraceFacts::irregular};
+constexpr std::array kTraceFactMembers = {
+    &TraceFacts::operators, &TraceFacts::kernels,        &TraceFacts::calls,
+    &TraceFacts::steps,     &TraceFacts::calls_per_step, &TraceFacts::step_micros,
+    &TraceFacts::micros,    &TraceFacts::irregular,      &TraceFacts::steps_ahead};
 
 TraceFacts FactsOfActivity(const Activity& activity) {
   const OptimizerSteps found = OptimizerSteps::Of(activity);
@@ -27,7 +27,8 @@ TraceFacts FactsOfActivity(const Activity& activity) {
                       .calls = found.calls,
                       .steps = std::ssize(found.steps),
                       .calls_per_step = found.calls_per_step,
-                      .irregular = found.repeats ? 0 : 1};
+                      .irregular = found.repeats ? 0 : 1,
+                      .steps_ahead = StepsAheadOfGpu(activity, found.steps)};
   Interval whole = {INT64_MAX, INT64_MIN};
   for (const HostSpan& span : activity.spans) {
     if (span.kind == SpanKind::kOperator) ++facts.operators;

@@ -230,8 +230,10 @@ void TorchCapture::AfterProbe(const TorchProcesses& ranks, std::vector<Traced> t
       probe_calls_ = kLongProbeCalls;
       return;
     }
+    // Nearly every recording on a GPU lacks the last kernels of its last step.
     const bool is_capture = !options_.budget && probes_.size() == 1 && CountPlaces(ranks) <= 1 &&
-                            HasAllRanks(ranks) && probe.steps == options_.steps;
+                            HasAllRanks(ranks) && probe.steps == options_.steps &&
+                            probe.steps_ahead <= 1 && probe.steps_ahead < probe.steps;
     if (!is_capture) return PlanSteps(ranks, probe, now);
     order_.emplace().set_time(now);
     return Finish(probes_, "");
@@ -258,7 +260,9 @@ void TorchCapture::AfterProbe(const TorchProcesses& ranks, std::vector<Traced> t
 void TorchCapture::PlanSteps(const TorchProcesses& ranks, const TraceFacts& probe, int64_t now) {
   const int64_t step_micros = std::max<int64_t>(probe.step_micros, 10);
   // The call at which the recording starts is not in it, so it has one turn more than steps.
-  int64_t turns = std::min<int64_t>(options_.steps + 1, kMaxCalls / probe.calls_per_step);
+  // It also goes on until the GPU has caught up with those steps.
+  const int64_t steps = std::min<int64_t>(options_.steps + probe.steps_ahead, kMaxCaptureSteps);
+  int64_t turns = std::min<int64_t>(steps + 1, kMaxCalls / probe.calls_per_step);
   if (options_.budget)
     turns = std::min(turns, (InMicros(*options_.budget) - recorded_micros_) / step_micros);
   if (turns < 2) return Fail("one of its steps takes longer than what is left of its budget");

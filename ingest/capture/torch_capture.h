@@ -41,6 +41,7 @@ struct TraceFacts {
   int64_t step_micros = 0;  // of the shortest step
   int64_t micros = 0;       // from its first event to its last
   int64_t irregular = 0;    // 1 if its calls do not repeat exactly, in two turns or more
+  int64_t steps_ahead = 0;  // of the GPU at its end, so that their kernels are missing
 };
 
 // Reads a trace of that process. It is called on threads of its own.

@@ -94,6 +94,15 @@ class LostKernels(TracerTest):
         trace.call(4000, "cudaDeviceSynchronize")
         self.assertEqual(self.faults(self.report_on(trace)), {"lost_kernels": 2})
 
+    def test_a_recording_that_ends_far_ahead_of_its_gpu_says_so(self):
+        for done, faults in ((20, {"unfinished_kernels": 100}), (60, {})):
+            trace = Timeline()
+            for i in range(120):
+                trace.call(100 * i)
+                if i < done:
+                    trace.work(GEMM, 100 * (120 - done + i), 99)
+            self.assertEqual(self.faults(self.report_on(trace)), faults)
+
     def test_a_stream_that_lags_at_the_end_has_lost_nothing(self):
         for lagging, prompt in ((90, 5), (90, 95)):
             trace = Timeline()

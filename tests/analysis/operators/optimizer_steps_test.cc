@@ -91,5 +91,26 @@ TEST(OptimizerSteps, NoStepSpansTwoRecordings) {
   EXPECT_THAT(TurnsOf("AA|AA"), ElementsAre(Turn(1, 2), Turn(3, 4)));
 }
 
+// Three steps of 100 launches, of which the last `cut` have no kernel.
+int64_t AheadWith(int32_t cut, std::string_view call = "cudaLaunchKernel") {
+  Activity activity;
+  for (int32_t i = 0; i < 300; ++i) {
+    activity.spans.push_back({.name = activity.texts.Intern(call), .start = i, .end = i + 1});
+    if (i < 300 - cut) activity.events.emplace_back();
+    if (i >= 300 - cut && cut < 300) activity.empty_launches.push_back({i, /*lost=*/false});
+  }
+  activity.empty_launches.push_back({0, /*lost=*/true});
+  return StepsAheadOfGpu(activity, std::vector<Interval>{{0, 100}, {100, 200}, {200, 300}});
+}
+
+TEST(OptimizerSteps, ThoseWhoseKernelsHadNotEndedAreCounted) {
+  EXPECT_EQ(AheadWith(0), 0);
+  EXPECT_EQ(AheadWith(100), 1);
+  EXPECT_EQ(AheadWith(101), 2);
+  EXPECT_EQ(AheadWith(299), 3);
+  EXPECT_EQ(AheadWith(300), 11);
+  EXPECT_EQ(AheadWith(300, "cudaMalloc"), 0);
+}
+
 }  // namespace
 }  // namespace purlin
