@@ -92,6 +92,19 @@ class DocsTest(ServerTest):
                 self.assertIn(anchor, ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)], page.name)
         self.assertEqual([page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()], [])
 
+    def test_settings_in_yaml_are_flags_of_the_server_or_the_agent(self):
+        flags = [set(re.findall(r"^  --([\w-]+)", self.purlin(name, "--help").stdout, re.MULTILINE)) for name in ("serve", "agent")]
+        examples = [set(re.findall(r"^([\w-]+):", text, re.MULTILINE)) for page in PAGES for text in blocks(page, "yaml")]
+        # The others are for Kubernetes and Prometheus.
+        settings = [keys for keys in examples if keys & set.union(*flags)]
+        self.assertGreater(len(settings), 3)
+        self.assertEqual([keys for keys in settings if not any(keys <= known for known in flags)], [])
+
+    def test_storage_lists_every_key_of_the_catalogue(self):
+        prefixes = re.findall(r'"([a-z_/-]{2,}/)"', (ROOT / "store/keys.h").read_text())
+        self.assertGreater(len(prefixes), 20)
+        self.assertEqual([each for each in prefixes if f"`{each}" not in (ROOT / "docs/storage.md").read_text()], [])
+
     def test_every_command_has_examples(self):
         names = re.findall(r"^  ([a-z]+)  +[A-Z]", self.purlin("--help").stdout, re.MULTILINE)
         self.assertGreater(len(names), 15)
