@@ -7,7 +7,13 @@ from harness import ROOT
 
 SECRET = "the-secret-of-the-proxy"
 # By the value of the cookie `session`.
-USERS = {"ada": "staff,hpc-climate,visitors-ocean", "bob": "visitors-climate", "eve": "staff", "ops": "hpc admins"}
+USERS = {
+    "ada": "staff,hpc-climate,visitors-ocean",
+    "bob": "visitors-climate",
+    "eve": "staff",
+    "ops": "hpc admins",
+    "kim": "hpc admins,visitors-ocean",
+}
 RULES = ["hpc-*=*:write", "visitors-*=*:read", "hpc admins=admin"]
 
 

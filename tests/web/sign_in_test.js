@@ -209,6 +209,12 @@ describe("signing in", { skip: !executablePath && "Chromium is not installed" },
     forgive(page, "401");
     await finish(page);
 
+    // An admin who is in a team as well still sees every team.
+    const admin = await open("kim");
+    assert.match(await who(admin).innerText(), /^kim\s+all teams\s+admin$/);
+    for (const name of ["of-climate", "of-ocean"]) await job(admin, name).waitFor();
+    await finish(admin);
+
     const stranger = await open("eve");
     await stranger.getByText("no group of user eve").waitFor();
     forgive(stranger, "403");

@@ -36,13 +36,17 @@ export async function learnCaller(): Promise<Caller> {
   const [user, team, role] = [texts(own, "User"), texts(own, "Team"), texts(own, "Role")];
   const roles = new Map([[team(row), role(row)]]);
   for (const each of teams.rows) roles.set(texts(teams, "Team")(each), texts(teams, "Role")(each));
-  const current = [chosenTeam() ?? "", team(row)].find((name) => roles.has(name)) ?? "";
-  if (roles.size > 1) setUsualTeam(current);
+  const allTeams = cells(own, "All_Teams")(row) === true;
+  // An admin may be in other teams too, but a request that named one would hide all the rest.
+  const chooses = !allTeams && roles.size > 1;
+  const chosen = chosenTeam() ?? "";
+  const current = chooses && roles.has(chosen) ? chosen : team(row);
+  if (chooses) setUsualTeam(current);
   return (known = {
     user: user(row),
     team: current,
     role: roles.get(current) ?? "",
-    allTeams: cells(own, "All_Teams")(row) === true,
+    allTeams,
     roles,
   });
 }
