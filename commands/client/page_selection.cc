@@ -22,6 +22,7 @@ constexpr auto kSelectionFlags = std::to_array<std::pair<std::string_view, std::
     {"gpu-id", "gpu-id"},
     {"torch-operator", "torch-operator"},
     {"triton-operator", "triton-operator"},
+    {"step-range", "step-range"},
     {"arch", "arch"},
     {"specs-correction", "specs"},
 });

@@ -142,6 +142,7 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     await follow(page, finding(page, "straggler"), "Jobs with this cause");
     const jobs = await text(page, '[data-table="jobs"]');
     assert.ok(jobs.includes("starved") && !jobs.includes("counters"), jobs);
+    assert.match(await text(page), /the diagnosis that is stored with each job/);
     await finish(page);
   });
 
@@ -169,7 +170,21 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     assert.match(await text(page, ".step-figures"), /^Step\s+14\.1 ms/);
     await follow(page, finding(page, "kernel"), "What if it were faster?");
     assert.match(await text(page, ".verdict"), /It took 14\.1 ms/);
+    for (const [name, group] of [
+      ["Overview", "unapplied"],
+      ["Timeline", "applied"],
+      ["Operators", "applied"],
+      ["Diagnosis", "applied"],
+    ]) {
+      await follow(page, page.locator(".tabs"), name);
+      assert.match(await text(page, `.selection .${group}`), /Steps named\s+timestep/);
+    }
+    assert.match(await text(page, ".step-figures"), /^Step\s+14\.1 ms/);
     await finish(page);
+
+    const saved = await file("diagnose", "unmarked", "--step-range", "timestep");
+    assert.match(await text(saved, ".selection"), /made with\s+Steps named\s+timestep/);
+    await finish(saved);
   });
 
   it("lists a bundle's jobs, and opens one", async () => {
@@ -273,6 +288,17 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     await finish(page);
   });
 
+  it("says which other kernels a ticked one's speed holds for", async () => {
+    const page = await bench.open(
+      await bench.gui(writeTraining(bench, "alike", { kernel: "scale_rows" })),
+    );
+    await follow(page, page, "What if");
+    await page.getByLabel("Speed up scale", { exact: true }).press("Space");
+    await settled(page);
+    assert.match(await text(page), /scale also holds for 1 other kernel[^.]*: scale_rows\./);
+    await finish(page);
+  });
+
   it("walks, zooms and searches a flame graph of 33,000 frames", async () => {
     const page = await file("report", writeManyStacks(bench, "stacks"));
     await follow(page, finding(page, "launch"), "Operator aten::mul");
@@ -349,6 +375,13 @@ describe("the diagnosis", { skip: !executablePath && "Chromium is not installed"
     page = await file("diagnose", "bundle:pair");
     await follow(page, page, "starved");
     assert.equal(await text(page, ".verdict h2"), "The step waits for its data");
+    // The file has the timeline of its first job alone.
+    const [{ Job: first }] = table("timeline", "timeline", "bundle:pair");
+    for (const job of ["train", "starved"]) {
+      await go(page, `#/diagnosis?job=${job}`);
+      const links = await page.locator('.findings a[href^="#/timeline"]').count();
+      assert.equal(links > 0, job === first, job);
+    }
     await finish(page);
 
     page = await bench.open(await bench.gui("train"));

@@ -224,6 +224,30 @@ describe("the timeline", { skip: !executablePath && "Chromium is not installed" 
     await finish(page);
   });
 
+  it("drops the answer to a search that a later one has overtaken", async () => {
+    const page = await open("late");
+    const held = new Promise((hold) => page.route(/find=fast_kernel/, hold));
+    for (const name of ["fast_kernel", "slow_kernel"]) {
+      await page.getByLabel("Find the longest").fill(name);
+      await page.keyboard.press("Enter");
+    }
+    await details(page).getByRole("heading", { name: "slow_kernel" }).waitFor();
+    await (await held).continue();
+    await settled(page);
+    const status = await page.locator(".timeline-leads[role=status]").innerText();
+    assert.match(status, /^Marked:\s+slow_kernel/);
+    await finish(page);
+  });
+
+  it("leads from a bundle's timeline to the rank of the job that it shows", async () => {
+    bench.purlin("bundle", "create", "both", "late", "wide");
+    const page = await site.open("/timeline?source=bundle:both&find=slow_kernel");
+    const [{ Job: shown }] = site.rows("timeline", "timeline", "bundle:both");
+    const href = await page.getByRole("link", { name: "Only this dispatch" }).getAttribute("href");
+    assert.equal(new URLSearchParams(href.split("?")[1]).get("member"), shown);
+    await finish(page);
+  });
+
   it("gives a kernel trace its streams, and says that its ranks cannot be aligned", async () => {
     const page = await bench.open(await bench.gui("bare"));
     await click(page, "link", "Timeline");

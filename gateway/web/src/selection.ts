@@ -1,5 +1,5 @@
-// What is selected in the views of one job: the job, its ranks, kernels and dispatches, a baseline
-// and corrections. It lives in the address and nowhere else, so every tab and link has the same.
+// What is selected in the views of one job: the job, its ranks, kernels, dispatches and steps, a
+// baseline and corrections. It lives only in the address, so every tab and link has the same.
 //
 //   loadReport("report", selection.query("member", "rank"));
 //   h("a", { href: selection.link("overview", onlyKernel(name)) }, "This kernel's counters");
@@ -19,6 +19,8 @@ const PARTS = {
   dispatches: { dispatch: "dispatch" },
   gpus: { "gpu-id": "gpu-id" },
   operators: { "torch-operator": "torch-operator", "triton-operator": "triton-operator" },
+  /** The ranges that are steps, where the recording marks none. */
+  steps: { "step-range": "step-range" },
   /** The GPU model, where the files do not settle it. */
   arch: { arch: "arch" },
   corrections: { specs: "specs-correction" },
@@ -27,11 +29,13 @@ const PARTS = {
 export type Filter = keyof typeof PARTS;
 export type Part = Filter | "baseline";
 export const FILTERS = Object.keys(PARTS) as Filter[];
+/** Those that `analyze` takes. */
+export const KERNEL_FILTERS = FILTERS.filter((filter) => filter !== "steps");
 
 /** Before a parameter, it gives the baseline a value of its own. */
 export const OF_BASELINE = "baseline-";
 /** As a value, it lifts a filter that the baseline would otherwise share. */
-export const ALL = "all";
+const ALL = "all";
 /** These describe one source, so they say nothing about another. */
 const NOT_SHARED: Filter[] = ["member", "arch", "corrections"];
 /** Where a link to a whole job leads. */
@@ -39,6 +43,12 @@ const OPENING_VIEW = "job";
 
 export function parametersOf(filter: Filter, prefix = ""): string[] {
   return Object.keys(PARTS[filter]).map((name) => prefix + name);
+}
+
+/** A kernel or a range may be called "all". For operators, it means what any operator launches. */
+export function liftsFilter(parameter: string, value: string): boolean {
+  const literal = ["kernel-name", ...parametersOf("operators"), ...parametersOf("steps")];
+  return value.toLowerCase() === ALL && !literal.includes(parameter);
 }
 
 const PARAMETERS = ["source", "team", "baseline"].concat(
@@ -141,11 +151,7 @@ export class Selection {
     for (const filter of filters) {
       for (const [name, flag] of Object.entries(PARTS[filter])) {
         const values = this.values(prefixOf(filter) + name);
-        // For operators, the word means those kernels that any operator launches.
-        const literal = filter === "operators" || name === "kernel-name";
-        flags[flag + suffix] = literal
-          ? values
-          : values.filter((value) => value.toLowerCase() !== ALL);
+        flags[flag + suffix] = values.filter((value) => !liftsFilter(name, value));
       }
     }
     return flags;

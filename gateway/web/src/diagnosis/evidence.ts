@@ -21,19 +21,24 @@ export class Evidence {
   readonly text: (sentence: string) => Child;
 
   constructor(
-    private readonly selection: Selection,
-    readonly stepRanges: string[],
+    readonly selection: Selection,
     readonly hasShards: boolean,
+    private readonly oneOfSeveral?: string,
   ) {
     this.text = advice(selection);
   }
 
+  /** For one job in the file of a bundle, whose other views cannot be narrowed to that job. */
+  ofOneJob(job: string): Evidence {
+    return new Evidence(this.selection, this.hasShards, job);
+  }
+
   timeline(params: Params): string | undefined {
-    return this.link("timeline", { "step-range": this.stepRanges, ...params }, "timeline");
+    return this.link("timeline", params, "timeline");
   }
 
   private whatIf(params: Params): string | undefined {
-    return this.link("what-if", { "step-range": this.stepRanges, ...params });
+    return this.link("what-if", params);
   }
 
   /** The links of a finding, the most telling first. */
@@ -95,9 +100,12 @@ export class Evidence {
   private rows(title: string, ids: string[], keep = (table: Table): Table => table): Child {
     const tablesIn = (report: Report): Table[] =>
       ids.map((id) => keep(tableOf(report, id))).filter((table) => table.rows.length > 0);
-    if (!this.hasShards || (boot.report && tablesIn(boot.report).length === 0)) return undefined;
+    if (!this.hasShards) return undefined;
+    if (boot.report && !(ids.some((id) => this.isSaved(id)) && tablesIn(boot.report).length > 0))
+      return undefined;
     const load = async (): Promise<Child> => {
-      const tables = tablesIn(await loadReport("report", this.selection.query("member", "arch")));
+      const asked = this.selection.query("member", "steps", "arch");
+      const tables = tablesIn(await loadReport("report", asked));
       return tables.length === 0
         ? note("The trace has no figures for this.")
         : tables.map((table) => [h("h3", {}, table.title), dataTable(table, { pageSize: 8 })]);
@@ -105,12 +113,24 @@ export class Evidence {
     return fold(title, () => awaiting(load));
   }
 
-  /** A file has a view only if it holds the table `saved`. An earlier choice of rank or kernel goes. */
+  /** Whether the file has this table, and for this job alone. Its timeline is that of the first. */
+  private isSaved(id: string): boolean {
+    const table = boot.report && findTable(boot.report, id);
+    if (!table || this.oneOfSeveral === undefined) return table !== undefined;
+    return id === "timeline" && texts(table, "Job")(table.rows[0] ?? []) === this.oneOfSeveral;
+  }
+
+  /** A file has a view only if it holds the table `saved`. An earlier choice of launches goes. */
   private link(view: string, params: Params, saved = ""): string | undefined {
-    if (offline && !(boot.report && findTable(boot.report, saved))) return undefined;
+    if (offline && !this.isSaved(saved)) return undefined;
     // The ranks are drawn from the job's summary, which outlives its shards.
     if (!this.hasShards && view !== "ranks") return undefined;
-    return this.selection.link(view, { ...onlyKernel(), rank: undefined, ...params });
+    return this.selection.link(view, {
+      ...onlyKernel(),
+      rank: undefined,
+      dispatch: undefined,
+      ...params,
+    });
   }
 }
 

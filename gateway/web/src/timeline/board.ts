@@ -146,7 +146,10 @@ export class Board {
 
   /** Goes to the longest slice of a name, and marks the others of that name. */
   async find(name: string, rank?: number): Promise<void> {
-    const found = await this.choose(() => this.source.find(name, rank));
+    const answer = this.choose(() => this.source.find(name, rank));
+    const choice = this.latestChoice;
+    const found = await answer;
+    if (choice !== this.latestChoice) return;
     this.mark = found && { by: "name", text: found.name };
     if (!found) {
       this.message ||= `Nothing on ${rank === undefined ? "the critical path or its rank" : `rank ${rank}`} is called “${name}”.`;

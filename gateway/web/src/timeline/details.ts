@@ -33,10 +33,10 @@ function linked(board: Board, { linked: all, launched, from }: Details): Child {
   );
 }
 
-function elsewhere(selection: Selection, { facts: known, rank }: Details): Child {
+function elsewhere(selection: Selection, { facts: known, rank }: Details, member?: string): Child {
   const kernel = known.get("Kernel_Name");
   if (kernel === undefined || offline) return undefined;
-  const all = { ...onlyKernel(kernel), dispatch: undefined };
+  const all = { ...onlyKernel(kernel), member, dispatch: undefined };
   const one = { ...all, ...onlyRank(rank), dispatch: known.get("Dispatch") };
   return h(
     "div",
@@ -49,7 +49,13 @@ function elsewhere(selection: Selection, { facts: known, rank }: Details): Child
   );
 }
 
-export function detailsPanel(board: Board, selection: Selection, details: Details): Child {
+/** In a bundle, `member` is the job that the timeline shows. */
+export function detailsPanel(
+  board: Board,
+  selection: Selection,
+  details: Details,
+  member?: string,
+): Child {
   const { name, kind, from, to, rank, facts: known } = details;
   const host = board.job.ranks.find((each) => each.number === rank)?.host;
   const [bytes, kernel] = [known.get("Bytes"), known.get("Kernel_Name")];
@@ -71,6 +77,6 @@ export function detailsPanel(board: Board, selection: Selection, details: Detail
     kernel !== undefined && kernel !== name && h("code", { title: kernel }, kernel),
     facts(pairs.filter(([, value]) => value)),
     linked(board, details),
-    elsewhere(selection, details),
+    elsewhere(selection, details, member),
   ];
 }

@@ -19,8 +19,8 @@ const TONES: Record<string, Tone> = { healthy: "good", findings: "bad", inconclu
 const DROPPED =
   "The server has dropped this job's shards for their age, so its timeline, kernels and forecasts are gone.";
 
-export function loadDiagnosis(selection: Selection, stepRanges: string[]): Promise<Report> {
-  return loadReport("diagnose", { ...selection.query("member", "arch"), "step-range": stepRanges });
+export function loadDiagnosis(selection: Selection): Promise<Report> {
+  return loadReport("diagnose", selection.query("member", "steps", "arch"));
 }
 
 export function stepRangeField(): HTMLElement {
@@ -65,7 +65,7 @@ function stepFigures(job: JobDiagnosis, part: Diagnosis): HTMLElement {
 
 function verdictCard(job: JobDiagnosis, part: Diagnosis, evidence: Evidence): HTMLElement {
   const asksForSteps =
-    !offline && evidence.hasShards && (!job.markedSteps || evidence.stepRanges.length > 0);
+    !offline && evidence.hasShards && (!job.markedSteps || evidence.selection.has("steps"));
   const limits = part.limits
     .concat(evidence.hasShards ? [] : [DROPPED])
     .map((limit) => h("li", {}, evidence.text(limit)));
@@ -187,7 +187,12 @@ function diagnoses(report: Report, evidence: Evidence, params: URLSearchParams):
     );
     return [
       jobs.length > 1 && h("h2", { class: "section" }, back, ` › ${chosen.job}`),
-      jobDiagnosis(report, chosen, evidence, params),
+      jobDiagnosis(
+        report,
+        chosen,
+        jobs.length > 1 ? evidence.ofOneJob(chosen.job) : evidence,
+        params,
+      ),
     ];
   }
   const columns = ["Job", "Step(ms)", "Ranks", "MFU(%)", "Replay_Error(%)"];
@@ -201,9 +206,8 @@ function diagnoses(report: Report, evidence: Evidence, params: URLSearchParams):
 }
 
 export function diagnosisView(selection: Selection, params: URLSearchParams): Child {
-  const stepRanges = params.getAll("step-range");
   return whenMerged(selection, async (job) => {
-    const evidence = new Evidence(selection, stepRanges, job?.hasShards ?? true);
-    return diagnoses(await loadDiagnosis(selection, stepRanges), evidence, params);
+    const evidence = new Evidence(selection, job?.hasShards ?? true);
+    return diagnoses(await loadDiagnosis(selection), evidence, params);
   });
 }

@@ -5,7 +5,7 @@ import { formatCell } from "../format";
 import { type Report, type Row, type Table, tableOf, texts } from "../report";
 import { linkTo, navigate, pick } from "../route";
 import { teamParam } from "../selection";
-import { awaiting, card, emptyState, warnings } from "../ui/blocks";
+import { awaiting, card, emptyState, note, warnings } from "../ui/blocks";
 import { chip } from "../ui/chip";
 import { button, type Choice, choiceFilter, textFilter, toolbar } from "../ui/controls";
 import { type Child, fill, h } from "../ui/dom";
@@ -31,6 +31,17 @@ let latest: { address: string; place: TablePlace } | undefined;
 
 function anyOf(values: string[]): Choice[] {
   return [["", "any"], ...values.map((value): Choice => [value, value])];
+}
+
+/** Why a job whose own diagnosis names the cause may be missing from the list. */
+function aboutCause(cause: string | null): Child {
+  if (!cause) return undefined;
+  return note([
+    "This goes by the diagnosis that is stored with each job. That is of all its steps, and not of one phase or of ranges that you name. ",
+    "A job is left out if it has only kernels or counters, lacks many of its records, or has a replay that does not fit.",
+    cause === "sync" &&
+      " Where a synchronising call only exposes a slow loader, host code or the allocator, the time counts for that cause.",
+  ]);
 }
 
 /** The ticked jobs, and what can be done with them. `untick` tells of a change made here. */
@@ -94,13 +105,13 @@ function jobList(table: Table, whenEmpty: Child): Child {
     });
     return box;
   };
-  const note =
+  const cutShort =
     table.total_rows === undefined
       ? undefined
       : `These are the first ${formatCell(table.rows.length)}; filter to find others.`;
   if (latest?.address !== location.hash) latest = { address: location.hash, place: {} };
   const list = new DataTable(
-    { ...table, note },
+    { ...table, note: cutShort },
     { ...jobColumns(table), lead, pageSize: 20, searchable: false, place: latest.place },
   );
   const bar = h("div", { class: "stack ticks" });
@@ -143,6 +154,7 @@ export function jobsView(params: URLSearchParams): Child {
       choiceFilter("Order", "sort", [["", "newest"], ["hours", "costliest"]]),
     ),
     filterChips(params, LINKED),
+    aboutCause(params.get("cause")),
     live(
       () => loadReport("jobs", asked, { fresh: true }),
       draw,

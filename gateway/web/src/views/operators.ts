@@ -110,7 +110,7 @@ async function markerTrees(selection: Selection): Promise<Child> {
 }
 
 function queryOf(selection: Selection): Params {
-  return selection.query("member", "rank", "arch");
+  return selection.query("member", "rank", "steps", "arch");
 }
 
 function operators(report: Report, selection: Selection, reveal?: string): Child {

@@ -5,7 +5,7 @@ import { formatCell } from "../format";
 import { chosenIn } from "../kernel_choice";
 import { type Report, type Table, tableOf, texts } from "../report";
 import type { Params } from "../route";
-import { FILTERS, OF_BASELINE, type Selection } from "../selection";
+import { KERNEL_FILTERS, OF_BASELINE, type Selection } from "../selection";
 import { awaiting, card, columns, facts, fold, warnings } from "../ui/blocks";
 import { type Choice, choiceFilter, textFilter } from "../ui/controls";
 import { type Child, h } from "../ui/dom";
@@ -36,7 +36,7 @@ function kindOf(id: string): string {
 
 function queryOf(selection: Selection, params: URLSearchParams): Params {
   return {
-    ...selection.comparedQuery(...FILTERS),
+    ...selection.comparedQuery(...KERNEL_FILTERS),
     histogram: "true",
     definitions: "true",
     limit: String(DISPATCH_PAGE),
@@ -123,7 +123,7 @@ export function overviewView(selection: Selection, params: URLSearchParams): Chi
   const about = "The baseline has the job's filters, unless it has its own here; “all” lifts one.";
   return [
     selection.baseline !== undefined &&
-      filters(selectionFields(FILTERS, OF_BASELINE), h("span", { class: "muted" }, about)),
+      filters(selectionFields(KERNEL_FILTERS, OF_BASELINE), h("span", { class: "muted" }, about)),
     awaiting(async () => {
       const report = await loadReport("analyze", queryOf(selection, params));
       return overview(withRoles(report), selection, params);

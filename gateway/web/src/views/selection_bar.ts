@@ -4,8 +4,8 @@ import { cut, shortName } from "../format";
 import { tableOf, texts } from "../report";
 import { navigate, type Params } from "../route";
 import {
-  ALL,
   FILTERS,
+  liftsFilter,
   OF_BASELINE,
   parametersOf,
   type Part,
@@ -32,6 +32,7 @@ const LABELS: Record<string, string> = {
   "gpu-id": "GPU",
   "torch-operator": "PyTorch operator",
   "triton-operator": "Triton operator",
+  "step-range": "Steps named",
   arch: "GPU model",
   specs: "Correction",
   baseline: "Baseline",
@@ -82,7 +83,7 @@ function chipsOf(selection: Selection, applies: Part[], prefix: string): Chip[] 
     parametersOf(filter).flatMap((name) => {
       const values = selection.values(prefix + name);
       return values
-        .filter((value) => prefix !== "" || filter === "operators" || value.toLowerCase() !== ALL)
+        .filter((value) => prefix !== "" || !liftsFilter(name, value))
         .map((value) => ({
           ...chipOf(name, value, prefix && "the baseline"),
           applied: applies.includes(filter) && (prefix === "" || applies.includes("baseline")),

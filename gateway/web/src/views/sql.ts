@@ -108,7 +108,8 @@ export function jobSqlView(selection: Selection, params: URLSearchParams): Child
         ? kernelName(name, selection.link("overview", onlyKernel(name)))
         : undefined,
   });
-  return sqlView({ of: "source", asked: selection.query("member", "rank", "arch"), links }, params);
+  const asked = selection.query("member", "rank", "steps", "arch");
+  return sqlView({ of: "source", asked, links }, params);
 }
 
 function linksOfServer(table: Table): TableOptions["render"] {

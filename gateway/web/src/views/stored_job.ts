@@ -2,6 +2,7 @@
 // the page then says so, and goes on once the job is merged.
 import { boot, loadReport } from "../backend";
 import { type Cell, cells, type Report, tableOf } from "../report";
+import { currentRoute, linkTo, pick } from "../route";
 import type { Selection } from "../selection";
 import { awaiting, emptyState } from "../ui/blocks";
 import { type Child, h } from "../ui/dom";
@@ -53,7 +54,7 @@ export function whenMerged(
     return emptyState(
       job.waiting,
       "It will appear here by itself. If that takes long, ",
-      h("a", { href: "#/health" }, "Health"),
+      h("a", { href: linkTo("health", pick(currentRoute().params, "team")) }, "Health"),
       " says what the job is waiting for.",
     );
   };

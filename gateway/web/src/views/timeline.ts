@@ -2,7 +2,7 @@
 import { loadReport, offline } from "../backend";
 import { counted, duration, formatCell } from "../format";
 import { type Cell, findTable, firstRow, type Report, tableOf, texts } from "../report";
-import { navigate, type Params, pick } from "../route";
+import { navigate, type Params } from "../route";
 import type { Selection } from "../selection";
 import { Board } from "../timeline/board";
 import { detailsPanel } from "../timeline/details";
@@ -146,7 +146,7 @@ function withLead(report: Report, params: URLSearchParams): URLSearchParams {
 }
 
 export function timelineView(selection: Selection, params: URLSearchParams): Child {
-  const query = { ...selection.query("member"), ...pick(params, "step-range") };
+  const query = selection.query("member", "steps");
   return awaiting(async () => {
     const report = await loadReport("timeline", query);
     const about = tableOf(report, "timeline");
@@ -157,12 +157,17 @@ export function timelineView(selection: Selection, params: URLSearchParams): Chi
     );
     watchKeys(board);
     await keepPlace(board, selection, withLead(report, params));
+    // Of a bundle it shows the first job, unless another is chosen.
+    const member = findTable(report, "timeline_jobs")
+      ? texts(about, "Job")(about.rows[0] ?? [])
+      : selection.values("member")[0];
     const forPerfetto = (): Params => ({
       ...query,
-      member: texts(about, "Job")(about.rows[0] ?? []),
+      member,
       "perfetto-ranks": [...board.open.keys()].join() || String(summary("Path_Rank")),
     });
-    const panel = (details?: Details): Child => details && detailsPanel(board, selection, details);
+    const panel = (details?: Details): Child =>
+      details && detailsPanel(board, selection, details, member);
     return [
       warnings(report.warnings),
       card(

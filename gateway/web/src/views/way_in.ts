@@ -9,11 +9,11 @@ import { sourceName } from "./source";
 import { type StoredJob, whenMerged } from "./stored_job";
 
 /** Any other parameter is a filter or a baseline, which the overview shows. */
-const OF_WHOLE_JOB = ["source", "team"];
+const OF_WHOLE_JOB = ["source", "team", "step-range"];
 
 async function anyHasDependencies(selection: Selection): Promise<boolean> {
   try {
-    const jobs = readDiagnoses(await loadDiagnosis(selection, []));
+    const jobs = readDiagnoses(await loadDiagnosis(selection));
     return jobs.some((job) => job.hasDependencies);
   } catch (error) {
     // The server has the source, but finds no times in it.

@@ -2,16 +2,17 @@
 import catalogue from "../../../../gpu/data/gpus.json";
 import { loadReport, offline } from "../backend";
 import { forecastCard } from "../diagnosis/forecast_card";
-import { percent, shortName } from "../format";
+import { counted, percent, shortName } from "../format";
 import { numbers, type Report, tableOf, texts } from "../report";
 import { navigate, type Params, pick } from "../route";
 import type { Selection } from "../selection";
-import { awaiting, card, emptyState, fold } from "../ui/blocks";
+import { awaiting, card, emptyState, fold, note } from "../ui/blocks";
 import { bar } from "../ui/cells";
 import { button, type Choice, choiceFilter, field, toolbar } from "../ui/controls";
 import { type Child, h } from "../ui/dom";
 import { dataTable } from "../ui/table";
 import { stepRangeField } from "./diagnosis";
+import { distinct } from "./tables";
 
 /** The GPUs that `forecast` knows. */
 const TARGETS = Object.entries(catalogue.gpus)
@@ -27,6 +28,7 @@ const DETAILS = [
   "forecast_kernels",
   "forecast_peaks",
 ];
+const MOST_NAMED = 3;
 
 type SpeedUps = Map<string, string>;
 
@@ -86,6 +88,23 @@ function kernelChoice(report: Report, speedUps: SpeedUps): Child {
   );
 }
 
+/** A ticked kernel's name is a pattern like any other, and may be a part of longer names. */
+function alsoChanged(report: Report, speedUps: SpeedUps): Child {
+  const names = distinct(tableOf(report, "kernels"), "Kernel_Name");
+  return [...speedUps.keys()]
+    .filter((pattern) => names.includes(pattern))
+    .map((ticked) => {
+      const others = names.filter((name) => name !== ticked && name.includes(ticked));
+      const some = others.slice(0, MOST_NAMED).map((name) => shortName(name));
+      return (
+        others.length > 0 &&
+        note(
+          `The speed of ${shortName(ticked)} also holds for ${counted(others.length, "other kernel")} with that in the name: ${some.join(", ")}${others.length > some.length ? " and more" : ""}.`,
+        )
+      );
+    });
+}
+
 function speedUpControls(speedUps: SpeedUps): Child {
   const rows = [...speedUps].map(([pattern, factor]) =>
     h(
@@ -130,14 +149,14 @@ function controls(selection: Selection, params: URLSearchParams): HTMLElement {
   const reset: Params = Object.fromEntries(CHANGES.map((name) => [name, undefined]));
   const kernels = async (): Promise<Child> => {
     const report = await loadReport("report", selection.query("member", "arch"));
-    return kernelChoice(report, speedUps);
+    return [alsoChanged(report, speedUps), kernelChoice(report, speedUps)];
   };
   return card(
     "What would change",
     toolbar(
       choiceFilter("GPU", "to", [["", "as recorded"], ...TARGETS]),
       h("div", { class: "field" }, h("span", {}, "Links between ranks"), links),
-      params.has("step-range") && stepRangeField(),
+      selection.has("steps") && stepRangeField(),
       h("span", { class: "spacer" }),
       hasChanges(params) && button("Undo all", () => navigate(reset)),
     ),
@@ -164,7 +183,7 @@ function forecasts(report: Report): Child {
 }
 
 export function whatIfView(selection: Selection, params: URLSearchParams): Child {
-  const query = { ...selection.query("member", "arch"), ...pick(params, ...CHANGES, "step-range") };
+  const query = { ...selection.query("member", "steps", "arch"), ...pick(params, ...CHANGES) };
   const answer = (): HTMLElement =>
     awaiting(async () => forecasts(await loadReport("forecast", query)));
   if (offline) return answer();
