@@ -10,7 +10,7 @@
 namespace purlin {
 namespace {
 
-Table& AddSummary(const RooflineResult& result, Report& report) {
+void AddSummary(const RooflineResult& result, const RooflineOptions& options, Report& report) {
   const RooflineMeasurements& measured = result.measured;
   const bool overlaps = std::ranges::any_of(measured.gpus, &GpuTotals::HasOverlap);
   const bool differs = std::ranges::any_of(measured.kernels, &KernelRoofline::VerdictDiffers);
@@ -42,8 +42,10 @@ Table& AddSummary(const RooflineResult& result, Report& report) {
     notes.push_back(StrCat("Roof(%) and At_Stake leave out ", Counted(impossible, "kernel"),
                            " far above the roof, whose ceiling or input is wrong."));
   }
+  if (options.chooses_kernels()) {
+    notes.emplace_back("These totals are of all kernels, and not only of the chosen ones.");
+  }
   row.table().note = Join(notes, " ");
-  return row.table();
 }
 
 void WriteKernel(const KernelRoofline& kernel, const RooflineResult& result, bool any_estimate,
@@ -128,11 +130,7 @@ void AddCeilings(const RooflinePlan& plan, Report& report) {
 void AddRooflineKernelTables(const RooflineResult& result, const RooflineOptions& options,
                              Report& report) {
   const std::vector<KernelRoofline>& kernels = result.measured.kernels;
-  Table& summary = AddSummary(result, report);
-  if (options.chooses_kernels()) {
-    StrAppend(&summary.note, summary.note.empty() ? "" : " ",
-              "These totals are of all kernels, and not only of the chosen ones.");
-  }
+  AddSummary(result, options, report);
   const bool any_estimate =
       std::ranges::any_of(kernels, [](const KernelRoofline& k) { return k.estimated > 0; });
   RowWriter rows(report, kKernelRooflinesTable, "Roofline");

@@ -24,6 +24,7 @@ QUERIES = {
     "roofline": [{"source": "job:s0", "per-dispatch": ""}],
     "report": [{"source": "job:trace"}],
     "diagnose": [{"source": "job:trace"}],
+    "timeline": [{"source": "job:trace"}],
     "simulate": [{"M": 64, "N": 64, "K": 64}],
     "forecast": [{"source": "job:trace", "to": "MI355X"}],
     "compare": [
@@ -42,6 +43,7 @@ QUERIES = {
     "health": [{}],
     "captures": [{}],
     "site": [{}],
+    "quotas": [{}],
     "tokens": [{}],
     "whoami": [{}],
 }
