@@ -87,7 +87,10 @@ absl::StatusOr<int> RunReportCommand(const Invocation& invocation) {
   if (limit) query.LimitTime(*limit);
   const QueryControl::Scope scope(&query);
   ProgressBar bar(prepared.output.quiet, query.progress());
-  ASSIGN_OR_RETURN(Report report, AnswerQuery(prepared, bar.progress()));
+  absl::StatusOr<Report> answer = AnswerQuery(prepared, bar.progress());
+  // A reader that was stopped may have gone on without a part of its file, or blamed the file.
+  RETURN_IF_ERROR(CheckCancelled());
+  ASSIGN_OR_RETURN(Report report, std::move(answer));
   if (command.write_files != nullptr) RETURN_IF_ERROR(command.write_files(report, prepared));
   bar.Stop();
   RETURN_IF_ERROR(PrintReport(report, prepared));
