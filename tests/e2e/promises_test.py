@@ -52,8 +52,8 @@ COUNTED = tuple(replace(each, counters=roofline_counters(10**6, 10**5)) for each
 
 def proto_names():
     for path in sorted((ROOT / "proto").glob("*.proto")):
-        # The others describe outside formats.
-        if "package purlin.v1;" not in path.read_text():
+        # The others describe outside formats, or pass only between workers of one build.
+        if "package purlin.v1;" not in path.read_text() or path.name == "scan.proto":
             continue
         scope = []
         for statement in re.findall(r"[^;{}]*[;{}]", re.sub("//.*", "", path.read_text())):
@@ -62,7 +62,7 @@ def proto_names():
                 scope.append("" if words[0] == "oneof" else words[1])
             elif statement.endswith("}"):
                 scope.pop()
-            elif scope:
+            elif scope and scope[0] != "Peer":
                 yield f"proto {'.'.join(filter(None, scope))}: {' '.join(words)}"
 
 
