@@ -25,8 +25,12 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
 
 }  // namespace
 
-WorkerListing::WorkerListing(Catalogue& catalogue, LiveWorker worker, FileStore* files)
-    : catalogue_(catalogue), worker_(std::move(worker)), files_(files) {
+WorkerListing::WorkerListing(Catalogue& catalogue, LiveWorker worker, FileStore* files,
+                             std::string admin_token)
+    : catalogue_(catalogue),
+      worker_(std::move(worker)),
+      files_(files),
+      admin_token_(std::move(admin_token)) {
   renewal_.emplace(kListingPause, [this] { Renew(); });
 }
 
@@ -48,7 +52,7 @@ void WorkerListing::Renew() {
   const absl::Status status = catalogue_.Commit(ListingOf(worker_)).status();
   listed_ = status.ok();
   if (files_ != nullptr && IsOutOfSpace(status)) {
-    noted_ |= NoteUnlistedWorker(*files_, worker_.address).ok();
+    noted_ |= NoteUnlistedWorker(*files_, worker_.address, admin_token_).ok();
   } else if (listed_ && noted_) {
     noted_ = !ForgetUnlistedWorker(*files_, worker_.address).ok();
   }
@@ -175,8 +179,8 @@ absl::StatusOr<std::vector<std::string>> WorkerPool::InOrderFor(const std::strin
     }
     // Only as a last resort, since it takes requests to the store.
     if (list_again && options_.files != nullptr) {
-      for (std::string& address :
-           ListUnlistedWorkers(*options_.files).value_or(std::vector<std::string>())) {
+      for (std::string& address : ListUnlistedWorkers(*options_.files, options_.admin_token)
+                                      .value_or(std::vector<std::string>())) {
         if (std::ranges::count(addresses, address) == 0) addresses.push_back(std::move(address));
       }
     }

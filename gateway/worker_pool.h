@@ -27,7 +27,8 @@ namespace purlin {
 // leaves a note in `files` (store/unlisted_workers.h).
 class WorkerListing {
  public:
-  WorkerListing(Catalogue& catalogue, LiveWorker worker, FileStore* files = nullptr);
+  WorkerListing(Catalogue& catalogue, LiveWorker worker, FileStore* files = nullptr,
+                std::string admin_token = "");
   ~WorkerListing();
 
  private:
@@ -36,6 +37,7 @@ class WorkerListing {
   Catalogue& catalogue_;
   const LiveWorker worker_;
   FileStore* const files_;
+  const std::string admin_token_;
   bool listed_ = false;
   bool noted_ = false;
   std::optional<Periodic> renewal_;

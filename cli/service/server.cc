@@ -204,7 +204,7 @@ absl::Status Server::Listen() {
 
   if (worker_) {
     listing_.emplace(*store_.catalogue, LiveWorker{options_.advertised, options_.worker.build},
-                     &store_.files->store());
+                     &store_.files->store(), options_.admin_token);
   }
   if (peers_) peers_->Follow(*store_.catalogue, {options_.advertised, options_.worker.build});
   if (options_.has_gateway) indexing_.emplace(kIndexingPause, [this] { RefreshIndex(); });
