@@ -28,7 +28,9 @@ function requestForm(): HTMLElement {
   const steps = h("input", { type: "number", min: 1, max: 100, placeholder: "usual" });
   const ask = async (): Promise<void> => {
     const response = await request("capture", { id: id.value.trim(), steps: steps.value }, "POST");
-    navigate((await response.json()) as { request: string });
+    const made = (await response.json()) as { request: string };
+    // The user may have gone on to another view meanwhile.
+    if (id.isConnected) navigate(made);
   };
   const advice =
     "Give the id of a Slurm job, array task or step, or a Kubernetes job's `PURLIN_JOB`. The job must have `PURLIN_RECORD=policy` or `request`.";

@@ -39,7 +39,8 @@ function kernelTable(table: Table, more: string): HTMLElement {
   const withPairing = (name: unknown, row: Row): Child => {
     const [kernel, source] = [String(name), texts(table, "Source")(row)];
     // With a filter, the source is named like "job:a (rank 3)".
-    const to = { source: source.replace(/ \(rank \d+\)$/, ""), kernel, team: teamInView() };
+    const [, job = source, rank] = /^(.*) \(rank (\d+)\)$/s.exec(source) ?? [];
+    const to = { source: job, kernel, team: teamInView(), ...(rank ? { rank: Number(rank) } : {}) };
     const isThere = boot.mode === "server" && texts(table, "Verdict")(row) !== "gone";
     return [
       kernelName(kernel, isThere ? linkToJob(to) : undefined),
