@@ -25,6 +25,12 @@ constexpr std::chrono::milliseconds kShortPause(200);
 // By judgement, a push with --replace that has sent nothing for a day will not go on.
 constexpr std::chrono::milliseconds kLifeOfIdleReplacement = std::chrono::hours(24);
 
+// A smaller job's timeline is made in about the time that the page takes to load, and one of more
+// ranks would get too little room for each to be worth keeping. By judgement.
+bool DeservesTimelineInAdvance(const pb::Revision& revision) {
+  return (revision.launches() >= 100'000 || revision.ranks() >= 100) && revision.ranks() <= 10'000;
+}
+
 bool IsForRemovedJob(Catalogue& catalogue, const Entry& entry) {
   const absl::StatusOr<pb::Task> task = ParseEntry<pb::Task>(entry);
   return task.ok() &&
@@ -166,6 +172,7 @@ absl::StatusOr<bool> TaskRunner::Merge(const std::string& key) {
     let_waiters_go();
     store_report("analyze");
     store_report("report");
+    if (DeservesTimelineInAdvance(job.revision())) store_report("timeline");
   }
   ++counters_.merges_done;
   counters_.merge_microseconds += (Clock::now() - start) / std::chrono::microseconds(1);

@@ -12,7 +12,7 @@ from bench import ROOT, Bench, Skipped
 from service import await_idle, serving
 
 TIMELINE_FIGURES = {
-    "first": ("first view, which scans the job", "ms", None),
+    "first": ("first view", "ms", 3),
     "again": ("opened again", "ms", 3),
     "zoom": ("zoomed or moved", "ms", 3),
     "bytes": ("bytes of a view", "bytes", None),

@@ -3,7 +3,7 @@
 import unittest
 
 from lockstep_files import Lockstep
-from servers import ServerTest
+from servers import ServerTest, eventually
 
 
 def late_rank(job, _number):
@@ -44,6 +44,16 @@ class StoredTimeline(ServerTest):
         for path in shards:
             path.unlink()
         view = self.report("timeline", "job:job", "--rows", "2.1")
+        self.assertEqual([row["Name"] for row in view.tables["timeline_slices"]], ["gemm_kernel"] * 3)
+        self.assertEqual(view.warnings, [])
+
+    def test_the_first_view_of_a_large_job_reads_no_shard(self):
+        self.serve()
+        self.push(Lockstep(100).run(late_rank, steps=3).write(self.folder / "large"), "job")
+        eventually(lambda: b'purlin_merges_total{result="done"} 1' in self.server.get("/metrics")[1], "the reports")
+        for path in self.server.data.rglob("*.shard"):
+            path.unlink()
+        view = self.report("timeline", "job:job", "--rows", "99.1")
         self.assertEqual([row["Name"] for row in view.tables["timeline_slices"]], ["gemm_kernel"] * 3)
         self.assertEqual(view.warnings, [])
 
