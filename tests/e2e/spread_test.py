@@ -120,13 +120,15 @@ class SpreadTest(ClusterTest):
             ("forecast", "traces", "--to", "MI355X"),
             ("roofline", "counters", "--arch", "MI300X"),
             ("analyze", "counters", "-b", "sol", "--per-kernel"),
-            ("diagnose", "counters", "--arch", "MI300X"),
             ("analyze", "engines", "-b", 7),
         ]
-        local = {query: self.purlin(*query, *JSON).stdout for query in queries}
+        # Its first scan ends at the first rank with counters, so holding rank 0 would hold the peers too.
+        restarting = ("diagnose", "counters", "--arch", "MI300X")
+        local = {query: self.purlin(*query, *JSON).stdout for query in [*queries, restarting]}
         for count in (1, 2, 3):
             for query in queries:
                 self.assertEqual(self.ask_with_peers(*query), local[query], f"{query} on {count} workers")
+            self.assertEqual(self.ask(*restarting).result(), local[restarting])
             if count < 3:
                 self.add_worker()
 

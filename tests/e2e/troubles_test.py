@@ -70,7 +70,12 @@ class TroubleTest(ClusterTest):
         eventually(lambda: re.search(refused, self.server.get("/metrics")[1]), "a refusal")
 
     def await_late_job(self):
-        eventually(lambda: self.server.rows("jobs", "jobs", search="late", state="done"), "the agent's job")
+        """With its launches: a job whose trace is refused for the quiet time is first sealed without it."""
+
+        def has_launches():
+            return any(job["Launches"] for job in self.server.rows("jobs", "jobs", search="late", state="done"))
+
+        eventually(has_launches, "the agent's job")
 
 
 class FullDiskTest(TroubleTest):
