@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/codec.h"
+#include "base/strings.h"
 
 namespace purlin {
 
@@ -15,7 +16,8 @@ absl::StatusOr<LaunchFilter> LaunchFilter::Parse(const std::vector<std::string>&
   for (const std::string& text : RejoinIdWords(dispatches))
     RETURN_IF_ERROR(filter.AddDispatches(text));
   for (const std::string& text : RejoinIdWords(gpus)) RETURN_IF_ERROR(filter.AddGpus(text));
-  RETURN_IF_ERROR(filter.CheckBounds());
+  const auto has_upper_bound = [](const std::string& text) { return Contains(text, "<"); };
+  if (std::ranges::any_of(dispatches, has_upper_bound)) RETURN_IF_ERROR(filter.CheckBounds());
   return filter;
 }
 

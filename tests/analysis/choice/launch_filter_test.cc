@@ -53,6 +53,7 @@ TEST(LaunchFilter, RefusesWhatItCouldOnlyMisread) {
     EXPECT_EQ(KeptBy({words.begin(), words.end()}), "refused") << text;
   }
   EXPECT_THAT(LaunchFilter::Parse({"> 3", "< 9"}, {}), FailsWith("write 4-8"));
+  EXPECT_OK(LaunchFilter::Parse({"0-2", "> 1"}, {}).status());
 }
 
 TEST(LaunchFilter, ReadsGpusInTheSameWay) {
