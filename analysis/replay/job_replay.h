@@ -78,15 +78,15 @@ class JobReplay {
                    std::span<const RankCollectives> collectives);
   // There must be a rank. The methods below it need it. `inspect` may look at the collectives.
   absl::Status Finish(const std::function<void(const MatchedCollectives&)>& inspect = nullptr,
- const PathSink& path = nullptr);
+                      const PathSink& path = nullptr);
 
   const std::vector<ReplayedRank>& ranks() const { return ranks_; }
   const std::vector<TimeLabel>& labels() const { return labels_; }
   const ReplayBaseline& baseline() const { return baseline_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  // For each rank, how far its end of a collective lies from the other ranks' on their shared clock,
-  // in nine collectives of ten. NaN for a rank that no collective ties.
+  // For each rank, how far its end of a collective lies from the other ranks' on their shared
+  // clock, in nine collectives of ten. NaN for a rank that no collective ties.
   std::vector<double> ClockErrors() const;
 
   // The recorded step, times the ratio of the changed replay to the unchanged one.
