@@ -157,7 +157,10 @@ class TurnTaker {
   TurnClock::duration paused_{};
 };
 
-thread_local Seat seat_of_thread;
+Seat& SeatOfThread() {
+  thread_local Seat seat;
+  return seat;
+}
 
 }  // namespace
 
@@ -170,7 +173,7 @@ std::atomic<int64_t>& SpareThreadsOf(const CoreAccount& account) {
 }
 
 bool AwaitTurn(const std::shared_ptr<CoreAccount>& account) {
-  Seat& seat = seat_of_thread;
+  Seat& seat = SeatOfThread();
   if (seat.account != account) LeaveTurns();
   if (seat.account != nullptr && seat.has_turn && !seat.paused && TurnClock::now() < seat.next_look)
     return true;
@@ -178,7 +181,7 @@ bool AwaitTurn(const std::shared_ptr<CoreAccount>& account) {
 }
 
 void LeaveTurns() {
-  if (seat_of_thread.account != nullptr) TurnTaker::OfProcess().Leave(seat_of_thread);
+  if (Seat& seat = SeatOfThread(); seat.account != nullptr) TurnTaker::OfProcess().Leave(seat);
 }
 
 double SecondsPausedForTurns() { return TurnTaker::OfProcess().paused_seconds(); }

@@ -93,7 +93,8 @@ absl::StatusOr<std::shared_ptr<ScanOutcome>> SharedScans::Run(
   std::shared_ptr<void>& kept = ticket->Kept(key);
   for (bool has_turn = false; kept == nullptr;) {
     std::unique_lock lock(mutex_);
-    if ((kept = Join(key)) != nullptr) break;
+    kept = Join(key);
+    if (kept != nullptr) break;
     if (has_turn) return Lead(key, compute, std::move(lock));
     lock.unlock();
     ASSIGN_OR_RETURN(has_turn, ticket->TakeScan(need, key));

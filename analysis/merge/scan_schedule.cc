@@ -47,7 +47,8 @@ std::optional<size_t> ScanSchedule::TakeHere() {
   const std::lock_guard lock(mutex_);
   const std::optional<size_t> piece = NextForHere();
   if (!piece) return piece;
-  if (*piece == next_ && next_++ == 0) changed_.notify_all();
+  if (next_ == 0) changed_.notify_all();
+  if (*piece == next_) ++next_;
   returned_.erase(*piece);
   declined_.erase(*piece);
   here_.insert(*piece);

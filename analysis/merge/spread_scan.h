@@ -66,7 +66,7 @@ absl::StatusOr<typename Scan::Part> ReducePiece(const Scan& scan, const ScanPiec
 }
 
 template <typename Scan>
-constexpr size_t MaxAtOnce() {
+constexpr size_t MaxAtOnce() noexcept {
   if constexpr (requires { Scan::kMaxAtOnce; }) {
     return Scan::kMaxAtOnce;
   } else {

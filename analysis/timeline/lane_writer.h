@@ -66,7 +66,7 @@ class LaneWriter {
     int32_t link = -1;  // -1 for none, like the rank
     int32_t rank = -1;
     uint32_t name = 0;
-    SliceKind kind{};
+    SliceKind kind = SliceKindOf(TimeKind::kKernel);
   };
   struct Tile {
     int level = 0;

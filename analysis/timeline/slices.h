@@ -22,7 +22,7 @@ namespace purlin {
 // The kinds of time on a critical path (TimeKind) are kinds of slices too, and come before these.
 enum class SliceKind : uint8_t { kRange = kTimeKinds, kOperator, kCall };
 inline constexpr size_t kSliceKinds = static_cast<size_t>(SliceKind::kCall) + 1;
-inline SliceKind SliceKindOf(TimeKind kind) { return static_cast<SliceKind>(kind); }
+constexpr SliceKind SliceKindOf(TimeKind kind) { return static_cast<SliceKind>(kind); }
 
 enum class LaneRole : uint8_t {
   // A whole rank in one lane: at each moment a kernel that computes, or else one that communicates,
@@ -39,7 +39,7 @@ struct LaneSlice {
   // The sums of one cell have the same two: from its first slice's start to its last one's end.
   int64_t start = 0;
   int64_t end = 0;
-  SliceKind kind{};
+  SliceKind kind = SliceKindOf(TimeKind::kKernel);
   bool summed = false;
   int64_t count = 1;
   int64_t busy_ns = 0;

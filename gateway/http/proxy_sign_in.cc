@@ -27,7 +27,8 @@ std::string_view ValueOfScheme(std::string_view authorization, std::string_view 
 // A proxy may pass on the identity provider's JSON web token, which is not meant for purlin.
 bool HasOwnToken(std::string_view authorization) {
   const std::string_view token = ValueOfScheme(authorization, "Bearer");
-  return !token.empty() && !(token.starts_with("eyJ") && std::ranges::count(token, '.') == 2);
+  const bool is_web_token = token.starts_with("eyJ") && std::ranges::count(token, '.') == 2;
+  return !token.empty() && !is_web_token;
 }
 
 bool KnowsSecret(const HttpRequest& request, const std::string& secret) {

@@ -226,6 +226,7 @@ TEST(TimelineAlignment, CollectivesTieClocksAndTheOthersAreMarked) {
   Timeline timeline = job.Open();
   ASSERT_OK_AND_ASSIGN(const TimelineOverview overview, timeline.Overview());
   std::vector<std::tuple<RankAlignment, int64_t, std::optional<int>>> placed;
+  placed.reserve(overview.ranks.size());
   for (const TimelineRank& rank : overview.ranks)
     placed.emplace_back(rank.alignment, rank.start_ns, rank.tied_to);
   EXPECT_THAT(placed, ElementsAre(FieldsAre(RankAlignment::kStart, 0, std::nullopt),
@@ -285,6 +286,7 @@ TEST(TimelineLanes, OverlapsGoBelowAndTheSummaryPrefersComputing) {
   Timeline timeline = job.Open();
   ASSERT_OK_AND_ASSIGN(const std::vector<TimelineLane> lanes, timeline.LanesOf(0));
   std::vector<std::tuple<std::string, int, int64_t>> found;
+  found.reserve(lanes.size());
   for (const TimelineLane& lane : lanes) found.emplace_back(lane.name, lane.depth, lane.slices);
   EXPECT_THAT(found, ElementsAre(FieldsAre("stream 0", 0, 2), FieldsAre("stream 4", 0, 1),
                                  FieldsAre("thread 1", 0, 1), FieldsAre("thread 1", 1, 3),
@@ -327,6 +329,7 @@ TEST(TimelineLanes, ARankWithoutKernelsShowsItsHost) {
 
 TEST(WholeTimeline, ItKeepsToItsLimitsAndSumsOnlyIfItMust) {
   std::vector<RankShards> ranks;
+  ranks.reserve(5);
   for (int i = 0; i < 5; ++i) ranks.push_back(RankOf(i, {TraceShard(BurstyLaunches(i, 300))}));
   WatchedJob job(std::move(ranks));
   Timeline timeline = job.Open();
