@@ -215,8 +215,8 @@ REQUESTS = {
         "analyze?source=job:a&block=0&dispatch.0=0-2&dispatch.0=%3E+1&gpu-id=0&time-unit=us&histogram",
         "analyze?source=job:a&block=sol&specs-correction=max_sclk:1700,cu_per_gpu:104&kernel-verbose=2",
         "analyze?source=job:a&explain=2.1.0&rank=0",
-        "analyze?source=job:a&block=0&dispatch=0,+1+-+2+%3E%3D+4&gpu-id=0-3&kernel=0-1&kernel=k%E2%80%A6+%232",
-        "analyze?source=job:a&list-operators&kernel-name=k&member=a",
+        "analyze?source=job:a&block=0&dispatch=0,+1+-+2+%3E%3D+4&gpu-id=0-3&kernel=0-1&kernel=gem%E2%80%A6",
+        "analyze?source=job:a&list-operators&kernel-name=copy",
     ],
     "trace_request": [
         "report?source=job:a&rank=0&step-range=Profiler.*&table=GEMM&arch=MI300X",
