@@ -9,14 +9,8 @@ from service import await_reports, peak_megabytes, serving
 
 # isort: split
 from job_files import write_job
-from servers import Server
 
 RANKS = 100_000
-
-
-def ranges_folded(server: Server) -> float:
-    lines = server.get("/metrics")[1].decode().splitlines()
-    return next(float(line.split()[-1]) for line in lines if line.startswith("purlin_ranges_folded_total"))
 
 
 def seal(bench: Bench, label: str, eight: Path, one: Path, ranks: int) -> None:
@@ -31,10 +25,10 @@ def seal(bench: Bench, label: str, eight: Path, one: Path, ranks: int) -> None:
         await_reports(server)
         bench.check(f"{label}, its memory with the first reports", peak_megabytes(server), None, "MB")
 
-        before = ranges_folded(server)
+        before = server.metric("purlin_ranges_folded_total")
         late = bench.once([bench.purlin, "push", one, "--job", "replayed", "--add", "--rank", ranks, "--wait"])
         bench.check(f"{label}, a late rank", late.seconds, None, "s")
-        bench.check(f"{label}, folded for it", ranges_folded(server) - before, 1, "ranges")
+        bench.check(f"{label}, folded for it", server.metric("purlin_ranges_folded_total") - before, 1, "ranges")
 
 
 def run(bench: Bench, ranks: int = RANKS) -> None:

@@ -35,14 +35,15 @@ def fresh_push(bench: Bench, folder: Path) -> list:
     return ["sh", "-c", 'exec "$0" push "$1" --job "push-$$" --wait -q', bench.purlin, folder]
 
 
+def cpu_seconds(server: Server) -> float:
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
 def await_idle(server: Server) -> None:
     """Until it has stored the reports that follow a push, which would slow the next command."""
-
-    def ticks() -> list[str]:
-        return Path(f"/proc/{server.process.pid}/stat").read_text().split()[13:15]
-
     before = None
-    while before != (before := ticks()):
+    while before != (before := cpu_seconds(server)):
         time.sleep(0.1)
 
 

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from bench import ROOT, Bench
-from service import await_idle, peak_megabytes, serving
+from service import await_idle, cpu_seconds, peak_megabytes, serving
 from sql_bench import job
 
 sys.path.append(str(ROOT / "tests/e2e"))
@@ -29,11 +29,6 @@ def push(bench: Bench, folder: Path, name: str, team: str = "default") -> None:
 
 def uncached(bench: Bench, name: str, team: str) -> list[str]:
     return [str(bench.purlin), "report", f"job:{name}", "--team", team, "--limit", str(next(LIMITS))]
-
-
-def cpu_seconds(server: Server) -> float:
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
 def start_scans(bench: Bench, server: Server, name: str, count: int) -> list[subprocess.Popen[bytes]]:

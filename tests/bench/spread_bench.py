@@ -18,11 +18,6 @@ RANKS = 320
 MIN_SPEED_UP = 1.6
 
 
-def count(server: Server, name: str) -> float:
-    lines = server.get("/metrics")[1].decode().splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
-
-
 @contextlib.contextmanager
 def cluster(bench: Bench, workers: int) -> Iterator[list[Server]]:
     binary = shutil.which("etcd")
@@ -41,7 +36,7 @@ def cluster(bench: Bench, workers: int) -> Iterator[list[Server]]:
             stack.callback(server.stop)
             server.env["PURLIN_THREADS"] = "1"
             server.start()
-        eventually(lambda: count(servers[0], "purlin_peers") == workers - 1, "the workers to meet")
+        eventually(lambda: servers[0].metric_sum("purlin_peers") == workers - 1, "the workers to meet")
         yield servers
 
 
@@ -50,10 +45,10 @@ def reaching(server: Server) -> list[str]:
 
 
 def store(bench: Bench, servers: list[Server], name: str, eight: Path, ranks: int) -> None:
-    merges = sum(count(server, "purlin_merges_total") for server in servers)
+    merges = sum(server.metric_sum("purlin_merges_total") for server in servers)
     send = [str(bench.purlin.parent / "tests/replay_ranks"), str(eight), name, str(ranks), "8"]
     subprocess.run([*reaching(servers[0]), *send], check=True, stdout=subprocess.DEVNULL)
-    eventually(lambda: sum(count(each, "purlin_merges_total") for each in servers) > merges, "the merge", 1800)
+    eventually(lambda: sum(each.metric_sum("purlin_merges_total") for each in servers) > merges, "the merge", 1800)
     for server in servers:
         await_idle(server)
 

@@ -13,10 +13,6 @@ class ClusterModeTest(ClusterTest):
     def jobs(self, count):
         return {f"j{i}": write_job(self.folder / f"j{i}", ranks=2, seed=i) for i in range(count)}
 
-    def count(self, server, sample):
-        lines = server.get("/metrics")[1].decode().splitlines()
-        return sum(float(line.split()[-1]) for line in lines if line.startswith(sample))
-
     def test_a_gateway_spreads_queries_and_workers_come_and_go(self):
         self.start_etcd()
         self.join("gateway", "--role", "gateway")
@@ -25,10 +21,10 @@ class ClusterModeTest(ClusterTest):
         jobs = self.jobs(16)
         for name, path in jobs.items():
             self.push(path, name, "--label", "series=s")
-        reports = [self.count(worker, "purlin_reports_total") for worker in (first, second)]
+        reports = [worker.metric_sum("purlin_reports_total") for worker in (first, second)]
         for name, path in jobs.items():
             self.assert_stored_as_local(path, name)
-        self.assertTrue(all(self.count(worker, "purlin_reports_total") > before for worker, before in zip((first, second), reports)))
+        self.assertTrue(all(worker.metric_sum("purlin_reports_total") > before for worker, before in zip((first, second), reports)))
 
         first.stop()
         for name, path in jobs.items():

@@ -135,6 +135,11 @@ class Server(Process):
         lines = dict(line.rsplit(" ", 1) for line in self.get("/metrics")[1].decode().splitlines() if " " in line)
         return float(lines[sample]) if sample in lines else None
 
+    def metric_sum(self, prefix):
+        """Of all the lines of /metrics that begin so."""
+        lines = self.get("/metrics")[1].decode().splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(prefix))
+
     def rows(self, command, table, **parameters):
         status, body, _ = self.get(f"/api/v1/{command}", list(parameters.items()))
         tables = json.loads(body)["tables"] if status == 200 else []

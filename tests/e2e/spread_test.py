@@ -26,11 +26,6 @@ def step(job, _):
     job.all_reduce()
 
 
-def sample(server, name):
-    lines = server.get("/metrics")[1].decode().splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
-
-
 class HeldFile:
     """Whoever opens the file waits until it is released, since this process has a lease on it."""
 
@@ -72,20 +67,22 @@ class SpreadTest(ClusterTest):
         )
         self.server.env["PURLIN_THREADS"] = "1"
         self.workers.append(self.own(self.server))
-        eventually(lambda: sample(self.server, "purlin_peers") == len(self.workers) - 1, "its peers")
+        eventually(lambda: self.server.metric_sum("purlin_peers") == len(self.workers) - 1, "its peers")
 
     def push_in_parts(self, folder, name, *singled):
         """Notes a shard of each of the `singled` paths, which are pushed first."""
         for number, (rank, path) in enumerate([*singled, (None, folder)]):
             before = set(files_below(self.folder / "shared"))
-            merges = sample(self.server, "purlin_merges_total")
+            merges = self.server.metric_sum("purlin_merges_total")
             self.push(path, name, *(["--add"] if number else []), *([] if rank is None else ["--rank", rank]))
-            eventually(lambda merges=merges: sample(self.server, "purlin_merges_total") > merges, "the first reports")
+            eventually(
+                lambda merges=merges: self.server.metric_sum("purlin_merges_total") > merges, "the first reports"
+            )
             new = set(files_below(self.folder / "shared")) - before
             self.shards[name, rank] = min(file for file in new if file.suffix == ".shard")
 
     def served(self):
-        return sum(sample(worker, "purlin_ranks_scanned_for_peers_total") for worker in self.workers)
+        return sum(worker.metric_sum("purlin_ranks_scanned_for_peers_total") for worker in self.workers)
 
     def ask(self, command, name, *flags):
         return self.client.submit(lambda: self.purlin(command, f"job:{name}", *flags, *JSON).stdout)
@@ -140,7 +137,7 @@ class SpreadTest(ClusterTest):
         for fault, target in {signal.SIGSTOP: "MI355X", signal.SIGKILL: "MI325X"}.items():
             peer.send(signal.SIGCONT)
             self.await_workers(*self.workers)
-            eventually(lambda: sample(self.server, "purlin_peers") == 1, "the peer")
+            eventually(lambda: self.server.metric_sum("purlin_peers") == 1, "the peer")
             with HeldFile(self.shards["traces", 0]), HeldFile(self.shards["traces", 20]) as middle:
                 answer = self.ask("forecast", "traces", "--to", target)
                 eventually(middle.is_awaited, "the peer to reach rank 20")
