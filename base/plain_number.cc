@@ -23,4 +23,10 @@ std::string PlainNumber(double value, int significant_digits) {
   return GroupDigits(text);
 }
 
+std::string ExactNumber(double value) {
+  std::string text;
+  AppendDouble(value, text);
+  return text;
+}
+
 }  // namespace purlin

@@ -9,4 +9,7 @@ namespace purlin {
 // need more than nine zeros is "~0".
 std::string PlainNumber(double value, int significant_digits);
 
+// What AppendDouble writes: the shortest text that reads back as the same finite double.
+std::string ExactNumber(double value);
+
 }  // namespace purlin

@@ -6,6 +6,7 @@
 #include "analysis/ranks/imbalance.h"
 #include "base/strings.h"
 #include "commands/remote_worker.h"
+#include "proto/job_filters.h"
 
 namespace purlin {
 namespace {
@@ -14,9 +15,7 @@ absl::StatusOr<JobHours> HoursOfJob(ServerApi& server, const std::string& name,
                                     std::optional<double> stated) {
   ASSIGN_OR_RETURN(const pb::SourceSummary source,
                    RemoteWorker(server).Summarize(Source::Parse(StrCat("job:", name)), {}));
-  pb::JobFilter filter;
-  filter.set_name(name);
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records, server.ListJobs(filter));
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records, server.ListJobs(JobWithName(name)));
   if (records.empty() || source.jobs().empty()) return NotFound("there is no job named '%s'", name);
   const JobHours hours = {stated.value_or(records[0].settings().gpu_hours()),
                           ObservedGpuHours(source.jobs(0))};

@@ -1,5 +1,7 @@
 #include "commands/diagnostics.h"
 
+#include "report/row_writer.h"
+
 namespace purlin {
 
 void AddDiagnostics(const Diagnostics& diagnostics, Report& report) {
@@ -12,7 +14,7 @@ void AddDiagnostics(const Diagnostics& diagnostics, Report& report) {
   for (const auto& [key, skip] : diagnostics.skips()) {
     table.rows.push_back({skip.file(), skip.kind(), skip.count(),
                           skip.first_line() > 0 ? Cell(skip.first_line()) : Cell(),
-                          skip.detail().empty() ? Cell() : Cell(skip.detail())});
+                          TextOrNull(skip.detail())});
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/numbers.h"
+#include "base/plain_number.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -100,11 +101,7 @@ struct ValueWriter {
   }
   Written operator()(const int* member) const { return FlagValues{StrCat(*member)}; }
   Written operator()(const int64_t* member) const { return FlagValues{StrCat(*member)}; }
-  Written operator()(const double* member) const {
-    FlagValues values(1);
-    AppendDouble(*member, values[0]);
-    return values;
-  }
+  Written operator()(const double* member) const { return FlagValues{ExactNumber(*member)}; }
   Written operator()(const Milliseconds* member) const {
     return FlagValues{StrCat(member->count(), "ms")};
   }

@@ -1,6 +1,7 @@
 #include "commands/job_choice.h"
 
 #include "base/times.h"
+#include "proto/job_filters.h"
 #include "proto/names.h"
 
 namespace purlin {
@@ -28,8 +29,7 @@ void BindJobChoice(FlagSet& flags, JobChoice& choice) {
 const FlagTable<JobChoice> kJobChoiceFlags = {BindJobChoice};
 
 absl::StatusOr<std::vector<pb::JobRecord>> ChooseJobs(JobDirectory& jobs, const JobChoice& choice) {
-  pb::JobFilter filter;
-  filter.set_all_teams(true);
+  pb::JobFilter filter = JobsOfAllTeams();
   *filter.mutable_labels() = choice.labels;
   ASSIGN_OR_RETURN(std::vector<pb::JobRecord> chosen, jobs.ListJobs(filter));
   std::erase_if(chosen, [&](const pb::JobRecord& job) {

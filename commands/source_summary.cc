@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/compare/run.h"
+#include "analysis/wording.h"
 #include "base/queue_ticket.h"
 #include "base/strings.h"
 #include "commands/common_flags.h"
@@ -60,7 +61,7 @@ void AddSummaryWarnings(const pb::SourceSummary& source, const std::string& pref
   constexpr int kMaxSkips = 10;  // for each job, so that warnings do not bury the answer
   for (const std::string& warning : source.warnings()) warnings.push_back(prefix + warning);
   for (const pb::SourceSummary::Job& job : source.jobs()) {
-    const std::string place = job.name().empty() ? prefix : StrCat(prefix, job.name(), ": ");
+    const std::string place = prefix + JobPrefix(job.name());
     const pb::Summary& summary = job.summary();
     for (int i = 0; i < std::min(summary.skips_size(), kMaxSkips); ++i)
       warnings.push_back(place + DescribeSkip(summary.skips(i)));
@@ -73,8 +74,7 @@ void AddSummaryWarnings(const pb::SourceSummary& source, const std::string& pref
       if (rank.timing() == pb::RankRow::NONE && rank.launches() > 0) untimed.push_back(rank.rank());
     }
     if (!untimed.empty() && TimedRanks(summary) > 0) {
-      warnings.push_back(StrCat(place, "no timing for ", untimed.size() == 1 ? "rank " : "ranks ",
-                                ListRanges(untimed)));
+      warnings.push_back(StrCat(place, "no timing for ", RankOrRanks(untimed)));
     }
   }
 }

@@ -11,6 +11,7 @@
 #include "base/parallel.h"
 #include "base/retry.h"
 #include "gateway/saved_index.h"
+#include "proto/job_filters.h"
 #include "shard/column_chunk.h"
 #include "shard/skip_kinds.h"
 #include "store/job_files.h"
@@ -148,9 +149,7 @@ std::vector<SeriesRegression> FleetIndex::RegressionsOf(const Series& series) {
 
 absl::Status FleetIndex::Refresh(JobDirectory& directory, const std::atomic<bool>& stop) {
   constexpr size_t kBatch = 256;  // jobs that are read before it looks at `stop` again
-  pb::JobFilter all;
-  all.set_all_teams(true);
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records, directory.ListJobs(all));
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> records, directory.ListJobs(JobsOfAllTeams()));
   std::vector<FleetJob> jobs;
   std::vector<std::string> warnings;  // for queries to give
   for (size_t i = 0; i < records.size(); i += kBatch) {

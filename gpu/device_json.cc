@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/base_name.h"
 #include "base/byte_stream.h"
 #include "base/json_writer.h"
 #include "base/numbers.h"
@@ -287,7 +288,7 @@ Rate* RateNamed(std::string_view spec, Device& device) {
 }
 
 absl::StatusOr<Device> ParseDeviceFile(std::string_view file_name, std::string_view contents) {
-  const std::string base_name(file_name.substr(file_name.rfind('/') + 1));
+  const std::string base_name(BaseName(file_name));
   const absl::StatusOr<std::string> text = DecodeText(contents);
   absl::StatusOr<Device> device = text.ok() ? ParseUsersDevice(base_name, *text) : text.status();
   if (!device.ok()) return WithContext(device.status(), base_name);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/base_name.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "shard/workload.h"
@@ -61,7 +62,7 @@ std::string_view FolderOf(std::string_view path) {
 }
 
 std::string_view NameOf(std::string_view path) {
-  path.remove_prefix(path.rfind('/') + 1);
+  path = BaseName(path);
   RemoveSuffix(path, ".gz");
   for (const std::string_view packing : kForeignPackings) RemoveSuffix(path, packing);
   return path;

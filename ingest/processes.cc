@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/base_name.h"
 #include "base/strings.h"
 #include "ingest/path_ranks.h"
 #include "ingest/paths.h"
@@ -12,8 +13,6 @@
 
 namespace purlin {
 namespace {
-
-std::string_view LastPart(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 // Processes that each form a world of their own all call themselves rank 0.
 bool PathsKnowBetter(std::span<const ReadShard> shards) {
@@ -54,7 +53,7 @@ void Describe(Process& process) {
   process.place = WithoutPass(first.folder);
   process.id = NumberNamed(first.prefix);
   // rocprofv3 writes HOST/PID_... unless told otherwise.
-  const std::string_view last = LastPart(first.folder);
+  const std::string_view last = BaseName(first.folder);
   if (process.id && PassOf(last).empty() && !RankInPath(last) && !NumberNamed(last)) {
     process.host = last;
   }
@@ -95,7 +94,7 @@ void FindBareRanks(std::vector<Process>& processes) {
     const bool count_from_zero = numbers.size() > 1 && numbers.contains(0);
     for (Process& process : processes) {
       const bool is_rank_folder =
-          of_folder && process.first().in_workload && NumberNamed(LastPart(process.place));
+          of_folder && process.first().in_workload && NumberNamed(BaseName(process.place));
       if (!process.rank && (count_from_zero || is_rank_folder)) {
         process.rank = number_of(process, of_folder);
       }
@@ -106,7 +105,7 @@ void FindBareRanks(std::vector<Process>& processes) {
 // One rank's folder, given alone, stays that rank, so that it can be added to a stored job.
 void TakeRankOfRoot(std::vector<Process>& processes, std::string_view root) {
   const std::string folder = WithoutPass(root);
-  const std::string_view name = LastPart(folder);
+  const std::string_view name = BaseName(folder);
   const std::optional<int> rank = name.starts_with("rank") ? RankInPath(name) : std::nullopt;
   const std::optional<int64_t> bare = NumberNamed(name);
   for (Process& process : processes) {

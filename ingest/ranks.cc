@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "base/base_name.h"
 #include "base/strings.h"
 #include "ingest/paths.h"
 #include "ingest/processes.h"
@@ -129,8 +130,8 @@ void MatchPass(const Processes& pass, const Processes& references,
 void MatchPasses(std::vector<Process>& processes, const Processes& references,
                  std::vector<std::string>& warnings) {
   const auto places_of = [](const Process& process) {
-    return std::array<std::string, 3>{"=" + process.place,
-                                      "/" + process.place.substr(process.place.rfind('/') + 1), ""};
+    return std::array<std::string, 3>{"=" + process.place, StrCat("/", BaseName(process.place)),
+                                      ""};
   };
   std::map<std::string, Processes> references_at;  // one for each rank
   for (Process* reference : references) {

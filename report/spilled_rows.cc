@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/codec.h"
+#include "report/variant_cell.h"
 
 namespace purlin {
 namespace {
@@ -38,18 +39,6 @@ struct BatchCursor {
   StoredPiece piece;
   size_t row = 0;
 };
-
-Cell CellOfValue(Cell::Value& value) {
-  return std::visit(
-      []<typename Value>(Value& each) {
-        if constexpr (std::is_same_v<Value, std::monostate>) {
-          return Cell();
-        } else {
-          return Cell(std::move(each));
-        }
-      },
-      value);
-}
 
 absl::Status MergeBatches(const std::shared_ptr<const ByteSource>& bytes,
                           const std::vector<uint64_t>& ends, const RowSink& sink) {

@@ -6,9 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "shard/column_chunk.h"
-#include "shard/raw_bytes.h"
-#include "shard/shard_writer.h"
+#include "shard/shard_footer.h"
 
 namespace purlin {
 namespace {
@@ -37,25 +35,11 @@ class SplicedBytes : public ByteSource {
 
 }  // namespace
 
-std::string EncodeShardTail(const pb::ShardFooter& footer) {
-  std::string tail;
-  AppendPacked(footer.SerializeAsString(), tail);
-  AppendRaw<uint32_t>(tail.size(), tail);
-  tail += kShardMagic;
-  return tail;
-}
-
 absl::StatusOr<std::shared_ptr<const ByteSource>> RestateShard(
     std::shared_ptr<const ByteSource> shard, const std::function<void(pb::ShardInfo&)>& change,
     std::shared_ptr<ScratchSpace> scratch) {
-  std::string frame(sizeof(uint32_t) + kShardMagic.size(), '\0');
-  RETURN_IF_ERROR(shard->Read(shard->size() - frame.size(), frame));
-  std::string packed(ReadRaw<uint32_t>(frame.data()), '\0');
-  const uint64_t footer_offset = shard->size() - frame.size() - packed.size();
-  RETURN_IF_ERROR(shard->Read(footer_offset, packed));
-  ASSIGN_OR_RETURN(const std::string unpacked, Unpack(packed, INT32_MAX));
   pb::ShardFooter footer;
-  if (!footer.ParseFromString(unpacked)) return DataLoss("the shard's index is malformed");
+  ASSIGN_OR_RETURN(const uint64_t footer_offset, ReadShardFooter(*shard, footer));
   change(*footer.mutable_info());
 
   auto tail = std::make_shared<ScratchBlob>(std::move(scratch));

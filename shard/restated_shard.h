@@ -3,16 +3,12 @@
 
 #include <functional>
 #include <memory>
-#include <string>
 
 #include "base/byte_source.h"
 #include "base/scratch.h"
 #include "proto/messages.h"
 
 namespace purlin {
-
-// What follows a shard's tables: the packed footer, its size and the closing mark.
-std::string EncodeShardTail(const pb::ShardFooter& footer);
 
 // The result shares its tables with `shard`, which must have been written by this process.
 absl::StatusOr<std::shared_ptr<const ByteSource>> RestateShard(

@@ -5,39 +5,18 @@
 #include <utility>
 
 #include "shard/raw_bytes.h"
+#include "shard/shard_footer.h"
 #include "shard/shard_schema.h"
 #include "shard/shard_writer.h"
 
 namespace purlin {
 namespace {
 
-constexpr size_t kFrameBytes = kShardMagic.size() + sizeof(uint32_t);  // at each end
-constexpr size_t kMaxFooterBytes = 1 << 30;
 constexpr size_t kMaxChunkBytes = 2 * kRowsPerGroup * sizeof(int64_t);
 constexpr size_t kMaxRows = INT32_MAX;
 // A small counter pass has thousands of columns of a few bytes each. One read of this much takes as
 // long as some dozens of small ones, and a rank of a dozen passes still holds little memory.
 constexpr size_t kMaxBytesReadWhole = 256 << 10;
-
-absl::StatusOr<std::string> ReadFooter(const ByteSource& bytes) {
-  std::string head(kFrameBytes, '\0');
-  std::string tail(kFrameBytes, '\0');
-  if (bytes.size() < 2 * kFrameBytes) return DataLoss("too short to be a shard");
-  RETURN_IF_ERROR(bytes.Read(0, head));
-  RETURN_IF_ERROR(bytes.Read(bytes.size() - kFrameBytes, tail));
-  if (!head.starts_with(kShardMagic)) return DataLoss("not a shard");
-  if (const auto version = ReadRaw<uint32_t>(&head[kShardMagic.size()]); version != kShardVersion) {
-    return FailedPrecondition("the shard has format version %d, and this build reads version %d",
-                              version, kShardVersion);
-  }
-  const auto size = ReadRaw<uint32_t>(tail.data());
-  if (!tail.ends_with(kShardMagic) || size > bytes.size() - 2 * kFrameBytes) {
-    return DataLoss("the shard is cut short");
-  }
-  std::string packed(size, '\0');
-  RETURN_IF_ERROR(bytes.Read(bytes.size() - kFrameBytes - size, packed));
-  return Unpack(packed, kMaxFooterBytes);
-}
 
 }  // namespace
 
@@ -53,7 +32,7 @@ absl::Status ShardTable::Index(const ByteSource& bytes, const pb::ShardTableInde
   }
   group_starts_ = {0};
   chunk_offsets_.reserve(index.chunk_sizes_size());
-  uint64_t previous_end = kFrameBytes;
+  uint64_t previous_end = kShardFrameBytes;
   for (int group = 0; group < index.group_rows_size(); ++group) {
     const uint32_t rows = index.group_rows(group);
     group_starts_.push_back(group_starts_.back() + rows);
@@ -129,9 +108,8 @@ absl::StatusOr<std::shared_ptr<const Shard>> Shard::Open(std::shared_ptr<const B
     RETURN_IF_ERROR(bytes->Read(0, whole));
     bytes = BytesInMemory(std::move(whole));
   }
-  ASSIGN_OR_RETURN(const std::string footer, ReadFooter(*bytes));
   auto shard = std::make_shared<Shard>();
-  if (!shard->footer_.ParseFromString(footer)) return DataLoss("the shard's index is malformed");
+  RETURN_IF_ERROR(ReadShardFooter(*bytes, shard->footer_).status());
   shard->bytes_ = std::move(bytes);
   for (const pb::ShardTableIndex& index : shard->footer_.tables()) {
     RETURN_IF_ERROR(shard->tables_.emplace_back().Index(*shard->bytes_, index));

@@ -6,7 +6,7 @@
 
 #include "base/utf8.h"
 #include "shard/raw_bytes.h"
-#include "shard/restated_shard.h"
+#include "shard/shard_footer.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {

@@ -11,6 +11,7 @@
 #include "analysis/operators/operator_profile.h"
 #include "analysis/simulate/chosen_device.h"
 #include "analysis/simulate/simulator.h"
+#include "analysis/wording.h"
 #include "base/statistics.h"
 #include "base/strings.h"
 #include "gpu/roof.h"
@@ -75,7 +76,7 @@ absl::Status AddMeasuredJob(const Workload& one_job, const std::optional<Device>
     }
     if (!added.ok()) ++left_out[MessageOf(added)];
   }
-  const std::string prefix = name.empty() ? "" : name + ": ";
+  const std::string prefix = JobPrefix(name);
   std::set<std::string> doubts;
   for (const RankTime& rank : profile.ranks) {
     if (!rank.gpu.empty() && !rank.gpu_doubt.empty()) doubts.insert(rank.gpu_doubt);

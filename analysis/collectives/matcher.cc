@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/collectives/alignment.h"
+#include "analysis/wording.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -121,7 +122,7 @@ absl::StatusOr<MatchedCollectives> CollectiveMatcher::Finish() && {
       out_.order.push_back(collective);
     }
     const auto& [job, key] = place;
-    const std::string where = StrCat(job, job.empty() ? "" : ": ", "in the collectives of ", key);
+    const std::string where = StrCat(JobPrefix(job), "in the collectives of ", key);
     std::vector<std::string> unequal;
     if (group.min_calls != group.max_calls) {
       unequal.push_back(StrCat("have from ", group.min_calls, " to ", group.max_calls, " calls"));

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "analysis/merge/scan_piece.h"
+#include "analysis/wording.h"
 #include "base/strings.h"
 #include "shard/rank_coverage.h"
 
@@ -26,7 +27,7 @@ void Diagnostics::Add(const JobShards& job, const pb::Skip& skip) {
 void Diagnostics::CheckRanks(const std::string& job, std::span<const int64_t> present,
                              int expected) {
   if (const auto warning = RankCoverage::Of(present, expected).Warning()) {
-    AddWarning(StrCat(job, job.empty() ? "" : ": ", *warning));
+    AddWarning(StrCat(JobPrefix(job), *warning));
   }
 }
 

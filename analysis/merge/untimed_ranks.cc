@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/wording.h"
 #include "base/strings.h"
 #include "shard/skip_kinds.h"
 
@@ -24,9 +25,8 @@ void UntimedRanks::Add(int rank, int64_t launches, bool timed) {
 
 std::optional<std::string> UntimedRanks::Warning(const std::string& job) const {
   if (untimed_.empty() || timed_ == 0) return std::nullopt;
-  return StrCat(job, job.empty() ? "" : ": ", "no timing for ",
-                untimed_.size() == 1 ? "rank " : "ranks ", ListRanges(untimed_),
-                ", so times cover ", timed_, " of ", timed_ + std::ssize(untimed_), " ranks");
+  return StrCat(JobPrefix(job), "no timing for ", RankOrRanks(untimed_), ", so times cover ",
+                timed_, " of ", timed_ + std::ssize(untimed_), " ranks");
 }
 
 }  // namespace purlin

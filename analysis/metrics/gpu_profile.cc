@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "base/base_name.h"
+#include "base/plain_number.h"
 #include "gpu/metrics/catalogue.h"
 #include "gpu/specs.h"
 #include "shard/workload_schema.h"
@@ -31,12 +33,6 @@ double NumberOf(const SystemFields& texts, std::string_view name) {
 
 int WholeNumberOf(const SystemFields& texts, std::string_view name) {
   return static_cast<int>(std::clamp(NumberOf(texts, name), 0.0, 1e6));
-}
-
-std::string Plain(double number) {
-  std::string text;
-  AppendDouble(number, text);
-  return text;
 }
 
 void Set(SystemFields& texts, std::string_view name, std::string value) {
@@ -80,7 +76,7 @@ void DeriveChannels(SystemFields& system) {
   const double channels =
       NumberOf(system, "hbm_bw") / (kChannelRate * NumberOf(system, "max_mclk"));
   if (std::isfinite(channels) && channels > 0) {
-    Set(system, "num_memory_channels", Plain(std::round(channels * 1e6) / 1e6));
+    Set(system, "num_memory_channels", ExactNumber(std::round(channels * 1e6) / 1e6));
   }
 }
 
@@ -184,9 +180,9 @@ void CheckAgainstModel(const GpuFigures& expected, const SystemFields& correctio
     if (!expected.contains(name) || !TextOf(corrections, name).empty()) continue;
     if (stated == expected.at(name)) continue;
     faults.push_back(stated == 0 ? StrCat(name, " is missing")
-                                 : StrCat(name, " is ", Plain(stated), " where the ", profile.name,
-                                          " has ", Plain(expected.at(name))));
-    fixes.push_back(StrCat(name, ":", Plain(expected.at(name))));
+                                 : StrCat(name, " is ", ExactNumber(stated), " where the ",
+                                          profile.name, " has ", ExactNumber(expected.at(name))));
+    fixes.push_back(StrCat(name, ":", ExactNumber(expected.at(name))));
     NoteMismatch(name, expected.at(name), profile);
   }
   // A partition's memory channels were not checked, but the profiler derives them from L2's.
@@ -202,10 +198,10 @@ void CheckAgainstModel(const GpuFigures& expected, const SystemFields& correctio
     faults.push_back(StrCat(clock, " is missing"));
     if (expected.contains(clock)) NoteMismatch(clock, expected.at(clock), profile);
     fixes.push_back(
-        StrCat(clock, ":", expected.contains(clock) ? Plain(expected.at(clock)) : "MHZ"));
+        StrCat(clock, ":", expected.contains(clock) ? ExactNumber(expected.at(clock)) : "MHZ"));
   }
   if (faults.empty()) return;
-  profile.warnings.push_back(StrCat(path.substr(path.rfind('/') + 1), ": ", Join(faults, "; "),
+  profile.warnings.push_back(StrCat(BaseName(path), ": ", Join(faults, "; "),
                                     ". Peaks and utilisations follow the file; to mend them, add "
                                     "--specs-correction ",
                                     Join(fixes, ",")));
@@ -213,7 +209,7 @@ void CheckAgainstModel(const GpuFigures& expected, const SystemFields& correctio
 
 void CompleteFromModel(const GpuFigures& expected, GpuProfile& profile) {
   for (const auto& [name, value] : expected) {
-    if (NumberOf(profile.system, name) == 0) Set(profile.system, name, Plain(value));
+    if (NumberOf(profile.system, name) == 0) Set(profile.system, name, ExactNumber(value));
   }
   std::vector<std::string> missing;
   for (const char* name : {"cu_per_gpu", "se_per_gpu", "sqc_per_gpu", "total_l2_chan", "max_sclk",

@@ -12,6 +12,7 @@
 #include "analysis/operators/frame_loader.h"
 #include "analysis/operators/serving_step.h"
 #include "analysis/operators/span_loader.h"
+#include "base/base_name.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {
@@ -161,7 +162,7 @@ void FindGraphs(const StringPool& texts, int64_t listed_batch_size, Captures& ca
 
 std::string_view FileName(std::string_view path) {
   if (path.ends_with(".gz")) path.remove_suffix(3);
-  return path.substr(path.rfind('/') + 1);
+  return BaseName(path);
 }
 
 absl::StatusOr<StringMap<int64_t>> ReadBatchSizes(const Rank& rank) {

@@ -13,6 +13,7 @@
 #include "analysis/merge/scan.h"
 #include "analysis/operators/activity.h"
 #include "analysis/perfetto/track_writer.h"
+#include "analysis/wording.h"
 #include "base/cancellation.h"
 
 namespace purlin {
@@ -37,10 +38,6 @@ Extent TimesOf(const Activity& activity) {
     if (span.start != kNullInt) times.Add(span.start, span.end);
   }
   return times;
-}
-
-std::string Named(std::string_view noun, int64_t number) {
-  return number == kNullInt ? std::string(noun) : StrCat(noun, " ", number);
 }
 
 std::string_view CategoryOf(SpanKind kind) {
@@ -91,7 +88,7 @@ class RankWriter {
       const HostSpan& span = activity_.spans[i];
       if (span.start == kNullInt) continue;
       if (previous == nullptr || span.thread != previous->thread || span.start < previous->start) {
-        out_.StartTrack(Named("thread", span.thread), TrackWriter::Overlap::kNests);
+        out_.StartTrack(NounWithNumber("thread", span.thread), TrackWriter::Overlap::kNests);
       }
       previous = &span;
       Begin(CategoryOf(span.kind), activity_.NameOf(span), span.start, span.end)
@@ -113,8 +110,9 @@ class RankWriter {
     for (size_t at = 0; at < order.size(); ++at) {
       const GpuEvent& event = events[order[at]];
       if (at == 0 || track_of(order[at]) != track_of(order[at - 1])) {
-        out_.StartTrack(StrCat(Named("GPU", event.gpu), " ", Named("stream", event.stream)),
-                        TrackWriter::Overlap::kGoesBeside);
+        out_.StartTrack(
+            StrCat(NounWithNumber("GPU", event.gpu), " ", NounWithNumber("stream", event.stream)),
+            TrackWriter::Overlap::kGoesBeside);
       }
       WriteEvent(event);
       if (HasFlow(event)) out_.EndFlow(first_flow_ + order[at]);

@@ -6,6 +6,7 @@
 #include "analysis/merge/counter_names.h"
 #include "analysis/merge/spread_scan.h"
 #include "analysis/operators/lost_kernel_check.h"
+#include "analysis/wording.h"
 #include "base/strings.h"
 #include "proto/messages.h"
 #include "shard/shard_schema.h"
@@ -106,8 +107,7 @@ void WarnOfRanksWithoutCounters(const RooflineSurvey::Job& job, const std::strin
     if (!rank.has_counters) ranks.push_back(rank.number);
   }
   if (ranks.empty()) return;
-  diagnostics.AddWarning(StrCat(name, name.empty() ? "" : ": ", "no counters for ",
-                                ranks.size() == 1 ? "rank " : "ranks ", ListRanges(ranks)));
+  diagnostics.AddWarning(StrCat(JobPrefix(name), "no counters for ", RankOrRanks(ranks)));
 }
 
 struct SurveyScan {

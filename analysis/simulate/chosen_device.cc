@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/simulate/kernel_kind.h"
+#include "base/base_name.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "gpu/catalogue.h"
@@ -104,8 +105,7 @@ bool IsSlowerCard(const Device& device, std::string_view product) {
 
 absl::StatusOr<Device> ReadGpuFile(const NamedText& file) {
   ASSIGN_OR_RETURN(Device device, ParseDeviceFile(file.name, file.contents));
-  RETURN_IF_ERROR(
-      WithContext(ValidateConstants(device), file.name.substr(file.name.rfind('/') + 1)));
+  RETURN_IF_ERROR(WithContext(ValidateConstants(device), BaseName(file.name)));
   SplitKindsByType(device);
   return device;
 }

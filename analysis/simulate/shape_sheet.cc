@@ -4,6 +4,7 @@
 
 #include "analysis/simulate/sheet_footers.h"
 #include "analysis/simulate/sheet_operations.h"
+#include "base/base_name.h"
 #include "base/byte_stream.h"
 #include "base/strings.h"
 #include "shard/skip_kinds.h"
@@ -44,7 +45,7 @@ bool HasShapeHeader(std::string_view head) {
 
 absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::string_view contents,
                                            std::string_view default_type) {
-  ShapeSheet sheet{.name = std::string(file_name.substr(file_name.rfind('/') + 1))};
+  ShapeSheet sheet{.name = std::string(BaseName(file_name))};
   const absl::StatusOr<CsvDocument> document = ParseCsvDocument(contents, HasShapeColumns);
   if (!document.ok() && DecodeText(contents).ok() && !HasShapeHeader(contents)) {
     return InvalidArgument("%s: no header with %s", sheet.name, kNeededShapeColumns);

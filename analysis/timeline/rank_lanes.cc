@@ -16,6 +16,7 @@
 #include "analysis/replay/marked_steps.h"
 #include "analysis/timeline/lane_layout.h"
 #include "analysis/timeline/lane_writer.h"
+#include "analysis/wording.h"
 
 namespace purlin {
 namespace {
@@ -84,10 +85,6 @@ std::vector<SummaryPiece> PlanSummary(const std::vector<Timed>& all, std::span<c
 TimeKind KindOfEvent(const GpuEvent& event) {
   if (event.work == KernelWork::kCommunication) return TimeKind::kTransfer;
   return event.work == KernelWork::kCopy ? TimeKind::kCopy : TimeKind::kKernel;
-}
-
-std::string Numbered(std::string_view noun, int64_t number) {
-  return number == kNullInt ? std::string(noun) : StrCat(noun, " ", number);
 }
 
 class RankLaneBuilder {
@@ -164,8 +161,9 @@ class RankLaneBuilder {
     for (int32_t i = 0; i < std::ssize(events); ++i) streams[events[i].StreamOf()].push_back(i);
     for (const auto& [id, order] : streams) {
       const bool one_gpu = streams.begin()->first.first == streams.rbegin()->first.first;
-      const std::string gpu = one_gpu ? "" : StrCat(Numbered("GPU", id.first), " ");
-      PlanLanes(LaneRole::kStream, gpu + Numbered("stream", id.second), events, order, planned_);
+      const std::string gpu = one_gpu ? "" : StrCat(NounWithNumber("GPU", id.first), " ");
+      PlanLanes(LaneRole::kStream, gpu + NounWithNumber("stream", id.second), events, order,
+                planned_);
     }
   }
 
@@ -175,7 +173,7 @@ class RankLaneBuilder {
     std::vector<int32_t> order;
     const auto end_thread = [&] {
       if (order.empty()) return;
-      PlanLanes(LaneRole::kThread, Numbered("thread", spans[order[0]].thread), spans, order,
+      PlanLanes(LaneRole::kThread, NounWithNumber("thread", spans[order[0]].thread), spans, order,
                 planned_);
       order.clear();
     };

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/base_name.h"
 #include "base/strings.h"
 #include "cli/agent/commands.h"
 
@@ -36,8 +37,7 @@ void AddRuns(const pb::AgentState& state, const std::string& part, Report& repor
 void AddCaptures(const pb::AgentState& state, const std::string& part, Report& report) {
   std::vector<const Record*> chosen;
   for (const Record& record : state.captures()) {
-    const std::string_view folder = record.folder();
-    if (Contains(record.job(), part) || Contains(folder.substr(folder.rfind('/') + 1), part))
+    if (Contains(record.job(), part) || Contains(BaseName(record.folder()), part))
       chosen.push_back(&record);
   }
   std::ranges::stable_sort(chosen, std::greater(), &Record::since);

@@ -13,6 +13,7 @@
 #include "commands/client/console.h"
 #include "commands/client/print_report.h"
 #include "proto/capture_limits.h"
+#include "proto/job_filters.h"
 #include "store/capture_board.h"
 #include "store/jobs.h"
 
@@ -87,10 +88,8 @@ class CaptureWaiter {
   // The server merges the job when all its ranks have come, or none has for its --quiet-time.
   absl::Status AwaitJob(const std::string& name) {
     if (!quiet_) PrintNote(StrCat("recorded; waiting for job:", name, " to reach the server"));
-    pb::JobFilter filter;
-    filter.set_name(name);
     while (true) {
-      const absl::StatusOr<std::vector<pb::JobRecord>> jobs = server_.ListJobs(filter);
+      const absl::StatusOr<std::vector<pb::JobRecord>> jobs = server_.ListJobs(JobWithName(name));
       if (!jobs.ok() && !MayPass(jobs.status())) return jobs.status();
       if (jobs.ok() && !jobs->empty()) {
         const pb::JobRecord& job = jobs->back();

@@ -12,6 +12,7 @@
 #include "commands/remote_worker.h"
 #include "ingest/delivery.h"
 #include "ingest/read_source.h"
+#include "proto/job_filters.h"
 #include "proto/names.h"
 
 namespace purlin {
@@ -110,9 +111,7 @@ absl::Status AwaitServer(ServerApi& server, bool quiet) {
 
 // Of the roles that may push, only an agent's may not list jobs.
 bool IsAgent(ServerApi& server, const std::string& job) {
-  pb::JobFilter filter;
-  filter.set_name(job);
-  return absl::IsPermissionDenied(server.ListJobs(filter).status());
+  return absl::IsPermissionDenied(server.ListJobs(JobWithName(job)).status());
 }
 
 void NotePushed(const Pushed& pushed, bool merged) {

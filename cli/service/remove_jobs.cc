@@ -6,6 +6,7 @@
 #include "base/plain_number.h"
 #include "base/strings.h"
 #include "commands/client/console.h"
+#include "proto/job_filters.h"
 
 namespace purlin {
 namespace {
@@ -27,9 +28,7 @@ absl::StatusOr<BundleWeights> FetchBundleWeights(ServerApi& server) {
 absl::StatusOr<std::vector<std::string>> DescribeDependents(ServerApi& server,
                                                             const std::string& name,
                                                             BundleWeights& bundles) {
-  pb::JobFilter filter;
-  filter.set_name(name);
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> found, server.ListJobs(filter));
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> found, server.ListJobs(JobWithName(name)));
   if (found.empty()) return NotFound("there is no job named '%s'; `purlin jobs` lists them", name);
   std::vector<std::string> lines;
   for (auto& [bundle, weights] : bundles) {

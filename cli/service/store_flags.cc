@@ -4,6 +4,7 @@
 
 #include "base/address.h"
 #include "base/byte_stream.h"
+#include "base/environment.h"
 #include "base/file_descriptor.h"
 #include "base/strings.h"
 #include "commands/client/connect.h"
@@ -22,18 +23,14 @@ absl::StatusOr<std::string> ReadPasswordFile(const std::string& path) {
 }
 
 absl::Status SetEtcdUser(const StoreArguments& given, EtcdOptions& etcd) {
-  const auto variable = [](const char* name) -> std::string {
-    const char* value = std::getenv(name);
-    return value == nullptr ? "" : value;
-  };
-  if (etcd.user.empty()) etcd.user = variable("PURLIN_ETCD_USER");
+  if (etcd.user.empty()) etcd.user = EnvironmentValue("PURLIN_ETCD_USER");
   // etcdctl takes USER:PASSWORD, and here that would reach the log.
   if (Contains(etcd.user, ":"))
     return InvalidArgument("give etcd's user alone, and its password in --etcd-password-file");
   if (given.etcd_password_file) {
     etcd.password = [path = *given.etcd_password_file] { return ReadPasswordFile(path); };
     RETURN_IF_ERROR(etcd.password().status());
-  } else if (std::string password = variable("PURLIN_ETCD_PASSWORD"); !password.empty()) {
+  } else if (std::string password = EnvironmentValue("PURLIN_ETCD_PASSWORD"); !password.empty()) {
     etcd.password = [password = std::move(password)] { return password; };
   }
   if (etcd.user.empty() == (etcd.password == nullptr)) return absl::OkStatus();
@@ -67,7 +64,7 @@ absl::StatusOr<EtcdOptions> EtcdOptionsOf(const StoreArguments& given, std::stri
 absl::StatusOr<std::string> S3RegionOf(const S3Arguments& given, const S3Endpoint& endpoint) {
   std::string region = given.region.value_or(endpoint.region);
   for (const char* name : {"AWS_REGION", "AWS_DEFAULT_REGION"}) {
-    if (const char* value = std::getenv(name); value != nullptr && region.empty()) region = value;
+    if (region.empty()) region = EnvironmentValue(name);
   }
   if (Lower(region).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") !=
       std::string::npos)

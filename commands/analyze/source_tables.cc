@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/plain_number.h"
 #include "commands/analyze/side_by_side.h"
 #include "commands/analyze/tables.h"
 #include "commands/diagnostics.h"
@@ -125,9 +126,7 @@ void AddFactsTable(const GpuProfile& gpu, Report& report) {
   for (const auto& [name, value] : gpu.system) facts.rows.push_back({"system", name, value});
   for (const auto& [name, value] : gpu.settings) facts.rows.push_back({"settings", name, value});
   for (const auto& [name, peak] : gpu.peaks) {
-    std::string text;
-    AppendDouble(peak, text);
-    facts.rows.push_back({"peaks", name.substr(0, name.find('_')), text});
+    facts.rows.push_back({"peaks", name.substr(0, name.find('_')), ExactNumber(peak)});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/byte_stream.h"
+#include "base/environment.h"
 #include "base/file_descriptor.h"
 #include "base/strings.h"
 #include "commands/common_flags.h"
@@ -12,8 +13,7 @@ namespace purlin {
 namespace {
 
 std::string GivenOrFromEnvironment(const std::optional<std::string>& given, const char* variable) {
-  const char* value = std::getenv(variable);
-  return given.value_or(value == nullptr ? "" : value);
+  return given.value_or(EnvironmentValue(variable));
 }
 
 }  // namespace
@@ -45,7 +45,7 @@ absl::StatusOr<ServerAccess> ServerAccessOf(const Flags& client) {
   ServerAccess access = {.addresses = GivenOrFromEnvironment(given.server, "PURLIN_SERVER")};
   if (access.addresses.empty())
     return InvalidArgument("this needs a server: give --server HOST:PORT or set PURLIN_SERVER");
-  std::string token(Trim(GivenOrFromEnvironment({}, "PURLIN_TOKEN")));
+  std::string token(Trim(EnvironmentValue("PURLIN_TOKEN")));
   if (given.token_file) {
     ASSIGN_OR_RETURN(token, ReadTokenFile(*given.token_file));
   }

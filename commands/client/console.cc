@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "base/environment.h"
 #include "base/numbers.h"
 #include "base/status.h"
 #include "base/strings.h"
@@ -17,13 +18,8 @@
 namespace purlin {
 namespace {
 
-std::string_view Environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 bool IsCapableTerminal(int file_descriptor) {
-  return isatty(file_descriptor) != 0 && Environment("TERM") != "dumb";
+  return isatty(file_descriptor) != 0 && EnvironmentValue("TERM") != "dumb";
 }
 
 // Writes `text` over the progress bar, if one is showing.
@@ -46,11 +42,11 @@ void PrintLabelled(std::string_view label, std::string_view colour, std::string_
 }  // namespace
 
 Terminal TerminalAt(int file_descriptor) {
-  Terminal terminal = {.colour =
-                           IsCapableTerminal(file_descriptor) && Environment("NO_COLOR").empty()};
+  Terminal terminal = {.colour = IsCapableTerminal(file_descriptor) &&
+                                 EnvironmentValue("NO_COLOR").empty()};
   winsize size{};
   if (ioctl(file_descriptor, TIOCGWINSZ, &size) == 0) terminal.width = size.ws_col;
-  if (const auto columns = ParseInt(Environment("COLUMNS")); columns > 0) {
+  if (const auto columns = ParseInt(EnvironmentValue("COLUMNS")); columns > 0) {
     terminal.width = static_cast<int>(std::min<int64_t>(*columns, 10000));
   }
   return terminal;

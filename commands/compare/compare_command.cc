@@ -18,6 +18,7 @@
 #include "commands/compare/tables.h"
 #include "commands/invocation.h"
 #include "commands/sentences.h"
+#include "proto/job_filters.h"
 #include "proto/names.h"
 
 namespace purlin {
@@ -170,11 +171,10 @@ absl::Status AwaitCandidate(Invocation& invocation) {
   const Source& source = invocation.query.sources[0];
   if (source.kind != Source::Kind::kJob) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::unique_ptr<ServerApi> server, Connect(invocation.client));
-  pb::JobFilter filter;
-  filter.set_name(source.name);
   const auto deadline = std::chrono::steady_clock::now() + *timeout;
   for (Backoff backoff(Milliseconds(100), Milliseconds(2000));;) {
-    const absl::StatusOr<std::vector<pb::JobRecord>> jobs = server->ListJobs(filter);
+    const absl::StatusOr<std::vector<pb::JobRecord>> jobs =
+        server->ListJobs(JobWithName(source.name));
     const auto left = deadline - std::chrono::steady_clock::now();
     if (!jobs.ok() && (!MayPass(jobs.status()) || left.count() <= 0)) return jobs.status();
     const std::string_view state = !jobs.ok() || jobs->empty() ? "absent" : StateOf(jobs->front());

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "analysis/wording.h"
 #include "base/numbers.h"
 #include "base/plain_number.h"
 #include "base/strings.h"
@@ -91,8 +92,7 @@ std::string DescribeAttribution(const KernelChange& kernel) {
     case kLostRecords:
       return "the tracer may have lost its records";
     case kFewRanks:
-      return StrCat(slower ? "slower" : "faster", " only on ",
-                    found.ranks.size() == 1 ? "rank " : "ranks ", ListRanges(found.ranks));
+      return StrCat(slower ? "slower" : "faster", " only on ", RankOrRanks(found.ranks));
     case kMovedWork:
       return StrCat("work moved between kernels of ", found.operator_name);
     case kRegrouping:

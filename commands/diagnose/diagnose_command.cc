@@ -13,6 +13,7 @@
 #include "commands/diagnostics.h"
 #include "commands/gpu_choice.h"
 #include "commands/timeline/with_timeline.h"
+#include "commands/trace_flags.h"
 
 namespace purlin {
 namespace {
@@ -23,10 +24,7 @@ struct DiagnoseFlags {
 };
 
 constexpr FlagTable<DiagnoseFlags> kDiagnoseFlags = {[](FlagSet& flags, DiagnoseFlags& options) {
-  flags
-      .Add("--step-range", options.analysis.step_ranges, "NAME",
-           "Ranges with this name are steps; * and ? match any text")
-      .Repeated();
+  BindStepRangeFlag(flags, options.analysis.step_ranges);
   flags.Add("--gpu_arch_json_path", options.gpu.file, "FILE", "A GPU file whose peaks to use");
 }};
 

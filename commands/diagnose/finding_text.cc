@@ -9,6 +9,7 @@
 
 #include "analysis/operators/copy_route.h"
 #include "analysis/operators/kernel_traits.h"
+#include "analysis/wording.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "commands/diagnose/link_text.h"
@@ -24,8 +25,7 @@ constexpr int64_t kTileMultiple = 64;
 constexpr double kMaxUnjudgedShare = 0.5;
 
 std::string RanksAtFault(const StepFinding& finding) {
-  std::string text =
-      StrCat(finding.ranks.size() > 1 ? "ranks " : "rank ", ListRanges(finding.ranks));
+  std::string text = RankOrRanks(finding.ranks);
   std::vector<std::string> hosts = finding.hosts;
   std::erase(hosts, "");
   if (!hosts.empty()) StrAppend(&text, " on ", ListSome(hosts, kMaxHostsNamed));

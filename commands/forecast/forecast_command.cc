@@ -14,6 +14,7 @@
 #include "commands/forecast/forecast_tables.h"
 #include "commands/gpu_choice.h"
 #include "commands/invocation.h"
+#include "commands/trace_flags.h"
 
 namespace purlin {
 namespace {
@@ -61,10 +62,7 @@ constexpr FlagTable<ForecastFlags> kForecastFlags = {[](FlagSet& flags, Forecast
       .Add("--network", options.network, "FACTOR",
            "Transfers between ranks are this many times as fast")
       .Range(kMinSpeedFactor, kMaxSpeedFactor);
-  flags
-      .Add("--step-range", options.analysis.step_ranges, "NAME",
-           "Ranges with this name are steps; * and ? match any text")
-      .Repeated();
+  BindStepRangeFlag(flags, options.analysis.step_ranges);
   flags.Add("--gpu_arch_json_path", options.from.file, "FILE",
             "A GPU file for the GPU that the job ran on");
   flags.Add("--include_unlinked_kernels", options.analysis.include_unlinked,

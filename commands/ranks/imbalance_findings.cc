@@ -3,6 +3,7 @@
 #include <span>
 #include <utility>
 
+#include "analysis/wording.h"
 #include "commands/sentences.h"
 
 namespace purlin {
@@ -25,11 +26,10 @@ using RankFinding = std::pair<std::string, std::string>;
 
 // "rank 3", "ranks 0-2, 7", or "ranks 1, 3, 5 and 40 more", for sorted ranks.
 std::string NameRanks(std::span<const int64_t> ranks) {
-  const std::string noun = ranks.size() == 1 ? "rank " : "ranks ";
   if (ranks.size() <= kMaxNamedRanks || ranks.back() - ranks.front() < std::ssize(ranks))
-    return noun + ListRanges(ranks);
-  return StrCat(noun, ListRanges(ranks.first(kMaxNamedRanks)), " and ",
-                ranks.size() - kMaxNamedRanks, " more");
+    return RankOrRanks(ranks);
+  return StrCat(RankOrRanks(ranks.first(kMaxNamedRanks)), " and ", ranks.size() - kMaxNamedRanks,
+                " more");
 }
 
 RankFinding DescribeCause(int cause, const JobImbalance::Stragglers& stragglers) {
@@ -118,8 +118,7 @@ void AddImbalanceFindings(const JobImbalance& imbalance, const ImbalanceOptions&
                           const std::string& job_name, Table& findings) {
   using enum JobImbalance::Verdict;
   const auto add = [&](const RankFinding& finding) {
-    findings.rows.push_back(
-        {finding.first, StrCat(job_name, job_name.empty() ? "" : ": ", finding.second)});
+    findings.rows.push_back({finding.first, StrCat(JobPrefix(job_name), finding.second)});
   };
   const auto cost_of = [&](double share) {
     return GpuHours(share * imbalance.gpu_hours) +
@@ -169,8 +168,7 @@ void AddImbalanceFindings(const JobImbalance& imbalance, const ImbalanceOptions&
   if (const auto& ranks = imbalance.unjudged_ranks;
       imbalance.ranks_with_peers > 0 && !ranks.empty()) {
     add({"Not judged",
-         StrCat("No other rank does the work of ", ranks.size() == 1 ? "rank " : "ranks ",
-                ListRanges(ranks), ". Kernels take up to ",
+         StrCat("No other rank does the work of ", RankOrRanks(ranks), ". Kernels take up to ",
                 HumanDuration(imbalance.max_kernel_ns_without_peers), " there, and up to ",
                 HumanDuration(imbalance.max_kernel_ns_with_peers), " on the rest.")});
   }

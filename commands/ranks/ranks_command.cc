@@ -13,6 +13,7 @@
 #include "commands/ranks/imbalance_findings.h"
 #include "commands/sentences.h"
 #include "commands/source_summary.h"
+#include "proto/job_filters.h"
 
 namespace purlin {
 namespace {
@@ -103,9 +104,8 @@ void AddExclusions(const NamedRanks& ranks, Table& findings, Report& report) {
 
 absl::StatusOr<double> AllocationOf(const Source& source, const QueryContext& context) {
   if (source.kind != Source::Kind::kJob) return 0;
-  pb::JobFilter filter;
-  filter.set_name(source.name);
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs, context.jobs->ListJobs(filter));
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> jobs,
+                   context.jobs->ListJobs(JobWithName(source.name)));
   return jobs.empty() ? 0 : jobs[0].settings().gpu_hours();
 }
 
@@ -145,10 +145,9 @@ absl::Status AddHostHistory(const std::string& host, const QueryContext& context
                             Report& report) {
   if (context.fleet == nullptr)
     return FailedPrecondition("--host looks at stored jobs, so it takes a stored source or none");
-  pb::JobFilter all;
-  all.set_all_teams(true);
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> own, context.jobs->ListJobs(all));
-  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> site, context.site_jobs->ListJobs(all));
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> own, context.jobs->ListJobs(JobsOfAllTeams()));
+  ASSIGN_OR_RETURN(const std::vector<pb::JobRecord> site,
+                   context.site_jobs->ListJobs(JobsOfAllTeams()));
   std::set<std::string_view> visible;
   for (const pb::JobRecord& job : own) visible.insert(job.id());
   std::vector<std::string> unreadable;  // would name other teams' jobs

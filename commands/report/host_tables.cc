@@ -25,8 +25,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, IdleCauses::
       {"queued", "the next work was launched, and had not started"},
       {"unknown", "the trace lacks the next launch call"}}};
 
-Cell IntegerOrNull(int64_t value) { return value == kNullInt ? Cell() : Cell(value); }
-
 }  // namespace
 
 void AddIdleCauses(const TraceAnalysis& trace, Report& report) {
@@ -56,9 +54,9 @@ void AddMemoryTable(const TraceAnalysis& trace, Report& report) {
     rows.Next();
     if (!peak.job.empty()) rows.Show("Job", peak.job);
     rows.Show("Rank", peak.rank, Style::kIdentifier)
-        .Show("GPU", IntegerOrNull(peak.gpu), Style::kIdentifier)
-        .Show("Peak_Bytes", IntegerOrNull(peak.allocated_bytes))
-        .Show("Reserved_Bytes", IntegerOrNull(peak.reserved_bytes));
+        .Show("GPU", peak.gpu, Style::kIdentifier)
+        .Show("Peak_Bytes", peak.allocated_bytes)
+        .Show("Reserved_Bytes", peak.reserved_bytes);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "commands/report/tables.h"
 #include "commands/report/trace_choice.h"
 #include "commands/timeline/with_timeline.h"
+#include "commands/trace_flags.h"
 #include "report/xlsx.h"
 
 namespace purlin {
@@ -28,10 +29,7 @@ struct ReportFlags : ReportOptions {
 void BindReportFlags(FlagSet& flags, ReportFlags& options) {
   TraceOptions& analysis = options.analysis;
   flags.Add("--table", options.tables, "ID", "Keep only these tables, and show all their rows");
-  flags
-      .Add("--step-range", analysis.step_ranges, "NAME",
-           "Ranges with this name are steps; * and ? match any text")
-      .Repeated();
+  BindStepRangeFlag(flags, analysis.step_ranges);
   flags.Add("--include_unlinked_kernels", analysis.profile.include_unlinked,
             "Also count kernels launched before the recording");
   flags.Add("--rank_regex", options.rank_regex, "REGEX",
@@ -88,10 +86,7 @@ void BindReportFiles(FlagSet& flags, ReportFiles& files) {
   flags.Add("--output_xlsx_path", files.workbook, "FILE", "Also write an Excel workbook");
   flags.AddUnbound("--profile_json_path,--profile_path", "PATH", "The trace, in place of a source")
       .As(kPath);
-  flags
-      .AddUnbound("--capture_folder", "DIR",
-                  "vLLM's or SGLang's graph captures, if not within the source")
-      .As(kPath);
+  BindCaptureFolderFlag(flags);
   flags.AddUnbound("--trace_dir", "DIR", "A folder with a trace for each rank").As(kPath);
   flags
       .Add("--trace_pattern", files.trace_pattern, "PATTERN",

@@ -8,21 +8,10 @@
 #include "base/strings.h"
 #include "commands/report/cells.h"
 #include "commands/report/tables.h"
+#include "report/variant_cell.h"
 
 namespace purlin {
 namespace {
-
-Cell CellOfParameter(const ParameterValue& parameter) {
-  return std::visit(
-      []<typename T>(const T& value) -> Cell {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          return {};
-        } else {
-          return value;
-        }
-      },
-      parameter);
-}
 
 std::string NoteOnRoofline(const TraceAnalysis& trace) {
   std::set<std::string> doubts;
@@ -183,7 +172,7 @@ void AddSheets(const ShapeEfficiencies& shapes, const ReportOptions& options, bo
       const ModelledOperator& op = shape->op;
       rows.Next().Show("name", op.first_call.name, Style::kName);
       for (const auto& [name, value] : op.work.parameters) {
-        rows.Keep({"param: ", name}, CellOfParameter(value));
+        rows.Keep({"param: ", name}, CellOfVariant(value));
       }
       KeepModel(rows, *shape, "_first", options.origami_columns);
       rows.Keep("Input Dims_first", TextOrNull(op.first_call.dims))

@@ -1,5 +1,6 @@
 #include "commands/sql/findings_table.h"
 
+#include "analysis/wording.h"
 #include "base/query_control.h"
 #include "base/strings.h"
 #include "commands/diagnose/finding_text.h"
@@ -82,8 +83,8 @@ SqlTable FindingsOfSource(const Workload& workload, const DiagnosisOptions& opti
     Diagnostics diagnostics;
     auto found = DiagnoseUntil(job, options, request.deadline, diagnostics);
     if (absl::IsFailedPrecondition(found.status())) {
-      diagnostics.AddWarning(StrCat(job.name, job.name.empty() ? "" : ": ",
-                                    "there are no findings, since ", MessageOf(found.status())));
+      diagnostics.AddWarning(
+          StrCat(JobPrefix(job.name), "there are no findings, since ", MessageOf(found.status())));
     } else {
       RETURN_IF_ERROR(found.status());
     }

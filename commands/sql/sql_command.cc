@@ -16,7 +16,9 @@
 #include "commands/job_choice.h"
 #include "commands/sql/findings_table.h"
 #include "commands/sql/fleet_tables.h"
+#include "commands/trace_flags.h"
 #include "report/row_writer.h"
+#include "report/variant_cell.h"
 
 namespace purlin {
 namespace {
@@ -35,14 +37,8 @@ struct SqlOptions {
 constexpr FlagTable<SqlOptions> kSqlFlags = {[](FlagSet& flags, SqlOptions& options) {
   flags.Add("--query", options.query, "TEXT", "One SELECT statement, in SQLite's dialect");
   flags.Add("--schema", options.schema, "Describe every table and column");
-  flags
-      .Add("--step-range", options.step_ranges, "NAME",
-           "Ranges with this name are steps; * and ? match any text")
-      .Repeated();
-  flags
-      .AddUnbound("--capture_folder", "DIR",
-                  "vLLM's or SGLang's graph captures, if not within the source")
-      .As(FlagSpec::Use::kPartOfSource);
+  BindStepRangeFlag(flags, options.step_ranges);
+  BindCaptureFolderFlag(flags);
   flags.Add("--timeout", options.limits.time, "DURATION", "Stop the statement after this long")
       .Range(1);
   flags.Add("--max-rows", options.limits.rows, "N", "Stop it if its result has more rows").Range(1);
@@ -105,17 +101,7 @@ void AddSqlResult(SqlResult result, Report& report) {
     Row row;
     return each_row([&](const std::vector<SqlValue>& values) {
       row.clear();
-      for (const SqlValue& value : values) {
-        row.push_back(std::visit(
-            []<typename Value>(const Value& each) {
-              if constexpr (std::is_same_v<Value, std::monostate>) {
-                return Cell();
-              } else {
-                return Cell(each);
-              }
-            },
-            value));
-      }
+      for (const SqlValue& value : values) row.push_back(CellOfVariant(value));
       return sink(row);
     });
   };

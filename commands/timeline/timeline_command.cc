@@ -11,6 +11,7 @@
 #include "commands/common_flags.h"
 #include "commands/timeline/row_names.h"
 #include "commands/timeline/timeline_tables.h"
+#include "commands/trace_flags.h"
 
 namespace purlin {
 namespace {
@@ -42,10 +43,7 @@ BoundFlag::Parse RowsInto(std::vector<TimelineRow>& rows) {
 }
 
 void BindTimelineFlags(FlagSet& flags, TimelineFlags& options) {
-  flags
-      .Add("--step-range", options.analysis.step_ranges, "NAME",
-           "Ranges with this name are steps; * and ? match any text")
-      .Repeated();
+  BindStepRangeFlag(flags, options.analysis.step_ranges);
   flags
       .AddParsed("--rows", "ROW,...",
                  "List the slices of these rows: path, steps, RANK, RANK.path or RANK.LANE",

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/numbers.h"
+#include "base/plain_number.h"
 #include "base/strings.h"
 #include "gpu/metrics/formula_syntax.h"
 
@@ -30,12 +31,7 @@ std::string Take(Printed& operand, Binding least = Binding::kConditional) {
   return operand.binding >= least ? std::move(operand.text) : StrCat("(", operand.text, ")");
 }
 
-std::string NumberText(double number) {
-  if (std::isnan(number)) return "None";
-  std::string text;
-  AppendDouble(number, text);
-  return text;
-}
+std::string NumberText(double number) { return std::isnan(number) ? "None" : ExactNumber(number); }
 
 Printed Print(const FormulaNode& node, std::vector<Printed>& done) {
   const auto [a, b, c] = node.operands;

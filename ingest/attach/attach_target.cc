@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "base/base_name.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 
@@ -31,7 +32,7 @@ class MappedLibraries {
   // The path of one whose name starts so; empty if there is none.
   std::string Find(std::string_view name) const {
     for (const std::string& path : paths_) {
-      if (std::string_view(path).substr(path.rfind('/') + 1).starts_with(name)) return path;
+      if (BaseName(path).starts_with(name)) return path;
     }
     return "";
   }

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/base_name.h"
+#include "base/environment.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "ingest/profile/child_process.h"
@@ -13,8 +15,6 @@ namespace purlin {
 namespace {
 
 using Words = std::span<const std::string>;
-
-std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::optional<int> WholeNumber(std::string_view text) {
   const std::optional<int64_t> number = ParseInt(text);
@@ -189,10 +189,7 @@ absl::StatusOr<LaunchLine> SplitLaunchLine(std::span<const std::string> command)
 }
 
 std::optional<int> OwnRank() {
-  const auto number = [](const char* variable) {
-    const char* value = std::getenv(variable);
-    return WholeNumber(value == nullptr ? "" : value);
-  };
+  const auto number = [](const char* variable) { return WholeNumber(EnvironmentValue(variable)); };
   // The shell of `srun -n 8 --pty bash` is alone.
   if (number("SLURM_PTY_PORT")) return std::nullopt;
   // A batch script has a SLURM_PROCID too, but belongs to no step.

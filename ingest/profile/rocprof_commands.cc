@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/base_name.h"
 #include "base/embedded_file.h"
 #include "base/shell_words.h"
 #include "base/strings.h"
@@ -187,7 +188,7 @@ class RunPlanner {
 
 std::optional<size_t> PlaceOfPythonCode(const CommandWords& program) {
   const auto is_python = [](const std::string& word) {
-    return word.substr(word.rfind('/') + 1).starts_with("python");
+    return BaseName(word).starts_with("python");
   };
   // It may stand behind a wrapper such as env.
   size_t next = std::ranges::find_if(program, is_python) - program.begin() + 1;

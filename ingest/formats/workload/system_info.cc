@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/csv.h"
+#include "base/plain_number.h"
 #include "base/strings.h"
 #include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/workload/formats.h"
@@ -93,9 +94,7 @@ std::optional<std::string> NumberIn(const CsvDocument& sheet, size_t column, pb:
               {.line = row.line, .detail = sheet.header.names[column]});
     return std::nullopt;
   }
-  std::string text;
-  AppendDouble(*number, text);
-  return text;
+  return ExactNumber(*number);
 }
 
 std::string_view LastParts(std::string_view path, int parts) {
