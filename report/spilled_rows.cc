@@ -55,8 +55,9 @@ absl::Status MergeBatches(const std::shared_ptr<const ByteSource>& bytes,
   }
   for (Row row; !heads.empty(); row.clear()) {
     const size_t i = heads.extract(heads.begin()).value().second;
-    std::ranges::transform(batches[i].piece[batches[i].row].second, std::back_inserter(row),
-                           CellOfValue);
+    for (Cell::Value& value : batches[i].piece[batches[i].row].second) {
+      row.push_back(CellOfVariant(std::move(value)));
+    }
     if (!sink(row)) break;
     RETURN_IF_ERROR(advance(i));
   }

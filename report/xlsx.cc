@@ -8,10 +8,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "base/file_descriptor.h"
 #include "base/strings.h"
+#include "base/temporary_folder.h"
 #include "base/utf8.h"
 
 namespace purlin {
@@ -110,16 +110,10 @@ absl::Status CheckXlsxAvailable() { return absl::OkStatus(); }
 
 absl::Status RenderXlsx(const Report& report, const Output::Sink& sink) {
   // The library writes only to a path.
-  std::error_code error;
-  std::string folder = std::filesystem::temp_directory_path(error) / "purlin-XXXXXX";
-  if (error || mkdtemp(folder.data()) == nullptr) {
-    return SystemError(error ? error.value() : errno, "cannot make a temporary folder");
-  }
-  const std::string path = folder + "/report.xlsx";
-  absl::Status status = WriteBook(report, folder, path);
-  if (status.ok()) status = SendFile(path, sink);
-  std::filesystem::remove_all(folder, error);
-  return status;
+  ASSIGN_OR_RETURN(const auto folder, TemporaryFolder::Make());
+  const std::string path = folder->path() + "/report.xlsx";
+  RETURN_IF_ERROR(WriteBook(report, folder->path(), path));
+  return SendFile(path, sink);
 }
 
 }  // namespace purlin

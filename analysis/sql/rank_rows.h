@@ -26,7 +26,6 @@ class RankRows : public SqlRows {
 
   const JobShards& job() const { return job_; }
   const Rank& rank() const { return *rank_; }
-  const std::shared_ptr<const Rank>& shared_rank() const { return rank_; }
   // Empty if it could not be made, which status() then explains.
   const Activity& activity();
   const RankSteps& steps();
