@@ -7,16 +7,13 @@ from harness import BINARY, SHARED, environment, needs_shared
 from job_files import SOLVER, changed, scaled, write_job
 from pytorch_files import Trace
 from servers import ServerTest
+from comparisons import changed_kernels, findings
 
 FLUX = SOLVER[0].name
 
 
-def verdicts(report):
-    return {row["Kernel_Name"]: row["Verdict"] for row in report.tables["changes"] if row["Verdict"] != "same"}
 
 
-def lead(report):
-    return " ".join(f"{row['Heading']}: {row['Text']}" for row in report.tables["findings"])
 
 
 class CompareTest(ServerTest):
@@ -28,9 +25,9 @@ class CompareTest(ServerTest):
 
     def test_the_gate_follows_its_thresholds(self):
         baseline = self.baseline()
-        self.assertEqual(verdicts(self.report("check", self.job("same"), *baseline)), {})
+        self.assertEqual(changed_kernels(self.report("check", self.job("same"), *baseline)), {})
         small = self.job("small", changed(SOLVER, 4, 1.1))
-        self.assertEqual(verdicts(self.report("check", small, *baseline)), {"norm(double*)": "slower"})
+        self.assertEqual(changed_kernels(self.report("check", small, *baseline)), {"norm(double*)": "slower"})
         self.purlin("check", small, *baseline, "--max-kernel-slowdown", "15%")
         self.assertIn("norm", self.purlin("check", small, *baseline, "--max-kernel-slowdown", "5", status=1).stdout)
         slow = self.job("slow", scaled(SOLVER, 1.05))
@@ -67,17 +64,17 @@ class CompareTest(ServerTest):
             job = self.job(f"n{i}", scaled(SOLVER, 1 if i < 24 else 1.2), ranks=1)
             self.push(job, f"n{i}", "--label", "series=s", "--label", "rocm=7", "--time", f"2025-03-{i + 1:02}")
         series = ["--baseline", "jobs:series=s"]
-        self.assertIn("(20 runs)", lead(self.report("check", "job:n27", *series, status=1)))
+        self.assertIn("(20 runs)", findings(self.report("check", "job:n27", *series, status=1)))
         self.purlin("jobs", "accept", "n24")
-        self.assertIn("(3 runs)", lead(self.report("check", "job:n27", *series, "--same", "rocm")))
+        self.assertIn("(3 runs)", findings(self.report("check", "job:n27", *series, "--same", "rocm")))
         self.push("n27", "other", "--label", "rocm=8")
-        self.assertIn("rocm differs", lead(self.report("check", "job:other", *series, "--same", "rocm", status=3)))
+        self.assertIn("rocm differs", findings(self.report("check", "job:other", *series, "--same", "rocm", status=3)))
         answer = self.server.get("/api/v1/check", {"source": "job:n0", "baseline": "job:n27"})
         self.assertEqual((answer[0], answer[2]["Purlin-Exit-Status"]), (200, "0"))
 
     def test_a_rank_without_timings_is_not_in_the_mean(self):
         lost = self.job("lost", scaled(SOLVER, 1.25), special={3: ()})
-        self.assertIn("missing 1 of its 4", lead(self.report("check", lost, *self.baseline(1), status=3)))
+        self.assertIn("missing 1 of its 4", findings(self.report("check", lost, *self.baseline(1), status=3)))
         for flags in (["--baseline", "run0", "--max-missing", "25"], ["--baseline", self.job("writer", special={3: ()})]):
             total = self.report("check", lost, *flags, status=1).tables["comparison"][0]
             self.assertAlmostEqual(total["Change(%)"], 24.5, delta=1)
@@ -113,7 +110,7 @@ class CompareTest(ServerTest):
     @needs_shared
     def test_real_pairs_get_an_expert_s_first_lines(self):
         def pair(before, after):
-            return lead(self.report("compare", SHARED / "cases" / before, SHARED / "cases" / after))
+            return findings(self.report("compare", SHARED / "cases" / before, SHARED / "cases" / after))
 
         stencil = pair(*(f"formats/real-pair-rocprofv1-laplacian/input/{side}" for side in ("before", "after")))
         self.assertRegex(stencil, r"^Faster: .*laplacian_kernel takes 27% less time.*grid size 134,217,728 → 16,777,216")

@@ -24,13 +24,14 @@ from harness import BINARY, environment
 from job_files import SOLVER, roofline_counters, write_job
 from private_network import BRIDGE, PREPARE, Bridge, Host
 from servers import Process, eventually, program
+from small_disks import INSIDE, OWN_MOUNTS, mount_small_disk
 
 SEED, ROUNDS = int(os.environ.get("FAULT_SEED", 1)), int(os.environ.get("FAULT_ROUNDS", 1))
 PAST_THE_LEASE = 3.5
 # A request is repeated for ten seconds, and then fails.
 PAST_THE_RETRIES = 13
 OWN_NETWORK = os.environ.get("FAULT_OWN_NETWORK")
-OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+
 RANKS_OF_THREE_RANGES = (0, 1, 40, 70)
 KERNELS = [replace(each, counters=roofline_counters(10**6, 10**5)) for each in SOLVER]
 
@@ -48,12 +49,6 @@ class FaultsTest(ClusterTest):
         self.start_etcd(3, host=self.address)
         self.store.append("--insecure")
 
-    def mount_small_disk(self):
-        (self.folder / "shared").mkdir()
-        if not os.environ.get("FAULT_OWN_MOUNTS"):
-            self.skipTest("this system allows no private mounts, so there is no disk to fill")
-        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={64 * ROUNDS}m", "tmpfs", self.folder / "shared"], check=True)
-        self.addCleanup(subprocess.run, ["umount", self.folder / "shared"], check=True)
 
     def pause(self, process):
         process.send(signal.SIGSTOP)
@@ -98,7 +93,7 @@ class FaultsTest(ClusterTest):
             time.sleep(0.1)
 
     def test_on_a_folder(self):
-        self.mount_small_disk()
+        mount_small_disk(self, self.folder / "shared", f"size={64 * ROUNDS}m")
         self.assert_every_acknowledged_job_ends_as_its_local_analysis([self.fill_disk])
 
     def test_on_a_bucket(self):
@@ -158,10 +153,10 @@ class FaultsTest(ClusterTest):
 
 
 if __name__ == "__main__":
-    if "FAULT_OWN_MOUNTS" not in os.environ and shutil.which("unshare"):
+    if INSIDE not in os.environ and shutil.which("unshare"):
         # A proxy would be asked for the private addresses.
         settings = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-        settings |= {"FAULT_OWN_MOUNTS": "1", "PATH": os.environ["PATH"] + ":/usr/sbin"}
+        settings |= {INSIDE: "1", "PATH": os.environ["PATH"] + ":/usr/sbin"}
         for flags, prepare, more in ((["--net"], PREPARE, {"FAULT_OWN_NETWORK": "1"}), ([], "true", {})):
             shell = [*OWN_MOUNTS, *flags, "sh", "-c"]
             if subprocess.run([*shell, prepare], env=settings, capture_output=True, check=False).returncode == 0:

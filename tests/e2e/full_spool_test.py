@@ -5,14 +5,13 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import unittest
 
 from agents import AgentTest
 from job_files import SOLVER, write_rank
+from small_disks import enter_own_mounts, mount_small_disk
 
 JOB = "solver-41.0@test"
-INSIDE = "FULL_SPOOL_OWN_MOUNTS"
 
 
 class SpoolTest(AgentTest):
@@ -54,14 +53,10 @@ class AtItsLimit(SpoolTest):
             subprocess.run([promtool, "check", "metrics"], input=self.metrics.read_bytes(), check=True)
 
 
-@unittest.skipUnless(INSIDE in os.environ, "this user cannot mount a tmpfs in a namespace of its own")
 class OnAFullDisk(SpoolTest):
     def setUp(self):
         super().setUp()
-        self.disk = self.folder / "disk"
-        self.disk.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m,nr_inodes=64", "tmpfs", self.disk], check=True)
-        self.addCleanup(subprocess.run, ["umount", "--lazy", self.disk], check=True)
+        self.disk = mount_small_disk(self, self.folder / "disk", "size=1m,nr_inodes=64")
         (self.folder / "spool").symlink_to(self.disk / "spool")
         self.flags[self.flags.index("--spool") + 1] = self.disk / "spool"
         self.filler = self.disk / "filler"
@@ -122,16 +117,6 @@ class OnAFullDisk(SpoolTest):
         self.assertEqual(self.states(), ["waiting"])
         shutil.rmtree(self.filler)
         self.assert_resumes(agent, ranks=1)
-
-
-def enter_own_mounts():
-    """Starts this program again in a mount namespace, if it may mount a tmpfs there."""
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    if INSIDE in os.environ or not shutil.which("unshare"):
-        return
-    trial = subprocess.run([*unshare, "mount", "-t", "tmpfs", "tmpfs", "/tmp"], capture_output=True, check=False)
-    if trial.returncode == 0:
-        os.execvpe("unshare", [*unshare, sys.executable, "-B", *sys.argv], os.environ | {INSIDE: "1"})
 
 
 if __name__ == "__main__":

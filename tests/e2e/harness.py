@@ -64,6 +64,10 @@ class PurlinTest(unittest.TestCase):
     def report(self, *args, **options):
         return Report(self.purlin(*args, "--output-format", "json", **options).stdout)
 
+    def report_on(self, trace, *flags):
+        """`purlin report` of a synthetic PyTorch trace."""
+        return self.report("report", self.write("trace.json", trace.text()), *flags)
+
     def assert_refused(self, args, *words):
         message = self.purlin(*args, status=2).stderr
         for word in words:

@@ -110,11 +110,11 @@ def two_gemms():
 
 
 class Jax(PurlinTest):
-    def report_on(self, data):
+    def report_on_xplane(self, data):
         return self.report("report", self.write("host.xplane.pb", data))
 
     def test_programs_whose_instructions_share_a_name_keep_their_own_shapes(self):
-        report = self.report_on(two_gemms())
+        report = self.report_on_xplane(two_gemms())
         self.assertEqual(
             {
                 tuple(row[f"param: {size}"] for size in "MNK"): row["Kernel Time (µs)_sum"]
@@ -127,12 +127,12 @@ class Jax(PurlinTest):
 
     def test_an_instruction_with_several_kernels_does_its_work_once(self):
         kernels = [("transpose", 11, 2), ("conv", 11, 8)] * 3
-        (row,) = self.report_on(profile({11: convolution()}, kernels)).tables["CONV_fwd"]
+        (row,) = self.report_on_xplane(profile({11: convolution()}, kernels)).tables["CONV_fwd"]
         self.assertEqual((row["name_count"], row["Kernel Time (µs)_mean"]), (3, 10))
         self.assertAlmostEqual(row["GFLOPS_first"] * 1e9, 2 * (4 * 8 * 8 * 32) * (3 * 3 * 16), 3)
 
     def test_fused_attention_takes_its_sizes_from_its_attributes(self):
-        (row,) = self.report_on(profile({11: attention()}, [("fmha", 11, 5)])).tables["SDPA_fwd"]
+        (row,) = self.report_on_xplane(profile({11: attention()}, [("fmha", 11, 5)])).tables["SDPA_fwd"]
         self.assertEqual((row["param: H_Q"], row["param: H_KV"]), (8, 2))
         self.assertAlmostEqual(row["GFLOPS_first"] * 1e9, 2 * 8 * 128 * 128 * (64 + 64), 3)
 
@@ -144,7 +144,7 @@ class Jax(PurlinTest):
         programs = {1: sliced, 2: updated, 3: two_results}
         kernels = [("loop_fusion_1", number, 9 - number) for number in programs]
         for instruction in ("loop_fusion.1", "command_buffer.3"):
-            rows = self.report_on(profile(programs, kernels, instruction)).tables["Fusion"]
+            rows = self.report_on_xplane(profile(programs, kernels, instruction)).tables["Fusion"]
             moved = [(row["param: bytes_read"], row["param: bytes_written"]) for row in rows]
             self.assertEqual(moved, [(1280, 1280), (128, 128), (128, 640)], instruction)
 
@@ -161,7 +161,7 @@ class Jax(PurlinTest):
 
     def test_a_file_cut_after_the_gpus_plane_keeps_its_kernels(self):
         data = two_gemms()
-        report = self.report_on(data[: data.index(b"jit_step")])
+        report = self.report_on_xplane(data[: data.index(b"jit_step")])
         self.assertAlmostEqual(report.by("gpu_timeline", "type")["busy_time"]["time ms"], 0.025)
         self.assertRegex(report.warnings[0], "host.xplane.pb.*cut short")
 

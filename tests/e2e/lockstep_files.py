@@ -32,9 +32,6 @@ class Lockstep:
             if blocking:
                 self.free[rank] = end
 
-    def synchronize(self):
-        self.free = list(map(max, self.free, self.network_free))
-
     def send(self, sender, receiver):
         end = max(self.free[sender], self.free[receiver]) + LATENCY
         for rank, name, peer in ((sender, "send", {"Dst Rank": receiver}), (receiver, "recv", {"Src Rank": sender})):

@@ -77,9 +77,6 @@ TRAINED = {"Net_0": (330, 300), "Net_0 > Linear_1": (220, 200), "Net_0 > Linear_
 
 
 class StackTest(PurlinTest):
-    def report_on(self, trace):
-        return self.report("report", self.write("trace.json", trace.text()))
-
     def test_backward_kernels_belong_to_the_forward_module(self):
         self.assertEqual(modules(self.report_on(training())), TRAINED)
 

@@ -25,8 +25,6 @@ def model(**settings):
 
 
 class ReportTest(PurlinTest):
-    def report_on(self, trace, *flags):
-        return self.report("report", self.write("trace.json", trace.text()), *flags)
 
     def timeline(self, report):
         return {row["type"]: round(1000 * row["time ms"], 3) for row in report.tables["gpu_timeline"]}

@@ -32,6 +32,17 @@ def files_below(folder):
     return sorted(Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
 
 
+def largest(folder, suffix="shard"):
+    return max(folder.rglob(f"*.{suffix}"), key=lambda path: path.stat().st_size)
+
+
+def flip(path):
+    """Damages the first block of a shard or record file, or mends it again."""
+    data = bytearray(path.read_bytes())
+    data[14] ^= 0xFF
+    path.write_bytes(data)
+
+
 def eventually(condition, what, seconds=90):
     """Polls until `condition` gives something true. The limit only ends a test that has hung."""
     deadline = time.monotonic() + seconds

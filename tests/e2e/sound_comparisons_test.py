@@ -2,17 +2,10 @@
 
 import unittest
 
+from comparisons import changed_kernels, findings
 from job_files import SOLVER, changed, scaled, write_job
 from pytorch_files import Trace
 from servers import ServerTest
-
-
-def findings(report):
-    return " ".join(f"{row['Heading']}: {row['Text']}" for row in report.tables["findings"])
-
-
-def changed_kernels(report):
-    return {row["Kernel_Name"]: row["Verdict"] for row in report.tables["changes"] if row["Verdict"] != "same"}
 
 
 class ComparisonTest(ServerTest):

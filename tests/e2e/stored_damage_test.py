@@ -5,13 +5,9 @@ import unittest
 
 from job_files import write_job
 from servers import ServerTest
+from servers import flip, largest
 
 
-def flip(path):
-    """Damages the first block of a shard or record file, or mends it again."""
-    data = bytearray(path.read_bytes())
-    data[14] ^= 0xFF
-    path.write_bytes(data)
 
 
 class StoredDamageTest(ServerTest):
@@ -20,12 +16,10 @@ class StoredDamageTest(ServerTest):
         self.serve()
         self.job = write_job(self.folder / "job", ranks=3, rounds=2)
 
-    def largest(self, folder, suffix):
-        return max(folder.rglob(f"*.{suffix}"), key=lambda path: path.stat().st_size)
 
     def test_a_report_without_a_damaged_shard_is_not_kept(self):
         self.push(self.job, "a")
-        shard = self.largest(self.server.data, "shard")
+        shard = largest(self.server.data, "shard")
         flip(shard)
         self.assertIn("checksum", self.report("analyze", "job:a", "-k", 0).warnings[0])
         flip(shard)
@@ -34,7 +28,7 @@ class StoredDamageTest(ServerTest):
     def test_a_summary_without_a_damaged_shard_is_not_kept(self):
         shutil.move(self.job / "rank_2", self.folder)
         self.push(self.job, "a")
-        shard = self.largest(self.server.data, "shard")
+        shard = largest(self.server.data, "shard")
         flip(shard)
         self.assertIn("checksum", self.push(self.folder / "rank_2", "a", "--add").stderr)
         self.server.stop()  # or its index could be reading the shard at this moment
@@ -46,13 +40,13 @@ class StoredDamageTest(ServerTest):
 
     def test_replace_mends_a_job(self):
         self.push(self.job, "a")
-        flip(self.largest(self.server.data, "shard"))
+        flip(largest(self.server.data, "shard"))
         self.assertNotIn("already", self.push(self.job, "a", "--replace").stderr)
         self.assert_stored_as_local(self.job, "a")
 
     def test_backup_and_restore_name_a_damaged_job_and_keep_the_rest(self):
         self.push(self.job, "bad", "--team", "physics")
-        files = {suffix: self.largest(self.server.data, suffix) for suffix in ("shard", "manifest", "summary")}
+        files = {suffix: largest(self.server.data, suffix) for suffix in ("shard", "manifest", "summary")}
         self.push(self.job, "good")
         for suffix, path in files.items():
             whole = path.read_bytes()

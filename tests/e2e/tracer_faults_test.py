@@ -49,9 +49,6 @@ class Timeline:
 
 
 class TracerTest(PurlinTest):
-    def report_on(self, trace, *flags):
-        return self.report("report", self.write("trace.json", trace.text()), *flags)
-
     def faults(self, report):
         return {row["Kind"]: row["Count"] for row in report.tables.get("skipped", [])}
 

@@ -8,15 +8,13 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import unittest
 
 from cluster import ClusterTest
 from harness import BINARY, ROOT
 from job_files import Kernel, write_job
-from servers import Process, Server, eventually, fetch, files_below, program
-
-OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+from servers import Process, Server, eventually, fetch, files_below, flip, largest, program
+from small_disks import enter_own_mounts, mount_small_disk
 
 
 def fill(disk, leave=0):
@@ -30,25 +28,13 @@ def troubles(server):
     return [row["Trouble"] for row in server.rows("health", "troubles")]
 
 
-def flip(path):
-    data = bytearray(path.read_bytes())
-    data[14] ^= 0xFF
-    path.write_bytes(data)
-
-
 class TroubleTest(ClusterTest):
     def setUp(self):
         super().setUp()
         self.job = write_job(self.folder / "job", ranks=2, rounds=2)
 
     def mount(self, name):
-        if not os.environ.get("TROUBLES_OWN_MOUNTS"):
-            self.skipTest("this system allows no private mounts, so there is no disk to fill")
-        disk = self.folder / name
-        disk.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=50m", "tmpfs", disk], check=True)
-        self.addCleanup(subprocess.run, ["umount", disk], check=True)
-        return disk
+        return mount_small_disk(self, self.folder / name, "size=50m")
 
     def await_full(self, server, storage, kind):
         eventually(lambda: server.metric(f'purlin_storage_full{{storage="{storage}"}}') == 1, "the metric")
@@ -227,15 +213,12 @@ class FullEtcdTest(TroubleTest):
 
 
 class DamageTest(TroubleTest):
-    def largest(self, folder, suffix="shard"):
-        return max(folder.rglob(f"*.{suffix}"), key=lambda path: path.stat().st_size)
-
     def test_it_is_known_on_every_server_until_the_file_is_put_back(self):
         self.start_etcd()
         first = self.join("w1")
         self.push(self.job, "a")
         other_team = self.new_token("read", "other")
-        shard = self.largest(self.folder / "shared")
+        shard = largest(self.folder / "shared")
         flip(shard)
         for kernel in (0, 1):
             self.purlin("analyze", "job:a", "-k", kernel)
@@ -260,7 +243,7 @@ class DamageTest(TroubleTest):
         self.push(lone, "a")
         for suffix, spoil in (("shard", flip), ("shard", os.unlink), ("manifest", flip)):
             eventually(lambda: len(list(server.data.glob("jobs/*/*"))) == 1, "the sweep")
-            spoil(self.largest(server.data, suffix))
+            spoil(largest(server.data, suffix))
             server.get("/api/v1/analyze", {"source": "job:a", "kernel": 0})
             server.stop()
             server.start()
@@ -301,10 +284,5 @@ class AlertTest(TroubleTest):
 
 
 if __name__ == "__main__":
-    if (
-        "TROUBLES_OWN_MOUNTS" not in os.environ
-        and shutil.which("unshare")
-        and subprocess.run([*OWN_MOUNTS, "true"], capture_output=True, check=False).returncode == 0
-    ):
-        os.execvpe("unshare", [*OWN_MOUNTS, sys.executable, "-B", *sys.argv], os.environ | {"TROUBLES_OWN_MOUNTS": "1"})
+    enter_own_mounts()
     unittest.main()

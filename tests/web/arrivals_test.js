@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { binary, executablePath, finish, Workbench } from "./browser.js";
-import { click, rows, serve, text } from "./fleet_inputs.js";
+import { binary, executablePath, finish, rows, text, Workbench } from "./browser.js";
+import { click, serve } from "./fleet_inputs.js";
 import { writeTrace } from "./inputs.js";
 
 const STAND_IN = fileURLToPath(new URL("../e2e/stand_in_torch.py", import.meta.url));

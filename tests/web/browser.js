@@ -138,3 +138,6 @@ export async function finish(page) {
   assert.deepEqual(page.problems, []);
   await page.context().close();
 }
+
+export const rows = (page, id) => page.locator(`[data-table="${id}"] tbody tr`);
+export const text = (page) => page.locator("main").innerText();

@@ -45,9 +45,6 @@ for name, wait in (("fed", 0), ("starved", 10000)):
 `);
 }
 
-export const rows = (page, id) => page.locator(`[data-table="${id}"] tbody tr`);
-export const text = (page) => page.locator("main").innerText();
-
 export async function type(page, key, value) {
   await page.locator(`[data-key="${key}"]`).fill(value);
   await page.keyboard.press("Enter");

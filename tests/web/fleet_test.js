@@ -1,8 +1,8 @@
 // The views of a whole server: every row leads somewhere, and what they change can be undone.
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
-import { executablePath, finish, go, settled, Workbench } from "./browser.js";
-import { click, rows, serve, submit, text, type, writeSiteJobs } from "./fleet_inputs.js";
+import { executablePath, finish, go, rows, settled, text, Workbench } from "./browser.js";
+import { click, serve, submit, type, writeSiteJobs } from "./fleet_inputs.js";
 
 const LONG = `${"a-very-long-name_".repeat(14)}end`;
 const COMMA = "flags=-O2, arch=native";

@@ -3,17 +3,15 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { pathToFileURL } from "node:url";
-import { executablePath, finish, go, settled, Workbench } from "./browser.js";
+import { executablePath, finish, go, rows, settled, text, Workbench } from "./browser.js";
 import { GEMM, writeMarkedJob, writeMixedJob, writeNestedTrace } from "./selection_inputs.js";
 
 const SHOWN_GEMM = "GEMM bf16 NN 256x224x64 [Tensile]";
 
-const rows = (page, id) => page.locator(`[data-table="${id}"] tbody tr`);
 const column = (page, id, index) =>
   rows(page, id)
     .locator(`td:nth-child(${index + 1})`)
     .allInnerTexts();
-const text = (page) => page.locator("main").innerText();
 const chips = (page, kind = "applied") =>
   page.locator(`.selection .${kind} .selected > span`).allInnerTexts();
 const ticked = (page) =>

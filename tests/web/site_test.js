@@ -2,15 +2,13 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, before, describe, it } from "node:test";
-import { executablePath, finish, go, settled, Workbench } from "./browser.js";
+import { executablePath, finish, go, rows, settled, text, Workbench } from "./browser.js";
 import { writeCounterJob, writeTrace } from "./inputs.js";
 
 describe("the site", { skip: !executablePath && "Chromium is not installed" }, () => {
   const bench = new Workbench();
   let site;
   const open = (hash) => bench.open(`${site.url}#token=${site.token}&${hash}`);
-  const rows = (page, id) => page.locator(`[data-table="${id}"] tbody tr`);
-  const text = (page) => page.locator("main").innerText();
   const type = async (page, key, value) => {
     await page.locator(`[data-key="${key}"]`).fill(value);
     await page.keyboard.press("Enter");

@@ -7,9 +7,9 @@ import { colour, SERIES_COLOURS, seriesColour } from "../ui/theme";
 import { type Kernel, LEVELS, type Model, type Point, type Roof } from "./model";
 import type { State, Window } from "./state";
 
-export const HEIGHT = 470;
+const HEIGHT = 470;
 export const MARGIN = { left: 78, right: 16, top: 12, bottom: 46 };
-export const SYMBOLS = ["circle", "rect", "triangle", "diamond"];
+const SYMBOLS = ["circle", "rect", "triangle", "diamond"];
 /** Of dispatches that fall on one square of this many pixels, one is drawn. */
 const GRAIN = 2;
 
@@ -20,7 +20,7 @@ export interface Mark {
   y: number;
 }
 
-export function kernelColour(kernel: Kernel): string {
+function kernelColour(kernel: Kernel): string {
   return kernel.index < SERIES_COLOURS ? seriesColour(kernel.index) : colour("muted");
 }
 

@@ -155,7 +155,7 @@ export function detailsIn(report: Report): Details | undefined {
 }
 
 /** The index of the first slice that ends at `time` or later. */
-export function firstEndingFrom(slices: Slice[], time: number): number {
+function firstEndingFrom(slices: Slice[], time: number): number {
   let [low, high] = [0, slices.length];
   while (low < high) {
     const middle = (low + high) >> 1;

@@ -10,7 +10,7 @@ export function levelOf(percentOfPeak: number): Level {
   return percentOfPeak > 90 ? "near-peak" : percentOfPeak > 50 ? "high" : "";
 }
 
-export const LEVEL_MARKS: Record<Level, string> = { "": "", high: "▲", "near-peak": "▲▲" };
+const LEVEL_MARKS: Record<Level, string> = { "": "", high: "▲", "near-peak": "▲▲" };
 export const LEVEL_LEGEND = "▲ above 50% of peak, ▲▲ above 90%";
 
 export function bar(fraction: number, text: Child, level: Level = ""): HTMLElement {
