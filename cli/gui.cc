@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/random_id.h"
 #include "base/strings.h"
 #include "cli/mixed_worker.h"
 #include "cli/stop_signals.h"

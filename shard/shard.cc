@@ -4,10 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "shard/raw_bytes.h"
 #include "shard/shard_footer.h"
 #include "shard/shard_schema.h"
-#include "shard/shard_writer.h"
 
 namespace purlin {
 namespace {

@@ -10,7 +10,6 @@
 #include "analysis/operators/optimizer_steps.h"
 #include "base/numbers.h"
 #include "base/strings.h"
-#include "ingest/read_files.h"
 #include "ingest/read_source.h"
 
 namespace purlin {

@@ -15,7 +15,6 @@
 #include "cli/stop_signals.h"
 #include "commands/client/console.h"
 #include "ingest/attach/attach_session.h"
-#include "ingest/profile/child_process.h"
 
 namespace purlin {
 namespace {

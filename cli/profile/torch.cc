@@ -13,7 +13,6 @@
 #include "cli/report_command.h"
 #include "commands/client/console.h"
 #include "ingest/capture/local_capture.h"
-#include "ingest/profile/child_process.h"
 #include "ingest/profile/launch_line.h"
 #include "ingest/profile/recording_folder.h"
 #include "proto/capture_limits.h"

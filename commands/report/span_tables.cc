@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "base/strings.h"
-#include "commands/report/cells.h"
 #include "commands/report/tables.h"
 
 namespace purlin {

@@ -84,6 +84,10 @@ export function formatCell(cell: Cell, style: Style = "plain", fractional = fals
   return (Number.isInteger(cell) && !fractional ? whole : twoPlaces).format(cell);
 }
 
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
 export function headOf(column: Column): string {
   const name =
     column.style === "nanoseconds" ? column.name.replace(/\s*(\(ns\)|Ns|_ns)$/, "") : column.name;

@@ -10,7 +10,7 @@ const MIN_NAMED_SHARE = 0.1;
 /** A narrower part is hardly visible, and shares one line of the key with the others like it. */
 const MIN_KEYED_SHARE = 0.01;
 
-function totalOf(parts: PathPart[]): number {
+export function totalOf(parts: PathPart[]): number {
   return parts.reduce((sum, part) => sum + part.nanoseconds, 0);
 }
 

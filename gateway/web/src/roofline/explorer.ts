@@ -1,5 +1,5 @@
 // The roofline's plot with its controls, and its lists of kernels and roofs.
-import { counted, percent, quantity, shortName } from "../format";
+import { counted, messageOf, percent, quantity, shortName } from "../format";
 import { card } from "../ui/blocks";
 import { button, type Choice, field, segmented, select, toolbar } from "../ui/controls";
 import { download, h, styled } from "../ui/dom";
@@ -85,7 +85,7 @@ export class Explorer {
         dispatches = await this.loadDispatches();
         if (turn !== this.turn) return;
       } catch (error) {
-        this.status.textContent = error instanceof Error ? error.message : "";
+        this.status.textContent = messageOf(error);
         return;
       }
     }

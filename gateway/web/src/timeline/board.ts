@@ -1,4 +1,5 @@
 // A timeline on the page: where it looks, which ranks are open, and what is selected.
+import { messageOf } from "../format";
 import { type Child, fill, h, styled } from "../ui/dom";
 import { Layout, type Line, topOf } from "./layout";
 import { cellFor, Loader } from "./loader";
@@ -189,7 +190,7 @@ export class Board {
     try {
       return await task();
     } catch (error) {
-      this.message = error instanceof Error ? error.message : String(error);
+      this.message = messageOf(error);
       return undefined;
     } finally {
       this.tasks--;

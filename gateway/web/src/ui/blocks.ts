@@ -1,6 +1,6 @@
 // The pieces that views are laid out from, and their loading, empty and error states.
 import { RequestError } from "../backend";
-import { counted } from "../format";
+import { counted, messageOf } from "../format";
 import { pageWords } from "../page_words";
 import { button } from "./controls";
 import { type Child, fill, h } from "./dom";
@@ -76,7 +76,7 @@ function sentence(text: string): string {
 
 function failure(error: unknown, retry: () => void): HTMLElement {
   if (!(error instanceof RequestError)) console.error(error);
-  const message = sentence(pageWords(error instanceof Error ? error.message : String(error)));
+  const message = sentence(pageWords(messageOf(error)));
   const status = error instanceof RequestError ? error.status : 0;
   const busy = status === 429;
   const refused = status >= 400 && status < 500 && !busy;

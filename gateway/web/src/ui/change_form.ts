@@ -1,4 +1,5 @@
 // A form that asks the server to change something, and says so in place if it refuses.
+import { messageOf } from "../format";
 import { pageWords } from "../page_words";
 import { type Child, h } from "./dom";
 
@@ -16,7 +17,7 @@ export function changeForm(
     problem.textContent = "";
     submit()
       .catch((error: unknown) => {
-        problem.textContent = pageWords(error instanceof Error ? error.message : String(error));
+        problem.textContent = pageWords(messageOf(error));
       })
       .finally(() => (send.disabled = false));
   };

@@ -1,7 +1,7 @@
 // Accepting a regression, and undoing that.
 import { request } from "../backend";
 import { mayChange } from "../caller";
-import { counted, percent, shortName } from "../format";
+import { counted, messageOf, percent, shortName } from "../format";
 import { cells, numbers, type Row, type Table, texts } from "../report";
 import { currentRoute, type Params, redraw } from "../route";
 import { dialog, note } from "../ui/blocks";
@@ -91,7 +91,7 @@ export function undoButton(table: Table, row: Row): Child {
   const only = cells(table, "Whole_Job")(row) === true ? undefined : subject;
   const undo = (): void => {
     send({ job, team, only, accepted: "false" }).catch((error: unknown) =>
-      dialog("Not undone", error instanceof Error ? error.message : ""),
+      dialog("Not undone", messageOf(error)),
     );
   };
   return mayChange(team) && button("Undo", undo, { class: "small" });

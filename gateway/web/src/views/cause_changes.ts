@@ -1,7 +1,7 @@
 // A comparison by cause: the two critical paths on one scale, and what each cause costs.
 import { causeColour, kindColour } from "../diagnosis/kinds";
 import type { PathPart } from "../diagnosis/model";
-import { pathBar, swatch } from "../diagnosis/path_bar";
+import { pathBar, swatch, totalOf } from "../diagnosis/path_bar";
 import { duration } from "../format";
 import { type Cell, numbers, type Table, texts } from "../report";
 import { badge, card, type Tone } from "../ui/blocks";
@@ -24,7 +24,7 @@ function pathBars(path: Table): HTMLElement {
     const parts = path.rows
       .map((row): PathPart => ({ kind: kind(row), nanoseconds: 1e6 * time(row) }))
       .filter((part) => part.nanoseconds > 0);
-    return { side, parts, total: parts.reduce((sum, part) => sum + part.nanoseconds, 0) };
+    return { side, parts, total: totalOf(parts) };
   });
   const scale = Math.max(...sides.map(({ total }) => total));
   return h(

@@ -1,5 +1,6 @@
 // The way to a recording's raw detail.
 import { request } from "../backend";
+import { messageOf } from "../format";
 import type { Params } from "../route";
 import { dialog } from "../ui/blocks";
 import { button } from "../ui/controls";
@@ -17,7 +18,7 @@ export function perfettoButton(asked: () => Params, name: string): HTMLElement {
       });
       download(`${name}.pftrace`, await response.blob());
     } catch (error) {
-      dialog("No trace", error instanceof Error ? error.message : "");
+      dialog("No trace", messageOf(error));
     }
     control.disabled = false;
   };

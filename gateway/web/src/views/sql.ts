@@ -1,7 +1,7 @@
 // A question in SQL, about one source or about the server's jobs. The link holds the statement.
 import { loadReport, request } from "../backend";
 import { caller, teamInView } from "../caller";
-import { counted } from "../format";
+import { counted, messageOf } from "../format";
 import { type Row, type Table, tableOf, texts } from "../report";
 import { currentRoute, navigate, type Params, redraw } from "../route";
 import { linkToJob, onlyKernel, type Selection } from "../selection";
@@ -67,7 +67,7 @@ async function result(query: string, { asked, links }: Subject): Promise<Child> 
   const saveAll = (): void => {
     request("sql", { ...params, "output-format": "csv", table: "sql" })
       .then(async (response) => download("sql.csv", await response.blob()))
-      .catch((error: unknown) => dialog("Not saved", error instanceof Error ? error.message : ""));
+      .catch((error: unknown) => dialog("Not saved", messageOf(error)));
   };
   const heads = Object.fromEntries(table.columns.map(({ name }) => [name, name]));
   return [
