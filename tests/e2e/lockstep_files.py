@@ -61,3 +61,9 @@ class Lockstep:
         for rank, trace in enumerate(self.traces):
             (folder / f"rank{rank}.json").write_text(trace.text())
         return folder
+
+
+def slow_rank_one(job, _):
+    job.compute(1000)
+    job.compute(400, [1])
+    job.all_reduce()
