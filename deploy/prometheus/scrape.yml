@@ -1,11 +1,14 @@
 # Merge this into prometheus.yml. Make the token with: purlin token create --role monitor
 rule_files:
   - rules.yml
-
 scrape_configs:
   - job_name: purlin
+    # For servers without a certificate, remove scheme and tls_config.
+    scheme: https
+    tls_config:
+      ca_file: /etc/purlin/ca.pem
     authorization:
       credentials_file: monitor.token
     static_configs:
-      # The --http address of every server.
-      - targets: ["127.0.0.1:8050"]
+      # Every server, by a name that its certificate has, with the port of its --http.
+      - targets: ["purlin1.example.org:8050"]

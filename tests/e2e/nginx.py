@@ -1,5 +1,6 @@
 """Real nginx with the shipped configuration, and a second site of its own in place of oauth2-proxy."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -23,14 +24,18 @@ def server_flags(folder):
     return ["--proxy-secret-file", str(secret), *(f"--proxy-group={rule}" for rule in RULES)]
 
 
-def nginx_command(folder, address, purlin):
-    """None if nginx is not installed."""
+def nginx_command(folder, address, purlin, authority=None):
+    """None if nginx is not installed. With an `authority`, purlin has the certificate of ServerTest.certificates."""
     folder = Path(folder)
     folder.mkdir()
     (folder / "secret.conf").write_text(f"proxy_set_header Purlin-Proxy-Secret {SECRET};\n")
     shipped = (ROOT / "deploy/nginx/purlin.conf").read_text()
     shipped = shipped.replace("127.0.0.1:4180", f"unix:{folder}/auth").replace("127.0.0.1:8050", purlin)
     shipped = shipped.replace("/etc/purlin/proxy-secret.conf", f"{folder}/secret.conf")
+    if authority:
+        shipped = shipped.replace("/etc/purlin/ca.pem", str(authority)).replace("purlin1.example.org", "own")
+    else:
+        shipped = re.sub(" *proxy_ssl_.*\n", "", shipped.replace("https://", "http://"))
     groups = " ".join(f'{user} "{names}";' for user, names in USERS.items())
     scratch = " ".join(f"{kind}_temp_path {folder}/{kind};" for kind in "client_body proxy fastcgi uwsgi scgi".split())
     (folder / "nginx.conf").write_text(f"""

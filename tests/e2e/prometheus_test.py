@@ -33,7 +33,9 @@ class PrometheusTest(ServerTest):
     def start_prometheus(self, binary):
         folder = shutil.copytree(ROOT / "deploy/prometheus", self.folder / "prometheus")
         (folder / "monitor.token").write_text(self.new_token("monitor")["PURLIN_TOKEN"])
-        config = (folder / "scrape.yml").read_text().replace("127.0.0.1:8050", self.server.http)
+        config = (folder / "scrape.yml").read_text().replace("purlin1.example.org:8050", self.server.http)
+        config = config.replace("/etc/purlin/ca.pem", str(self.server.authority))
+        self.assertNotIn("example.org", config)
         (folder / "scrape.yml").write_text("global: {scrape_interval: 1s, evaluation_interval: 1s}\n" + config)
         self.address = free_address()
         flags = [f"--config.file={folder}/scrape.yml", f"--web.listen-address={self.address}", f"--storage.tsdb.path={folder}/data"]
@@ -49,7 +51,7 @@ class PrometheusTest(ServerTest):
 
     def test_it_scrapes_alerts_once_and_fills_every_panel(self):
         binary, promtool = program(self, "prometheus"), program(self, "promtool")
-        self.serve()
+        self.serve_with_tls()
         self.push_series()
         metrics = self.server.get("/metrics")[1]
         subprocess.run([promtool, "check", "metrics"], input=metrics, check=True)

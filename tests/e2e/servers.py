@@ -15,7 +15,7 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-from harness import BINARY, PurlinTest, environment
+from harness import BINARY, ROOT, PurlinTest, environment
 
 
 def free_address(host="127.0.0.1"):
@@ -214,6 +214,12 @@ class ServerTest(PurlinTest):
     def serve(self, *flags, name="data", **options):
         self.server = self.own(Server(self.folder / name, *flags, **options))
         return self.server
+
+    def serve_with_tls(self, *flags):
+        """As deploy/systemd/server.yaml sets a server up."""
+        authority, certificate, key = self.certificates()
+        flags = ["--config", ROOT / "deploy/systemd/server.yaml", "--tls-cert", certificate, "--tls-key", key, *flags]
+        return self.serve(*flags, authority=authority)
 
     def purlin(self, *args, status=0, env=None):
         settings = self.server.settings if self.server else {}

@@ -15,7 +15,7 @@ ADMIN = {"X-Forwarded-User": "ops", "X-Forwarded-Groups": "hpc admins"}
 class SignInTest(ServerTest):
     def ask(self, url, route, headers, data=None):
         """The status, and the rows of the first table or else the text."""
-        status, body, _ = fetch(f"{url}/api/v1/{route}", headers, data)
+        status, body, _ = fetch(f"{url}/api/v1/{route}", headers, data, self.server.authority)
         return status, json.loads(body)["tables"][0]["rows"] if b'"tables"' in body else body.decode()
 
     def who(self, headers, url=None, team=""):
@@ -26,9 +26,9 @@ class SignInTest(ServerTest):
 class NginxTest(SignInTest):
     def setUp(self):
         super().setUp()
-        self.serve(*server_flags(self.folder))
+        self.serve_with_tls(*server_flags(self.folder))
         address = free_address()
-        command = nginx_command(self.folder / "nginx", address, self.server.http)
+        command = nginx_command(self.folder / "nginx", address, self.server.http, self.server.authority)
         proxy = self.own(Process(command or self.skipTest("nginx is not installed"), self.folder / "nginx.log"))
         self.url = f"http://{address}"
         proxy.await_true(lambda: fetch(self.url)[0], "nginx")
@@ -61,8 +61,10 @@ class NginxTest(SignInTest):
         self.assertEqual(self.who(ADMIN | {"Cookie": "session=bob"}, self.url), ("bob", "climate", "read"))
         for secret in ({}, {"Purlin-Proxy-Secret": ""}, {"Purlin-Proxy-Secret": SECRET[:-1]}):
             self.assertEqual(self.who(ADMIN | secret), 401)
-            self.assertEqual(fetch(self.server.url + "/metrics", ADMIN | secret)[0], 401)
-        self.assertNotIn(SECRET, self.server.output() + fetch(self.server.url)[1].decode())
+            self.assertEqual(
+                fetch(self.server.url + "/metrics", ADMIN | secret, authority=self.server.authority)[0], 401
+            )
+        self.assertNotIn(SECRET, self.server.output() + self.server.get("/", token="")[1].decode())
 
     def test_a_change_must_come_from_the_page(self):
         self.push(write_job(self.folder / "job", ranks=1, rounds=2), "a", "--team", "climate")
