@@ -12,7 +12,7 @@ foreach(package gRPC absl RocksDB prometheus-cpp simdjson CLI11 yaml-cpp spdlog 
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(SQLite3 REQUIRED)
-find_package(OpenSSL REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 # Earlier releases do not sign a given hash of the body, as S3 needs.
 find_package(CURL 7.88 REQUIRED)
 foreach(package libzstd libdeflate libisal libxxhash icu-uc)

@@ -1,13 +1,12 @@
 #include "store/unlisted_workers.h"
 
 #include <absl/strings/escaping.h>
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
 
 #include "base/digest.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "base/times.h"
+#include "store/hmac.h"
 
 namespace purlin {
 namespace {
@@ -19,11 +18,7 @@ constexpr int64_t kMicrosOfNote = 60'000'000;
 std::string SignedNote(std::string_view micros, std::string_view address,
                        const std::string& token) {
   const std::string text = StrCat(micros, " ", address);
-  std::string signature(SHA256_DIGEST_LENGTH, '\0');
-  HMAC(EVP_sha256(), token.data(), static_cast<int>(token.size()),
-       reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-       reinterpret_cast<unsigned char*>(signature.data()), nullptr);
-  return StrCat(text, " ", absl::BytesToHexString(signature));
+  return StrCat(text, " ", absl::BytesToHexString(HmacSha256(token, text)));
 }
 
 }  // namespace

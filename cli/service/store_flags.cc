@@ -66,11 +66,10 @@ absl::StatusOr<std::string> S3RegionOf(const S3Arguments& given, const S3Endpoin
   for (const char* name : {"AWS_REGION", "AWS_DEFAULT_REGION"}) {
     if (region.empty()) region = EnvironmentValue(name);
   }
-  if (Lower(region).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") !=
-      std::string::npos)
-    return InvalidArgument("--s3-region: a region is written like eu-west-1, not '%s'", region);
   // Stores without regions expect this one.
-  return region.empty() ? "us-east-1" : region;
+  if (region.empty()) return "us-east-1";
+  if (IsS3Region(region)) return region;
+  return InvalidArgument("--s3-region: a region is written like eu-west-1, not '%s'", region);
 }
 
 }  // namespace

@@ -72,11 +72,8 @@ class BucketStore : public FileStore {
     while (!names.empty()) {
       const size_t count = std::min(names.size(), kMaxKeysPerDeletion);
       const std::string keys = S3DeleteDocument(prefix, names.first(count));
-      const S3Request request = {.method = "POST",
-                                 .query = {{"delete", ""}},
-                                 .body = keys,
-                                 .sends_md5 = true,
-                                 .reply_root = "DeleteResult"};
+      const S3Request request = {
+          .method = "POST", .query = {{"delete", ""}}, .body = keys, .reply_root = "DeleteResult"};
       RETURN_IF_ERROR(client_.Send(request).status());
       names = names.subspan(count);
     }

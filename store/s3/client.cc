@@ -1,6 +1,5 @@
 #include "store/s3/client.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <curl/curl.h>
 #include <openssl/evp.h>
@@ -13,6 +12,8 @@
 
 #include "base/retry.h"
 #include "base/strings.h"
+#include "base/times.h"
+#include "store/s3/signature.h"
 #include "store/s3/xml.h"
 
 namespace purlin {
@@ -31,52 +32,41 @@ constexpr std::chrono::minutes kLifeOfRefusedWrite(2);
 // ignores the range from filling the memory with a whole shard.
 constexpr size_t kMaxReplyBytes = 16 << 20;
 
-// As Signature Version 4 defines it.
-std::string UriEncoded(std::string_view text, bool keep_slashes) {
-  std::string encoded;
-  for (const char c : text) {
-    if (absl::ascii_isalnum(c) || Contains("-._~", {&c, 1}) || (keep_slashes && c == '/')) {
-      encoded += c;
-    } else {
-      absl::StrAppendFormat(&encoded, "%%%02X", static_cast<unsigned char>(c));
-    }
-  }
-  return encoded;
-}
-
-// The bucket is in the path, which needs no name in the DNS or in a certificate.
-std::string UrlOf(const S3Options& options, const S3Request& request) {
-  std::string url = StrCat(options.endpoint.url, "/", options.location.bucket);
-  if (!request.key.empty()) StrAppend(&url, "/", UriEncoded(request.key, true));
-  const char* separator = "?";
-  for (const auto& [name, value] : request.query)
-    StrAppend(&url, std::exchange(separator, "&"), name, "=", UriEncoded(value, false));
-  return url;
-}
-
-std::string HashOfBody(std::string_view body, const EVP_MD* method) {
+// It only guards against damage on the way, so it may be used where FIPS rules forbid MD5.
+std::string Md5InBase64(std::string_view body) {
   std::array<unsigned char, EVP_MAX_MD_SIZE> hash{};
-  unsigned size = 0;
-  EVP_Digest(body.data(), body.size(), hash.data(), &size, method, nullptr);
-  return {hash.begin(), hash.begin() + size};
+  size_t size = 0;
+  EVP_Q_digest(nullptr, "MD5", "-fips", body.data(), body.size(), hash.data(), &size);
+  return absl::Base64Escape(std::string(hash.begin(), hash.begin() + size));
 }
 
 bool HasBody(const S3Request& request) { return request.method[0] == 'P'; }  // PUT or POST
 
+// The bucket is in the path, which needs no name in the DNS or in a certificate.
+S3Message MessageFor(const S3Options& options, const S3Request& request) {
+  S3Message message = {.method = request.method,
+                       .path = "/" + options.location.bucket,
+                       .headers = request.headers,
+                       .body = request.body};
+  if (!request.key.empty()) StrAppend(&message.path, "/", S3UriEncoded(request.key, true));
+  for (const auto& [name, value] : request.query)
+    StrAppend(&message.query, message.query.empty() ? "" : "&", name, "=",
+              S3UriEncoded(value, false));
+  message.headers["host"] = options.endpoint.host;
+  if (HasBody(request)) {
+    message.headers["content-type"] = "application/octet-stream";
+    // Deletions need it, and so does every write to a bucket that locks its objects.
+    message.headers["content-md5"] = Md5InBase64(request.body);
+  }
+  return message;
+}
+
 using HeaderList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
 
-HeaderList HeadersOf(const S3Request& request, const S3Keys& keys) {
-  std::vector<std::string> lines = request.headers;
-  // The store refuses a body that was changed on the way.
-  lines.push_back("x-amz-content-sha256: " +
-                  absl::BytesToHexString(HashOfBody(request.body, EVP_sha256())));
-  if (request.sends_md5)
-    lines.push_back("Content-MD5: " + absl::Base64Escape(HashOfBody(request.body, EVP_md5())));
-  if (HasBody(request)) lines.emplace_back("Content-Type: application/octet-stream");
-  if (!keys.session_token.empty()) lines.push_back("x-amz-security-token: " + keys.session_token);
+HeaderList HeadersOf(const S3Message& message) {
   HeaderList list(nullptr, curl_slist_free_all);
-  for (const std::string& line : lines) {
-    curl_slist* const head = curl_slist_append(list.get(), line.c_str());
+  for (const auto& [name, value] : message.headers) {
+    curl_slist* const head = curl_slist_append(list.get(), StrCat(name, ": ", value).c_str());
     if (head == nullptr) throw std::bad_alloc();
     if (list == nullptr) list.reset(head);
   }
@@ -116,21 +106,33 @@ std::string ErrorOfReply(const S3Request& request, const S3Reply& reply) {
 
 // Throttling is 503 SlowDown at Amazon and 429 elsewhere. 507 is a full store.
 bool IsWorthRepeating(const S3Reply& reply) {
+  // These come with a status of 400 or 409. The last three mean a body that was damaged on the way.
+  constexpr std::array<std::string_view, 6> kPassing = {
+      "RequestTimeout", "ConditionalRequestConflict", "OperationAborted",
+      "BadDigest",      "XAmzContentSHA256Mismatch",  "IncompleteBody"};
   if (reply.status >= 500) return reply.status != 501 && reply.status != 507;
   return (IsSuccess(reply) && reply.error != "AccessDenied") || reply.status == 408 ||
-         reply.status == 429 || reply.error == "RequestTimeout" ||
-         reply.error == "ConditionalRequestConflict" || reply.error == "OperationAborted";
+         reply.status == 429 || Contains(reply.error, "Throttl") ||
+         std::ranges::count(kPassing, reply.error) > 0;
 }
 
-std::string_view AdviceOn(const S3Reply& reply) {
+std::string AdviceOn(const S3Reply& reply) {
   const std::string& code = reply.error;
   if (code == "NoSuchBucket") return "; make the bucket, or correct its name";
+  // Reads expect it. The store has taken the bucket in the path of a listing for a key.
+  if (code == "NoSuchKey") return "; --s3-endpoint must not have the bucket's name in it";
   if (code == "RequestTimeTooSkewed") return "; set this machine's clock";
-  if (code == "ExpiredToken") return "; renew the keys";
+  if (code == "ExpiredToken" || code == "TokenRefreshRequired" || code.starts_with("InvalidToken"))
+    return "; renew the keys";
+  if (code == "InvalidObjectState") return "; the object has been archived, so restore it";
+  if (code.starts_with("KMS.")) return "; check the key that encrypts the bucket";
   if (reply.status == 507 || Contains(code, "QuotaExceeded"))
     return "; the bucket is full, so remove jobs or give it more room";
-  if (reply.status / 100 == 3 || code == "AuthorizationHeaderMalformed")
-    return "; --s3-endpoint and --s3-region must be those of the bucket's region";
+  if (reply.status / 100 == 3 || code == "AuthorizationHeaderMalformed") {
+    const std::string region = reply.Header("x-amz-bucket-region");
+    return StrCat("; --s3-endpoint and --s3-region must be those of the bucket's region",
+                  IsS3Region(region) ? ", " + region : "");
+  }
   if (reply.status == 403) return "; check the keys, and what the bucket allows them";
   return "";
 }
@@ -182,8 +184,11 @@ S3Client::Connection S3Client::TakeConnection() {
 
 absl::StatusOr<S3Reply> S3Client::Exchange(const S3Request& request) {
   using Long = long;  // NOLINT(google-runtime-int): libcurl's type
-  const S3Keys keys = CurrentKeys();
-  const HeaderList headers = HeadersOf(request, keys);
+  S3Message message = MessageFor(options_, request);
+  SignS3Message(CurrentKeys(), options_.region, NowMicros(), message);
+  const HeaderList headers = HeadersOf(message);
+  const std::string url =
+      StrCat(options_.endpoint.url, message.path, message.query.empty() ? "" : "?", message.query);
   S3Reply reply;
   std::string head;
   Connection connection = TakeConnection();
@@ -193,12 +198,9 @@ absl::StatusOr<S3Reply> S3Client::Exchange(const S3Request& request) {
   const auto set = [&](CURLoption option, auto value) {
     if (result == CURLE_OK) result = curl_easy_setopt(curl, option, value);
   };
-  set(CURLOPT_URL, UrlOf(options_, request).c_str());
+  set(CURLOPT_URL, url.c_str());
   set(CURLOPT_CUSTOMREQUEST, request.method);
   set(CURLOPT_HTTPHEADER, headers.get());
-  set(CURLOPT_AWS_SIGV4, StrCat("aws:amz:", options_.region, ":s3").c_str());
-  set(CURLOPT_USERNAME, keys.id.c_str());
-  set(CURLOPT_PASSWORD, keys.secret.c_str());
   if (HasBody(request)) {
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());

@@ -1,4 +1,4 @@
-// Requests to one S3 bucket, which libcurl signs, repeated while their failure may pass.
+// Requests to one S3 bucket, signed, and repeated while their failure may pass.
 //
 // Every failure is Unavailable, even a refusal of the keys or a missing bucket. Somebody can mend
 // those, and meanwhile no job may fail and no file may count as damaged.
@@ -20,11 +20,9 @@ namespace purlin {
 struct S3Request {
   const char* method = "GET";
   std::string key;  // with the prefix; empty for the bucket itself
-  // In order, as the signature needs them. libcurl 7.88 does not sort them.
   std::map<std::string, std::string> query;
-  std::vector<std::string> headers;  // "Name: value"
+  std::map<std::string, std::string> headers;  // by name in lower case
   std::string_view body;
-  bool sends_md5 = false;
   // If set, a reply of 200 is a failure unless it is a whole XML document with this root. S3 sends
   // the status of a long request before it knows the outcome.
   const char* reply_root = nullptr;

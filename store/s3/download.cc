@@ -19,7 +19,7 @@ constexpr uint64_t kS3BlockBytes = 4 << 20;
 // 404.
 S3Request RangeRequest(const std::string& key, uint64_t start, uint64_t bytes) {
   return {.key = key,
-          .headers = {StrCat("Range: bytes=", start, "-", start + bytes - 1)},
+          .headers = {{"range", StrCat("bytes=", start, "-", start + bytes - 1)}},
           .expected_errors = {"NoSuchKey", "InvalidRange"}};
 }
 
@@ -104,7 +104,7 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> OpenS3Object(S3Client& client,
                                                                const std::string& key) {
   S3Request request = RangeRequest(key, 0, kS3BlockBytes);
   const std::optional<ObjectVersion> cached = cache.VersionOf({key, 0});
-  if (cached) request.headers.push_back("If-None-Match: " + cached->etag);
+  if (cached) request.headers["if-none-match"] = cached->etag;
   ASSIGN_OR_RETURN(S3Reply reply, client.Send(request));
   if (reply.error == "NoSuchKey") return NotFound("%s does not exist", client.Describe(key));
   // An empty object has no first byte.

@@ -53,12 +53,18 @@ std::string_view ValueOfKeyLine(std::string_view value) {
   return Trim(value);
 }
 
-// s3.REGION.amazonaws.com, s3.dualstack.REGION.amazonaws.com, NAME.s3.REGION.vpce.amazonaws.com
+// s3.REGION.amazonaws.com, s3.dualstack.REGION.amazonaws.com, NAME.s3.REGION.vpce.amazonaws.com,
+// and the older s3-REGION.amazonaws.com
 std::string RegionInHost(std::string_view host) {
   if (!host.ends_with(".amazonaws.com") && !host.ends_with(".amazonaws.com.cn")) return "";
   const std::vector<std::string_view> labels = Split(host, '.');
   auto label = std::ranges::find_if(labels, [](auto each) { return each.starts_with("s3"); });
   if (label == labels.end()) return "";
+  std::string_view old_form = *label;
+  for (const std::string_view start : {"s3-", "fips-"}) {
+    if (old_form.starts_with(start)) old_form.remove_prefix(start.size());
+  }
+  if (old_form.find('-') == 2) return std::string(old_form);
   if (*++label == "dualstack") ++label;
   return *label == "amazonaws" ? "" : std::string(*label);
 }
@@ -101,9 +107,17 @@ absl::StatusOr<S3Endpoint> S3Endpoint::Parse(std::string_view text) {
   absl::StatusOr<Address> address = Address::Parse(host);
   if (!address.ok()) address = Address::Parse(host + ":0");
   if (!address.ok()) return malformed;
+  // Amazon's libraries leave it out, and proxies drop it from the header that has been signed.
+  endpoint.host =
+      host.ends_with(endpoint.uses_tls ? ":443" : ":80") ? host.substr(0, host.rfind(':')) : host;
   endpoint.is_loopback = address->is_loopback();
   endpoint.region = RegionInHost(address->host);
   return endpoint;
+}
+
+bool IsS3Region(std::string_view text) {
+  const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
+  return !text.empty() && std::ranges::all_of(text, allowed);
 }
 
 absl::StatusOr<S3Keys> S3Keys::Parse(std::string_view text) {

@@ -23,11 +23,15 @@ struct S3Endpoint {
   // From http[s]://HOST[:PORT]. Errors do not repeat the text, which may hold a password.
   static absl::StatusOr<S3Endpoint> Parse(std::string_view text);
 
-  std::string url;  // without a final slash
+  std::string url;   // without a final slash
+  std::string host;  // with the port, unless that is the scheme's own
   bool uses_tls = false;
   bool is_loopback = false;
   std::string region;  // if the host is one of Amazon's that names it
 };
+
+// Whether it is written like eu-west-1. Other stores than Amazon's name their regions freely.
+bool IsS3Region(std::string_view text);
 
 // No message may hold any of these.
 struct S3Keys {

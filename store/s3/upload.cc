@@ -52,7 +52,7 @@ class S3Upload : public NewFile {
     if (upload_id_.empty()) {
       return Finish({.method = "PUT",
                      .key = key_,
-                     .headers = {"If-None-Match: *", MarkHeader()},
+                     .headers = {{"if-none-match", "*"}, {kUploadMarkHeader, mark_}},
                      .body = part_,
                      .expected_errors = {"PreconditionFailed"}});
     }
@@ -62,7 +62,7 @@ class S3Upload : public NewFile {
         {.method = "POST",
          .key = key_,
          .query = {{"uploadId", upload_id_}},
-         .headers = {"If-None-Match: *"},
+         .headers = {{"if-none-match", "*"}},
          .body = parts,
          .reply_root = "CompleteMultipartUploadResult",
          // After a conflict S3 wants all parts again, which only the sender can give.
@@ -73,8 +73,6 @@ class S3Upload : public NewFile {
   }
 
  private:
-  std::string MarkHeader() const { return StrCat(kUploadMarkHeader, ": ", mark_); }
-
   absl::Status SendPart() {
     if (etags_.size() == kMaxS3Parts)
       return InvalidArgument("%s is too large for a bucket", client_.Describe(key_));
@@ -83,7 +81,7 @@ class S3Upload : public NewFile {
                        client_.Send({.method = "POST",
                                      .key = key_,
                                      .query = {{"uploads", ""}},
-                                     .headers = {MarkHeader()},
+                                     .headers = {{kUploadMarkHeader, mark_}},
                                      .reply_root = "InitiateMultipartUploadResult"}));
       ASSIGN_OR_RETURN(upload_id_, ParseS3UploadId(begun.body));
     }
@@ -98,13 +96,22 @@ class S3Upload : public NewFile {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<bool> IsStored() {
+    ASSIGN_OR_RETURN(const std::string mark, ReadS3Header(client_, key_, kUploadMarkHeader));
+    return mark == mark_;
+  }
+
   absl::Status Finish(const S3Request& request) {
-    ASSIGN_OR_RETURN(const S3Reply reply, client_.Send(request));
+    const absl::StatusOr<S3Reply> sent = client_.Send(request);
+    // Ceph answers a repeated request to join the parts with an internal error.
+    if (!sent.ok() && !upload_id_.empty() && IsStored().value_or(false)) return absl::OkStatus();
+    RETURN_IF_ERROR(sent.status());
+    const S3Reply& reply = *sent;
     // Every store gives an object's ETag, in a header or in the document. A proxy's page does not.
     if (reply.error.empty() && (request.reply_root != nullptr || !reply.Header("etag").empty()))
       return absl::OkStatus();
-    ASSIGN_OR_RETURN(const std::string mark, ReadS3Header(client_, key_, kUploadMarkHeader));
-    if (mark == mark_) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool stored, IsStored());
+    if (stored) return absl::OkStatus();
     if (reply.error == "PreconditionFailed")
       return absl::AlreadyExistsError(client_.Describe(key_) + " exists already");
     return client_.Failure(key_, Trim("the upload was not completed " + reply.error));

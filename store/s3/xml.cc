@@ -35,7 +35,8 @@ std::string ParseS3ErrorCode(std::string_view xml) {
   if (error.empty()) error = document.child("DeleteResult").child("Error");
   if (error.empty()) return "";
   const std::string_view code = error.child_value("Code");
-  const bool plain = std::ranges::all_of(code, [](char c) { return absl::ascii_isalnum(c); });
+  const bool plain =
+      std::ranges::all_of(code, [](char c) { return absl::ascii_isalnum(c) || c == '.'; });
   return plain && !code.empty() && code.size() <= kMaxErrorCodeBytes ? std::string(code) : "Error";
 }
 

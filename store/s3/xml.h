@@ -11,8 +11,9 @@
 
 namespace purlin {
 
-// Such as "NoSuchKey", or empty if the reply is not an error. It also finds the first key that
-// DeleteObjects failed on. The rest of an error is never used, since it can repeat the keys.
+// Such as "NoSuchKey" or "KMS.DisabledException", or empty if the reply is not an error. It also
+// finds the first key that DeleteObjects failed on. The rest of an error is never used, since it
+// can repeat the keys.
 std::string ParseS3ErrorCode(std::string_view xml);
 
 // One page of ListObjectsV2.

@@ -121,6 +121,10 @@ class MockTest(BucketTest):
         self.inject(
             Fault("PUT .*shard", takes_effect=True),
             Fault("PUT .*shard", error(503, "SlowDown"), times=3),
+            Fault("PUT .*shard", error(400, "BadDigest")),
+            Fault("PUT .*shard", error(400, "XAmzContentSHA256Mismatch")),
+            Fault("PUT .*manifest", error(400, "IncompleteBody")),
+            Fault("PUT .*manifest", error(400, "KMS.ThrottlingException")),
             Fault("PUT .*manifest", error(409, "ConditionalRequestConflict")),
             Fault("PUT .*summary", error(500, "InternalError"), takes_effect=True),
             Fault("GET .*shard ", (429, {}, b""), times=2),
@@ -157,6 +161,30 @@ class MockTest(BucketTest):
         shutil.rmtree(self.folder / "worker/bucket-cache")
         self.assert_refused(["backup", "cut"], "AccessDenied")
         self.assertFalse((self.folder / "cut/catalogue.copy").exists())
+
+    def test_parts_that_were_joined_count_though_every_repetition_fails(self):
+        """As at Ceph, when the first reply is lost."""
+        self.backup_with_a_large_file()
+        self.inject(
+            Fault("POST .*uploadId", takes_effect=True), Fault("POST .*uploadId", error(500, "InternalError"), math.inf)
+        )
+        self.assert_refused(["restore", "large", *self.store], "1 job had damaged files")
+        self.assertEqual([len(self.mock.objects[key]) for key in self.mock.keys(".shard")].count((16 << 20) + 5), 1)
+
+    def test_a_refusal_comes_with_its_remedy(self):
+        moved = 301, {"x-amz-bucket-region": "eu-north-1"}, error(301, "PermanentRedirect")[2]
+        for reply, words in (
+            (moved, "the bucket's region, eu-north-1"),
+            (error(404, "NoSuchKey"), "must not have the bucket's name"),
+            (error(403, "InvalidObjectState"), "archived"),
+            (error(403, "RequestTimeTooSkewed"), "clock"),
+            (error(400, "TokenRefreshRequired"), "renew the keys"),
+            (error(400, "KMS.DisabledException"), "KMS.DisabledException; check the key that encrypts"),
+        ):
+            self.inject(Fault("", reply, math.inf))
+            self.assert_refused(
+                ["serve", "--data-dir", "data", "--admin-token-file", self.token_file, *self.store], words
+            )
 
     def test_an_outage_is_never_taken_for_damage(self):
         self.join("worker", "--clean-up-every", "1s")

@@ -1,18 +1,20 @@
 """S3 on loopback: real MinIO, and a small store in memory that fails on request."""
 
+import base64
 import hashlib
+import hmac
 import re
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 from servers import Process, fetch, free_address
 
 BUCKET = "profiles"
-KEYS = {"AWS_ACCESS_KEY_ID": "id-of-the-test", "AWS_SECRET_ACCESS_KEY": "secret/of+the:test"}
+KEYS = {"AWS_ACCESS_KEY_ID": "id@the-test", "AWS_SECRET_ACCESS_KEY": "secret/of+the:test"}
 
 
 def keys_text(**more):
@@ -40,6 +42,22 @@ class Minio(Process):
 def error(status, code):
     """Like Amazon's, it repeats what it was sent."""
     return status, {}, f"<Error><Code>{code}</Code><Message>{escape(keys_text())}</Message></Error>".encode()
+
+
+def is_signed(method, target, headers, body):
+    """By Signature Version 4, from the decoded request, as a store checks it."""
+    form = r"AWS4-HMAC-SHA256 Credential=([^/]+)/(\S+), SignedHeaders=(\S+), Signature=(\w+)"
+    key_id, scope, names, signature = re.fullmatch(form, headers["Authorization"]).groups()
+    url = urlsplit(target)
+    pairs = sorted(parse_qsl(url.query, keep_blank_values=True))
+    lines = [method, quote(unquote(url.path)), "&".join(f"{name}={quote(value, safe='')}" for name, value in pairs)]
+    lines += [*(f"{name}:{headers[name]}" for name in names.split(";")), "", names, hashlib.sha256(body).hexdigest()]
+    request = hashlib.sha256("\n".join(lines).encode()).hexdigest()
+    key = f"AWS4{KEYS['AWS_SECRET_ACCESS_KEY']}".encode()
+    for part in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{headers['x-amz-date']}\n{scope}\n{request}"]:
+        key = hmac.digest(key, part.encode(), "sha256")
+    needed = {"host"} | {name.lower() for name in headers if name.lower().startswith("x-amz-")}
+    return (key_id, signature) == (KEYS["AWS_ACCESS_KEY_ID"], key.hex()) and needed <= set(names.split(";"))
 
 
 @dataclass
@@ -77,7 +95,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class MockS3:
-    """It checks no signature. Its listings have two keys a page."""
+    """Its listings have two keys a page. Like a bucket that locks its objects, it wants the MD5 of every body."""
 
     def __init__(self):
         self.objects, self.marks, self.uploads = {}, {}, {}
@@ -120,6 +138,10 @@ class MockS3:
             unquote(url.path).removeprefix(f"/{BUCKET}")[1:],
             dict(parse_qsl(url.query, keep_blank_values=True)),
         )
+        if not is_signed(method, target, headers, body):
+            return error(403, "SignatureDoesNotMatch")
+        if body and headers.get("Content-MD5") != base64.b64encode(hashlib.md5(body).digest()).decode():
+            return error(400, "InvalidRequest")
         if headers.get("x-amz-security-token") != self.session_token:
             return error(400, "ExpiredToken")
         if method == "GET":
@@ -170,10 +192,10 @@ class MockS3:
         names = {key for key in self.objects if key.startswith(prefix)}
         if "delimiter" in query:
             names = {prefix + "".join(key[len(prefix) :].partition("/")[:2]) for key in names}
-        names = sorted(name for name in names if name > query.get("continuation-token", ""))
+        names = sorted(name for name in names if name > query.get("continuation-token", "").removeprefix("1+/="))
         forms = "<Contents><Key>%s</Key></Contents>", "<CommonPrefixes><Prefix>%s</Prefix></CommonPrefixes>"
         text = "".join(forms[name.endswith("/")] % escape(name) for name in names[:2])
         text += f"<IsTruncated>{str(len(names) > 2).lower()}</IsTruncated>"
         if len(names) > 2:
-            text += f"<NextContinuationToken>{escape(names[1])}</NextContinuationToken>"
+            text += f"<NextContinuationToken>1+/={escape(names[1])}</NextContinuationToken>"
         return 200, {}, f"<ListBucketResult>{text}</ListBucketResult>".encode()

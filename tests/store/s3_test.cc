@@ -23,6 +23,13 @@ TEST(S3SettingsTest, ReadsLocationsAndEndpoints) {
   EXPECT_EQ(S3Endpoint::Parse("HTTPS://s3.eu-west-1.amazonaws.com/")->region, "eu-west-1");
   EXPECT_EQ(S3Endpoint::Parse("https://s3.dualstack.us-west-2.amazonaws.com")->region, "us-west-2");
   EXPECT_EQ(S3Endpoint::Parse("https://s3.amazonaws.com")->region, "");
+  EXPECT_EQ(S3Endpoint::Parse("https://s3-eu-west-1.amazonaws.com")->region, "eu-west-1");
+  EXPECT_EQ(S3Endpoint::Parse("https://s3-fips-us-gov-west-1.amazonaws.com")->region,
+            "us-gov-west-1");
+  EXPECT_EQ(S3Endpoint::Parse("https://s3-fips.us-east-2.amazonaws.com")->region, "us-east-2");
+  EXPECT_EQ(S3Endpoint::Parse("https://s3-external-1.amazonaws.com")->region, "");
+  EXPECT_EQ(S3Endpoint::Parse("https://store.example.org:443")->host, "store.example.org");
+  EXPECT_EQ(S3Endpoint::Parse("http://[::1]:443")->host, "[::1]:443");
   EXPECT_TRUE(S3Endpoint::Parse("http://[::1]")->is_loopback);
   EXPECT_FALSE(S3Endpoint::Parse("http://127.0.0.1.example.org:9000")->is_loopback);
   for (const char* wrong :
