@@ -29,6 +29,8 @@ constexpr double kFalseFinding = 0.002;
 constexpr double kMinChange = 0.02;
 // Fewer kernels that slow down together are named one by one, even if they are most of the job's.
 constexpr size_t kManyKernels = 8;
+// Noise does not misplace a rise of this many of its standard deviations.
+constexpr double kSharpRise = 8;
 constexpr size_t kMinRunsForChange = 4;  // two on each side
 
 // The positions of the runs that can be compared with one another, for each set of conditions that
@@ -108,14 +110,16 @@ void FindInKernels(const Series& series, std::span<const size_t> runs,
   }
 }
 
-// Names what took most of the time that the job gained, if one thing did.
-void Attribute(const Series& series, std::span<const size_t> runs, SeriesRegression& regression) {
+// Names what took most of the time that the job gained, if one thing did. With `is_remainder`,
+// known regressions added more time than this one holds.
+void Attribute(const Series& series, std::span<const size_t> runs, bool is_remainder,
+               SeriesRegression& regression) {
   using enum RegressionCause;
   const auto added = [&](auto part) {
     return TimeAround(series, runs, regression.first, true, part) -
            TimeAround(series, runs, regression.first, false, part);
   };
-  const double half = added(&RunTimes::elapsed) / 2;
+  const double half = (is_remainder ? regression.added_ns : added(&RunTimes::elapsed)) / 2;
   regression.cause = kSeveralKernels;
   if (added(&RunTimes::idle) > half) {
     regression.cause = kIdle;
@@ -150,33 +154,128 @@ void Attribute(const Series& series, std::span<const size_t> runs, SeriesRegress
   }
 }
 
-// `found` holds what is already known of these runs. No rise is sought before position `from`.
+// The job's total time in a list of comparable runs.
+class TotalTime {
+ public:
+  // No rise is sought before position `from`.
+  TotalTime(const Series& series, std::span<const size_t> runs, size_t from)
+      : series_(series), runs_(runs), from_(from) {
+    logs_.reserve(runs.size());
+    for (const size_t run : runs) logs_.push_back(LogOf(series.entry(run).times.elapsed()));
+    noise_ = NoiseOfSeries(logs_);
+    const double one = 1;
+    PoolNoise({&noise_, 1}, {&one, 1});
+  }
+
+  double noise_percent() const { return 100 * std::sqrt(noise_.variance); }
+
+  // What is left of them without `known`: the percentages that were added from these runs on.
+  std::vector<SeriesRegression> Rises(const std::map<size_t, double>& known = {}) const {
+    std::vector<double> rest = logs_;
+    for (const auto& [first, percent] : known) {
+      for (size_t i = 0; i < runs_.size(); ++i)
+        rest[i] -= runs_[i] >= first ? std::log1p(percent / 100) : 0;
+    }
+    const std::vector<Rise> steps = LastingRises(rest, noise_, kFalseFinding, kMinChange);
+    std::vector<SeriesRegression> rises;
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const auto [first, before, after] = steps[i];
+      const double edge_error = std::max(UsualEdgeError(series_, runs_.first(first)),
+                                         UsualEdgeError(series_, runs_.subspan(first)));
+      if (runs_[first] < from_ || after - before <= edge_error) continue;
+      SeriesRegression& rise = rises.emplace_back(RegressionFrom(runs_, runs_[first]));
+      rise.percent = rise.job_percent = 100 * std::expm1(after - before);
+      rise.added_ns = (std::exp(after) - std::exp(before)) * std::exp(logs_[first] - rest[first]);
+      // Or it might be given the cause of its neighbour.
+      const size_t begin = i > 0 ? steps[i - 1].first : 0;
+      const size_t end = i + 1 < steps.size() ? steps[i + 1].first : runs_.size();
+      Attribute(series_, runs_.subspan(begin, end - begin), !known.empty(), rise);
+    }
+    return rises;
+  }
+
+  int64_t RunsBetween(size_t one, size_t other) const {
+    return std::abs(std::ranges::lower_bound(runs_, one) - std::ranges::lower_bound(runs_, other));
+  }
+
+  // The index of the rise nearest to that run, if noise may have put it so far off.
+  std::optional<size_t> Nearest(std::span<const SeriesRegression> rises, size_t run) const {
+    const auto distance = [&](const SeriesRegression& rise) {
+      return RunsBetween(rise.first, run);
+    };
+    const auto nearest = std::ranges::min_element(rises, {}, distance);
+    if (nearest == rises.end() || distance(*nearest) > kMaxMisplacedRuns) return std::nullopt;
+    return nearest - rises.begin();
+  }
+
+ private:
+  const Series& series_;
+  const std::span<const size_t> runs_;
+  const size_t from_;
+  std::vector<double> logs_;
+  Spread noise_;
+};
+
+// The known regressions that may be behind one rise of the total.
+struct Explanation {
+  std::vector<const SeriesRegression*> regressions;
+  double percent = 0;
+  bool has_total = false;  // one is the same rise, as runs of another kind show it
+};
+
+// Each known regression explains only the rise that is nearest to it.
+std::vector<Explanation> ExplainRises(const TotalTime& total,
+                                      std::span<const SeriesRegression> rises,
+                                      std::span<const SeriesRegression> known) {
+  std::vector<Explanation> explanations(rises.size());
+  for (const SeriesRegression& each : known) {
+    const std::optional<size_t> nearest = total.Nearest(rises, each.first);
+    if (!nearest) continue;
+    const SeriesRegression& rise = rises[*nearest];
+    const bool is_total = each.cause != RegressionCause::kSlowerLaunches;
+    // A slower kernel need not show in the total at all, as when the GPU waits for the host anyway.
+    if (!is_total && rise.cause != RegressionCause::kSeveralKernels &&
+        rise.percent > kSharpRise * total.noise_percent() &&
+        total.RunsBetween(rise.first, each.first) > 1) {
+      continue;
+    }
+    Explanation& explanation = explanations[*nearest];
+    explanation.regressions.push_back(&each);
+    explanation.percent += each.job_percent;
+    explanation.has_total |= is_total;
+  }
+  return explanations;
+}
+
+// `found` holds what is already known of these runs. Near those regressions, rises are sought again
+// without the time that they added, so that no rise hides another and no time counts twice.
 void FindInTotal(const Series& series, std::span<const size_t> runs, size_t from,
                  std::vector<SeriesRegression>& found) {
   if (runs.size() < kMinRunsForChange) return;
-  std::vector<double> logs;
-  for (const size_t run : runs) logs.push_back(LogOf(series.entry(run).times.elapsed()));
-  Spread noise = NoiseOfSeries(logs);
-  const double one = 1;
-  PoolNoise({&noise, 1}, {&one, 1});
-  for (const Rise& step : LastingRises(logs, noise, kFalseFinding, kMinChange)) {
-    const double edge_error = std::max(UsualEdgeError(series, runs.first(step.first)),
-                                       UsualEdgeError(series, runs.subspan(step.first)));
-    if (runs[step.first] < from || step.after - step.before <= edge_error) continue;
-    SeriesRegression regression = RegressionFrom(runs, runs[step.first]);
-    regression.percent = regression.job_percent = 100 * std::expm1(step.after - step.before);
-    regression.added_ns = std::exp(step.after) - std::exp(step.before);
-    double explained = 0;
-    for (const SeriesRegression& other : found) {
-      const int64_t slow_runs = runs.end() - std::ranges::lower_bound(runs, other.first);
-      if (std::abs(slow_runs - regression.slow_runs) <= kMaxMisplacedRuns)
-        explained += other.job_percent;
-    }
-    if (explained > regression.job_percent / 2 ||
-        regression.job_percent - explained < 100 * kMinChange)
-      continue;
-    Attribute(series, runs, regression);
-    found.push_back(regression);
+  const TotalTime total(series, runs, from);
+  const std::vector<SeriesRegression> rises = total.Rises();
+  const std::vector<Explanation> explanations = ExplainRises(total, rises, found);
+  std::map<size_t, double> known;
+  std::vector<SeriesRegression> explained;
+  for (size_t i = 0; i < rises.size(); ++i) {
+    // Kernels that overlap add less to the total than to their own time.
+    for (const SeriesRegression* each : explanations[i].regressions)
+      known[each->first] +=
+          each->job_percent * std::min(1.0, rises[i].percent / explanations[i].percent);
+    if (!explanations[i].regressions.empty()) explained.push_back(rises[i]);
+  }
+  const auto is_near_known = [&](const SeriesRegression& rise) {
+    return total.Nearest(explained, rise.first).has_value();
+  };
+  std::ranges::remove_copy_if(rises, std::back_inserter(found), is_near_known);
+  if (known.empty()) return;
+  for (const SeriesRegression& rest : total.Rises(known)) {
+    const std::optional<size_t> whole = total.Nearest(rises, rest.first);
+    if (!whole || !is_near_known(rises[*whole])) continue;
+    // Without a cause of its own, a lesser part may be only what the known ones were underrated by.
+    const Explanation& explanation = explanations[*whole];
+    const bool has_cause = rest.cause != RegressionCause::kSeveralKernels && !explanation.has_total;
+    if (has_cause || explanation.percent <= rises[*whole].percent / 2) found.push_back(rest);
   }
 }
 

@@ -6,8 +6,8 @@
 // Only complete runs under the same conditions are compared. Each kernel's time per launch is
 // followed through them (tracks.h) and split into levels (compare/change_points.h). A rise that
 // still stands is a regression. The job's elapsed time is then treated likewise, and a rise in it
-// counts if the kernels' regressions do not explain it. Windows are first scaled to the same work
-// (windows.h).
+// counts as far as the kernels' regressions do not explain it. Windows are first scaled to the same
+// work (windows.h).
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <initializer_list>
 #include <memory>
 #include <set>
@@ -105,6 +106,51 @@ TEST_F(FleetTest, ARiseOfTheTotalIsGivenItsCause) {
   }
   using enum RegressionCause;
   EXPECT_THAT(causes, ElementsAre(kIdle, kMoreLaunches, kNewKernel));
+}
+
+// The solver, with 63 µs more between the kernels of a round, or with 60 µs in a further kernel.
+SolverKernels WithGaps(SolverKernels kernels) {
+  for (SolverKernel& kernel : kernels) kernel.gap_ns += 7000;
+  return kernels;
+}
+SolverKernels WithLimiter(SolverKernels kernels) {
+  kernels.push_back({"limiter", 60'000, 1, 0});
+  return kernels;
+}
+
+TEST_F(FleetTest, ARiseOfTheTotalIsFoundBesideAKernelsRegression) {
+  for (int total_at = 3; total_at <= 13; ++total_at) {
+    for (const auto change : {WithGaps, WithLimiter}) {
+      std::vector<std::pair<int, SolverKernels>> levels;
+      for (int run = 0; run < 17; ++run) {
+        const SolverKernels kernels = Slowed(Solver(), 0, run >= 8 ? 1.25 : 1);
+        levels.emplace_back(1, run >= total_at ? change(kernels) : kernels);
+      }
+      AddSeries(StrCat(change == WithGaps ? "gaps" : "limiter", "-", total_at, "-"), levels);
+    }
+  }
+  for (const Series& series : AllSeries()) {
+    SCOPED_TRACE(series.name);
+    std::vector<SeriesRegression> found = FindRegressions(series);
+    std::ranges::sort(found, {}, &SeriesRegression::cause);
+    EXPECT_EQ(found.size(), 2);
+    if (found.size() != 2) continue;
+    EXPECT_EQ(found[0].first, 8);
+    const bool is_idle = found[1].cause == RegressionCause::kIdle;
+    EXPECT_TRUE(is_idle || found[1].cause == RegressionCause::kNewKernel);
+    EXPECT_EQ(series.name, StrCat(is_idle ? "gaps" : "limiter", "-", found[1].first, "-"));
+    EXPECT_NEAR(found[1].added_ns / found[0].added_ns, 0.615, 0.08);
+  }
+}
+
+TEST_F(FleetTest, ARiseOfTheTotalIsHiddenNeitherByAnotherNorByAKernelThatAddsNoTime) {
+  AddSeries("a", {{6, Solver()}, {2, WithGaps(Solver())}, {6, WithLimiter(WithGaps(Solver()))}});
+  // The GPU waits for the host, so the slower kernel only shortens the gap after it.
+  SolverKernels waiting = Solver();
+  waiting[2].gap_ns += 100'000;
+  const SolverKernels slower = Slowed(Solver(), 0, 1.25);
+  AddSeries("b", {{8, waiting}, {3, slower}, {5, WithGaps(WithGaps(slower))}});
+  EXPECT_EQ(OpenNames(), (std::set<std::string>{"total@6", "limiter@8", "flux@8", "total@11"}));
 }
 
 TEST_F(FleetTest, TheHoursLostAddUp) {
