@@ -90,6 +90,19 @@ class EtcdUserTest(ClusterTest):
             self.assertNotIn("pass:word", text)
             self.assertNotIn("another", text)
 
+    def test_an_idle_server_learns_that_the_space_alarm_has_ended(self):
+        """Newer releases of etcd tell their status only to root, and a gateway writes nothing by itself."""
+        self.start_etcd(1, "--bcrypt-cost", 4)
+        self.ask_for_users()
+        server = self.join("g", "--role", "gateway", *self.login)
+        member = self.as_root("maintenance/status")["header"]["member_id"]
+        for action, full in (("ACTIVATE", 1), ("DEACTIVATE", 0)):
+            self.as_root("maintenance/alarm", action=action, memberID=member, alarm="NOSPACE")
+            if full:
+                self.assert_refused(["token", "create"], "space exceeded")
+            sample = f'purlin_storage_full{{storage="etcd"}} {full}'.encode()
+            eventually(lambda sample=sample: sample in server.get("/metrics")[1], sample)
+
     def test_signed_tokens_expire_and_go_stale(self):
         _, certificate, key = self.certificates()
         signing = f"jwt,pub-key={certificate},priv-key={key},sign-method=ES256,ttl=2s"

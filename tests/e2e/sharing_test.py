@@ -13,6 +13,7 @@ from pathlib import Path
 from cluster import ClusterTest
 from harness import BINARY, environment
 from job_files import Kernel, changed, write_job
+from pytorch_files import Trace
 from servers import eventually, fetch
 
 
@@ -77,6 +78,24 @@ class SharingTest(ClusterTest):
         self.assertIn("time limit", json.load(response)["error"])
         self.assert_refused(["sql", "job:small", "--query", endless(2), "--query-timeout", "300ms"], "time limit")
         self.await_metric("queries_running", 0)
+
+    def test_a_query_on_local_files_stops_at_its_deadline_and_blames_no_file(self):
+        write_job(self.folder / "job", ranks=1)
+        self.assert_refused(["sql", "job", "--query", endless(1), "--query-timeout", "300ms"], "time limit")
+        trace = Trace(0, 1)
+        for _ in range(3000):
+            trace.gemm(512, 512, 512, 100)
+        self.write("trace.json", trace.text())
+        whole = self.purlin("report", "trace.json", "--query-timeout", "10m")
+        # One of these limits falls within the reading on most machines. A query that meets it must be whole.
+        for limit in (1, 3, 10, 30, 100):
+            done = self.purlin("report", "trace.json", "--query-timeout", f"{limit}ms", status=None)
+            if done.returncode == 0:
+                self.assertEqual((done.stdout, done.stderr), (whole.stdout, whole.stderr))
+            else:
+                self.assertEqual((done.returncode, done.stdout), (2, ""))
+                self.assertIn("time limit", done.stderr)
+                self.assertNotIn("trace.json", done.stderr)
 
     def test_others_are_served_while_a_team_waits_without_threads(self):
         self.start("--max-team-queue", "60")
