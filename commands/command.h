@@ -72,6 +72,9 @@ struct Command {
   bool shows_stored_name = false;
   // The same query on the same shards always gives the same report, so a worker may keep it.
   bool is_cached = true;
+  // `analyze` can answer from the jobs' caches alone. Given jobs without ranks, it fails at the
+  // first thing that a cache lacks.
+  bool answers_from_caches = false;
 };
 
 // Checks the number of sources, the flags' names and their choices, which it spells as the

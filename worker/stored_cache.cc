@@ -5,6 +5,7 @@
 #include "base/cancellation.h"
 #include "base/strings.h"
 #include "commands/computing_worker.h"
+#include "commands/registry.h"
 #include "worker/revisions.h"
 
 namespace purlin {
@@ -46,8 +47,9 @@ std::shared_ptr<ResultCache> CacheOfJob(const Store& store, const pb::JobRecord&
 std::optional<Report> AnswerFromCaches(const Store& store, const std::string& build,
                                        std::span<const ResolvedSource> sources,
                                        const Query& query) {
-  if (query.command != "timeline" || sources.size() != 1) return std::nullopt;
-  // Jobs without ranks, for which Timeline fails at the first thing that a cache lacks.
+  const Command* command = FindReportCommand(query.command);
+  if (command == nullptr || !command->answers_from_caches || sources.size() != 1)
+    return std::nullopt;
   Workload workload = {.warnings = sources[0].warnings};
   const auto access = std::make_shared<ShardAccess>();
   for (const ResolvedSource::Member& member : sources[0].members)

@@ -20,8 +20,8 @@ std::shared_ptr<ResultCache> CacheOfJob(const Store& store, const pb::JobRecord&
                                         const std::string& build,
                                         std::shared_ptr<const ShardAccess> access);
 
-// The answer to a `timeline` query, if the caches hold all that it needs. It reads no manifest and
-// no shard, so it need not wait for a turn to scan. The caller pins the jobs.
+// The answer, if the command `answers_from_caches` and they hold all that it needs. It reads no
+// manifest and no shard, so it need not wait for a turn to scan. The caller pins the jobs.
 std::optional<Report> AnswerFromCaches(const Store& store, const std::string& build,
                                        std::span<const ResolvedSource> sources, const Query& query);
 

@@ -148,9 +148,12 @@ Command TimelineCommand() {
                    "purlin timeline traces/ --find aten::item"}};
   return {.spec = std::move(spec).With(AnalysisFlags()),
           .analyze = AnswerTimeline,
-          .prepare_for_page = [](Flags& flags) {
-            return kTimelineFlags.Edit(flags, [](TimelineFlags& options) { options.whole = true; });
-          }};
+          .prepare_for_page =
+              [](Flags& flags) {
+                return kTimelineFlags.Edit(flags,
+                                           [](TimelineFlags& options) { options.whole = true; });
+              },
+          .answers_from_caches = true};
 }
 
 }  // namespace purlin
