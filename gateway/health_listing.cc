@@ -10,10 +10,10 @@
 #include "commands/job_choice.h"
 #include "gateway/fleet_index.h"
 #include "gateway/listing_parts.h"
-#include "gateway/worker_pool.h"
 #include "proto/sampled_ranks.h"
 #include "report/row_writer.h"
 #include "store/jobs.h"
+#include "store/live_workers.h"
 #include "store/troubles.h"
 
 namespace purlin {
@@ -139,10 +139,10 @@ absl::StatusOr<Report> ListHealth(const ListingContext& listing) {
   AddMissingRanks(std::move(jobs), listing, report);
   RETURN_IF_ERROR(AddReplacements(listing, report));
   if (listing.caller.Require(Right::kAdminister).ok()) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> addresses,
-                     ListWorkers(*listing.parts.store.catalogue));
+    ASSIGN_OR_RETURN(const std::vector<LiveWorker> live,
+                     ListLiveWorkers(*listing.parts.store.catalogue));
     Table& workers = report.AddTable("workers", "Live workers", {{"Address"}});
-    for (const std::string& address : addresses) workers.rows.push_back({address});
+    for (const LiveWorker& worker : live) workers.rows.push_back({worker.address});
   }
   // Last, where a terminal leaves it in view.
   RETURN_IF_ERROR(AddTroubles(listing, report));

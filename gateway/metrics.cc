@@ -11,8 +11,8 @@
 
 #include "base/strings.h"
 #include "gateway/series_metrics.h"
-#include "gateway/worker_pool.h"
 #include "store/jobs.h"
+#include "store/live_workers.h"
 #include "store/quotas.h"
 
 namespace purlin {
@@ -109,7 +109,7 @@ absl::StatusOr<std::string> ServiceMetrics::Render(const ServerParts& parts, con
   const std::unique_ptr<JobDirectory> directory = DirectoryFor(parts, caller);
   pb::JobFilter all;
   all.set_all_teams(true);
-  const auto workers = ListWorkers(*parts.store.catalogue);
+  const auto workers = ListLiveWorkers(*parts.store.catalogue);
   absl::StatusOr<std::vector<pb::JobRecord>> jobs = std::vector<pb::JobRecord>();
   if (with_jobs) jobs = workers.ok() ? directory->ListJobs(all) : workers.status();
   if (caller.sees_all_teams) {

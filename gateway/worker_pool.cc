@@ -58,14 +58,6 @@ void WorkerListing::Renew() {
   }
 }
 
-absl::StatusOr<std::vector<std::string>> ListWorkers(Catalogue& catalogue) {
-  ASSIGN_OR_RETURN(std::vector<LiveWorker> workers, ListLiveWorkers(catalogue));
-  std::vector<std::string> addresses;
-  addresses.reserve(workers.size());
-  for (LiveWorker& worker : workers) addresses.push_back(std::move(worker.address));
-  return addresses;
-}
-
 template <typename Result, typename Call>
 Result WorkerPool::FirstThatAnswers(const std::string& key, Call call) {
   Result result = absl::UnavailableError("no worker is running");

@@ -43,9 +43,6 @@ class WorkerListing {
   std::optional<Periodic> renewal_;
 };
 
-// In order of address.
-absl::StatusOr<std::vector<std::string>> ListWorkers(Catalogue& catalogue);
-
 class WorkerPool : public Workers {
  public:
   struct Options {

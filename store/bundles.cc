@@ -17,6 +17,8 @@ using Member = pb::BundleRecord::Member;
 // Wide enough for any unit of allocation, and far from where weighted sums overflow or vanish.
 constexpr double kMinWeight = 1e-12;
 constexpr double kMaxWeight = 1e12;
+// Neither a gateway of the first release nor a job's leaving a bundle changes keys::Membership.
+constexpr std::chrono::seconds kLifeOfBundleListing(1);
 
 absl::StatusOr<pb::BundleRecord> BundleIn(const Entry& entry, const std::string& name) {
   if (entry.exists()) return ParseEntry<pb::BundleRecord>(entry);
@@ -196,6 +198,19 @@ absl::Status GuardMembership(const TeamJobs& jobs, Transaction& transaction) {
   ASSIGN_OR_RETURN(const Entry guard, jobs.catalogue().Get(keys::Membership(jobs.team())));
   transaction.Expect(guard).Put(guard.key, "");
   return absl::OkStatus();
+}
+
+absl::StatusOr<bool> BundleMembers::Contains(const TeamJobs& jobs, const std::string& job,
+                                             Transaction& transaction) {
+  ASSIGN_OR_RETURN(const Entry guard, jobs.catalogue().Get(keys::Membership(jobs.team())));
+  Listing& listing = teams_[jobs.team()];
+  if (listing.version != guard.version || listing.expiry <= std::chrono::steady_clock::now()) {
+    ASSIGN_OR_RETURN(listing.jobs, BundledJobs(jobs));
+    listing.version = guard.version;
+    listing.expiry = std::chrono::steady_clock::now() + kLifeOfBundleListing;
+  }
+  transaction.Expect(guard);
+  return listing.jobs.contains(job);
 }
 
 absl::StatusOr<bool> LeaveBundles(const TeamJobs& jobs, const std::string& job,

@@ -1,6 +1,8 @@
 // One team's bundles in the catalogue, and the jobs that a stored source stands for.
 #pragma once
 
+#include <chrono>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -26,6 +28,24 @@ absl::StatusOr<bool> LeaveBundles(const TeamJobs& jobs, const std::string& job,
                                   Transaction& transaction);
 // Makes `transaction` fail if, from now on, a job of the team joins a bundle or is removed.
 absl::Status GuardMembership(const TeamJobs& jobs, Transaction& transaction);
+
+// Tells which jobs are in a bundle, without listing a team's bundles again for each job. It is for
+// one thread.
+class BundleMembers {
+ public:
+  // Makes `transaction` fail if a job of the team joins a bundle after this answer. A job that has
+  // just left its bundle may still count as a member.
+  absl::StatusOr<bool> Contains(const TeamJobs& jobs, const std::string& job,
+                                Transaction& transaction);
+
+ private:
+  struct Listing {
+    int64_t version = 0;  // of keys::Membership, before the bundles were read
+    std::chrono::steady_clock::time_point expiry;
+    std::set<std::string> jobs;
+  };
+  std::map<std::string, Listing> teams_;
+};
 
 // The warning for a member whose job is gone, as an earlier release left it.
 std::string DescribeMissingMember(const std::string& bundle, const std::string& job);

@@ -53,19 +53,19 @@ absl::StatusOr<std::vector<DamagedJob>> DamagedFiles::List() {
   const std::lock_guard lock(last_checks_mutex_);
   std::map<std::string, LastCheck> verdicts;
   std::vector<DamagedJob> jobs;
-  absl::StatusOr<StoredJob> job;
+  std::optional<StoredJob> job;
   std::string id;
   std::string listed_id;
   for (const auto& [key, entry] : entries) {
     const auto parts = Split(key, '/');
     if (parts.size() != 4) continue;
     const std::string file(parts[3]);
-    if (std::exchange(id, parts[2]) != parts[2])
-      job = TeamJobs(catalogue_, std::string(parts[1])).FindById(id);
-    if (!absl::IsNotFound(job.status())) RETURN_IF_ERROR(job.status());
+    if (std::exchange(id, parts[2]) != parts[2]) {
+      ASSIGN_OR_RETURN(job, TeamJobs(catalogue_, std::string(parts[1])).FindUnlessGone(id));
+    }
 
     LastCheck& check = verdicts[key] = {.damaged = false};
-    if (job.ok()) {
+    if (job) {
       check = {files_.StampOf(id, file), job->record.revision().stem()};
       const auto last = last_checks_.find(key);
       const bool same = last != last_checks_.end() && last->second.damaged &&

@@ -77,10 +77,9 @@ absl::StatusOr<bool> ChangedWithin(Catalogue& catalogue, const pb::JobRecord& jo
 absl::StatusOr<std::vector<pb::JobRecord>> ListReplacements(Catalogue& catalogue) {
   std::vector<pb::JobRecord> jobs;
   RETURN_IF_ERROR(catalogue.ForEach(keys::kReplacements, [&](const Entry& entry) -> absl::Status {
-    absl::StatusOr<StoredJob> job =
-        TeamJobs(catalogue, std::string(Split(entry.key, '/')[1])).FindById(entry.value);
-    if (!job.ok()) return absl::IsNotFound(job.status()) ? absl::OkStatus() : job.status();
-    if (job->record.replacement()) jobs.push_back(std::move(job->record));
+    const TeamJobs team(catalogue, std::string(Split(entry.key, '/')[1]));
+    ASSIGN_OR_RETURN(std::optional<StoredJob> job, team.FindUnlessGone(entry.value));
+    if (job && job->record.replacement()) jobs.push_back(std::move(job->record));
     return absl::OkStatus();
   }));
   return jobs;
@@ -102,14 +101,20 @@ absl::StatusOr<StoredJob> TeamJobs::Find(const std::string& name) const {
     if (!pointer.exists()) return NoSuchJob(name);
     if (pointer.version == tried) return DataLoss("the record of job '%s' is missing", name);
     tried = pointer.version;
-    absl::StatusOr<StoredJob> job = FindById(pointer.value);
-    if (!absl::IsNotFound(job.status())) return job;
+    ASSIGN_OR_RETURN(std::optional<StoredJob> job, FindUnlessGone(pointer.value));
+    if (job) return *std::move(job);
   }
 }
 
 absl::StatusOr<StoredJob> TeamJobs::FindById(const std::string& id) const {
+  ASSIGN_OR_RETURN(std::optional<StoredJob> job, FindUnlessGone(id));
+  if (!job) return NotFound("the job has been removed or replaced");
+  return *std::move(job);
+}
+
+absl::StatusOr<std::optional<StoredJob>> TeamJobs::FindUnlessGone(const std::string& id) const {
   ASSIGN_OR_RETURN(Entry entry, catalogue_.Get(keys::Job(team_, id)));
-  if (!entry.exists()) return NotFound("the job has been removed or replaced");
+  if (!entry.exists()) return std::nullopt;
   ASSIGN_OR_RETURN(pb::JobRecord record, ParseEntry<pb::JobRecord>(entry));
   return StoredJob{std::move(entry), std::move(record)};
 }
@@ -208,8 +213,8 @@ absl::Status TeamJobs::Remove(const std::string& name) const {
 }
 
 absl::Status TeamJobs::Drop(const std::string& id, Transaction& transaction) const {
-  const absl::StatusOr<StoredJob> job = FindById(id);
-  if (!job.ok()) return absl::IsNotFound(job.status()) ? absl::OkStatus() : job.status();
+  ASSIGN_OR_RETURN(const std::optional<StoredJob> job, FindUnlessGone(id));
+  if (!job) return absl::OkStatus();
   for (const pb::Property& label : job->record.settings().labels()) {
     transaction.Delete(keys::Label(team_, label, id));
   }

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -58,6 +59,8 @@ class TeamJobs {
   // NotFound if there is none.
   absl::StatusOr<StoredJob> Find(const std::string& name) const;
   absl::StatusOr<StoredJob> FindById(const std::string& id) const;
+  // For work that is no longer owed once the job has been removed or replaced.
+  absl::StatusOr<std::optional<StoredJob>> FindUnlessGone(const std::string& id) const;
 
   // In order of time, then name. Within a team, a label costs only the jobs that have it.
   absl::StatusOr<std::vector<pb::JobRecord>> WithLabel(const std::string& name,

@@ -17,9 +17,8 @@ absl::StatusOr<bool> DropIfIdle(Catalogue& catalogue, const pb::JobRecord& liste
                                 Transaction removal) {
   const TeamJobs jobs(catalogue, listed.team());
   ASSIGN_OR_RETURN(const Entry pointer, catalogue.Get(key));
-  const absl::StatusOr<StoredJob> job = jobs.FindById(listed.id());
-  if (pointer.value != listed.id() || absl::IsNotFound(job.status())) return false;
-  RETURN_IF_ERROR(job.status());
+  ASSIGN_OR_RETURN(const std::optional<StoredJob> job, jobs.FindUnlessGone(listed.id()));
+  if (pointer.value != listed.id() || !job) return false;
   ASSIGN_OR_RETURN(const bool changed, ChangedWithin(catalogue, job->record, age));
   if (changed) return false;
   RETURN_IF_ERROR(jobs.Drop(
@@ -33,21 +32,21 @@ absl::Status RunSweepTask(const Store& store, const Entry& task) {
   ASSIGN_OR_RETURN(const pb::Task owed, ParseEntry<pb::Task>(task));
   const std::string& id = owed.job_id();
   // In this order: a reader or backup that starts from here on sees this revision or a later one.
-  const absl::StatusOr<StoredJob> job = TeamJobs(*store.catalogue, owed.team()).FindById(id);
+  ASSIGN_OR_RETURN(const std::optional<StoredJob> job,
+                   TeamJobs(*store.catalogue, owed.team()).FindUnlessGone(id));
   ASSIGN_OR_RETURN(const std::vector<Entry> backups, store.catalogue->List(keys::kBackups, "", 1));
   if (store.files->IsPinned(id) || !backups.empty()) return absl::OkStatus();
-  if (absl::IsNotFound(job.status())) {
+  if (!job) {
     store.results->Drop(id + "/");
     // Whoever removes a job from a full disk wants room, and the results may hold much of it.
     if (!store.in_cluster() && !store.files->disk().Check().ok()) store.results->GiveUpSpace();
     RETURN_IF_ERROR(store.files->RemoveAll(id));
   } else {
-    RETURN_IF_ERROR(job.status());
     const bool has_shards = !job->record.revision().has_shards_dropped();
     store.results->Drop(id + "/", has_shards ? ResultPrefix(job->record) : "");
     RETURN_IF_ERROR(store.files->SweepMerged(job->record));
   }
-  RETURN_IF_ERROR(SweepPartials(store, id, job.ok() ? &job->record : nullptr, kLifeOfPartials));
+  RETURN_IF_ERROR(SweepPartials(store, id, job ? &job->record : nullptr, kLifeOfPartials));
   return store.catalogue->Commit(Transaction().Expect(task).Delete(task.key).MayUseReserve())
       .status();
 }
@@ -92,23 +91,19 @@ absl::StatusOr<int64_t> RemoveOldJobs(Catalogue& catalogue, std::chrono::millise
   pb::JobFilter everything;
   everything.set_all_teams(true);
   ASSIGN_OR_RETURN(const auto all, TeamJobs(catalogue, "").Matching(everything));
-  std::map<std::string, std::set<std::string>> bundled;  // by team
+  BundleMembers members;
   int64_t removed = 0;
   for (const pb::JobRecord& job : all) {
     ASSIGN_OR_RETURN(const bool changed, ChangedWithin(catalogue, job, age));
     if (changed) continue;
-    if (const auto [kept, is_new] = bundled.try_emplace(job.team()); is_new) {
-      ASSIGN_OR_RETURN(kept->second, BundledJobs(TeamJobs(catalogue, job.team())));
-    }
-    if (bundled[job.team()].contains(job.name())) continue;
-    ASSIGN_OR_RETURN(const Entry next, catalogue.Get(keys::Replacement(job.team(), job.name())));
-    if (next.exists()) continue;
-    // It may have joined a bundle since they were listed.
     const TeamJobs team(catalogue, job.team());
     Transaction removal;
-    RETURN_IF_ERROR(GuardMembership(team, removal.Expect(next)));
-    ASSIGN_OR_RETURN(bundled[job.team()], BundledJobs(team));
-    if (bundled[job.team()].contains(job.name())) continue;
+    RETURN_IF_ERROR(GuardMembership(team, removal));
+    ASSIGN_OR_RETURN(const bool bundled, members.Contains(team, job.name(), removal));
+    if (bundled) continue;
+    ASSIGN_OR_RETURN(const Entry next, catalogue.Get(keys::Replacement(job.team(), job.name())));
+    if (next.exists()) continue;
+    removal.Expect(next);
     ASSIGN_OR_RETURN(const bool gone,
                      DropIfIdle(catalogue, job, keys::Name(job.team(), job.name()), age, removal));
     removed += gone ? 1 : 0;

@@ -44,28 +44,24 @@ absl::StatusOr<std::vector<pb::JobRecord>> ListJobsWithOldShards(Catalogue& cata
 }
 
 absl::StatusOr<bool> DropShards(const Store& store, StoredSummaries& summaries,
-                                const pb::JobRecord& listed) {
+                                BundleMembers& members, const pb::JobRecord& listed) {
   const TeamJobs jobs(*store.catalogue, listed.team());
   const JobFiles::Pin pin = store.files->PinJob(listed.id());
-  const auto is_as_listed = [&](const absl::StatusOr<StoredJob>& now) {
-    return now.ok() && StateOf(now->record) == "done" &&
-           now->record.changed() == listed.changed() &&
+  const auto is_as_listed = [&](const std::optional<StoredJob>& now) {
+    return now && StateOf(now->record) == "done" && now->record.changed() == listed.changed() &&
            now->record.revision().stem() == listed.revision().stem() &&
            !now->record.revision().has_shards_dropped();
   };
-  absl::StatusOr<StoredJob> job = jobs.FindById(listed.id());
-  if (!absl::IsNotFound(job.status())) RETURN_IF_ERROR(job.status());
+  ASSIGN_OR_RETURN(std::optional<StoredJob> job, jobs.FindUnlessGone(listed.id()));
   if (!is_as_listed(job)) return false;
   RETURN_IF_ERROR(summaries.Complete(job->record));
 
   bool dropped = false;
   RETURN_IF_ERROR(store.catalogue->Update([&](Transaction& transaction) -> absl::Status {
-    job = jobs.FindById(listed.id());
-    if (!absl::IsNotFound(job.status())) RETURN_IF_ERROR(job.status());
+    ASSIGN_OR_RETURN(job, jobs.FindUnlessGone(listed.id()));
     Transaction drop;
-    RETURN_IF_ERROR(GuardMembership(jobs, drop));
-    ASSIGN_OR_RETURN(const std::set<std::string> bundled, BundledJobs(jobs));
-    dropped = is_as_listed(job) && !bundled.contains(listed.name());
+    ASSIGN_OR_RETURN(const bool bundled, members.Contains(jobs, listed.name(), drop));
+    dropped = is_as_listed(job) && !bundled;
     if (!dropped) return absl::OkStatus();
     pb::Revision& revision = *job->record.mutable_revision();
     revision.set_shards_dropped(NowMicros());

@@ -21,7 +21,7 @@ absl::StatusOr<std::vector<pb::JobRecord>> ListJobsWithOldShards(Catalogue& cata
 // Completes the summary of a listed job, and then gives up its shards, which a sweep deletes. False
 // if the job has changed or joined a bundle since it was listed.
 absl::StatusOr<bool> DropShards(const Store& store, StoredSummaries& summaries,
-                                const pb::JobRecord& listed);
+                                BundleMembers& members, const pb::JobRecord& listed);
 
 bool AnyLacksShards(std::span<const ResolvedSource> sources);
 

@@ -26,10 +26,10 @@ std::string ClaimOnFold(const std::string& id, int range) {
 
 // Nothing if the job has gone, or has been merged with the task's epoch.
 absl::StatusOr<std::optional<StoredJob>> JobToFold(Catalogue& catalogue, const pb::FoldTask& task) {
-  absl::StatusOr<StoredJob> job = TeamJobs(catalogue, task.team()).FindById(task.job_id());
-  if (!absl::IsNotFound(job.status())) RETURN_IF_ERROR(job.status());
-  if (!job.ok() || job->record.revision().number() >= task.epoch()) return std::nullopt;
-  return *std::move(job);
+  ASSIGN_OR_RETURN(std::optional<StoredJob> job,
+                   TeamJobs(catalogue, task.team()).FindUnlessGone(task.job_id()));
+  if (job && job->record.revision().number() >= task.epoch()) return std::nullopt;
+  return job;
 }
 
 // Nothing if the range has its partial already, or must not have one.
@@ -192,13 +192,13 @@ absl::Status SweepAllPartials(const Store& store, std::chrono::milliseconds age)
     if (first.empty()) return absl::OkStatus();
     const std::string id(Split(first[0].key, '/')[1]);
     after = EndOfPrefix(keys::Ranges(id));
-    const auto job = TeamJobs(*store.catalogue, TeamIn(first[0])).FindById(id);
-    if (!absl::IsNotFound(job.status())) RETURN_IF_ERROR(job.status());
-    if (job.ok()) {
+    ASSIGN_OR_RETURN(const std::optional<StoredJob> job,
+                     TeamJobs(*store.catalogue, TeamIn(first[0])).FindUnlessGone(id));
+    if (job) {
       ASSIGN_OR_RETURN(const bool wanted, ChangedWithin(*store.catalogue, job->record, age));
       if (wanted) continue;
     }
-    RETURN_IF_ERROR(SweepPartials(store, id, job.ok() ? &job->record : nullptr, age));
+    RETURN_IF_ERROR(SweepPartials(store, id, job ? &job->record : nullptr, age));
   }
 }
 

@@ -49,9 +49,9 @@ absl::StatusOr<bool> RangeWatch::Round() {
   lock.unlock();
   bool any = false;
   for (const auto& [name, ranges] : noted) {
-    const absl::StatusOr<StoredJob> job = TeamJobs(catalogue_, name.first).FindById(name.second);
-    if (!absl::IsNotFound(job.status())) RETURN_IF_ERROR(job.status());
-    if (!job.ok() || !job->record.open()) continue;
+    ASSIGN_OR_RETURN(const std::optional<StoredJob> job,
+                     TeamJobs(catalogue_, name.first).FindUnlessGone(name.second));
+    if (!job || !job->record.open()) continue;
     ASSIGN_OR_RETURN(const bool queued, QueueComplete(job->record, ranges));
     any = any || queued;
   }

@@ -148,9 +148,8 @@ absl::StatusOr<pb::Revision> WriteRevision(const Store& store, pb::JobRecord job
 absl::Status TakeName(const TeamJobs& jobs, pb::JobRecord& job, Transaction& transaction) {
   ASSIGN_OR_RETURN(const Entry name, jobs.catalogue().Get(keys::Name(job.team(), job.name())));
   // Read before Drop reads it, so that the commit depends on this reading.
-  const absl::StatusOr<StoredJob> old = jobs.FindById(name.value);
-  if (!absl::IsNotFound(old.status())) RETURN_IF_ERROR(old.status());
-  if (old.ok()) {
+  ASSIGN_OR_RETURN(const std::optional<StoredJob> old, jobs.FindUnlessGone(name.value));
+  if (old) {
     RETURN_IF_ERROR(jobs.Drop(name.value, transaction.Expect(old->entry)));
     RETURN_IF_ERROR(PassOnAcceptance(jobs, old->record, job, transaction));
   }
@@ -204,9 +203,8 @@ absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry
   ASSIGN_OR_RETURN(const pb::Task owed, ParseEntry<pb::Task>(entry));
   const TeamJobs jobs(*store.catalogue, owed.team());
   const JobFiles::Pin pin = store.files->PinJob(owed.job_id());
-  const absl::StatusOr<StoredJob> before = jobs.FindById(owed.job_id());
-  if (absl::IsNotFound(before.status())) return MergeOutcome();
-  RETURN_IF_ERROR(before.status());
+  ASSIGN_OR_RETURN(const std::optional<StoredJob> before, jobs.FindUnlessGone(owed.job_id()));
+  if (!before) return MergeOutcome();
   // Or the whole job would be folded again and again, only to find no room for the summary.
   RETURN_IF_ERROR(store.files->disk().Require(kDiskFloor));
   ASSIGN_OR_RETURN(const std::unique_ptr<Claim> claim,
@@ -233,8 +231,8 @@ absl::StatusOr<MergeOutcome> RunMergeTask(const Store& store, const Entry& entry
     outcome.job.reset();
     ASSIGN_OR_RETURN(const bool held, claim->Release(transaction));
     if (!held) return absl::OkStatus();
-    absl::StatusOr<StoredJob> now = jobs.FindById(owed.job_id());
-    if (!now.ok()) return absl::IsNotFound(now.status()) ? absl::OkStatus() : now.status();
+    ASSIGN_OR_RETURN(std::optional<StoredJob> now, jobs.FindUnlessGone(owed.job_id()));
+    if (!now) return absl::OkStatus();
     pb::JobRecord& job = now->record;
     // If another epoch was sealed meanwhile, the task stands for that one now.
     const bool latest = job.sealed_epoch() == before->record.sealed_epoch();

@@ -63,9 +63,9 @@ absl::StatusOr<bool> Sealer::SealIfDue(const Entry& entry, Watched& watched) {
     if (ranks > kManyFinishedRanks)
       watched.next_count = now + kPartsOfTimePerCount * (std::chrono::steady_clock::now() - now);
   }
-  absl::StatusOr<StoredJob> stored = TeamJobs(catalogue_, task.team()).FindById(task.job_id());
-  if (absl::IsNotFound(stored.status())) return false;
-  RETURN_IF_ERROR(stored.status());
+  ASSIGN_OR_RETURN(std::optional<StoredJob> stored,
+                   TeamJobs(catalogue_, task.team()).FindUnlessGone(task.job_id()));
+  if (!stored) return false;
   pb::JobRecord& job = stored->record;
   // Ranks that come late are taken to be new ones. If they are not, this only seals sooner.
   const int expected = ExpectedRanks(job) - RanksLeftOut(job.settings(), ExpectedRanks(job));

@@ -32,9 +32,8 @@ void AppendField(std::string_view field, std::string& text) {
 }
 
 absl::StatusOr<bool> IsCurrent(const TeamJobs& jobs, const pb::JobRecord& job) {
-  const absl::StatusOr<StoredJob> now = jobs.FindById(job.id());
-  if (absl::IsNotFound(now.status())) return false;
-  RETURN_IF_ERROR(now.status());
+  ASSIGN_OR_RETURN(const std::optional<StoredJob> now, jobs.FindUnlessGone(job.id()));
+  if (!now) return false;
   const pb::Revision& revision = now->record.revision();
   return revision.stem() == job.revision().stem() &&
          revision.has_shards_dropped() == job.revision().has_shards_dropped();

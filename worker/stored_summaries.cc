@@ -54,9 +54,9 @@ absl::StatusOr<pb::Summary> StoredSummaries::Read(const pb::JobRecord& job) {
 
 absl::Status StoredSummaries::Upgrade(const pb::JobRecord& listed) {
   const JobFiles::Pin pin = store_.files->PinJob(listed.id());
-  const auto job = TeamJobs(*store_.catalogue, listed.team()).FindById(listed.id());
-  if (!job.ok()) return absl::IsNotFound(job.status()) ? absl::OkStatus() : job.status();
-  if (!IsOutdated(job->record)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::optional<StoredJob> job,
+                   TeamJobs(*store_.catalogue, listed.team()).FindUnlessGone(listed.id()));
+  if (!job || !IsOutdated(job->record)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Found found, Find(job->record));
   return found.saved;
 }
@@ -145,9 +145,8 @@ absl::Status StoredSummaries::UpdateRecord(const pb::JobRecord& job,
                                            const pb::Summary& summary) const {
   const TeamJobs jobs(*store_.catalogue, job.team());
   return store_.catalogue->Update([&](Transaction& transaction) -> absl::Status {
-    absl::StatusOr<StoredJob> now = jobs.FindById(job.id());
-    if (!now.ok()) return absl::IsNotFound(now.status()) ? absl::OkStatus() : now.status();
-    if (now->record.revision().stem() != job.revision().stem() || !IsOutdated(now->record))
+    ASSIGN_OR_RETURN(std::optional<StoredJob> now, jobs.FindUnlessGone(job.id()));
+    if (!now || now->record.revision().stem() != job.revision().stem() || !IsOutdated(now->record))
       return absl::OkStatus();
     CountRevision(summary, *now->record.mutable_revision());
     transaction.Expect(now->entry).Put(now->entry.key, now->record.SerializeAsString());

@@ -274,7 +274,7 @@ absl::StatusOr<bool> TaskRunner::DropShardsRound() {
   with_old_shards_.pop_front();
   const std::string subject = absl::StrFormat("job '%s' of team %s", job.name(), job.team());
   const absl::Status status = CatchExceptions([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const bool dropped, DropShards(store_, summaries_, job));
+    ASSIGN_OR_RETURN(const bool dropped, DropShards(store_, summaries_, bundle_members_, job));
     if (dropped) options_.log(StrCat("dropped the shards of ", subject, " for their age"));
     return absl::OkStatus();
   });

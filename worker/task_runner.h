@@ -15,6 +15,7 @@
 
 #include "base/random_id.h"
 #include "proto/wire.pb.h"
+#include "store/bundles.h"
 #include "store/jobs.h"
 #include "store/store.h"
 #include "worker/counters.h"
@@ -70,6 +71,7 @@ class TaskRunner {
   std::map<std::pair<std::string, int64_t>, Clock::time_point> sweeps_seen_;  // by key and version
   std::optional<std::vector<pb::JobRecord>> outdated_;  // once they have been listed
   std::deque<pb::JobRecord> with_old_shards_;
+  BundleMembers bundle_members_;
 
   std::mutex mutex_;  // guards the four below
   std::condition_variable changed_;

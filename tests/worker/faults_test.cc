@@ -12,6 +12,7 @@
 #include "store/keys.h"
 #include "tests/support/shard_builder.h"
 #include "tests/support/testing.h"
+#include "tests/worker/hooked_catalogue.h"
 #include "tests/worker/power_cut.h"
 #include "worker/claim.h"
 #include "worker/clean_up.h"
@@ -204,32 +205,13 @@ TEST_F(FaultyDiskTest, CleanUpWaitsForABackup) {
   EXPECT_THAT(*store_.files->ListFiles(id), testing::IsEmpty());
 }
 
-// Fails the first commit that deletes a key.
-class StumblingCatalogue : public Catalogue {
- public:
-  explicit StumblingCatalogue(std::unique_ptr<Catalogue> real) : real_(std::move(real)) {}
-
-  absl::StatusOr<Entry> Get(const std::string& key) override { return real_->Get(key); }
-  absl::StatusOr<std::vector<Entry>> List(const std::string& prefix, const std::string& after,
-                                          size_t limit) override {
-    return real_->List(prefix, after, limit);
-  }
-  absl::Status Snapshot(const std::function<absl::Status(const Entry&)>& visit) override {
-    return real_->Snapshot(visit);
-  }
-  absl::StatusOr<bool> Commit(const Transaction& transaction) override {
-    if (!transaction.writes.begin()->second && !std::exchange(stumbled_, true))
-      return absl::UnavailableError("no leader");
-    return real_->Commit(transaction);
-  }
-
- private:
-  std::unique_ptr<Catalogue> real_;
-  bool stumbled_ = false;
-};
-
 TEST_F(FaultyDiskTest, CleanUpResumesAfterABackupThoughACommitFails) {
-  store_.catalogue = std::make_unique<StumblingCatalogue>(std::move(store_.catalogue));
+  bool stumbled = false;
+  HookedCatalogue::Wrap(store_).before_commit = [&](const Transaction& transaction) {
+    const bool deletes = !transaction.writes.begin()->second;
+    return deletes && !std::exchange(stumbled, true) ? absl::UnavailableError("no leader")
+                                                     : absl::OkStatus();
+  };
   ASSERT_OK(SendBackup(store_, [](const pb::BackupPart&) { return absl::OkStatus(); }));
   EXPECT_THAT(*store_.catalogue->List(keys::kBackups, "", 1), testing::IsEmpty());
 }

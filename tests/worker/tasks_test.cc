@@ -13,9 +13,11 @@
 #include "store/quotas.h"
 #include "tests/support/shard_builder.h"
 #include "tests/support/testing.h"
+#include "tests/worker/hooked_catalogue.h"
 #include "worker/dropped_shards.h"
 #include "worker/intake.h"
 #include "worker/revisions.h"
+#include "worker/stored_answers.h"
 #include "worker/task_runner.h"
 
 namespace purlin {
@@ -75,6 +77,8 @@ class TasksTest : public testing::Test {
   TempFolder folder_;
   ThrowingDisk disk_;
   Store store_ = *Store::Open({.folder = folder_.path(), .files = &disk_});
+  HookedCatalogue& catalogue_ = HookedCatalogue::Wrap(store_);
+  BundleMembers members_;
   TeamJobs jobs_{*store_.catalogue, "team"};
   WorkerCounters counters_;
   std::counting_semaphore<> turns_{2};
@@ -151,7 +155,7 @@ TEST_F(TasksTest, AnEarlierSummaryIsMadeAgainBeforeTheShardsGoAndNeverAfter) {
     store_.results->Drop(job.id());
   };
   make_earlier();
-  ASSERT_OK_AND_ASSIGN(const bool dropped, DropShards(store_, summaries_, Record()));
+  ASSERT_OK_AND_ASSIGN(const bool dropped, DropShards(store_, summaries_, members_, Record()));
   EXPECT_TRUE(dropped);
   ASSERT_OK(store_.files->SweepMerged(Record()));
   EXPECT_THAT(*store_.files->ListFiles(Record().id()), testing::SizeIs(2));
@@ -178,12 +182,34 @@ TEST_F(TasksTest, ShardsStayIfOneIsDamagedOrTheJobHasJoinedABundle) {
   const std::string path = store_.files->store().PathOnDisk(
       StrCat("jobs/", listed.id().substr(0, 2), "/", listed.id(), "/", shard));
   std::filesystem::rename(path, path + ".away");
-  EXPECT_FALSE(DropShards(store_, summaries_, listed).ok());
+  EXPECT_FALSE(DropShards(store_, summaries_, members_, listed).ok());
   std::filesystem::rename(path + ".away", path);
-  ASSERT_OK(PutBundle(jobs_, request));
-  ASSERT_OK_AND_ASSIGN(const bool dropped, DropShards(store_, summaries_, listed));
+  // It joins after its team's bundles have been listed, and just before the commit.
+  bool joined = false;
+  catalogue_.before_commit = [&](const Transaction& transaction) {
+    const bool drops = transaction.writes.contains(keys::kSweeps + listed.id());
+    return drops && !std::exchange(joined, true) ? PutBundle(jobs_, request) : absl::OkStatus();
+  };
+  ASSERT_OK_AND_ASSIGN(const bool dropped, DropShards(store_, summaries_, members_, listed));
   EXPECT_FALSE(dropped);
   EXPECT_FALSE(Record().revision().has_shards_dropped());
+}
+
+TEST_F(TasksTest, AQueryNoticesShardsThatGoJustBeforeItPinsTheirJob) {
+  ASSERT_OK(Push());
+  ASSERT_OK(Merge());
+  const pb::JobRecord listed = Record();
+  bool dropped = false;
+  catalogue_.after_get = [&](const std::string& key) {
+    if (key != keys::Job(listed.team(), listed.id()) || std::exchange(dropped, true)) return;
+    ASSERT_OK(DropShards(store_, summaries_, members_, listed));
+    ASSERT_FALSE(store_.files->IsPinned(listed.id()));
+    ASSERT_OK(store_.files->SweepMerged(Record()));
+  };
+  StoredAnswers answers(store_, "build", counters_);
+  const Query query = {.command = "report", .sources = {{Source::Kind::kJob, "job"}}};
+  EXPECT_THAT(answers.Analyze(jobs_, query), FailsWith("dropped for their age"));
+  EXPECT_THAT(*store_.damage->List(), testing::IsEmpty());
 }
 
 TEST_F(TasksTest, AQuotaCountsUnmergedShardsAndUploadsUnderWay) {
