@@ -60,28 +60,62 @@ bool IsAmbiguous(std::string_view number, char mark) {
          GroupsThousands(number, mark);
 }
 
-// The decimal mark of the first number in `rows` that shows it, or 0.
+// What the numbers of a table show about its decimal mark.
+struct DecimalSigns {
+  void Add(std::string_view field) {
+    const size_t last = field.find_last_of(".,");
+    if (last == std::string_view::npos ||
+        field.find_first_not_of("0123456789.,+-eE") < field.size())
+      return;
+    const char mark = field[last];
+    if (IsAmbiguous(field, mark)) {
+      ambiguous_point |= mark == '.';
+    } else if (field.find(mark) == last) {
+      (mark == '.' ? point : comma) = true;
+      groups_by_point |= mark == ',' && GroupsThousands(field, '.');
+    } else if (GroupsThousands(field, mark)) {
+      (mark == '.' ? comma : point) = true;
+      groups_by_point |= mark == '.';
+    }
+  }
+
+  bool point = false;            // 0.5 or 1,234,567
+  bool comma = false;            // 0,5 or 1.234.567
+  bool ambiguous_point = false;  // 1.234
+  bool groups_by_point = false;  // 1.234,5 or 1.234.567
+};
+
+// Whether a quoted field may be a number with a comma. Profilers write none, and finding that out
+// is much quicker than splitting their rows.
+bool HasQuotedComma(std::string_view rows) {
+  for (size_t at = rows.find('"'); at != std::string_view::npos; at = rows.find('"', at)) {
+    const size_t start = ++at;
+    at = rows.find_first_not_of("0123456789.-", at);
+    if (at > start && at < rows.size() && rows[at] == ',') return true;
+  }
+  return false;
+}
+
+// The decimal mark that the numbers in `rows` agree on, or 0. They may disagree because one column
+// only looks like numbers, such as the version 6.2 or the list 0,1.
 char FindDecimalMark(std::string_view rows, char delimiter) {
   // As much as is read of a file to tell its format, so that every reader finds the same mark.
   constexpr size_t kMaxSearchedBytes = 256 << 10;
   rows = rows.substr(0, kMaxSearchedBytes);
+  if (delimiter == ',' && !HasQuotedComma(rows)) return '.';
   CsvSplitter splitter(delimiter);
   std::vector<std::string_view> fields;
-  while (!rows.empty()) {
+  DecimalSigns signs;
+  for (const bool may_be_cut = rows.size() == kMaxSearchedBytes; !rows.empty();) {
     const std::string_view line = TakeLine(rows);
     if (!splitter.Split(line, fields)) continue;
-    if (rows.empty()) fields.pop_back();  // it may be cut
-    for (const std::string_view field : fields) {
-      const size_t last = field.find_last_of(".,");
-      if (last == std::string_view::npos ||
-          field.find_first_not_of("0123456789.,+-eE") < field.size())
-        continue;
-      const char mark = field[last];
-      if (field.find(mark) == last && !IsAmbiguous(field, mark)) return mark;
-      if (field.find(mark) != last && GroupsThousands(field, mark)) return mark == '.' ? ',' : '.';
-    }
+    if (rows.empty() && may_be_cut) fields.pop_back();
+    for (const std::string_view field : fields) signs.Add(field);
   }
-  return 0;
+  if (!signs.comma) return signs.point || delimiter == ',' ? '.' : 0;
+  // Between commas 1.234 is nearly always a fraction, so it takes more to make it a thousand.
+  const bool doubtful = delimiter == ',' && signs.ambiguous_point && !signs.groups_by_point;
+  return signs.point || doubtful ? 0 : ',';
 }
 
 }  // namespace
@@ -147,7 +181,7 @@ std::optional<CsvHeader> FindCsvHeader(std::string_view text,
       CsvHeader header = {.delimiter = delimiter, .line = number};
       for (const std::string_view field : fields) header.names.emplace_back(Trim(field));
       if (!accepts(header)) continue;
-      if (delimiter != ',') header.decimal_mark = FindDecimalMark(text, delimiter);
+      header.decimal_mark = FindDecimalMark(text, delimiter);
       return header;
     }
   }
@@ -194,12 +228,21 @@ std::optional<std::string_view> CsvSplitter::TakeField(std::string_view& rest, b
 
 [[gnu::flatten]] bool CsvSplitter::Split(std::string_view line,
                                          std::vector<std::string_view>& fields) {
-  Reset(line.size());
-  fields.clear();
-  for (bool more = true; more;) {
-    const std::optional<std::string_view> field = TakeField(line, more);
-    if (!field) return false;
-    fields.push_back(*field);
+  const auto split = [&](std::string_view rest) {
+    fields.clear();
+    for (bool more = true; more;) {
+      const std::optional<std::string_view> field = TakeField(rest, more);
+      if (!field) return false;
+      fields.push_back(*field);
+    }
+    return true;
+  };
+  Reset(2 * line.size());
+  if (!split(line)) return false;
+  // A spreadsheet that expects another delimiter takes each line as one cell, and saves it so.
+  if (fields.size() == 1 && Contains(fields[0], {&delimiter_, 1})) [[unlikely]] {
+    const std::string_view cell = fields[0];
+    if (!split(cell)) fields = {cell};
   }
   return true;
 }

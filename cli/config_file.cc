@@ -2,10 +2,8 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include "base/byte_stream.h"
-#include "base/file_descriptor.h"
-#include "base/line_reader.h"
 #include "base/strings.h"
+#include "base/text_file.h"
 
 namespace purlin {
 namespace {
@@ -44,12 +42,10 @@ void BindConfigFlag(FlagSet& flags) {
 }
 
 absl::StatusOr<Flags> ReadConfigFile(const CommandSpec& command, const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 1 << 20));
-  const absl::StatusOr<std::string> text = DecodeText(bytes);
-  RETURN_IF_ERROR(WithContext(text.status(), path));
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, 1 << 20));
   Flags flags;
   try {
-    const YAML::Node root = YAML::Load(WithLineFeeds(*text));
+    const YAML::Node root = YAML::Load(text);
     if (!root.IsMap() && !root.IsNull())
       return InvalidArgument("%s: expected lines of NAME: VALUE", path);
     for (const auto& entry : root) {

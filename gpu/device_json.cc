@@ -36,20 +36,23 @@ absl::StatusOr<double> FigureOf(std::string_view key, Element value) {
 // Leaves `figure` alone if the key is absent or null.
 absl::Status ReadPositive(Object object, std::string_view key, double& figure) {
   Element value;
-  if (object[key].get(value) != simdjson::SUCCESS || value.is_null()) return absl::OkStatus();
+  if (object.at_key_case_insensitive(key).get(value) != simdjson::SUCCESS || value.is_null())
+    return absl::OkStatus();
   ASSIGN_OR_RETURN(figure, FigureOf(key, value));
   return figure > 0 ? absl::OkStatus() : InvalidArgument("\"%s\" must be positive", key);
 }
 
 std::string TextOf(Object object, std::string_view key, std::string_view fallback = "") {
   std::string_view text;
-  return std::string(object[key].get(text) == simdjson::SUCCESS ? text : fallback);
+  return std::string(object.at_key_case_insensitive(key).get(text) == simdjson::SUCCESS ? text
+                                                                                        : fallback);
 }
 
 absl::Status ForEachMember(Object object, std::string_view key,
                            const std::function<absl::Status(std::string_view, Element)>& visit) {
   Element value;
-  if (object[key].get(value) != simdjson::SUCCESS || value.is_null()) return absl::OkStatus();
+  if (object.at_key_case_insensitive(key).get(value) != simdjson::SUCCESS || value.is_null())
+    return absl::OkStatus();
   Object members;
   if (value.get(members) != simdjson::SUCCESS) {
     return InvalidArgument("\"%s\" is not an object", key);
@@ -281,8 +284,9 @@ void WriteFigures(const Device& device, JsonWriter& json) {
 }  // namespace
 
 Rate* RateNamed(std::string_view spec, Device& device) {
-  const bool vector = spec.starts_with("vector_");
-  if (vector || spec.starts_with("matrix_")) spec.remove_prefix(spec.find('_') + 1);
+  const std::string lower = Lower(spec);
+  const bool vector = lower.starts_with("vector_");
+  if (vector || lower.starts_with("matrix_")) spec.remove_prefix(spec.find('_') + 1);
   const std::optional<Precision> precision = ParsePrecision(spec);
   return precision ? &(vector ? device.vector : device.matrix)[*precision] : nullptr;
 }

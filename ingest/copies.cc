@@ -14,6 +14,7 @@
 #include "ingest/paths.h"
 #include "shard/shard.h"
 #include "shard/shard_schema.h"
+#include "shard/trace_schema.h"
 
 namespace purlin {
 namespace {
@@ -291,12 +292,60 @@ absl::Status MarkMergedCounters(const std::vector<ReadShard>& shards, std::vecto
   return absl::OkStatus();
 }
 
+// The calls, ranges and copies of a shard, in order.
+absl::StatusOr<std::vector<Interval>> ReadHostIntervals(const ReadShard& read) {
+  ASSIGN_OR_RETURN(const auto shard, Shard::Open(read.bytes));
+  std::vector<Interval> intervals;
+  for (const std::string_view name : {schema::kSpans, schema::kCopies}) {
+    const ShardTable* table = shard->FindTable(name);
+    if (table == nullptr) continue;
+    ASSIGN_OR_RETURN(const std::vector<int64_t> starts, table->ReadIntegers(schema::kStart));
+    ASSIGN_OR_RETURN(const std::vector<int64_t> ends, table->ReadIntegers(schema::kEnd));
+    for (size_t i = 0; i < starts.size(); ++i) intervals.emplace_back(starts[i], ends[i]);
+  }
+  std::ranges::sort(intervals);
+  return intervals;
+}
+
+// "1_hip_api_trace - Copy.csv" or "1_hip_api_trace (1).csv" would count each call again. Such a
+// file has no launches to be known by. It goes if its name begins as another's, which has all it
+// holds.
+absl::Status MarkCopiedActivity(const std::vector<ReadShard>& shards, std::vector<bool>& dropped) {
+  std::multimap<std::string_view, size_t> by_stem;
+  for (size_t i = 0; i < shards.size(); ++i) {
+    const std::string_view location = shards[i].location;
+    if (shards[i].role != pb::ShardInfo::CONTEXT || !shards[i].has_host_activity) continue;
+    const size_t extension = location.rfind(".csv");
+    if (extension != std::string_view::npos) by_stem.emplace(location.substr(0, extension), i);
+  }
+  for (auto entry = by_stem.begin(); entry != by_stem.end(); ++entry) {
+    const ReadShard& source = shards[entry->second];
+    if (dropped[entry->second]) continue;
+    for (auto later = std::next(entry);
+         later != by_stem.end() && later->first.starts_with(entry->first); ++later) {
+      const ReadShard& copy = shards[later->second];
+      // Rank 10 is no copy of rank 1.
+      const std::string_view added = later->first.substr(entry->first.size());
+      if (copy.location == source.location || copy.folder != source.folder ||
+          copy.format != source.format || copy.part != source.part ||
+          NumberNamed(added.substr(0, 1))) {
+        continue;
+      }
+      ASSIGN_OR_RETURN(const std::vector<Interval> all, ReadHostIntervals(source));
+      ASSIGN_OR_RETURN(const std::vector<Interval> copied, ReadHostIntervals(copy));
+      if (std::ranges::includes(all, copied)) dropped[later->second] = true;
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> DropCopies(std::vector<ReadShard>& shards) {
   std::vector<bool> dropped(shards.size());
   RETURN_IF_ERROR(MarkRepeatedTraces(shards, dropped));
   RETURN_IF_ERROR(MarkMergedCounters(shards, dropped));
+  RETURN_IF_ERROR(MarkCopiedActivity(shards, dropped));
   std::vector<std::string> paths;
   std::vector<ReadShard> kept;
   for (size_t i = 0; i < shards.size(); ++i) {

@@ -19,7 +19,9 @@ absl::StatusOr<std::vector<fs::directory_entry>> ListFolder(const fs::path& fold
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename();
-    if (!name.starts_with('.') && name != "__MACOSX") entries.push_back(*entry);
+    // Excel keeps a ~$NAME beside each file that it has open.
+    if (!name.starts_with('.') && !name.starts_with("~$") && name != "__MACOSX")
+      entries.push_back(*entry);
   }
   if (error) return SystemError(error.value(), "the folder cannot be listed");
   return entries;

@@ -108,6 +108,15 @@ absl::Status DescribeContent(ReadShard& read) {
   return absl::OkStatus();
 }
 
+// "pmc_perf.csv" for "pmc_perf.xlsx", and nothing for a file that is no workbook.
+std::optional<std::string> CsvNameOfWorkbook(std::string_view name) {
+  for (const std::string_view extension : {".xlsx", ".xls", ".ods", ".numbers"}) {
+    if (Lower(name).ends_with(extension))
+      return StrCat(name.substr(0, name.size() - extension.size()), ".csv");
+  }
+  return std::nullopt;
+}
+
 class FileReader {
  public:
   FileReader(const FoundFile& found, const Folder& folder, std::shared_ptr<ScratchSpace> scratch)
@@ -117,6 +126,13 @@ class FileReader {
 
   absl::StatusOr<Outcome> Read(Progress* progress) {
     if (!found_.problem.ok()) return Failed(found_.problem);
+    if (const std::optional<std::string> csv = CsvNameOfWorkbook(file_.name())) {
+      const std::string cause = "it is a spreadsheet's workbook; save it as CSV";
+      const bool replaces_csv =
+          IsProfilerFileName(*csv) && std::ranges::count(folder_.names, *csv) == 0;
+      if (replaces_csv) return Unreadable(cause);
+      return Outcome{Outcome::Kind::kUnknown, cause};
+    }
     absl::StatusOr<std::string> head = ReadHead(file_.location);
     if (!head.ok()) {
       if (IsMachineFailure(head.status()) || HasDataExtension(file_.name())) {

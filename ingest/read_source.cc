@@ -15,6 +15,7 @@
 #include "ingest/ranks.h"
 #include "ingest/read_files.h"
 #include "ingest/replicas.h"
+#include "shard/shard.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {
@@ -47,7 +48,12 @@ std::string WhyNoLaunches(const FoundFiles& found, const ReadFilesResult& read) 
       read.problems.begin(), read.problems.begin() + std::min(read.problems.size(), kMaxListed));
   std::vector<std::string> without_launches;
   for (const ReadShard& shard : read.shards) {
-    if (!shard.unreadable && shard.part == 0) without_launches.push_back(shard.path);
+    if (shard.unreadable || shard.part != 0) continue;
+    without_launches.push_back(shard.path);
+    if (!shard.has_skips || causes.size() >= kMaxListed) continue;
+    // What was set aside may have been the launches.
+    if (const auto open = Shard::Open(shard.bytes); open.ok())
+      causes.push_back(StrCat(shard.path, ": ", DescribeSkip((*open)->info().skips(0))));
   }
   const auto add = [&](const std::vector<std::string>& paths, std::string_view cause) {
     if (!paths.empty()) causes.push_back(StrCat(ListSome(paths, kMaxListed), ": ", cause));
@@ -128,7 +134,7 @@ absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const std::string& ran
   std::erase_if(read.unknown, IsPlainlyNotData);
   AddNote(job, read.unknown, "not profiler data");
   AddNote(job, read.derived, "derived from other files");
-  AddNote(job, copies, "the same launches are in other files");
+  AddNote(job, copies, "the same records are in other files");
   AddNote(job, front_ends, "the CPU-only trace of a process that is no rank, such as a front end");
   AddNote(job, ranked.unused, "of no process that launched a kernel");
   return job;

@@ -6,6 +6,7 @@
 
 #include "analysis/choice/kernel_choice.h"
 #include "analysis/choice/launch_filter.h"
+#include "analysis/merge/left_out_files.h"
 #include "analysis/merge/spread_scan.h"
 #include "analysis/operators/lost_kernel_check.h"
 #include "gpu/metrics/definitions.h"
@@ -137,7 +138,10 @@ absl::StatusOr<FirstScan> ScanOnce(const Workload& workload, const AnalyzeOption
     if (ids.gpus.contains(gpu)) continue;
     analysis.diagnostics.AddWarning(StrCat("--gpu-id ", gpu, " names no GPU that ran a kernel"));
   }
-  if (operators) RETURN_IF_ERROR(analysis.operators->CheckNotEmpty(*operators));
+  if (operators) {
+    RETURN_IF_ERROR(
+        WithLeftOutFiles(analysis.operators->CheckNotEmpty(*operators), analysis.diagnostics));
+  }
   if (operators && analysis.operators->too_deep()) {
     analysis.other_warnings.push_back(
         StrCat("operators nest more than ", OperatorTree::kMaxDepth,

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "analysis/merge/counter_names.h"
+#include "analysis/merge/left_out_files.h"
 #include "analysis/merge/spread_scan.h"
 #include "analysis/operators/lost_kernel_check.h"
 #include "analysis/wording.h"
@@ -189,7 +190,8 @@ absl::StatusOr<RooflinePlan> RooflinePlan::Make(const Workload& workload,
     failures.push_back(status);
   }
   if (plan.places.empty()) {
-    return failures.empty() ? FailedPrecondition("the source holds no ranks") : failures.front();
+    if (failures.empty()) return FailedPrecondition("the source holds no ranks");
+    return WithLeftOutFiles(failures.front(), diagnostics);
   }
   for (const absl::Status& failure : failures) {
     diagnostics.AddWarning(StrCat("left out of the roofline: ", MessageOf(failure)));

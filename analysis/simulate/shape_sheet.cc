@@ -1,5 +1,6 @@
 #include "analysis/simulate/shape_sheet.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "analysis/simulate/sheet_footers.h"
@@ -10,6 +11,21 @@
 #include "shard/skip_kinds.h"
 
 namespace purlin {
+namespace {
+
+// Each column that has the name of an earlier one, after that one.
+std::vector<std::pair<size_t, size_t>> NamesakeColumns(const CsvHeader& header) {
+  std::vector<std::pair<size_t, size_t>> pairs;
+  // The search is quadratic, and a sheet of shapes has a few dozen columns.
+  constexpr size_t kMaxComparedColumns = 1000;
+  for (size_t i = 0; i < std::min(header.names.size(), kMaxComparedColumns); ++i) {
+    if (const size_t first = *header.Find({header.names[i]}); first < i)
+      pairs.emplace_back(first, i);
+  }
+  return pairs;
+}
+
+}  // namespace
 
 void SheetRow::SetType(std::string_view name) {
   if (const std::optional<Precision> type = ParsePrecision(name)) {
@@ -46,6 +62,9 @@ bool HasShapeHeader(std::string_view head) {
 absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::string_view contents,
                                            std::string_view default_type) {
   ShapeSheet sheet{.name = std::string(BaseName(file_name))};
+  if (contents.starts_with("PK\3\4")) {
+    return InvalidArgument("%s: it is a workbook or a zip file; save the sheet as CSV", sheet.name);
+  }
   const absl::StatusOr<CsvDocument> document = ParseCsvDocument(contents, HasShapeColumns);
   if (!document.ok() && DecodeText(contents).ok() && !HasShapeHeader(contents)) {
     return InvalidArgument("%s: no header with %s", sheet.name, kNeededShapeColumns);
@@ -57,6 +76,8 @@ absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::stri
   }
   const std::vector<SheetRowKind> kinds =
       ClassifySheetRows(*document, SizeColumnsOf(document->header));
+  const std::vector<std::pair<size_t, size_t>> namesakes = NamesakeColumns(document->header);
+  std::vector<bool> is_read(document->header.names.size());
   SkippedRows skipped;
   for (size_t i = 0; i < kinds.size(); ++i) {
     const CsvDocument::Row& fields = document->rows[i];
@@ -71,8 +92,14 @@ absl::StatusOr<ShapeSheet> ParseShapeSheet(std::string_view file_name, std::stri
                                       " was read as a shape, but its sizes are the sums of those "
                                       "above; remove it if it is a total"));
     }
-    absl::StatusOr<SheetRow> row = ReadSheetRow(document->header, fields, default_type);
+    absl::StatusOr<SheetRow> row = ReadSheetRow(document->header, fields, default_type, &is_read);
     if (!row.ok()) return WithContext(row.status(), StrCat(sheet.name, ": line ", fields.line));
+    for (const auto& [first, second] : namesakes) {
+      if (!is_read[first] || fields.fields[first] == fields.fields[second]) continue;
+      return InvalidArgument("%s: line %d: columns %d and %d are both called %s, and differ",
+                             sheet.name, fields.line, first + 1, second + 1,
+                             sheet.header.names[first]);
+    }
     sheet.rows.push_back(*std::move(row));
   }
   skipped.AddWarnings(sheet.name, sheet.warnings);

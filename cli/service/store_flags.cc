@@ -3,10 +3,9 @@
 #include <cstdlib>
 
 #include "base/address.h"
-#include "base/byte_stream.h"
 #include "base/environment.h"
-#include "base/file_descriptor.h"
 #include "base/strings.h"
+#include "base/text_file.h"
 #include "commands/client/connect.h"
 
 namespace purlin {
@@ -14,10 +13,9 @@ namespace {
 
 // Any text of one line, unlike a token. No message may show it.
 absl::StatusOr<std::string> ReadPasswordFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 4096));
-  std::string password = DecodeText(bytes).value_or(bytes);
-  password.resize(password.find_last_not_of("\r\n") + 1);
-  if (password.empty() || password.find_first_of("\r\n") != std::string::npos)
+  ASSIGN_OR_RETURN(std::string password, ReadTextFile(path, 4096));
+  password.resize(password.find_last_not_of('\n') + 1);
+  if (password.empty() || Contains(password, "\n"))
     return InvalidArgument("%s must hold etcd's password, on one line", path);
   return password;
 }

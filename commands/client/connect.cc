@@ -2,10 +2,9 @@
 
 #include <cstdlib>
 
-#include "base/byte_stream.h"
 #include "base/environment.h"
-#include "base/file_descriptor.h"
 #include "base/strings.h"
+#include "base/text_file.h"
 #include "commands/common_flags.h"
 #include "proto/rpc/client.h"
 
@@ -24,8 +23,7 @@ bool HasServer(const Flags& client) {
 }
 
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, 4096));
-  const std::string text = DecodeText(bytes).value_or("");
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, 4096));
   const std::string_view token = Trim(text);
   if (token.empty() || !std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
     return InvalidArgument("%s must hold a token: one word of plain ASCII", path);
@@ -34,7 +32,7 @@ absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
 }
 
 absl::StatusOr<std::string> ReadPem(const std::string& path) {
-  ASSIGN_OR_RETURN(std::string text, ReadWholeFile(path, 4 << 20));
+  ASSIGN_OR_RETURN(std::string text, ReadTextFile(path, 4 << 20));
   if (!Contains(text, "-----BEGIN "))
     return InvalidArgument("%s is not a certificate or key in PEM form", path);
   return text;

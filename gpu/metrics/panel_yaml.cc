@@ -58,8 +58,9 @@ class PanelReader {
     }
     const absl::StatusOr<std::string> text = DecodeText(file_.contents);
     RETURN_IF_ERROR(WithContext(text.status(), file_.name));
+    text_ = WithLineFeeds(*text);
     try {
-      return ReadBlock(YAML::Load(WithLineFeeds(*text)));
+      return ReadBlock(YAML::Load(text_));
     } catch (const YAML::Exception& error) {
       return InvalidArgument("%s:%d: %s", file_.name, std::max(error.mark.line + 1, 1), error.msg);
     }
@@ -85,7 +86,7 @@ class PanelReader {
     const YAML::Mark mark = node.Mark();
     int64_t line = std::max(mark.line + 1, 1);
     const std::string_view rest =
-        std::string_view(file_.contents).substr(std::min<size_t>(mark.pos, file_.contents.size()));
+        std::string_view(text_).substr(std::min<size_t>(mark.pos, text_.size()));
     if (const size_t at = FindWord(rest, word); at != std::string_view::npos) {
       line += std::ranges::count(rest.substr(0, at), '\n');
     }
@@ -311,6 +312,7 @@ class PanelReader {
   }
 
   const NamedText& file_;
+  std::string text_;  // as it was parsed, which is what the nodes' positions refer to
   PanelContext& context_;
   YAML::Node descriptions_;
   std::set<std::string> reported_;

@@ -6,6 +6,7 @@ import functools
 import http.client
 import json
 import os
+import re
 import shutil
 import ssl
 import subprocess
@@ -110,6 +111,22 @@ class Program:
         return process.returncode
 
 
+def _read_token(path: str) -> str:
+    token = Path(path).read_text(encoding="utf-8-sig", errors="replace").strip()
+    if not re.fullmatch("[!-~]+", token):
+        raise PurlinError(f"{path} must hold a token: one word of plain ASCII, saved as UTF-8")
+    return token
+
+
+def _panel_files(path: Path) -> list[Path]:
+    """The panels that the program would take. A Mac leaves a hidden ._NAME beside each file that it copies."""
+    files = [path] if path.is_file() else sorted(path.rglob("[!.]*"))
+    panels = [f for f in files if f.suffix.lower() in (".yaml", ".yml") and not f.name.endswith("_template.yaml")]
+    if not panels:
+        raise PurlinError(f"{path} has no YAML file")
+    return panels
+
+
 @dataclass(frozen=True)
 class Server:
     url: str
@@ -145,7 +162,7 @@ class Server:
             for value in values or [""]:
                 # A server opens no path of ours, so it gets the contents.
                 if flag["Value"] == "folder":
-                    yield from ((name, file.read_bytes()) for file in sorted(Path(value).rglob("*.yaml")))
+                    yield from ((name, file.read_bytes()) for file in _panel_files(Path(value)))
                 else:
                     yield name, Path(value).read_bytes() if flag["Value"] == "file" else value
 
@@ -194,7 +211,7 @@ def ask(command: str, sources: Sequence[Any], keywords: Mapping[str, Any]) -> Li
     if url and (is_url or not is_self_contained):
         rest = {name: value for name, value in flags.items() if name not in ("token_file", "team", "tls_ca")}
         if flags.get("token_file"):
-            token = Path(flags["token_file"]).read_text()
+            token = _read_token(flags["token_file"])
         team = flags.get("team") or os.environ.get("PURLIN_TEAM")
         authority = flags.get("tls_ca") or os.environ.get("PURLIN_TLS_CA")
         server = _server(url, (token or os.environ.get("PURLIN_TOKEN", "")).strip(), team, authority)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/address.h"
+#include "base/byte_stream.h"
 #include "base/file_descriptor.h"
 #include "base/strings.h"
 #include "base/utf8.h"
@@ -121,11 +122,11 @@ bool IsS3Region(std::string_view text) {
 }
 
 absl::StatusOr<S3Keys> S3Keys::Parse(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  ASSIGN_OR_RETURN(const std::string decoded, DecodeText(text));
   std::map<std::string, KeyValues> profiles;
   std::string profile = "default";
   int number = 0;
-  for (std::string_view line : Split(text, Contains(text, "\n") ? '\n' : '\r')) {
+  for (std::string_view line : Split(decoded, Contains(decoded, "\n") ? '\n' : '\r')) {
     ++number;
     line = Trim(line);
     if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;

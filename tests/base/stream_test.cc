@@ -67,6 +67,22 @@ TEST(Csv, ReadsWhatASpreadsheetSaves) {
   EXPECT_EQ(sheet.header.ParseNumber(fields[2]), 2.5);
 }
 
+TEST(Csv, AThousandIsToldFromAFractionByAllTheOtherNumbers) {
+  const std::pair<std::string, std::optional<double>> cases[] = {
+      {"a,b\n\"12,345\",7", 12345},
+      {"a,b\n\"12,345\",\"0,5\"", 12.345},
+      {"a,b\n12.345,\"0,1\"", 12.345},  // a list of GPUs
+      {"a,b\n12.345,\"1.234,5\"", 12345},
+      {"a,b\n\"12,345\",\"0,5\"\n1,0.5", std::nullopt},
+      {"a;b\n12,345;6.2\n0,5;6.2", 12.345},  // a version
+      {"a;b\n12.345;0,5\n1;0.5", std::nullopt},
+  };
+  for (const auto& [text, number] : cases) {
+    ASSERT_OK_AND_ASSIGN(const CsvDocument sheet, ParseCsvDocument(text, {"a"}));
+    EXPECT_EQ(sheet.header.ParseNumber(sheet.rows[0].fields[0]), number) << text;
+  }
+}
+
 TEST(Csv, NamesTheMissingColumn) {
   EXPECT_THAT(ParseCsvDocument("m,n\n1,2\n", {"m", "n", "depth"}), FailsWith("depth"));
 }

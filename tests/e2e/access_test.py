@@ -4,6 +4,7 @@ import json
 import stat
 import subprocess
 import unittest
+from pathlib import Path
 
 from harness import ROOT
 from job_files import SOLVER, changed, write_job
@@ -141,6 +142,10 @@ class AccessTest(ServerTest):
         self.push(self.job, "a")
         self.assertEqual(self.server.rows("jobs", "jobs")[0]["Job"], "a")
         self.assertEqual(fetch(f"http://{self.server.http}/healthz")[0], 0)
+        for encoding in ("utf-8-sig", "utf-16"):
+            for name, text in dict(ca=Path(authority).read_text(), token=f"{self.server.token}\n").items():
+                self.write(name, text.replace("\n", "\r\n").encode(encoding))
+            self.purlin("jobs", "--tls-ca", "ca", "--token-file", "token", env={"PURLIN_TOKEN": "wrong"})
         self.assertIn("--tls-ca", self.purlin("jobs", status=2, env={"PURLIN_TLS_CA": ""}).stderr)
         self.assertIn("cannot reach", self.purlin("jobs", status=2, env={"PURLIN_TLS_CA": "system"}).stderr)
 

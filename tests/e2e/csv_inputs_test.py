@@ -58,6 +58,7 @@ SAVED_AGAIN = {
     "words": with_head(lambda head: head.replace("_", " ").title()),
     "empty rows": lambda text: text.replace("\n", "\n,,,\n\n"),
     "empty columns": lambda text: text.replace("\n", ",,\n"),
+    "all in one column": lambda text: as_csv([line] for line in text.splitlines()),
     "title": lambda text: "Run of Monday\n\n" + text,
 }
 NAMES = {wide: "pmc_perf.csv", long: "results_pmc_perf_0.csv"}

@@ -11,9 +11,11 @@ from unittest import mock
 
 import pandas
 import purlin
+from analyze_test import LAUNCHES, PANEL
 from job_files import SOLVER, scaled, write_job
 from pytorch_files import Trace
 from servers import ServerTest
+from workloads import write_workload
 
 
 class CommandsTest(ServerTest):
@@ -61,6 +63,18 @@ class CommandsTest(ServerTest):
     def test_it_can_be_imported_without_the_modules_of_unix(self):
         code = "import sys; sys.path[:] = sys.argv[1:]; sys.modules['fcntl'] = None; import purlin"
         subprocess.run([sys.executable, "-B", "-c", code, *sys.path], check=True)
+
+    def test_a_token_and_panels_saved_on_another_system_reach_a_server(self):
+        self.serve()
+        self.push(write_workload(self, "counted", LAUNCHES), "a")
+        self.write("panels/4000_site.YML", PANEL % "SUM(TCC_HIT_sum)")
+        self.write("panels/._4000_site.yaml", b"\0\5\26\7")
+        token = self.write("token", f"\ufeff{self.server.token}\r\n")
+        flags = {"server": self.server.url, "token_file": token, "config_dir": self.folder / "panels", "block": 40}
+        self.assertEqual(purlin.analyze("job:a", **flags)["40.1"]["Avg"].tolist(), [265])
+        self.write("token", self.server.token.encode("utf-16"))
+        with self.assertRaisesRegex(purlin.PurlinError, "token must hold a token.*UTF-8"):
+            purlin.analyze("job:a", **flags)
 
     def test_a_server_needs_no_program(self):
         self.serve()

@@ -50,6 +50,10 @@ TEST(S3SettingsTest, ReadsKeysAsShellsAndAmazonsToolsWriteThem) {
     EXPECT_THAT((std::array{keys.id, keys.secret, keys.session_token}),
                 ElementsAre("id", "a/b=", ""));
   }
+  std::string from_powershell = "\xFF\xFE";
+  for (const char c : std::string("AWS_ACCESS_KEY_ID=id\r\nAWS_SECRET_ACCESS_KEY=c\r\n"))
+    from_powershell += {c, '\0'};
+  EXPECT_EQ(S3Keys::Parse(from_powershell).value_or(S3Keys()).secret, "c");
   EXPECT_THAT(S3Keys::Parse("[a]\nx=1\n[b]\nx=1"), FailsWith("several profiles"));
   EXPECT_THAT(S3Keys::Parse("AWS_ACCESS_KEY_ID=id"), FailsWith("AWS_SECRET_ACCESS_KEY is not set"));
   EXPECT_THAT(S3Keys::Parse("AWS_ACCESS_KEY_ID=a\rb\nAWS_SECRET_ACCESS_KEY=c"),

@@ -41,7 +41,9 @@ class TimedRows {
     while (rows_.Next()) {
       const std::optional<RowTimes> times = ParseRowTimes(Text(start_), Text(end_), header_);
       if (times && times->rounded) {
-        CountSkip(skips_, skips::kRoundedTimestamps);
+        // Not kRoundedTimestamps, which says that the launches lost their times.
+        CountSkip(skips_, skips::kMalformedLine,
+                  {.line = rows_.line(), .detail = kRoundedTimesCause});
       } else if (!times || times->start <= 0 || times->end < times->start) {
         rows_.Reject();
       } else {

@@ -70,6 +70,9 @@ struct RowTimes {
   int64_t end;
   bool rounded;  // as in LaunchRow
 };
+// Why a row, or a file, is left out if it is of no use without its times.
+inline constexpr std::string_view kRoundedTimesCause =
+    "its timestamps were rounded, as a spreadsheet does";
 // Empty if a field is not a number.
 std::optional<RowTimes> ParseRowTimes(std::string_view start_field, std::string_view end_field,
                                       const CsvHeader& header);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/numbers.h"
 #include "base/strings.h"
 #include "ingest/formats/csv/counter_fields.h"
 #include "ingest/paths.h"
@@ -19,12 +20,23 @@ std::string_view WithoutJoinSuffix(std::string_view name) {
   return NumberNamed(suffix) || suffix == "x" || suffix == "y" ? name.substr(0, mark) : name;
 }
 
-std::vector<std::string> FirstRow(const InputFile& file, const CsvHeader& header, size_t kernel) {
+// Each column's first field that says whether the column holds numbers or text, or nothing.
+std::vector<std::string> FirstValues(const InputFile& file, const CsvHeader& header,
+                                     size_t kernel) {
   const auto stream = StringStream(file.head);
   Skips ignored;
   CsvRows rows(*stream, header, kernel, ignored);
-  if (!rows.Next()) return std::vector<std::string>(header.names.size());
-  return {rows.fields().begin(), rows.fields().end()};
+  std::vector<std::string> values(header.names.size());
+  for (size_t found = 0; found < values.size() && rows.Next();) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      const std::string_view field = rows.fields()[i];
+      // A spreadsheet's errors start with #, as in #DIV/0!.
+      if (!values[i].empty() || IsUnstatedField(field) || field.starts_with('#')) continue;
+      values[i] = field;
+      ++found;
+    }
+  }
+  return values;
 }
 
 // For each column, the name of its counter, or nothing.
@@ -32,7 +44,7 @@ std::vector<std::string> CounterNames(const InputFile& file, const CsvHeader& he
                                       size_t kernel) {
   std::vector<std::string> names(header.names.size());
   if (header.Find({"Kind", "Grid_Size_X"})) return names;  // a trace of rocprofv3
-  const std::vector<std::string> first_row = FirstRow(file, header, kernel);
+  const std::vector<std::string> first_values = FirstValues(file, header, kernel);
   const absl::flat_hash_set<std::string> all(header.names.begin(), header.names.end());
   absl::flat_hash_set<std::string> taken;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -44,7 +56,8 @@ std::vector<std::string> CounterNames(const InputFile& file, const CsvHeader& he
     // A derived counter, such as L2CacheHit, may have any name.
     if (!NamesHardwareBlock(name) &&
         (LaunchColumns::Describes(name) || LaunchColumns::Describes(stem) ||
-         Contains(header.names[i], " ") || !header.ParseNumber(first_row[i]))) {
+         Contains(header.names[i], " ") ||
+         !ParseDouble(header.PlainNumber(first_values[i], /*whole=*/false)))) {
       continue;
     }
     name = CounterName(name, file.name());

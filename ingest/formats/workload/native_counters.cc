@@ -9,8 +9,10 @@
 
 #include "base/file_system.h"
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "ingest/formats/csv/counter_fields.h"
 #include "ingest/formats/csv/csv_rows.h"
+#include "ingest/formats/csv/launch_columns.h"
 #include "ingest/paths.h"
 #include "shard/skip_kinds.h"
 
@@ -39,7 +41,10 @@ std::optional<NativeName> ParseNativeName(std::string_view name) {
 // With or without .gz. The name itself if there is neither, so that the error has it.
 std::string PackedOrPlain(const std::filesystem::path& plain) {
   std::error_code ignored;
-  return std::filesystem::exists(plain, ignored) ? plain.string() : plain.string() + ".gz";
+  const std::string packed = plain.string() + ".gz";
+  const bool only_packed =
+      !std::filesystem::exists(plain, ignored) && std::filesystem::exists(packed, ignored);
+  return only_packed ? packed : plain.string();
 }
 
 absl::StatusOr<std::unique_ptr<ByteStream>> OpenNativeText(const std::string& location) {
@@ -57,6 +62,9 @@ class NativeRow {
   std::string_view Text(size_t i) const { return columns_[i] ? Trim(fields_[*columns_[i]]) : ""; }
   int64_t Integer(size_t i) const { return header_.ParseInteger(Text(i)).value_or(kNullInt); }
   double Number(size_t i) const { return header_.ParseNumber(Text(i)).value_or(kNullDouble); }
+  std::optional<RowTimes> Times(size_t start, size_t end) const {
+    return ParseRowTimes(Text(start), Text(end), header_);
+  }
 
  private:
   const CsvHeader& header_;
@@ -82,10 +90,16 @@ absl::Status ScanNativeRows(const std::string& location, const std::vector<std::
   std::vector<std::optional<size_t>> columns(names.size());
   std::ranges::transform(names, columns.begin(), [&](auto each) { return header->Find({each}); });
   ASSIGN_OR_RETURN(stream, OpenNativeText(location));
-  CsvRows rows(*stream, *header, *columns[1], skips);
+  Skips own;
+  CsvRows rows(*stream, *header, *columns[1], own);
   while (rows.Next()) {
     ASSIGN_OR_RETURN(const bool is_taken, take(NativeRow(*header, rows.fields(), columns)));
     if (!is_taken) rows.Reject();
+  }
+  // A warning names the file of the shard, which stands for several.
+  for (pb::Skip& skip : own) {
+    if (skip.detail().empty()) skip.set_detail(StrCat("in ", ToValidUtf8(name)));
+    AddSkip(skips, skip);
   }
   // The rows of a launch need not be adjacent, so any total may lack some of its instances.
   if (!stream->damage().empty()) return InvalidArgument("%s: %s", name, stream->damage());
@@ -141,6 +155,7 @@ class NativePassReader {
     }
     for (const int64_t process : processes) RETURN_IF_ERROR(ReadProcess(process));
     if (writer_.launches() == 0) return InvalidArgument("none of its counters has a launch");
+    if (rounded_) writer_.Count(skips::kRoundedTimestamps);
     writer_.shard().info().set_long_workload(true);
     writer_.Finish();
     return absl::OkStatus();
@@ -166,15 +181,25 @@ class NativePassReader {
                                    }));
     std::map<int64_t, LaunchRecord> launches;
     LaunchKeys keys;
-    std::vector<std::string_view> columns = {"dispatch_id", "kernel_id"};
+    std::vector<std::string_view> columns = {"dispatch_id", "kernel_id", "start_timestamp",
+                                             "end_timestamp"};
+    const size_t first_integer = columns.size();
     for (const auto& [column, member] : kLaunchColumns) columns.push_back(column);
     RETURN_IF_ERROR(
         ScanNativeRows(FileOf("dispatch", process), columns, skips, [&](const NativeRow& row) {
           const auto kernel = kernels.find(row.Integer(1));
-          if (row.Integer(0) == kNullInt || kernel == kernels.end()) return false;
-          LaunchRecord& launch = launches[row.Integer(0)] = kernel->second;
-          for (size_t i = 0; i < kLaunchColumns.size(); ++i)
-            launch.*kLaunchColumns[i].second = row.Integer(2 + i);
+          const std::optional<RowTimes> times = row.Times(2, 3);
+          if (row.Integer(0) == kNullInt || kernel == kernels.end() || !times) return false;
+          LaunchRecord launch = kernel->second;
+          for (size_t i = 0; i < kLaunchColumns.size(); ++i) {
+            int64_t& value = launch.*kLaunchColumns[i].second;
+            value = row.Integer(first_integer + i);
+            if (value == kNullInt && !IsUnstatedField(row.Text(first_integer + i))) return false;
+          }
+          launch.start = times->start;
+          launch.end = times->end;
+          rounded_ |= times->rounded;
+          launches[row.Integer(0)] = launch;
           keys[row.Integer(0)] = next_key_++;
           return true;
         }));
@@ -195,8 +220,6 @@ class NativePassReader {
           {"workgroup_size", &LaunchRecord::workgroup},
           {"lds_per_workgroup", &LaunchRecord::lds},
           {"scratch_per_workitem", &LaunchRecord::scratch},
-          {"start_timestamp", &LaunchRecord::start},
-          {"end_timestamp", &LaunchRecord::end},
           {"correlation_id", &LaunchRecord::correlation},
       });
 
@@ -204,6 +227,7 @@ class NativePassReader {
   std::string_view pass_;
   ProcessWriter writer_;
   int64_t next_key_ = 0;
+  bool rounded_ = false;
 };
 
 bool IsNativeCountersHeader(const CsvHeader& header) {

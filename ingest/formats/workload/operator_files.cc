@@ -6,11 +6,10 @@
 #include <tuple>
 
 #include "base/csv.h"
-#include "base/line_reader.h"
 #include "gpu/kernel_names.h"
+#include "ingest/formats/csv/launch_columns.h"
 #include "ingest/formats/workload/formats.h"
 #include "ingest/paths.h"
-#include "shard/skip_kinds.h"
 #include "shard/workload_schema.h"
 
 namespace purlin {
@@ -54,23 +53,26 @@ ShardWriter& NewPassShard(ReadContext& context, std::string_view ending) {
   return shard;
 }
 
-// Calls `take` for each row. One that is malformed, or that it refuses, is counted.
-absl::Status ForEachRow(ReadContext& context, const CsvHeader& header, ShardWriter& shard,
-                        const std::function<bool(const Fields&)>& take) {
+// Calls `take` for each row, which has no times if it lacks one. A row that is malformed, or that
+// `take` refuses, is counted. It fails if `take` refuses a row whose times were rounded: the file
+// is then of no use, and another pass may still be.
+absl::Status ForEachRow(ReadContext& context, const CsvHeader& header, size_t name_column,
+                        ShardWriter& shard,
+                        const std::function<bool(const Fields&, const RowTimes*)>& take) {
   ASSIGN_OR_RETURN(ByteStream* const stream, context.OpenText());
-  LineReader lines(*stream);
-  CsvSplitter splitter(header.delimiter);
-  Fields fields;
-  for (std::string_view line; lines.Next(line);) {
-    if (lines.number() <= header.line || IsBlankCsvLine(line, header.delimiter)) continue;
-    if (splitter.Split(line, fields) && fields.size() >= header.names.size() && take(fields)) {
-      continue;
-    }
-    CountSkip(*shard.info().mutable_skips(),
-              lines.unterminated() ? skips::kCutRecord : skips::kMalformedLine,
-              {.line = lines.number()});
+  const size_t start = *header.Find({"Start_Timestamp"});
+  const size_t end = *header.Find({"End_Timestamp"});
+  CsvRows rows(*stream, header, name_column, *shard.info().mutable_skips());
+  while (rows.Next()) {
+    const Fields& fields = rows.fields();
+    const std::optional<RowTimes> times = ParseRowTimes(fields[start], fields[end], header);
+    const bool is_timed =
+        times && !times->rounded && times->start != kNullInt && times->end != kNullInt;
+    if (take(fields, is_timed ? &*times : nullptr)) continue;
+    if (times && times->rounded) return InvalidArgument("%s", kRoundedTimesCause);
+    rows.Reject();
   }
-  return lines.status();
+  return rows.status();
 }
 
 std::string_view FieldOr(const Fields& fields, std::optional<size_t> column,
@@ -150,10 +152,8 @@ absl::Status ReadMarkers(ReadContext& context) {
   const auto backend = header->Find({"Backend"});
   const auto process = header->Find({"GUID"});
   const auto thread = header->Find({"Thread_Id"});
-  const auto start = header->Find({"Start_Timestamp"});
-  const auto end = header->Find({"End_Timestamp"});
   std::vector<Marker> flat;
-  RETURN_IF_ERROR(ForEachRow(context, *header, shard, [&](const Fields& fields) {
+  const auto take = [&](const Fields& fields, const RowTimes* times) {
     const auto integer = [&](auto column) {
       return header->ParseInteger(FieldOr(fields, column, ""));
     };
@@ -168,14 +168,15 @@ absl::Status ReadMarkers(ReadContext& context) {
       write(marker);
       return true;
     }
-    if (!integer(start) || !integer(end)) return false;
+    if (times == nullptr) return false;
     marker.thread = integer(thread).value_or(0);
-    marker.start = *integer(start);
-    marker.end = *integer(end);
+    marker.start = times->start;
+    marker.end = times->end;
     ParseFlatMarker(text, marker);
     flat.push_back(std::move(marker));
     return true;
-  }));
+  };
+  RETURN_IF_ERROR(ForEachRow(context, *header, *function, shard, take));
   Nest(flat);
   std::ranges::for_each(flat, write);
   return absl::OkStatus();
@@ -193,21 +194,18 @@ absl::Status ReadLaunches(ReadContext& context) {
                                                  {schema::kEnd}});
   const size_t kernel = *header->Find({"Kernel_Name"});
   const size_t correlation = *header->Find({"Correlation_Id"});
-  const size_t start = *header->Find({"Start_Timestamp"});
-  const size_t end = *header->Find({"End_Timestamp"});
   const auto process = header->Find({"GUID"});
   absl::flat_hash_set<std::array<int64_t, 5>> seen;  // the file has a row for each counter
-  return ForEachRow(context, *header, shard, [&](const Fields& fields) {
-    const auto integer = [&](size_t column) {
-      return header->ParseInteger(Trim(fields[column])).value_or(kNullInt);
-    };
-    const std::array<int64_t, 5> row = {shard.Intern(WithoutDescriptorSuffix(Trim(fields[kernel]))),
-                                        shard.Intern(FieldOr(fields, process, "")),
-                                        integer(correlation), integer(start), integer(end)};
-    if (row[2] == kNullInt || row[3] < 0 || row[4] < row[3]) return false;
-    if (seen.insert(row).second) table.AddRow(row);
-    return true;
-  });
+  return ForEachRow(
+      context, *header, kernel, shard, [&](const Fields& fields, const RowTimes* times) {
+        const std::optional<int64_t> id = header->ParseInteger(Trim(fields[correlation]));
+        if (!id || times == nullptr || times->start < 0 || times->end < times->start) return false;
+        const std::array<int64_t, 5> row = {
+            shard.Intern(WithoutDescriptorSuffix(Trim(fields[kernel]))),
+            shard.Intern(FieldOr(fields, process, "")), *id, times->start, times->end};
+        if (seen.insert(row).second) table.AddRow(row);
+        return true;
+      });
 }
 
 }  // namespace
