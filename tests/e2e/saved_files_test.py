@@ -8,7 +8,7 @@ import rocprof_files as rocprof
 from analyze_test import LAUNCHES, PANEL
 from csv_inputs_test import rewrite
 from harness import PurlinTest
-from workloads import launch, long, native, wide, write_workload
+from workloads import SYSTEM, as_csv, launch, long, native, wide, write_workload
 
 ROUNDED = "timestamps were rounded"
 WORKBOOK = b"PK\3\4" + bytes(60)
@@ -101,6 +101,13 @@ class SavedProfilesTest(PurlinTest):
         launches = [launch(i, "k", 5, {"TCC_HIT_sum": value}) for i, value in enumerate(("1,125", "0,5"))]
         self.write("job/pmc_perf.csv", wide(launches))
         self.assertEqual(self.counters(), ({"TCC_HIT_sum": 1.625}, []))
+
+    def test_a_row_of_units_below_the_header_of_sysinfo(self):
+        write_workload(self, "job", LAUNCHES)
+        want = self.report("analyze", "job").tables
+        units = ["MHz" if name.endswith("clk") else "" for name in SYSTEM]
+        self.write("job/sysinfo.csv", as_csv([SYSTEM, units, SYSTEM.values()]))
+        self.assertEqual(self.report("analyze", "job").tables, want)
 
     def test_when_no_row_is_of_use_the_error_says_so(self):
         self.write("job/pmc_perf.csv", wide(LAUNCHES).replace("1048576", "#REF!"))

@@ -1,4 +1,5 @@
 // sysinfo.csv and roofline.csv: a header, and a row for the GPU.
+#include <algorithm>
 #include <array>
 
 #include "base/csv.h"
@@ -81,6 +82,12 @@ absl::StatusOr<CsvDocument> ReadSheet(ReadContext& context, bool (*accepts)(cons
   ASSIGN_OR_RETURN(const std::string text, ReadUpTo(*stream, kMaxSheetBytes));
   ASSIGN_OR_RETURN(CsvDocument sheet, ParseCsvDocument(text, accepts));
   if (sheet.rows.empty()) return InvalidArgument("it has a header but no row");
+  // Somebody may have put a row of units below the header.
+  const auto is_number = [&](const std::string& field) {
+    return sheet.header.ParseNumber(field).has_value();
+  };
+  if (sheet.rows.size() > 1 && std::ranges::none_of(sheet.rows.front().fields, is_number))
+    sheet.rows.erase(sheet.rows.begin());
   if (sheet.has_escaped) context.NoteEscapedText();
   return sheet;
 }
