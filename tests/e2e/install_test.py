@@ -1,11 +1,12 @@
-"""Each way of installing gives a purlin that runs its demo away from the checkout."""
+"""Each way of installing gives a purlin that runs its demo and a diagnosis away from the checkout."""
 
 import shutil
 import subprocess
 import unittest
 from pathlib import Path
 
-from harness import BINARY, PurlinTest, environment
+from harness import BINARY, PurlinTest, Report, environment
+from lockstep_files import Lockstep, slow_rank_one
 from servers import program
 
 BUILD = Path(BINARY).parent
@@ -24,6 +25,9 @@ class InstallTest(PurlinTest):
 
     def assert_works(self, prefix):
         self.assertIn("straggler", self.run_tool(prefix / "bin/purlin", "demo"))
+        Lockstep(3).run(slow_rank_one, steps=3).write(self.folder / "traces")
+        findings = Report(self.run_tool(prefix / "bin/purlin", "diagnose", "traces", "--output-format", "json")).tables["findings"]
+        self.assertEqual([findings[0][key] for key in ("Cause", "Rank", "Gain(ms)")], ["straggler", 1, 0.4])
         self.assertIn("<!doctype html>", (self.folder / "purlin_demo.html").read_text())
         self.assertIn("\\-\\-max\\-slowdown", (prefix / "share/man/man1/purlin.1").read_text())
         self.assertTrue((prefix / "share/purlin/prometheus/rules.yml").exists())

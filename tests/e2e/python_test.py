@@ -4,9 +4,11 @@ import re
 import shutil
 import subprocess
 import unittest
+from pathlib import Path
 
 from docs_test import DocsTest, blocks
 from harness import BINARY, ROOT, TEST_PYTHON, environment, needs_test_python
+from lockstep_files import Lockstep, slow_rank_one
 from servers import ServerTest
 
 
@@ -23,12 +25,20 @@ class PythonPackageTest(ServerTest):
         self.python("-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--target", site, what)
         return site
 
+    def assert_diagnoses(self, site):
+        """The package finds the program on the PATH, as it does for a user."""
+        Lockstep(3).run(slow_rank_one, steps=3).write(self.folder / "slow")
+        code = "import purlin; print(*purlin.diagnose('slow')['findings'].loc[0, ['Cause', 'Rank', 'Gain(ms)']])"
+        printed = self.python("-c", code, PYTHONPATH=str(site), PATH=str(Path(BINARY).parent))
+        self.assertEqual(printed, "straggler 1 0.4\n")
+
     def test_the_wheel_runs_the_examples_of_the_manual(self):
         self.python("-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", ROOT / "python")
         (wheel,) = (self.folder / "dist").glob("*.whl")
         self.assertEqual(wheel.name, f"purlin-{self.purlin('--version').stdout.split()[-1]}-py3-none-any.whl")
         site = self.install(wheel)
         self.assertTrue((site / "purlin/py.typed").exists())
+        self.assert_diagnoses(site)
         DocsTest.make_inputs(self)
         examples = blocks(ROOT / "docs/python.md", "python")
         self.assertGreaterEqual(len(examples), 5)
@@ -45,6 +55,7 @@ class PythonPackageTest(ServerTest):
         for command in (["init"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-m", "all"]):
             subprocess.run(["git", *command], cwd=repository, check=True, capture_output=True)
         site = self.install(f"git+file://{repository}#subdirectory=python")
+        self.assert_diagnoses(site)
         code = "import purlin; print(purlin.simulate(M=64, N=64, K=64, dtype='bf16', arch='MI300X')['simulated'].simulated_us[0] > 0)"
         self.assertEqual(self.python("-c", code, PYTHONPATH=str(site), PURLIN_BINARY=BINARY).strip(), "True")
 
