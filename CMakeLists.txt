@@ -2,7 +2,12 @@ cmake_minimum_required(VERSION 3.25)
 project(purlin VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PURLIN_TESTS "Build the tests" ON)
-option(PURLIN_WERROR "Treat warnings as errors" OFF)
+# Another compiler may have new warnings, which must not stop a user's build.
+set(is_compiler_of_ci OFF)
+if("${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^GNU 12")
+  set(is_compiler_of_ci ON)
+endif()
+option(PURLIN_WERROR "Treat warnings as errors" ${is_compiler_of_ci})
 option(PURLIN_PCH "Precompile third-party headers" ON)
 set(PURLIN_BATCH_SIZE 8 CACHE STRING "How many sources of a folder are compiled as one; 1 for none")
 set(PURLIN_EDITED "" CACHE STRING "Sources that are compiled alone, so that an edit rebuilds quickly")
