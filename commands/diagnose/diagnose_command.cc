@@ -1,5 +1,6 @@
 // The command `diagnose`: why a step takes as long as it does, and what each fix would gain.
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "commands/diagnose/diagnosis_tables.h"
 #include "commands/diagnostics.h"
 #include "commands/gpu_choice.h"
+#include "commands/missing_steps.h"
 #include "commands/timeline/with_timeline.h"
 #include "commands/trace_flags.h"
 
@@ -42,6 +44,8 @@ absl::StatusOr<Report> AnswerDiagnose(const Workload& workload, const Flags& fla
   ASSIGN_OR_RETURN(const std::vector<Diagnosis> jobs,
                    Diagnose(workload, given.analysis, diagnostics));
   Report report = ReportOfDiagnoses(jobs, diagnostics);
+  if (std::ranges::any_of(jobs, [](const Diagnosis& job) { return job.gaps.no_steps; }))
+    WarnOfMissingSteps(given.analysis.step_ranges, report);
   RETURN_IF_ERROR(AddTimelineIfAsked(workload, flags, given.analysis.step_ranges, report));
   return report;
 }

@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "commands/command.h"
 #include "commands/common_flags.h"
+#include "commands/missing_steps.h"
 #include "commands/timeline/row_names.h"
 #include "commands/timeline/timeline_tables.h"
 #include "commands/trace_flags.h"
@@ -128,6 +129,7 @@ absl::StatusOr<Report> AnswerTimeline(const Workload& workload, const Flags& fla
   } else if (!asks) {
     ASSIGN_OR_RETURN(const TimelineOverview overview, timeline.Overview());
     AddTimelineOverview(workload, timeline.length_ns(), overview, report);
+    if (overview.steps == 0) WarnOfMissingSteps(given.analysis.step_ranges, report);
   }
   if (!given.lanes_of.empty()) RETURN_IF_ERROR(AnswerLanes(given, timeline, report));
   if (!given.rows.empty()) RETURN_IF_ERROR(AnswerRows(given, timeline, report));

@@ -80,6 +80,8 @@ std::string PathText(const TimelineOverview& overview) {
   if (std::ranges::find(overview.ranks, overview.path_rank, &TimelineRank::number)->tied_to)
     text += ". At each collective it passes to the rank that arrived last";
   text += ".";
+  if (overview.ranks.size() > 1)
+    text += " The diagnosis gives the mean step of all ranks, which can be longer or shorter.";
   if (!overview.has_calls) text += " No launch calls were recorded, so idle time has no cause.";
   if (std::abs(overview.replay_error_percent) > Diagnosis::kMaxReplayErrorPercent) {
     text += absl::StrFormat(" The replay misses the step by %.0f%%, so the path is uncertain.",

@@ -35,6 +35,16 @@ class StoredTimeline(ServerTest):
             )
             self.assertEqual(stored, local, flags)
 
+    def test_it_says_why_its_path_may_differ_from_the_diagnosis(self):
+        notes = self.report("timeline", self.traces).by("timeline_notes", "Topic")
+        self.assertRegex(notes["critical path"]["Text"], "median step.*The diagnosis gives the mean")
+
+    def test_a_name_of_steps_that_matches_nothing_is_a_warning(self):
+        for command in ("timeline", "diagnose"):
+            (warning,) = self.report(command, self.traces, "--step-range", "timestep").warnings
+            self.assertIn("no range named 'timestep'", warning)
+            self.assertEqual(self.report(command, self.traces, "--step-range", "ProfilerStep*").warnings, [])
+
     def test_later_views_read_no_shard(self):
         self.serve()
         self.push(self.traces, "job")
