@@ -42,7 +42,7 @@ class NewestWorkloads(PurlinTest):
         self.assertIn(cut.name, str(self.analyse("new").warnings))
         (self.folder / "new/dispatch_pmc_perf_1_99.csv.gz").unlink()
         report = self.analyse("new")
-        self.assertIn("dispatch_pmc_perf_1_99.csv.gz is missing", str(report.warnings))
+        self.assertIn("dispatch_pmc_perf_1_99.csv is missing", str(report.warnings))
         self.assertEqual((report.tables["0.1"][0]["Count"], metric_cells(report)["2.1.20", "Avg"]), (2, None))
 
     def test_a_folder_for_each_process_with_its_database(self):
