@@ -82,6 +82,10 @@ class RowReader {
     const Spellings missing = {"", "-", "nan", "na", "n/a", "#n/a", "none", "null"};
     if (std::ranges::count(missing, Lower(text)) > 0) return kNullDouble;
     const std::optional<double> time = header_.ParseNumber(text);
+    if (!time && ParseDouble(header_.PlainNumber(text, /*whole=*/false))) {
+      Refuse(names, text,
+             "clear: it may be a fraction or a thousand, so add a decimal or drop the mark");
+    }
     if (!time || *time <= 0) Refuse(names, text, "a positive number");
     return time.value_or(kNullDouble);
   }

@@ -128,6 +128,10 @@ class SavedShapesTest(PurlinTest):
         self.write("s.csv", "m,n,k,measured_us,Measured us\n64,64,64,5,9\n")
         self.assert_refused(command, "s.csv: line 2: columns 4 and 5 are both called measured_us")
 
+    def test_a_time_that_may_be_a_fraction_or_a_thousand_is_refused_as_such(self):
+        self.write("s.csv", "m;n;k;measured_us\n64;64;64;12.345\n")
+        self.assert_refused(["simulate", "s.csv", "--gpu", "H100"], "line 2", "'12.345'", "a fraction or a thousand")
+
     def test_a_workbook_is_named_as_the_cause(self):
         self.assert_refused(["simulate", "--shapes", self.write("s.xlsx", WORKBOOK)], "s.xlsx", "save the sheet as CSV")
 
