@@ -146,11 +146,18 @@ class RpdTest(PurlinTest):
             self.assertNotIn("writeRows", str(report.tables))
 
     def test_each_process_is_a_rank_and_keeps_the_kernel_without_a_call(self):
-        self.write("trace.db", database_bytes(rpd_tables(pids=(700, 701))))
-        for rank in (0, 1):
-            report = self.report("analyze", "trace.db", "-b", "0", "--rank", rank)
-            self.assertEqual({row["Count"] for row in report.tables["0.1"]}, {1})
-            self.assertEqual(len(report.tables["0.1"]), 3)
+        # Processes in two containers can have one pid.
+        for pids in ((700, 701), (1, 1)):
+            self.write("trace.db", database_bytes(rpd_tables(pids=pids)))
+            for rank in (0, 1):
+                report = self.report("report", "trace.db", "--rank", rank)
+                counts = {name: row["Count"] for name, row in report.by("kernels", "Kernel_Name").items()}
+                self.assertEqual(counts, dict.fromkeys(("sweep", "Cijk", "orphan", "CopyHostToDevice"), 1))
+                self.assertEqual(report.by("ranges", "Kernel_Name")["sweep"]["Range"], "solve")
+
+    def test_the_file_of_a_killed_program_is_explained(self):
+        tables = {name: (columns, []) for name, (columns, _) in rpd_tables().items()}
+        self.assert_refused(["report", self.write("a.rpd", database_bytes(tables))], "RPDT_AUTOFLUSH")
 
 
 class StoredTest(AgentTest):

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/strings.h"
+#include "ingest/formats/cuda_names.h"
 #include "ingest/formats/database.h"
 #include "ingest/formats/nsight/cuda_waits.h"
 #include "ingest/formats/nsight/nvtx.h"
@@ -30,14 +31,6 @@ constexpr int64_t kBacktraceClass = 67;
 
 std::string_view NameOfKind(std::span<const std::string_view> names, int64_t kind) {
   return kind >= 0 && kind < std::ssize(names) ? names[kind] : "Unknown";
-}
-
-// "cudaLaunchKernel_v7000" gives "cudaLaunchKernel". The "_v2" of a function's own name stays.
-std::string_view WithoutCudaVersion(std::string_view call) {
-  constexpr int64_t kFirstVersion = 1000;
-  const size_t at = call.rfind("_v");
-  if (at == std::string_view::npos) return call;
-  return ParseInt(call.substr(at + 2)).value_or(0) >= kFirstVersion ? call.substr(0, at) : call;
 }
 
 class NsightReader {

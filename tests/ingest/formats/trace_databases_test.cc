@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "base/sqlite.h"
+#include "base/strings.h"
 #include "base/temporary_folder.h"
 #include "ingest/formats/marker_labels.h"
 #include "ingest/read_source.h"
@@ -97,6 +98,83 @@ TEST_F(TraceDatabaseTest, RpdGridsAreInWorkItemsAndArgumentsStayBehind) {
   EXPECT_THAT(AllText(), testing::AllOf(HasSubstr("|hipLaunchKernel|"), Not(HasSubstr("secret"))));
   // In workgroups, in work-items, and from rocprofiler-sdk, which numbers its launches.
   EXPECT_THAT(Column(schema::kLaunches, schema::kGrid), ElementsAre(512 * 64, 512, 512));
+}
+
+// The tables that the tracer fills, with the columns that are read.
+std::string RpdWith(std::string_view rows) {
+  return StrCat(R"(
+      CREATE TABLE rocpd_string (id INTEGER PRIMARY KEY, string);
+      CREATE TABLE rocpd_ustring (id INTEGER PRIMARY KEY, string);
+      CREATE TABLE rocpd_api (id INTEGER PRIMARY KEY, pid, tid, start, "end", apiName_id, args_id);
+      CREATE TABLE rocpd_op (id INTEGER PRIMARY KEY, gpuId, queueId, sequenceId, start, "end",
+          description_id, opType_id);
+      CREATE TABLE rocpd_api_ops (api_id, op_id);
+      CREATE TABLE rocpd_kernelapi (api_ptr_id BIGINT PRIMARY KEY, stream, kernelName_id, gridX,
+          gridY DEFAULT 1, gridZ DEFAULT 1, workgroupX DEFAULT 64, workgroupY DEFAULT 1,
+          workgroupZ DEFAULT 1);
+      CREATE TABLE rocpd_copyapi (api_ptr_id BIGINT PRIMARY KEY, stream, size);
+      INSERT INTO rocpd_string VALUES (1, ''), (2, 'KernelExecution'), (3, 'k'), (4, 'other'),
+          (5, 'hipLaunchKernel'), (6, 'hipGraphLaunch'), (7, 'hipMemcpyAsync'), (8, 'UserMarker'),
+          (9, 'MEMORY_COPY_HOST_TO_DEVICE'), (10, 'RocprofDataSource::buffer_callback');
+      INSERT INTO rocpd_ustring VALUES (1, '');)",
+                rows);
+}
+
+TEST_F(TraceDatabaseTest, RpdGivesAGraphsKernelsNoSizesOfItsFirst) {
+  ASSERT_NO_FATAL_FAILURE(Read(RpdWith(R"(
+      INSERT INTO rocpd_api VALUES (1, 7, 7, 1, 2, 5, 1), (2, 7, 7, 3, 4, 6, 1),
+          (2147483649, 7, 8, 5, 6, 10, 1);
+      INSERT INTO rocpd_op VALUES (1, 0, 1, 0, 10, 11, 3, 2), (2, 0, 1, 0, 12, 13, 4, 2),
+          (3, 0, 1, 0, 14, 15, 3, 2), (4, 0, 1, 0, 16, 17, 3, 2);
+      INSERT INTO rocpd_api_ops VALUES (1, 1), (1, 2), (2, 3), (2, 4);
+      INSERT INTO rocpd_kernelapi (api_ptr_id, kernelName_id, gridX) VALUES (1, 3, 512), (2, 3, 256);)")));
+  EXPECT_THAT(Column(schema::kLaunches, schema::kGrid),
+              ElementsAre(512, kNullInt, kNullInt, kNullInt));
+}
+
+TEST_F(TraceDatabaseTest, RpdCopiesOfTheSdkRunWhereTheKernelsOfTheirStreamDo) {
+  // Stream a has queue 1 of GPU 3 to itself, b and c share queue 2, and d launches no kernel.
+  ASSERT_NO_FATAL_FAILURE(Read(RpdWith(R"(
+      INSERT INTO rocpd_op VALUES (1, 0, 0, 0, 10, 11, 1, 9), (2, 0, 0, 0, 12, 13, 1, 9),
+          (3, 0, 0, 0, 14, 15, 1, 9), (4, 3, 1, 0, 16, 17, 3, 2), (5, 3, 2, 0, 18, 19, 3, 2),
+          (6, 3, 2, 0, 20, 21, 3, 2);
+      INSERT INTO rocpd_api SELECT id, 7, 7, id, id, IIF(id < 4, 7, 5), 1 FROM rocpd_op;
+      INSERT INTO rocpd_api VALUES (2147483649, 7, 8, 5, 6, 10, 1);
+      INSERT INTO rocpd_api_ops SELECT id, id FROM rocpd_op;
+      INSERT INTO rocpd_copyapi VALUES (1, '0xa', 100), (2, '0xb', 200), (3, '0xd', 300);
+      INSERT INTO rocpd_kernelapi (api_ptr_id, stream) VALUES (4, '0xa'), (5, '0xb'), (6, '0xc');)")));
+  EXPECT_THAT(Column(schema::kCopies, schema::kGpu), ElementsAre(3, 3, 3));
+  EXPECT_THAT(Column(schema::kCopies, schema::kStream), ElementsAre(1, kNullInt, kNullInt));
+  EXPECT_THAT(Column(schema::kCopies, schema::kBytes), ElementsAre(100, 200, 300));
+}
+
+TEST_F(TraceDatabaseTest, RpdMarkersAsTheTracerAndItsToolsLeaveThem) {
+  // A Python function, a label that rocpd.autograd has cut, a pop without a push, and a lost label.
+  ASSERT_NO_FATAL_FAILURE(Read(RpdWith(R"(
+      INSERT INTO rocpd_string VALUES (11, 'current_stream');
+      INSERT INTO rocpd_ustring VALUES (2, 'aten::mm');
+      INSERT INTO rocpd_api VALUES (2147483649, 7, 7, 1, 2, 11, 1), (2147483650, 7, 7, 3, 4, 8, 2),
+          (2147483651, 7, 7, 0, 5, 8, 1), (2147483652, 7, 7, 6, 7, 8, 99);
+      CREATE TABLE ext_autogradapi AS SELECT 2147483650 api_ptr_id, 12 seq, '[[8, 64]]' sizes;
+      INSERT INTO rocpd_op VALUES (1, 0, 5, 0, 10, 11, 3, 2);)")));
+  EXPECT_THAT(Column(schema::kSpans, schema::kKind),
+              ElementsAre(int64_t(SpanKind::kRange), int64_t(SpanKind::kOperator)));
+  EXPECT_THAT(Column(schema::kSpans, schema::kSequence), ElementsAre(kNullInt, 12));
+  EXPECT_THAT(AllText(), testing::AllOf(HasSubstr("|aten::mm|"), HasSubstr("|[[8,64]]|")));
+  EXPECT_THAT(Column(schema::kLaunches, schema::kStream), ElementsAre(5));
+  ASSERT_EQ(shard_->info().skips_size(), 1);
+  EXPECT_EQ(shard_->info().skips(0).count(), 1);
+}
+
+TEST_F(TraceDatabaseTest, RpdOfCudaHasPlainNamesAndStreamsEvenWithoutACall) {
+  ASSERT_NO_FATAL_FAILURE(Read(RpdWith(R"(
+      INSERT INTO rocpd_string VALUES (11, 'cudaLaunchKernel_v7000'), (12, 'ConcurrentKernel'),
+          (13, 'Memset');
+      INSERT INTO rocpd_api VALUES (1, 7, 7, 1, 2, 11, 1);
+      INSERT INTO rocpd_op VALUES (1, 0, 1, 7, 10, 11, 3, 12), (2, 0, 1, 20, 12, 13, 1, 13);
+      INSERT INTO rocpd_api_ops VALUES (1, 1), (2, 2);)")));
+  EXPECT_THAT(AllText(), HasSubstr("|cudaLaunchKernel|"));
+  EXPECT_THAT(Column(schema::kCopies, schema::kStream), ElementsAre(20));
 }
 
 TEST(MarkerLabelTest, TellsOperatorsFromAnnotations) {
