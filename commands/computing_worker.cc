@@ -16,13 +16,17 @@ namespace {
 // An analysis that fails gives no warnings, so the one that says why there are no kernels is added
 // to its error.
 absl::Status ExplainMissingKernels(const absl::Status& status, const RankShards& rank) {
-  const std::string_view advice = skips::kNoKernels.one;
-  if (!absl::IsFailedPrecondition(status) || Contains(MessageOf(status), advice)) return status;
+  if (!absl::IsFailedPrecondition(status)) return status;
   for (const ShardRef& ref : rank.shards) {
     const auto bytes = ref.open();
     if (!bytes.ok()) continue;
     const auto shard = Shard::Open(*bytes);
     if (shard.ok() && FindProperty((*shard)->info().properties(), schema::kHostOnlyProperty)) {
+      std::string advice(skips::kNoKernels.one);
+      for (const pb::Skip& skip : (*shard)->info().skips()) {
+        if (skip.kind() == skips::kLostKernels.name) advice = DescribeSkip(skip);
+      }
+      if (Contains(MessageOf(status), advice)) return status;
       return FailedPrecondition("%s (%s: %s)", MessageOf(status), ref.path, advice);
     }
   }

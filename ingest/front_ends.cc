@@ -5,11 +5,14 @@
 #include <set>
 #include <utility>
 
+#include "base/strings.h"
 #include "ingest/formats/pytorch.h"
 #include "ingest/paths.h"
 #include "shard/host_schema.h"
 #include "shard/restated_shard.h"
+#include "shard/shard.h"
 #include "shard/skip_kinds.h"
+#include "shard/trace_schema.h"
 
 namespace purlin {
 namespace {
@@ -47,6 +50,34 @@ class TracedRanks {
   bool all_state_ranks_ = true;
 };
 
+// A runtime call and the driver call within it have one correlation id, and count once.
+absl::StatusOr<int64_t> CountLaunchCalls(std::shared_ptr<const ByteSource> bytes) {
+  ASSIGN_OR_RETURN(const auto shard, Shard::Open(std::move(bytes)));
+  const ShardTable& spans = *shard->FindTable(schema::kSpans);
+  ASSIGN_OR_RETURN(const std::vector<int64_t> kinds, spans.ReadIntegers(schema::kKind));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> names, spans.ReadIntegers(schema::kName));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> ids, spans.ReadIntegers(schema::kCorrelation));
+  std::set<int64_t> launches;
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    if (kinds[i] != static_cast<int64_t>(SpanKind::kCall) || ids[i] == kNullInt) continue;
+    const std::string& name = shard->Text(names[i]);
+    if (Contains(name, "GraphLaunch") || (Contains(name, "Launch") && Contains(name, "Kernel")))
+      launches.insert(ids[i]);
+  }
+  return std::ssize(launches);
+}
+
+void MarkAsHostOnly(int64_t launch_calls, pb::ShardInfo& info) {
+  info.set_role(pb::ShardInfo::LAUNCHES);
+  SetProperty(*info.mutable_properties(), schema::kHostOnlyProperty, "1");
+  if (launch_calls == 0) return CountSkip(*info.mutable_skips(), skips::kNoKernels);
+  // PyTorch records these calls only if it is asked for the GPU's activity.
+  CountSkip(*info.mutable_skips(), skips::kLostKernels,
+            {.count = launch_calls,
+             .detail = "the trace has no kernel at all. Look for an error of CUPTI or roctracer in "
+                       "the program's output, and for a second profiler"});
+}
+
 }  // namespace
 
 absl::Status AcceptHostOnlyTraces(std::vector<ReadShard>& shards,
@@ -58,14 +89,11 @@ absl::Status AcceptHostOnlyTraces(std::vector<ReadShard>& shards,
     named.Add(shard);
     any_named = true;
   }
-  const auto restate = [](pb::ShardInfo& info) {
-    info.set_role(pb::ShardInfo::LAUNCHES);
-    SetProperty(*info.mutable_properties(), schema::kHostOnlyProperty, "1");
-    CountSkip(*info.mutable_skips(), skips::kNoKernels);
-  };
   for (ReadShard& shard : shards) {
     if (shard.host_bytes == nullptr) continue;
     if (any_named && !shard.StatedRank() && !named.MayInclude(shard)) continue;
+    ASSIGN_OR_RETURN(const int64_t launch_calls, CountLaunchCalls(shard.host_bytes));
+    const auto restate = [&](pb::ShardInfo& info) { MarkAsHostOnly(launch_calls, info); };
     ASSIGN_OR_RETURN(shard.bytes, RestateShard(std::move(shard.host_bytes), restate, scratch));
     shard.format = kPytorchTrace.name;
     shard.role = pb::ShardInfo::LAUNCHES;

@@ -12,6 +12,7 @@
 #include "analysis/operators/lost_kernels.h"
 #include "analysis/operators/span_loader.h"
 #include "base/cancellation.h"
+#include "shard/host_schema.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {
@@ -51,6 +52,12 @@ class Linker {
     const OpenShard& own = *sources.front();
     LinkById();
     SurveyCalls();
+    // Its reader has warned of these.
+    if (HasProperty(*own.shard, schema::kHostOnlyProperty)) {
+      for (const int32_t call : FindEmptyLaunches())
+        activity_.empty_launches.push_back({call, /*lost=*/true});
+      return;
+    }
     const bool has_every_call = HasProperty(*own.shard, schema::kEveryLaunchCallProperty);
     const auto has_id = [](const GpuEvent& event) { return event.correlation != kNullInt; };
     // A counter pass may leave kernels out on purpose, and some formats have no ids at all.

@@ -73,6 +73,10 @@ std::map<int64_t, ThreadCalls> CallsByThread(const Activity& activity) {
     launches[call] = lost ? kLostLaunch : kLaunch;
   std::vector<std::optional<CallEffect>> effects(activity.texts.size());
   std::vector<std::optional<bool>> inputs(activity.texts.size());
+  // The program used a GPU, of whose kernels none is recorded. Any call may have waited for it.
+  const bool lost_all =
+      !activity.empty_launches.empty() &&
+      std::ranges::count(activity.events, GpuEvent::Kind::kKernel, &GpuEvent::kind) == 0;
   std::map<int64_t, ThreadCalls> threads;
   for (int32_t i = 0; i < std::ssize(activity.spans); ++i) {
     const HostSpan& span = activity.spans[i];
@@ -96,6 +100,7 @@ std::map<int64_t, ThreadCalls> CallsByThread(const Activity& activity) {
     // Without GPU work, a launch call is only a part of its operator.
     if (effect == kNone && !activity.events.empty()) effect = launches[i];
     thread.launches += launches[i] == kLaunch || effect == kCpuOperator ? 1 : 0;
+    if (lost_all && effect != kNone) effect = kLostLaunch;
     // A range or an operator that launches by itself may hold anything else too.
     const bool is_moment = span.kind != SpanKind::kCall && effect == kLaunch;
     if (effect != kNone)

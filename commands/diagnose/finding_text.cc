@@ -208,9 +208,8 @@ std::vector<std::string> LimitsOfDiagnosis(const Diagnosis& diagnosis) {
                             " of the step, the job waits for something that is not recorded."));
   }
   if (gaps.no_kernels) {
-    limits.emplace_back(
-        "There are no kernels, so host time may be waiting for a GPU. Record with "
-        "ProfilerActivity.CUDA, or rocprofv3 --kernel-trace.");
+    // The trace's own warning has the remedy, which depends on why they are missing.
+    limits.emplace_back("There are no kernels, so host time may be waiting for a GPU.");
   }
   if (gaps.under_counters) {
     limits.emplace_back(

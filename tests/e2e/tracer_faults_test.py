@@ -346,5 +346,34 @@ class PartialSteps(TracerTest):
         self.assertEqual(self.steps(self.report("report", "job"), "Time(ns)", "Kernels"), 4 * [(1_000_000, 5)])
 
 
+class NoKernelAtAll(TracerTest):
+    def trace(self, launches):
+        """Each step waits 300 us for its batch, spends 100 us in an operator, and then 500 us in a second."""
+        trace = Timeline()
+        for number in range(4):
+            at = trace.step(number)
+            trace.label("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", at, 300)
+            trace.add("cpu_op", "aten::mm", at + 310, 100)
+            trace.add("cpu_op", "aten::item", at + 420, 500)
+            if launches:
+                trace.call(at + 350)
+                trace.add("cuda_runtime", "hipStreamSynchronize", at + 430, 480, correlation=900 + number)
+        return self.write("trace.json", trace.text())
+
+    def test_launch_calls_show_that_the_operators_did_not_run_on_the_cpu(self):
+        trace = self.trace(launches=True)
+        report = self.report("diagnose", trace)
+        self.assertEqual([row["Cause"] for row in report.tables["findings"]], ["input"])
+        self.assertRegex(report.warnings[0], "4 launch calls lack their kernels.*CUPTI")
+        self.assertNotIn("ProfilerActivity", str([report.warnings, report.tables]))
+        for command in ("analyze", "report"):
+            self.assertEqual(self.purlin(command, trace, status=2).stderr.count("CUPTI"), 1)
+
+    def test_without_them_they_did(self):
+        report = self.report("diagnose", self.trace(launches=False))
+        self.assertEqual(report.tables["findings"][0]["Subject"], "aten::item")
+        self.assertIn("ProfilerActivity.CUDA", report.warnings[0])
+
+
 if __name__ == "__main__":
     unittest.main()
