@@ -50,7 +50,7 @@ absl::StatusOr<FileDescriptor> ClaimProcess(const AttachTarget& target,
     return FailedPrecondition("%s belongs to another user", path);
   if (flock(file.number(), LOCK_EX | LOCK_NB) != 0)
     return FailedPrecondition("another `purlin profile` is attached to it");
-  if (!HasProfilerLibrary(target.process.pid)) return file;
+  if (!HasProfilerLibrary(target.process)) return file;
   std::string first(fingerprint.size(), '\0');
   RETURN_IF_ERROR(file.ReadAt(0, first).status());
   if (first == fingerprint) return file;
@@ -85,7 +85,7 @@ absl::Status AttachOnce(const ProfileRequest& request, const CounterPlan& plan,
                      folder.path()));
   }
   const absl::Status recorded = RecordUntilStopped(session);
-  if (HasProfilerLibrary(process.pid)) RETURN_IF_ERROR(claim.WriteAt(0, fingerprint));
+  if (HasProfilerLibrary(process)) RETURN_IF_ERROR(claim.WriteAt(0, fingerprint));
   if (recorded.ok() && folder.HasKernels("")) return recorded;
   rmdir(session.folder.c_str());
   return recorded.ok() ? FailedPrecondition("no kernel was recorded in that time") : recorded;

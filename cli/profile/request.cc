@@ -255,9 +255,10 @@ absl::StatusOr<ProfileRequest> ProfileRequest::Of(const ProfileArguments& given,
   // Ranks that each run purlin could not agree on a number.
   request.may_number_folder = !is_workload && !options.output_folder && !request.settings.own_rank;
   // A process's own rocprofv3 is run only as that process's user.
-  if (!request.attached)
-    request.dialect =
-        AskProfiler(request.settings.profiler, request.metrics ? request.gpu.gfx : "");
+  if (!request.attached) {
+    ASSIGN_OR_RETURN(request.dialect, AskProfiler(request.settings.profiler,
+                                                  request.metrics ? request.gpu.gfx : ""));
+  }
   return request;
 }
 

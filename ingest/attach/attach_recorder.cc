@@ -84,7 +84,7 @@ class AttachRecorder : public WindowRecorder {
     lock.unlock();
     absl::Status recorded = RecordAttached(session, stop);
     // If the library appears later, somebody else has put it there.
-    if (!HasProfilerLibrary(request.process.pid)) {
+    if (!HasProfilerLibrary(request.process)) {
       lock.lock();
       first_flags_.erase(identity);
     }

@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "ingest/attach/user_process.h"
+#include "ingest/profile/installed_profiler.h"
 
 namespace purlin {
 namespace {
@@ -41,6 +42,33 @@ absl::Status FailureOf(const UserProcess& profiler, int status) {
 
 bool HasAttached(const UserProcess& profiler) { return Contains(profiler.Output(), ":: success"); }
 
+// rocprofv3 exits with status 0 even if detaching fails, and only prints that.
+bool HasDetached(const UserProcess& profiler, int status) {
+  const std::string output = profiler.Output();
+  return status == 0 && !Contains(output, "Calling detach in") &&
+         !Contains(output, "Exception during detachment") &&
+         !Contains(output, "rocprofiler_register_detach function");
+}
+
+// Nothing is attached yet, so this one may be killed.
+absl::StatusOr<std::string> HelpOfProfiler(const AttachSession& session,
+                                           const std::atomic<bool>& stop) {
+  const AttachTarget& target = session.target;
+  ASSIGN_OR_RETURN(const UserProcess asked,
+                   StartProfiler(target, {target.profiler(), "--help"}, ""));
+  for (const auto limit = AttachClock::now() + session.patience;
+       !stop && AttachClock::now() < limit;) {
+    const std::optional<int> status = asked.Poll();
+    if (!status) continue;
+    if (*status != 0) return FailureOf(asked, *status);
+    return asked.Output();
+  }
+  asked.Kill();
+  if (stop) return absl::CancelledError("it was interrupted before it began");
+  return FailedPrecondition("%s --help gave no answer in %d ms", target.profiler(),
+                            session.patience.count());
+}
+
 // SIGINT makes rocprofv3 detach, but only once it has attached and set its handler, which it does
 // just after saying so. Any earlier, SIGINT would end it and leave the recording on.
 int AwaitDetaching(const UserProcess& profiler, Milliseconds length,
@@ -62,7 +90,12 @@ int AwaitDetaching(const UserProcess& profiler, Milliseconds length,
 // code.
 absl::Status ForgetEarlierFlags(const AttachSession& session) {
   const AttachTarget& target = session.target;
-  if (target.in_container) return absl::OkStatus();
+  // Apptainer gives a container the node's /tmp.
+  std::error_code ignored;
+  if (target.in_container &&
+      !std::filesystem::equivalent(target.Reach("/tmp"), session.node_root + "/tmp", ignored)) {
+    return absl::OkStatus();
+  }
   const std::string path =
       StrCat(session.node_root, "/tmp/rocprofv3_attach_", target.inner_pid, ".pkl");
   if (unlink(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
@@ -71,14 +104,10 @@ absl::Status ForgetEarlierFlags(const AttachSession& session) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> AttachCommand(const AttachSession& session) {
+absl::StatusOr<std::vector<std::string>> AttachCommand(const AttachSession& session,
+                                                       const std::atomic<bool>& stop) {
   const AttachTarget& target = session.target;
-  ASSIGN_OR_RETURN(const UserProcess asked,
-                   StartProfiler(target, {target.profiler(), "--help"}, ""));
-  std::optional<int> status;
-  while (!status) status = asked.Poll();
-  if (*status != 0) return FailureOf(asked, *status);
-  const std::string help = asked.Output();
+  ASSIGN_OR_RETURN(const std::string help, HelpOfProfiler(session, stop));
   if (!Contains(help, "--attach-duration-msec"))
     return FailedPrecondition("%s is too old: attaching needs ROCm 7.1", target.profiler());
 
@@ -99,25 +128,25 @@ absl::Status RecordAttached(const AttachSession& session, const std::atomic<bool
   std::error_code ignored;
   if (!std::filesystem::equivalent(target.Reach(session.folder), session.folder, ignored))
     return FailedPrecondition("it cannot see the folder %s", session.folder);
-  if (Contains(session.folder, "%"))
-    return FailedPrecondition("rocprofv3 would read the %% in %s", session.folder);
+  if (const std::string found = PlaceholderIn(session.folder); !found.empty())
+    return FailedPrecondition("rocprofv3 would read the %s in %s", found, session.folder);
   RETURN_IF_ERROR(CheckRoomFor(target, session.folder));
-  ASSIGN_OR_RETURN(std::vector<std::string> command, AttachCommand(session));
+  ASSIGN_OR_RETURN(std::vector<std::string> command, AttachCommand(session, stop));
   RETURN_IF_ERROR(ForgetEarlierFlags(session));
   if (stop) return absl::CancelledError("it was interrupted before it began");
 
   ASSIGN_OR_RETURN(const UserProcess profiler, StartProfiler(target, command, session.folder));
   const int status = AwaitDetaching(profiler, session.length, stop);
   // A process that ends meanwhile writes its files as it exits.
-  if (status == 0 || (HasAttached(profiler) && !target.process.IsRunning()))
+  if (HasDetached(profiler, status) || (HasAttached(profiler) && !target.process.IsRunning()))
     return absl::OkStatus();
   if (!HasAttached(profiler)) return FailureOf(profiler, status);
 
-  // Something ended rocprofv3 while it was attached. A second one switches the recording off.
+  // rocprofv3 was ended, or could not detach. A second one switches the recording off.
   *(std::ranges::find(command, "--attach-duration-msec") + 1) = "1";
   ASSIGN_OR_RETURN(const UserProcess second, StartProfiler(target, command, session.folder));
   const int second_status = AwaitDetaching(second, Milliseconds(1), stop);
-  if (second_status == 0) return absl::OkStatus();
+  if (HasDetached(second, second_status)) return absl::OkStatus();
   return WithContext(FailureOf(second, second_status), "the process may still be recording");
 }
 

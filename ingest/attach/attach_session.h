@@ -20,10 +20,13 @@ struct AttachSession {
   std::string folder;                  // absolute, and the same for the target
   Milliseconds length{};
   std::string node_root;  // stands before /tmp
+  // For `rocprofv3 --help`. By judgement, it covers a start of Python from a busy file server.
+  Milliseconds patience = std::chrono::seconds(60);
 };
 
 // Asks the target's rocprofv3 which of the newer flags it has.
-absl::StatusOr<std::vector<std::string>> AttachCommand(const AttachSession& session);
+absl::StatusOr<std::vector<std::string>> AttachCommand(const AttachSession& session,
+                                                       const std::atomic<bool>& stop = false);
 
 // Returns when the files are complete. `stop` shortens the recording. The caller answers for
 // AttachTarget::was_attached.

@@ -6,12 +6,11 @@
 
 #include <filesystem>
 #include <fstream>
-#include <map>
 #include <set>
 
 #include "base/base_name.h"
-#include "base/numbers.h"
 #include "base/strings.h"
+#include "ingest/profile/installed_profiler.h"
 
 namespace purlin {
 namespace {
@@ -21,13 +20,7 @@ constexpr std::string_view kToolLibrary = "librocprofiler-sdk-tool.so";
 
 class MappedLibraries {
  public:
-  explicit MappedLibraries(pid_t pid) {
-    std::ifstream maps(StrCat("/proc/", pid, "/maps"));
-    for (std::string line; std::getline(maps, line);) {
-      const size_t path = line.find(" /");
-      if (path != std::string::npos && Contains(line, ".so")) paths_.insert(line.substr(path + 1));
-    }
-  }
+  explicit MappedLibraries(std::set<std::string> paths) : paths_(std::move(paths)) {}
 
   // The path of one whose name starts so; empty if there is none.
   std::string Find(std::string_view name) const {
@@ -41,17 +34,6 @@ class MappedLibraries {
  private:
   std::set<std::string> paths_;
 };
-
-// The words of each line of /proc/PID/status, by the first.
-std::map<std::string, std::vector<std::string>> StatusOfProcess(pid_t pid) {
-  std::map<std::string, std::vector<std::string>> fields;
-  std::ifstream status(StrCat("/proc/", pid, "/status"));
-  for (std::string line; std::getline(status, line);) {
-    const std::vector<std::string_view> words = SplitWords(line);
-    if (words.size() > 1) fields[std::string(words[0])].assign(words.begin() + 1, words.end());
-  }
-  return fields;
-}
 
 std::string InstallationOf(const std::string& library) {
   return std::filesystem::path(library).parent_path().parent_path();
@@ -104,25 +86,16 @@ absl::Status CheckYama(const AttachTarget& target, const std::string& node_root)
 }
 
 absl::Status ReadCredentials(AttachTarget& target) {
-  auto status = StatusOfProcess(target.process.pid);
-  const auto last = [&](const char* field) {
-    return status[field].empty() ? std::string() : status[field].back();
-  };
-  if (last("State:") == "(stopped)") return FailedPrecondition("it is stopped");
-  if (ParseInt(last("TracerPid:")).value_or(0) != 0)
-    return FailedPrecondition("a debugger or profiler is attached to it");
-  if (target.in_container && last("CapPrm:").find_first_not_of('0') != std::string::npos) {
+  ASSIGN_OR_RETURN(ProcessStatus status, target.process.ReadStatus());
+  if (status.is_stopped) return FailedPrecondition("it is stopped");
+  if (status.is_traced) return FailedPrecondition("a debugger or profiler is attached to it");
+  if (target.in_container && status.has_capabilities) {
     return FailedPrecondition(
         "ptrace is not allowed: it has capabilities, which rocprofv3 is not given in a container. "
         "Run it as another user than root, or drop them all");
   }
-  target.inner_pid = target.process.pid;
-  if (target.in_container)
-    target.inner_pid = static_cast<pid_t>(ParseInt(last("NSpid:")).value_or(target.inner_pid));
-  for (const std::string& group : status["Groups:"]) {
-    if (const std::optional<int64_t> id = ParseInt(group))
-      target.groups.push_back(static_cast<gid_t>(*id));
-  }
+  target.inner_pid = target.in_container ? status.inner_pid : target.process.pid;
+  target.groups = std::move(status.groups);
   return absl::OkStatus();
 }
 
@@ -132,7 +105,10 @@ std::string AttachTarget::Reach(const std::string& path) const {
   return StrCat("/proc/", process.pid, "/root", path);
 }
 
-bool HasProfilerLibrary(pid_t pid) { return MappedLibraries(pid).Has(kToolLibrary); }
+bool HasProfilerLibrary(const JobProcess& process) {
+  const absl::StatusOr<std::set<std::string>> libraries = process.ReadLibraries();
+  return libraries.ok() && MappedLibraries(*libraries).Has(kToolLibrary);
+}
 
 absl::Status CheckRoomFor(const AttachTarget& target, const std::string& folder) {
   // Some hundred thousand launches. The value is a judgement.
@@ -160,13 +136,15 @@ absl::StatusOr<AttachTarget> InspectAttachTarget(const JobProcess& process,
   target.in_container = !std::filesystem::equivalent(target.Reach("/"), "/", error);
   if (!process.IsRunning()) return NotFound("it has ended");
   if (error) return SystemError(error.value(), "ptrace is not allowed");
-  RETURN_IF_ERROR(FindRocm(MappedLibraries(process.pid), target));
+  ASSIGN_OR_RETURN(std::set<std::string> libraries, process.ReadLibraries());
+  RETURN_IF_ERROR(FindRocm(MappedLibraries(std::move(libraries)), target));
   RETURN_IF_ERROR(ReadCredentials(target));
   RETURN_IF_ERROR(CheckYama(target, node_root));
   // The library's own choice is the working directory, which may be shared or read-only. It keeps
   // the first folder that it is given, so a capture's folder would not do.
   const std::string stated = process.Variable("TMPDIR");
-  const std::string temporary = stated.starts_with('/') && !Contains(stated, "%") ? stated : "/tmp";
+  const std::string temporary =
+      stated.starts_with('/') && PlaceholderIn(stated).empty() ? stated : "/tmp";
   RETURN_IF_ERROR(CheckRoomFor(target, temporary));
   target.scratch = StrCat(temporary, "/purlin-", process.pid, "-", process.start_ticks);
   return target;

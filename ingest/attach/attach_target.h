@@ -32,7 +32,7 @@ absl::StatusOr<AttachTarget> InspectAttachTarget(const JobProcess& process,
                                                  const std::string& node_root);
 
 // Whether rocprofv3's library is in the process now.
-bool HasProfilerLibrary(pid_t pid);
+bool HasProfilerLibrary(const JobProcess& process);
 
 // The library aborts the process if it cannot make its files in `folder`, a path of the target's.
 absl::Status CheckRoomFor(const AttachTarget& target, const std::string& folder);

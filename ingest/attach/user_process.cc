@@ -124,6 +124,12 @@ std::optional<int> UserProcess::Poll() const {
 
 void UserProcess::Signal(int number) const { kill(pid_, number); }
 
+void UserProcess::Kill() const {
+  kill(-pid_, SIGKILL);
+  Signal(SIGKILL);
+  for (int polls = 0; polls < 50 && !Poll();) ++polls;
+}
+
 std::string UserProcess::Output() const {
   // Several times rocprofv3's help, which is the longest thing that is read.
   constexpr uint64_t kMaxOutputBytes = 1 << 18;

@@ -25,6 +25,8 @@ class UserProcess {
   // Its wait status, once it has ended. This waits for a moment at most.
   std::optional<int> Poll() const;
   void Signal(int number) const;
+  // Ends it and what it has started. One that the kernel holds up is not waited for.
+  void Kill() const;
   // The start of what it has printed so far.
   std::string Output() const;
 

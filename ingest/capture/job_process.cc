@@ -11,8 +11,8 @@
 namespace purlin {
 namespace {
 
-// Linux allows a process at most 6 MB of arguments and variables.
-constexpr size_t kMaxProcFileBytes = 6 << 20;
+// Several times the longest file, which is the list of Linux's usual limit of 65,530 mappings.
+constexpr size_t kMaxProcFileBytes = 64 << 20;
 
 // Files of /proc state no size. Through its folder, no later process with the same pid is read.
 absl::StatusOr<std::string> ReadProcFile(const FileDescriptor& folder, const char* name) {
@@ -42,15 +42,32 @@ absl::Status ReadProcStat(const FileDescriptor& folder, JobProcess& process) {
   return absl::OkStatus();
 }
 
-absl::Status ReadProcFiles(const FileDescriptor& folder, JobProcess& process) {
-  RETURN_IF_ERROR(ReadProcStat(folder, process));
-  ASSIGN_OR_RETURN(const std::string status, ReadProcFile(folder, "status"));
-  for (const std::string_view line : Split(status, '\n')) {
+ProcessStatus ParseProcStatus(std::string_view text) {
+  ProcessStatus status;
+  for (const std::string_view line : Split(text, '\n')) {
     const std::vector<std::string_view> words = SplitWords(line);
     if (words.size() < 2) continue;
-    if (words[0] == "Uid:") process.user = static_cast<uid_t>(ParseInt(words[1]).value_or(-1));
-    if (words[0] == "Gid:") process.group = static_cast<gid_t>(ParseInt(words[1]).value_or(-1));
+    const auto number = [](std::string_view word) { return ParseInt(word).value_or(-1); };
+    if (words[0] == "Uid:") status.user = static_cast<uid_t>(number(words[1]));
+    if (words[0] == "Gid:") status.group = static_cast<gid_t>(number(words[1]));
+    if (words[0] == "Pid:" || words[0] == "NSpid:")
+      status.inner_pid = static_cast<pid_t>(number(words.back()));
+    if (words[0] == "State:") status.is_stopped = words[1] == "T";
+    if (words[0] == "TracerPid:") status.is_traced = words[1] != "0";
+    if (words[0] == "CapPrm:")
+      status.has_capabilities = words[1].find_first_not_of('0') != std::string_view::npos;
+    for (size_t i = 1; words[0] == "Groups:" && i < words.size(); ++i)
+      status.groups.push_back(static_cast<gid_t>(number(words[i])));
   }
+  return status;
+}
+
+absl::Status ReadProcFiles(const FileDescriptor& folder, JobProcess& process) {
+  RETURN_IF_ERROR(ReadProcStat(folder, process));
+  ASSIGN_OR_RETURN(const std::string text, ReadProcFile(folder, "status"));
+  const ProcessStatus status = ParseProcStatus(text);
+  process.user = status.user;
+  process.group = status.group;
   process.slurm_job = SlurmJobOfCgroups(ReadProcFile(folder, "cgroup").value_or(""));
   ASSIGN_OR_RETURN(const std::string variables, ReadProcFile(folder, "environ"));
   for (const std::string_view entry : Split(variables, '\0')) {
@@ -62,6 +79,15 @@ absl::Status ReadProcFiles(const FileDescriptor& folder, JobProcess& process) {
 
 absl::StatusOr<FileDescriptor> OpenProcFolder(pid_t pid) {
   return FileDescriptor::Open(StrCat("/proc/", pid), O_RDONLY | O_DIRECTORY);
+}
+
+// NotFound if the pid is now another process's.
+absl::StatusOr<std::string> ReadFileOfProcess(const JobProcess& process, const char* name) {
+  ASSIGN_OR_RETURN(const FileDescriptor folder, OpenProcFolder(process.pid));
+  JobProcess now;
+  RETURN_IF_ERROR(ReadProcStat(folder, now));
+  if (now.start_ticks != process.start_ticks) return NotFound("it has ended");
+  return ReadProcFile(folder, name);
 }
 
 }  // namespace
@@ -96,6 +122,22 @@ bool JobProcess::Refresh() {
     return false;
   name = now.name;
   return true;
+}
+
+absl::StatusOr<ProcessStatus> JobProcess::ReadStatus() const {
+  ASSIGN_OR_RETURN(const std::string text, ReadFileOfProcess(*this, "status"));
+  return ParseProcStatus(text);
+}
+
+absl::StatusOr<std::set<std::string>> JobProcess::ReadLibraries() const {
+  ASSIGN_OR_RETURN(const std::string maps, ReadFileOfProcess(*this, "maps"));
+  std::set<std::string> paths;
+  for (const std::string_view line : Split(maps, '\n')) {
+    const size_t path = line.find(" /");
+    if (path != std::string_view::npos && Contains(line, ".so"))
+      paths.emplace(line.substr(path + 1));
+  }
+  return paths;
 }
 
 absl::StatusOr<JobProcess> ReadJobProcess(pid_t pid) {

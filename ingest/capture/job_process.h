@@ -5,12 +5,25 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/status.h"
 
 namespace purlin {
+
+// From /proc/PID/status.
+struct ProcessStatus {
+  uid_t user = -1;
+  gid_t group = -1;
+  std::vector<gid_t> groups;
+  pid_t inner_pid = 0;  // in its own namespace
+  bool is_stopped = false;
+  bool is_traced = false;
+  bool has_capabilities = false;
+};
 
 // Only `variables` and `name` are the process's own claims. The rest comes from the kernel.
 struct JobProcess {
@@ -27,6 +40,11 @@ struct JobProcess {
   bool IsRunning() const;
   // The same, and brings `name` up to date.
   bool Refresh();
+
+  // As they are now. Both are NotFound if it has ended.
+  absl::StatusOr<ProcessStatus> ReadStatus() const;
+  // The paths of its shared libraries. That of a file which has been removed ends in " (deleted)".
+  absl::StatusOr<std::set<std::string>> ReadLibraries() const;
 };
 
 // NotFound if it has ended. Another user's process needs CAP_SYS_PTRACE.

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/numbers.h"
 #include "base/strings.h"
 #include "ingest/profile/child_process.h"
 #include "ingest/profile/launcher_flags.h"
@@ -9,9 +10,12 @@
 namespace purlin {
 namespace {
 
-ChildResult AnswerTo(const std::string& profiler, const char* question) {
+absl::StatusOr<ChildResult> AnswerTo(const std::string& profiler, const char* question) {
   const std::vector<std::string> command = {profiler, question};
-  return RunChild(command, {ChildOptions::Output::kKept}).value_or(ChildResult{.status = 1});
+  ChildResult answer =
+      RunChild(command, {ChildOptions::Output::kKept}).value_or(ChildResult{.status = 1});
+  if (answer.interrupted) return FailedPrecondition("rocprofv3 %s was interrupted", question);
+  return answer;
 }
 
 }  // namespace
@@ -43,16 +47,34 @@ std::set<std::string, std::less<>> ListedCounters(std::string_view listing, std:
   return counters;
 }
 
-RocprofDialect AskProfiler(const std::string& profiler, std::string_view gfx) {
+absl::StatusOr<RocprofDialect> AskProfiler(const std::string& profiler, std::string_view gfx) {
   RocprofDialect dialect;
   // --version came with ROCm 7.
-  const ChildResult version = AnswerTo(profiler, "--version");
+  ASSIGN_OR_RETURN(const ChildResult version, AnswerTo(profiler, "--version"));
   if (!version.ok()) dialect.LearnFrom(version.text);
   if (!version.ok() || gfx.empty()) return dialect;
   // A list that ends early would cost the counters that it lacks.
-  const ChildResult listing = AnswerTo(profiler, "--list-avail");
+  ASSIGN_OR_RETURN(const ChildResult listing, AnswerTo(profiler, "--list-avail"));
   if (listing.ok()) dialect.counters = ListedCounters(listing.text, gfx);
   return dialect;
+}
+
+std::string PlaceholderIn(const std::string& path) {
+  constexpr std::string_view kKeys =
+      "argv argt args tag hostname pid ppid pgid psid psize job rank size nid cwd launch_date "
+      "launch_time";
+  if (Contains(path, "%")) return "%";
+  for (size_t open = path.find('{'); open != std::string::npos; open = path.find('{', open + 1)) {
+    const size_t close = path.find('}', open);
+    if (close == std::string::npos) break;
+    const std::string key = path.substr(open + 1, close - open - 1);
+    for (const char* variable : {"$env", "$ENV"}) {
+      if (path.substr(0, open).ends_with(variable)) return StrCat(variable, "{", key, "}");
+    }
+    if (IsListed(kKeys, key) || (key.starts_with("arg") && ParseInt(key.substr(3))))
+      return StrCat("{", key, "}");
+  }
+  return "";
 }
 
 std::string FindRocmProgram(const std::string& name) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/status.h"
+
 namespace purlin {
 
 // The defaults are those of ROCm 7, for a profiler that exists on the compute nodes alone.
@@ -18,8 +20,12 @@ struct RocprofDialect {
   bool LearnFrom(std::string_view errors);
 };
 
-// `gfx` is the architecture whose counters matter, or empty.
-RocprofDialect AskProfiler(const std::string& profiler, std::string_view gfx);
+// `gfx` is the architecture whose counters matter, or empty. It fails only if the user interrupts
+// it.
+absl::StatusOr<RocprofDialect> AskProfiler(const std::string& profiler, std::string_view gfx);
+
+// A part of `path` that rocprofv3 would replace, such as "%" or "{pid}"; empty if there is none.
+std::string PlaceholderIn(const std::string& path);
 
 // From the output of `rocprofv3 --list-avail`, the counters of the first GPU of that architecture.
 std::set<std::string, std::less<>> ListedCounters(std::string_view listing, std::string_view gfx);

@@ -7,6 +7,7 @@
 
 #include "base/file_descriptor.h"
 #include "base/strings.h"
+#include "ingest/profile/installed_profiler.h"
 #include "ingest/profile/rocprof_commands.h"
 
 namespace purlin {
@@ -52,11 +53,10 @@ absl::StatusOr<RecordingFolder> RecordingFolder::Choose(const std::string& wante
     if (error) return SystemError(error.value(), folder.path_);
     while (folder.absolute_.size() > 1 && folder.absolute_.ends_with('/'))
       folder.absolute_.pop_back();
-    if (Contains(folder.absolute_, "%")) {
+    if (const std::string found = PlaceholderIn(folder.absolute_); !found.empty()) {
       return InvalidArgument(
-          "rocprofv3 would read the %% in %s as a placeholder; choose another "
-          "folder with -o",
-          folder.absolute_);
+          "rocprofv3 would read the %s in %s as a placeholder; choose another folder with -o",
+          found, folder.absolute_);
     }
     if (!IsFree(folder.path_)) continue;
     if (!claim) return folder;

@@ -99,6 +99,15 @@ class ProfileAttach(Attaching, PurlinTest):
         os.kill(profiler, signal.SIGKILL)
         self.assertEqual((purlin.process.wait(), len(program.events("detached"))), (0, 1))
 
+    def test_a_failure_to_detach_is_noticed_although_rocprofv3_exits_with_0(self):
+        program = self.start_program()
+        self.write("sockets/stuck1", "")
+        self.assertIn("flux", self.attach(program).stdout)
+        self.assertEqual((len(program.events("attached")), len(program.events("detached"))), (2, 1))
+        for name in ("stuck1", "stuck2"):
+            self.write(f"sockets/{name}", "")
+        self.assertIn("may still be recording", self.attach(program, status=2).stderr)
+
     @unittest.skipIf(yama_scope() > 0, "this machine's Yama forbids attaching as another user")
     def test_root_attaches_as_the_processs_user(self):
         program = self.start_program(before=self.as_nobody())
@@ -116,8 +125,9 @@ class ProfileAttach(Attaching, PurlinTest):
             self.skipTest("pivot_root is not installed")
         self.install_rocm("7.13")
         (self.folder / "image").mkdir()
-        # An image of the machine's own folders, under a root of its own.
-        enter = f"""cd {self.folder} && mount -t tmpfs none image && cd image && mkdir -p old proc .{self.folder} &&
+        # An image of the machine's own folders, under a root of its own. It has the node's /tmp, as with Apptainer.
+        enter = f"""cd {self.folder} && mount -t tmpfs none image && cd image && mkdir old proc tmp &&
+            mount --bind /tmp tmp && mkdir -p .{self.folder} &&
             for each in /usr /lib /lib64 /bin /sbin /etc; do [ ! -e $each ] || {{ mkdir .$each && mount --rbind $each .$each; }}; done &&
             mount --bind {self.folder} .{self.folder} && mount -t proc none proc &&
             PATH=$PATH:/usr/sbin pivot_root . old && cd / && exec "$@" """
@@ -129,10 +139,15 @@ class ProfileAttach(Attaching, PurlinTest):
             program = self.start_program(before=[*container, *before])
             self.assertEqual(program.pid, 1)
             program.pid = Path(f"/proc/{program.process.pid}/task/{program.process.pid}/children").read_text().strip()
+            # A change of user cancels --kill-child.
+            self.addCleanup(os.kill, int(program.pid), signal.SIGKILL)
             if owner is None:
                 self.assertIn("it has capabilities", self.attach(program, status=2).stderr)
                 continue
+            earlier_flags = Path("/tmp/rocprofv3_attach_1.pkl")
+            earlier_flags.touch()
             self.assertIn("flux", self.attach(program, "-o", number).stdout)
+            self.assertFalse(earlier_flags.exists())
             [call] = program.events("attached")
             self.assertEqual((call["options"]["pid"], call["user"], call["capabilities"]), (1, owner, 0))
             (self.folder / "sockets/1").unlink()

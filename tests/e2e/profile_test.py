@@ -54,6 +54,11 @@ class OneProcess(ProfileTest):
             self.assertEqual(len(self.runs()), 1 + len(self.passes_in(version)))
             (self.folder / "runs.log").unlink()
 
+    def test_an_interruption_while_the_profiler_is_asked_runs_nothing(self):
+        self.executable("bin/rocprofv3", '#!/bin/sh\n[ "$1" = --version ] || exec ./app\nkill $PPID\nexec sleep 60\n')
+        self.assertIn("interrupted", self.profile("--trace-only", "--", "./app", status=2).stderr)
+        self.assertEqual(self.runs(), [])
+
     def test_a_failing_program_is_not_run_again(self):
         self.executable("bad", "#!/bin/sh\n./app\necho 'bad: error: unrecognized arguments: -f csv' >&2\nexit 7\n")
         self.assertIn("the trace failed with status 7", self.profile("--", "./bad", status=2).stderr)
@@ -103,6 +108,7 @@ class OneProcess(ProfileTest):
             "-b nonsense -- ./app": "nonsense",
             "-n ../up -- ./app": "cannot name a folder",
             "-o 100%pid% -- ./app": "placeholder",
+            "-o run{rank} -- ./app": "placeholder",
             "-o app -- ./app": "not an empty folder",
             "-d 0 -- ./app": "from 1",
             "--roof-only --no-roof -- ./app": "not both",

@@ -40,7 +40,7 @@ server = socket.socket(socket.AF_UNIX)
 server.bind(str(sockets / str(os.getpid())))
 server.listen()
 tell("started")
-first = None
+first, session = None, 0
 while True:
     link = server.accept()[0]
     with link, link.makefile() as lines:
@@ -50,6 +50,10 @@ while True:
             first = first or services
             if services != first:
                 os.abort()
+            # The newer versions number the files of each later attachment.
+            if session and "attach_sync_output" in options:
+                options.output_file += f"_{session}"
+            session += 1
             load("rocprofiler-sdk/librocprofiler-sdk-tool.so")
             load("librocprofiler-sdk.so")
             tell("attached", **message)

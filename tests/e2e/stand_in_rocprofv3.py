@@ -5,7 +5,7 @@ has a use for, and refuses a pass that the hardware could not count. It is stric
 counter, of which that only warns.
 
 STAND_IN_ROCM      7.13, 7.1 (no flags for children and synchronous output), 7 (the default, which cannot attach),
-                   6.4 (no -f or --version, and it ignores -E) or 6.3 (no -E either)
+                   6.4 (no -f or --version, and it ignores -E) or 6.3 (no -E, sampling or --list-avail either)
 STAND_IN_GPU       a key of GPUS (default MI300X)
 STAND_IN_COUNTERS  ROCm's share/rocprofiler-sdk/config.yaml, to check each name against. Without it, names are checked
                    by their block, their form, and the families that an architecture lacks, and --list-avail lists none.
@@ -78,10 +78,12 @@ def parse(words):
     parser.add_argument("--kernel-include-regex", default="")
     parser.add_argument("--kernel-iteration-range", nargs="+")
     parser.add_argument("--log-level", choices=("fatal", "error", "warning", "info"))
-    parser.add_argument("--pc-sampling-method", choices=["host_trap", *["stochastic"] * is_7])
-    parser.add_argument("--pc-sampling-unit", choices=("instructions", "cycles", "time"))
-    parser.add_argument("--pc-sampling-interval", type=int)
-    switches = ["kernel-trace", "runtime-trace", "kokkos-trace", "marker-trace", "pc-sampling-beta-enabled", "list-avail"]
+    switches = ["kernel-trace", "runtime-trace", "kokkos-trace", "marker-trace"]
+    if ROCM >= (6, 4):
+        parser.add_argument("--pc-sampling-method", choices=["host_trap", *["stochastic"] * is_7])
+        parser.add_argument("--pc-sampling-unit", choices=("instructions", "cycles", "time"))
+        parser.add_argument("--pc-sampling-interval", type=int)
+        switches += ["pc-sampling-beta-enabled", "list-avail"]
     for switch in [*switches, *["version"] * is_7, *["attach-sync-output"] * (ROCM >= (7, 13))]:
         parser.add_argument(f"--{switch}", action="store_true")
     if ROCM >= (7, 1):
@@ -89,7 +91,7 @@ def parse(words):
         parser.add_argument("--attach-duration-msec", type=int)
     if ROCM >= (7, 13):
         parser.add_argument("--attach-children", choices=("true", "false"), default="true")
-    parser.set_defaults(version=False, pid=None)
+    parser.set_defaults(version=False, pid=None, list_avail=False, pc_sampling_method=None)
     end = words.index("--") if "--" in words else len(words)
     return parser.parse_args(words[:end]), words[end + 1 :]
 
@@ -244,7 +246,10 @@ def passes_of(options):
 
 
 def attach(options, groups):
-    """In place of ptrace, it calls on a socket of stand_in_gpu_program.py. The rest follows rocprof-attach."""
+    """In place of ptrace, it calls on a socket of stand_in_gpu_program.py. The rest follows rocprof-attach.
+
+    A file `refuse` among the sockets makes attaching fail, and each file `stuck*` makes detaching fail once.
+    """
 
     def call(message):
         with socket.socket(socket.AF_UNIX) as link:
@@ -254,7 +259,12 @@ def attach(options, groups):
 
     def detach(*signalled):
         print("Detaching. Please wait, this can take up to 1-2 minutes", flush=True)
-        call({})
+        stuck = sorted(Path(os.environ["STAND_IN_SOCKETS"]).glob("stuck*"))
+        if stuck:
+            stuck[0].unlink()
+            print("Calling detach in librocprofiler-sdk-rocattach.so returned non-zero status 1")
+        else:
+            call({})
         sys.exit(0)
 
     if os.path.exists(os.path.join(os.environ["STAND_IN_SOCKETS"], "refuse")):
