@@ -30,6 +30,8 @@ void BindTorchFlags(FlagSet& flags, TorchArguments& given) {
       .Add("--after", given.after, "DURATION",
            "With --torch, once the program has run this long (default: at its first steps)")
       .Range(0, 3.2e11);
+  flags.Add("--with-stack", given.with_stack,
+            "With --torch, also record Python stacks and modules, which slows the host");
 }
 
 // Empty if it ended well.
@@ -56,8 +58,9 @@ const FlagTable<TorchArguments> kTorchFlags = {BindTorchFlags, FlagSpec::Use::kC
 
 absl::Status CheckTorchFlags(const TorchArguments& torch, const Flags& client) {
   if (!torch.torch) {
-    return torch.steps || torch.after ? InvalidArgument("--steps and --after go with --torch")
-                                      : absl::OkStatus();
+    if (torch.steps || torch.after) return InvalidArgument("--steps and --after go with --torch");
+    if (torch.with_stack) return InvalidArgument("--with-stack goes with --torch");
+    return absl::OkStatus();
   }
   const std::vector<FlagSpec> of_push = kPushFlags.specs();
   for (const FlagSpec& flag : kProfileFlags.specs()) {
@@ -83,6 +86,7 @@ absl::StatusOr<int> ProfileTorch(
   const OutputFormat format = invocation.output.format;
   const LocalCaptureOptions wanted = {
       .steps = static_cast<int>(torch.steps.value_or(LocalCaptureOptions().steps)),
+      .detail = {.shapes = true, .stacks = torch.with_stack},
       .after = torch.after.value_or(Milliseconds(0)),
       .output_as_errors = format == OutputFormat::kJson || format == OutputFormat::kMarkdown,
       .inspect = [](const JobProcess&, const std::string& path) { return ReadTraceFacts(path); }};

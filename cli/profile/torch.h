@@ -13,6 +13,7 @@ struct TorchArguments {
   bool torch = false;
   std::optional<int64_t> steps;
   std::optional<Milliseconds> after;
+  bool with_stack = false;
 };
 extern const FlagTable<TorchArguments> kTorchFlags;
 

@@ -66,6 +66,11 @@ std::string KinetoContextReply() {
   return KinetoDatagram("ctxt", {reinterpret_cast<const char*>(&count), sizeof count});
 }
 
+bool KinetoCanNameFolder(std::string_view folder) {
+  return folder.find_first_of("#=\n") == std::string_view::npos && !Contains(folder, "..") &&
+         !Contains(folder, ".json");
+}
+
 std::string KinetoConfiguration(const TraceRequest& request, std::string_view stem) {
   std::string text = StrCat("ACTIVITIES_LOG_FILE=", stem, ".json\n",  //
                             "ACTIVITIES_DURATION_MSECS=", request.window.count(), "\n",
@@ -76,7 +81,8 @@ std::string KinetoConfiguration(const TraceRequest& request, std::string_view st
   } else {
     StrAppend(&text, "PROFILE_START_TIME=", request.window_start / 1000, "\n");
   }
-  if (request.shapes) text += "PROFILE_REPORT_INPUT_SHAPES=true\n";
+  if (request.detail.shapes) text += "PROFILE_REPORT_INPUT_SHAPES=true\n";
+  if (request.detail.stacks) text += "PROFILE_WITH_STACK=true\n";
   return text;
 }
 

@@ -32,6 +32,14 @@ absl::StatusOr<KinetoMessage> ParseKinetoMessage(std::string_view datagram);
 std::string KinetoPollReply(std::string_view configuration);
 std::string KinetoContextReply();
 
+// What a recording has besides operators, calls and kernels. Each slows the program.
+// PROFILE_PROFILE_MEMORY is of no use here: PyTorch's allocators report only to a profiler that was
+// started on their own thread.
+struct TraceDetail {
+  bool shapes = false;
+  bool stacks = false;  // of Python, and with them the modules
+};
+
 // Either `calls` or `window_start` is set.
 struct TraceRequest {
   // So many calls of an optimiser, from when their count is next a multiple of `round_up`.
@@ -39,10 +47,14 @@ struct TraceRequest {
   int round_up = 1;
   int64_t window_start = 0;  // microseconds since 1970
   // With `calls`, a process that has never called an optimiser records this long instead, about two
-  // seconds later. If it is 0, such a process ignores the request.
+  // seconds later. If it is 0, or before Kineto of September 2025, it ignores the request.
   Milliseconds window{};
-  bool shapes = false;
+  TraceDetail detail;
 };
+
+// Whether a configuration can name a file in this folder. Kineto takes '#' for a comment, '=' for a
+// mistake and the first ".json" for the file's ending, and refuses "..".
+bool KinetoCanNameFolder(std::string_view folder);
 
 // Kineto writes STEM_PID.json.tmp from when it starts, and renames that to STEM_PID.json.
 std::string KinetoConfiguration(const TraceRequest& request, std::string_view stem);

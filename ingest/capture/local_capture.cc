@@ -21,9 +21,9 @@ constexpr Milliseconds kLocalWindow = std::chrono::seconds(2);
 absl::StatusOr<std::unique_ptr<TemporaryFolder>> MakeSocketFolder() {
   std::error_code error;
   std::string path = std::filesystem::canonical(TemporaryRoot(), error) / "purlin-XXXXXX";
-  // Kineto refuses a path with "..", and takes the first ".json" in it for the file's ending.
-  if (error || path.size() > kMaxTorchFolderBytes || Contains(path, "..") ||
-      Contains(path, ".json") || Contains(path, ":")) {
+  // A colon would split its entry in PYTHONPATH.
+  if (error || path.size() > kMaxTorchFolderBytes || !KinetoCanNameFolder(path) ||
+      Contains(path, ":")) {
     path = "/tmp/purlin-XXXXXX";
   }
   if (mkdtemp(path.data()) == nullptr) return SystemError(errno, "cannot make " + path);
@@ -61,6 +61,7 @@ class CaptureSeeker {
     polled_ = polled_ || !processes.empty();
     if (capture_ == nullptr && !HasSteps(best_) && !ranks.empty() && now >= due_) {
       capture_ = std::make_unique<TorchCapture>(TorchCaptureOptions{.steps = options_.steps,
+                                                                    .detail = options_.detail,
                                                                     .patience = patience_,
                                                                     .window = kLocalWindow,
                                                                     .needs_guard = false,
@@ -164,7 +165,9 @@ absl::StatusOr<LocalCapture> CaptureLocally(std::span<const std::string> command
 
   LocalCapture outcome = {.wait_status = *status};
   const absl::StatusOr<std::vector<RecordedRank>> best = seeker.Best();
-  outcome.recorded = best.ok() ? KeepRanks(*best, folder, options, outcome) : best.status();
+  outcome.recorded =
+      best.ok() ? KeepRanks(*best, folder, options, outcome) : socket->Problem(NowMicros());
+  outcome.recorded.Update(best.status());
   return outcome;
 }
 

@@ -10,6 +10,7 @@ namespace purlin {
 
 struct LocalCaptureOptions {
   int steps = 5;
+  TraceDetail detail;
   Milliseconds after{};           // from the program's start
   bool output_as_errors = false;  // leaves standard output to a report
   InspectTrace inspect;

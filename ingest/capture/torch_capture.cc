@@ -126,7 +126,7 @@ void TorchCapture::KeepProbing(const TorchProcesses& ranks, int64_t now) {
   const bool alone = HasAllRanks(ranks) && CountPlaces(ranks) == 1 && !options_.budget;
   const TraceRequest request = {.calls = std::max(probe_calls_, alone ? options_.steps + 1 : 0),
                                 .window = Milliseconds(may_lack_optimiser ? 1000 : 0),
-                                .shapes = true};
+                                .detail = options_.detail};
   // A request that Kineto holds keeps its name, so those who have one are not asked anew.
   for (const auto& process : sample) {
     if (std::ranges::count(asked_, process) == 0) {
@@ -306,7 +306,7 @@ void TorchCapture::OrderWindow(const TorchProcesses& ranks, int64_t now) {
 
 void TorchCapture::Follow(const TorchProcesses& ranks) {
   stage_ = Stage::kOrder;
-  TraceRequest request = {.shapes = true};
+  TraceRequest request = {.detail = options_.detail};
   if (order_->has_steps()) {
     request.calls = std::clamp(order_->steps().iterations(), 1, kMaxCalls);
     request.round_up = std::max(order_->steps().round_up(), 1);

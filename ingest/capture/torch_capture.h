@@ -63,6 +63,7 @@ TorchProcesses PossibleRanks(TorchProcesses all);
 
 struct TorchCaptureOptions {
   int steps = 5;
+  TraceDetail detail = {.shapes = true};
   // A program that has run this long without calling an optimiser is recorded for `window`.
   Milliseconds patience{};
   Milliseconds window{};

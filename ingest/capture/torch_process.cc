@@ -16,7 +16,8 @@ constexpr int64_t kImportMicros = 15'000'000;
 // Kineto looks at the clock once a second, and refuses a start that has passed by then.
 constexpr int64_t kWindowNoticeMicros = 1'500'000;
 // A window that stands in for steps starts two seconds after the poll. One more is for a slow node.
-constexpr int64_t kStandInWindowMicros = 3'000'000;
+constexpr int64_t kStandInDelayMicros = 2'000'000;
+constexpr int64_t kStandInWindowMicros = kStandInDelayMicros + 1'000'000;
 
 }  // namespace
 
@@ -43,6 +44,7 @@ void TorchProcess::Ask(const TraceRequest& request, int64_t deadline, bool needs
   stem_ = RandomId();
   deadline_ = deadline;
   needs_guard_ = needs_guard;
+  stand_in_due_ = 0;
   idle_polls_ = 0;
   progress_ = {};
 }
@@ -77,7 +79,19 @@ std::string TorchProcess::AnswerPoll(const KinetoMessage& poll, std::string_view
   }
   if ((needs_guard_ || was_guarded_) && !IsGuarded()) return "";
   if (progress_.told == 0) progress_.told = now;
-  return KinetoConfiguration(*request_, StrCat(folder_name, "/", stem_));
+  TraceRequest request = *request_;
+  // An older Kineto never takes a window in place of steps, so it is asked for both in turn. One
+  // that is waiting for a step ignores the window, as it does any second request.
+  if (request.calls > 0 && request.window.count() > 0) {
+    if (stand_in_due_ == 0) {
+      stand_in_due_ = now + kStandInWindowMicros;
+    } else if (now > stand_in_due_) {
+      stand_in_due_ = 0;
+      request.calls = 0;
+      request.window_start = now + kStandInDelayMicros;
+    }
+  }
+  return KinetoConfiguration(request, StrCat(folder_name, "/", stem_));
 }
 
 void TorchProcess::Observe(int64_t now) {

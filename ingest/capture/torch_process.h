@@ -102,8 +102,9 @@ class TorchProcess {
   std::string stem_;
   int64_t deadline_ = 0;
   bool needs_guard_ = true;
-  int most_calls_ = 0;  // that it was ever asked for
-  int idle_polls_ = 0;  // since the recording began
+  int most_calls_ = 0;        // that it was ever asked for
+  int64_t stand_in_due_ = 0;  // of a window in place of steps, if that was the last thing asked
+  int idle_polls_ = 0;        // since the recording began
   TraceProgress progress_;
 };
 

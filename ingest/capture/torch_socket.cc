@@ -84,6 +84,24 @@ absl::StatusOr<FileDescriptor> BindDaemonSocket(const UserFolder& folder) {
   return bound;
 }
 
+// Asked for a file that it may not write, Kineto records all the same, under another name. Neither
+// the exit guard nor the agent would see that recording, and it would be asked for again and again.
+absl::Status CheckTraceFolder(const JobProcess& process, const std::string& folder) {
+  if (!KinetoCanNameFolder(folder)) {
+    return FailedPrecondition(
+        "PyTorch cannot be told to write to %s, whose name has '#', '=', '..' or '.json'", folder);
+  }
+  // Otherwise the program has set its variables itself, and /proc does not show them.
+  if (process.Variable("KINETO_IPC_SOCKET_DIR").empty()) return absl::OkStatus();
+  std::string allowed = process.Variable("KINETO_ONDEMAND_TRACE_DIR");
+  if (allowed.empty()) allowed = "/tmp";
+  if (!allowed.ends_with('/')) allowed += '/';
+  if ((folder + "/").starts_with(allowed)) return absl::OkStatus();
+  return FailedPrecondition(
+      "a process would write its traces elsewhere; its KINETO_ONDEMAND_TRACE_DIR must be %s",
+      folder);
+}
+
 // The number in NAME_PID or NAME_PID.ENDING.
 std::optional<int64_t> PidInName(std::string_view name) {
   name = name.substr(0, name.find('.'));
@@ -191,6 +209,7 @@ absl::Status TorchSocket::Answer(const Datagram& datagram, int64_t now) {
     // The poll may have waited for so long that the pid is another process's.
     if (process->user != datagram.sender.uid || pollers_.size() >= kMaxPollers)
       return InvalidArgument("not the sender");
+    RETURN_IF_ERROR(CheckTraceFolder(*process, folder_name));
     pollers_[pid] = {
         std::make_shared<TorchProcess>(*std::move(process), folder_, message.own_pid, now), name};
   }

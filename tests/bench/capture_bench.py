@@ -80,7 +80,7 @@ def polled(bench, python):
     try:
         agent.stderr.readline()
         sockets.mkdir(0o700)
-        variables = dict.fromkeys(("KINETO_IPC_SOCKET_DIR", "PYTHONPATH"), str(sockets))
+        variables = dict.fromkeys(("KINETO_IPC_SOCKET_DIR", "KINETO_ONDEMAND_TRACE_DIR", "PYTHONPATH"), str(sockets))
         variables |= {"KINETO_USE_DAEMON": "1", "KINETO_LOG_LEVEL": "5", "PURLIN_RECORD": "policy"}
         job = Job([python, "-c", TRAIN], bench.folder, variables)
         before, start = cpu_seconds_of_other_threads(job.process.pid), time.monotonic()

@@ -10,7 +10,7 @@ import time
 import unittest
 
 from harness import BINARY, TEST_PYTHON, PurlinTest, Report, environment, needs_test_python
-from torch_jobs import STAND_IN, TRAIN
+from torch_jobs import STAND_IN, TRAIN, short_folder
 
 # Runs a command, and makes the file `stop` once that many traces have been recorded, and no more follow.
 UNTIL_RECORDED = """
@@ -109,6 +109,15 @@ class RealPyTorch(PurlinTest):
         # A loaded machine sleeps for longer than it is asked to.
         self.assertTrue(39 < report.tables["findings"][0]["Gain(ms)"] < 80, report.tables["findings"])
 
+    def test_stacks_are_recorded_on_request(self):
+        # On a slow machine, windows of the program's start come first.
+        script = """(cd "$KINETO_IPC_SOCKET_DIR" && while [ -S dynolog ] && ! grep -qs "Optimizer.step#" *.json
+            do sleep 0.2; done; touch "$OLDPWD/stop") & "$@" """
+        command = ["sh", "-c", script, "sh", TEST_PYTHON, "train.py"]
+        self.purlin("profile", "--torch", "--with-stack", "--", *command, env={"UNTIL": "stop"})
+        events = json.loads((self.folder / "output/rank_0/trace.pt.trace.json").read_text())["traceEvents"]
+        self.assertIn("nn.Module: Linear_0", {event["name"] for event in events})
+
     def test_a_script_that_ends_in_mid_capture_keeps_its_status(self):
         settings = {"UNTIL": "$KINETO_IPC_SOCKET_DIR/*.json.tmp"}
         self.write("train.py", TRAIN + "sys.exit(7)\n")
@@ -170,6 +179,29 @@ class StandIn(PurlinTest):
         self.assertIn("this is a window", done.stderr)
         self.assertEqual(self.report("diagnose", "output").tables["findings"][0]["Cause"], "input")
 
+    def test_an_older_profiler_is_asked_for_the_window_itself(self):
+        self.assertIn("this is a window", self.profile(*until_recorded(2, *STAND_IN), OPTIMISERS=0, OLD=1).stderr)
+
+    def test_a_host_that_runs_ahead_is_recorded_until_the_gpu_has_run_the_steps(self):
+        self.profile("--steps", 5, *until_recorded(2, *STAND_IN), AHEAD=3)
+        log = map(json.loads, (self.folder / "log").read_text().splitlines())
+        # Each request has one call more than steps, since a step lies between two calls.
+        self.assertEqual([entry["calls"] for entry in log], ["6", "9"])
+        steps = self.report("report", "output").tables["steps"]
+        self.assertEqual([row["Kernels"] for row in steps][:5], [1] * 5)
+
+    def test_a_temporary_folder_that_pytorch_would_misread_is_not_used(self):
+        odd = short_folder(self) / "job=1#2"
+        odd.mkdir()
+        self.profile(*until_recorded(1, *STAND_IN), TMPDIR=odd)
+        self.assertEqual(self.report("diagnose", "output").tables["step"][0]["Steps"], 5)
+
+    def test_a_process_that_would_write_elsewhere_is_not_asked(self):
+        script = '(sleep 3; touch stop) & KINETO_ONDEMAND_TRACE_DIR=/elsewhere "$@"'
+        done = self.profile("--", "sh", "-c", script, "sh", *STAND_IN, status=2)
+        self.assertIn("KINETO_ONDEMAND_TRACE_DIR must be", done.stderr)
+        self.assertFalse((self.folder / "log").exists())
+
     def test_a_script_that_fails_is_still_diagnosed(self):
         done = self.profile(*until_recorded(1, *STAND_IN), status=2, STATUS=3)
         self.assertIn("ended with status 3", done.stderr)
@@ -187,6 +219,7 @@ class StandIn(PurlinTest):
     def test_flags_that_do_not_go_together(self):
         self.assert_refused(["profile", "--torch", "--trace-only", "--", "true"], "--torch or --trace-only")
         self.assert_refused(["profile", "--steps", 3, "--", "true"], "--torch")
+        self.assert_refused(["profile", "--with-stack", "--", "true"], "--torch")
         self.assert_refused(["profile", "--torch"], "program")
 
     def test_the_program_gets_its_input_and_each_signal_once(self):

@@ -9,6 +9,8 @@ crashes if it exits while recording. Variables steer it:
     RARE        the last of them is called only in every so many steps
     STAGGER     seconds before its first poll
     POLL        seconds between polls
+    AHEAD       it launches a kernel in each step, which runs so many steps later
+    OLD         set for a Kineto that never records a window in place of steps
     LOG         a file to which it adds a line of JSON for each recording
 
 It ends when the file `stop` appears in its folder.
@@ -55,7 +57,7 @@ class Profiler:
                 reply, sender = line.recvfrom(4096)
                 if not sender.startswith(f"{FOLDER}/"):
                     os.abort()
-                self.accept(dict(entry.split("=", 1) for entry in reply[40:].decode().splitlines()))
+                self.accept(dict(entry.split("#")[0].split("=") for entry in reply[40:].decode().splitlines()))
             except OSError:
                 pass
             while time.time() < next_poll:
@@ -67,7 +69,7 @@ class Profiler:
             if not request or self.waiting or self.active:
                 return
             if "ACTIVITIES_ITERATIONS" in request and self.count < 0:
-                if request["ACTIVITIES_DURATION_MSECS"] == "0":
+                if request["ACTIVITIES_DURATION_MSECS"] == "0" or get("OLD"):
                     return
                 del request["ACTIVITIES_ITERATIONS"]
                 request["PROFILE_START_TIME"] = time.time() * 1000 + 500
@@ -84,6 +86,7 @@ class Profiler:
         if get("LOG"):
             entry = {"rank": int(get("RANK", get("SLURM_PROCID", 0))), "steps": self.steps, "began": request["began"]}
             entry |= {"shapes": "PROFILE_REPORT_INPUT_SHAPES" in request, "start": request.get("PROFILE_START_TIME")}
+            entry["calls"] = request.get("ACTIVITIES_ITERATIONS")
             entry["round_up"] = request.get("PROFILE_START_ITERATION_ROUNDUP")
             with open(get("LOG"), "a", encoding="utf-8") as log:
                 log.write(json.dumps(entry) + "\n")
@@ -115,10 +118,11 @@ class Profiler:
                 request["last"] = self.count + int(request["ACTIVITIES_ITERATIONS"])
                 self.begin()
 
-    def note(self, category, name, start, seconds, shape=0):
+    def note(self, category, name, start, seconds, shape=0, **args):
         if self.active:
             place = {"pid": os.getpid(), "tid": os.getpid(), "ts": start * 1e6, "dur": seconds * 1e6}
-            self.events.append({"ph": "X", "cat": category, "name": name, "args": {"Input Dims": [[shape]]}} | place)
+            args["Input Dims"] = [[shape]]
+            self.events.append({"ph": "X", "cat": category, "name": name, "args": args} | place)
 
 
 def import_torch():
@@ -143,6 +147,11 @@ def train(profiler):
             "user_annotation", "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", since, seconds - 0.01
         )
         profiler.note("cpu_op", "aten::mm", since + seconds - 0.01, 0.005)
+        if ahead := int(get("AHEAD", 0)):
+            profiler.note("cuda_runtime", "hipLaunchKernel", since + seconds - 0.009, 0.001, correlation=1000 + number)
+            profiler.note(
+                "kernel", "gemm", since, seconds - 0.002, correlation=1000 + number - ahead, device=0, stream=7
+            )
         for optimiser in range(int(get("OPTIMISERS", 1)) - bool(number % int(get("RARE", 1)))):
             begins = since + seconds - 0.005 + optimiser * 0.001
             if profiler.active and number not in profiler.steps:
