@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/strings.h"
+#include "commands/report/cells.h"
 #include "commands/report/tables.h"
 
 namespace purlin {
