@@ -83,7 +83,6 @@ inline std::string Damage(const std::string& team, const std::string& id) {
 }
 inline std::string FullDisks(const std::string& server) { return StrCat(kFullDisks, server, "/"); }
 
-inline std::string Folds(const std::string& id) { return StrCat(kFolds, id, "/"); }
 inline std::string Ranges(const std::string& id) { return StrCat(kRanges, id, "/"); }
 inline std::string FinishedRanks(const std::string& id) { return StrCat("rank/", id, "/"); }
 inline std::string OfferedTraces(const std::string& id) { return StrCat("offer/", id, "/"); }
