@@ -1,7 +1,4 @@
-# Highway compiles this file once for each vector width, by including it again.
-set_source_files_properties(find_bytes.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 purlin_library(base absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
                absl::strings absl::time FastFloat::fast_float PkgConfig::libisal
-               PkgConfig::libxxhash PkgConfig::icu-uc hwy::hwy protobuf::libprotobuf
-               SQLite::SQLite3)
+               PkgConfig::libxxhash PkgConfig::icu-uc protobuf::libprotobuf SQLite::SQLite3)
 target_include_directories(purlin_base SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR})

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "base/byte_stream.h"
+#include "base/field_ends.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "base/utf8.h"
@@ -229,6 +230,11 @@ std::optional<std::string_view> CsvSplitter::TakeField(std::string_view& rest, b
 [[gnu::flatten]] bool CsvSplitter::Split(std::string_view line,
                                          std::vector<std::string_view>& fields) {
   const auto split = [&](std::string_view rest) {
+    if (const auto ends = FindFieldEnds(rest, delimiter_, ends_); !ends.empty()) {
+      fields.resize(ends.size());
+      for (size_t i = 0; i < ends.size(); ++i) fields[i] = FieldAt(rest, ends, i);
+      return true;
+    }
     fields.clear();
     for (bool more = true; more;) {
       const std::optional<std::string_view> field = TakeField(rest, more);

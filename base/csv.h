@@ -58,6 +58,7 @@ class CsvSplitter {
  private:
   char delimiter_;
   std::string unescaped_;
+  std::vector<uint32_t> ends_;
 };
 
 // Empty, or a program's word for no value, such as NaN.

@@ -10,9 +10,7 @@ std::string WithLineFeeds(std::string text) {
   return text;
 }
 
-bool LineReader::NextBlock(LineBlock& block) {
-  // Small enough to stay in a core's L2 cache while it is parsed.
-  constexpr size_t kBlockBytes = 128 << 10;
+bool LineReader::NextBlock(LineBlock& block, size_t bytes) {
   std::vector<char>& storage = block.storage;
   size_t size = size_ - position_;
   if (storage.size() < size) storage.resize(size);
@@ -20,7 +18,7 @@ bool LineReader::NextBlock(LineBlock& block) {
   position_ = size_ = 0;
   block.newline = newline_;
   while (status_.ok()) {
-    if (storage.size() < size + kBlockBytes / 2) storage.resize(std::max(2 * size, kBlockBytes));
+    if (storage.size() < size + bytes / 2) storage.resize(std::max(2 * size, bytes));
     const absl::StatusOr<size_t> got = ReadFully(stream_, std::span(storage).subspan(size));
     status_ = got.status();
     if (!got.ok()) break;

@@ -30,6 +30,22 @@ struct LineBlock {
   std::vector<char> storage;
 };
 
+struct BlockLine {
+  // Takes the first line off `text`, which is a part of `block`'s and not empty.
+  static BlockLine TakeFrom(std::string_view& text, const LineBlock& block) {
+    const size_t end = text.find(block.newline);
+    BlockLine line = {.text = text.substr(0, end), .unterminated = end == std::string_view::npos};
+    line.with_break = line.unterminated ? text : text.substr(0, end + 1);
+    text.remove_prefix(line.with_break.size());
+    while (line.text.ends_with('\r')) line.text.remove_suffix(1);
+    return line;
+  }
+
+  std::string_view text;
+  std::string_view with_break;
+  bool unterminated = false;
+};
+
 class LineReader {
  public:
   explicit LineReader(ByteStream& stream) : stream_(stream) {}
@@ -52,7 +68,8 @@ class LineReader {
   const absl::Status& status() const { return status_; }
 
   // For parsing on several threads: reads straight into the block, and counts no lines.
-  bool NextBlock(LineBlock& block);
+  // The default size stays in a core's L2 cache while it is parsed.
+  bool NextBlock(LineBlock& block, size_t bytes = 128 << 10);
 
  private:
   bool RefillAndNext(std::string_view& line);

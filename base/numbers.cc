@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/digits.h"
 #include "base/plain_number.h"
 
 namespace purlin {
@@ -27,15 +28,7 @@ std::string ThreeDigits(double value) {
 }  // namespace
 
 std::optional<int64_t> ParseInt(std::string_view text) {
-  // So few digits cannot overflow, and checking for that is most of from_chars' time.
-  if (text.size() - 1 < std::numeric_limits<int64_t>::digits10) {
-    uint64_t whole = 0;
-    size_t i = 0;
-    for (; i < text.size() && static_cast<unsigned>(text[i] - '0') < 10; ++i) {
-      whole = whole * 10 + (text[i] - '0');
-    }
-    if (i == text.size()) return whole;
-  }
+  if (const std::optional<int64_t> whole = ParseDigits(text)) return whole;
   text = WithoutPlus(text);
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

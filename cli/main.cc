@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/exceptions.h"
+#include "base/memory.h"
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/help.h"
@@ -76,6 +77,7 @@ absl::StatusOr<int> Run(std::span<const std::string> arguments) {
 }  // namespace purlin
 
 int main(int argc, char** argv) {
+  purlin::KeepSomeFreedMemory();
   int exit_status = purlin::kExitError;
   const absl::Status status = purlin::CatchExceptions([&]() -> absl::Status {
     ASSIGN_OR_RETURN(exit_status, purlin::Run(std::vector<std::string>(argv + 1, argv + argc)));

@@ -8,7 +8,7 @@ if(NOT Protobuf_FOUND)
 endif()
 
 # gRPC's config also brings re2::re2.
-foreach(package gRPC absl RocksDB prometheus-cpp simdjson CLI11 yaml-cpp spdlog hwy FastFloat pugixml)
+foreach(package gRPC absl RocksDB prometheus-cpp simdjson CLI11 yaml-cpp spdlog FastFloat pugixml)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(SQLite3 REQUIRED)

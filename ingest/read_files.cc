@@ -1,6 +1,7 @@
 #include "ingest/read_files.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <numeric>
 #include <set>
@@ -24,9 +25,9 @@
 namespace purlin {
 namespace {
 
-// Freed memory is given back only after a file of this size, since doing so takes time and a small
-// file leaves little behind. The value is a judgement.
-constexpr uint64_t kLargeFileBytes = 16 << 20;
+// Freed memory is given back only after so many bytes of files, since the next file must then get
+// its pages anew. The value is a judgement.
+constexpr uint64_t kBytesBetweenTrims = 256 << 20;
 
 struct Folder {
   void Add(const InputFile& file) {
@@ -290,6 +291,7 @@ absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t i) { return found.files[i].input.size; });
   std::vector<Outcome> outcomes(order.size(), {Outcome::Kind::kDerived});
+  std::atomic<uint64_t> bytes_read = 0;
   RETURN_IF_ERROR(ParallelFor(order.size(), [&](size_t turn) -> absl::Status {
     const FoundFile& file = found.files[order[turn]];
     ASSIGN_OR_RETURN(const bool is_redundant, IsRedundantCopy(found, file.input));
@@ -297,7 +299,9 @@ absl::StatusOr<ReadFilesResult> ReadFiles(const FoundFiles& found,
     ASSIGN_OR_RETURN(outcomes[order[turn]],
                      FileReader(file, folders.at(file.input.folder()), scratch).Read(progress));
     // Shards outlive the buffers between which they lie, and the gaps would add up over the files.
-    if (file.input.size > kLargeFileBytes) ReturnFreedMemory();
+    const uint64_t before = bytes_read.fetch_add(file.input.size);
+    if ((before + file.input.size) / kBytesBetweenTrims > before / kBytesBetweenTrims)
+      ReturnFreedMemory();
     return absl::OkStatus();
   }));
   RETURN_IF_ERROR(WarnOfEmptyOrPackedFiles(found, folders, scratch, outcomes));

@@ -7,20 +7,12 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <memory>
 
 #include "base/digest.h"
 #include "base/numbers.h"
-
-// The loops below vectorise well only with 64-bit minima and conversions. They are exact, so the
-// processor changes no value.
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__) && \
-    !defined(__SANITIZE_ADDRESS__)
-#define PURLIN_VECTORISED \
-  [[gnu::target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), gnu::flatten]]
-#else
-#define PURLIN_VECTORISED
-#endif
+#include "base/vectorised.h"
 #include "shard/raw_bytes.h"
 
 namespace purlin {
@@ -91,30 +83,49 @@ struct Layout {
   int64_t base;
 };
 
-PURLIN_VECTORISED Layout Narrow(std::span<const int64_t> values, Payload& payload) {
-  // kNullInt is the lowest integer, so one less wraps round to the highest.
-  int64_t lowest = INT64_MAX;
-  int64_t highest = kNullInt;
-  int64_t below_lowest_value = INT64_MAX;
-  for (const int64_t value : values) {
+template <typename Integer>
+Layout NarrowFrom(std::span<const Integer> values, Payload& payload) {
+  using Unsigned = std::make_unsigned_t<Integer>;
+  // The null is the lowest integer, so one less wraps round to the highest.
+  constexpr Integer kLowest = std::numeric_limits<Integer>::min();
+  Integer highest = kLowest;
+  Integer lowest = std::numeric_limits<Integer>::max();
+  Integer below_lowest_value = lowest;
+  for (const Integer value : values) {
     lowest = std::min(lowest, value);
     highest = std::max(highest, value);
     below_lowest_value =
-        std::min(below_lowest_value, static_cast<int64_t>(static_cast<uint64_t>(value) - 1));
+        std::min(below_lowest_value, static_cast<Integer>(static_cast<Unsigned>(value) - 1));
   }
-  const bool has_nulls = lowest == kNullInt;
+  const bool has_nulls = lowest == kLowest;
   if (lowest >= highest) return {has_nulls ? kHasNulls : uint8_t{0}, has_nulls ? 0 : lowest};
-  const auto base = static_cast<uint64_t>(has_nulls ? below_lowest_value : lowest);
-  const size_t width =
-      std::bit_ceil((std::bit_width(static_cast<uint64_t>(highest) - base) + 7U) / 8);
+  const Integer base = has_nulls ? below_lowest_value : lowest;
+  const auto offset_of = [base](Unsigned value) { return value - static_cast<Unsigned>(base); };
+  const size_t width = std::bit_ceil((std::bit_width(offset_of(highest)) + 7U) / 8);
   WithWidth(width, [&](auto zero) {
     for (size_t i = 0; i < values.size(); ++i) {
-      const auto offset = static_cast<decltype(zero)>(
-          values[i] == kNullInt ? 0 : static_cast<uint64_t>(values[i]) - base);
+      const auto offset =
+          static_cast<decltype(zero)>(values[i] == kLowest ? 0 : offset_of(values[i]));
       std::memcpy(&payload[i * sizeof(zero)], &offset, sizeof(zero));
     }
   });
-  return {static_cast<uint8_t>(width | (has_nulls ? kHasNulls : 0)), static_cast<int64_t>(base)};
+  return {static_cast<uint8_t>(width | (has_nulls ? kHasNulls : 0)), base};
+}
+
+PURLIN_VECTORISED Layout Narrow(std::span<const int64_t> values, Payload& payload) {
+  return NarrowFrom(values, payload);
+}
+
+PURLIN_VECTORISED Layout Narrow(std::span<const int32_t> values, Payload& payload) {
+  return NarrowFrom(values, payload);
+}
+
+template <typename Integer>
+void AppendIntegers(std::span<const Integer> values, std::string& out) {
+  Payload payload;
+  const Layout layout = Narrow(values, payload);
+  AppendEncoded(layout.kind, layout.base,
+                {payload.data(), values.size() * (layout.kind & kWidthBits)}, out);
 }
 
 // False if some value is not a whole number that a double holds exactly.
@@ -137,6 +148,17 @@ void WidenAs(Layout layout, const Payload& payload, Value null, std::span<Value>
   const size_t width = layout.kind & kWidthBits;
   if (width == 0) std::ranges::fill(values, has_nulls ? null : static_cast<Value>(layout.base));
   WithWidth(width, [&](auto zero) {
+    // Few processors convert 64-bit integers in vectors. This sum of doubles is exact.
+    if constexpr (std::is_same_v<Value, double> && sizeof(zero) < sizeof(int64_t)) {
+      if (layout.base >= 0 && layout.base < int64_t{1} << 52) {
+        const auto base = static_cast<double>(layout.base);
+        for (size_t i = 0; i < values.size(); ++i) {
+          const double offset = ReadRaw<decltype(zero)>(&payload[i * sizeof(zero)]);
+          values[i] = has_nulls && offset == 0 ? null : base + offset;
+        }
+        return;
+      }
+    }
     for (size_t i = 0; i < values.size(); ++i) {
       const uint64_t offset = ReadRaw<decltype(zero)>(&payload[i * sizeof(zero)]);
       const auto value = static_cast<int64_t>(static_cast<uint64_t>(layout.base) + offset);
@@ -171,12 +193,8 @@ absl::StatusOr<Layout> OpenChunk(std::string_view chunk, size_t rows, Payload& p
 
 }  // namespace
 
-void AppendChunk(std::span<const int64_t> values, std::string& out) {
-  Payload payload;
-  const Layout layout = Narrow(values, payload);
-  AppendEncoded(layout.kind, layout.base,
-                {payload.data(), values.size() * (layout.kind & kWidthBits)}, out);
-}
+void AppendChunk(std::span<const int64_t> values, std::string& out) { AppendIntegers(values, out); }
+void AppendChunk(std::span<const int32_t> values, std::string& out) { AppendIntegers(values, out); }
 
 void AppendChunk(std::span<const double> values, std::string& out) {
   std::array<int64_t, kRowsPerGroup> integers;

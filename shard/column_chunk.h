@@ -17,6 +17,8 @@ inline constexpr size_t kRowsPerGroup = 2048;
 // Nulls are kNullInt and NaN. Doubles that are all whole numbers are stored as integers.
 void AppendChunk(std::span<const int64_t> values, std::string& out);
 void AppendChunk(std::span<const double> values, std::string& out);
+// The same bytes as for wider integers. The null is INT32_MIN.
+void AppendChunk(std::span<const int32_t> values, std::string& out);
 
 // `values` must have the size of the group. Any chunk decodes to doubles.
 absl::Status DecodeChunk(std::string_view chunk, std::span<int64_t> values);

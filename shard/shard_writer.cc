@@ -11,9 +11,15 @@
 
 namespace purlin {
 
+void EncodedGroup::AddColumns(const EncodedGroup& more) {
+  bytes_ += more.bytes_;
+  sizes_.insert(sizes_.end(), more.sizes_.begin(), more.sizes_.end());
+  rows_ = more.rows_;
+}
+
 TableWriter::TableWriter(ShardWriter& shard, std::string_view name,
                          std::span<const ColumnSpec> columns)
-    : shard_(shard), pending_(columns.size()) {
+    : shard_(shard), columns_(columns.size()) {
   index_.set_name(std::string(name));
   for (const ColumnSpec& column : columns) {
     index_.add_column_names(std::string(column.name));
@@ -24,29 +30,43 @@ TableWriter::TableWriter(ShardWriter& shard, std::string_view name,
 int64_t TableWriter::NumberBits(double value) { return std::bit_cast<int64_t>(value); }
 
 void TableWriter::AddRow(std::span<const int64_t> values) {
-  if (values.size() != pending_.size() || values.empty()) {
+  if (values.size() != columns_ || values.empty()) {
     shard_.status_.Update(absl::InternalError("a row does not fit table " + index_.name()));
     return;
   }
-  for (size_t i = 0; i < values.size(); ++i) pending_[i].push_back(values[i]);
-  if (pending_[0].size() == kRowsPerGroup) Flush();
+  if (rows_ == room_) Grow();
+  int64_t* cell = &pending_[rows_];
+  const size_t room = room_;
+  for (size_t i = 0; i < values.size(); ++i) cell[i * room] = values[i];
+  if (++rows_ == kRowsPerGroup) Flush();
+}
+
+void TableWriter::Grow() {
+  // Columns that lie a power of two apart would compete for the same lines of the cache.
+  const size_t room = std::min(8 * room_, kRowsPerGroup) + 8;
+  std::vector<int64_t> larger(room * columns_);
+  for (size_t i = 0; i < columns_; ++i)
+    std::copy_n(pending_.data() + i * room_, rows_, &larger[i * room]);
+  pending_ = std::move(larger);
+  room_ = room;
 }
 
 void TableWriter::Flush() {
-  if (pending_.empty() || pending_[0].empty()) return;
+  if (rows_ == 0) return;
   EncodedGroup group;
-  std::vector<double> numbers(pending_[0].size());
-  for (size_t i = 0; i < pending_.size(); ++i) {
+  std::vector<double> numbers(rows_);
+  for (size_t i = 0; i < columns_; ++i) {
+    const std::span<const int64_t> integers(&pending_[i * room_], rows_);
     if (index_.column_types(static_cast<int>(i)) == pb::ShardTableIndex::NUMBER) {
-      std::ranges::transform(pending_[i], numbers.begin(), [](int64_t bits) {
+      std::ranges::transform(integers, numbers.begin(), [](int64_t bits) {
         return bits == kNullInt ? kNullDouble : std::bit_cast<double>(bits);
       });
       group.AddColumn<double>(numbers);
     } else {
-      group.AddColumn<int64_t>(pending_[i]);
+      group.AddColumn<int64_t>(integers);
     }
-    pending_[i].clear();
   }
+  rows_ = 0;
   AddGroup(group);
 }
 

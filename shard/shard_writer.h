@@ -49,6 +49,8 @@ class EncodedGroup {
     sizes_.push_back(bytes_.size() - before);
     rows_ = values.size();
   }
+  // Further columns of the same rows.
+  void AddColumns(const EncodedGroup& more);
 
  private:
   friend class TableWriter;
@@ -72,11 +74,15 @@ class TableWriter {
 
  private:
   friend class ShardWriter;
+  void Grow();
   void Flush();
 
   ShardWriter& shard_;
   pb::ShardTableIndex index_;
-  std::vector<std::vector<int64_t>> pending_;
+  size_t columns_;
+  size_t rows_ = 0;  // that wait
+  size_t room_ = 0;
+  std::vector<int64_t> pending_;  // column by column, each with room for so many rows
 };
 
 // For one thread at a time.

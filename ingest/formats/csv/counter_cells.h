@@ -1,58 +1,46 @@
-// The counter values of one row group, written row by row and read column by column.
+// The counter values of some rows of a wide file, row by row.
 //
-// Moving them to memory and back is most of the cost of a wide file. So a value takes four bytes
-// if it can, and a cache line holds one counter of neighbouring rows.
+// Moving them to memory and back is much of the cost of such a file. So a cell takes four bytes,
+// and names a place in another list for a value that does not fit.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
-
-#include "shard/shard_writer.h"
 
 namespace purlin {
 
 class CounterCells {
  public:
-  explicit CounterCells(size_t counters) : counters_(counters), others_(counters) {}
+  // As in AppendChunk. Other cells below 0 are for Value to look up.
+  static constexpr int32_t kNull = INT32_MIN;
+  static constexpr size_t kSpareCells = 3;
 
-  void Clear(size_t max_rows);
-  // A cell may be set again.
-  void Set(size_t row, size_t counter, double value);
+  explicit CounterCells(size_t counters) : counters_(counters) {}
 
-  // Sets the cells from `counter` on, while fields are empty or such as "123" and "123.0". The
-  // first field starts at `start` in `line`, and each ends at its entry of `ends`. Returns how many
-  // it took. Reads up to kPadding bytes past the line.
-  size_t SetWholeNumbers(size_t row, size_t counter, std::string_view line, uint32_t start,
-                         std::span<const uint32_t> ends);
-  static constexpr size_t kPadding = 16;
+  void Reserve(size_t rows);
+  // The cells of a row are set from left to right, perhaps more than once, before it is kept.
+  void StartRow() { Reserve(rows_ + 1); }
+  void KeepRow() { ++rows_; }
+  void Set(size_t counter, double value);
+  // Sets the cells from `counter` on from the fields of `line` from `field` on, which `ends`
+  // (base/field_ends.h) bound, where they are such as "123" and "123.0". Lists the others, as
+  // counted from the first, in `left`.
+  void SetWholeNumbers(size_t counter, std::string_view line, std::span<const uint32_t> ends,
+                       size_t field, size_t count, std::vector<uint32_t>& left);
 
-  // The first values.size() rows.
-  void Read(size_t counter, std::span<double> values) const;
-  EncodedGroup Encode(size_t rows) const;
+  size_t rows() const { return rows_; }
+  const int32_t* Row(size_t row) const { return &cells_[row * counters_]; }
+  double Value(int32_t cell) const;
 
  private:
-  // A tile of four-byte cells fills one cache line of 64 bytes.
-  static constexpr size_t kTileRows = 16;
-  static constexpr uint32_t kNull = UINT32_MAX;
-  static constexpr uint32_t kAmongOthers = UINT32_MAX - 1;
-
-  struct alignas(64) Tile {
-    uint32_t cells[kTileRows];
-  };
-  struct Other {
-    size_t row;
-    double value;
-  };
-
-  Tile& TileOf(size_t row, size_t counter) { return tiles_[row / kTileRows * counters_ + counter]; }
-  template <typename Value>
-  void Widen(size_t counter, Value null, std::span<Value> values) const;
-
   size_t counters_;
-  std::vector<Tile> tiles_;
-  std::vector<std::vector<Other>> others_;  // by counter: the values that do not fit a cell
+  size_t rows_ = 0;
+  size_t room_ = 0;
+  std::unique_ptr<int32_t[]> cells_;  // not a vector, which would first fill it with zeros
+  std::vector<double> others_;
 };
 
 }  // namespace purlin

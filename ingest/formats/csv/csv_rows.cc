@@ -128,6 +128,13 @@ void CountRow(RowKind kind, int64_t line, bool unterminated, Skips& skips) {
   }
 }
 
+void AddSkipsOfBlock(const Skips& of_block, int64_t lines_before, Skips& skips) {
+  for (pb::Skip skip : of_block) {
+    skip.set_first_line(skip.first_line() + lines_before);
+    AddSkip(skips, skip);
+  }
+}
+
 bool LostItsEnd(std::string_view line, std::string_view head, const CsvHeader& header) {
   const std::vector<std::string_view> lines = Split(head, '\n');
   if (std::ssize(lines) < header.line + 2) return false;

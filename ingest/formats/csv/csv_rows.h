@@ -50,6 +50,9 @@ class RowSplitter {
 // Counts a line that is recovered or of no use. A malformed last line is a cut file.
 void CountRow(RowKind kind, int64_t line, bool unterminated, Skips& skips);
 
+// Adds the skips of a block of lines that follows `lines_before` others.
+void AddSkipsOfBlock(const Skips& of_block, int64_t lines_before, Skips& skips);
+
 // Whether a last line without a line break lost its end, as far as its text shows. `head` is the
 // start of its file.
 bool LostItsEnd(std::string_view line, std::string_view head, const CsvHeader& header);

@@ -6,7 +6,6 @@
 
 #include <deque>
 #include <map>
-#include <string>
 #include <tuple>
 #include <vector>
 
@@ -25,8 +24,10 @@ class FileProcesses {
     size_t process;
     size_t row;
   };
+  // Brings `texts.in_file` up to date, before the rows of its batch are added.
+  void Number(BatchTexts& texts);
   // `section` counts the times that the header has come again.
-  Place Add(const LaunchRow& launch, int64_t section);
+  Place Add(const LaunchRow& launch, const BatchTexts& texts, int64_t section);
 
   size_t size() const { return processes_.size(); }
   ShardWriter& shard(size_t process) { return processes_[process].shard; }
@@ -39,17 +40,21 @@ class FileProcesses {
   struct Process {
     explicit Process(ShardWriter& writer) : shard(writer), launches(writer) {}
     bool Has(int64_t id) const;
+    void Note(int64_t id);
 
     ShardWriter& shard;
     LaunchWriter launches;
+    absl::flat_hash_map<uint32_t, int64_t> kernels;  // the shard's number for the file's
     size_t rows = 0;
     bool rounded = false;
     absl::flat_hash_map<int64_t, uint64_t> ids;  // a bit each, in words of 64
+    uint64_t* last_word = nullptr;               // the one with `last_id`
+    int64_t highest_id = kNullInt;
     int64_t last_id = kNullInt;
     int64_t last_thread = kNullInt;
   };
   // Application, GUID and process id.
-  using Name = std::tuple<std::string, std::string, int64_t>;
+  using Name = std::tuple<uint32_t, uint32_t, int64_t>;
   // The processes that the file does not tell apart by name.
   struct UnnamedProcesses {
     size_t latest;
@@ -57,15 +62,16 @@ class FileProcesses {
     absl::flat_hash_map<int64_t, size_t> by_thread;
   };
 
-  size_t ProcessOf(const LaunchRow& launch, int64_t section);
-  size_t Start(const LaunchRow& launch);
+  size_t ProcessOf(const LaunchRow& launch, const Name& name, int64_t section);
+  size_t Start(const LaunchRow& launch, const Name& name);
 
   ReadContext& context_;
   pb::ShardInfo info_;
   bool may_be_joined_;
   bool joined_ = false;
   std::deque<Process> processes_;
-  std::map<Name, UnnamedProcesses, std::less<>> names_;
+  StringPool texts_;
+  std::map<Name, UnnamedProcesses> names_;
 };
 
 }  // namespace purlin

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/digits.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -85,14 +86,6 @@ std::optional<Timestamp> ParseTimestamp(std::string_view field, const CsvHeader&
 
 }  // namespace
 
-void LaunchRow::KeepTexts(std::string_view line, std::deque<std::string>& kept) {
-  for (std::string_view* text : {&kernel, &application, &guid}) {
-    const bool in_line = std::less_equal()(line.data(), text->data()) &&
-                         std::less()(text->data(), line.data() + line.size());
-    if (!text->empty() && !in_line) *text = kept.emplace_back(*text);
-  }
-}
-
 bool LaunchColumns::HasKernelName(const CsvHeader& header) {
   return Find(header, kKernel).has_value();
 }
@@ -131,18 +124,15 @@ bool LaunchColumns::has_shape() const {
   });
 }
 
-bool LaunchColumns::ParseInteger(std::string_view field, int64_t& value) const {
-  // Most fields are a few digits, for which the call below is most of the cost.
-  if (field.size() - 1 < 9) {
-    uint32_t whole = 0;
-    bool plain = true;
-    for (const char c : field) {
-      plain &= static_cast<unsigned>(c - '0') < 10;
-      whole = whole * 10 + (c - '0');
-    }
-    value = whole;
-    if (plain) return true;
-  }
+[[gnu::always_inline]] inline bool LaunchColumns::ParseInteger(std::string_view field,
+                                                               int64_t& value) const {
+  const std::optional<int64_t> whole = ParseDigits(field);
+  if (!whole) return ParseUnusualInteger(field, value);
+  value = *whole;
+  return true;
+}
+
+bool LaunchColumns::ParseUnusualInteger(std::string_view field, int64_t& value) const {
   const std::optional<int64_t> parsed = header_.ParseInteger(field);
   value = parsed.value_or(kNullInt);
   // Handles may be written in hexadecimal, or need all 64 bits.
@@ -151,6 +141,8 @@ bool LaunchColumns::ParseInteger(std::string_view field, int64_t& value) const {
 
 // "2", "Agent 2", "Agent-2" or "GPU 0".
 bool LaunchColumns::ParseGpu(std::string_view field, LaunchRow& row) const {
+  if (field.size() > 6 && field.starts_with("Agent "))
+    return ParseInteger(field.substr(6), row.record.gpu);
   field = Trim(field);
   for (const std::string_view word : {"Agent", "GPU"}) {
     if (field.size() > word.size() && EqualsIgnoringCase(field.substr(0, word.size()), word)) {
@@ -163,6 +155,9 @@ bool LaunchColumns::ParseGpu(std::string_view field, LaunchRow& row) const {
 
 std::optional<RowTimes> ParseRowTimes(std::string_view start_field, std::string_view end_field,
                                       const CsvHeader& header) {
+  if (const auto start = ParseDigits(start_field), end = ParseDigits(end_field); start && end) {
+    return RowTimes{*start, *end, false};
+  }
   const std::optional<Timestamp> start = ParseTimestamp(start_field, header);
   const std::optional<Timestamp> end = ParseTimestamp(end_field, header);
   if (!start || !end) return std::nullopt;
@@ -182,16 +177,20 @@ bool LaunchColumns::ParseTimes(const CsvFields& fields, LaunchRow& row) const {
   return true;
 }
 
-bool LaunchColumns::Parse(const CsvFields& fields, LaunchRow& row) const {
-  row = {.kernel = Trim(fields[kernel_])};
+bool LaunchColumns::Parse(const CsvFields& fields, BatchTexts& texts, LaunchRow& row) const {
+  row = {};
   for (const Integer& integer : integers_) {
     if (!ParseInteger(fields[integer.column], row.record.*integer.field)) return false;
   }
-  if (application_) row.application = Trim(fields[*application_]);
-  if (guid_) row.guid = Trim(fields[*guid_]);
-  return !row.kernel.empty() && (!gpu_ || ParseGpu(fields[*gpu_], row)) &&
-         (!process_id_ || ParseInteger(fields[*process_id_], row.process_id)) &&
-         (!has_times() || ParseTimes(fields, row));
+  if ((gpu_ && !ParseGpu(fields[*gpu_], row)) ||
+      (process_id_ && !ParseInteger(fields[*process_id_], row.process_id)) ||
+      (has_times() && !ParseTimes(fields, row))) {
+    return false;
+  }
+  if (application_) row.application = texts.own.Intern(Trim(fields[*application_]));
+  if (guid_) row.guid = texts.own.Intern(Trim(fields[*guid_]));
+  row.kernel = texts.own.Intern(Trim(fields[kernel_]));
+  return row.kernel != 0;
 }
 
 }  // namespace purlin

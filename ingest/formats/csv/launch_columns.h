@@ -2,28 +2,34 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "base/string_pool.h"
 #include "ingest/formats/csv/csv_rows.h"
 #include "ingest/formats/launch_writer.h"
 
 namespace purlin {
 
-// The texts point into the row's fields.
+// The names in the rows of one batch. Any thread numbers them, so that the one that files the rows
+// need not look at a name again.
+struct BatchTexts {
+  BatchTexts() { own.Intern(""); }
+
+  StringPool own;                 // it only grows from block to block
+  std::vector<uint32_t> in_file;  // for each of those, as FileProcesses numbers it
+};
+
 struct LaunchRow {
   LaunchRecord record;  // all but `kernel`
-  std::string_view kernel;
-  std::string_view application;  // in a merged file
-  std::string_view guid;         // in a file converted from a database
+  // These three are into BatchTexts::own.
+  uint32_t kernel = 0;
+  uint32_t application = 0;  // in a merged file
+  uint32_t guid = 0;         // in a file converted from a database
   int64_t process_id = kNullInt;
   bool gpu_is_ordinal = false;
   bool rounded = false;  // its timestamps lost their last digits, and it now ends as it starts
-
-  // A field that had its quotes unescaped lies in a splitter, which the next line overwrites.
-  void KeepTexts(std::string_view line, std::deque<std::string>& kept);
 
   // How a last line that is cut inside a timestamp looks.
   bool EndsBeforeItStarts() const { return record.end != kNullInt && record.end < record.start; }
@@ -46,7 +52,7 @@ class LaunchColumns {
   bool from_rocprofv3() const { return from_rocprofv3_; }
 
   // False if the row has no name, or text where a number belongs.
-  bool Parse(const CsvFields& fields, LaunchRow& row) const;
+  bool Parse(const CsvFields& fields, BatchTexts& texts, LaunchRow& row) const;
 
  private:
   struct Integer {
@@ -55,6 +61,7 @@ class LaunchColumns {
   };
 
   bool ParseInteger(std::string_view field, int64_t& value) const;
+  bool ParseUnusualInteger(std::string_view field, int64_t& value) const;
   bool ParseGpu(std::string_view field, LaunchRow& row) const;
   bool ParseTimes(const CsvFields& fields, LaunchRow& row) const;
 

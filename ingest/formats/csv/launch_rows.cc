@@ -1,9 +1,10 @@
-// Files with a row for each launch. Batches of lines are parsed and encoded on all cores, since one
-// file may hold a whole job: thousands of counters for each of many launches.
+// Files with a row for each launch. Blocks of lines are parsed, and row groups encoded, on all
+// cores, since one file may hold a whole job: thousands of counters for each of many launches.
 #include <algorithm>
 
 #include "base/parallel.h"
 #include "ingest/formats/csv/counter_fields.h"
+#include "ingest/formats/csv/counter_groups.h"
 #include "ingest/formats/csv/csv_formats.h"
 #include "ingest/formats/csv/file_processes.h"
 #include "ingest/formats/csv/row_batch.h"
@@ -37,47 +38,60 @@ class LaunchRowsReader {
   LaunchRowsReader(ReadContext& context, ByteStream& stream, const RowLayout& layout)
       : layout_(layout),
         stream_(stream),
-        lines_(stream),
+        reader_(stream),
+        groups_(layout.counters.size()),
         processes_(context, InfoFor(layout), /*may_be_joined=*/layout.launch.from_rocprofv3()),
         one_process_(!layout.launch.from_rocprofv3() && !layout.header.Has("Application")) {}
 
   absl::Status Read() {
-    // A batch of the widest files takes 60 MB, so this keeps the reader under 500 MB.
-    constexpr size_t kMaxBatchesAtOnce = 8;
-    const size_t window = std::min(ThreadCount() + 1, kMaxBatchesAtOnce);
-    std::deque<RowBatch> batches;
-    for (size_t i = 0; i < window; ++i) batches.emplace_back(layout_);
-    std::vector<EncodedGroup> groups(window);
-    RETURN_IF_ERROR(RunPipeline({
-        .window = window,
-        .take = [&](size_t item) { return Fill(batches[item % window]); },
-        .work =
-            [&](size_t item) {
-              RowBatch& batch = batches[item % window];
-              batch.Parse();
-              if (one_process_) groups[item % window] = batch.cells().Encode(batch.rows().size());
-              return absl::OkStatus();
-            },
-        .finish =
-            [&](size_t item) {
-              Write(batches[item % window], groups[item % window]);
-              return absl::OkStatus();
-            },
-    }));
+    for (std::string_view line; reader_.number() < layout_.header.line && reader_.Next(line);)
+      ++lines_;
+    // Blocks are read and filed by one thread at a time, so more threads than this would only wait.
+    constexpr size_t kMaxBlocksAtOnce = 12;
+    std::deque<Slot> slots;
+    while (slots.size() < std::min(2 * ThreadCount(), kMaxBlocksAtOnce))
+      slots.emplace_back(layout_);
+    for (bool more = true; more;) {
+      ASSIGN_OR_RETURN(more, ReadRound(slots));
+      if (!groups_.empty()) RETURN_IF_ERROR(groups_.Write(CountersOf(0), /*only_full=*/more));
+    }
+    RETURN_IF_ERROR(reader_.status());
     processes_.Finish(skips_);
     return absl::OkStatus();
   }
 
  private:
-  absl::StatusOr<bool> Fill(RowBatch& batch) {
-    batch.Clear(std::max(lines_.number(), layout_.header.line) + 1);
-    for (std::string_view line; !batch.full() && lines_.Next(line);) {
-      if (lines_.number() <= layout_.header.line) continue;
-      batch.AddLine(line);
-      if (lines_.unterminated()) batch.MarkUnterminated(/*cut=*/!stream_.damage().empty());
-    }
-    RETURN_IF_ERROR(lines_.status());
-    return !batch.empty();
+  struct Slot {
+    explicit Slot(const RowLayout& layout) : batch(layout) {}
+    RowBatch batch;
+    bool cut = false;
+  };
+
+  // The threads take turns between parsing and encoding. False at the end of the file.
+  absl::StatusOr<bool> ReadRound(std::deque<Slot>& slots) {
+    // Enough for starting the threads to cost little, and few for the cells that wait.
+    constexpr size_t kBlocksInRound = 32;
+    // Some dozens of the widest rows, which is worth handing to another thread.
+    constexpr size_t kBlockBytes = 512 << 10;
+    bool more = true;
+    const auto take = [&](size_t item) {
+      if (item == kBlocksInRound) return false;
+      Slot& slot = slots[item % slots.size()];
+      more = reader_.NextBlock(slot.batch.block(), kBlockBytes);
+      slot.cut = !stream_.damage().empty();
+      return more;
+    };
+    const auto work = [&](size_t item) {
+      Slot& slot = slots[item % slots.size()];
+      slot.batch.Parse(slot.cut);
+      return absl::OkStatus();
+    };
+    const auto finish = [&](size_t item) {
+      Store(slots[item % slots.size()].batch);
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(RunPipeline({slots.size(), take, work, finish}));
+    return more;
   }
 
   TableWriter& CountersOf(size_t process) {
@@ -91,35 +105,36 @@ class LaunchRowsReader {
     return *tables_[process];
   }
 
-  void Write(const RowBatch& batch, const EncodedGroup& group) {
+  void Store(RowBatch& batch) {
     if (ended_) return;
     ended_ = batch.ends_table();
-    std::vector<int64_t> values(layout_.counters.size());
-    std::vector<std::vector<double>> columns(one_process_ ? 0 : values.size());
-    for (size_t counter = 0; counter < columns.size(); ++counter) {
-      columns[counter].resize(batch.rows().size());
-      batch.cells().Read(counter, columns[counter]);
-    }
+    processes_.Number(batch.texts());
+    CounterCells cells = batch.TakeCells();
+    std::vector<int64_t> values(one_process_ ? 0 : layout_.counters.size());
     for (size_t i = 0; i < batch.rows().size(); ++i) {
-      const RowBatch::Row& row = batch.rows()[i];
-      const size_t process = processes_.Add(row.launch, headers_ + row.headers_before).process;
-      if (one_process_ || values.empty()) continue;
-      for (size_t counter = 0; counter < values.size(); ++counter) {
-        values[counter] = TableWriter::NumberBits(columns[counter][i]);
-      }
+      const auto& [launch, headers_before] = batch.rows()[i];
+      const size_t process =
+          processes_.Add(launch, batch.texts(), headers_ + headers_before).process;
+      if (values.empty()) continue;
+      std::transform(cells.Row(i), cells.Row(i) + values.size(), values.begin(),
+                     [&](int32_t cell) { return TableWriter::NumberBits(cells.Value(cell)); });
       CountersOf(process).AddRow(values);
     }
-    if (one_process_ && !values.empty() && !batch.rows().empty()) CountersOf(0).AddGroup(group);
+    if (one_process_ && !layout_.counters.empty()) groups_.Add(std::move(cells));
+    AddSkipsOfBlock(batch.skips(), lines_, skips_);
+    lines_ += batch.lines();
     headers_ += batch.headers();
-    for (const pb::Skip& skip : batch.skips()) AddSkip(skips_, skip);
   }
 
   const RowLayout& layout_;
   ByteStream& stream_;
-  LineReader lines_;
+  LineReader reader_;
+  CounterGroups groups_;  // of the one process
   FileProcesses processes_;
   const bool one_process_;
   std::vector<TableWriter*> tables_;  // one a process
+  // Of the batches that have been stored.
+  int64_t lines_ = 0;
   int64_t headers_ = 0;
   bool ended_ = false;
   Skips skips_;

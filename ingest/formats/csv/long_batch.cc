@@ -1,5 +1,9 @@
 #include "ingest/formats/csv/long_batch.h"
 
+#include <bit>
+#include <cmath>
+
+#include "base/digits.h"
 #include "base/strings.h"
 #include "ingest/formats/csv/counter_fields.h"
 #include "shard/skip_kinds.h"
@@ -16,30 +20,53 @@ bool Take(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-// Takes a number that `end` follows. It is quick on the ways in which profilers write whole ones.
-std::optional<double> TakeNumber(std::string_view& text, char end, const CsvHeader& header) {
-  // A double holds every whole number of this many digits exactly.
-  constexpr size_t kExactDigits = 15;
+// The same without a call for a prefix that is a few words long.
+[[gnu::always_inline]] inline bool TakeShort(std::string_view& text, std::string_view prefix) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  if (prefix.size() < kWord || prefix.size() > 5 * kWord || text.size() < prefix.size()) {
+    return Take(text, prefix);
+  }
+  uint64_t differences = 0;
+#pragma GCC unroll 5
+  for (size_t i = 0; i < 5; ++i) {
+    const size_t at = std::min(i * kWord, prefix.size() - kWord);
+    differences |= LoadWord(text.data() + at) ^ LoadWord(prefix.data() + at);
+  }
+  if (differences == 0) text.remove_prefix(prefix.size());
+  return differences == 0;
+}
+
+// Takes a number that `end` follows, or gives NaN. rocprofv3 writes whole ones as 12.000000 and
+// 0.00000000e+00 in no order that a processor could guess, so those take no branch.
+double TakeNumber(std::string_view& text, char end, const CsvHeader& header) {
   // Bounds the search for a field's end. A longer field is left to the general parser.
   constexpr size_t kMaxNumberBytes = 64;
-  uint64_t whole = 0;
-  size_t digits = 0;
-  for (; digits < text.size() && static_cast<unsigned>(text[digits] - '0') < 10; ++digits) {
-    whole = whole * 10 + (text[digits] - '0');
-  }
-  std::string_view rest = text.substr(digits);
-  if (Take(rest, ".000000")) {
-    Take(rest, "00e+00");
-  } else {
-    Take(rest, ".0");
-  }
-  if (digits > 0 && digits <= kExactDigits && rest.starts_with(end)) {
-    text = rest;
-    return static_cast<double>(static_cast<int64_t>(whole));
+  if (text.size() >= 4 * sizeof(uint64_t)) {
+    const auto has_at = [&](size_t at, std::string_view literal) -> size_t {
+      const uint64_t differences = LoadWord(text.data() + at) ^ LoadWord(literal.data());
+      return differences << 8 * (sizeof(uint64_t) - literal.size()) == 0;
+    };
+    const uint64_t first = LoadWord(text.data()) ^ EachByte('0');
+    size_t size = std::countr_zero(NonDigits(first)) / 8;
+    uint64_t whole = ValueOfDigits(first << (64 - 8 * size) % 64);
+    if (size == 8) {
+      // A double holds every whole number of up to 15 digits exactly.
+      size +=
+          std::countr_zero(NonDigits(LoadWord(text.data() + 8) ^ EachByte('0')) | 1ULL << 63) / 8;
+      whole = ParseDigits(text.substr(0, size)).value_or(0);
+    }
+    const bool has_digits = size > 0;
+    const size_t long_fraction = has_at(size, {".000000_", 7});
+    size += 5 * long_fraction + 2 * has_at(size, {".0______", 2});
+    size += 6 * (long_fraction & has_at(size, {"00e+00__", 6}));
+    if (has_digits && text[size] == end) {
+      text.remove_prefix(size);
+      return static_cast<double>(static_cast<int64_t>(whole));
+    }
   }
   const std::string_view field = text.substr(0, text.substr(0, kMaxNumberBytes).find(end));
   text.remove_prefix(field.size());
-  return header.decimal_mark == '.' ? ParseDouble(field) : std::nullopt;
+  return header.decimal_mark == '.' ? ParseDouble(field).value_or(kNullDouble) : kNullDouble;
 }
 
 }  // namespace
@@ -55,7 +82,6 @@ LongBatch::LongBatch(const InputFile& file, const CsvHeader& header)
 void LongBatch::Parse(bool cut) {
   rows_.clear();
   values_.clear();
-  unescaped_.clear();
   skips_.Clear();
   lines_ = headers_ = 0;
   before_ = {};
@@ -64,43 +90,39 @@ void LongBatch::Parse(bool cut) {
     ++lines_;
     TakeLine(text, cut);
     if (ends_table_) return;
-    int64_t repeats = 0;
-    while (TakeRepeat(text)) ++repeats;
+    const int64_t repeats = TakeRepeats(text);
     lines_ += repeats;
     if (recovered_) CountSkip(skips_, skips::kUnescapedName, {.count = repeats});
   }
 }
 
-bool LongBatch::TakeRepeat(std::string_view& text) {
+int64_t LongBatch::TakeRepeats(std::string_view& text) {
   // Bounds the search for the end of a counter's name. A longer one is left to the general parser.
   constexpr size_t kMaxTokenBytes = 256;
-  std::string_view rest = text;
-  if (before_.empty() || !Take(rest, before_)) return false;
-  uint32_t token = tokens_[last_token_].next;
-  if (!Take(rest, tokens_[token].text)) {
-    const size_t size = rest.substr(0, kMaxTokenBytes).find(header_.delimiter) + 1;
-    const auto found = token_ids_.find(rest.substr(0, size));
-    if (found == token_ids_.end()) return false;
-    token = tokens_[last_token_].next = found->second;
-    rest.remove_prefix(size);
+  const std::string_view before = before_;
+  const std::string_view after = after_;
+  if (before.empty()) return 0;
+  const size_t first = values_.size();
+  for (std::string_view rest = text; Take(rest, before); text = rest) {
+    uint32_t token = tokens_[last_token_].next;
+    if (!TakeShort(rest, tokens_[token].text)) {
+      const size_t size = rest.substr(0, kMaxTokenBytes).find(header_.delimiter) + 1;
+      const auto found = token_ids_.find(rest.substr(0, size));
+      if (found == token_ids_.end()) break;
+      token = tokens_[last_token_].next = found->second;
+      rest.remove_prefix(size);
+    }
+    const double value = TakeNumber(rest, after.front(), header_);
+    if (std::isnan(value) || !TakeShort(rest, after)) break;
+    last_token_ = token;
+    values_.push_back({tokens_[token].counter, value});
   }
-  const std::optional<double> value = TakeNumber(rest, after_.front(), header_);
-  if (!value || !Take(rest, after_)) return false;
-  last_token_ = token;
-  values_.push_back({tokens_[token].counter, *value});
   rows_.back().values_end = values_.size();
-  text = rest;
-  return true;
+  return static_cast<int64_t>(values_.size() - first);
 }
 
 void LongBatch::TakeLine(std::string_view& text, bool cut) {
-  const std::string_view with_break =
-      text.substr(0, std::min(text.find(block_.newline), text.size() - 1) + 1);
-  text.remove_prefix(with_break.size());
-  const bool unterminated = with_break.back() != block_.newline;
-  std::string_view line = with_break.substr(0, with_break.size() - (unterminated ? 0 : 1));
-  while (line.ends_with('\r')) line.remove_suffix(1);
-
+  const auto [line, with_break, unterminated] = BlockLine::TakeFrom(text, block_);
   RowKind kind = unterminated && cut ? RowKind::kMalformed : splitter_.Split(line, fields_);
   if (kind == RowKind::kHeader) ++headers_;
   ends_table_ = kind == RowKind::kOtherHeader;
@@ -118,14 +140,13 @@ void LongBatch::TakeLine(std::string_view& text, bool cut) {
 bool LongBatch::ReadRow(std::string_view line, bool unterminated) {
   LaunchRow launch;
   const std::string_view name = fields_[name_column_];
-  if (!columns_.Parse(fields_, launch) || Trim(name).empty()) return false;
+  if (!columns_.Parse(fields_, texts_, launch) || Trim(name).empty()) return false;
   if (unterminated && (launch.EndsBeforeItStarts() || LostItsEnd(line, file_.head, header_))) {
     return false;
   }
   const std::optional<double> value = ParseCounterValue(fields_[value_column_], header_);
   if (!value) CountSkip(skips_, skips::kBadCounterValue, {.line = lines_, .detail = name});
   values_.push_back({counters_.Intern(name), value.value_or(kNullDouble)});
-  launch.KeepTexts(line, unescaped_);
   rows_.push_back({launch, headers_, values_.size()});
   return true;
 }
@@ -133,26 +154,28 @@ bool LongBatch::ReadRow(std::string_view line, bool unterminated) {
 void LongBatch::Remember(std::string_view line, std::string_view with_break) {
   before_ = {};
   if (value_column_ != name_column_ + 1 || name_column_ < columns_.kernel()) return;
-  size_t end = line.size();
-  size_t value_start = 0;
-  size_t value_end = line.size();
+  // From the right, as long as the fields stand in the line just as they are.
+  const char* end = line.data() + line.size();
+  const char* value_start = nullptr;
+  const char* value_end = nullptr;
   for (size_t column = header_.names.size(); column-- > name_column_;) {
-    if (fields_[column].find(header_.delimiter) != std::string_view::npos) return;
+    const std::string_view field = fields_[column];
+    const ptrdiff_t quote = end != line.data() && end[-1] == '"' ? 1 : 0;
+    if (field.data() + field.size() != end - quote || field.data() - line.data() <= quote) return;
     if (column == value_column_) value_end = end;
-    end = end == 0 ? std::string_view::npos : line.rfind(header_.delimiter, end - 1);
-    if (end == std::string_view::npos) return;
+    end = field.data() - quote - 1;
+    if (*end != header_.delimiter) return;
     if (column == value_column_) value_start = end + 1;
   }
-  const std::string_view token = line.substr(end + 1, value_start - end - 1);
-  if (!Contains(token, fields_[name_column_])) return;
+  const std::string_view token(end + 1, value_start);
   auto known = token_ids_.find(token);
   if (known == token_ids_.end()) {
     known = token_ids_.emplace(token, tokens_.size()).first;
     tokens_.push_back({std::string(token), values_.back().counter, known->second});
   }
   last_token_ = known->second;
-  before_ = line.substr(0, end + 1);
-  after_ = with_break.substr(value_end);
+  before_ = {line.data(), end + 1};
+  after_ = with_break.substr(value_end - line.data());
 }
 
 }  // namespace purlin

@@ -5,7 +5,6 @@
 // one before instead of parsed.
 #pragma once
 
-#include <deque>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,6 +36,7 @@ class LongBatch {
   };
   std::span<const Rows> rows() const { return rows_; }
   std::span<const Value> values() const { return values_; }
+  BatchTexts& texts() { return texts_; }
   // As the file spells them. It only grows from block to block.
   const StringPool& counters() const { return counters_; }
 
@@ -55,7 +55,8 @@ class LongBatch {
     uint32_t next;  // the token that followed it last time
   };
 
-  bool TakeRepeat(std::string_view& text);
+  // Returns how many lines it took.
+  int64_t TakeRepeats(std::string_view& text);
   void TakeLine(std::string_view& text, bool cut);
   bool ReadRow(std::string_view line, bool unterminated);
   void Remember(std::string_view line, std::string_view with_break);
@@ -71,7 +72,7 @@ class LongBatch {
 
   std::vector<Rows> rows_;
   std::vector<Value> values_;
-  std::deque<std::string> unescaped_;
+  BatchTexts texts_;
   StringPool counters_;
   int64_t lines_ = 0;
   int64_t headers_ = 0;

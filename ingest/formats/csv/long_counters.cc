@@ -77,17 +77,19 @@ class LongReader {
   using LaunchKey = std::array<int64_t, 7>;
 
   absl::Status Store(Slot& slot) {
-    const LongBatch& batch = slot.batch;
+    LongBatch& batch = slot.batch;
     if (ended_) return absl::OkStatus();
     ended_ = batch.ends_table();
     while (slot.counters.size() < batch.counters().size()) {
       const std::string& name = batch.counters()[slot.counters.size()];
       slot.counters.push_back(counters_.Intern(CounterName(name, file_.name())));
     }
+    processes_.Number(batch.texts());
     values_ += batch.values().size();
     size_t next = 0;
     for (const LongBatch::Rows& rows : batch.rows()) {
-      const FileProcesses::Place place = Find(rows.launch, headers_ + rows.headers_before);
+      const FileProcesses::Place place =
+          Find(rows.launch, batch.texts(), headers_ + rows.headers_before);
       RETURN_IF_ERROR(CheckSize());
       if (place.process == tables_.size()) tables_.emplace_back();
       CounterTable& table = tables_[place.process];
@@ -98,10 +100,7 @@ class LongReader {
         if (std::isnan(cell) || (!from_rocprofv3_ && !std::isnan(value))) cell = value;
       }
     }
-    for (pb::Skip skip : batch.skips()) {
-      skip.set_first_line(skip.first_line() + lines_);
-      AddSkip(skips_, skip);
-    }
+    AddSkipsOfBlock(batch.skips(), lines_, skips_);
     lines_ += batch.lines();
     headers_ += batch.headers();
     return absl::OkStatus();
@@ -116,7 +115,7 @@ class LongReader {
     // judgement: several times the sets that a full profile needs.
     constexpr size_t kMaxCellsPerValue = 200;
     RETURN_IF_ERROR(CheckCounterCount(counters_.size()));
-    if (launches_.size() * counters_.size() > kFreeCells + kMaxCellsPerValue * values_) {
+    if (launch_count_ * counters_.size() > kFreeCells + kMaxCellsPerValue * values_) {
       return InvalidArgument(
           "it names %d counters, but its launches have fewer than 1 in %d each, "
           "which is the limit",
@@ -126,21 +125,24 @@ class LongReader {
   }
 
   // Rows of one launch need not be adjacent. In a workload, each pass has its own timestamps.
-  FileProcesses::Place Find(const LaunchRow& launch, int64_t section) {
-    const auto id_of = [&](std::string_view text) -> int64_t {
-      return text.empty() ? 0 : texts_.Intern(text) + 1;
-    };
+  FileProcesses::Place Find(const LaunchRow& launch, const BatchTexts& texts, int64_t section) {
     const LaunchRecord& r = launch.record;
-    const int64_t kernel = id_of(launch.kernel);
-    const int64_t owner = id_of(launch.application) << 32 | id_of(launch.guid);
+    const int64_t kernel = texts.in_file[launch.kernel];
+    const int64_t owner =
+        int64_t{texts.in_file[launch.application]} << 32 | texts.in_file[launch.guid];
     const int64_t stand_in_id = r.dispatch == kNullInt ? r.correlation : 0;
     const LaunchKey key =
         from_rocprofv3_
             ? LaunchKey{owner, kernel, r.dispatch, launch.process_id, r.correlation, r.gpu, r.start}
             : LaunchKey{owner, kernel, r.dispatch, stand_in_id, r.grid, r.workgroup, r.lds};
-    const auto [entry, added] = launches_.try_emplace(key);
-    if (added) entry->second = processes_.Add(launch, section);
-    return entry->second;
+    if (r.dispatch <= highest_id_) {
+      if (!latest_.empty() && latest_.back().first == key) return latest_.back().second;
+      for (; !latest_.empty(); latest_.pop_front()) launches_.insert(latest_.front());
+      if (const auto known = launches_.find(key); known != launches_.end()) return known->second;
+    }
+    highest_id_ = std::max(highest_id_, r.dispatch);
+    ++launch_count_;
+    return latest_.emplace_back(key, processes_.Add(launch, texts, section)).second;
   }
 
   const InputFile& file_;
@@ -150,8 +152,11 @@ class LongReader {
   FileProcesses processes_;
   std::vector<CounterTable> tables_;  // one a process
 
-  StringPool texts_;
+  // Launches wait in `latest_` for as long as their ids rise, and so need not be looked up.
   absl::flat_hash_map<LaunchKey, FileProcesses::Place> launches_;
+  std::deque<std::pair<LaunchKey, FileProcesses::Place>> latest_;
+  int64_t highest_id_ = kNullInt;
+  size_t launch_count_ = 0;
   StringPool counters_;
 
   // Of the batches that have been stored.
