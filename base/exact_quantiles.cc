@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/numbers.h"
+#include "base/vectorised.h"
 
 namespace purlin {
 namespace {
@@ -13,11 +14,33 @@ constexpr uint64_t kSignBit = uint64_t{1} << 63;
 
 uint64_t KeyOf(double value) {
   const auto bits = std::bit_cast<uint64_t>(value);
-  return (bits & kSignBit) != 0 ? ~bits : bits | kSignBit;
+  return bits ^ (-(bits >> 63) | kSignBit);
 }
 
 double ValueOf(uint64_t key) {
   return std::bit_cast<double>((key & kSignBit) != 0 ? key & ~kSignBit : ~key);
+}
+
+struct KeyRange {
+  uint64_t low = UINT64_MAX;
+  uint64_t high = 0;
+  uint64_t count = 0;
+};
+
+// Of the values that are not NaN.
+PURLIN_VECTORISED KeyRange RangeOfKeys(std::span<const double> values) {
+  KeyRange range;
+  for (const double value : values) {
+    const uint64_t missing = -static_cast<uint64_t>(std::isnan(value));
+    range.low = std::min(range.low, KeyOf(value) | missing);
+    range.high = std::max(range.high, KeyOf(value) & ~missing);
+    range.count += 1 + missing;
+  }
+  return range;
+}
+
+PURLIN_VECTORISED void WriteKeys(std::span<const double> values, uint64_t* keys) {
+  std::ranges::transform(values, keys, [](double value) { return KeyOf(value); });
 }
 
 uint64_t Select(std::vector<uint64_t>& keys, uint64_t position) {
@@ -92,9 +115,15 @@ void ExactQuantiles::Merge(ExactQuantiles other) {
     Group& more = other.groups_[i];
     for (size_t w = 0; w < group.windows.size(); ++w) group.windows[w].Merge(more.windows[w]);
     if (!first_pass_) continue;
+    const uint64_t low = std::min(group.low, more.low);
+    const uint64_t high = std::max(group.high, more.high);
+    if (!overflowed_ && low < high) {
+      group.keys.resize(group.count, group.low);
+      more.keys.resize(more.count, more.low);
+    }
     group.count += more.count;
-    group.low = std::min(group.low, more.low);
-    group.high = std::max(group.high, more.high);
+    group.low = low;
+    group.high = high;
     if (overflowed_) continue;
     if (group.keys.empty()) group.keys.swap(more.keys);
     group.keys.insert(group.keys.end(), more.keys.begin(), more.keys.end());
@@ -109,23 +138,23 @@ void ExactQuantiles::CountKept(size_t values) {
 }
 
 void ExactQuantiles::AddFirst(Group& group, std::span<const double> values) {
-  const size_t before = group.keys.size();
-  group.keys.resize(before + values.size());
-  uint64_t* const first = group.keys.data() + before;
-  uint64_t* end = first;
-  uint64_t low = group.low;
-  uint64_t high = group.high;
-  for (const double value : values) {
-    if (std::isnan(value)) continue;
-    const uint64_t key = *end++ = KeyOf(value);
-    low = std::min(low, key);
-    high = std::max(high, key);
+  const KeyRange range = RangeOfKeys(values);
+  const uint64_t only_key = group.low;
+  const uint64_t before = group.count;
+  group.low = std::min(group.low, range.low);
+  group.high = std::max(group.high, range.high);
+  group.count += range.count;
+  CountKept(range.count);
+  if (overflowed_ || group.low >= group.high) return;
+  if (group.keys.empty() && expected_ <= budget_) group.keys.reserve(expected_);
+  group.keys.resize(before, only_key);
+  if (range.count == values.size()) {
+    group.keys.resize(group.count);
+    return WriteKeys(values, group.keys.data() + before);
   }
-  group.low = low;
-  group.high = high;
-  group.count += end - first;
-  CountKept(end - first);
-  group.keys.resize(overflowed_ ? 0 : group.count);
+  for (const double value : values) {
+    if (!std::isnan(value)) group.keys.push_back(KeyOf(value));
+  }
 }
 
 void ExactQuantiles::StartSearches(Group& group) const {

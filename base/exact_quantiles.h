@@ -33,6 +33,8 @@ class ExactQuantiles {
 
   // Before the first pass, if its values will exceed the budget: none is then kept in vain.
   void ExpectTooMany() { overflowed_ = true; }
+  // Spares a group's list from growing step by step. It changes no result.
+  void ExpectInOneGroup(size_t values) { expected_ = values; }
   // Takes in the values of `other`, which began as a copy of this object at the start of this pass.
   void Merge(ExactQuantiles other);
 
@@ -69,7 +71,7 @@ class ExactQuantiles {
     uint64_t count = 0;
     uint64_t low = UINT64_MAX;
     uint64_t high = 0;
-    std::vector<uint64_t> keys;
+    std::vector<uint64_t> keys;    // none are kept while all are equal
     std::vector<Search> searches;  // two per fraction
     std::vector<Window> windows;
   };
@@ -80,9 +82,10 @@ class ExactQuantiles {
   static void Narrow(Search& search, Window& window);
   bool OpenWindows();
 
-  PURLIN_MEMBERS(fractions_, budget_, kept_, first_pass_, overflowed_, groups_);
+  PURLIN_MEMBERS(fractions_, budget_, expected_, kept_, first_pass_, overflowed_, groups_);
   std::vector<double> fractions_;
   size_t budget_ = 0;
+  size_t expected_ = 0;
   size_t kept_ = 0;
   bool first_pass_ = true;
   bool overflowed_ = false;

@@ -84,14 +84,12 @@ absl::Status LaunchFilter::CheckBounds() const {
       from, up_to);
 }
 
-bool LaunchFilter::Keeps(const Launch& launch) const {
-  if (!gpus_.empty() && !gpus_.contains(launch.gpu)) return false;
-  if (!HasDispatches() || ids_.contains(launch.id)) return true;
-  const auto holds = [&](const IdRange& range) { return range.Holds(launch.id); };
-  return std::ranges::any_of(ranges_, holds) ||
-         std::ranges::any_of(patterns_, [&](const auto& pattern) {
-           return RE2::FullMatch(StrCat(launch.id), *pattern);
-         });
+bool LaunchFilter::Keeps(int64_t id, int64_t gpu) const {
+  if (!gpus_.empty() && !gpus_.contains(gpu)) return false;
+  if (!HasDispatches() || ids_.contains(id)) return true;
+  return std::ranges::any_of(ranges_, [&](const IdRange& range) { return range.Holds(id); }) ||
+         std::ranges::any_of(
+             patterns_, [&](const auto& pattern) { return RE2::FullMatch(StrCat(id), *pattern); });
 }
 
 LaunchIds LaunchIds::Of(const Rank& rank, const LaunchFilter& filter) {
@@ -101,7 +99,9 @@ LaunchIds LaunchIds::Of(const Rank& rank, const LaunchFilter& filter) {
     found.lowest = std::min(found.lowest, launch.id);
     found.highest = std::max(found.highest, launch.id);
     if (filter.ids().contains(launch.id)) found.named.insert(launch.id);
-    if (launch.gpu != kNullInt) found.gpus.insert(launch.gpu);
+  }
+  for (const LaunchSite& site : rank.sites) {
+    if (site.gpu != kNullInt) found.gpus.insert(site.gpu);
   }
   return found;
 }

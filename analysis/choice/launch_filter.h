@@ -27,7 +27,10 @@ class LaunchFilter {
                                             const std::vector<std::string>& gpus);
 
   bool KeepsAll() const { return !HasDispatches() && gpus_.empty(); }
-  bool Keeps(const Launch& launch) const;
+  bool Keeps(const Rank& rank, const Launch& launch) const {
+    return KeepsAll() || Keeps(launch.id, rank.SiteOf(launch).gpu);
+  }
+  bool Keeps(int64_t id, int64_t gpu) const;
 
   // The IDs that were given one by one. Each should name something.
   const std::set<int64_t>& ids() const { return ids_; }

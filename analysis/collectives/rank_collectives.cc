@@ -73,17 +73,18 @@ class SequenceBuilder {
   SequenceBuilder(const Activity& activity, const World& world, RankCollectives& out)
       : activity_(activity), world_(world), out_(out), batches_(activity) {}
 
-  void Add(const GpuEvent& event) {
+  void Add(uint32_t index) {
+    const GpuEvent event = activity_.events[index];
     CollectiveKind kind = KindOf(event);
     if (kind.name == "send" || kind.name == "recv") {
       const HostSpan* annotation = AnnotationOf(activity_, event);
-      AddPeerCall(event, kind,
+      AddPeerCall(index, kind,
                   event.collective < 0 ? kNullInt : activity_.collectives[event.collective].peer,
                   annotation == nullptr ? std::string_view() : activity_.NameOf(*annotation));
     } else if (kind.name.empty() || kind.name == kSendsAndReceives) {
       for (const CollectiveDetails* details : batches_.Take(event)) {
         const CollectiveKind half = KindOfDetails(activity_.texts, *details);
-        AddPeerCall(event, half, details->peer, {});
+        AddPeerCall(index, half, details->peer, {});
         kind = {.group = half.group,
                 .group_ranks = half.group_ranks,
                 .name = std::string(kSendsAndReceives),
@@ -95,8 +96,7 @@ class SequenceBuilder {
     const auto [sequence, is_first] = sequences_.try_emplace(key, out_.sequences.size());
     if (is_first) out_.sequences.push_back({key});
     out_.sequences[sequence->second].calls.push_back(
-        {number, event.stream, event.start, event.end,
-         static_cast<uint32_t>(&event - activity_.events.data())});
+        {number, event.stream, event.start, event.end, index});
   }
 
  private:
@@ -172,8 +172,9 @@ class SequenceBuilder {
     return key;
   }
 
-  void AddPeerCall(const GpuEvent& event, const CollectiveKind& kind, int64_t peer,
+  void AddPeerCall(uint32_t index, const CollectiveKind& kind, int64_t peer,
                    std::string_view annotation) {
+    const GpuEvent event = activity_.events[index];
     const int first = FirstRankOf(kind);
     if (peer == kNullInt && out_.gpu == kNullInt) {
       peer = InferPeer(kind, annotation, out_.rank - first, world_.size);
@@ -183,7 +184,7 @@ class SequenceBuilder {
                                .peer = peer >= 0 && peer < kMaxRanks ? peer + first : kNullInt,
                                .start = event.start,
                                .end = event.end,
-                               .event = static_cast<uint32_t>(&event - activity_.events.data())});
+                               .event = index});
   }
 
   const Activity& activity_;
@@ -203,7 +204,7 @@ World WorldOf(const JobShards& job, const Rank& rank) {
   World world = {.size = job.expected_ranks > 0 ? job.expected_ranks : rank.world_size};
   if (world.size <= 0) world.size = job.ranks.size() > 1 ? job.ranks.back().rank + 1 : kNullInt;
   if (rank.launches.empty()) return world;
-  world.replica = ReplicaOf(rank.number, rank.shards[rank.launches.front().shard].shard->info());
+  world.replica = ReplicaOf(rank.number, rank.shards[rank.sites.front().shard].shard->info());
   if (world.replica.size > 1 && world.size % world.replica.size == 0)
     world.size = world.replica.size;
   return world;
@@ -252,9 +253,10 @@ std::vector<RankCollectives> RankCollectives::Of(const JobShards& job, const Ran
   });
   World world = WorldOf(job, rank);
 
-  std::map<int64_t, std::vector<const GpuEvent*>> by_gpu;
-  for (const GpuEvent& event : activity.events) {
-    if (communicates(event) && !(event.unlinked && any_linked)) by_gpu[event.gpu].push_back(&event);
+  std::map<int64_t, std::vector<uint32_t>> by_gpu;
+  for (uint32_t i = 0; i < activity.events.size(); ++i) {
+    const GpuEvent event = activity.events[i];
+    if (communicates(event) && !(event.unlinked && any_linked)) by_gpu[event.gpu].push_back(i);
   }
   const bool several = by_gpu.size() > 1;
   if (several) world.size = std::clamp<int64_t>(world.size, 1, kMaxRanks) * std::ssize(by_gpu);
@@ -262,7 +264,7 @@ std::vector<RankCollectives> RankCollectives::Of(const JobShards& job, const Ran
   for (const auto& [gpu, events] : by_gpu) {
     members.push_back({job.name, job.weight, rank.number, rank.host, several ? gpu : kNullInt});
     SequenceBuilder builder(activity, world, members.back());
-    for (const GpuEvent* event : events) builder.Add(*event);
+    for (const uint32_t event : events) builder.Add(event);
   }
   return members;
 }

@@ -24,7 +24,7 @@ constexpr double kMaxUntiedShare = 0.25;
 std::map<double, double> FlopsOfStep(const RankOperators& operators, const RankGraph& graph) {
   std::vector<std::pair<double, double>> events(operators.modelled.size());  // steady, and all
   for (size_t i = 0; i < graph.in_steady_step.size(); ++i) {
-    const int32_t row = operators.modelled_of_event[i];
+    const int32_t row = operators.ModelledOf(i);
     if (row < 0) continue;
     events[row].first += graph.in_steady_step[i] ? 1 : 0;
     ++events[row].second;
@@ -86,7 +86,7 @@ absl::StatusOr<DiagnosedRank> DiagnosedRank::Of(const JobShards& job, const Rank
                      .under_counters = rank.timing == Rank::Timing::kUnderCounters,
                      .collectives = RankCollectives::Of(job, rank, activity)};
   GraphInput input{activity, part.collectives, options.step_ranges, &operators, shares};
-  part.graph = BuildRankGraph(input);
+  ASSIGN_OR_RETURN(part.graph, BuildRankGraph(input));
   part.flops_by_peak = FlopsOfStep(operators, part.graph);
   std::set<ServingPhase> phases;
   for (const ServingBatch& batch : part.graph.batches) {
@@ -94,10 +94,9 @@ absl::StatusOr<DiagnosedRank> DiagnosedRank::Of(const JobShards& job, const Rank
   }
   for (const ServingPhase phase : phases) {
     input.phase = phase;
-    DiagnosedRank& within = part.phases.emplace_back(DiagnosedRank{.number = part.number,
-                                                                   .host = part.host,
-                                                                   .collectives = part.collectives,
-                                                                   .graph = BuildRankGraph(input)});
+    DiagnosedRank& within = part.phases.emplace_back(
+        DiagnosedRank{.number = part.number, .host = part.host, .collectives = part.collectives});
+    ASSIGN_OR_RETURN(within.graph, BuildRankGraph(input));
     within.flops_by_peak = FlopsOfStep(operators, within.graph);
   }
   return part;

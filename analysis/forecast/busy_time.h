@@ -4,9 +4,15 @@
 #include <span>
 #include <vector>
 
-#include "analysis/merge/timeline.h"
+#include "base/intervals.h"
+#include "gpu/kernel_names.h"
 
 namespace purlin {
+
+struct GpuInterval {
+  Interval time;
+  KernelWork work;
+};
 
 // Nanoseconds for each interval. At any moment, the time goes in equal parts to the compute kernels
 // that run; if there are none, to the communication; and failing that, to the copies.

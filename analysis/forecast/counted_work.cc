@@ -65,7 +65,7 @@ absl::StatusOr<std::vector<CounterSums>> SumCounters(const Rank& rank,
       RETURN_IF_ERROR(block.Read(rank.counters.Find(names[counter]).value(), values));
       for (size_t i = 0; i < batch.size(); ++i) {
         if (std::isnan(values[i])) continue;
-        CounterSums& shape = shapes[rank.launches[batch[i]].shape];
+        CounterSums& shape = shapes[rank.SiteOf(rank.launches[batch[i]]).shape];
         shape.sums[counter] += values[i];
         ++shape.launches[counter];
       }

@@ -116,8 +116,8 @@ absl::StatusOr<RankForecast> ForecastRank(const ForecastOptions& options, const 
   const RankTime& time = work.operators.time;
   result.elapsed_ns =
       static_cast<double>(time.timeline.elapsed_ns()) * std::max<double>(1, time.by_gpu.size());
-  result.graph =
-      BuildRankGraph({activity, result.collectives, options.step_ranges, &work.operators, factors});
+  ASSIGN_OR_RETURN(result.graph, BuildRankGraph({activity, result.collectives, options.step_ranges,
+                                                 &work.operators, factors}));
   result.unlinked_events = work.unlinked_events;
   return result;
 }

@@ -79,9 +79,9 @@ class WorkGrouper {
   WorkGroup& GroupOf(size_t index) {
     const GpuEvent& event = activity_.events[index];
     const bool computes = event.work == KernelWork::kCompute;
-    const int32_t row = computes ? operators_.modelled_of_event[index] : -1;
+    const int32_t row = computes ? operators_.ModelledOf(index) : -1;
     const bool launched = computes && event.launch >= 0;
-    const int64_t shape = launched ? int64_t{rank_.launches[event.launch].shape} : -1;
+    const int64_t shape = launched ? int64_t{rank_.SiteOf(rank_.launches[event.launch]).shape} : -1;
     const bool is_counted = launched && counted_[shape].has_value();
     if (row >= 0 && (!is_counted || !operators_.modelled[row].op.work.SimulatedShapes().empty())) {
       return Find({row, -1, 0, 0}, [&] { return GroupOfOperator(operators_.modelled[row]); });

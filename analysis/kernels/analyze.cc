@@ -178,11 +178,11 @@ RecordStream<DispatchRecord> StreamDispatches(std::shared_ptr<const Workload> wo
     return ForEachRank(*workload, [&](const JobShards& job, const Rank& rank) {
       const bool timed = rank.timing != Rank::Timing::kNone;
       return std::ranges::all_of(rank.launches, [&](const Launch& launch) {
-        const Shape& shape = rank.shapes[launch.shape];
-        return !filter.Keeps(launch) ||
-               take({job.name, rank.number, launch.id, rank.KernelOf(launch), launch.gpu,
-                     timed ? launch.start : kNullInt, timed ? launch.duration : kNullInt,
-                     shape.grid, shape.workgroup});
+        const Shape& shape = rank.ShapeOf(launch);
+        return !filter.Keeps(rank, launch) ||
+               take({job.name, rank.number, launch.id, rank.KernelOf(launch),
+                     rank.SiteOf(launch).gpu, timed ? launch.start : kNullInt,
+                     timed ? launch.duration : kNullInt, shape.grid, shape.workgroup});
       });
     });
   };

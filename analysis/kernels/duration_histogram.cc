@@ -34,7 +34,7 @@ struct DurationScan {
     std::vector<bool> chosen(rank.kernels.size());
     for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = names.contains(rank.kernels[i]);
     for (const Launch& launch : rank.launches) {
-      if (!chosen[rank.shapes[launch.shape].kernel] || !filter.Keeps(launch)) continue;
+      if (!chosen[rank.ShapeOf(launch).kernel] || !filter.Keeps(rank, launch)) continue;
       DurationHistogram::Bin& bin =
           bins[std::upper_bound(edges.begin() + 1, edges.end() - 1, launch.duration) -
                edges.begin() - 1];

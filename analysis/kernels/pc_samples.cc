@@ -73,10 +73,10 @@ absl::StatusOr<PcSamples> PcSamples::Of(const Rank& rank, const LaunchFilter& fi
       continue;
     }
     // The sampled run may be a rerun of the one in table 0.2, and then shares its IDs.
-    const bool own_launches = std::ranges::count(rank.launches, i, &Launch::shard) > 0;
+    const bool own_launches = std::ranges::count(rank.sites, i, &LaunchSite::shard) > 0;
     std::set<int64_t> dispatches;
     for (const Launch& launch : rank.launches) {
-      if ((!own_launches || launch.shard == i) && filter.Keeps(launch))
+      if ((!own_launches || rank.SiteOf(launch).shard == i) && filter.Keeps(rank, launch))
         dispatches.insert(launch.id);
     }
     RETURN_IF_ERROR(samples.AddShard(shard, &dispatches));

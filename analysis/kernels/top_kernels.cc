@@ -38,13 +38,18 @@ struct KernelScan {
 
 RankKernels RankKernels::Of(const Rank& rank, const LaunchFilter& filter) {
   const std::set<std::vector<uint32_t>> alternatives = AlternativePasses(rank);
-  const bool keeps_all = filter.KeepsAll();
   std::vector<Kernel> kernels(rank.kernels.size());
+  if (filter.KeepsAll() && rank.timing != Rank::Timing::kNone) {
+    // Lists that grew by doubling would leave as much memory behind as they take.
+    std::vector<size_t> counts(kernels.size());
+    for (const Launch& launch : rank.launches) ++counts[rank.ShapeOf(launch).kernel];
+    for (size_t i = 0; i < counts.size(); ++i) kernels[i].durations.reserve(counts[i]);
+  }
   for (size_t i = 0; i < rank.launches.size(); ++i) {
     UnwindIfCancelled();
     const Launch& launch = rank.launches[i];
-    if (!keeps_all && !filter.Keeps(launch)) continue;
-    Kernel& kernel = kernels[rank.shapes[launch.shape].kernel];
+    if (!filter.Keeps(rank, launch)) continue;
+    Kernel& kernel = kernels[rank.ShapeOf(launch).kernel];
     if (kernel.count++ == 0) kernel.name = rank.KernelOf(launch);
     const auto has_launch = [&](uint32_t pass) { return rank.passes[pass].rows[i] != kNoRow; };
     const auto any_has_launch = [&](const std::vector<uint32_t>& passes) {
@@ -52,20 +57,26 @@ RankKernels RankKernels::Of(const Rank& rank, const LaunchFilter& filter) {
     };
     if (std::ranges::all_of(alternatives, any_has_launch)) ++kernel.covered;
     if (rank.timing == Rank::Timing::kNone) continue;
-    kernel.durations.push_back(static_cast<double>(launch.duration));
+    const auto ns = static_cast<double>(launch.duration);
+    if (launch.duration <= UINT32_MAX) {
+      kernel.durations.push_back(launch.duration);
+    } else {
+      kernel.long_durations.push_back(ns);
+    }
+    if (!(kernel.shortest <= ns)) kernel.shortest = ns;
+    if (!(kernel.longest >= ns)) kernel.longest = ns;
     kernel.total += launch.duration;
   }
   std::erase_if(kernels, [](const Kernel& kernel) { return kernel.count == 0; });
-  for (Kernel& kernel : kernels) {
-    if (kernel.durations.empty()) continue;
-    const auto extremes = std::ranges::minmax(kernel.durations);
-    kernel.shortest = extremes.min;
-    kernel.longest = extremes.max;
-  }
   return {.kernels = std::move(kernels),
           .counters = CounterNamesOf(rank),
           .timed_under_counters = rank.timing == Rank::Timing::kUnderCounters,
           .timing_lost = LostItsTiming(rank)};
+}
+
+void KernelTotals::AddToMedian(uint32_t id, const RankKernels::Kernel& kernel) {
+  medians_.Add(id, std::vector<double>(kernel.durations.begin(), kernel.durations.end()));
+  medians_.Add(id, kernel.long_durations);
 }
 
 void KernelTotals::Add(const JobShards& job, const RankKernels& rank) {
@@ -76,7 +87,7 @@ void KernelTotals::Add(const JobShards& job, const RankKernels& rank) {
     if (id == totals_.size()) totals_.emplace_back();
     Total& total = totals_[id];
     total.count += kernel.count;
-    total.timed += std::ssize(kernel.durations);
+    total.timed += std::ssize(kernel.durations) + std::ssize(kernel.long_durations);
     ++total.ranks;
     total.timing_lost |= rank.timing_lost;
     total.plain += kernel.total;
@@ -84,14 +95,14 @@ void KernelTotals::Add(const JobShards& job, const RankKernels& rank) {
     total.covered[{&job, rank.counters.size()}] += kernel.covered;
     total.shortest = std::fmin(total.shortest, kernel.shortest);
     total.longest = std::fmax(total.longest, kernel.longest);
-    medians_.Add(id, kernel.durations);
+    AddToMedian(id, kernel);
   }
 }
 
 absl::StatusOr<TopKernels> KernelTotals::Finish(const Workload& workload) && {
   const auto add_durations = [this](const ScanPiece&, const RankKernels& rank) {
     for (const RankKernels::Kernel& kernel : rank.kernels) {
-      medians_.Add(names_.Intern(kernel.name), kernel.durations);
+      AddToMedian(names_.Intern(kernel.name), kernel);
     }
     return absl::OkStatus();
   };

@@ -53,7 +53,9 @@ struct RankKernels {
     std::string name;
     int64_t count = 0;
     int64_t covered = 0;
-    std::vector<double> durations;  // empty if the rank has no timing
+    // Both are empty if the rank has no timing. Four bytes hold up to 4.3 seconds.
+    std::vector<uint32_t> durations;
+    std::vector<double> long_durations;
     long double total = 0;
     double shortest = kNullDouble;
     double longest = kNullDouble;
@@ -91,6 +93,7 @@ class KernelTotals {
     std::map<std::pair<const JobShards*, size_t>, int64_t> covered;
   };
 
+  void AddToMedian(uint32_t id, const RankKernels::Kernel& kernel);
   std::vector<KernelTimes> Kernels() const;
   double CoverageOf(const Total& total) const;
 

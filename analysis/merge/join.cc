@@ -130,7 +130,7 @@ class Joiner {
     rank_.shards = std::move(kept);
     for (Run& run : runs_) {
       run.shard = new_index[run.shard];
-      for (Launch& launch : run.launches) launch.shard = run.shard;
+      for (LaunchSite& site : run.sites) site.shard = run.shard;
     }
   }
 
@@ -217,11 +217,12 @@ class Joiner {
       timed_.has_ids = timed_.launches.empty() && run.has_ids;
       timed_.has_times |= run.has_times;
       // Nothing reads a trace's own list again, and it can take hundreds of megabytes.
-      std::vector<Launch> own = std::exchange(run.launches, {});
       if (timed_.launches.empty()) {
-        timed_.launches = std::move(own);
+        timed_.launches.swap(run.launches);
+        timed_.sites.swap(run.sites);
       } else {
-        timed_.launches.insert(timed_.launches.end(), own.begin(), own.end());
+        timed_.AddLaunches(run);
+        run.launches = std::vector<Launch>();
       }
       timing_shards_.push_back(run.shard);
     }
@@ -263,9 +264,7 @@ class Joiner {
         if (partner != kNoRow) paired[partner] = true;
       }
       if (std::ranges::find(paired, false) == paired.end()) continue;
-      for (size_t i = 0; i < paired.size(); ++i) {
-        if (!paired[i]) timed_.launches.push_back(run.launches[i]);
-      }
+      timed_.AddLaunches(run, paired);
       has_one_process &= run.appended_shards.empty();
       timed_.has_ids &= has_one_process;
       if (has_one_process) std::ranges::stable_sort(timed_.launches, {}, &Launch::id);
@@ -297,7 +296,8 @@ class Joiner {
       }
       CounterPass& pass = rank_.passes.emplace_back(CounterPass{run.shard, counters});
       for (const Launch& launch : timed_.launches) {
-        pass.rows.push_back(launch.shard == run.shard ? static_cast<int32_t>(launch.row) : kNoRow);
+        pass.rows.push_back(
+            timed_.SiteOf(launch).shard == run.shard ? static_cast<int32_t>(launch.row) : kNoRow);
       }
       rank_.timing = Rank::Timing::kUnderCounters;
     }
@@ -321,9 +321,10 @@ class Joiner {
         continue;
       }
       const Launch& partner = run.launches[partners[i]];
-      std::ranges::lower_bound(passes, partner.shard, {}, &CounterPass::shard)->rows[i] =
+      const LaunchSite& site = run.SiteOf(partner);
+      std::ranges::lower_bound(passes, site.shard, {}, &CounterPass::shard)->rows[i] =
           static_cast<int32_t>(partner.row);
-      Complete(completed_[launch.shape], shapes_[partner.shape]);
+      Complete(completed_[timed_.SiteOf(launch).shape], shapes_[site.shape]);
       ++paired;
       same_times += static_cast<int64_t>(launch.start > 0 && launch.start == partner.start);
     }
@@ -362,25 +363,32 @@ class Joiner {
   void SettleLaunches() {
     std::vector<Launch>& launches = timed_.launches;
     if (!timed_.has_times) rank_.timing = Rank::Timing::kNone;
-    if (!launches.empty() && rank_.shards[launches.front().shard].shard->info().long_workload()) {
-      NumberFromZero(launches);
+    if (!launches.empty() &&
+        rank_.shards[timed_.SiteOf(launches.front()).shard].shard->info().long_workload()) {
+      NumberFromZero(timed_);
     }
     ShapePool used;
-    std::vector<std::optional<uint32_t>> used_ids(completed_.size());
+    std::vector<std::optional<uint32_t>> used_sites(timed_.sites.size());
     std::vector<int64_t> left_out(rank_.shards.size());
     size_t kept = 0;
     for (size_t i = 0; i < launches.size(); ++i) {
       UnwindIfCancelled();
       Launch launch = launches[i];
       if (IsLeftOut(launch)) {
-        ++left_out[launch.shard];
+        ++left_out[timed_.SiteOf(launch).shard];
         continue;
       }
       if (!timed_.has_times) launch.start = launch.duration = 0;
-      std::optional<uint32_t>& used_id = used_ids[launch.shape];
-      if (!used_id) used_id = used.Intern(completed_[launch.shape]);
-      launch.shape = *used_id;
-      for (CounterPass& pass : rank_.passes) pass.rows[kept] = pass.rows[i];
+      std::optional<uint32_t>& used_site = used_sites[launch.site];
+      if (!used_site) {
+        used_site = rank_.sites.size();
+        LaunchSite& site = rank_.sites.emplace_back(timed_.SiteOf(launch));
+        site.shape = used.Intern(completed_[site.shape]);
+      }
+      launch.site = *used_site;
+      if (kept < i) {
+        for (CounterPass& pass : rank_.passes) pass.rows[kept] = pass.rows[i];
+      }
       launches[kept++] = launch;
     }
     launches.resize(kept);
@@ -394,13 +402,12 @@ class Joiner {
     rank_.kernels = std::move(shapes_.kernels);
   }
 
-  static void NumberFromZero(std::vector<Launch>& launches) {
-    const std::vector<int64_t> gpus = GpusOf(launches);
+  static void NumberFromZero(Run& run) {
     int64_t id = 0;
-    for (Launch& launch : launches) {
-      launch.id = id++;
-      if (launch.gpu != kNullInt)
-        launch.gpu = std::ranges::lower_bound(gpus, launch.gpu) - gpus.begin();
+    for (Launch& launch : run.launches) launch.id = id++;
+    const std::vector<int64_t> gpus = GpusOf(run.sites);
+    for (LaunchSite& site : run.sites) {
+      if (site.gpu != kNullInt) site.gpu = std::ranges::lower_bound(gpus, site.gpu) - gpus.begin();
     }
   }
 

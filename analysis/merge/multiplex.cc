@@ -37,7 +37,7 @@ std::map<Shape, Launches> GroupsOf(const Rank& rank, const CounterPass& pass, bo
   std::map<Shape, Launches> groups;
   for (uint32_t i = 0; i < rank.launches.size(); ++i) {
     if (pass.rows[i] == kNoRow) continue;
-    const Shape& shape = rank.shapes[rank.launches[i].shape];
+    const Shape& shape = rank.ShapeOf(rank.launches[i]);
     groups[by_name ? Shape{shape.kernel}
                    : Shape{shape.kernel, shape.grid, shape.workgroup, shape.lds}]
         .push_back(i);

@@ -1,5 +1,7 @@
 #include "analysis/merge/pairing.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -15,8 +17,8 @@ using Key = std::tuple<uint32_t, uint32_t, int64_t, size_t>;  // kernel, grid, w
 using Pairs = std::vector<std::pair<int32_t, int32_t>>;
 
 bool Records(const Run& run, const ShapePool& shapes, int64_t Shape::* field) {
-  return std::ranges::any_of(run.launches,
-                             [&](const Launch& l) { return shapes[l.shape].*field != kNullInt; });
+  return std::ranges::any_of(
+      run.sites, [&](const LaunchSite& site) { return shapes[site.shape].*field != kNullInt; });
 }
 
 Indexes AllOf(const Run& run) {
@@ -46,74 +48,84 @@ bool PairLikeLaunchesById(const Run& timed, const Indexes& ours, const Run& pass
   return true;
 }
 
-// Whether ids that differ between the runs tell of lost records. They do not if one run just counts
-// from another start, or if a filter left so few ids that gaps are the rule.
-bool DifferByLostRecords(const Run& a, const Run& b, size_t shared_ids) {
-  const auto offset = [](const Launch& x, const Launch& y) {
-    return static_cast<uint64_t>(x.id) - static_cast<uint64_t>(y.id);
-  };
-  const uint64_t first_offset = offset(a.launches.front(), b.launches.front());
+uint64_t OffsetOfIds(const Launch& a, const Launch& b) {
+  return static_cast<uint64_t>(a.id) - static_cast<uint64_t>(b.id);
+}
+
+// The launches with equal ids, if ids that differ between the runs tell of lost records. They do
+// not if one run just counts from another start, or if a filter left so few ids that gaps are the
+// rule.
+Pairs PairsAroundLostRecords(const Run& a, const Run& b) {
+  if (a.launches.empty() || b.launches.empty()) return {};
+  const uint64_t first_offset = OffsetOfIds(a.launches.front(), b.launches.front());
   const auto [ours, theirs] = std::ranges::mismatch(
       a.launches, b.launches,
-      [&](const Launch& x, const Launch& y) { return offset(x, y) == first_offset; });
-  if (ours == a.launches.end() || theirs == b.launches.end()) return false;
+      [&](const Launch& x, const Launch& y) { return OffsetOfIds(x, y) == first_offset; });
+  if (ours == a.launches.end() || theirs == b.launches.end()) return {};
   const Launch first = std::ranges::max(a.launches.front(), b.launches.front(), {}, &Launch::id);
   const Launch last = std::ranges::min(a.launches.back(), b.launches.back(), {}, &Launch::id);
-  return shared_ids > offset(last, first) / 2;
+  Pairs pairs = WithEqualIds(a, AllOf(a), b, AllOf(b));
+  return pairs.size() > OffsetOfIds(last, first) / 2 ? std::move(pairs) : Pairs();
 }
+
+// Sites whose launches may pair have the same number.
+struct LikeSites {
+  LikeSites(const Run& timed, const Run& pass, const ShapePool& shapes) {
+    const auto both_record = [&](int64_t Shape::* field) {
+      return Records(timed, shapes, field) && Records(pass, shapes, field);
+    };
+    const bool by_grid = both_record(&Shape::grid);
+    const bool by_workgroup = both_record(&Shape::workgroup);
+    // Another run may get other GPUs, so only their order counts.
+    const std::array gpus = {GpusOf(timed.sites), GpusOf(pass.sites)};
+    const bool by_gpu = gpus[0].size() > 1 && gpus[0].size() == gpus[1].size();
+    absl::flat_hash_map<Key, uint32_t> known;
+    for (const size_t side : {0, 1}) {
+      for (const LaunchSite& site : (side == 0 ? timed : pass).sites) {
+        const Shape& shape = shapes[site.shape];
+        const size_t gpu =
+            by_gpu ? std::ranges::lower_bound(gpus[side], site.gpu) - gpus[side].begin() : 0;
+        // Counter files form the grid's product in 32 bits.
+        const Key key = {shape.kernel, by_grid ? static_cast<uint32_t>(shape.grid) : 0,
+                         by_workgroup ? shape.workgroup : 0, gpu};
+        numbers[side].push_back(known.try_emplace(key, known.size()).first->second);
+      }
+    }
+    count = known.size();
+  }
+
+  std::array<std::vector<uint32_t>, 2> numbers;  // by site, of the timed run and of the pass
+  size_t count = 0;
+};
 
 }  // namespace
 
-std::vector<int64_t> GpusOf(std::span<const Launch> launches) {
-  std::vector<int64_t> gpus;
-  for (const Launch& launch : launches) {
-    if (gpus.empty() || gpus.back() != launch.gpu) gpus.push_back(launch.gpu);
-  }
-  std::ranges::sort(gpus);
-  gpus.erase(std::unique(gpus.begin(), gpus.end()), gpus.end());
-  return gpus;
-}
-
 std::vector<int32_t> PairLaunches(const Run& timed, const Run& pass, const ShapePool& shapes) {
-  const auto both_record = [&](int64_t Shape::* field) {
-    return Records(timed, shapes, field) && Records(pass, shapes, field);
+  const LikeSites like(timed, pass, shapes);
+  const auto are_alike = [&](const Launch& our, const Launch& their) {
+    return like.numbers[0][our.site] == like.numbers[1][their.site];
   };
-  const bool by_grid = both_record(&Shape::grid);
-  const bool by_workgroup = both_record(&Shape::workgroup);
-  // Another run may get other GPUs, so only their order counts.
-  const std::array gpus = {GpusOf(timed.launches), GpusOf(pass.launches)};
-  const bool by_gpu = gpus[0].size() > 1 && gpus[0].size() == gpus[1].size();
-
-  const auto key_of = [&](size_t side, size_t index) -> Key {
-    const Launch& launch = (side == 0 ? timed : pass).launches[index];
-    const Shape& shape = shapes[launch.shape];
-    const size_t gpu =
-        by_gpu ? std::ranges::lower_bound(gpus[side], launch.gpu) - gpus[side].begin() : 0;
-    // Counter files form the grid's product in 32 bits.
-    return {shape.kernel, by_grid ? static_cast<uint32_t>(shape.grid) : 0,
-            by_workgroup ? shape.workgroup : 0, gpu};
-  };
-
   Indexes partners(timed.launches.size(), kNoRow);
   const bool have_ids = timed.has_ids && pass.has_ids;
-  if (const Pairs pairs = have_ids ? WithEqualIds(timed, AllOf(timed), pass, AllOf(pass)) : Pairs();
-      !pairs.empty() && DifferByLostRecords(timed, pass, pairs.size()) &&
-      std::ranges::all_of(pairs, [&](const auto& pair) {
-        return key_of(0, pair.first) == key_of(1, pair.second);
+  if (const Pairs pairs = have_ids ? PairsAroundLostRecords(timed, pass) : Pairs();
+      !pairs.empty() && std::ranges::all_of(pairs, [&](const auto& pair) {
+        return are_alike(timed.launches[pair.first], pass.launches[pair.second]);
       })) {
     for (const auto& [our, their] : pairs) partners[our] = their;
     return partners;
   }
+  // Most programs run the same way each time.
+  if (std::ranges::equal(timed.launches, pass.launches, are_alike)) return AllOf(timed);
 
-  absl::flat_hash_map<Key, std::array<Indexes, 2>> alike;
+  std::vector<std::array<Indexes, 2>> alike(like.count);
   for (const size_t side : {0, 1}) {
-    for (size_t i = 0; i < (side == 0 ? timed : pass).launches.size(); ++i) {
+    const std::vector<Launch>& launches = (side == 0 ? timed : pass).launches;
+    for (size_t i = 0; i < launches.size(); ++i) {
       UnwindIfCancelled();
-      alike[key_of(side, i)][side].push_back(static_cast<int32_t>(i));
+      alike[like.numbers[side][launches[i].site]][side].push_back(static_cast<int32_t>(i));
     }
   }
-  for (const auto& [key, sides] : alike) {
-    const auto& [ours, theirs] = sides;
+  for (const auto& [ours, theirs] : alike) {
     if (ours.size() != theirs.size() && have_ids &&
         PairLikeLaunchesById(timed, ours, pass, theirs, partners)) {
       continue;

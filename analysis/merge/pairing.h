@@ -13,7 +13,4 @@ namespace purlin {
 // For each launch of `timed`, the index of its partner among the launches of `pass`, or kNoRow.
 std::vector<int32_t> PairLaunches(const Run& timed, const Run& pass, const ShapePool& shapes);
 
-// The distinct GPUs of some launches, in order.
-std::vector<int64_t> GpusOf(std::span<const Launch> launches);
-
 }  // namespace purlin

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <numeric>
 #include <vector>
 
 namespace purlin {
@@ -10,15 +9,14 @@ namespace purlin {
 void AddPauses(const Rank& rank, pb::Summary& summary) {
   const std::vector<Launch>& launches = rank.launches;
   if (rank.timing == Rank::Timing::kNone || launches.empty()) return;
-  std::vector<uint32_t> order(launches.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto start_of = [&](uint32_t i) { return launches[i].start; };
-  if (!std::ranges::is_sorted(order, {}, start_of)) std::ranges::stable_sort(order, {}, start_of);
+  const std::vector<uint32_t> order = rank.LaunchesByStart();
   std::vector<int64_t> file_ends(rank.shards.size(), INT64_MIN);
-  for (const Launch& launch : launches)
-    file_ends[launch.shard] = std::max(file_ends[launch.shard], launch.start + launch.duration);
+  for (const Launch& launch : launches) {
+    int64_t& end = file_ends[rank.SiteOf(launch).shard];
+    end = std::max(end, launch.start + launch.duration);
+  }
 
-  int64_t origin = start_of(order[0]);  // moves on by the time that was not observed
+  int64_t origin = launches[order[0]].start;  // moves on by the time that was not observed
   int64_t observed_to = origin;
   int64_t busy_to = origin;
   int64_t longest_gap = 0;
@@ -31,9 +29,9 @@ void AddPauses(const Rank& rank, pb::Summary& summary) {
     } else {
       longest_gap = std::max(longest_gap, launch.start - busy_to);
     }
-    observed_to = std::max(observed_to, file_ends[launch.shard]);
+    observed_to = std::max(observed_to, file_ends[rank.SiteOf(launch).shard]);
     busy_to = std::max(busy_to, launch.start + launch.duration);
-    const uint32_t kernel = rank.shapes[launch.shape].kernel;
+    const uint32_t kernel = rank.ShapeOf(launch).kernel;
     absences[kernel] = std::max(absences[kernel], launch.start - origin - last_starts[kernel]);
     last_starts[kernel] = launch.start - origin;
   }

@@ -38,15 +38,24 @@ struct Shape {
   auto operator<=>(const Shape&) const = default;
 };
 
+// What many launches have in common: a shape that one file records on one GPU.
+struct LaunchSite {
+  int64_t gpu;     // kNullInt if not recorded
+  uint32_t shape;  // into Rank::shapes
+  uint32_t shard;  // into Rank::shards
+};
+
+// A rank may have millions, so it is kept to 32 bytes.
 struct Launch {
   int64_t id;  // the dispatch id; numbered from 1 in order of start where the format has none
   int64_t start;
   int64_t duration;  // start and duration are 0 if the rank's timing is kNone
-  int64_t gpu;       // kNullInt if not recorded
-  uint32_t shape;    // into Rank::shapes
-  uint32_t shard;    // into Rank::shards
-  uint32_t row;      // of that shard's launches
+  uint32_t site;     // into Rank::sites
+  uint32_t row;      // of its shard's launches
 };
+
+// The distinct GPUs, in order.
+std::vector<int64_t> GpusOf(std::span<const LaunchSite> sites);
 
 inline constexpr int32_t kNoRow = -1;
 
@@ -81,6 +90,7 @@ struct Rank {
 
   StringPool kernels;
   std::vector<Shape> shapes;
+  std::vector<LaunchSite> sites;  // in the order of their first launches
   // Shard by shard, in order of id. Those with impossible timestamps are gone. A kernel or shape
   // need not have any.
   std::vector<Launch> launches;
@@ -90,9 +100,13 @@ struct Rank {
   // For each counter, where to look, best first: a launch takes the first value that is not null.
   std::vector<std::vector<CounterColumn>> counter_columns;
 
+  const LaunchSite& SiteOf(const Launch& launch) const { return sites[launch.site]; }
+  const Shape& ShapeOf(const Launch& launch) const { return shapes[SiteOf(launch).shape]; }
   const std::string& KernelOf(const Launch& launch) const {
-    return kernels[shapes[launch.shape].kernel];
+    return kernels[ShapeOf(launch).kernel];
   }
+  // The positions of the launches. Those that start together keep their order.
+  std::vector<uint32_t> LaunchesByStart() const;
   // Another column of shard/shard_schema.h, with a value for each launch.
   absl::StatusOr<std::vector<int64_t>> ReadLaunchColumn(std::string_view name) const;
 };

@@ -13,11 +13,13 @@
 namespace purlin {
 namespace {
 
-// A launch on the GPU that ran the most.
-const Launch* OnBusiestGpu(const Rank& rank) {
-  std::map<int64_t, std::pair<size_t, const Launch*>> uses;
-  for (const Launch& launch : rank.launches) {
-    ++uses.try_emplace(launch.gpu, 0, &launch).first->second.first;
+// The site of the first launch on the GPU that ran the most.
+const LaunchSite* OnBusiestGpu(const Rank& rank) {
+  std::vector<size_t> launches(rank.sites.size());
+  for (const Launch& launch : rank.launches) ++launches[launch.site];
+  std::map<int64_t, std::pair<size_t, const LaunchSite*>> uses;
+  for (size_t i = 0; i < launches.size(); ++i) {
+    uses.try_emplace(rank.sites[i].gpu, 0, &rank.sites[i]).first->second.first += launches[i];
   }
   const auto most =
       std::ranges::max_element(uses, {}, [](const auto& u) { return u.second.first; });
@@ -60,8 +62,8 @@ std::string ProductOf(const pb::Gpu& gpu) {
 }
 
 pb::Gpu DescribeGpu(const Rank& rank) {
-  const Launch* launch = OnBusiestGpu(rank);
-  const OpenShard* timed = launch != nullptr ? &rank.shards[launch->shard] : nullptr;
+  const LaunchSite* site = OnBusiestGpu(rank);
+  const OpenShard* timed = site != nullptr ? &rank.shards[site->shard] : nullptr;
   struct Candidate {
     std::tuple<int64_t, int, bool, ptrdiff_t> merit;
     const pb::Gpu* gpu;
@@ -73,7 +75,7 @@ pb::Gpu DescribeGpu(const Rank& rank) {
     const pb::Gpu* named = nullptr;
     ptrdiff_t common_path = 0;
     if (timed != nullptr) {
-      named = FindGpu(info, launch->gpu, timed->shard->info().gpu_ordinals());
+      named = FindGpu(info, site->gpu, timed->shard->info().gpu_ordinals());
       common_path = std::ranges::mismatch(open.path, timed->path).in1 - open.path.begin();
     }
     candidates.push_back({{open.epoch, info.precedence(), named != nullptr, common_path},
@@ -92,7 +94,7 @@ pb::Gpu DescribeGpu(const Rank& rank) {
 void GatherRankFacts(Rank& rank) {
   // Counter passes may have run elsewhere; the host that matters is the one that was timed.
   if (rank.host.empty() && !rank.launches.empty()) {
-    rank.host = rank.shards[rank.launches.front().shard].shard->info().host();
+    rank.host = rank.shards[rank.sites.front().shard].shard->info().host();
   }
   for (const OpenShard& open : rank.shards) {
     const pb::ShardInfo& info = open.shard->info();

@@ -12,6 +12,7 @@
 #include "analysis/merge/overruns.h"
 #include "base/cancellation.h"
 #include "shard/compact_column.h"
+#include "shard/group_columns.h"
 #include "shard/shard_schema.h"
 #include "shard/skip_kinds.h"
 #include "shard/trace_schema.h"
@@ -44,16 +45,6 @@ constexpr std::array kFieldNames = {schema::kKernel,    schema::kDispatch,   sch
                                     schema::kVgprs,     schema::kAccumVgprs, schema::kSgprs};
 using Fields = std::array<std::vector<int64_t>, kFieldNames.size()>;
 
-absl::Status ReadFields(const ShardTable& table, size_t group, Fields& fields) {
-  for (size_t i = 0; i < fields.size(); ++i) {
-    fields[i].assign(table.group_rows(group), kNullInt);
-    if (const std::optional<size_t> column = table.FindColumn(kFieldNames[i])) {
-      RETURN_IF_ERROR(table.ReadGroup(group, *column, std::span(fields[i])));
-    }
-  }
-  return absl::OkStatus();
-}
-
 int64_t DurationOf(int64_t start, int64_t end) {
   return start > 0 && end >= start && end - start <= kMaxLaunchNs ? end - start : kBadDuration;
 }
@@ -70,6 +61,45 @@ bool HasRoundedTimestamps(const Shard& shard) {
   });
 }
 
+// Gives the rows of a run's launches their sites.
+class SiteFinder {
+ public:
+  SiteFinder(const Shard& shard, Run& run, ShapePool& shapes)
+      : shard_(shard), run_(run), shapes_(shapes), latest_(shard.texts() + 1, kNoSite) {}
+
+  uint32_t Of(const Fields& f, size_t row) {
+    Stated stated;
+    for (size_t i = 0; i < stated.size(); ++i) stated[i] = f[kGpu + i][row];
+    // Any unknown id stands for the empty name.
+    const size_t text = std::min(static_cast<size_t>(f[kKernel][row]), shard_.texts());
+    uint32_t& site = latest_[text];
+    if (site != kNoSite && stated_[site] == stated) return site;
+    const auto [entry, is_new] = known_.try_emplace({text, stated}, run_.sites.size());
+    if (is_new) AddSite(shard_.Text(f[kKernel][row]), stated);
+    return site = entry->second;
+  }
+
+ private:
+  using Stated = std::array<int64_t, kFieldNames.size() - kGpu>;
+  static constexpr uint32_t kNoSite = UINT32_MAX;
+
+  void AddSite(std::string_view kernel, const Stated& stated) {
+    const auto [gpu, grid, group, lds, scratch, vgprs, accum_vgprs, sgprs] = stated;
+    const int64_t items = shard_.info().grid_in_workgroups() ? WorkItems(grid, group) : grid;
+    const Shape shape = {
+        shapes_.kernels.Intern(kernel), items, group, lds, scratch, vgprs, accum_vgprs, sgprs};
+    run_.sites.push_back({gpu, shapes_.Intern(shape), run_.shard});
+    stated_.push_back(stated);
+  }
+
+  const Shard& shard_;
+  Run& run_;
+  ShapePool& shapes_;
+  std::vector<uint32_t> latest_;  // by a kernel's text: the site that it most likely has again
+  std::vector<Stated> stated_;    // by site
+  absl::flat_hash_map<std::pair<size_t, Stated>, uint32_t> known_;
+};
+
 void PutInOrderOfId(Run& run) {
   const auto order = run.has_ids ? &Launch::id : &Launch::start;
   if (!std::ranges::is_sorted(run.launches, {}, order)) {
@@ -83,10 +113,13 @@ void PutInOrderOfId(Run& run) {
 // Whether each stream's kernels start and end in the order of their ids, as in nearly every trace.
 bool RunsInOrder(const Run& run, const CompactColumn& queues, const CompactColumn& streams) {
   absl::flat_hash_map<std::array<int64_t, 3>, std::pair<int64_t, int64_t>> latest;
+  auto lane = latest.end();
   for (const Launch& launch : run.launches) {
     UnwindIfCancelled();
     if (launch.duration == kBadDuration || streams[launch.row] == kNullInt) continue;
-    auto& [start, end] = latest[{launch.gpu, queues[launch.row], streams[launch.row]}];
+    const std::array key = {run.SiteOf(launch).gpu, queues[launch.row], streams[launch.row]};
+    if (lane == latest.end() || lane->first != key) lane = latest.try_emplace(key).first;
+    auto& [start, end] = lane->second;
     if (launch.start < start || launch.start + launch.duration < end) return false;
     start = launch.start;
     end = launch.start + launch.duration;
@@ -131,31 +164,16 @@ uint32_t ShapePool::Intern(const Shape& shape) {
 absl::StatusOr<Run> Run::Load(const Shard& shard, uint32_t shard_index, ShapePool& shapes) {
   const ShardTable& table = *shard.FindTable(schema::kLaunches);
   const bool rounded = HasRoundedTimestamps(shard);
-  struct Kernel {
-    uint32_t id = 0;
-    std::optional<uint32_t> latest_shape;  // which its next launch most likely has too
-  };
-  absl::flat_hash_map<int64_t, Kernel> kernel_of_text;
   Run run{.shard = shard_index, .has_ids = true};
+  SiteFinder sites(shard, run, shapes);
   run.launches.reserve(table.rows());
   Fields f;
   for (size_t group = 0; group < table.groups(); ++group) {
-    RETURN_IF_ERROR(ReadFields(table, group, f));
-    for (size_t i = 0; i < table.group_rows(group); ++i) {
-      UnwindIfCancelled();
-      const auto [entry, is_new] = kernel_of_text.try_emplace(f[kKernel][i]);
-      Kernel& kernel = entry->second;
-      if (is_new) kernel.id = shapes.kernels.Intern(shard.Text(f[kKernel][i]));
-      const int64_t grid =
-          shard.info().grid_in_workgroups() ? WorkItems(f[kGrid][i], f[kGroup][i]) : f[kGrid][i];
-      const Shape stated = {kernel.id,      grid,     f[kGroup][i],  f[kLdsBytes][i],
-                            f[kScratch][i], f[kV][i], f[kAccumV][i], f[kS][i]};
-      if (!kernel.latest_shape || shapes[*kernel.latest_shape] != stated) {
-        kernel.latest_shape = shapes.Intern(stated);
-      }
-      const uint32_t shape = *kernel.latest_shape;
+    RETURN_IF_ERROR(CheckCancelled());
+    RETURN_IF_ERROR(ReadColumnsOfGroup(table, group, kFieldNames, f));
+    for (size_t i = 0, rows = table.group_rows(group); i < rows; ++i) {
       const int64_t duration = rounded ? kBadDuration : DurationOf(f[kStart][i], f[kEnd][i]);
-      run.launches.push_back({f[kId][i], f[kStart][i], duration, f[kGpu][i], shape, shard_index,
+      run.launches.push_back({f[kId][i], f[kStart][i], duration, sites.Of(f, i),
                               static_cast<uint32_t>(table.group_start(group) + i)});
       run.has_ids &= f[kId][i] != kNullInt;
       run.has_times |= !rounded && f[kStart][i] != kNullInt;
@@ -169,9 +187,24 @@ absl::StatusOr<Run> Run::Load(const Shard& shard, uint32_t shard_index, ShapePoo
   return run;
 }
 
+void Run::AddLaunches(const Run& other, const std::vector<bool>& left_out) {
+  std::vector<std::optional<uint32_t>> own_sites(other.sites.size());
+  for (size_t i = 0; i < other.launches.size(); ++i) {
+    if (!left_out.empty() && left_out[i]) continue;
+    Launch launch = other.launches[i];
+    std::optional<uint32_t>& site = own_sites[launch.site];
+    if (!site) {
+      site = sites.size();
+      sites.push_back(other.SiteOf(launch));
+    }
+    launch.site = *site;
+    launches.push_back(launch);
+  }
+}
+
 void Run::Append(const Run& other) {
   appended_shards.push_back(other.shard);
-  launches.insert(launches.end(), other.launches.begin(), other.launches.end());
+  AddLaunches(other);
   has_ids = false;
   has_times |= other.has_times;
   timed_launches += other.timed_launches;
@@ -182,9 +215,9 @@ void Run::Append(const Run& other) {
 bool Repeats(const Run& run, const Run& other) {
   if (run.first_start <= other.last_start && other.first_start <= run.last_start) return false;
   std::set<uint32_t> shapes;
-  for (const Launch& launch : other.launches) shapes.insert(launch.shape);
-  return std::ranges::all_of(run.launches,
-                             [&](const Launch& launch) { return shapes.contains(launch.shape); });
+  for (const LaunchSite& site : other.sites) shapes.insert(site.shape);
+  return std::ranges::all_of(run.sites,
+                             [&](const LaunchSite& site) { return shapes.contains(site.shape); });
 }
 
 Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bool by_gpu) {
@@ -211,10 +244,12 @@ Overlap OverlapOf(const Run& run, const Run& fuller, const ShapePool& shapes, bo
     const auto last = near + std::min<ptrdiff_t>(by_start.end() - near, 64);
     for (; near != last && !identical && !is_after((*near)->start, launch.start); ++near) {
       const Launch& other = **near;
-      if (by_gpu && other.gpu != launch.gpu) continue;
+      const LaunchSite& ours = run.SiteOf(launch);
+      const LaunchSite& theirs = fuller.SiteOf(other);
+      if (by_gpu && theirs.gpu != ours.gpu) continue;
       // One format may rename a kernel that another does not.
       identical = other.start == launch.start && other.duration == launch.duration;
-      alike |= identical || (shapes[other.shape].kernel == shapes[launch.shape].kernel &&
+      alike |= identical || (shapes[theirs.shape].kernel == shapes[ours.shape].kernel &&
                              std::abs(other.duration - launch.duration) <= 2 * kCoarsestClockNs);
     }
     overlap.alike += static_cast<int64_t>(alike);
@@ -236,12 +271,12 @@ absl::Status EndOverruns(const OpenShard& open, Run& run, Skips& skips) {
   for (uint32_t i = 0; i < run.launches.size(); ++i) {
     const Launch& launch = run.launches[i];
     if (launch.duration == kBadDuration || streams[launch.row] == kNullInt) continue;
-    work.push_back({.gpu = launch.gpu,
+    work.push_back({.gpu = run.SiteOf(launch).gpu,
                     .stream = streams[launch.row],
                     .queue = queues[launch.row],
                     .start = launch.start,
                     .end = launch.start + launch.duration,
-                    .name = launch.shape,
+                    .name = run.SiteOf(launch).shape,
                     .index = i});
   }
   // Here copies are only evidence. They are ended where they are read, in Activity::Of.

@@ -35,14 +35,18 @@ struct Run {
   // `shard` must have a table of launches.
   static absl::StatusOr<Run> Load(const Shard& shard, uint32_t shard_index, ShapePool& shapes);
 
+  const LaunchSite& SiteOf(const Launch& launch) const { return sites[launch.site]; }
+  // Adds those of `other`'s launches that are not `left_out`, and changes nothing else.
+  void AddLaunches(const Run& other, const std::vector<bool>& left_out = {});
   // Adds the launches of another process of the same pass, whose ids say nothing of ours.
   void Append(const Run& other);
 
   uint32_t shard = 0;
   std::vector<uint32_t> appended_shards;
-  std::vector<Launch> launches;  // in order of id, bad rows included
-  bool has_ids = false;          // of the profiler's own
-  bool has_times = false;        // even impossible ones, but not rounded ones
+  std::vector<LaunchSite> sites;  // each has a launch
+  std::vector<Launch> launches;   // in order of id, bad rows included
+  bool has_ids = false;           // of the profiler's own
+  bool has_times = false;         // even impossible ones, but not rounded ones
   size_t timed_launches = 0;
   int64_t first_start = INT64_MAX;  // of the timed launches
   int64_t last_start = 0;

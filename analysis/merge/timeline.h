@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/intervals.h"
@@ -11,16 +12,19 @@
 
 namespace purlin {
 
-struct GpuInterval {
-  Interval time;
-  KernelWork work;
-};
-
-pb::Timeline MeasureTimeline(const std::vector<GpuInterval>& intervals);
-// Each element holds one file's intervals. Files that overlap in time are one stretch. The time
+// Takes the GPU's work in order of start. Files that overlap in time are one stretch. The time
 // between stretches, such as separate passes or capture windows, was not observed, and is not
 // idleness.
-pb::Timeline MeasureFiles(std::vector<std::vector<GpuInterval>> files);
+class TimelineMeter {
+ public:
+  void Add(Interval time, KernelWork work, size_t file = 0);
+  pb::Timeline Finish() const;
+
+ private:
+  std::vector<std::optional<Interval>> extents_;  // by file
+  IntervalUnion busy_, without_copies_, compute_, communication_, copies_;
+};
+
 void AddTimeline(const pb::Timeline& part, pb::Timeline& total);
 
 }  // namespace purlin

@@ -26,13 +26,18 @@ std::vector<int32_t> OwnersOfTimes(const Run& counted, const Run& timing) {
     if (timing.launches[i].duration != kBadDuration)
       starts.emplace_back(timing.launches[i].start, static_cast<int32_t>(i));
   }
-  std::ranges::sort(starts);
+  if (!std::ranges::is_sorted(starts)) std::ranges::sort(starts);
   std::vector<int32_t> owners(counted.launches.size(), kNoRow);
   for (size_t i = 0; i < owners.size(); ++i) {
     const Launch& launch = counted.launches[i];
     if (launch.duration == kBadDuration) continue;
-    const auto near = std::ranges::upper_bound(starts, launch.start - kCopyErrorNs, {},
-                                               &std::pair<int64_t, int32_t>::first);
+    const int64_t before = launch.start - kCopyErrorNs;
+    // It is nearly always the one at the same position.
+    const bool in_step =
+        i > 0 && i < starts.size() && starts[i - 1].first <= before && starts[i].first > before;
+    const auto near =
+        in_step ? starts.begin() + static_cast<ptrdiff_t>(i)
+                : std::ranges::upper_bound(starts, before, {}, &std::pair<int64_t, int32_t>::first);
     if (near != starts.end() && StartTogether(launch, timing.launches[near->second]))
       owners[i] = near->second;
   }
@@ -53,8 +58,9 @@ TimingPassCheck CheckAgainstTimingPass(const Run& counted, const Run& timing,
   TimingPassCheck check = {.copied = 2 * owned > counted.timed_launches};
   // The two files may number the same launches differently, so ids are no test of agreement.
   const auto alike = [&](const Launch& a, const Launch& b) {
-    return shapes[a.shape].kernel == shapes[b.shape].kernel &&
-           !DifferInSize(shapes[a.shape], shapes[b.shape]) &&
+    const Shape& ours = shapes[counted.SiteOf(a).shape];
+    const Shape& theirs = shapes[timing.SiteOf(b).shape];
+    return ours.kernel == theirs.kernel && !DifferInSize(ours, theirs) &&
            (StartTogether(a, b) || a.duration == kBadDuration || b.duration == kBadDuration);
   };
   if (!check.copied || std::ranges::equal(counted.launches, timing.launches, alike)) return check;
@@ -70,7 +76,8 @@ TimingPassCheck CheckAgainstTimingPass(const Run& counted, const Run& timing,
     if (partners[i] != kNoRow) {
       check.misplaced += static_cast<int64_t>(!StartTogether(launch, timing.launches[partners[i]]));
     } else if (found[owners[i]] ||
-               DifferInSize(shapes[launch.shape], shapes[timing.launches[owners[i]].shape])) {
+               DifferInSize(shapes[counted.SiteOf(launch).shape],
+                            shapes[timing.SiteOf(timing.launches[owners[i]]).shape])) {
       ++check.misplaced;
     } else {
       // The same launch, whose name only one of the files has demangled.

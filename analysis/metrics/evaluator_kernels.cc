@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "base/numbers.h"
+#include "base/vectorised.h"
 
 namespace purlin {
 namespace {
@@ -90,10 +91,8 @@ double RoundToEven(double value, double digits) {
 
 bool IsTrue(double value) { return value > 0 || value < 0; }
 
-}  // namespace
-
-void ApplyOperator(FormulaOp op, const double* a, const double* b, const double* c,
-                   std::span<double> out) {
+PURLIN_VECTORISED void ApplyInVectors(FormulaOp op, const double* a, const double* b,
+                                      const double* c, std::span<double> out) {
   const auto map = [&](auto f) { Map(a, b != nullptr ? b : a, out.data(), out.size(), f); };
   using enum FormulaOp;
   switch (op) {
@@ -132,6 +131,13 @@ void ApplyOperator(FormulaOp op, const double* a, const double* b, const double*
     default:
       std::ranges::fill(out, kNullDouble);
   }
+}
+
+}  // namespace
+
+void ApplyOperator(FormulaOp op, const double* a, const double* b, const double* c,
+                   std::span<double> out) {
+  ApplyInVectors(op, a, b, c, out);
 }
 
 size_t CountMeasured(std::span<const double> values) { return TotalOf(values).count; }

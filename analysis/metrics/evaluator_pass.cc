@@ -195,6 +195,11 @@ absl::StatusOr<PassTotals> GraphPass::Gather(const LaunchValues& launches) const
                        .quantiles = quantiles,
                        .launches = std::vector<int64_t>(groups.count),
                        .presence = std::vector<ColumnPresence>(columns.size())};
+  if (groups.count == 1 && !groups.each_shape_apart) {
+    size_t count = 0;
+    for (size_t i = 0; i < launches.RowGroups(); ++i) count += launches.Shapes(i).size();
+    for (auto& [node, series] : totals.quantiles) series.ExpectInOneGroup(count);
+  }
   RowGroupScan scan(*this, launches, totals);
   for (size_t row_group = 0; row_group < launches.RowGroups(); ++row_group) {
     RETURN_IF_ERROR(scan.Scan(row_group));

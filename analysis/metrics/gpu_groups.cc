@@ -87,9 +87,9 @@ absl::StatusOr<GpuFacts> GpuFacts::Of(const Rank& rank, const LaunchFilter& filt
   ASSIGN_OR_RETURN(facts.gpu, ProfileGpu(rank, arch, corrections));
   std::vector<bool> used(rank.shapes.size());
   for (const Launch& launch : rank.launches) {
-    if (!used[launch.shape] && filter.Keeps(launch)) {
-      used[launch.shape] = true;
-      facts.shapes[rank.KernelOf(launch)].insert(SizesOf(rank.shapes[launch.shape]));
+    if (!used[rank.SiteOf(launch).shape] && filter.Keeps(rank, launch)) {
+      used[rank.SiteOf(launch).shape] = true;
+      facts.shapes[rank.KernelOf(launch)].insert(SizesOf(rank.ShapeOf(launch)));
     }
   }
   facts.profiled_blocks = RecordedBlocksOf(rank);

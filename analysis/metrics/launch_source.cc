@@ -68,7 +68,8 @@ std::vector<int32_t> LaunchNumbering::Of(const JobShards& job, const Rank& rank)
     if (shape != kernel->second.end()) numbers[i] = shape->second;
   }
   for (size_t i = 0; i < of_launch.size(); ++i) {
-    if (filter.Keeps(rank.launches[i])) of_launch[i] = numbers[rank.launches[i].shape];
+    if (filter.Keeps(rank, rank.launches[i]))
+      of_launch[i] = numbers[rank.SiteOf(rank.launches[i]).shape];
   }
   return of_launch;
 }
@@ -165,7 +166,7 @@ absl::Status PackedLaunches::ReadBatch(int column, const Batch& batch,
     const Launch& launch = rank.launches[index];
     if (column == 0)
       return rank.timing == Rank::Timing::kNone ? untimed_ : static_cast<double>(launch.duration);
-    const int64_t value = rank.shapes[launch.shape].*kShapeFields[column - 1];
+    const int64_t value = rank.ShapeOf(launch).*kShapeFields[column - 1];
     return value == kNullInt ? kNullDouble : static_cast<double>(value);
   });
   return absl::OkStatus();

@@ -24,6 +24,14 @@ namespace {
 
 // A shard whose launches the rank uses, with the shards that hold the rest of that process.
 struct Process {
+  // Whether anything but its launch is known of a kernel.
+  bool HasHostSide() const {
+    return std::ranges::any_of(with_spans, [](const OpenShard* open) {
+      return open->shard->FindTable(schema::kSpans) != nullptr ||
+             open->shard->FindTable(schema::kCollectives) != nullptr;
+    });
+  }
+
   std::vector<uint32_t> launches;  // into Rank::launches
   std::vector<const OpenShard*> with_spans;
   std::vector<const OpenShard*> with_copies;
@@ -55,9 +63,10 @@ size_t CompanionOf(const Rank& rank, const OpenShard& context,
 std::map<size_t, Process> FindProcesses(const Rank& rank) {
   std::map<size_t, Process> processes;
   for (size_t i = 0; i < rank.launches.size();) {
-    const uint32_t shard = rank.launches[i].shard;
+    const uint32_t shard = rank.SiteOf(rank.launches[i]).shard;
     std::vector<uint32_t>& launches = processes[shard].launches;
-    while (i < rank.launches.size() && rank.launches[i].shard == shard) launches.push_back(i++);
+    while (i < rank.launches.size() && rank.SiteOf(rank.launches[i]).shard == shard)
+      launches.push_back(i++);
   }
   for (size_t i = 0; i < rank.shards.size(); ++i) {
     const Shard& shard = *rank.shards[i].shard;
@@ -103,7 +112,6 @@ class Builder {
   absl::Status AddProcess(const OpenShard& shard, const Process& process) {
     const size_t first_span = activity_.spans.size();
     activity_.first_spans.push_back(first_span);
-    const size_t first_event = activity_.events.size();
     std::vector<int32_t> collectives;
     for (const OpenShard* source : process.with_spans) {
       ASSIGN_OR_RETURN(auto of_launches, LoadSpans(*source->shard, activity_, activity_.spans));
@@ -113,12 +121,8 @@ class Builder {
               {.count = NestSpans(activity_.spans, first_span), .file = shard.path});
     RETURN_IF_ERROR(LoadFrames(*shard.shard, activity_, activity_.spans, first_span));
     RETURN_IF_ERROR(AddWaits(*shard.shard, first_span));
-    RETURN_IF_ERROR(AddKernels(*shard.shard, process.launches, collectives));
-    for (const OpenShard* source : process.with_copies) RETURN_IF_ERROR(AddCopies(*source));
-
-    const std::span<GpuEvent> events = std::span(activity_.events).subspan(first_event);
-    for (GpuEvent& event : events) event.shard = &shard - rank_.shards.data();
-    RETURN_IF_ERROR(EndCopyOverruns(shard, events));
+    ASSIGN_OR_RETURN(const std::span<GpuEvent> events, AddEvents(shard, process, collectives));
+    if (!process.HasHostSide()) return absl::OkStatus();
     LinkLaunches(process.with_spans, first_span, events, activity_);
     LendRangesToBackwardThreads(first_span, events, activity_);
     FindOwners(events);
@@ -128,16 +132,14 @@ class Builder {
   // Only as far as it takes to link the events to their calls. It keeps nothing but the skips.
   absl::Status CheckLinks(const OpenShard& shard, const Process& process) {
     activity_.spans.clear();
-    activity_.events.clear();
+    activity_.events = GpuEvents(rank_.launches);
     activity_.empty_launches.clear();
     for (const OpenShard* source : process.with_spans) {
       RETURN_IF_ERROR(LoadCauses(*source->shard, activity_));
     }
     NestSpans(activity_.spans, 0);
-    RETURN_IF_ERROR(AddKernels(*shard.shard, process.launches, {}));
-    for (const OpenShard* source : process.with_copies) RETURN_IF_ERROR(AddCopies(*source));
-    RETURN_IF_ERROR(EndCopyOverruns(shard, activity_.events));
-    LinkLaunches(process.with_spans, 0, activity_.events, activity_);
+    ASSIGN_OR_RETURN(const std::span<GpuEvent> events, AddEvents(shard, process, {}));
+    if (process.HasHostSide()) LinkLaunches(process.with_spans, 0, events, activity_);
     return absl::OkStatus();
   }
 
@@ -148,29 +150,59 @@ class Builder {
     bool copies_or_fills;
   };
 
-  absl::Status AddKernels(const Shard& shard, std::span<const uint32_t> launches,
+  // Returns their records.
+  absl::StatusOr<std::span<GpuEvent>> AddEvents(const OpenShard& shard, const Process& process,
+                                                std::span<const int32_t> collectives) {
+    GpuEvents& events = activity_.events;
+    const size_t first = events.size();
+    const size_t first_record = events.records().size();
+    RETURN_IF_ERROR(AddKernels(*shard.shard, process, collectives));
+    for (const OpenShard* source : process.with_copies) RETURN_IF_ERROR(AddCopies(*source));
+    const std::span<GpuEvent> records = events.records().subspan(first_record);
+    for (GpuEvent& record : records) record.shard = &shard - rank_.shards.data();
+    RETURN_IF_ERROR(EndCopyOverruns(shard, first));
+    return records;
+  }
+
+  GpuEvent KernelAt(const Launch& launch, int64_t stream) const {
+    const auto [name, work, copies_or_fills] = kernels_[rank_.ShapeOf(launch).kernel];
+    return {.gpu = rank_.SiteOf(launch).gpu,
+            .stream = stream,
+            .work = work,
+            .copies_or_fills = copies_or_fills,
+            .name = name};
+  }
+
+  absl::Status AddKernels(const Shard& shard, const Process& process,
                           std::span<const int32_t> collectives) {
     const ShardTable* table = shard.FindTable(schema::kLaunches);
     if (table == nullptr) return absl::OkStatus();
     ASSIGN_OR_RETURN(const auto streams, CompactColumn::Read(*table, schema::kStream));
     ASSIGN_OR_RETURN(const auto queues, CompactColumn::Read(*table, schema::kQueue));
-    ASSIGN_OR_RETURN(const auto correlations, table->ReadIntegers(schema::kCorrelation));
-    for (const uint32_t index : launches) {
+    const bool shares_records = !process.HasHostSide();
+    std::vector<int64_t> correlations;
+    if (!shares_records) {
+      ASSIGN_OR_RETURN(correlations, table->ReadIntegers(schema::kCorrelation));
+    }
+    GpuEvents& events = activity_.events;
+    absl::flat_hash_map<std::pair<uint32_t, int64_t>, uint32_t> shared;  // by site and stream
+    for (const uint32_t index : process.launches) {
       UnwindIfCancelled();
       const Launch& launch = rank_.launches[index];
-      const auto [name, work, copies_or_fills] = kernels_[rank_.shapes[launch.shape].kernel];
-      activity_.events.push_back({
-          .start = launch.start,
-          .end = launch.start + launch.duration,
-          .gpu = launch.gpu,
-          .stream = streams[launch.row] != kNullInt ? streams[launch.row] : queues[launch.row],
-          .correlation = correlations[launch.row],
-          .work = work,
-          .copies_or_fills = copies_or_fills,
-          .name = name,
-          .launch = static_cast<int32_t>(index),
-          .collective = launch.row < collectives.size() ? collectives[launch.row] : -1,
-      });
+      const int64_t stream =
+          streams[launch.row] != kNullInt ? streams[launch.row] : queues[launch.row];
+      if (shares_records) {
+        const auto [record, is_new] = shared.try_emplace({launch.site, stream});
+        if (is_new) record->second = events.AddSharedRecord(KernelAt(launch, stream));
+        events.AddLaunch(record->second, static_cast<int32_t>(index));
+        continue;
+      }
+      GpuEvent& event = events.Add(KernelAt(launch, stream));
+      event.start = launch.start;
+      event.end = launch.start + launch.duration;
+      event.correlation = correlations[launch.row];
+      event.launch = static_cast<int32_t>(index);
+      if (launch.row < collectives.size()) event.collective = collectives[launch.row];
     }
     return absl::OkStatus();
   }
@@ -194,15 +226,15 @@ class Builder {
         continue;
       }
       const bool fills = kinds[row] == static_cast<int64_t>(CopyKind::kFill);
-      activity_.events.push_back({.start = starts[row],
-                                  .end = ends[row],
-                                  .gpu = gpus[row],
-                                  .stream = streams[row],
-                                  .correlation = correlations[row],
-                                  .bytes = bytes[row],
-                                  .kind = fills ? GpuEvent::Kind::kFill : GpuEvent::Kind::kCopy,
-                                  .work = fills ? KernelWork::kCompute : KernelWork::kCopy,
-                                  .name = text(names[row])});
+      activity_.events.Add({.start = starts[row],
+                            .end = ends[row],
+                            .gpu = gpus[row],
+                            .stream = streams[row],
+                            .correlation = correlations[row],
+                            .bytes = bytes[row],
+                            .kind = fills ? GpuEvent::Kind::kFill : GpuEvent::Kind::kCopy,
+                            .work = fills ? KernelWork::kCompute : KernelWork::kCopy,
+                            .name = text(names[row])});
     }
     return absl::OkStatus();
   }
@@ -237,15 +269,17 @@ class Builder {
   }
 
   // Kernels were ended when the rank was joined.
-  absl::Status EndCopyOverruns(const OpenShard& shard, std::span<GpuEvent> events) {
-    if (events.empty() || events.back().kind == GpuEvent::Kind::kKernel) return absl::OkStatus();
+  absl::Status EndCopyOverruns(const OpenShard& shard, uint32_t first) {
+    GpuEvents& events = activity_.events;
+    if (events.size() == first || events[events.size() - 1].kind == GpuEvent::Kind::kKernel)
+      return absl::OkStatus();
     std::vector<int64_t> queues;
     if (const ShardTable* table = shard.shard->FindTable(schema::kLaunches)) {
       ASSIGN_OR_RETURN(queues, table->ReadIntegers(schema::kQueue));
     }
     std::vector<StreamWork> work;
-    work.reserve(events.size());
-    for (uint32_t i = 0; i < events.size(); ++i) {
+    work.reserve(events.size() - first);
+    for (uint32_t i = first; i < events.size(); ++i) {
       const GpuEvent& event = events[i];
       if (event.stream == kNullInt) continue;
       const bool is_kernel = event.kind == GpuEvent::Kind::kKernel;
@@ -261,7 +295,7 @@ class Builder {
     }
     for (const StreamWork& ended : FindOverruns(std::move(work)).ended) {
       if (ended.is_kernel) continue;
-      events[ended.index].end = ended.end;
+      events.RecordOf(ended.index).end = ended.end;
       CountSkip(activity_.skips, skips::kCopyOverrun, {.file = shard.path});
     }
     return absl::OkStatus();
@@ -288,7 +322,7 @@ class Builder {
 };
 
 void InheritCollectives(Activity& activity) {
-  for (GpuEvent& event : activity.events) {
+  for (GpuEvent& event : activity.events.records()) {
     UnwindIfCancelled();
     if (event.work != KernelWork::kCommunication) continue;
     for (int32_t span : {event.cause, event.owner}) {
@@ -318,18 +352,22 @@ absl::StatusOr<Activity> Activity::Of(const Rank& rank) {
   activity.texts.Intern("");
   if (rank.timing == Rank::Timing::kNone && !rank.launches.empty()) return activity;
   Builder builder(rank, activity);
-  size_t events = rank.launches.size();
+  const std::map<size_t, Process> processes = FindProcesses(rank);
+  size_t copies = 0;
   for (const OpenShard& open : rank.shards) {
-    if (const ShardTable* copies = open.shard->FindTable(schema::kCopies)) events += copies->rows();
+    if (const ShardTable* table = open.shard->FindTable(schema::kCopies)) copies += table->rows();
   }
-  activity.events.reserve(events);
-  for (const auto& [index, process] : FindProcesses(rank)) {
+  size_t records = copies;
+  for (const auto& [index, process] : processes) {
+    if (process.HasHostSide()) records += process.launches.size();
+  }
+  activity.events = GpuEvents(rank.launches);
+  activity.events.Reserve(rank.launches.size() + copies, records);
+  for (const auto& [index, process] : processes) {
     const OpenShard& shard = rank.shards[index];
     RETURN_IF_ERROR(WithContext(builder.AddProcess(shard, process), shard.path));
   }
-  if (!std::ranges::is_sorted(activity.events, {}, &GpuEvent::start)) {
-    std::ranges::stable_sort(activity.events, {}, &GpuEvent::start);
-  }
+  activity.events.SortByStart();
   RETURN_IF_ERROR(AttributeGraphReplays(rank, activity));
   InheritCollectives(activity);
   IndexFrames(activity);

@@ -25,21 +25,16 @@
 
 #include <cstdint>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "analysis/merge/rank.h"
+#include "analysis/operators/gpu_events.h"
 #include "base/string_pool.h"
-#include "gpu/kernel_names.h"
 #include "shard/trace_schema.h"
 
 namespace purlin {
 
-inline constexpr int32_t kNoSpan = -1;
 inline constexpr int32_t kNoFrame = -1;
-
-// An index into Activity::texts. 0 is the empty text, and stands for null.
-using TextId = uint32_t;
 
 struct HostSpan {
   SpanKind kind = SpanKind::kCall;
@@ -96,40 +91,6 @@ struct RecordedWait {
   int32_t record_call = kNoSpan;
 };
 
-// A GPU and one of its streams.
-using StreamId = std::pair<int64_t, int64_t>;
-
-struct GpuEvent {
-  enum class Kind : uint8_t { kKernel, kCopy, kFill };
-
-  StreamId StreamOf() const { return {gpu, stream}; }
-  // The same for a run whether its tracer files copies and fills as kernels or not.
-  bool IsProgramKernel() const { return kind == Kind::kKernel && !copies_or_fills; }
-
-  int64_t start = 0;
-  int64_t end = 0;
-  int64_t gpu = kNullInt;
-  int64_t stream = kNullInt;  // or the queue, where the format has no streams
-  int64_t correlation = kNullInt;
-  int64_t bytes = kNullInt;  // of a copy or fill
-  Kind kind = Kind::kKernel;
-  KernelWork work = KernelWork::kCompute;
-  bool copies_or_fills = false;  // a kernel with which the runtime does that
-  // Its launch preceded the recording. Never set where the source has no calls to look in.
-  bool unlinked = false;
-  TextId name = 0;
-  uint32_t shard = 0;   // into Rank::shards: the one with its process's launches
-  int32_t launch = -1;  // into Rank::launches, for a kernel
-  // The span with its correlation: a call, or else an operator or a range.
-  int32_t cause = kNoSpan;
-  // The innermost operator around the cause, or in the capture if a graph was replayed; with no
-  // operator, the cause if that is a call.
-  int32_t owner = kNoSpan;
-  // The cause if that is a range of either kind, else the cause's `range`.
-  int32_t range = kNoSpan;
-  int32_t collective = -1;  // into Activity::collectives
-};
-
 struct CollectiveDetails {
   TextId name = 0;
   TextId element_type = 0;
@@ -153,6 +114,7 @@ struct CapturedSpan {
   int32_t span = kNoSpan;
 };
 
+// It must not outlive the rank.
 struct Activity {
   static absl::StatusOr<Activity> Of(const Rank& rank);
 
@@ -170,7 +132,7 @@ struct Activity {
   std::vector<std::vector<HostSpan>> captures;
   std::vector<CapturedSpan> originals;
   // By start. Empty if the rank has no timing, or only host events.
-  std::vector<GpuEvent> events;
+  GpuEvents events;
   std::vector<CollectiveDetails> collectives;
   std::vector<EmptyLaunch> empty_launches;
   // Empty unless the trace was recorded with with_stack=True.

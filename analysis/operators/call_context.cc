@@ -45,10 +45,11 @@ CallContext ContextIds::Read(const StringPool& texts) const {
 }
 
 ContextIds ContextFinder::Find(int32_t span, const ContextNeeds& needs,
-                               std::span<const GpuEvent* const> events) {
+                               std::span<const uint32_t> events) {
   ContextIds ids;
-  for (const GpuEvent* event : events) {
-    if (event->IsProgramKernel()) ids.kernels.emplace_back(event->name, WorkgroupsOf(*event));
+  for (const uint32_t index : events) {
+    const GpuEvent event = activity_.events[index];
+    if (event.IsProgramKernel()) ids.kernels.emplace_back(event.name, WorkgroupsOf(event));
   }
   Spans spans = activity_.spans;
   if (const int64_t copy = span - (std::ssize(spans) - std::ssize(activity_.originals));
@@ -102,7 +103,7 @@ std::vector<ContextIds::Call> ContextFinder::Earlier(Spans spans, const HostSpan
 
 int64_t ContextFinder::WorkgroupsOf(const GpuEvent& event) const {
   if (event.launch < 0) return 0;
-  const Shape& shape = rank_.shapes[rank_.launches[event.launch].shape];
+  const Shape& shape = rank_.ShapeOf(rank_.launches[event.launch]);
   return shape.grid > 0 && shape.workgroup > 0 ? shape.grid / shape.workgroup : 0;
 }
 

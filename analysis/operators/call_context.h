@@ -38,7 +38,7 @@ class ContextFinder {
   ContextFinder(const Rank& rank, const Activity& activity) : rank_(rank), activity_(activity) {}
 
   // `events` are those that the call's model covers.
-  ContextIds Find(int32_t span, const ContextNeeds& needs, std::span<const GpuEvent* const> events);
+  ContextIds Find(int32_t span, const ContextNeeds& needs, std::span<const uint32_t> events);
 
  private:
   using Spans = std::span<const HostSpan>;

@@ -226,7 +226,7 @@ class ReplayMatcher {
       if (match->positions[i] < 0) continue;
       const int32_t launch = graph.calls[match->positions[i]];
       const int32_t owner = InnermostOperator(activity_.texts, captured, launch);
-      activity_.events[events[i]].owner =
+      activity_.events.RecordOf(events[i]).owner =
           Copy(graph.capture, owner == kNoSpan ? launch : owner, call, copies);
     }
     return true;
@@ -346,8 +346,9 @@ absl::Status AttributeGraphReplays(const Rank& rank, Activity& activity) {
   for (const auto& [call, events] : replays) {
     if (matcher.Attribute(call, events)) continue;
     const int32_t launch = activity.events[events.front()].launch;
-    const std::string_view file =
-        launch < 0 ? std::string_view() : rank.shards[rank.launches[launch].shard].path;
+    const std::string_view file = launch < 0
+                                      ? std::string_view()
+                                      : rank.shards[rank.SiteOf(rank.launches[launch]).shard].path;
     CountSkip(activity.skips, skips::kUnmatchedReplay, {.file = file});
   }
   activity.captures = std::move(captures.spans);

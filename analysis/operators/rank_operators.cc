@@ -26,11 +26,14 @@ constexpr double kMaxCacheSpeedup = 4;
 // The length of a union of intervals that arrive in order of start, and the longest of them.
 struct Busy {
   IntervalUnion covered;
-  const GpuEvent* longest = nullptr;
+  int64_t longest_ns = -1;
+  uint32_t longest = 0;  // into Activity::events
 
-  void Add(const GpuEvent& event) {
-    if (longest == nullptr || event.end - event.start > longest->end - longest->start) {
-      longest = &event;
+  bool empty() const { return longest_ns < 0; }
+  void Add(const GpuEvent& event, uint32_t index) {
+    if (event.end - event.start > longest_ns) {
+      longest_ns = event.end - event.start;
+      longest = index;
     }
     covered.Add({event.start, event.end});
   }
@@ -144,9 +147,9 @@ class Reducer {
         has_shapes_(std::ranges::any_of(activity.spans, &HostSpan::dims)) {}
 
   void Run() {
-    for (const GpuEvent& event : activity_.events) {
+    for (uint32_t event = 0; event < activity_.events.size(); ++event) {
       UnwindIfCancelled();
-      if (event.work != KernelWork::kCommunication) AddToOwners(event);
+      AddToOwners(event);
     }
     for (int32_t span = 0; span < std::ssize(activity_.spans); ++span) {
       UnwindIfCancelled();
@@ -180,15 +183,16 @@ class Reducer {
     return known;
   }
 
-  void AddToOwners(const GpuEvent& event) {
-    if (event.owner == kNoSpan) return;
-    CallOf(event.owner).direct.Add(event);
+  void AddToOwners(uint32_t index) {
+    const GpuEvent event = activity_.events[index];
+    if (event.owner == kNoSpan || event.work == KernelWork::kCommunication) return;
+    CallOf(event.owner).direct.Add(event, index);
     CallOf(event.owner).AddBytes(event);
     for (int32_t span = event.owner; span != kNoSpan; span = activity_.spans[span].parent) {
-      CallOf(span).subtree.Add(event);
+      CallOf(span).subtree.Add(event, index);
       const KnownOperator* known = KnownOf(activity_.spans[span]);
       if (known == nullptr || (!known->needs && known->extent != Extent::kOwnMatrix)) continue;
-      if (Covers(known->extent, span, event)) covered_[span].push_back(&event);
+      if (Covers(known->extent, span, event)) covered_[span].push_back(index);
     }
   }
 
@@ -201,7 +205,7 @@ class Reducer {
     if (extent == Extent::kAll) return CallOf(span).subtree;
     if (extent == Extent::kOwn) return CallOf(span).direct;
     Busy busy;
-    for (const GpuEvent* event : covered_[span]) busy.Add(*event);
+    for (const uint32_t event : covered_[span]) busy.Add(activity_.events[event], event);
     return busy;
   }
 
@@ -291,9 +295,9 @@ class Reducer {
       if (is_new) work->second = TransferWork(call.copied);
       AddModelled(index, work->second, Extent::kOwn);
     }
-    if (call.direct.longest == nullptr) return;
+    if (call.direct.empty()) return;
     if (call.category.empty()) {
-      call.category = ClassOf(*call.direct.longest);
+      call.category = ClassOf(activity_.events[call.direct.longest]);
       if (call.category == kCopyClass || call.category == kFillClass) call.category = kOtherClass;
     }
     AddOwner(span, call);
@@ -314,18 +318,19 @@ class Reducer {
 
   void AddModelled(int32_t index, const OperatorWork& work, Extent extent) {
     const Busy busy = CoveredBy(index, extent);
-    if (busy.longest == nullptr) return;
+    if (busy.empty()) return;
+    const GpuEvent longest = activity_.events[busy.longest];
     Call& call = CallOf(index);
     const int32_t around = call.modelled;
     const TextId inside = around == kNoSpan ? 0 : activity_.spans[around].name;
     const HostSpan& span = activity_.spans[index];
-    const Execution execution = ExecutionOf(work, *busy.longest);
+    const Execution execution = ExecutionOf(work, longest);
     const auto [entry, is_new] =
         modelled_.try_emplace({&work, span.name, inside, execution}, out_.modelled.size());
     if (is_new) {
       out_.modelled.push_back(
           {{SignatureOf(span), activity_.texts[inside], device_,
-            AsExecuted(work, execution, activity_.NameOf(span), activity_.NameOf(*busy.longest))}});
+            AsExecuted(work, execution, activity_.NameOf(span), activity_.NameOf(longest))}});
     }
     out_.modelled[entry->second].times.push_back(static_cast<double>(busy.covered.length()));
     if (extent == Extent::kAll) call.modelled = index;
@@ -367,7 +372,7 @@ class Reducer {
   // Launches are first grouped by numbers, which is all that a long kernel trace pays for.
   void AddLaunches() {
     struct Alike {
-      const GpuEvent* first = nullptr;
+      GpuEvent first;
       Coverage coverage = kNoOperator;
       std::string_view category;  // empty if no operator owns them
       LaunchTotal all;
@@ -379,8 +384,10 @@ class Reducer {
       UnwindIfCancelled();
       const HostSpan* owner = event.owner == kNoSpan ? nullptr : &activity_.spans[event.owner];
       const Coverage coverage = CoverageOf(event);
-      out_.modelled_of_event.push_back(coverage == kModelled ? CallOf(event.owner).outermost_row
-                                                             : -1);
+      if (!out_.modelled.empty()) {
+        out_.modelled_of_event.push_back(coverage == kModelled ? CallOf(event.owner).outermost_row
+                                                               : -1);
+      }
       const bool has_operator =
           owner != nullptr && owner->kind == SpanKind::kOperator && coverage != kCollective;
       const std::string_view category =
@@ -388,18 +395,18 @@ class Reducer {
       const auto [entry, is_new] = index.try_emplace(
           {event.name, owner == nullptr ? 0 : owner->name, event.stream, coverage, category.data()},
           groups.size());
-      if (is_new) groups.push_back({&event, coverage, category});
+      if (is_new) groups.push_back({event, coverage, category});
       const int64_t time = event.end - event.start;
       groups[entry->second].all.AddLaunch(time);
       if (time < options_.short_kernel_ns) groups[entry->second].short_ones.AddLaunch(time);
     }
     for (const auto& [first, coverage, category, all, short_ones] : groups) {
       const KernelPlace place = {
-          .kernel = activity_.NameOf(*first),
-          .owner = first->owner == kNoSpan ? "" : activity_.NameOf(activity_.spans[first->owner]),
-          .stream = first->stream,
-          .category = category.empty() ? ClassOf(*first) : category,
-          .kernel_class = ClassOf(*first)};
+          .kernel = activity_.NameOf(first),
+          .owner = first.owner == kNoSpan ? "" : activity_.NameOf(activity_.spans[first.owner]),
+          .stream = first.stream,
+          .category = category.empty() ? ClassOf(first) : category,
+          .kernel_class = ClassOf(first)};
       out_.totals.kernels[place].AddPart(all);
       out_.totals.coverage[coverage].AddPart(all);
       if (coverage == kLeftOut) continue;
@@ -421,7 +428,7 @@ class Reducer {
   ContextFinder contexts_;
   const bool has_shapes_;
   // Only for the calls whose models need a context, or cover only matrix kernels.
-  absl::flat_hash_map<int32_t, std::vector<const GpuEvent*>> covered_;
+  absl::flat_hash_map<int32_t, std::vector<uint32_t>> covered_;
   absl::flat_hash_map<TextId, Precision> types_;
   std::map<SignatureIds, CallModel> models_;
   std::map<std::pair<const CallModel*, ContextIds>, CallModel> models_in_context_;
@@ -473,13 +480,11 @@ RankOperators RankOperators::Of(const JobShards& job, const Rank& rank, const Ac
 
 pb::Timeline TimelineOfEvents(const Activity& activity,
                               const std::function<bool(const GpuEvent&)>& counts) {
-  std::vector<std::vector<GpuInterval>> files;
+  TimelineMeter meter;
   for (const GpuEvent& event : activity.events) {
-    if (!counts(event)) continue;
-    if (event.shard >= files.size()) files.resize(event.shard + 1);
-    files[event.shard].push_back({{event.start, event.end}, event.work});
+    if (counts(event)) meter.Add({event.start, event.end}, event.work, event.shard);
   }
-  return MeasureFiles(std::move(files));
+  return meter.Finish();
 }
 
 }  // namespace purlin

@@ -13,6 +13,11 @@ struct RankOperators {
   static RankOperators Of(const JobShards& job, const Rank& rank, const Activity& activity,
                           const ProfileOptions& options);
 
+  // The outermost of `modelled` around a GPU event, or -1.
+  int32_t ModelledOf(size_t event) const {
+    return modelled.empty() ? -1 : modelled_of_event[event];
+  }
+
   // With the time of each call in place of statistics.
   struct Modelled {
     ModelledOperator op;
@@ -29,7 +34,7 @@ struct RankOperators {
   RankTime time;
   std::vector<Modelled> modelled;
   std::vector<Owner> owners;
-  // For each GPU event, the outermost of `modelled` around it, or -1.
+  // For ModelledOf. Empty if nothing is modelled.
   std::vector<int32_t> modelled_of_event;
   // The span of each call that is within no other modelled one, and its row of `modelled`.
   std::vector<std::pair<int32_t, int32_t>> outermost_calls;

@@ -8,6 +8,7 @@
 
 #include "base/cancellation.h"
 #include "gpu/driver_events.h"
+#include "shard/group_columns.h"
 #include "shard/span_links.h"
 
 namespace purlin {
@@ -52,7 +53,7 @@ absl::Status MoveCallsIntoOperators(const ShardTable& table, std::span<HostSpan>
     return spans[row].kind == kind && spans[row].start != kNullInt && ids[row] > 0 &&
            ids[row] != spans[row].correlation;
   };
-  absl::flat_hash_map<int64_t, const HostSpan*> operators;
+  absl::flat_hash_map<int64_t, const HostSpan*> operators(spans.size());
   for (size_t row = 0; row < spans.size(); ++row) {
     if (has_id(row, SpanKind::kOperator)) operators.emplace(ids[row], &spans[row]);
   }
@@ -70,26 +71,38 @@ absl::Status MoveCallsIntoOperators(const ShardTable& table, std::span<HostSpan>
   return absl::OkStatus();
 }
 
-absl::Status ReadSpans(const ShardTable& table, TextMapper& text, std::span<HostSpan> spans) {
-  RETURN_IF_ERROR(Fill(table, schema::kKind, spans, &HostSpan::kind, KindOf));
-  RETURN_IF_ERROR((FillAll<HostSpan, int64_t>(table, spans, std::identity(),
-                                              {{schema::kThread, &HostSpan::thread},
-                                               {schema::kStart, &HostSpan::start},
-                                               {schema::kEnd, &HostSpan::end},
-                                               {schema::kSequence, &HostSpan::sequence},
-                                               {schema::kCorrelation, &HostSpan::correlation}})));
-  for (HostSpan& span : spans) {
-    if (span.start < 0 || span.end < span.start) span.start = span.end = kNullInt;
+// A row group at a time, so that its spans stay in the cache.
+absl::Status ReadSpans(const ShardTable& table, TextMapper& text, std::vector<HostSpan>& spans) {
+  constexpr std::array kColumns = {
+      schema::kKind,        schema::kThread, schema::kStart, schema::kEnd,     schema::kSequence,
+      schema::kCorrelation, schema::kName,   schema::kDims,  schema::kStrides, schema::kTypes,
+      schema::kValues,      schema::kWork,   schema::kKernel};
+  std::array<std::vector<int64_t>, kColumns.size()> cells;
+  const auto& [kinds, threads, starts, ends, sequences, correlations, names, dims, strides, types,
+               values, works, kernels] = cells;
+  const size_t first = spans.size();
+  if (first == 0) spans.reserve(table.rows());
+  for (size_t group = 0; group < table.groups(); ++group) {
+    RETURN_IF_ERROR(CheckCancelled());
+    RETURN_IF_ERROR(ReadColumnsOfGroup(table, group, kColumns, cells));
+    for (size_t row = 0; row < table.group_rows(group); ++row) {
+      const bool timed = starts[row] >= 0 && ends[row] >= starts[row];
+      spans.push_back({.kind = KindOf(kinds[row]),
+                       .name = text(names[row]),
+                       .thread = threads[row],
+                       .start = timed ? starts[row] : kNullInt,
+                       .end = timed ? ends[row] : kNullInt,
+                       .correlation = correlations[row],
+                       .sequence = sequences[row],
+                       .dims = text(dims[row]),
+                       .strides = text(strides[row]),
+                       .types = text(types[row]),
+                       .values = text(values[row]),
+                       .work = text(works[row]),
+                       .kernel = text(kernels[row])});
+    }
   }
-  RETURN_IF_ERROR(MoveCallsIntoOperators(table, spans));
-  return FillAll<HostSpan, TextId>(table, spans, text,
-                                   {{schema::kName, &HostSpan::name},
-                                    {schema::kDims, &HostSpan::dims},
-                                    {schema::kStrides, &HostSpan::strides},
-                                    {schema::kTypes, &HostSpan::types},
-                                    {schema::kValues, &HostSpan::values},
-                                    {schema::kWork, &HostSpan::work},
-                                    {schema::kKernel, &HostSpan::kernel}});
+  return MoveCallsIntoOperators(table, std::span(spans).subspan(first));
 }
 
 absl::Status ReadCollectives(const ShardTable& table, TextMapper& text,
@@ -141,8 +154,7 @@ absl::StatusOr<std::vector<int32_t>> LoadSpans(const Shard& shard, Activity& act
   TextMapper text(shard, activity.texts);
   const size_t first = spans.size();
   if (const ShardTable* table = shard.FindTable(schema::kSpans)) {
-    spans.resize(first + table->rows());
-    RETURN_IF_ERROR(ReadSpans(*table, text, std::span(spans).subspan(first)));
+    RETURN_IF_ERROR(ReadSpans(*table, text, spans));
     // Shards of earlier releases hold these as calls. They overlap real calls, so must not nest.
     for (HostSpan& span : std::span(spans).subspan(first)) {
       if (span.kind == SpanKind::kCall && IsDriverEvent(activity.NameOf(span))) {
@@ -183,11 +195,7 @@ absl::Status LoadCauses(const Shard& shard, Activity& activity) {
   std::array<std::vector<int64_t>, kColumns.size()> cells;
   const auto& [kinds, names, threads, starts, ends, correlations, kernels] = cells;
   for (size_t group = 0; group < table->groups(); ++group) {
-    for (size_t i = 0; i < kColumns.size(); ++i) {
-      cells[i].assign(kRowsPerGroup, kNullInt);
-      const auto column = table->FindColumn(kColumns[i]);
-      if (column) RETURN_IF_ERROR(table->ReadGroup(group, *column, cells[i]));
-    }
+    RETURN_IF_ERROR(ReadColumnsOfGroup(*table, group, kColumns, cells));
     for (size_t row = 0; row < table->group_rows(group); ++row) {
       UnwindIfCancelled();
       const SpanKind kind = KindOf(kinds[row]);

@@ -69,17 +69,17 @@ class RecordingEdge {
 
   // In order of launch, starting from the side that the recording has not cut.
   std::vector<TextId> KernelsOf(int32_t step) const {
-    std::vector<const GpuEvent*> kernels;
+    std::vector<std::pair<int64_t, TextId>> kernels;
     for (size_t i = 0; i < of_event_.size(); ++i) {
+      if (of_event_[i] != step) continue;
       const GpuEvent& event = activity_.events[i];
-      if (of_event_[i] == step && event.IsProgramKernel()) kernels.push_back(&event);
+      if (event.IsProgramKernel()) kernels.emplace_back(LaunchTimeOf(activity_, event), event.name);
     }
-    std::ranges::stable_sort(
-        kernels, {}, [&](const GpuEvent* event) { return LaunchTimeOf(activity_, *event); });
+    std::ranges::stable_sort(kernels, {}, &std::pair<int64_t, TextId>::first);
     if (!is_last()) std::ranges::reverse(kernels);
     std::vector<TextId> names;
     names.reserve(kernels.size());
-    for (const GpuEvent* kernel : kernels) names.push_back(kernel->name);
+    for (const auto& [time, name] : kernels) names.push_back(name);
     return names;
   }
 

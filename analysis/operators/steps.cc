@@ -177,19 +177,20 @@ std::vector<Interval> WindowsOf(std::span<const StepMark> marks, bool starts_on_
 
 void MeasureWindows(const Activity& activity, std::span<const Interval> windows,
                     std::vector<StepMark>& marks) {
-  std::vector<GpuInterval> running;
-  auto event = activity.events.begin();
+  std::vector<std::pair<Interval, KernelWork>> running;
+  size_t next = 0;
   for (size_t i = 0; i < marks.size(); ++i) {
     const auto [start, end] = windows[i];
-    for (; event != activity.events.end() && event->start < end; ++event) {
-      running.push_back({{event->start, event->end}, event->work});
+    for (; next < activity.events.size() && activity.events[next].start < end; ++next) {
+      const GpuEvent event = activity.events[next];
+      running.push_back({{event.start, event.end}, event.work});
     }
-    std::erase_if(running,
-                  [&](const GpuInterval& work) { return work.time.end <= windows[i].start; });
-    std::vector<GpuInterval> within = running;
-    for (auto& [time, work] : within) time = {std::max(time.start, start), std::min(time.end, end)};
+    std::erase_if(running, [&](const auto& work) { return work.first.end <= windows[i].start; });
+    TimelineMeter within;
+    for (const auto& [time, work] : running)
+      within.Add({std::max(time.start, start), std::min(time.end, end)}, work);
     pb::StepTotals& totals = marks[i].totals;
-    *totals.mutable_timeline() = MeasureTimeline(within);
+    *totals.mutable_timeline() = within.Finish();
     totals.mutable_timeline()->set_elapsed_ns(end - start);
     totals.set_count(1);
     totals.set_host_ns(marks[i].host.end - marks[i].host.start);

@@ -102,7 +102,7 @@ class RankWriter {
   }
 
   void WriteGpus() {
-    const std::vector<GpuEvent>& events = activity_.events;
+    const GpuEvents& events = activity_.events;
     const auto track_of = [&](size_t i) { return std::pair(events[i].gpu, events[i].stream); };
     std::vector<size_t> order(events.size());
     std::iota(order.begin(), order.end(), 0);
@@ -128,8 +128,8 @@ class RankWriter {
       Begin("kernel", short_name->second, event.start, event.end)
           .Text("kernel", name)
           .Number("dispatch", launch.id)
-          .Number("grid", rank_.shapes[launch.shape].grid)
-          .Number("workgroup", rank_.shapes[launch.shape].workgroup);
+          .Number("grid", rank_.ShapeOf(launch).grid)
+          .Number("workgroup", rank_.ShapeOf(launch).workgroup);
     } else {
       const char* category = event.kind == GpuEvent::Kind::kCopy ? "copy" : "fill";
       Begin(category, name.empty() ? category : std::string_view(name), event.start, event.end)

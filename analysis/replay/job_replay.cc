@@ -79,18 +79,6 @@ struct JobGraph {
   std::vector<uint32_t> deciding;
 };
 
-template <typename Record>
-absl::Status AppendRecords(const std::vector<Record>& records, ScratchBlob& blob) {
-  return blob.Append(
-      {reinterpret_cast<const char*>(records.data()), records.size() * sizeof(Record)});
-}
-
-template <typename Record>
-absl::Status ReadRecords(const ScratchBlob& blob, uint64_t offset, std::vector<Record>& records) {
-  return blob.Read(offset,
-                   {reinterpret_cast<char*>(records.data()), records.size() * sizeof(Record)});
-}
-
 // The mean over the ranks of their mean step, from step `first` on.
 double MeanStep(const std::vector<std::vector<double>>& steps_of_ranks,
                 const std::vector<std::vector<double>>& host_of_ranks, size_t first) {
@@ -132,24 +120,13 @@ absl::Status JobReplay::Add(int number, std::string host, RankGraph graph,
     if (is_new) labels_.push_back(std::move(label));
     use.label = entry->second;
   }
-  const auto& [nodes, edges] = graph.dependencies;
-  stored_.push_back({graphs_->size(), nodes.size(), edges.size(),
-                     static_cast<uint32_t>(ports_.size()),
+  ASSIGN_OR_RETURN(Dependencies stored, graph.dependencies.CopyTo(graphs_));
+  stored_.push_back({std::move(stored), static_cast<uint32_t>(ports_.size()),
                      static_cast<uint32_t>(graph.ports.size())});
   for (const Port& port : graph.ports)
-    ports_.push_back({port, static_cast<uint32_t>(ranks_.size()), nodes[port.node].event});
+    ports_.push_back({port, static_cast<uint32_t>(ranks_.size())});
   ranks_.push_back({number, std::move(host), std::move(graph.uses), std::move(graph.steps)});
-  RETURN_IF_ERROR(AppendRecords(nodes, *graphs_));
-  return AppendRecords(edges, *graphs_);
-}
-
-absl::StatusOr<Dependencies> JobReplay::Load(size_t rank) const {
-  const StoredRank& stored = stored_[rank];
-  Dependencies graph{std::vector<ReplayNode>(stored.nodes), std::vector<ReplayEdge>(stored.edges)};
-  RETURN_IF_ERROR(ReadRecords(*graphs_, stored.offset, graph.nodes));
-  RETURN_IF_ERROR(
-      ReadRecords(*graphs_, stored.offset + stored.nodes * sizeof(ReplayNode), graph.edges));
-  return graph;
+  return absl::OkStatus();
 }
 
 std::vector<bool> JobReplay::WaitingPorts(size_t rank) const {
@@ -323,12 +300,11 @@ absl::StatusOr<JobReplay::Solution> JobReplay::Solve(const TimeChange& change) c
     graph.EndVertex();
   }
   const auto reduce = [&](size_t rank) -> absl::StatusOr<RankPaths> {
-    ASSIGN_OR_RETURN(const Dependencies dependencies, Load(rank));
     std::vector<double> factors;
     for (const LabelUse& use : ranks_[rank].uses) factors.push_back(change(rank, use));
     const auto transfers =
         std::span(transfer_ns_).subspan(stored_[rank].first_port, stored_[rank].ports);
-    return FindLongestPaths({dependencies, factors, transfers, WaitingPorts(rank)},
+    return FindLongestPaths({stored_[rank].graph, factors, transfers, WaitingPorts(rank)},
                             ranks_[rank].steps);
   };
   const auto link = [&](size_t rank, RankPaths paths) {
@@ -423,17 +399,17 @@ absl::Status JobReplay::FindCriticalPath(const Solution& solution, const PathSin
     }
   }
   for (const auto& [rank, of_rank] : pieces) {
-    ASSIGN_OR_RETURN(const Dependencies graph, Load(rank));
     std::vector<double> ends;
     ends.reserve(stored_[rank].ports);
     for (size_t i = 0; i < stored_[rank].ports; ++i) {
       ends.push_back(times[solution.first_vertex[rank] + 2 * i + 1] - ranks_[rank].start_ns);
     }
     std::vector<double> spent(ranks_[rank].uses.size());
-    WalkPath(graph, ends, WaitingPorts(rank), of_rank, [&, at = rank](const PathLink& link) {
+    const auto visit = [&, at = rank](const PathLink& link) {
       spent[link.label] += link.ns;
       tell(at, link);
-    });
+    };
+    RETURN_IF_ERROR(WalkPath(stored_[rank].graph, ends, WaitingPorts(rank), of_rank, visit));
     for (uint32_t label = 0; label < spent.size(); ++label) spend(rank, label, spent[label]);
   }
   // What the host needs beyond the steps' own time is on the path too, once its lead is used up.

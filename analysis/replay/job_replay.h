@@ -94,15 +94,12 @@ class JobReplay {
 
  private:
   struct StoredRank {
-    uint64_t offset = 0;  // in `graphs_`
-    size_t nodes = 0;
-    size_t edges = 0;
+    Dependencies graph;       // within `graphs_`
     uint32_t first_port = 0;  // into `ports_`
     uint32_t ports = 0;
   };
   struct TiedPort : Port {
     uint32_t rank = 0;
-    int32_t node_event = kNoEvent;  // as its node has it
     std::vector<uint32_t> ties;
     bool waits = true;  // for the others of its ties
   };
@@ -112,14 +109,13 @@ class JobReplay {
   void TiePorts(const std::vector<std::vector<uint32_t>>& groups);
   void AlignClocks();
   void MeasureTransfers();
-  absl::StatusOr<Dependencies> Load(size_t rank) const;
   absl::StatusOr<Solution> Solve(const TimeChange& change) const;
   absl::Status FindCriticalPath(const Solution& solution, const PathSink& path);
 
   std::vector<ReplayedRank> ranks_;
   std::vector<StoredRank> stored_;
-  std::unique_ptr<ScratchBlob> graphs_ =
-      std::make_unique<ScratchBlob>(std::make_shared<ScratchSpace>());
+  std::shared_ptr<ScratchBlob> graphs_ =
+      std::make_shared<ScratchBlob>(std::make_shared<ScratchSpace>());
   std::vector<TimeLabel> labels_;
   std::map<std::tuple<TimeKind, std::string, std::string>, uint32_t> label_numbers_;
   CollectiveMatcher matcher_{/*keeps_pairs=*/true};

@@ -19,14 +19,16 @@ class PathFinder {
   explicit PathFinder(const RankRun& run)
       : run_(run), longest_(run.transfer_ns.size() + 1, kNoPath) {}
 
-  RankPaths Find(std::span<const ReplayStep> steps) && {
-    const std::vector<ReplayNode>& nodes = run_.graph.nodes;
+  absl::StatusOr<RankPaths> Find(std::span<const ReplayStep> steps) && {
+    const Dependencies& nodes = run_.graph;
+    DependencyReader reader(nodes);
     std::vector<double> host(nodes.size());
     paths_.reserve(nodes.size());
     firsts_.reserve(nodes.size() + 1);
     for (size_t i = 1; i < nodes.size(); ++i) {
       UnwindIfCancelled();
-      for (const ReplayEdge& edge : run_.graph.EdgesOf(i)) {
+      ASSIGN_OR_RETURN(const DependencyReader::Node node, reader.Read(i));
+      for (const ReplayEdge& edge : node.edges) {
         const double factor = run_.factors[edge.label];
         if (edge.role == ReplayEdge::Role::kBlocks && factor == 0) continue;
         const double delay = edge.delay * factor;
@@ -36,7 +38,7 @@ class PathFinder {
           longest_[path.source] = std::max(longest_[path.source], path.ns + delay);
         }
       }
-      Finish(nodes[i]);
+      Finish(node);
     }
     for (const ReplayStep& step : steps) {
       for (const uint32_t node : {step.start, step.end}) {
@@ -78,8 +80,16 @@ class PathFinder {
   }
 
   void Finish(const ReplayNode& node) {
-    Prune();
     const double factor = run_.factors[node.label];
+    // Most nodes have one path, and so nothing to prune.
+    if (sources_.size() == 1 && node.port == kNoPort) {
+      const uint32_t source = sources_.back();
+      sources_.clear();
+      paths_.push_back({source, std::exchange(longest_[source], kNoPath) + factor * node.duration});
+      firsts_.push_back(paths_.size());
+      return;
+    }
+    Prune();
     const double ns = factor * (node.port == kNoPort ? node.duration : run_.transfer_ns[node.port]);
     if (node.port != kNoPort) {
       double arrival = kNoPath;
@@ -111,22 +121,24 @@ class PathFinder {
 
 }  // namespace
 
-RankPaths FindLongestPaths(const RankRun& run, std::span<const ReplayStep> steps) {
+absl::StatusOr<RankPaths> FindLongestPaths(const RankRun& run, std::span<const ReplayStep> steps) {
   return PathFinder(run).Find(steps);
 }
 
-void WalkPath(const Dependencies& graph, std::span<const double> port_ends,
-              const std::vector<bool>& waits, std::span<const PathPiece> pieces,
-              const std::function<void(const PathLink&)>& visit) {
-  std::vector<double> times(graph.nodes.size());
-  const auto deciding = [&](size_t node) {
-    return std::ranges::max(graph.EdgesOf(node), {},
+absl::Status WalkPath(const Dependencies& graph, std::span<const double> port_ends,
+                      const std::vector<bool>& waits, std::span<const PathPiece> pieces,
+                      const std::function<void(const PathLink&)>& visit) {
+  using Node = DependencyReader::Node;
+  DependencyReader reader(graph);
+  std::vector<double> times(graph.size());
+  const auto deciding = [&](const Node& node) {
+    return std::ranges::max(node.edges, {},
                             [&](const ReplayEdge& edge) { return times[edge.from] + edge.delay; });
   };
   for (size_t i = 1; i < times.size(); ++i) {
     UnwindIfCancelled();
-    const ReplayNode& node = graph.nodes[i];
-    const ReplayEdge edge = deciding(i);
+    ASSIGN_OR_RETURN(const Node node, reader.Read(i));
+    const ReplayEdge edge = deciding(node);
     times[i] =
         node.port != kNoPort ? port_ends[node.port] : times[edge.from] + edge.delay + node.duration;
   }
@@ -139,16 +151,17 @@ void WalkPath(const Dependencies& graph, std::span<const double> port_ends,
       visit(link);
     };
     for (uint32_t node = piece.node; node != 0 && now > piece.from_ns;) {
-      const ReplayEdge edge = deciding(node);
-      const ReplayNode& after = graph.nodes[node];
+      ASSIGN_OR_RETURN(const Node after, reader.Read(node));
+      const ReplayEdge edge = deciding(after);
       node = edge.from;
-      const ReplayNode& before = graph.nodes[node];
+      ASSIGN_OR_RETURN(const Node before, reader.Read(node));
       go_back({edge.label, now - times[node], before.time, after.time - after.duration});
       if (before.port != kNoPort && waits[before.port]) break;
       go_back({before.label, now - times[node] + before.duration, before.time - before.duration,
                before.time, before.event});
     }
   }
+  return absl::OkStatus();
 }
 
 }  // namespace purlin

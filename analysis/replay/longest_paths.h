@@ -38,7 +38,7 @@ struct RankRun {
   const std::vector<bool>& waits;
 };
 
-RankPaths FindLongestPaths(const RankRun& run, std::span<const ReplayStep> steps);
+absl::StatusOr<RankPaths> FindLongestPaths(const RankRun& run, std::span<const ReplayStep> steps);
 
 // A piece of the critical path that lies within one rank. It ends when `node` is ready to start.
 struct PathPiece {
@@ -58,8 +58,8 @@ struct PathLink {
 };
 
 // Goes back along each of the pieces, when nothing is changed.
-void WalkPath(const Dependencies& graph, std::span<const double> port_ends,
-              const std::vector<bool>& waits, std::span<const PathPiece> pieces,
-              const std::function<void(const PathLink&)>& visit);
+absl::Status WalkPath(const Dependencies& graph, std::span<const double> port_ends,
+                      const std::vector<bool>& waits, std::span<const PathPiece> pieces,
+                      const std::function<void(const PathLink&)>& visit);
 
 }  // namespace purlin

@@ -83,7 +83,8 @@ MarkedSteps StepsOfBatches(const GraphInput& input, const std::vector<ServingBat
 MarkedSteps MarkedSteps::Of(const GraphInput& input) {
   const Activity& activity = input.activity;
   if (input.step_ranges.empty()) {
-    MarkedSteps served = StepsOfBatches(input, FindServingBatches(activity));
+    const std::vector<ServingBatch> batches = FindServingBatches(activity);
+    MarkedSteps served = batches.empty() ? MarkedSteps() : StepsOfBatches(input, batches);
     if (input.phase || !served.batches.empty()) return served;
   }
   RankSteps found = RankSteps::Of(activity, input.step_ranges);
@@ -100,6 +101,7 @@ MarkedSteps MarkedSteps::Of(const GraphInput& input) {
   if (!steps.host.empty()) return steps;
   steps.steady = {true};
   steps.of_event.clear();
+  steps.of_event.reserve(activity.events.size());
   for (const GpuEvent& event : activity.events) {
     steps.of_event.push_back(event.unlinked ? kNoStep : 0);
   }

@@ -26,6 +26,7 @@
 #include "analysis/operators/activity.h"
 #include "analysis/operators/rank_operators.h"
 #include "analysis/operators/serving_batches.h"
+#include "analysis/replay/dependencies.h"
 
 namespace purlin {
 
@@ -68,42 +69,6 @@ struct LabelUse {
   double factor = 1;  // the mean of GraphInput::event_factors, weighted by time
 };
 
-struct ReplayEdge {
-  enum class Role : uint32_t {
-    kHost,    // along a host thread
-    kBlocks,  // the host waits for the GPU; it is dropped if its label's time is removed
-    kOther,
-  };
-
-  double delay = 0;
-  uint32_t from = 0;
-  uint32_t label = 0;
-  Role role = Role::kOther;
-};
-
-inline constexpr int32_t kNoPort = -1;
-inline constexpr int32_t kNoEvent = -1;
-
-struct ReplayNode {
-  double duration = 0;  // of a GPU event; for a port the job's replay decides it
-  uint32_t label = 0;
-  uint32_t edges_end = 0;  // its edges begin where those of the node before it end
-  int32_t port = kNoPort;
-  int32_t event = kNoEvent;  // into Activity::events. A replay only hands it back
-  double time = 0;           // as recorded
-};
-
-// Each node comes after those that it depends on. Node 0 is the start of the recording.
-struct Dependencies {
-  std::span<const ReplayEdge> EdgesOf(size_t node) const {
-    const size_t first = node == 0 ? 0 : nodes[node - 1].edges_end;
-    return std::span(edges).subspan(first, nodes[node].edges_end - first);
-  }
-
-  std::vector<ReplayNode> nodes;
-  std::vector<ReplayEdge> edges;
-};
-
 // A communication kernel, or an exchange between hosts. Only here does a rank depend on others.
 struct Port {
   double start = 0;
@@ -111,16 +76,18 @@ struct Port {
   uint32_t node = 0;
   uint32_t event = 0;  // into Activity::events; the exchanges are numbered after those
   uint32_t label = 0;
-  bool may_leave_early = false;  // as a sender may, before the other side has arrived
+  bool may_leave_early = false;   // as a sender may, before the other side has arrived
+  int32_t node_event = kNoEvent;  // as its node has it
 };
 
 // A step ends when both the host and the GPU are done with it. It begins when the host has entered
-// it, and the GPU is done with earlier work. The members are nodes.
+// it, and the GPU is done with earlier work. The first four members are nodes.
 struct ReplayStep {
   uint32_t host_start = 0;
   uint32_t host_end = 0;
   uint32_t start = 0;
   uint32_t end = 0;
+  double recorded_start = 0;
   double recorded_ns = 0;
   std::array<double, kTimeKinds> host_ns{};  // what the main thread did, without waits for the GPU
 };
@@ -148,9 +115,11 @@ struct GraphInput {
   const RankOperators* operators = nullptr;  // if given, kernels are labelled by shape too
   std::span<const double> event_factors;     // empty, or one for each event
   std::optional<ServingPhase> phase;         // if set, only the batches of this phase are steady
+  std::span<const int32_t> event_numbers;    // if given, what the nodes call each event
 };
 
-RankGraph BuildRankGraph(const GraphInput& input);
+// It fails only if a large graph cannot be written to a temporary file.
+absl::StatusOr<RankGraph> BuildRankGraph(const GraphInput& input);
 
 // The context of the labels of an operator's kernels: "aten::mm bf16 64x64x64".
 std::string NameOfShape(const ModelledOperator& op);

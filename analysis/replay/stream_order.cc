@@ -29,14 +29,18 @@ constexpr size_t kMaxActiveStreams = 32;
 StreamOrder::StreamOrder(const Activity& activity)
     : activity_(activity), position_(activity.events.size()) {
   stream_of_.reserve(activity.events.size());
+  std::vector<size_t> counts;
   for (const GpuEvent& event : activity.events) {
     const auto [entry, is_new] = numbers_.try_emplace(event.StreamOf(), streams_.size());
     if (is_new) streams_.emplace_back();
     stream_of_.push_back(entry->second);
+    counts.resize(streams_.size());
+    ++counts[entry->second];
     if (event.work == KernelWork::kCompute) {
       streams_[entry->second].compute_ns += static_cast<double>(event.end - event.start);
     }
   }
+  for (size_t i = 0; i < counts.size(); ++i) streams_[i].events.reserve(counts[i]);
 }
 
 const RecordedWait* StreamOrder::FindRecorded(int32_t call) const {

@@ -64,7 +64,7 @@ class StreamOrder {
   std::vector<Stream> streams_;
   std::vector<size_t> active_;       // the streams that got work most recently, the latest last
   std::vector<uint32_t> stream_of_;  // for each event
-  std::vector<size_t> position_;     // for each event, among all launches
+  std::vector<uint32_t> position_;   // for each event, among all launches
   size_t launches_ = 0;
   std::vector<Wait> waits_;
   std::vector<bool> taken_;                  // for each wait

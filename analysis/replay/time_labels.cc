@@ -98,7 +98,7 @@ uint32_t TimeLabeller::OfEvent(size_t index, const CollectiveKind* collective) {
   }
   const bool copies = event.work == KernelWork::kCopy;
   const int32_t row =
-      input_.operators == nullptr || copies ? -1 : input_.operators->modelled_of_event[index];
+      input_.operators == nullptr || copies ? -1 : input_.operators->ModelledOf(index);
   const TextId owner = row >= 0 ? 0 : OperatorAround(event.owner);
   return Find(copies ? TimeKind::kCopy : TimeKind::kKernel, {event.name, owner, row}, frame, [&] {
     return NameAndContext(

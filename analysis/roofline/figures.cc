@@ -19,7 +19,7 @@ absl::StatusOr<std::vector<int64_t>> AllocatedSizes(const Rank& rank, std::strin
                                                     int64_t Shape::* field) {
   std::vector<int64_t> sizes;
   sizes.reserve(rank.launches.size());
-  for (const Launch& launch : rank.launches) sizes.push_back(rank.shapes[launch.shape].*field);
+  for (const Launch& launch : rank.launches) sizes.push_back(rank.ShapeOf(launch).*field);
   if (rank.passes.empty()) return sizes;
   const CounterPass& pass = rank.passes.front();
   const ShardTable* table = rank.shards[pass.shard].shard->FindTable(schema::kLaunches);
@@ -115,10 +115,12 @@ absl::StatusOr<bool> ForEachLaunch(const Rank& rank, std::span<const std::string
     for (size_t row = 0; row < batch.size(); ++row) {
       const size_t i = batch[row];
       const Launch& launch = rank.launches[i];
-      const Shape& shape = rank.shapes[launch.shape];
-      const std::array<int64_t, figure::kScalar> sizes = {
-          launch.id,   launch.gpu, shape.grid,  lds[i],          queues[i],
-          shape.sgprs, scratch[i], shape.vgprs, shape.workgroup, shape.accum_vgprs};
+      const Shape& shape = rank.ShapeOf(launch);
+      const std::array<int64_t, figure::kScalar> sizes = {launch.id,       rank.SiteOf(launch).gpu,
+                                                          shape.grid,      lds[i],
+                                                          queues[i],       shape.sgprs,
+                                                          scratch[i],      shape.vgprs,
+                                                          shape.workgroup, shape.accum_vgprs};
       std::ranges::transform(sizes, figures.values.begin(), NumberOf);
       for (size_t c = 0; c < counters.size(); ++c) {
         const double value = columns[c * batch.size() + row];

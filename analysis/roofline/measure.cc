@@ -28,7 +28,7 @@ GpuTotals TimesOf(const Rank& rank, double weight) {
   std::map<int64_t, std::vector<Interval>> by_gpu;
   for (const Launch& launch : rank.launches) {
     totals.total_ns += static_cast<double>(launch.duration);
-    by_gpu[launch.gpu].push_back({launch.start, launch.start + launch.duration});
+    by_gpu[rank.SiteOf(launch).gpu].push_back({launch.start, launch.start + launch.duration});
   }
   for (auto& [gpu, intervals] : by_gpu) {
     totals.active_ns += static_cast<double>(UnionLength(std::move(intervals)));
@@ -73,7 +73,7 @@ absl::StatusOr<RankSums> SumRank(const JobShards& job, const Rank& rank, const R
   std::vector<KernelSums> kernels(rank.kernels.size());
   const auto add = [&](size_t i, Figures& figures) {
     const Launch& launch = rank.launches[i];
-    const Shape& sizes = rank.shapes[launch.shape];
+    const Shape& sizes = rank.ShapeOf(launch);
     KernelSums& kernel = kernels[sizes.kernel];
     KernelSums::Shape& shape =
         kernel.shapes[{static_cast<int64_t>(place.recipe), sizes.grid, sizes.workgroup, sizes.lds}];

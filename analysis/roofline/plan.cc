@@ -19,9 +19,9 @@ namespace {
 absl::StatusOr<bool> TraceHas(const Rank& rank, std::string_view column) {
   if (rank.launches.empty()) return false;
   const Launch& first = rank.launches.front();
-  ASSIGN_OR_RETURN(
-      const std::vector<int64_t> values,
-      rank.shards[first.shard].shard->FindTable(schema::kLaunches)->ReadIntegers(column));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> values, rank.shards[rank.SiteOf(first).shard]
+                                                          .shard->FindTable(schema::kLaunches)
+                                                          ->ReadIntegers(column));
   return values[first.row] != kNullInt;
 }
 

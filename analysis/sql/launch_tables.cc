@@ -10,21 +10,26 @@
 namespace purlin {
 namespace {
 
-// The columns that say where in the program a GPU event comes from. `event_of` may give null.
+// The columns that say where in the program a GPU event comes from. `event_of` gives an index
+// into Activity::events, or -1.
 template <typename Rows, typename EventOf>
 void AddOriginColumns(SqlColumns<Rows>& columns, EventOf event_of) {
   const auto add = [&](std::string_view name, std::string_view meaning, auto null,
                        auto cell) -> auto& {
     return columns.Add(name, meaning, [=](Rows& r, size_t row) {
-      const GpuEvent* event = event_of(r, row);
-      return event == nullptr ? null : cell(r, *event);
+      const int64_t event = event_of(r, row);
+      return event < 0 ? null : cell(r, r.activity().events[event]);
     });
   };
   add("stream", "Its stream, or its queue where the format has no streams", kNullInt,
       [](Rows&, const GpuEvent& event) { return event.stream; })
       .Grouping();
-  add("step", "The step that launched it, as in the table steps", kNullInt,
-      [](Rows& r, const GpuEvent& event) { return r.StepOf(event); })
+  columns
+      .Add("step", "The step that launched it, as in the table steps",
+           [=](Rows& r, size_t row) {
+             const int64_t event = event_of(r, row);
+             return event < 0 ? kNullInt : r.StepOfEvent(event);
+           })
       .Grouping();
   add("operator", "The innermost operator that launched it", SqlText(),
       [](Rows& r, const GpuEvent& event) {
@@ -67,16 +72,15 @@ SqlTable LaunchesTable(SourceTables& source) {
               });
   columns
       .Add("gpu", "The GPU, as the profiler numbers them",
-           [=](RankRows& r, size_t row) { return launch(r, row).gpu; })
+           [=](RankRows& r, size_t row) { return r.rank().SiteOf(launch(r, row)).gpu; })
       .Grouping();
   AddOriginColumns(columns, [](RankRows& r, size_t row) { return r.EventOfLaunch(row); });
   columns.Add("dispatch", "The profiler's number for it, which analyze --dispatch takes",
               [=](RankRows& r, size_t row) { return launch(r, row).id; });
   columns.Add("grid", "Its work-items",
-              [=](RankRows& r, size_t row) { return r.rank().shapes[launch(r, row).shape].grid; });
-  columns.Add("workgroup", "The work-items of one workgroup", [=](RankRows& r, size_t row) {
-    return r.rank().shapes[launch(r, row).shape].workgroup;
-  });
+              [=](RankRows& r, size_t row) { return r.rank().ShapeOf(launch(r, row)).grid; });
+  columns.Add("workgroup", "The work-items of one workgroup",
+              [=](RankRows& r, size_t row) { return r.rank().ShapeOf(launch(r, row)).workgroup; });
   columns.Add("weight", "Its job's weight in a bundle, or 1; analyses scale total times by it",
               [](RankRows& r) { return r.job().weight; });
   return source.OfRanks(
@@ -90,27 +94,28 @@ SqlTable LaunchesTable(SourceTables& source) {
 }
 
 SqlTable CopiesTable(SourceTables& source) {
-  const auto event = [](RankRows& r, size_t row) { return &r.activity().events[r.Item(row)]; };
+  const auto event = [](RankRows& r, size_t row) { return r.activity().events[r.Item(row)]; };
   auto columns = SourceTables::KeyColumns<RankRows>();
   columns
       .Add("name", "The profiler's name for it, which gives a copy's direction",
-           [=](RankRows& r, size_t row) { return r.TextOf(event(r, row)->name); })
+           [=](RankRows& r, size_t row) { return r.TextOf(event(r, row).name); })
       .Grouping();
   columns.Add("kind", "copy or fill", [=](RankRows& r, size_t row) {
-    return r.Text(event(r, row)->kind == GpuEvent::Kind::kCopy ? "copy" : "fill");
+    return r.Text(event(r, row).kind == GpuEvent::Kind::kCopy ? "copy" : "fill");
   });
-  columns.Add("bytes", "Its size", [=](RankRows& r, size_t row) { return event(r, row)->bytes; });
+  columns.Add("bytes", "Its size", [=](RankRows& r, size_t row) { return event(r, row).bytes; });
   columns.Add("start_ns", "Its start",
-              [=](RankRows& r, size_t row) { return event(r, row)->start; });
+              [=](RankRows& r, size_t row) { return event(r, row).start; });
   columns.Add("duration_ns", "How long it ran",
-              [=](RankRows& r, size_t row) { return event(r, row)->end - event(r, row)->start; });
-  columns.Add("gpu", "The GPU", [=](RankRows& r, size_t row) { return event(r, row)->gpu; });
-  AddOriginColumns(columns, event);
+              [=](RankRows& r, size_t row) { return event(r, row).end - event(r, row).start; });
+  columns.Add("gpu", "The GPU", [=](RankRows& r, size_t row) { return event(r, row).gpu; });
+  AddOriginColumns(columns,
+                   [](RankRows& r, size_t row) { return static_cast<int64_t>(r.Item(row)); });
   return source.OfRanks({.name = "copies",
                          .meaning = "A row for each copy or memset that did not run as a kernel",
                          .rows_of_part = 1e4},
                         std::move(columns), [](RankRows& r, const SqlRequest&) {
-                          const std::vector<GpuEvent>& events = r.activity().events;
+                          const GpuEvents& events = r.activity().events;
                           std::vector<uint32_t> copies;
                           for (uint32_t i = 0; i < events.size(); ++i) {
                             if (events[i].kind != GpuEvent::Kind::kKernel) copies.push_back(i);
@@ -127,18 +132,18 @@ struct CollectiveRows : RankRows {
     for (const RankCollectives& member : members) {
       for (const CollectiveSequence& sequence : member.sequences) {
         for (const CollectiveCall& call : sequence.calls) {
-          calls.emplace_back(&activity().events[call.event], &member.kinds[call.kind]);
+          calls.emplace_back(call.event, &member.kinds[call.kind]);
         }
       }
     }
     std::ranges::stable_sort(calls, {}, [](const auto& call) { return call.first; });
     rows = calls.size();
   }
-  const GpuEvent& Event(size_t row) const { return *calls[row].first; }
+  GpuEvent Event(size_t row) { return activity().events[calls[row].first]; }
   const CollectiveKind& Kind(size_t row) const { return *calls[row].second; }
 
   std::vector<RankCollectives> members;
-  std::vector<std::pair<const GpuEvent*, const CollectiveKind*>> calls;
+  std::vector<std::pair<uint32_t, const CollectiveKind*>> calls;
 };
 
 SqlTable CollectivesTable(SourceTables& source) {
@@ -166,7 +171,7 @@ SqlTable CollectivesTable(SourceTables& source) {
   columns.Add("start_ns", "Its start", [](Rows& r, size_t row) { return r.Event(row).start; });
   columns.Add("duration_ns", "How long it ran, with its wait for the other ranks",
               [](Rows& r, size_t row) { return r.Event(row).end - r.Event(row).start; });
-  AddOriginColumns(columns, [](Rows& r, size_t row) { return &r.Event(row); });
+  AddOriginColumns(columns, [](Rows& r, size_t row) { return r.calls[row].first; });
   return source.OfRanks({.name = "collectives",
                          .meaning = "A row for each communication kernel of each rank",
                          .rows_of_part = 1e3},

@@ -52,11 +52,12 @@ const RankSteps& RankRows::steps() {
   return *steps_;
 }
 
-const GpuEvent* RankRows::EventOfLaunch(size_t launch) {
+int32_t RankRows::EventOfLaunch(size_t launch) {
   if (event_of_launch_.empty()) {
-    event_of_launch_.resize(rank_->launches.size());
-    for (const GpuEvent& event : activity().events) {
-      if (event.launch >= 0) event_of_launch_[event.launch] = &event;
+    event_of_launch_.resize(rank_->launches.size(), -1);
+    const GpuEvents& events = activity().events;
+    for (int32_t i = 0; i < std::ssize(events); ++i) {
+      if (events[i].launch >= 0) event_of_launch_[events[i].launch] = i;
     }
   }
   return event_of_launch_[launch];
@@ -66,9 +67,9 @@ int64_t RankRows::NumberOfStep(int32_t step) {
   return steps().steps.empty() || step == kNoStep ? kNullInt : step_numbers_[step];
 }
 
-int64_t RankRows::StepOf(const GpuEvent& event) {
+int64_t RankRows::StepOfEvent(size_t event) {
   const std::vector<int32_t>& of_event = steps().of_event;
-  return of_event.empty() ? kNullInt : NumberOfStep(of_event[&event - activity().events.data()]);
+  return of_event.empty() ? kNullInt : NumberOfStep(of_event[event]);
 }
 
 int64_t RankRows::StepOf(const HostSpan& span) {
@@ -91,12 +92,12 @@ int64_t RankRows::OperatorAround(int32_t span) {
 }
 
 SqlText RankRows::KernelOf(size_t launch) {
-  const uint32_t kernel = rank_->shapes[rank_->launches[launch].shape].kernel;
+  const uint32_t kernel = rank_->ShapeOf(rank_->launches[launch]).kernel;
   return Remembered(kernels_, kernel, [&] { return Verbatim(rank_->kernels[kernel]); });
 }
 
 SqlText RankRows::ClassOf(size_t launch) {
-  const uint32_t kernel = rank_->shapes[rank_->launches[launch].shape].kernel;
+  const uint32_t kernel = rank_->ShapeOf(rank_->launches[launch]).kernel;
   return Remembered(classes_, kernel, [&] { return Text(ClassOfKernel(rank_->kernels[kernel])); });
 }
 

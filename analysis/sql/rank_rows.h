@@ -40,11 +40,11 @@ class RankRows : public SqlRows {
   }
   size_t Item(size_t row) const { return items_.empty() ? row : items_[row]; }
 
-  // Null if the rank has no timing.
-  const GpuEvent* EventOfLaunch(size_t launch);
+  // Into Activity::events, or -1 if the rank has no timing.
+  int32_t EventOfLaunch(size_t launch);
   // N for ProfilerStep#N. Other steps count from 1.
   int64_t NumberOfStep(int32_t step);
-  int64_t StepOf(const GpuEvent& event);
+  int64_t StepOfEvent(size_t event);
   int64_t StepOf(const HostSpan& span);
   // These two take an index into Activity::spans, or kNoSpan, and give it back or null.
   int64_t IfKind(int32_t span, SpanKind kind);
@@ -66,7 +66,7 @@ class RankRows : public SqlRows {
   std::optional<Activity> activity_;
   std::optional<RankSteps> steps_;
   std::vector<int64_t> step_numbers_;
-  std::vector<const GpuEvent*> event_of_launch_;
+  std::vector<int32_t> event_of_launch_;
   // So that a long name is hashed once, and not in every row.
   std::vector<std::optional<SqlText>> kernels_, classes_, texts_, modules_;
 };

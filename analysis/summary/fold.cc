@@ -42,7 +42,8 @@ double CappedTotal(const std::vector<int64_t>& sorted) {
 
 std::vector<pb::ShapeSummary> FoldTimes(const Rank& rank) {
   std::vector<std::vector<int64_t>> durations(rank.shapes.size());
-  for (const Launch& launch : rank.launches) durations[launch.shape].push_back(launch.duration);
+  for (const Launch& launch : rank.launches)
+    durations[rank.SiteOf(launch).shape].push_back(launch.duration);
   std::vector<pb::ShapeSummary> shapes(rank.shapes.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
     std::vector<int64_t>& times = durations[i];
@@ -87,7 +88,7 @@ absl::Status FoldCounters(const Rank& rank, std::vector<pb::ShapeSummary>& shape
         RETURN_IF_ERROR(block.Read(counters[column], values));
         for (size_t i = 0; i < batch.size(); ++i) {
           if (std::isnan(values[i])) continue;
-          pb::ShapeSummary& shape = shapes[rank.launches[batch[i]].shape];
+          pb::ShapeSummary& shape = shapes[rank.SiteOf(rank.launches[batch[i]]).shape];
           shape.mutable_counter_sums()->mutable_data()[column] += values[i];
           ++shape.mutable_counter_launches()->mutable_data()[column];
         }
@@ -102,7 +103,7 @@ void AddKernels(const Rank& rank, std::vector<pb::ShapeSummary> shapes, pb::Summ
   std::vector<int> position(rank.kernels.size(), -1);
   int next_position = 0;
   for (const Launch& launch : rank.launches) {
-    int& known = position[rank.shapes[launch.shape].kernel];
+    int& known = position[rank.ShapeOf(launch).kernel];
     if (known < 0) known = next_position++;
   }
   std::vector<uint32_t> order(shapes.size());
@@ -133,12 +134,13 @@ pb::Timeline TimelineOf(const Rank& rank, bool& communicates) {
   for (size_t i = 0; i < rank.kernels.size(); ++i) {
     communicates |= work.emplace_back(WorkOfKernel(rank.kernels[i])) == KernelWork::kCommunication;
   }
-  std::vector<std::vector<GpuInterval>> files(rank.shards.size());
-  for (const Launch& launch : rank.launches) {
-    files[launch.shard].push_back(
-        {{launch.start, launch.start + launch.duration}, work[rank.shapes[launch.shape].kernel]});
+  TimelineMeter meter;
+  for (const uint32_t i : rank.LaunchesByStart()) {
+    const Launch& launch = rank.launches[i];
+    meter.Add({launch.start, launch.start + launch.duration}, work[rank.ShapeOf(launch).kernel],
+              rank.SiteOf(launch).shard);
   }
-  return MeasureFiles(std::move(files));
+  return meter.Finish();
 }
 
 pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
@@ -158,7 +160,7 @@ pb::RankRow RowOf(const Rank& rank, const pb::Summary& summary) {
     row.set_timing(rank.timing == Rank::Timing::kTraced ? pb::RankRow::TRACED
                                                         : pb::RankRow::UNDER_COUNTERS);
   }
-  row.set_gpus_used(static_cast<int>(GpusOf(rank.launches).size()));
+  row.set_gpus_used(static_cast<int>(GpusOf(rank.sites).size()));
   row.set_has_host_events(std::ranges::any_of(rank.shards, [](const OpenShard& open) {
     return open.shard->FindTable(schema::kSpans) != nullptr;
   }));

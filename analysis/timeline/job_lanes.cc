@@ -41,9 +41,10 @@ struct PathStretch {
   int32_t slice = kNoEvent;
 };
 
-LaidOutRank LayOutRank(const Rank& rank, const Activity& activity, const RankLanes& lanes,
-                       std::vector<RankCollectives> collectives,
-                       std::span<const std::string> step_ranges) {
+absl::StatusOr<LaidOutRank> LayOutRank(const Rank& rank, const Activity& activity,
+                                       const RankLanes& lanes,
+                                       std::vector<RankCollectives> collectives,
+                                       std::span<const std::string> step_ranges) {
   LaidOutRank out = {.shown = {.number = rank.number,
                                .host = rank.host,
                                .length_ns = lanes.length_ns,
@@ -54,18 +55,18 @@ LaidOutRank LayOutRank(const Rank& rank, const Activity& activity, const RankLan
                      .collectives = std::move(collectives),
                      .skips = activity.skips};
   if (lanes.slices == 0) return out;
-  out.graph = BuildRankGraph({activity, out.collectives, step_ranges});
+  // The critical path then comes back with the slices of its events.
+  const GraphInput input = {.activity = activity,
+                            .collectives = out.collectives,
+                            .step_ranges = step_ranges,
+                            .event_numbers = lanes.slice_of_event};
+  ASSIGN_OR_RETURN(out.graph, BuildRankGraph(input));
   if (out.graph.steps.empty()) return out;
   out.first_node = out.graph.origin - lanes.origin;
-  std::vector<ReplayNode>& nodes = out.graph.dependencies.nodes;
-  // So that the critical path comes back with the slices of its events.
-  for (ReplayNode& node : nodes) {
-    if (node.event != kNoEvent) node.event = lanes.slice_of_event[node.event];
-  }
   if (!out.graph.has_marked_steps) return out;
   for (const ReplayStep& step : out.graph.steps) {
-    out.steps.push_back({out.first_node + std::llround(nodes[step.start].time),
-                         out.first_node + std::llround(nodes[step.end].time)});
+    out.steps.push_back({out.first_node + std::llround(step.recorded_start),
+                         out.first_node + std::llround(step.recorded_start + step.recorded_ns)});
   }
   return out;
 }

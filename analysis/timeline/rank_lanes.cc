@@ -40,7 +40,7 @@ struct SummaryPiece {
 
 // Gives each of `order`, which is by start, the first lane that is free.
 template <typename Timed>
-void PlanLanes(LaneRole role, const std::string& name, const std::vector<Timed>& all,
+void PlanLanes(LaneRole role, const std::string& name, const Timed& all,
                std::span<const int32_t> order, std::vector<PlannedLane>& planned) {
   const size_t top = planned.size();
   LowestFirst<std::pair<int64_t, size_t>> taken;  // until when, and which
@@ -60,7 +60,7 @@ void PlanLanes(LaneRole role, const std::string& name, const std::vector<Timed>&
 
 // At each moment, the first of `order` among those of the lowest `precedence` that are running.
 template <typename Timed, typename Precedence>
-std::vector<SummaryPiece> PlanSummary(const std::vector<Timed>& all, std::span<const int32_t> order,
+std::vector<SummaryPiece> PlanSummary(const Timed& all, std::span<const int32_t> order,
                                       Precedence precedence) {
   std::vector<SummaryPiece> pieces;
   LowestFirst<std::pair<int, size_t>> running;  // with places in `order`
@@ -156,7 +156,7 @@ class RankLaneBuilder {
   }
 
   void PlanStreams() {
-    const std::vector<GpuEvent>& events = activity_.events;
+    const GpuEvents& events = activity_.events;
     std::map<StreamId, std::vector<int32_t>> streams;
     for (int32_t i = 0; i < std::ssize(events); ++i) streams[events[i].StreamOf()].push_back(i);
     for (const auto& [id, order] : streams) {

@@ -16,6 +16,24 @@ double BySorting(std::vector<double> values, double fraction) {
   return values[below] + (above - values[below]) * (place - static_cast<double>(below));
 }
 
+TEST(ExactQuantiles, CountTheEqualValuesThatCameBeforeTheFirstOtherOne) {
+  const std::vector<double> fives(6, 5);
+  const std::vector<double> others = {9, kNullDouble, 9, 9};
+  ExactQuantiles added({0.5, 0.75});
+  ExactQuantiles merged = added;
+  for (const std::vector<double>& values : {fives, others}) {
+    added.Add(0, values);
+    ExactQuantiles part({0.5, 0.75});
+    part.Add(0, values);
+    merged.Merge(part);
+  }
+  for (ExactQuantiles* quantiles : {&added, &merged}) {
+    ASSERT_FALSE(quantiles->NeedsAnotherPass());
+    EXPECT_EQ(quantiles->Get(0, 0), 5);
+    EXPECT_EQ(quantiles->Get(0, 1), 9);
+  }
+}
+
 TEST(ExactQuantiles, AgreeWithSortingUnderAnyBudget) {
   const std::vector<double> fractions = {0, 0.25, 0.5, 1};
   std::mt19937_64 random(2);

@@ -29,7 +29,7 @@ def run(bench):
 
     large = workload(bench, 100000)
     count_lines = ["wc", "-l", *files_in(large, "*.csv")]
-    bench.against("analyze", analyze(large), count_lines, most_ratio=12, most_megabytes=1000)
+    bench.against("analyze", analyze(large), count_lines, most_ratio=6.5, most_megabytes=1000)
     bench.scales("analyze", analyze(large), tenth=analyze(workload(bench, 10000)))
     bench.scales_with_ranks(
         "analyze", analyze(job(bench, 40, 2500)), tenth=analyze(job(bench, 4, 2500))

@@ -1,4 +1,4 @@
-"""the diagnosis of a real trace against its report, and of synthetic jobs of 100 and 1,000 ranks"""
+"""the diagnosis of a real trace against gzip -t, and of synthetic jobs of 100 and 1,000 ranks"""
 
 from report_bench import repeated
 
@@ -11,8 +11,9 @@ def job(bench, ranks):
 
 def run(bench):
     trace = repeated(bench, 4)
-    report = [bench.purlin, "report", trace]
-    bench.against("diagnose", [bench.purlin, "diagnose", trace], report, most_ratio=2, most_megabytes=1000)
+    diagnose = [bench.purlin, "diagnose", trace]
+    bench.against("diagnose", diagnose, ["gzip", "-t", trace], most_ratio=1, most_megabytes=1000)
+    bench.against("diagnose beside report", diagnose, [bench.purlin, "report", trace], most_ratio=2)
 
     few, many = bench.measure(job(bench, 100), job(bench, 1000))
     bench.check("ten times the ranks, time", many.seconds / few.seconds, 12, "times")

@@ -31,7 +31,7 @@ def job(bench, ranks):
 def run(bench):
     trace = repeated(bench, 4)
     report = [bench.purlin, "report", trace]
-    bench.against("report", report, ["gzip", "-t", trace], most_ratio=1, most_megabytes=150)
+    bench.against("report", report, ["gzip", "-t", trace], most_ratio=0.6, most_megabytes=150)
 
     small, large = bench.measure(report, [bench.purlin, "report", repeated(bench, 40)])
     bench.check("ten times the trace, time", large.seconds / small.seconds, 12, "times")

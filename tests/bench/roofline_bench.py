@@ -15,6 +15,6 @@ def run(bench):
         return [bench.purlin, "roofline", job(bench, ranks, dispatches)]
 
     count_lines = ["wc", "-l", *files_in(job(bench, 8, 10000), "*.csv")]
-    bench.against("roofline", roofline(8, 10000), count_lines, most_ratio=5, most_megabytes=300)
+    bench.against("roofline", roofline(8, 10000), count_lines, most_ratio=2.5, most_megabytes=300)
     bench.scales("roofline", roofline(8, 10000), tenth=roofline(8, 1000))
     bench.scales_with_ranks("roofline", roofline(80, 1000), tenth=roofline(8, 1000))

@@ -14,10 +14,7 @@ std::string KeptBy(const TypedWords& dispatches, const TypedWords& gpus = {}) {
   if (!filter.ok()) return "refused";
   std::vector<int64_t> kept;
   for (int id = 0; id <= 12; ++id) {
-    Launch launch{};
-    launch.id = id;
-    launch.gpu = id;
-    if (filter->Keeps(launch)) kept.push_back(id);
+    if (filter->Keeps(id, id)) kept.push_back(id);
   }
   return ListRanges(kept);
 }

@@ -188,7 +188,7 @@ TEST(Join, ALongWorkloadTakesTheLastPassAndNumbersFromZero) {
                             PassShard({{"a", 900, 99, {{"X", 5}}, 1024, 40, 9}}, "r_2.csv", info)});
   EXPECT_THAT(Values(rank, "X"), ElementsAre(5));
   const Launch& launch = rank.launches.front();
-  EXPECT_EQ(std::tuple(launch.id, launch.gpu, launch.duration), std::tuple(0, 0, 10));
+  EXPECT_EQ(std::tuple(launch.id, rank.SiteOf(launch).gpu, launch.duration), std::tuple(0, 0, 10));
 }
 
 TEST(Join, OneExecutionInTwoFilesCountsOnce) {

@@ -96,7 +96,7 @@ int64_t AheadWith(int32_t cut, std::string_view call = "cudaLaunchKernel") {
   Activity activity;
   for (int32_t i = 0; i < 300; ++i) {
     activity.spans.push_back({.name = activity.texts.Intern(call), .start = i, .end = i + 1});
-    if (i < 300 - cut) activity.events.emplace_back();
+    if (i < 300 - cut) activity.events.Add({});
     if (i >= 300 - cut && cut < 300) activity.empty_launches.push_back({i, /*lost=*/false});
   }
   activity.empty_launches.push_back({0, /*lost=*/true});

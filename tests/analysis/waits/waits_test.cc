@@ -37,7 +37,7 @@ class RankCallsTest : public testing::Test {
   RankCallsTest() { activity_.texts.Intern(""); }
 
   void Add(KernelWork work, int64_t start, int64_t end, int64_t stream) {
-    GpuEvent& event = activity_.events.emplace_back();
+    GpuEvent& event = activity_.events.Add({});
     event.start = start;
     event.end = end;
     event.stream = stream;
@@ -48,7 +48,8 @@ class RankCallsTest : public testing::Test {
   void AddDescribed(std::string_view name, int64_t elements, int64_t peer = kNullInt) {
     const int64_t start = 10 * std::ssize(activity_.events);
     Add(KernelWork::kCommunication, start, start + 5, 1);
-    activity_.events.back().collective = static_cast<int32_t>(activity_.collectives.size());
+    activity_.events.records().back().collective =
+        static_cast<int32_t>(activity_.collectives.size());
     activity_.collectives.push_back(
         {.name = activity_.texts.Intern(name), .elements_in = elements, .peer = peer});
   }
@@ -56,8 +57,9 @@ class RankCallsTest : public testing::Test {
   RankCalls AllCalls(size_t ranks) const {
     JobShards job;
     job.ranks.resize(ranks);
-    return RankCalls::Of(
-        RecordedCalls::Of(job, Rank(), activity_, RankSteps(), activity_.events.back().end), ranks);
+    return RankCalls::Of(RecordedCalls::Of(job, Rank(), activity_, RankSteps(),
+                                           activity_.events[activity_.events.size() - 1].end),
+                         ranks);
   }
   RankCalls::Gpu Calls(size_t ranks) const { return AllCalls(ranks).gpus[0]; }
 
