@@ -182,6 +182,7 @@ class ForecastMerger {
     }
     elapsed_ns_ += rank.elapsed_ns;
     job_parts_.Add(rank.parts, 1);
+    forecast_.no_steps = forecast_.no_steps || !rank.graph.has_marked_steps;
     lacks_calls_ = lacks_calls_ || !rank.graph.has_calls;
     RETURN_IF_ERROR(replay_.Add(rank.rank, "", std::move(rank.graph), rank.collectives));
     if (job_->name.empty()) return absl::OkStatus();

@@ -14,6 +14,7 @@
 #include "commands/forecast/forecast_tables.h"
 #include "commands/gpu_choice.h"
 #include "commands/invocation.h"
+#include "commands/missing_steps.h"
 #include "commands/trace_flags.h"
 
 namespace purlin {
@@ -107,6 +108,7 @@ absl::StatusOr<Report> AnswerForecast(const Workload& workload, const Flags& fla
   }
   Report report = ReportOfForecasts(forecasts);
   AddDiagnostics(diagnostics.front(), report);
+  if (forecasts.front().no_steps) WarnOfMissingSteps(given.analysis.step_ranges, report);
   return report;
 }
 

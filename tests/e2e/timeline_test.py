@@ -44,6 +44,8 @@ class StoredTimeline(ServerTest):
             (warning,) = self.report(command, self.traces, "--step-range", "timestep").warnings
             self.assertIn("no range named 'timestep'", warning)
             self.assertEqual(self.report(command, self.traces, "--step-range", "ProfilerStep*").warnings, [])
+        forecast = self.report("forecast", self.traces, "--network", "2", "--step-range", "timestep")
+        self.assertIn(warning, forecast.warnings)
 
     def test_later_views_read_no_shard(self):
         self.serve()

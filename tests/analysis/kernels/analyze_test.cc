@@ -25,6 +25,14 @@ TEST(AnalyzeSource, KernelsComeByTimeAndAChoiceKeepsTheirNumbers) {
   EXPECT_EQ(analysis.MeanOfChosen().ns, 1000);
 }
 
+TEST(AnalyzeSource, LaunchesOfManySecondsCountInTheMedianAndTheExtremes) {
+  constexpr int64_t kLong = 5'000'000'001;
+  const ShardRef trace = TraceShard({{"k", 1, 7}, {"k", 10, kLong}, {"k", 2 * kLong, kLong + 2}});
+  ASSERT_OK_AND_ASSIGN(const auto analysis, AnalyzeSource(WorkloadOf({RankOf(0, {trace})}), {}));
+  const KernelTimes& k = analysis.top.kernels.at(0);
+  EXPECT_EQ(std::tuple(k.shortest, k.median, k.longest), std::tuple(7, kLong, kLong + 2));
+}
+
 TEST(AnalyzeSource, TheDispatchesOutliveTheAnalysis) {
   const auto dispatches = AnalyzeGemmsAndCopies({.gpus = {"3"}}).value().dispatches;
   std::vector<std::string> seen;
