@@ -43,6 +43,41 @@ uint64_t RunningParity(uint64_t bits) {
   return bits;
 }
 
+// For each byte, the places of its set bits.
+constexpr auto kPlacesOfBits = [] {
+  std::array<std::array<uint32_t, 8>, 256> places{};
+  for (unsigned byte = 0; byte < places.size(); ++byte) {
+    for (unsigned bits = byte, i = 0; bits != 0; bits &= bits - 1) {
+      places[byte][i++] = std::countr_zero(bits);
+    }
+  }
+  return places;
+}();
+
+// Writes `first` plus the place of each set bit, and returns the end of those. It writes up to
+// eight more, which spares the processor a guess at each one.
+uint32_t* WriteOffsets(uint64_t bits, uint32_t first, uint32_t* out) {
+  constexpr int kFew = 4;
+  if (const int count = std::popcount(bits); count <= kFew) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kFew; ++i, bits &= bits - 1) {
+      out[i] = first + std::countr_zero(bits | uint64_t{1} << 63);
+    }
+    return out + count;
+  }
+  using Offsets = uint32_t __attribute__((vector_size(32)));
+  Offsets base = Offsets{} + first;
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; ++i, bits >>= 8, base += 8) {
+    Offsets offsets;
+    std::memcpy(&offsets, &kPlacesOfBits[bits & 0xff], sizeof(offsets));
+    offsets += base;
+    std::memcpy(out, &offsets, sizeof(offsets));
+    out += std::popcount(bits & 0xff);
+  }
+  return out;
+}
+
 // The end of the offsets, or null. `out` has room for line.size() + 8 of them.
 PURLIN_VECTORISED uint32_t* WriteFieldEnds(std::string_view line, char delimiter, uint32_t* out) {
   std::array<char, kMaskBytes> padded;
@@ -72,15 +107,7 @@ PURLIN_VECTORISED uint32_t* WriteFieldEnds(std::string_view line, char delimiter
       after_closing = closing >> 63;
     }
     after_delimiter = delimiters >> 63;
-    // Several at a time whether or not there are so many, which spares a guess at each one.
-    uint32_t* const end = out + std::popcount(delimiters);
-    for (; out < end; out += 6) {
-#pragma GCC unroll 6
-      for (size_t i = 0; i < 6; ++i, delimiters &= delimiters - 1) {
-        out[i] = at + std::countr_zero(delimiters | uint64_t{1} << 63);
-      }
-    }
-    out = end;
+    out = WriteOffsets(delimiters, at, out);
   }
   *out++ = line.size();
   return in_quotes == 0 ? out : nullptr;

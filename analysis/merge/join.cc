@@ -12,6 +12,7 @@
 #include "analysis/merge/run.h"
 #include "analysis/merge/timing_pass.h"
 #include "base/cancellation.h"
+#include "base/parallel.h"
 #include "base/utf8.h"
 #include "gpu/driver_events.h"
 #include "shard/shard_schema.h"
@@ -33,6 +34,23 @@ bool CountsOnlyDriverEvents(const Shard& shard) {
 
 pb::ShardInfo::Role RoleOf(const Shard& shard) {
   return CountsOnlyDriverEvents(shard) ? pb::ShardInfo::LAUNCHES : shard.info().role();
+}
+
+struct LoadedShard {
+  std::shared_ptr<const Shard> shard;
+  Run run;
+  ShapePool shapes;  // of this run alone
+};
+
+absl::StatusOr<LoadedShard> LoadShard(const ShardRef& ref) {
+  LoadedShard loaded;
+  ASSIGN_OR_RETURN(std::shared_ptr<const ByteSource> bytes, ref.open());
+  ASSIGN_OR_RETURN(loaded.shard, Shard::Open(std::move(bytes)));
+  if (loaded.shard->info().role() != pb::ShardInfo::CONTEXT &&
+      loaded.shard->FindTable(schema::kLaunches) != nullptr) {
+    ASSIGN_OR_RETURN(loaded.run, Run::Load(*loaded.shard, loaded.shapes));
+  }
+  return loaded;
 }
 
 class Joiner {
@@ -80,31 +98,40 @@ class Joiner {
     return usable ? table : nullptr;
   }
 
+  // A rank's files are read side by side, and taken in order.
   absl::Status Open(const RankShards& shards) {
-    for (const ShardRef& ref : shards.shards) {
-      const absl::Status status = OpenOne(ref);
-      // Any other failure, such as too many open files, may pass, and must not shape a result.
-      if (!status.ok() && !absl::IsDataLoss(status) && !absl::IsNotFound(status)) {
-        return WithContext(status, ref.path);
-      }
-      if (!status.ok()) {
+    struct Outcome {
+      absl::StatusOr<LoadedShard> loaded;
+    };
+    const auto load = [&](size_t i) { return Outcome{LoadShard(shards.shards[i])}; };
+    const auto take = [&](size_t i, Outcome outcome) {
+      const ShardRef& ref = shards.shards[i];
+      const absl::Status status = outcome.loaded.status();
+      if (status.ok()) {
+        Take(ref, *std::move(outcome.loaded));
+      } else if (absl::IsDataLoss(status) || absl::IsNotFound(status)) {
         CountSkip(rank_.skips, skips::kUnreadableFile,
                   {.detail = MessageOf(status), .file = ref.path});
+      } else {
+        // Any other failure, such as too many open files, may pass, and must not shape a result.
+        return WithContext(status, ref.path);
       }
-    }
-    return absl::OkStatus();
+      return absl::OkStatus();
+    };
+    return ParallelMap<Outcome>(shards.shards.size(), load, take);
   }
 
-  absl::Status OpenOne(const ShardRef& ref) {
-    ASSIGN_OR_RETURN(std::shared_ptr<const ByteSource> bytes, ref.open());
-    ASSIGN_OR_RETURN(std::shared_ptr<const Shard> shard, Shard::Open(std::move(bytes)));
-    if (shard->info().role() != pb::ShardInfo::CONTEXT &&
-        shard->FindTable(schema::kLaunches) != nullptr) {
-      ASSIGN_OR_RETURN(Run run, Run::Load(*shard, rank_.shards.size(), shapes_));
-      if (!run.launches.empty()) runs_.push_back(std::move(run));
+  void Take(const ShardRef& ref, LoadedShard loaded) {
+    Run& run = loaded.run;
+    run.shard = rank_.shards.size();
+    for (LaunchSite& site : run.sites) {
+      Shape shape = loaded.shapes[site.shape];
+      shape.kernel = shapes_.kernels.Intern(loaded.shapes.kernels[shape.kernel]);
+      site.shape = shapes_.Intern(shape);
+      site.shard = run.shard;
     }
-    rank_.shards.push_back({ref.epoch, ref.path, std::move(shard)});
-    return absl::OkStatus();
+    if (!run.launches.empty()) runs_.push_back(std::move(run));
+    rank_.shards.push_back({ref.epoch, ref.path, std::move(loaded.shard)});
   }
 
   // A file pushed again takes the place of its earlier self, except that passes add up. Of two

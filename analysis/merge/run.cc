@@ -161,10 +161,10 @@ uint32_t ShapePool::Intern(const Shape& shape) {
   return entry->second;
 }
 
-absl::StatusOr<Run> Run::Load(const Shard& shard, uint32_t shard_index, ShapePool& shapes) {
+absl::StatusOr<Run> Run::Load(const Shard& shard, ShapePool& shapes) {
   const ShardTable& table = *shard.FindTable(schema::kLaunches);
   const bool rounded = HasRoundedTimestamps(shard);
-  Run run{.shard = shard_index, .has_ids = true};
+  Run run{.has_ids = true};
   SiteFinder sites(shard, run, shapes);
   run.launches.reserve(table.rows());
   Fields f;

@@ -32,8 +32,8 @@ class ShapePool {
 };
 
 struct Run {
-  // `shard` must have a table of launches.
-  static absl::StatusOr<Run> Load(const Shard& shard, uint32_t shard_index, ShapePool& shapes);
+  // `shard` must have a table of launches. It is numbered 0 until the rank has a place for it.
+  static absl::StatusOr<Run> Load(const Shard& shard, ShapePool& shapes);
 
   const LaunchSite& SiteOf(const Launch& launch) const { return sites[launch.site]; }
   // Adds those of `other`'s launches that are not `left_out`, and changes nothing else.
