@@ -2,9 +2,24 @@
 
 #include <algorithm>
 
+#include "ingest/formats/format.h"
 #include "shard/shard_schema.h"
 
 namespace purlin {
+
+absl::Status CheckCounterCells(size_t launches, size_t counters, size_t values) {
+  // A small file with a new counter in every row would otherwise take gigabytes. Tables of up to
+  // 128 MiB are always allowed.
+  constexpr size_t kFreeCells = 16 << 20;
+  // A run that takes turns among N sets of counters fills one cell in N. The value is a
+  // judgement: several times the sets that a full profile needs.
+  constexpr size_t kMaxCellsPerValue = 200;
+  RETURN_IF_ERROR(CheckCounterCount(counters));
+  if (launches * counters <= kFreeCells + kMaxCellsPerValue * values) return absl::OkStatus();
+  return InvalidArgument(
+      "it names %d counters, but its launches have fewer than 1 in %d each, which is the limit",
+      counters, kMaxCellsPerValue);
+}
 
 void CounterTable::Grow(size_t row, uint32_t counter) {
   if (counter >= columns_.size()) columns_.resize(counter + 1);

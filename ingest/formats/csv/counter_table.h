@@ -11,6 +11,9 @@
 
 namespace purlin {
 
+// An error if such tables would be far larger than the `values` that a file has given for them.
+absl::Status CheckCounterCells(size_t launches, size_t counters, size_t values);
+
 class CounterTable {
  public:
   // NaN until it is set. The reference lasts until the next call.

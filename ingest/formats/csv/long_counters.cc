@@ -90,7 +90,7 @@ class LongReader {
     for (const LongBatch::Rows& rows : batch.rows()) {
       const FileProcesses::Place place =
           Find(rows.launch, batch.texts(), headers_ + rows.headers_before);
-      RETURN_IF_ERROR(CheckSize());
+      RETURN_IF_ERROR(CheckCounterCells(launch_count_, counters_.size(), values_));
       if (place.process == tables_.size()) tables_.emplace_back();
       CounterTable& table = tables_[place.process];
       for (; next < rows.values_end; ++next) {
@@ -103,24 +103,6 @@ class LongReader {
     AddSkipsOfBlock(batch.skips(), lines_, skips_);
     lines_ += batch.lines();
     headers_ += batch.headers();
-    return absl::OkStatus();
-  }
-
-  // The tables have a cell for each launch and counter, whether or not the file fills it.
-  absl::Status CheckSize() const {
-    // A small file with a new counter in every row would otherwise take gigabytes. Tables of up to
-    // 128 MiB are always allowed.
-    constexpr size_t kFreeCells = 16 << 20;
-    // A run that takes turns among N sets of counters fills one cell in N. The value is a
-    // judgement: several times the sets that a full profile needs.
-    constexpr size_t kMaxCellsPerValue = 200;
-    RETURN_IF_ERROR(CheckCounterCount(counters_.size()));
-    if (launch_count_ * counters_.size() > kFreeCells + kMaxCellsPerValue * values_) {
-      return InvalidArgument(
-          "it names %d counters, but its launches have fewer than 1 in %d each, "
-          "which is the limit",
-          counters_.size(), kMaxCellsPerValue);
-    }
     return absl::OkStatus();
   }
 

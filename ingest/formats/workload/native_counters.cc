@@ -11,6 +11,7 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "ingest/formats/csv/counter_fields.h"
+#include "ingest/formats/csv/counter_table.h"
 #include "ingest/formats/csv/csv_rows.h"
 #include "ingest/formats/csv/launch_columns.h"
 #include "ingest/paths.h"
@@ -110,9 +111,6 @@ absl::Status ScanNativeRows(const std::string& location, const std::vector<std::
 absl::Status ScanNativeCounters(const std::string& location, std::string_view pass,
                                 const LaunchKeys& keys, ProcessWriter& writer,
                                 absl::flat_hash_set<int64_t>& counted) {
-  // The writer has a cell for each launch and counter. The limits are those of the long format.
-  constexpr size_t kFreeCells = 16 << 20;
-  constexpr size_t kMaxCellsPerValue = 200;
   size_t values = 0;
   StringMap<uint32_t> counters;
   const std::string merged_name = StrCat("results_", pass, ".csv");
@@ -124,12 +122,9 @@ absl::Status ScanNativeCounters(const std::string& location, std::string_view pa
       const std::string name = CounterName(row.Text(1), merged_name);
       if (name.empty()) return true;
       counter = counters.emplace(row.Text(1), writer.InternCounter(name)).first;
-      RETURN_IF_ERROR(CheckCounterCount(counters.size()));
     }
     counted.insert(key->first);
-    if (counted.size() * counters.size() > kFreeCells + kMaxCellsPerValue * ++values)
-      return InvalidArgument("its launches have fewer than 1 in %d of its counters",
-                             kMaxCellsPerValue);
+    RETURN_IF_ERROR(CheckCounterCells(counted.size(), counters.size(), ++values));
     writer.AddCounter(key->second, counter->second, row.Number(2));
     return true;
   };
