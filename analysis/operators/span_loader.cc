@@ -37,6 +37,7 @@ absl::Status FillAll(const ShardTable& table, std::span<Record> records, Convert
 }
 
 SpanKind KindOf(int64_t stored) {
+  if (stored == kNullInt) return SpanKind::kCall;
   const bool known = stored >= 0 && stored <= static_cast<int64_t>(SpanKind::kFreeRange);
   return known ? static_cast<SpanKind>(stored) : SpanKind::kFreeRange;
 }
