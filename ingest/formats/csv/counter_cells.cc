@@ -16,9 +16,9 @@ namespace {
 constexpr size_t kFieldsAtOnce = 128;
 
 // Turns up to kFieldsAtOnce fields into cells, with kNull for those that are not one to eight
-// digits, and returns whether there are any of those. `ends[-1]` is the end of the field before the
-// first. It reads up to eight bytes from the start of each, and may
-// overwrite kSpareCells more cells.
+// digits, and returns whether there are any of those. `ends` begins with the end of the field
+// before the first. It reads up to eight bytes from the start of each, and may overwrite
+// kSpareCells more cells.
 PURLIN_VECTORISED bool ParseShortNumbers(const char* line, const uint32_t* ends, size_t count,
                                          int32_t* cells) {
   constexpr size_t kLanes = CounterCells::kSpareCells + 1;
@@ -31,11 +31,11 @@ PURLIN_VECTORISED bool ParseShortNumbers(const char* line, const uint32_t* ends,
   std::array<uint32_t, kFieldsAtOnce + kLanes> sizes;
 #pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) {
-    words[i] = LoadWord(line + ends[i - 1] + 1);
-    tails[i] = LoadWord<uint16_t>(line + ends[i] - 2);
+    words[i] = LoadWord(line + ends[i] + 1);
+    tails[i] = LoadWord<uint16_t>(line + ends[i + 1] - 2);
   }
   for (size_t i = 0; i < count; ++i) {
-    sizes[i] = ends[i] - ends[i - 1] - (tails[i] == kPointZero ? 3 : 1);
+    sizes[i] = ends[i + 1] - ends[i] - (tails[i] == kPointZero ? 3 : 1);
   }
   std::fill_n(&words[count], kLanes, '0');
   std::fill_n(&sizes[count], kLanes, 1);
@@ -105,7 +105,7 @@ void CounterCells::SetWholeNumbers(size_t counter, std::string_view line,
   while (inner > i && ends[field + inner - 2] + 1 + sizeof(uint64_t) > line.size()) --inner;
   for (; i < inner; i = std::min(i + kFieldsAtOnce, inner)) {
     const size_t some = std::min(kFieldsAtOnce, inner - i);
-    if (!ParseShortNumbers(line.data(), &ends[field + i], some, cells + i)) continue;
+    if (!ParseShortNumbers(line.data(), &ends[field + i - 1], some, cells + i)) continue;
     for (size_t k = i; k < i + some; ++k) {
       if (cells[k] == kNull) parse_singly(k);
     }
