@@ -8,8 +8,21 @@
 namespace purlin {
 namespace {
 
-// Any stated limit keeps CLI11 from reading a value such as [a,b] as a list.
 constexpr int kMaxValues = 1 << 20;
+
+// CLI11 would read a value such as [01] or [a,b] as a list, and take its brackets off. So such a
+// word passes through it with a NUL at its end, which no argument can hold.
+std::vector<std::string> Guarded(std::vector<std::string> words) {
+  for (std::string& word : words) {
+    if (word.ends_with(']')) word += '\0';
+  }
+  return words;
+}
+
+std::vector<std::string> Unguarded(std::vector<std::string> words) {
+  for (std::string& word : words) std::erase(word, '\0');
+  return words;
+}
 
 void AddOption(const FlagSpec& flag, CLI::App& app, std::vector<GivenFlag>& given) {
   using enum FlagSpec::Takes;
@@ -21,7 +34,7 @@ void AddOption(const FlagSpec& flag, CLI::App& app, std::vector<GivenFlag>& give
     return;
   }
   const auto take = [&](const CLI::results_t& values) {
-    given.push_back({&flag, values});
+    given.push_back({&flag, Unguarded(values)});
     if (flag.takes == kOptional) std::erase(given.back().values, "");
     return true;
   };
@@ -56,8 +69,8 @@ absl::StatusOr<SplitArguments> SplitFlags(const CommandSpec& command,
     app.set_help_flag();
     app.allow_extras();
     for (const FlagSpec& flag : command.flags) AddOption(flag, app, split.flags);
-    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
-    split.others = app.remaining();
+    app.parse(Guarded({arguments.rbegin(), arguments.rend()}));
+    split.others = Unguarded(app.remaining());
     return split;
   } catch (const CLI::Error& error) {
     return InvalidArgument("%s", error.what());

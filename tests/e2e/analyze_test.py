@@ -61,6 +61,7 @@ class AnalyzeTest(PurlinTest):
             "-d 2-3": 43.75,
             "-d >2": 25,
             "-d [01]": 45,
+            "--dispatch=[01]": 45,
             "--gpu-id 3": 12.5,
             "-k 0 -d 2": 50,
         }.items():
