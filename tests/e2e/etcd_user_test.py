@@ -4,12 +4,13 @@ import base64
 import json
 import shutil
 import signal
+import subprocess
 import unittest
 from pathlib import Path
 
 from cluster import ClusterTest
 from job_files import write_job
-from servers import Server, eventually, fetch
+from servers import Server, eventually, fetch, program
 
 PASSWORD = "a pass:word with é"
 
@@ -104,7 +105,10 @@ class EtcdUserTest(ClusterTest):
             eventually(lambda sample=sample: sample in server.get("/metrics")[1], sample)
 
     def test_signed_tokens_expire_and_go_stale(self):
-        _, certificate, key = self.certificates()
+        _, certificate, pkcs8 = self.certificates()
+        # Early releases of etcd 3.4 read only the older form of a key.
+        key = self.folder / "signing.key"
+        subprocess.run([program(self, "openssl"), "ec", "-in", pkcs8, "-out", key], check=True, capture_output=True)
         signing = f"jwt,pub-key={certificate},priv-key={key},sign-method=ES256,ttl=2s"
         self.start_etcd(1, "--bcrypt-cost", 4, "--auth-token", signing)
         self.ask_for_users()
