@@ -19,7 +19,7 @@ constexpr size_t kFieldsAtOnce = 128;
 // digits, and returns whether there are any of those. `ends` begins with the end of the field
 // before the first. It reads up to eight bytes from the start of each, and may overwrite
 // kSpareCells more cells.
-PURLIN_VECTORISED bool ParseShortNumbers(const char* line, const uint32_t* ends, size_t count,
+PURLIN_VECTORISED bool ParseShortNumbers(std::string_view text, const uint32_t* ends, size_t count,
                                          int32_t* cells) {
   constexpr size_t kLanes = CounterCells::kSpareCells + 1;
   using Words = uint64_t __attribute__((vector_size(8 * kLanes)));
@@ -29,6 +29,7 @@ PURLIN_VECTORISED bool ParseShortNumbers(const char* line, const uint32_t* ends,
   std::array<uint64_t, kFieldsAtOnce + kLanes> words;
   std::array<uint16_t, kFieldsAtOnce> tails;
   std::array<uint32_t, kFieldsAtOnce + kLanes> sizes;
+  const char* const line = text.data();
 #pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) {
     words[i] = LoadWord(line + ends[i] + 1);
@@ -105,7 +106,7 @@ void CounterCells::SetWholeNumbers(size_t counter, std::string_view line,
   while (inner > i && ends[field + inner - 2] + 1 + sizeof(uint64_t) > line.size()) --inner;
   for (; i < inner; i = std::min(i + kFieldsAtOnce, inner)) {
     const size_t some = std::min(kFieldsAtOnce, inner - i);
-    if (!ParseShortNumbers(line.data(), &ends[field + i - 1], some, cells + i)) continue;
+    if (!ParseShortNumbers(line, &ends[field + i - 1], some, cells + i)) continue;
     for (size_t k = i; k < i + some; ++k) {
       if (cells[k] == kNull) parse_singly(k);
     }

@@ -42,11 +42,12 @@ double TakeNumber(std::string_view& text, char end, const CsvHeader& header) {
   // Bounds the search for a field's end. A longer field is left to the general parser.
   constexpr size_t kMaxNumberBytes = 64;
   if (text.size() >= 4 * sizeof(uint64_t)) {
-    const auto has_at = [&](size_t at, std::string_view literal) -> size_t {
-      const uint64_t differences = LoadWord(text.data() + at) ^ LoadWord(literal.data());
-      return differences << 8 * (sizeof(uint64_t) - literal.size()) == 0;
+    // Whether the first `size` of the literal's eight bytes stand there.
+    const auto has_at = [&](size_t at, const char* literal, size_t size) -> size_t {
+      const uint64_t differences = LoadWord(text.data() + at) ^ LoadWord(literal);
+      return differences << 8 * (sizeof(uint64_t) - size) == 0;
     };
-    const uint64_t first = LoadWord(text.data()) ^ EachByte('0');
+    const uint64_t first = LoadWord(&text.front()) ^ EachByte('0');
     size_t size = std::countr_zero(NonDigits(first)) / 8;
     uint64_t whole = ValueOfDigits(first << (64 - 8 * size) % 64);
     if (size == 8) {
@@ -56,9 +57,9 @@ double TakeNumber(std::string_view& text, char end, const CsvHeader& header) {
       whole = ParseDigits(text.substr(0, size)).value_or(0);
     }
     const bool has_digits = size > 0;
-    const size_t long_fraction = has_at(size, {".000000_", 7});
-    size += 5 * long_fraction + 2 * has_at(size, {".0______", 2});
-    size += 6 * (long_fraction & has_at(size, {"00e+00__", 6}));
+    const size_t long_fraction = has_at(size, ".000000_", 7);
+    size += 5 * long_fraction + 2 * has_at(size, ".0______", 2);
+    size += 6 * (long_fraction & has_at(size, "00e+00__", 6));
     if (has_digits && text[size] == end) {
       text.remove_prefix(size);
       return static_cast<double>(static_cast<int64_t>(whole));
@@ -174,7 +175,7 @@ void LongBatch::Remember(std::string_view line, std::string_view with_break) {
     tokens_.push_back({std::string(token), values_.back().counter, known->second});
   }
   last_token_ = known->second;
-  before_ = {line.data(), end + 1};
+  before_ = line.substr(0, end + 1 - line.data());
   after_ = with_break.substr(value_end - line.data());
 }
 
