@@ -125,8 +125,12 @@ class RealPyTorch(PurlinTest):
         self.assertIn("ended with status 7", done.stderr)
 
     def test_a_forked_child_ends_as_it_would(self):
-        done = self.purlin("profile", "--torch", "--", TEST_PYTHON, "-c", FORKS, status=2)
+        done = self.purlin("profile", "--torch", "--", TEST_PYTHON, "-u", "-c", FORKS, status=2)
         self.assertEqual(done.stdout, "child\nits C library\n0\nchild\nits C library\n3\n")
+        # Python and C each have a buffer, and neither may be lost.
+        command = ["-o", "buffered", "--", TEST_PYTHON, "-c", FORKS]
+        buffered = self.purlin("profile", "--torch", *command, env={"PYTHONUNBUFFERED": ""}, status=2)
+        self.assertCountEqual(buffered.stdout.splitlines(), done.stdout.splitlines())
 
     def test_a_recording_is_cut_when_the_steps_stop_and_the_count_stays_that_of_other_ranks(self):
         done = self.purlin("profile", "--torch", "--", TEST_PYTHON, "-c", EVALUATES)

@@ -12,7 +12,9 @@ for word; do line="$line|$word"; done
 echo "$line" >> runs.log
 echo "the program's output"
 """
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
+# Keeps Open MPI 4 on loopback. Given as a flag, it would leave Open MPI 5 without a network.
+os.environ["OMPI_MCA_oob_tcp_if_include"] = "lo"
 
 
 class ProfileTest(PurlinTest):

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import os
 import shutil
 import unittest
 
@@ -236,6 +237,9 @@ class RooflineTest(PurlinTest):
             with self.subTest(name):
                 case = SHARED / "cases/roofline" / f"synthetic-{name}"
                 shutil.copytree(case / "input", self.folder / name)
+                # The copy of a read-only folder is read-only too, for anyone but root.
+                for folder, _, _ in os.walk(self.folder / name):
+                    os.chmod(folder, 0o700)
                 bundle = name == "bundle"
                 gpu = json.loads((case / "case.json").read_text())["gpu"]
                 report = self.report("roofline", *["-D"][:bundle], name, "--arch", gpu, "--dump")
