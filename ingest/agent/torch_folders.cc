@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/file_system.h"
+#include "base/numbers.h"
 #include "base/strings.h"
 
 namespace purlin {
@@ -16,6 +17,14 @@ constexpr std::string_view kTorchFolderPrefix = ".torch-";
 constexpr int64_t kDiscoveryMicros = 5'000'000;
 // A job may import PyTorch long after its start. One that waits longer is not recorded.
 constexpr int64_t kIdleFolderMicros = int64_t{86'400} * 1'000'000;
+
+// A user gets one socket, and cannot take the name of another's. Root owns the folders of pods. One
+// that root makes for a user is left alone until it is handed over, since the agent works in a
+// folder with the rights of its first owner.
+bool HasItsOwner(std::string_view name, uid_t owner) {
+  if (name == StrCat(kTorchFolderPrefix, owner)) return true;
+  return owner == 0 && !ParseInt(name.substr(kTorchFolderPrefix.size()));
+}
 
 }  // namespace
 
@@ -44,7 +53,7 @@ void TorchFolders::Serve(Milliseconds most) {
 
 void TorchFolders::Discover(int64_t now) {
   // Each time, since the capture folder may be made after the agent's start.
-  inotify_add_watch(changes_.number(), root_.c_str(), IN_CREATE | IN_MOVED_TO);
+  inotify_add_watch(changes_.number(), root_.c_str(), IN_CREATE | IN_MOVED_TO | IN_ATTRIB);
   const std::vector<std::string> names =
       FileSystem::Real().List(root_).value_or(std::vector<std::string>());
   for (const std::string& name : names) {
@@ -52,9 +61,7 @@ void TorchFolders::Discover(int64_t now) {
     const std::string path = StrCat(root_, "/", name);
     struct stat facts{};
     if (lstat(path.c_str(), &facts) != 0 || !S_ISDIR(facts.st_mode)) continue;
-    // A user gets one socket, and cannot take the name of another's.
-    if (facts.st_uid != 0 && name != StrCat(kTorchFolderPrefix, facts.st_uid)) continue;
-    folders_[name] = {TorchSocket::Open(path), now};
+    if (HasItsOwner(name, facts.st_uid)) folders_[name] = {TorchSocket::Open(path), now};
   }
 }
 

@@ -201,6 +201,15 @@ class Users(OneServer):
         self.assertFalse(self.log.exists())
         self.assertEqual({path.lstat().st_uid for path in theirs.iterdir()}, {NOBODY})
 
+    def test_a_folder_that_root_makes_for_a_user_is_served_once_it_is_theirs(self):
+        theirs = self.node.capture / f".torch-{NOBODY}"
+        theirs.mkdir(0o700)
+        self.node.start_agent()
+        self.node.sockets()
+        self.assertEqual(list(theirs.iterdir()), [])
+        self.node.sockets(NOBODY)
+        self.assertEqual({path.lstat().st_uid for path in theirs.iterdir()}, {NOBODY})
+
     def test_a_request_that_two_users_answer_diagnoses_neither(self):
         self.node.start_agent()
         self.start_rank(self.node, PURLIN_RECORD="request")
