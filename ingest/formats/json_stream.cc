@@ -194,18 +194,52 @@ size_t FindEndOfDamage(std::string_view text, std::span<const std::string_view> 
   return array_end;
 }
 
+// Copies a run of elements without the unused ones, and returns the size of the copy. An object is
+// left out only between two commas that follow objects, where that makes no damage valid.
+size_t CopyUsedElements(std::string_view run, const JsonTarget& target, char* out) {
+  size_t size = 0;
+  size_t copied = 0;
+  for (size_t at = run.find('{'); at != kNone; at = run.find('{', at + 1)) {
+    if (FindBefore(run, FindBefore(run, at, ','), '}') == kNone) continue;
+    while (const size_t length = target.length_of_unused(run.substr(at))) {
+      if (!run.substr(at + length).starts_with(',')) break;
+      size += run.copy(out + size, at - copied, copied);
+      at = copied = SkipJsonSpace(run, at + length + 1);
+    }
+  }
+  return size + run.copy(out + size, run.size() - copied, copied);
+}
+
 // A run of an array's elements, up to a guessed separator. If it parses, the guess was right.
 struct Batch {
   void Fill(std::string_view elements) {
     size = elements.size();
     text.resize(kBatchBytes + 2 + simdjson::SIMDJSON_PADDING);
     elements.copy(&text[1], size);
-    text[size + 1] = ']';
   }
   std::string_view run() const { return {&text[1], size}; }
 
-  std::vector<char> text;  // a spare byte, the run, a closing bracket and padding
+  void Parse(const JsonTarget& target) {
+    lines = CountLines(run());
+    // Every batch but the first starts with the comma that ended the one before.
+    const std::string_view all = WithoutSeparators(run());
+    char* first = &text[1 + size - all.size()];
+    used = all;
+    if (target.length_of_unused != nullptr) {
+      sifted.resize(text.size());
+      first = &sifted[1];
+      used = {first, CopyUsedElements(all, target, first)};
+    }
+    const char replaced = std::exchange(first[-1], '[');
+    first[used.size()] = ']';
+    valid = parser.parse(first - 1, used.size() + 2, false).get(elements) == simdjson::SUCCESS;
+    first[-1] = replaced;
+  }
+
+  std::vector<char> text;  // a spare byte, the run, a spare byte and padding
   size_t size = 0;
+  std::vector<char> sifted;  // the same, without unused elements
+  std::string_view used;     // what was parsed, in one of the two
   simdjson::dom::parser parser;
   simdjson::dom::array elements;
   bool valid = false;
@@ -441,14 +475,7 @@ class Streamer {
       return true;
     };
     pipeline.work = [&](size_t item) {
-      Batch& batch = *slots[item % slots.size()];
-      // Every batch but the first starts with the comma that ended the one before.
-      const size_t skipped = batch.size - WithoutSeparators(batch.run()).size();
-      const char replaced = std::exchange(batch.text[skipped], '[');
-      batch.valid = batch.parser.parse(&batch.text[skipped], batch.size + 2 - skipped, false)
-                        .get(batch.elements) == simdjson::SUCCESS;
-      batch.text[skipped] = replaced;
-      batch.lines = CountLines(batch.run());
+      slots[item % slots.size()]->Parse(target);
       return absl::OkStatus();
     };
     int64_t lines = 0;
@@ -459,7 +486,7 @@ class Streamer {
         unused += batch->run();
       } else {
         usual_key = FirstKey(WithoutSeparators(batch->run()));
-        ElementOfRun run(batch->run());
+        ElementOfRun run(batch->used);
         for (const simdjson::dom::element element : batch->elements) run.Visit(target, element);
         lines += batch->lines;
       }

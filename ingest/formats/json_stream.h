@@ -39,6 +39,10 @@ struct JsonTarget {
   std::function<void(const JsonValue&)> visit;
   // Instead of `visit`, on a path that leads to other targets: called after each such value.
   std::function<void()> on_end;
+  // Saves parsing the elements of an array that `visit` would ignore. It gives the length of the
+  // object that the text starts with, if that is valid and unused, and else 0. It is asked on any
+  // thread, and not about every element.
+  size_t (*length_of_unused)(std::string_view text) = nullptr;
 };
 
 // Calls the targets in the order of the document, one at a time, and passes over all else.

@@ -19,6 +19,7 @@
 #include "ingest/formats/json_node.h"
 #include "ingest/formats/json_text.h"
 #include "ingest/formats/pytorch_events.h"
+#include "ingest/formats/unused_events.h"
 #include "shard/skip_kinds.h"
 
 namespace purlin {
@@ -108,9 +109,10 @@ struct TraceHead {
 };
 
 absl::Status StreamTrace(ByteStream& stream, TraceHead& head,
-                         const std::function<void(const JsonValue&)>& add_event) {
+                         const std::function<void(const JsonValue&)>& add_event,
+                         decltype(JsonTarget::length_of_unused) length_of_unused = nullptr) {
   const std::vector<JsonTarget> targets = {
-      {"traceEvents[]", add_event},
+      {.path = "traceEvents[]", .visit = add_event, .length_of_unused = length_of_unused},
       {"[]", add_event},
       {"deviceProperties[]",
        [&](const JsonValue& value) { head.gpus.push_back(GpuOf(value.dom())); }},
@@ -179,10 +181,11 @@ absl::StatusOr<bool> ReadAsOneProcess(ReadContext& context, const MergedTrace* s
   StoppableStream stream(*text);
   TraceHead head;
   TracedProcess process(context);
-  const absl::Status status = StreamTrace(stream, head, [&](const JsonValue& event) {
+  const auto add_event = [&](const JsonValue& event) {
     process.events.Add(event);
     if (survey == nullptr && process.events.merge_signs().has_several_processes()) stream.Stop();
-  });
+  };
+  const absl::Status status = StreamTrace(stream, head, add_event, LengthOfUnusedEvent);
   if (stream.stopped()) return false;
   RETURN_IF_ERROR(status);
   process.Complete(context.file(), head, survey != nullptr && survey->is_tangled());

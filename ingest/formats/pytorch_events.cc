@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "base/key_table.h"
 #include "gpu/kernel_names.h"
@@ -172,55 +173,58 @@ class CompactText {
  public:
   // Valid until the next call.
   std::string_view Of(Element value) {
-    size_ = 0;
-    Append(value);
-    return {bytes_.data(), size_};
+    const char* const end = Append(value, bytes_.data());
+    return {bytes_.data(), end};
   }
 
  private:
-  char* Room(size_t bytes) {
-    if (bytes_.size() < size_ + bytes) bytes_.resize(2 * (size_ + bytes));
-    return &bytes_[size_];
-  }
-  void Put(char c) {
-    *Room(1) = c;
-    ++size_;
-  }
-  void Put(std::string_view text) { size_ += text.copy(Room(text.size() + 1), text.size()); }
-  void PutNumber(int64_t number) {
-    constexpr size_t kMostDigits = 20;
-    char* const first = Room(kMostDigits);
-    size_ += std::to_chars(first, first + kMostDigits, number).ptr - first;
+  static constexpr size_t kMostDigits = 20;
+
+  // Gives `at` again, with room for so many bytes.
+  char* Room(char* at, size_t bytes) {
+    const size_t used = at - bytes_.data();
+    const size_t needed = used + bytes;
+    if (bytes_.size() < needed) bytes_.resize(2 * needed);
+    return &bytes_[used];
   }
 
-  void Append(Element value) {
-    const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
-    if (value.is_array()) {
-      Put('[');
-      const size_t opened = size_;
-      const simdjson::dom::array list = value.get_array().value_unsafe();
-      for (const Element element : list) {
-        if (size_ != opened) Put(',');
-        if (element.is_int64()) {
-          PutNumber(element.get_int64().value_unsafe());
-        } else {
-          Append(element);
-        }
-      }
-      Put(']');
-    } else if (value.is_string() && std::ranges::none_of(TextOf(value), needs_escape)) {
-      Put('"');
-      Put(TextOf(value));
-      Put('"');
-    } else if (const std::optional<int64_t> whole = WholeNumber(value)) {
-      PutNumber(*whole);
-    } else {
-      Put(simdjson::minify(value));
+  [[gnu::flatten]] char* AppendList(simdjson::dom::array list, char* at) {
+    char separator = '[';
+    for (const Element element : list) {
+      at = Room(at, kMostDigits + 1);
+      *at++ = std::exchange(separator, ',');
+      at = element.is_int64()
+               ? std::to_chars(at, at + kMostDigits, element.get_int64().value_unsafe()).ptr
+               : Append(element, at);
     }
+    at = Room(at, 2);
+    if (separator == '[') *at++ = '[';
+    *at++ = ']';
+    return at;
+  }
+
+  [[gnu::noinline]] char* Append(Element value, char* at) {
+    if (value.is_array()) return AppendList(value.get_array().value_unsafe(), at);
+    if (value.is_string()) {
+      const std::string_view text = value.get_string().value_unsafe();
+      char* out = at = Room(at, text.size() + 2);
+      bool needs_escape = false;
+      *out++ = '"';
+      for (const char c : text) {
+        needs_escape |= static_cast<unsigned char>(c) < ' ' || c == '"' || c == '\\';
+        *out++ = c;
+      }
+      *out++ = '"';
+      if (!needs_escape) return out;
+    } else if (const std::optional<int64_t> whole = WholeNumber(value)) {
+      at = Room(at, kMostDigits);
+      return std::to_chars(at, at + kMostDigits, *whole).ptr;
+    }
+    const std::string text = simdjson::minify(value);
+    return std::ranges::copy(text, Room(at, text.size())).out;
   }
 
   std::vector<char> bytes_;
-  size_t size_ = 0;
 };
 
 int64_t InternField(ShardWriter& shard, const Field& field) {
@@ -249,7 +253,7 @@ bool IsCaptureLabel(std::string_view name) {
 
 // The members of an event, found in one pass over it.
 struct TraceEventMembers {
-  explicit TraceEventMembers(Element event) {
+  [[gnu::flatten]] explicit TraceEventMembers(Element event) {
     if (!event.is_object()) return;
     const simdjson::dom::object members = event.get_object().value_unsafe();
     for (const auto [key, member] : members) {
