@@ -55,6 +55,7 @@ absl::Status ScratchBlob::Append(std::string_view bytes) {
   size_ += bytes.size();
   while (!bytes.empty()) {
     const size_t taken = std::min(bytes.size(), kPieceBytes - pending_.size());
+    if (!pieces_.empty()) pending_.reserve(kPieceBytes);
     pending_.append(bytes.substr(0, taken));
     bytes.remove_prefix(taken);
     if (pending_.size() == kPieceBytes) RETURN_IF_ERROR(Seal());
@@ -66,7 +67,8 @@ absl::Status ScratchBlob::Seal() {
   if (pending_.empty()) return absl::OkStatus();
   Piece& piece = pieces_.emplace_back();
   if (space_->ClaimMemory(pending_.size())) {
-    piece.bytes = pending_;
+    piece.bytes.swap(pending_);
+    piece.bytes.shrink_to_fit();
   } else {
     const absl::StatusOr<uint64_t> offset = space_->AppendToFile(pending_);
     if (!offset.ok()) return AsMachineFailure(offset.status());
