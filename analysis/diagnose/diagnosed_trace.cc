@@ -21,14 +21,17 @@ struct DiagnosedTraceScan {
 
   absl::StatusOr<Part> Reduce(const JobShards& job, const Rank& rank) const {
     RETURN_IF_ERROR(counted.Covers(rank));
+    ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
+    ASSIGN_OR_RETURN(DiagnosisBasis basis,
+                     DiagnosisBasis::Of(job, rank, activity, trace.profile, diagnosis.step_ranges));
     Part part;
-    const auto diagnose = [&](const Activity& activity,
-                              const RankOperators& operators) -> absl::Status {
+    const auto diagnose = [&]() -> absl::Status {
       ASSIGN_OR_RETURN(part.diagnosed,
-                       DiagnosedRank::Of(job, rank, activity, operators, diagnosis, &counted));
+                       DiagnosedRank::Of(job, rank, activity, basis, diagnosis, &counted));
       return absl::OkStatus();
     };
-    ASSIGN_OR_RETURN(part.trace, RankTrace::Of(job, rank, trace, diagnose));
+    ASSIGN_OR_RETURN(part.trace, RankTrace::WithoutOperators(job, rank, activity, trace, diagnose));
+    part.trace.operators = std::move(basis.operators);
     return part;
   }
 

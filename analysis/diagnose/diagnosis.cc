@@ -21,10 +21,12 @@ struct DiagnosisScan {
   absl::StatusOr<Part> Reduce(const JobShards& job, const Rank& rank) const {
     RETURN_IF_ERROR(counted.Covers(rank));
     ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
-    RankOperators operators = RankOperators::Of(job, rank, activity, {.device = options.device});
+    ASSIGN_OR_RETURN(
+        DiagnosisBasis basis,
+        DiagnosisBasis::Of(job, rank, activity, {.device = options.device}, options.step_ranges));
     ASSIGN_OR_RETURN(DiagnosedRank part,
-                     DiagnosedRank::Of(job, rank, activity, operators, options, &counted));
-    return Part{std::move(operators), std::move(part), activity.skips};
+                     DiagnosedRank::Of(job, rank, activity, basis, options, &counted));
+    return Part{std::move(basis.operators), std::move(part), activity.skips};
   }
 
   DiagnosisOptions options;

@@ -9,6 +9,7 @@
 #include "analysis/diagnose/findings.h"
 #include "analysis/replay/job_replay.h"
 #include "analysis/trace/shape_efficiency.h"
+#include "base/parallel.h"
 #include "base/statistics.h"
 #include "base/strings.h"
 
@@ -69,11 +70,28 @@ Diagnosis::Verdict VerdictOn(const Diagnosis& found) {
 
 }  // namespace
 
+absl::StatusOr<DiagnosisBasis> DiagnosisBasis::Of(const JobShards& job, const Rank& rank,
+                                                  const Activity& activity,
+                                                  const ProfileOptions& profile,
+                                                  std::span<const std::string> step_ranges) {
+  DiagnosisBasis basis;
+  RETURN_IF_ERROR(ParallelFor(2, [&](size_t half) {
+    if (half == 0) {
+      basis.operators = RankOperators::Of(job, rank, activity, profile);
+    } else {
+      basis.outline = GraphOutline::Of(activity, step_ranges);
+    }
+    return absl::OkStatus();
+  }));
+  return basis;
+}
+
 absl::StatusOr<DiagnosedRank> DiagnosedRank::Of(const JobShards& job, const Rank& rank,
                                                 const Activity& activity,
-                                                const RankOperators& operators,
+                                                const DiagnosisBasis& basis,
                                                 const DiagnosisOptions& options,
                                                 const CountedKernels* counted) {
+  const RankOperators& operators = basis.operators;
   std::vector<double> shares;
   if (counted != nullptr) {
     ASSIGN_OR_RETURN(shares, counted->SharesOf(rank, activity));
@@ -86,7 +104,7 @@ absl::StatusOr<DiagnosedRank> DiagnosedRank::Of(const JobShards& job, const Rank
                      .under_counters = rank.timing == Rank::Timing::kUnderCounters,
                      .collectives = RankCollectives::Of(job, rank, activity)};
   GraphInput input{activity, part.collectives, options.step_ranges, &operators, shares};
-  ASSIGN_OR_RETURN(part.graph, BuildRankGraph(input));
+  ASSIGN_OR_RETURN(part.graph, BuildRankGraph(input, basis.outline));
   part.flops_by_peak = FlopsOfStep(operators, part.graph);
   std::set<ServingPhase> phases;
   for (const ServingBatch& batch : part.graph.batches) {

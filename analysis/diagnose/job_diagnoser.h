@@ -1,10 +1,11 @@
 // Diagnose (diagnosis.h) in two halves, for an analysis that already reads each rank's Activity.
 //
 //   // On any thread:
-//   ASSIGN_OR_RETURN(auto part, DiagnosedRank::Of(job, rank, activity, operators, {}, &counted));
+//   ASSIGN_OR_RETURN(auto basis, DiagnosisBasis::Of(job, rank, activity, {}, {}));
+//   ASSIGN_OR_RETURN(auto part, DiagnosedRank::Of(job, rank, activity, basis, {}, &counted));
 //   // In order of rank:
 //   RETURN_IF_ERROR(diagnoser.Add(std::move(part)));
-//   RETURN_IF_ERROR(profiler.Add(std::move(operators)));
+//   RETURN_IF_ERROR(profiler.Add(std::move(basis.operators)));
 //   // At last:
 //   std::move(diagnoser).Finish(RateShapes(profile, /*simulate=*/true), diagnostics);
 #pragma once
@@ -12,21 +13,33 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "analysis/collectives/link_comparison.h"
 #include "analysis/diagnose/diagnosis.h"
 #include "analysis/diagnose/known_rates.h"
+#include "analysis/replay/graph_outline.h"
 #include "analysis/replay/job_replay.h"
 
 namespace purlin {
+
+// Its two parts are found side by side, since a single trace would leave the other cores idle.
+struct DiagnosisBasis {
+  static absl::StatusOr<DiagnosisBasis> Of(const JobShards& job, const Rank& rank,
+                                           const Activity& activity, const ProfileOptions& profile,
+                                           std::span<const std::string> step_ranges);
+
+  RankOperators operators;
+  GraphOutline outline;
+};
 
 // It does not point into the rank.
 struct DiagnosedRank {
   // Without `counted`, counters play no part.
   static absl::StatusOr<DiagnosedRank> Of(const JobShards& job, const Rank& rank,
-                                          const Activity& activity, const RankOperators& operators,
+                                          const Activity& activity, const DiagnosisBasis& basis,
                                           const DiagnosisOptions& options,
                                           const CountedKernels* counted);
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analysis/collectives/alignment.h"
-#include "analysis/replay/marked_steps.h"
+#include "analysis/replay/graph_outline.h"
 #include "analysis/replay/rank_graph.h"
 #include "analysis/replay/stream_order.h"
 #include "analysis/replay/time_labels.h"
@@ -35,13 +35,13 @@ struct GraphDraft {
     std::vector<ReplayEdge> edges_of_first;
   };
 
-  GraphDraft(const GraphInput& of, RankGraph& out)
+  GraphDraft(const GraphInput& of, const GraphOutline& outline, RankGraph& out)
       : input(of),
         graph(out),
-        exchanges(FindHostExchanges(of.activity)),
+        exchanges(outline.exchanges),
         labels(of, exchanges, out),
         order(of.activity),
-        marks(MarkedSteps::Of(of)),
+        marks(outline.marks),
         steps(marks.steady.size()),
         node_of_event(of.activity.events.size(), kNoNode),
         calls(of.activity.spans.size()) {}
@@ -50,12 +50,7 @@ struct GraphDraft {
     return static_cast<double>(WrappingDifference(time, graph.origin));
   }
   double TimeOf(uint32_t node) const { return writer.TimeOf(node); }
-  // Null unless the event has a call with times.
-  const HostSpan* CallOf(const GpuEvent& event) const {
-    const std::vector<HostSpan>& spans = input.activity.spans;
-    return event.cause != kNoSpan && spans[event.cause].start != kNullInt ? &spans[event.cause]
-                                                                          : nullptr;
-  }
+  const HostSpan* CallOf(const GpuEvent& event) const { return TimedCallOf(input.activity, event); }
 
   // It gets the edges that were added since the node before it.
   uint32_t AddNode(double time, ReplayNode node = {}) {
@@ -82,10 +77,10 @@ struct GraphDraft {
   const GraphInput& input;
   RankGraph& graph;
   DependencyWriter writer;
-  const std::vector<HostExchange> exchanges;
+  const std::vector<HostExchange>& exchanges;
   TimeLabeller labels;
   StreamOrder order;
-  const MarkedSteps marks;
+  const MarkedSteps& marks;
   std::vector<StepParts> steps;
   std::vector<uint32_t> node_of_event;
   std::vector<CallNodes> calls;  // for each span

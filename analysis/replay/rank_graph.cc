@@ -1,7 +1,6 @@
 #include "analysis/replay/rank_graph.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "analysis/replay/gpu_edges.h"
@@ -10,32 +9,6 @@
 
 namespace purlin {
 namespace {
-
-// A stream's events stay in the order in which they ran.
-std::vector<PlacedEvent> OrderLaunches(const GraphDraft& draft, std::span<const HostPoint> points) {
-  const Activity& activity = draft.input.activity;
-  std::vector<uint32_t> end_of_call(activity.spans.size());
-  for (size_t i = 0; i < points.size(); ++i) {
-    if (points[i].kind == HostPoint::Kind::kCallEnd) end_of_call[points[i].index] = i;
-  }
-  std::vector<PlacedEvent> launches(activity.events.size());
-  std::map<StreamId, uint32_t> following;
-  for (auto i = static_cast<int32_t>(launches.size()) - 1; i >= 0; --i) {
-    const GpuEvent& event = activity.events[i];
-    uint32_t place = 0;
-    if (draft.CallOf(event) != nullptr) {
-      place = end_of_call[event.cause];
-      place += event.start >= points[place].time ? 1 : 0;
-    } else if (!event.unlinked) {
-      place = std::ranges::upper_bound(points, event.start, {}, &HostPoint::time) - points.begin();
-    }
-    uint32_t& limit = following.try_emplace(event.StreamOf(), place).first->second;
-    limit = std::min(limit, place);
-    launches[i] = {limit, i};
-  }
-  std::ranges::stable_sort(launches);  // which is quick on the sorted stretches that traces have
-  return launches;
-}
 
 uint32_t AddLatestOf(GraphDraft& draft, std::span<const uint32_t> nodes) {
   double time = 0;
@@ -84,13 +57,11 @@ void AddSteps(GraphDraft& draft, bool has_host) {
   }
 }
 
-void AddEventsAndPoints(GraphDraft& draft, std::span<const HostPoint> points) {
-  // Without a host, events are taken in the order of their starts.
-  const std::vector<PlacedEvent> launches =
-      points.empty() ? std::vector<PlacedEvent>() : OrderLaunches(draft, points);
-  const UsualDelays usual = UsualDelays::Of(draft, launches);
-  GpuEdges gpu(draft, usual);
-  HostEdges host(draft, usual);
+void AddEventsAndPoints(GraphDraft& draft, const GraphOutline& outline) {
+  const std::vector<HostPoint>& points = outline.points;
+  const std::vector<PlacedEvent>& launches = outline.launches;
+  GpuEdges gpu(draft, outline.usual);
+  HostEdges host(draft, outline.usual);
   const size_t events = draft.input.activity.events.size();
   // A few more nodes mark the steps, and the end of a backlog.
   draft.writer.Reserve(events + points.size() + 2 * draft.steps.size() + 64);
@@ -115,24 +86,21 @@ void AddEventsAndPoints(GraphDraft& draft, std::span<const HostPoint> points) {
 }  // namespace
 
 absl::StatusOr<RankGraph> BuildRankGraph(const GraphInput& input) {
-  const Activity& activity = input.activity;
+  return BuildRankGraph(input, GraphOutline::Of(input.activity, input.step_ranges, input.phase));
+}
+
+absl::StatusOr<RankGraph> BuildRankGraph(const GraphInput& input, const GraphOutline& outline) {
   RankGraph graph;
-  GraphDraft draft(input, graph);
-  if (std::ranges::count(draft.marks.steady, true) == 0) return graph;
-  graph.batches = draft.marks.batches;
-  graph.has_marked_steps = !draft.marks.host.empty();
-  graph.has_kernels = !activity.events.empty();
-  graph.has_calls = std::ranges::any_of(
-      activity.events, [&](const GpuEvent& event) { return draft.CallOf(event) != nullptr; });
-  std::vector<HostPoint> points;
-  if (graph.has_calls || !graph.has_kernels) {
-    points = FindHostPoints(activity, draft.marks.host, draft.exchanges);
-  }
-  if (points.empty() && !graph.has_kernels) return graph;
-  graph.origin = std::min(points.empty() ? INT64_MAX : points[0].time,
-                          graph.has_kernels ? activity.events[0].start : INT64_MAX);
-  AddEventsAndPoints(draft, points);
-  AddSteps(draft, !points.empty());
+  GraphDraft draft(input, outline, graph);
+  if (std::ranges::count(outline.marks.steady, true) == 0) return graph;
+  graph.batches = outline.marks.batches;
+  graph.has_marked_steps = !outline.marks.host.empty();
+  graph.has_kernels = !input.activity.events.empty();
+  graph.has_calls = outline.has_calls;
+  if (!outline.origin) return graph;
+  graph.origin = *outline.origin;
+  AddEventsAndPoints(draft, outline);
+  AddSteps(draft, !outline.points.empty());
   ASSIGN_OR_RETURN(graph.dependencies, std::move(draft.writer).Finish());
   return graph;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/collectives/alignment.h"
 #include "analysis/operators/call_roles.h"
 #include "base/cancellation.h"
 #include "base/statistics.h"
@@ -18,8 +19,11 @@ constexpr double kMaxLaunchCallNs = 10'000;
 
 }  // namespace
 
-UsualDelays UsualDelays::Of(const GraphDraft& draft, std::span<const PlacedEvent> launches) {
-  const Activity& activity = draft.input.activity;
+UsualDelays UsualDelays::Of(const Activity& activity, int64_t origin, bool has_calls,
+                            std::span<const PlacedEvent> launches) {
+  const auto at = [&](int64_t time) {
+    return static_cast<double>(WrappingDifference(time, origin));
+  };
   UsualDelays usual;
   std::vector<double> gaps;
   gaps.reserve(activity.events.size());
@@ -27,20 +31,19 @@ UsualDelays UsualDelays::Of(const GraphDraft& draft, std::span<const PlacedEvent
   std::map<StreamId, int64_t> free_at;
   for (const GpuEvent& event : activity.events) {
     UnwindIfCancelled();
-    const HostSpan* call = draft.CallOf(event);
-    int64_t& before = free_at.try_emplace(event.StreamOf(), draft.graph.origin).first->second;
+    const HostSpan* call = TimedCallOf(activity, event);
+    int64_t& before = free_at.try_emplace(event.StreamOf(), origin).first->second;
     if (call != nullptr && call->end >= before) {
-      latencies.push_back(draft.At(event.start) - draft.At(call->end));
-    } else if (call == nullptr || draft.At(call->end) + kMaxUsualDelayNs < draft.At(before)) {
-      if (event.work != KernelWork::kCommunication)
-        gaps.push_back(draft.At(event.start) - draft.At(before));
+      latencies.push_back(at(event.start) - at(call->end));
+    } else if (call == nullptr || at(call->end) + kMaxUsualDelayNs < at(before)) {
+      if (event.work != KernelWork::kCommunication) gaps.push_back(at(event.start) - at(before));
     }
     before = event.end;
-    if (draft.graph.has_calls) usual.ends.push_back(event.end);
+    if (has_calls) usual.ends.push_back(event.end);
     if (call == nullptr) continue;
     // In a recording whose queue is always full, no launch of a kernel shows its own cost.
     const auto [quick, is_new] = usual.quick_launch.try_emplace(call->name, kMaxLaunchCallNs);
-    const double ns = draft.At(call->end) - draft.At(call->start);
+    const double ns = at(call->end) - at(call->start);
     const bool first_graph =
         is_new && RoleOfCall(activity.NameOf(*call)) == CallRole::kLaunchesGraph;
     quick->second = first_graph ? ns : std::min(quick->second, ns);
@@ -52,7 +55,7 @@ UsualDelays UsualDelays::Of(const GraphDraft& draft, std::span<const PlacedEvent
   usual.latency = median(std::move(latencies));
   if (!std::ranges::is_sorted(usual.ends)) std::ranges::stable_sort(usual.ends);
   for (int64_t i = 0; i < std::ssize(launches); ++i) {
-    if (const HostSpan* call = draft.CallOf(activity.events[launches[i].event])) {
+    if (const HostSpan* call = TimedCallOf(activity, activity.events[launches[i].event])) {
       usual.queue_depth = std::max(usual.queue_depth, usual.Outstanding(i, call->end));
     }
   }

@@ -6,9 +6,15 @@
 #include <span>
 #include <vector>
 
-#include "analysis/replay/graph_draft.h"
+#include "analysis/operators/activity.h"
 
 namespace purlin {
+
+// Null unless the event has a call with times.
+inline const HostSpan* TimedCallOf(const Activity& activity, const GpuEvent& event) {
+  const HostSpan* call = event.cause == kNoSpan ? nullptr : &activity.spans[event.cause];
+  return call != nullptr && call->start != kNullInt ? call : nullptr;
+}
 
 // An event, and the number of host points that come before it.
 struct PlacedEvent {
@@ -20,7 +26,8 @@ struct PlacedEvent {
 
 struct UsualDelays {
   // `launches` are in order, and may be left out if no event has a call.
-  static UsualDelays Of(const GraphDraft& draft, std::span<const PlacedEvent> launches);
+  static UsualDelays Of(const Activity& activity, int64_t origin, bool has_calls,
+                        std::span<const PlacedEvent> launches);
 
   // How many of the first `launched` events have not ended by `time`. Only for a rank with calls.
   int64_t Outstanding(int64_t launched, int64_t time) const;

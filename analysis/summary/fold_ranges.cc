@@ -23,10 +23,10 @@ absl::StatusOr<RankToDiagnose> PartToDiagnose(const JobShards& outline, const Ra
   if (!activity) {
     ASSIGN_OR_RETURN(activity, Activity::Of(rank));
   }
-  RankOperators operators = RankOperators::Of(outline, rank, *activity, {});
+  ASSIGN_OR_RETURN(DiagnosisBasis basis, DiagnosisBasis::Of(outline, rank, *activity, {}, {}));
   ASSIGN_OR_RETURN(DiagnosedRank diagnosed,
-                   DiagnosedRank::Of(outline, rank, *activity, operators, {}, nullptr));
-  RankToDiagnose part = {std::move(diagnosed), std::move(operators.modelled), rank.skips};
+                   DiagnosedRank::Of(outline, rank, *activity, basis, {}, nullptr));
+  RankToDiagnose part = {std::move(diagnosed), std::move(basis.operators.modelled), rank.skips};
   part.skips.MergeFrom(activity->skips);
   return part;
 }

@@ -47,14 +47,24 @@ absl::Status NoKernelTimes(const Workload& workload, const Diagnostics& diagnost
 }  // namespace
 
 absl::StatusOr<RankTrace> RankTrace::Of(const JobShards& job, const Rank& rank,
-                                        const TraceOptions& options, const Observer& observe) {
+                                        const TraceOptions& options) {
   ASSIGN_OR_RETURN(const Activity activity, Activity::Of(rank));
-  RankTrace part{.skips = activity.skips};
-  const auto reduce_operators = [&]() -> absl::Status {
-    part.operators = RankOperators::Of(job, rank, activity, options.profile);
-    return observe ? observe(activity, part.operators) : absl::OkStatus();
+  RankOperators operators;
+  const auto find_operators = [&] {
+    operators = RankOperators::Of(job, rank, activity, options.profile);
+    return absl::OkStatus();
   };
-  const auto reduce_rest = [&]() -> absl::Status {
+  ASSIGN_OR_RETURN(RankTrace part, WithoutOperators(job, rank, activity, options, find_operators));
+  part.operators = std::move(operators);
+  return part;
+}
+
+absl::StatusOr<RankTrace> RankTrace::WithoutOperators(const JobShards& job, const Rank& rank,
+                                                      const Activity& activity,
+                                                      const TraceOptions& options,
+                                                      const std::function<absl::Status()>& beside) {
+  RankTrace part{.skips = activity.skips};
+  const auto reduce = [&]() -> absl::Status {
     const bool include_unlinked = options.profile.include_unlinked;
     part.calls = SpanTree::OfOperators(activity, include_unlinked);
     part.ranges = RangeTotals::Of(activity, include_unlinked);
@@ -66,9 +76,7 @@ absl::StatusOr<RankTrace> RankTrace::Of(const JobShards& job, const Rank& rank,
     ASSIGN_OR_RETURN(part.memory, MemoryPeaksOf(job, rank));
     return absl::OkStatus();
   };
-  // A single trace would leave the other cores idle.
-  RETURN_IF_ERROR(
-      ParallelFor(2, [&](size_t half) { return half == 0 ? reduce_operators() : reduce_rest(); }));
+  RETURN_IF_ERROR(ParallelFor(2, [&](size_t half) { return half == 0 ? beside() : reduce(); }));
   return part;
 }
 

@@ -11,10 +11,13 @@ namespace purlin {
 
 // It does not point into the rank.
 struct RankTrace {
-  // `observe` lets another analysis share the reading of the rank.
-  using Observer = std::function<absl::Status(const Activity&, const RankOperators&)>;
   static absl::StatusOr<RankTrace> Of(const JobShards& job, const Rank& rank,
-                                      const TraceOptions& options, const Observer& observe = {});
+                                      const TraceOptions& options);
+  // For a caller that finds `operators` itself. `beside` runs on another core, if one is idle.
+  static absl::StatusOr<RankTrace> WithoutOperators(const JobShards& job, const Rank& rank,
+                                                    const Activity& activity,
+                                                    const TraceOptions& options,
+                                                    const std::function<absl::Status()>& beside);
 
   RankOperators operators;
   SpanTree calls;
