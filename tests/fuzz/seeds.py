@@ -26,6 +26,10 @@ from workloads import SYSTEM, as_csv, long, native, wide
 TRACE = "analyze block=0 histogram\nreport\n"
 ROOFLINE = "roofline arch=MI300X dump per-dispatch\n"
 METRICS = "analyze block=0 block=2 block=4\n"
+UNUSED_EVENTS = [
+    dict(ph="X", cat="python_function", name="a.py(1): f", pid=1, tid=1, ts=5.25, dur=0.5, args={"Python id": None}),
+    dict(ph="f", id=4, pid=1, tid=1, ts=5.25, cat="ac2g", name="ac2g", bp="e"),
+]
 
 
 def pytorch_trace():
@@ -143,7 +147,9 @@ def readers():
         yield name, "analyze list-torch-operators\n", job, f"ml_api_trace_pmc_perf_0_{kind}.csv"
 
     job = {"trace.json": pytorch_trace()}
-    yield "pytorch", TRACE, job, "trace.json"
+    with_unused = json.loads(job["trace.json"])
+    with_unused["traceEvents"][2:2] = UNUSED_EVENTS
+    yield "pytorch", TRACE, job, "trace.json", json.dumps(with_unused)
     captures = json.dumps([{"file": "graph.json", "batch_size": 8, "mode": "FULL"}])
     yield "capture_list", TRACE, job | {"execution_details.json": captures}, "execution_details.json"
     ranks = {f"rank_{rank}.json": training_rank(rank) for rank in (0, 1)}
@@ -207,6 +213,7 @@ PARSERS = {
         struct.pack("N32siiqii", 24, b"req", 3, 2, 41, 700, 1),
         struct.pack("N32siiq", 16, b"ctxt", 0, 700, 41),
     ],
+    "unused_event": [json.dumps([event, {"ph": "M"}])[1:] for event in UNUSED_EVENTS],
     "setting": ["1h30m", "2w", "2026-03-01T14:05:00.5+01:00", "[::1]:8051", "rocm=7.1", "climate:account=cli*,group=x"],
 }
 REQUESTS = {

@@ -1,5 +1,7 @@
 #include "tests/fuzz/targets.h"
 
+#include <simdjson.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -26,6 +28,7 @@
 #include "gpu/metrics/panel_yaml.h"
 #include "ingest/agent/team_rules.h"
 #include "ingest/capture/kineto_protocol.h"
+#include "ingest/formats/unused_events.h"
 #include "ingest/read_source.h"
 #include "proto/names.h"
 #include "report/json.h"
@@ -251,6 +254,15 @@ absl::Status FuzzKinetoMessage(std::string_view input) {
   return ParseKinetoMessage(input).status();
 }
 
+absl::Status FuzzUnusedEvent(std::string_view input) {
+  const size_t length = LengthOfUnusedEvent(input);
+  if (length == 0) return InvalidArgument("it goes to the parser");
+  simdjson::dom::parser parser;
+  const std::string event(input.substr(0, length));
+  Require(parser.parse(event).error() == simdjson::SUCCESS, "a damaged event was passed over");
+  return absl::OkStatus();
+}
+
 // The value of a setting, given to every parser of one. OK if any accepts it.
 absl::Status FuzzSetting(std::string_view input) {
   const absl::StatusOr<int64_t> moment = ParseMomentOrAge(input);
@@ -390,6 +402,7 @@ absl::StatusOr<FuzzTarget> OpenFuzzTarget(const std::string& folder) {
                                                             {"s3_reply", FuzzS3Reply},
                                                             {"saved_index", FuzzSavedIndex},
                                                             {"s3_setting", FuzzS3Setting},
+                                                            {"unused_event", FuzzUnusedEvent},
                                                             {"shapes", FuzzShapes},
                                                             {"shard", FuzzShard},
                                                             {"capture_origin", FuzzCaptureOrigin},

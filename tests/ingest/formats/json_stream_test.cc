@@ -21,7 +21,8 @@ struct Streamed {
   int64_t first_line = 0;  // of the first skip
 };
 
-Streamed Stream(const std::string& json, size_t chunk = SIZE_MAX) {
+Streamed Stream(const std::string& json, size_t chunk = SIZE_MAX,
+                decltype(JsonTarget::length_of_unused) length_of_unused = nullptr) {
   Streamed result;
   const auto visit = [&](const JsonValue& value) {
     std::string_view name;
@@ -29,7 +30,7 @@ Streamed Stream(const std::string& json, size_t chunk = SIZE_MAX) {
     if (result.names.size() % 3 == 1) result.texts.emplace_back(value.Text());
   };
   const std::vector<JsonTarget> targets = {
-      {"events[]", visit},
+      {.path = "events[]", .visit = visit, .length_of_unused = length_of_unused},
       {"info", visit},
       {"runs[].buffer.events[]", visit},
       {.path = "runs[]", .on_end = [&] { result.names.emplace_back("end"); }}};
@@ -105,6 +106,25 @@ TEST(JsonStream, BatchesThatWereParsedPastDamageAreReadAgain) {
   EXPECT_EQ(got.names, names);
   EXPECT_THAT(got.skips, ElementsAre("malformed_record4"));
   EXPECT_EQ(got.first_line, 7001);
+}
+
+TEST(JsonStream, PassingOverUnusedElementsChangesNoOtherAndHidesNoDamage) {
+  static constexpr std::string_view kUnused = R"({"ph": "s", "name": "unused"})";
+  std::mt19937 random(1);
+  std::vector<std::string> events;
+  for (int i = 1; i <= 30000; ++i) {
+    events.push_back(random() % 3 == 0 ? Event(StrCat(i)) : std::string(kUnused));
+    if (i % 9001 == 0) events.back() = R"({"ph": "X", "name": "unclosed", "args": {})";
+  }
+  Streamed all = Stream(Document(events));
+  Streamed sifted = Stream(Document(events), SIZE_MAX, [](std::string_view text) {
+    return text.starts_with(kUnused) ? kUnused.size() : 0;
+  });
+  // Near damage, elements are read one by one.
+  EXPECT_LT(std::erase(sifted.names, "unused"), std::erase(all.names, "unused") / 2);
+  EXPECT_EQ(sifted.names, all.names);
+  EXPECT_EQ(sifted.skips, all.skips);
+  EXPECT_EQ(sifted.first_line, 9001);
 }
 
 TEST(JsonStream, AnOverlongValueCostsOnlyItself) {
