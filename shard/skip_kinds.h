@@ -17,6 +17,10 @@ inline constexpr SkipKind kMalformedLine = {"malformed_line", "1 malformed line 
                                             "malformed lines were set aside"};
 inline constexpr SkipKind kCutRecord = {
     "cut_record", "the file is cut short, and its last record was left out", ""};
+inline constexpr SkipKind kFullSheet = {"full_sheet",
+                                        "it has exactly the 1,048,576 lines that a spreadsheet "
+                                        "holds, so if one saved it, its later rows are lost",
+                                        ""};
 inline constexpr SkipKind kUnescapedName = {"unescaped_name",
                                             "1 name with unescaped characters was recovered",
                                             "names with unescaped characters were recovered"};

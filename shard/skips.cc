@@ -18,6 +18,7 @@ constexpr std::array kKinds = {
     skips::kFullBuffer,
     skips::kMalformedLine,
     skips::kCutRecord,
+    skips::kFullSheet,
     skips::kUnescapedName,
     skips::kUndecodableText,
     skips::kBadCounterValue,

@@ -134,6 +134,12 @@ class CsvInputsTest(PurlinTest):
         self.assertIn("timestamps were rounded", report.warnings[0])
         self.assertEqual((report.tables["0.1"][0]["Sum(ns)"], self.hits(report)["Sum"]), (0, 7))
 
+    def test_a_file_that_fills_a_spreadsheet_may_have_been_cut_by_one(self):
+        for shape, rows in itertools.product(NAMES, (2**20, 2**20 + 1)):
+            text = shape(LAUNCHES)
+            warnings = self.read(shape, text + "\n" * (rows - text.count("\n"))).warnings
+            self.assertEqual(["1,048,576 lines" in each for each in warnings], [True] * (rows == 2**20))
+
     def assert_refused_under_caps(self, content, words):
         def cap():
             resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))

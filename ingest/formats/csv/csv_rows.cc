@@ -128,6 +128,12 @@ void CountRow(RowKind kind, int64_t line, bool unterminated, Skips& skips) {
   }
 }
 
+void CountCutBySpreadsheet(int64_t lines, Skips& skips) {
+  // Of Excel since 2007, and of LibreOffice.
+  constexpr int64_t kRowsOfSheet = 1 << 20;
+  if (lines == kRowsOfSheet) CountSkip(skips, skips::kFullSheet);
+}
+
 void AddSkipsOfBlock(const Skips& of_block, int64_t lines_before, Skips& skips) {
   for (pb::Skip skip : of_block) {
     skip.set_first_line(skip.first_line() + lines_before);
@@ -156,8 +162,9 @@ bool CsvRows::Next() {
     if (unterminated() && !stream_.damage().empty()) kind = RowKind::kMalformed;
     CountRow(kind, lines_.number(), unterminated(), skips_);
     if (kind == RowKind::kWhole || kind == RowKind::kRecovered) return true;
-    if (kind == RowKind::kOtherHeader) break;
+    if (kind == RowKind::kOtherHeader) return false;
   }
+  CountCutBySpreadsheet(lines_.number(), skips_);
   return false;
 }
 

@@ -50,6 +50,9 @@ class RowSplitter {
 // Counts a line that is recovered or of no use. A malformed last line is a cut file.
 void CountRow(RowKind kind, int64_t line, bool unterminated, Skips& skips);
 
+// Spreadsheets drop the rows past their limit. `lines` are those of a whole file.
+void CountCutBySpreadsheet(int64_t lines, Skips& skips);
+
 // Adds the skips of a block of lines that follows `lines_before` others.
 void AddSkipsOfBlock(const Skips& of_block, int64_t lines_before, Skips& skips);
 

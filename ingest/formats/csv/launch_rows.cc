@@ -38,62 +38,30 @@ class LaunchRowsReader {
   LaunchRowsReader(ReadContext& context, ByteStream& stream, const RowLayout& layout)
       : layout_(layout),
         stream_(stream),
-        reader_(stream),
         groups_(layout.counters.size()),
         processes_(context, InfoFor(layout), /*may_be_joined=*/layout.launch.from_rocprofv3()),
         one_process_(!layout.launch.from_rocprofv3() && !layout.header.Has("Application")) {}
 
   absl::Status Read() {
-    for (std::string_view line; reader_.number() < layout_.header.line && reader_.Next(line);)
-      ++lines_;
     // Blocks are read and filed by one thread at a time, so more threads than this would only wait.
     constexpr size_t kMaxBlocksAtOnce = 12;
-    std::deque<Slot> slots;
-    while (slots.size() < std::min(2 * ThreadCount(), kMaxBlocksAtOnce))
-      slots.emplace_back(layout_);
-    for (bool more = true; more;) {
-      ASSIGN_OR_RETURN(more, ReadRound(slots));
-      if (!groups_.empty()) RETURN_IF_ERROR(groups_.Write(CountersOf(0), /*only_full=*/more));
-    }
-    RETURN_IF_ERROR(reader_.status());
-    processes_.Finish(skips_);
-    return absl::OkStatus();
-  }
-
- private:
-  struct Slot {
-    explicit Slot(const RowLayout& layout) : batch(layout) {}
-    RowBatch batch;
-    bool cut = false;
-  };
-
-  // The threads take turns between parsing and encoding. False at the end of the file.
-  absl::StatusOr<bool> ReadRound(std::deque<Slot>& slots) {
     // Enough for starting the threads to cost little, and few for the cells that wait.
     constexpr size_t kBlocksInRound = 32;
     // Some dozens of the widest rows, which is worth handing to another thread.
     constexpr size_t kBlockBytes = 512 << 10;
-    bool more = true;
-    const auto take = [&](size_t item) {
-      if (item == kBlocksInRound) return false;
-      Slot& slot = slots[item % slots.size()];
-      more = reader_.NextBlock(slot.batch.block(), kBlockBytes);
-      slot.cut = !stream_.damage().empty();
-      return more;
-    };
-    const auto work = [&](size_t item) {
-      Slot& slot = slots[item % slots.size()];
-      slot.batch.Parse(slot.cut);
-      return absl::OkStatus();
-    };
-    const auto finish = [&](size_t item) {
-      Store(slots[item % slots.size()].batch);
-      return absl::OkStatus();
-    };
-    RETURN_IF_ERROR(RunPipeline({slots.size(), take, work, finish}));
-    return more;
+    CsvBlocks<RowBatch> blocks(stream_, layout_.header,
+                               std::min(2 * ThreadCount(), kMaxBlocksAtOnce), layout_);
+    // The threads take turns between parsing and encoding.
+    for (bool more = true; more;) {
+      ASSIGN_OR_RETURN(more, blocks.Read(kBlocksInRound, kBlockBytes,
+                                         std::bind_front(&LaunchRowsReader::Store, this)));
+      if (!groups_.empty()) RETURN_IF_ERROR(groups_.Write(CountersOf(0), /*only_full=*/more));
+    }
+    processes_.Finish(blocks.skips());
+    return absl::OkStatus();
   }
 
+ private:
   TableWriter& CountersOf(size_t process) {
     if (process == tables_.size()) {
       std::vector<ColumnSpec> columns;
@@ -105,39 +73,29 @@ class LaunchRowsReader {
     return *tables_[process];
   }
 
-  void Store(RowBatch& batch) {
-    if (ended_) return;
-    ended_ = batch.ends_table();
+  absl::Status Store(RowBatch& batch, int64_t earlier_headers) {
     processes_.Number(batch.texts());
     CounterCells cells = batch.TakeCells();
     std::vector<int64_t> values(one_process_ ? 0 : layout_.counters.size());
     for (size_t i = 0; i < batch.rows().size(); ++i) {
       const auto& [launch, headers_before] = batch.rows()[i];
       const size_t process =
-          processes_.Add(launch, batch.texts(), headers_ + headers_before).process;
+          processes_.Add(launch, batch.texts(), earlier_headers + headers_before).process;
       if (values.empty()) continue;
       std::transform(cells.Row(i), cells.Row(i) + values.size(), values.begin(),
                      [&](int32_t cell) { return TableWriter::NumberBits(cells.Value(cell)); });
       CountersOf(process).AddRow(values);
     }
     if (one_process_ && !layout_.counters.empty()) groups_.Add(std::move(cells));
-    AddSkipsOfBlock(batch.skips(), lines_, skips_);
-    lines_ += batch.lines();
-    headers_ += batch.headers();
+    return absl::OkStatus();
   }
 
   const RowLayout& layout_;
   ByteStream& stream_;
-  LineReader reader_;
   CounterGroups groups_;  // of the one process
   FileProcesses processes_;
   const bool one_process_;
   std::vector<TableWriter*> tables_;  // one a process
-  // Of the batches that have been stored.
-  int64_t lines_ = 0;
-  int64_t headers_ = 0;
-  bool ended_ = false;
-  Skips skips_;
 };
 
 absl::Status ReadLaunchRows(ReadContext& context) {

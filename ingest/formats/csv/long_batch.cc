@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "base/digits.h"
 #include "base/strings.h"
@@ -80,21 +81,19 @@ LongBatch::LongBatch(const InputFile& file, const CsvHeader& header)
       value_column_(*header.Find({"Counter_Value"})),
       splitter_(header, columns_.kernel()) {}
 
-void LongBatch::Parse(bool cut) {
+BlockTally LongBatch::Parse(bool cut) {
   rows_.clear();
   values_.clear();
-  skips_.Clear();
-  lines_ = headers_ = 0;
   before_ = {};
-  ends_table_ = false;
   for (std::string_view text = block_.text; !text.empty();) {
-    ++lines_;
+    ++tally_.lines;
     TakeLine(text, cut);
-    if (ends_table_) return;
+    if (tally_.ends_table) break;
     const int64_t repeats = TakeRepeats(text);
-    lines_ += repeats;
-    if (recovered_) CountSkip(skips_, skips::kUnescapedName, {.count = repeats});
+    tally_.lines += repeats;
+    if (recovered_) CountSkip(tally_.skips, skips::kUnescapedName, {.count = repeats});
   }
+  return std::exchange(tally_, {});
 }
 
 int64_t LongBatch::TakeRepeats(std::string_view& text) {
@@ -125,8 +124,8 @@ int64_t LongBatch::TakeRepeats(std::string_view& text) {
 void LongBatch::TakeLine(std::string_view& text, bool cut) {
   const auto [line, with_break, unterminated] = BlockLine::TakeFrom(text, block_);
   RowKind kind = unterminated && cut ? RowKind::kMalformed : splitter_.Split(line, fields_);
-  if (kind == RowKind::kHeader) ++headers_;
-  ends_table_ = kind == RowKind::kOtherHeader;
+  if (kind == RowKind::kHeader) ++tally_.headers;
+  tally_.ends_table = kind == RowKind::kOtherHeader;
   if (kind == RowKind::kWhole || kind == RowKind::kRecovered) {
     if (!ReadRow(line, unterminated)) {
       kind = RowKind::kMalformed;
@@ -135,7 +134,7 @@ void LongBatch::TakeLine(std::string_view& text, bool cut) {
       recovered_ = kind == RowKind::kRecovered;
     }
   }
-  CountRow(kind, lines_, unterminated, skips_);
+  CountRow(kind, tally_.lines, unterminated, tally_.skips);
 }
 
 bool LongBatch::ReadRow(std::string_view line, bool unterminated) {
@@ -146,9 +145,10 @@ bool LongBatch::ReadRow(std::string_view line, bool unterminated) {
     return false;
   }
   const std::optional<double> value = ParseCounterValue(fields_[value_column_], header_);
-  if (!value) CountSkip(skips_, skips::kBadCounterValue, {.line = lines_, .detail = name});
+  if (!value)
+    CountSkip(tally_.skips, skips::kBadCounterValue, {.line = tally_.lines, .detail = name});
   values_.push_back({counters_.Intern(name), value.value_or(kNullDouble)});
-  rows_.push_back({launch, headers_, values_.size()});
+  rows_.push_back({launch, tally_.headers, values_.size()});
   return true;
 }
 

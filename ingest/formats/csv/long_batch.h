@@ -1,5 +1,5 @@
-// A block of lines of a file with a row for each launch and counter. Any thread parses it, and its
-// buffers serve again for a later block.
+// A block of lines of a file with a row for each launch and counter. It is a Batch of
+// csv_blocks.h.
 //
 // A launch's rows differ only in the counter's name and value, so most lines are compared with the
 // one before instead of parsed.
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/string_pool.h"
+#include "ingest/formats/csv/csv_blocks.h"
 #include "ingest/formats/csv/launch_columns.h"
 #include "ingest/formats/format.h"
 
@@ -21,8 +22,7 @@ class LongBatch {
   LongBatch(const InputFile& file, const CsvHeader& header);
 
   LineBlock& block() { return block_; }
-  // `cut` if the file is known to go on after an unterminated last line.
-  void Parse(bool cut);
+  BlockTally Parse(bool cut);
 
   struct Value {
     uint32_t counter;  // into counters()
@@ -39,13 +39,8 @@ class LongBatch {
   BatchTexts& texts() { return texts_; }
   // As the file spells them. It only grows from block to block.
   const StringPool& counters() const { return counters_; }
-
-  // All three count within the block.
-  int64_t lines() const { return lines_; }
-  int64_t headers() const { return headers_; }
-  const Skips& skips() const { return skips_; }
-  // Whether it met another header, after which no line of the file counts.
-  bool ends_table() const { return ends_table_; }
+  // For whoever stores the batch: the file's id for each of those.
+  std::vector<uint32_t>& counters_in_file() { return counters_in_file_; }
 
  private:
   // A counter's field as it is written, with its delimiter.
@@ -74,10 +69,8 @@ class LongBatch {
   std::vector<Value> values_;
   BatchTexts texts_;
   StringPool counters_;
-  int64_t lines_ = 0;
-  int64_t headers_ = 0;
-  bool ends_table_ = false;
-  Skips skips_;
+  std::vector<uint32_t> counters_in_file_;
+  BlockTally tally_;
 
   // The latest line on both sides of its counter's name and value; `after_` has the line break.
   std::string_view before_;

@@ -38,71 +38,47 @@ class LongReader {
         processes_(context, InfoFor(from_rocprofv3_), /*may_be_joined=*/from_rocprofv3_) {}
 
   absl::Status Read() {
-    LineReader reader(stream_);
-    for (std::string_view line; reader.number() < header_.line && reader.Next(line);) ++lines_;
-
     // Blocks are read and filed by one thread at a time, so more threads than this would only wait.
     constexpr size_t kMaxBlocksAtOnce = 6;
-    const size_t window = std::min(ThreadCount() + 1, kMaxBlocksAtOnce);
-    std::deque<Slot> slots;
-    for (size_t i = 0; i < window; ++i) slots.emplace_back(file_, header_);
-    const auto take = [&](size_t item) {
-      Slot& slot = slots[item % window];
-      const bool more = reader.NextBlock(slot.batch.block());
-      slot.cut = !stream_.damage().empty();
-      return more;
-    };
-    const auto work = [&](size_t item) {
-      slots[item % window].batch.Parse(slots[item % window].cut);
-      return absl::OkStatus();
-    };
-    RETURN_IF_ERROR(RunPipeline(
-        {window, take, work, [&](size_t item) { return Store(slots[item % window]); }}));
-    RETURN_IF_ERROR(reader.status());
+    // A block stays in a core's L2 cache while it is parsed.
+    constexpr size_t kBlockBytes = 128 << 10;
+    CsvBlocks<LongBatch> blocks(stream_, header_, std::min(ThreadCount() + 1, kMaxBlocksAtOnce),
+                                file_, header_);
+    RETURN_IF_ERROR(
+        blocks.Read(SIZE_MAX, kBlockBytes, std::bind_front(&LongReader::Store, this)).status());
 
     for (size_t process = 0; process < tables_.size(); ++process) {
       tables_[process].Write(counters_, processes_.rows(process), processes_.shard(process));
     }
-    processes_.Finish(skips_);
+    processes_.Finish(blocks.skips());
     return absl::OkStatus();
   }
 
  private:
-  struct Slot {
-    Slot(const InputFile& file, const CsvHeader& header) : batch(file, header) {}
-    LongBatch batch;
-    bool cut = false;
-    std::vector<uint32_t> counters;  // the file's id for each of the batch's
-  };
   using LaunchKey = std::array<int64_t, 7>;
 
-  absl::Status Store(Slot& slot) {
-    LongBatch& batch = slot.batch;
-    if (ended_) return absl::OkStatus();
-    ended_ = batch.ends_table();
-    while (slot.counters.size() < batch.counters().size()) {
-      const std::string& name = batch.counters()[slot.counters.size()];
-      slot.counters.push_back(counters_.Intern(CounterName(name, file_.name())));
+  absl::Status Store(LongBatch& batch, int64_t headers_before) {
+    std::vector<uint32_t>& counters = batch.counters_in_file();
+    while (counters.size() < batch.counters().size()) {
+      const std::string& name = batch.counters()[counters.size()];
+      counters.push_back(counters_.Intern(CounterName(name, file_.name())));
     }
     processes_.Number(batch.texts());
     values_ += batch.values().size();
     size_t next = 0;
     for (const LongBatch::Rows& rows : batch.rows()) {
       const FileProcesses::Place place =
-          Find(rows.launch, batch.texts(), headers_ + rows.headers_before);
+          Find(rows.launch, batch.texts(), headers_before + rows.headers_before);
       RETURN_IF_ERROR(CheckCounterCells(launch_count_, counters_.size(), values_));
       if (place.process == tables_.size()) tables_.emplace_back();
       CounterTable& table = tables_[place.process];
       for (; next < rows.values_end; ++next) {
         // A counter that comes again is a second measurement, and is never added.
         const auto [counter, value] = batch.values()[next];
-        double& cell = table.At(place.row, slot.counters[counter]);
+        double& cell = table.At(place.row, counters[counter]);
         if (std::isnan(cell) || (!from_rocprofv3_ && !std::isnan(value))) cell = value;
       }
     }
-    AddSkipsOfBlock(batch.skips(), lines_, skips_);
-    lines_ += batch.lines();
-    headers_ += batch.headers();
     return absl::OkStatus();
   }
 
@@ -140,13 +116,7 @@ class LongReader {
   int64_t highest_id_ = kNullInt;
   size_t launch_count_ = 0;
   StringPool counters_;
-
-  // Of the batches that have been stored.
-  int64_t lines_ = 0;
-  int64_t headers_ = 0;
-  size_t values_ = 0;
-  bool ended_ = false;
-  Skips skips_;
+  size_t values_ = 0;  // of the batches that have been stored
 };
 
 absl::Status ReadLong(ReadContext& context) {

@@ -11,21 +11,19 @@ RowBatch::RowBatch(const RowLayout& layout)
       splitter_(layout.header, layout.launch.kernel()),
       cells_(layout.counters.size()) {}
 
-void RowBatch::Parse(bool cut) {
+BlockTally RowBatch::Parse(bool cut) {
   rows_.clear();
-  skips_.Clear();
-  lines_ = headers_ = 0;
-  ends_table_ = false;
   cells_ = CounterCells(layout_.counters.size());
   std::string_view text = block_.text;
   // Rows are much alike, and each has a delimiter for each counter.
   const size_t row_bytes = std::min(text.find(block_.newline), text.size());
   cells_.Reserve(1 +
                  text.size() / (1 + std::max(row_bytes - row_bytes / 32, layout_.counters.size())));
-  while (!text.empty() && !ends_table_) {
-    ++lines_;
+  while (!text.empty() && !tally_.ends_table) {
+    ++tally_.lines;
     ParseLine(BlockLine::TakeFrom(text, block_), cut);
   }
+  return std::exchange(tally_, {});
 }
 
 void RowBatch::ParseLine(const BlockLine& line, bool cut) {
@@ -33,23 +31,23 @@ void RowBatch::ParseLine(const BlockLine& line, bool cut) {
   LaunchRow launch;
   if (unterminated || !SplitQuickly(line.text) || !layout_.launch.Parse(fields_, texts_, launch)) {
     RowKind kind = splitter_.Split(line.text, fields_);
-    if (kind == RowKind::kHeader) ++headers_;
+    if (kind == RowKind::kHeader) ++tally_.headers;
     if (kind == RowKind::kHeader || kind == RowKind::kBlank) return;
-    ends_table_ = kind == RowKind::kOtherHeader;
-    if (ends_table_ || kind == RowKind::kOverlong) {
-      return CountRow(kind, lines_, unterminated, skips_);
+    tally_.ends_table = kind == RowKind::kOtherHeader;
+    if (tally_.ends_table || kind == RowKind::kOverlong) {
+      return CountRow(kind, tally_.lines, unterminated, tally_.skips);
     }
     if (kind == RowKind::kMalformed || !layout_.launch.Parse(fields_, texts_, launch) ||
         (unterminated && (cut || launch.EndsBeforeItStarts() ||
                           LostItsEnd(line.text, layout_.file.head, layout_.header)))) {
       kind = RowKind::kMalformed;
     }
-    CountRow(kind, lines_, unterminated, skips_);
+    CountRow(kind, tally_.lines, unterminated, tally_.skips);
     if (kind == RowKind::kMalformed) return;
     ParseValues();
   }
   cells_.KeepRow();
-  rows_.push_back({launch, headers_});
+  rows_.push_back({launch, tally_.headers});
 }
 
 // Counters go to the next row of `cells_`, and other fields to `fields_`. False if anything is
@@ -83,8 +81,8 @@ void RowBatch::ParseValues() {
     for (size_t i = stretch.first; stretch.counters && i < stretch.first + stretch.count; ++i) {
       const std::optional<double> value = ParseCounterValue(fields_[i], layout_.header);
       if (!value) {
-        CountSkip(skips_, skips::kBadCounterValue,
-                  {.line = lines_, .detail = layout_.header.names[i]});
+        CountSkip(tally_.skips, skips::kBadCounterValue,
+                  {.line = tally_.lines, .detail = layout_.header.names[i]});
       }
       cells_.Set(counter++, value.value_or(kNullDouble));
     }

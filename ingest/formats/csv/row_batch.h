@@ -1,5 +1,4 @@
-// A block of lines of a file with one row for each launch. Any thread parses it, and its buffers
-// serve again for a later block.
+// A block of lines of a file with one row for each launch. It is a Batch of csv_blocks.h.
 #pragma once
 
 #include <span>
@@ -7,6 +6,7 @@
 #include <vector>
 
 #include "ingest/formats/csv/counter_cells.h"
+#include "ingest/formats/csv/csv_blocks.h"
 #include "ingest/formats/csv/row_layout.h"
 
 namespace purlin {
@@ -16,8 +16,7 @@ class RowBatch {
   explicit RowBatch(const RowLayout& layout);
 
   LineBlock& block() { return block_; }
-  // `cut` if the file is known to go on after an unterminated last line.
-  void Parse(bool cut);
+  BlockTally Parse(bool cut);
 
   struct Row {
     LaunchRow launch;
@@ -26,13 +25,6 @@ class RowBatch {
   std::span<const Row> rows() const { return rows_; }
   BatchTexts& texts() { return texts_; }
   CounterCells TakeCells() { return std::move(cells_); }
-
-  // All three count within the block.
-  int64_t lines() const { return lines_; }
-  int64_t headers() const { return headers_; }
-  const Skips& skips() const { return skips_; }
-  // Whether it met another header, after which no line of the file counts.
-  bool ends_table() const { return ends_table_; }
 
  private:
   void ParseLine(const BlockLine& line, bool cut);
@@ -49,10 +41,7 @@ class RowBatch {
   std::vector<Row> rows_;
   BatchTexts texts_;
   CounterCells cells_;
-  int64_t lines_ = 0;
-  int64_t headers_ = 0;
-  bool ends_table_ = false;
-  Skips skips_;
+  BlockTally tally_;
 };
 
 }  // namespace purlin
