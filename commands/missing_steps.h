@@ -5,15 +5,15 @@
 #include <vector>
 
 #include "base/strings.h"
-#include "report/report.h"
 
 namespace purlin {
 
 // For a report that took the whole recording as its step. Without names, that needs no warning.
-inline void WarnOfMissingSteps(const std::vector<std::string>& step_ranges, Report& report) {
+inline void WarnOfMissingSteps(const std::vector<std::string>& step_ranges,
+                               std::vector<std::string>& warnings) {
   if (step_ranges.empty()) return;
-  report.warnings.push_back(StrCat("no range named '", Join(step_ranges, "' or '"),
-                                   "' marks a whole step, so the recording counts as one"));
+  warnings.push_back(StrCat("no range named '", Join(step_ranges, "' or '"),
+                            "' marks a whole step, so the recording counts as one"));
 }
 
 }  // namespace purlin

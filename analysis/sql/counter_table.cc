@@ -84,7 +84,7 @@ void AddCounterTable(SourceTables& source, std::vector<SqlTable>& tables) {
        .rows_of_part = 1e7},
       [columns](const JobShards& job, const std::shared_ptr<const Rank>& rank,
                 const SqlRequest& request,
-                Skips&) { return ReadCounterRows(columns, job, rank, request, 0); }));
+                RankDoubts&) { return ReadCounterRows(columns, job, rank, request, 0); }));
 }
 
 }  // namespace purlin

@@ -52,6 +52,11 @@ const RankSteps& RankRows::steps() {
   return *steps_;
 }
 
+RankDoubts RankRows::Doubts() const {
+  return {.activity_skips = activity_ ? activity_->skips : Skips(),
+          .lacks_named_steps = !step_ranges_.empty() && steps_ && steps_->steps.empty()};
+}
+
 int32_t RankRows::EventOfLaunch(size_t launch) {
   if (event_of_launch_.empty()) {
     event_of_launch_.resize(rank_->launches.size(), -1);

@@ -17,6 +17,11 @@
 
 namespace purlin {
 
+struct RankDoubts {
+  Skips activity_skips;
+  bool lacks_named_steps = false;  // no range that the user named marks a whole step
+};
+
 class RankRows : public SqlRows {
  public:
   // `job` and `step_ranges` must outlive it.
@@ -30,8 +35,8 @@ class RankRows : public SqlRows {
   const Activity& activity();
   const RankSteps& steps();
   const absl::Status& status() const { return status_; }
-  // Null unless activity() was called.
-  const Skips* activity_skips() const { return activity_ ? &activity_->skips : nullptr; }
+  // What the rows have shown so far.
+  RankDoubts Doubts() const;
 
   // Makes the table's rows those of these items: launches, events or spans.
   void Choose(std::vector<uint32_t> items) {

@@ -1,6 +1,7 @@
 #include "analysis/sql/source_tables.h"
 
 #include "analysis/merge/rank_census.h"
+#include "analysis/wording.h"
 #include "shard/gpu_name.h"
 
 namespace purlin {
@@ -85,11 +86,13 @@ SqlTable SourceTables::OfRanks(SqlTable table, LoadRank load) {
     found.launches = std::ssize(rank.launches);
     found.timed = rank.timing != Rank::Timing::kNone;
     ASSIGN_OR_RETURN(SqlBlock block, load(*found.job, std::make_shared<const Rank>(std::move(rank)),
-                                          request, found.activity_skips));
+                                          request, found.doubts));
     block.reached = [this, part, found = std::move(found)] {
-      const Skips earlier = std::move(places_[part].activity_skips);
-      places_[part] = found;
-      if (!earlier.empty()) places_[part].activity_skips = earlier;
+      // Another table may have looked further into the rank.
+      const RankDoubts earlier = std::move(places_[part].doubts);
+      RankDoubts& doubts = (places_[part] = found).doubts;
+      if (!earlier.activity_skips.empty()) doubts.activity_skips = earlier.activity_skips;
+      doubts.lacks_named_steps |= earlier.lacks_named_steps;
     };
     return block;
   };
@@ -102,16 +105,23 @@ Diagnostics SourceTables::Finish() && {
   auto place = places_.begin();
   for (const JobShards& job : workload_.jobs) {
     RankCensus census;
+    int64_t without_steps = 0;
     for (; place != places_.end() && place->job == &job; ++place) {
       if (!place->reached) {
         census.AddUnread(place->rank->rank);
         continue;
       }
       for (const pb::Skip& skip : place->join_skips) diagnostics.Add(job, skip);
-      for (const pb::Skip& skip : place->activity_skips) diagnostics.Add(job, skip);
+      for (const pb::Skip& skip : place->doubts.activity_skips) diagnostics.Add(job, skip);
+      without_steps += place->doubts.lacks_named_steps ? 1 : 0;
       census.Add(place->rank->rank, place->world_size, place->launches, place->timed);
     }
     census.Warn(job, diagnostics);
+    if (without_steps == 0) continue;
+    diagnostics.AddWarning(StrCat(JobPrefix(job.name), "no range named '",
+                                  Join(step_ranges_, "' or '"), "' marks a whole step in ",
+                                  Counted(without_steps, "rank"),
+                                  ", so the column step is null there"));
   }
   return diagnostics;
 }

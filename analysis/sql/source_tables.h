@@ -38,7 +38,7 @@ class SourceTables {
   }
   using LoadRank =
       std::function<absl::StatusOr<SqlBlock>(const JobShards& job, std::shared_ptr<const Rank> rank,
-                                             const SqlRequest& request, Skips& skips)>;
+                                             const SqlRequest& request, RankDoubts& doubts)>;
   // Gives `table` its parts, and its function to load them.
   SqlTable OfRanks(SqlTable table, LoadRank load);
   // `choose(rows, request)` says which rows the rank has.
@@ -48,13 +48,13 @@ class SourceTables {
     return OfRanks(std::move(table),
                    [this, columns = std::move(columns), choose](
                        const JobShards& job, std::shared_ptr<const Rank> rank,
-                       const SqlRequest& request, Skips& skips) -> absl::StatusOr<SqlBlock> {
+                       const SqlRequest& request, RankDoubts& doubts) -> absl::StatusOr<SqlBlock> {
                      Rows rows(job, std::move(rank), step_ranges_);
                      choose(rows, request);
                      RETURN_IF_ERROR(rows.status());
                      SqlBlock block = columns.Fill(rows, request);
                      RETURN_IF_ERROR(rows.status());
-                     if (rows.activity_skips() != nullptr) skips = *rows.activity_skips();
+                     doubts = rows.Doubts();
                      return block;
                    });
   }
@@ -66,7 +66,7 @@ class SourceTables {
     // Filled once it has been reached.
     bool reached = false;
     Skips join_skips;
-    Skips activity_skips;
+    RankDoubts doubts;
     int world_size = 0;
     int64_t launches = 0;
     bool timed = false;

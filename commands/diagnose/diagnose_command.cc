@@ -45,7 +45,7 @@ absl::StatusOr<Report> AnswerDiagnose(const Workload& workload, const Flags& fla
                    Diagnose(workload, given.analysis, diagnostics));
   Report report = ReportOfDiagnoses(jobs, diagnostics);
   if (std::ranges::any_of(jobs, [](const Diagnosis& job) { return job.gaps.no_steps; }))
-    WarnOfMissingSteps(given.analysis.step_ranges, report);
+    WarnOfMissingSteps(given.analysis.step_ranges, report.warnings);
   RETURN_IF_ERROR(AddTimelineIfAsked(workload, flags, given.analysis.step_ranges, report));
   return report;
 }

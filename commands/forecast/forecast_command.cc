@@ -108,7 +108,12 @@ absl::StatusOr<Report> AnswerForecast(const Workload& workload, const Flags& fla
   }
   Report report = ReportOfForecasts(forecasts);
   AddDiagnostics(diagnostics.front(), report);
-  if (forecasts.front().no_steps) WarnOfMissingSteps(given.analysis.step_ranges, report);
+  if (given.network) {
+    StrAppend(&std::ranges::find(report.tables, "forecast", &Table::id)->note,
+              " Here --network also scales the time in which a transfer waits for a late rank, so "
+              "judge it by the step.");
+  }
+  if (forecasts.front().no_steps) WarnOfMissingSteps(given.analysis.step_ranges, report.warnings);
   return report;
 }
 

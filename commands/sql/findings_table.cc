@@ -4,6 +4,7 @@
 #include "base/query_control.h"
 #include "base/strings.h"
 #include "commands/diagnose/finding_text.h"
+#include "commands/missing_steps.h"
 
 namespace purlin {
 namespace {
@@ -88,10 +89,12 @@ SqlTable FindingsOfSource(const Workload& workload, const DiagnosisOptions& opti
     } else {
       RETURN_IF_ERROR(found.status());
     }
+    std::vector<std::string> more = diagnostics.Warnings();
+    if (found.ok() && found->front().gaps.no_steps) WarnOfMissingSteps(options.step_ranges, more);
     FindingRows rows(job.name,
                      found.ok() ? std::optional(std::move(found->front())) : std::nullopt);
     SqlBlock block = columns.Fill(rows, request);
-    block.reached = [&warnings, more = diagnostics.Warnings()] {
+    block.reached = [&warnings, more = std::move(more)] {
       warnings.insert(warnings.end(), more.begin(), more.end());
     };
     return block;

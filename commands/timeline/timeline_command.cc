@@ -129,7 +129,7 @@ absl::StatusOr<Report> AnswerTimeline(const Workload& workload, const Flags& fla
   } else if (!asks) {
     ASSIGN_OR_RETURN(const TimelineOverview overview, timeline.Overview());
     AddTimelineOverview(workload, timeline.length_ns(), overview, report);
-    if (overview.steps == 0) WarnOfMissingSteps(given.analysis.step_ranges, report);
+    if (overview.steps == 0) WarnOfMissingSteps(given.analysis.step_ranges, report.warnings);
   }
   if (!given.lanes_of.empty()) RETURN_IF_ERROR(AnswerLanes(given, timeline, report));
   if (!given.rows.empty()) RETURN_IF_ERROR(AnswerRows(given, timeline, report));

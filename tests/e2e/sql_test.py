@@ -28,6 +28,13 @@ class SqlTest(ServerTest):
                 trace.now += 120
         return self.write("starved.json", trace.text())
 
+    def test_a_step_range_that_matches_nothing_is_not_silent(self):
+        job = self.starved_job()
+        for statement in ("SELECT step FROM launches", "SELECT * FROM steps", "SELECT * FROM findings"):
+            for name, warned in (("ProfilerStep#*", False), ("absent", True)):
+                warnings = self.report("sql", job, "--step-range", name, "--query", statement).warnings
+                self.assertEqual(any(f"no range named '{name}'" in each for each in warnings), warned, statement)
+
     @needs_shared
     def test_sums_equal_those_of_analyze_on_every_shared_case(self):
         compared = 0
