@@ -131,6 +131,8 @@ absl::Status RecordAttached(const AttachSession& session, const std::atomic<bool
   if (const std::string found = PlaceholderIn(session.folder); !found.empty())
     return FailedPrecondition("rocprofv3 would read the %s in %s", found, session.folder);
   RETURN_IF_ERROR(CheckRoomFor(target, session.folder));
+  // Only here, in the recording's own thread, since a job's TMPDIR may be on a disk that hangs.
+  RETURN_IF_ERROR(CheckRoomFor(target, std::filesystem::path(target.scratch).parent_path()));
   ASSIGN_OR_RETURN(std::vector<std::string> command, AttachCommand(session, stop));
   RETURN_IF_ERROR(ForgetEarlierFlags(session));
   if (stop) return absl::CancelledError("it was interrupted before it began");

@@ -145,7 +145,6 @@ absl::StatusOr<AttachTarget> InspectAttachTarget(const JobProcess& process,
   const std::string stated = process.Variable("TMPDIR");
   const std::string temporary =
       stated.starts_with('/') && PlaceholderIn(stated).empty() ? stated : "/tmp";
-  RETURN_IF_ERROR(CheckRoomFor(target, temporary));
   target.scratch = StrCat(temporary, "/purlin-", process.pid, "-", process.start_ticks);
   return target;
 }
