@@ -89,7 +89,8 @@ class RealPyTorch(PurlinTest):
         self.write("train.py", TRAIN)
 
     def test_a_slow_data_loader_is_the_first_finding(self):
-        settings = {"UNTIL": "$KINETO_IPC_SOCKET_DIR/*.json", "SIGNAL_PARENT": "1"}
+        # On a slow machine windows come first, so it trains until no recording follows.
+        settings = {"UNTIL": "$KINETO_IPC_SOCKET_DIR/*.json*", "QUIET": "6", "SIGNAL_PARENT": "1"}
         done = self.purlin("profile", "--torch", "--", TEST_PYTHON, "train.py", env=settings)
         alone = subprocess.run(
             [TEST_PYTHON, "train.py"],

@@ -39,6 +39,7 @@ elif "RANK" in os.environ:
 if dist.is_initialized():
     model = torch.nn.parallel.DistributedDataParallel(model)
 optimiser = torch.optim.SGD(model.parameters(), lr=0.001)
+seen = set()
 for step, batch in enumerate(torch.utils.data.DataLoader(Slow())):
     with torch.profiler.record_function(f"number{step}"):
         loss = model(batch).square().mean()
@@ -52,7 +53,10 @@ for step, batch in enumerate(torch.utils.data.DataLoader(Slow())):
             os.link(draft, os.environ["KEEP"] + f"{rank}-{os.path.basename(draft)}")
     if step == 1:
         print(f"loss {loss.item():.6f}", flush=True)
-    over = torch.tensor(float(step > 1 and bool(glob.glob(os.path.expandvars(os.environ["UNTIL"])))))
+    found = set(glob.glob(os.path.expandvars(os.environ["UNTIL"])))
+    if found - seen:
+        seen, since = seen | found, time.time()
+    over = torch.tensor(float(step > 1 and bool(seen) and time.time() >= since + float(os.environ.get("QUIET", 0))))
     if dist.is_initialized():
         dist.all_reduce(over)
     if over:
