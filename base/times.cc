@@ -51,7 +51,7 @@ absl::StatusOr<int64_t> ParseMoment(std::string_view text) {
 absl::StatusOr<int64_t> ParseMomentOrAge(std::string_view text) {
   if (absl::StatusOr<int64_t> moment = ParseMoment(text); moment.ok()) return moment;
   if (const auto age = ParseDuration(text); age.ok() && !ParseDouble(text))
-    return NowMicros() - age->count() * 1000;
+    return NowMicros() - InMicros(*age);
   return InvalidArgument("expected a time such as 2026-03-01, or an age such as 30d, not '%s'",
                          text);
 }

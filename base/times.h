@@ -13,6 +13,7 @@ namespace purlin {
 using Milliseconds = std::chrono::milliseconds;
 
 int64_t NowMicros();
+inline int64_t InMicros(Milliseconds time) { return time.count() * 1000; }
 
 // "90s", "1h30m", "7d", "2w"; a bare number is seconds.
 absl::StatusOr<Milliseconds> ParseDuration(std::string_view text);

@@ -77,7 +77,7 @@ absl::StatusOr<int> Run(std::span<const std::string> arguments) {
 }  // namespace purlin
 
 int main(int argc, char** argv) {
-  purlin::KeepSomeFreedMemory();
+  purlin::TuneAllocator(purlin::ProcessKind::kCommand);
   int exit_status = purlin::kExitError;
   const absl::Status status = purlin::CatchExceptions([&]() -> absl::Status {
     ASSIGN_OR_RETURN(exit_status, purlin::Run(std::vector<std::string>(argv + 1, argv + argc)));

@@ -60,7 +60,7 @@ int MissingRanks(const pb::JobRecord& job) {
 
 absl::StatusOr<bool> ChangedWithin(Catalogue& catalogue, const pb::JobRecord& job,
                                    std::chrono::milliseconds time) {
-  const int64_t since = NowMicros() - time.count() * 1000;
+  const int64_t since = NowMicros() - InMicros(time);
   if (StateOf(job) == "merging" || std::max(job.created(), job.changed()) > since) return true;
   if (!job.open()) return false;
   // A shard's arrival leaves the record alone, so that uploads do not disturb one another.

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "cli/agent/commands.h"
@@ -121,6 +122,7 @@ absl::Status Dispatch(const Invocation& invocation) {
 }
 
 absl::StatusOr<int> RunAgent(const Invocation& invocation) {
+  TuneAllocator(ProcessKind::kService);
   RETURN_IF_ERROR(Dispatch(invocation));
   return kExitDone;
 }

@@ -196,7 +196,7 @@ absl::StatusOr<int> Serve(const Invocation& invocation) {
   ASSIGN_OR_RETURN(const ServeArguments given, kServeFlags.Read(invocation.client));
   ASSIGN_OR_RETURN(ServerOptions wanted, ServerOptionsOf(given));
   AllowManyFiles();
-  KeepLittleFreedMemory();
+  TuneAllocator(ProcessKind::kService);
   StopSignals signals;
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(std::move(wanted)));
   const ServerOptions& options = server->options();

@@ -99,7 +99,7 @@ void RecordingService::Turn(TorchFolders& folders) {
 
 void RecordingService::FindOtherProcesses(int64_t now) {
   if (options_.policy.recorder == nullptr || now < next_search_) return;
-  next_search_ = now + options_.pause.count() * 1000;
+  next_search_ = now + InMicros(options_.pause);
   others_ = options_.policy.recorder->FindProcesses();
   std::erase_if(others_, [](const JobProcess& process) {
     return process.Variable("PURLIN_RECORD") != "policy" &&
@@ -161,7 +161,7 @@ void RecordingService::CheckIn(const std::string& team, int64_t now) {
   }
   const bool has_news = line.last.ok() && std::ranges::any_of(runs, &RunRecorder::HasNews);
   if (now < line.next_call && !has_news) return;
-  line.next_call = now + options_.pause.count() * 1000;
+  line.next_call = now + InMicros(options_.pause);
   if (line.server == nullptr) {
     absl::StatusOr<std::unique_ptr<ServerApi>> server = options_.connect(team);
     if (!server.ok()) line.last = server.status();

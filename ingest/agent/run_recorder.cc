@@ -16,8 +16,6 @@ namespace {
 // After a capture has failed, the policy tries again this soon, if its period is longer.
 constexpr Milliseconds kRetryPause = std::chrono::minutes(5);
 
-int64_t AsMicros(Milliseconds time) { return time.count() * 1000; }
-
 }  // namespace
 
 RunRecorder::RunRecorder(const RecordingPolicy& policy, std::string root, RunIdentity identity,
@@ -87,7 +85,7 @@ absl::Status RunRecorder::CanAttach() {
     looked_at_ = example_.pid;
     // A young process may still be loading its libraries.
     const int64_t age = present_.now - record_.first_seen();
-    next_look_ = present_.now + std::min(age, AsMicros(kLookPause));
+    next_look_ = present_.now + std::min(age, InMicros(kLookPause));
   }
   return attachable_;
 }
@@ -126,8 +124,8 @@ std::string RunRecorder::WhyNotDue() const {
   if (present_.spent >= policy_.budget) return "it has used up its --record-budget";
   if (record_.captures() > 0 && policy_.period.count() == 0) return "it has had its one capture";
   const int64_t due = std::max(
-      {next_try_, record_.first_seen() + AsMicros(Setting("PURLIN_DELAY_SECONDS", policy_.delay)),
-       record_.last_capture() + AsMicros(policy_.period)});
+      {next_try_, record_.first_seen() + InMicros(Setting("PURLIN_DELAY_SECONDS", policy_.delay)),
+       record_.last_capture() + InMicros(policy_.period)});
   if (present_.now < due) return StrCat("its next capture is due at ", FormatMoment(due));
   if (!present_.server.ok() && !HasAllRanksHere())
     return StrCat("its other nodes cannot be told to record: ", MessageOf(present_.server));
@@ -190,9 +188,9 @@ void RunRecorder::Lead() {
   const Milliseconds length = std::min(options.window, options.budget.value_or(options.window));
   order.set_time(present_.now);
   order.mutable_window()->set_start(present_.now +
-                                    (HasAllRanksHere() ? 0 : AsMicros(present_.relay)));
+                                    (HasAllRanksHere() ? 0 : InMicros(present_.relay)));
   order.mutable_window()->set_milliseconds(length.count());
-  order.set_deadline(order.window().start() + AsMicros(length) / 2);
+  order.set_deadline(order.window().start() + InMicros(length) / 2);
   NoteOrder(order);
   attached_ = std::make_unique<AttachedCapture>(policy_, root_, order_);
 }
@@ -232,7 +230,7 @@ void RunRecorder::Conclude(const absl::Status& outcome, int64_t recorded_micros)
     record_.set_last_capture(present_.now);
   }
   const Milliseconds pause = policy_.period.count() > 0 ? policy_.period : kRetryPause;
-  next_try_ = outcome.ok() ? 0 : present_.now + AsMicros(std::min(pause, kRetryPause));
+  next_try_ = outcome.ok() ? 0 : present_.now + InMicros(std::min(pause, kRetryPause));
   if (std::exchange(serving_request_, false)) {
     pb::CaptureAnswer& answer = unsent_answers_.emplace_back(AnswerTo(requests_[0]));
     answer.set_state(outcome.ok() ? pb::CaptureAnswer::RECORDED : pb::CaptureAnswer::FAILED);

@@ -54,7 +54,7 @@ absl::StatusOr<std::map<std::string, std::string>> PrepareVariables(const std::s
 class CaptureSeeker {
  public:
   explicit CaptureSeeker(const LocalCaptureOptions& options)
-      : options_(options), due_(NowMicros() + options.after.count() * 1000) {}
+      : options_(options), due_(NowMicros() + InMicros(options.after)) {}
 
   void Advance(const TorchProcesses& processes, int64_t now) {
     const TorchProcesses ranks = PossibleRanks(processes);

@@ -31,8 +31,6 @@ constexpr int64_t kStallMicros = 600 * kOneSecond;
 // Every operator of a window stays in the job's memory until it ends, whatever an order says.
 constexpr Milliseconds kMaxTorchWindow = std::chrono::seconds(5);
 
-int64_t InMicros(Milliseconds time) { return time.count() * 1000; }
-
 int64_t SlowestPoll(const TorchProcesses& processes) {
   int64_t slowest = 0;
   for (const auto& process : processes) slowest = std::max(slowest, process->poll_micros());
