@@ -3,6 +3,7 @@
 import csv
 import gzip
 import itertools
+import json
 import random
 import shutil
 import sqlite3
@@ -18,6 +19,7 @@ from rocprof_files import (
     Run,
     as_csv,
     as_json,
+    with_pc_samples,
     as_pftrace,
     as_rocpd,
     as_v1_database,
@@ -114,6 +116,17 @@ class SameRun(FormatTest):
     def test_json_with_its_keys_sorted_reads_the_same(self):
         text = json_text(json_process(solver_run()), sort_keys=True, indent=1)
         self.assert_kernels(self.write("app_results.json", text), SOLVER_KERNELS)
+
+    def test_samples_that_come_before_their_dispatches_keep_their_kernel(self):
+        def backwards(pairs):
+            return dict(reversed(pairs))
+
+        document = json.loads(with_pc_samples(solver_run(), [28]))
+        (process,) = document["rocprofiler-sdk-tool"]
+        process["buffer_records"] = backwards(process["buffer_records"].items())
+        for each in (process, backwards(process.items())):
+            (row,) = self.report("analyze", self.write("1_results.json", json_text(each)), "-b", 21).tables["21.1"]
+            self.assertEqual((row["Kernel_Name"], row["count"]), ("sweep(double*, int)", 1))
 
     def test_counter_instances_add_up_and_a_second_format_adds_nothing(self):
         counted = Run(kernels=[Kernel("step", 1, 100, 900, {"SQ_WAVES_SAVED": [10, 20, 12]})])

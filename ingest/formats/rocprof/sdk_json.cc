@@ -30,18 +30,26 @@ std::string_view TextOf(const absl::flat_hash_map<int64_t, std::string>& texts, 
   return found == texts.end() ? std::string_view() : found->second;
 }
 
+enum class Stage { kNames, kRecords, kSamples };
+
 class Process {
  public:
   explicit Process(ReadContext& context) : writer_(context, schema::kComplete) {}
 
   ShardWriter& shard() { return writer_.shard(); }
 
-  // Whether records wait for a second pass, because the first of them came before their names.
-  bool DefersRecords() {
-    if (!defers_) defers_ = symbols_.empty() || agents_.empty() || operations_.empty();
-    return *defers_;
+  // rocprofv3 writes each stage after those that it refers to. In a file whose keys were put in
+  // another order, a stage that comes too early waits for the next pass.
+  bool ReadsNow(Stage stage, int pass) {
+    if (stage == Stage::kNames) return pass == 0;
+    if (!records_pass_) {
+      records_pass_ = symbols_.empty() || agents_.empty() || operations_.empty() ? 1 : 0;
+    }
+    if (stage == Stage::kRecords || pass < *records_pass_) return pass == records_pass_;
+    if (!samples_pass_) samples_pass_ = traced_.empty() ? pass + 1 : pass;
+    return pass == samples_pass_;
   }
-  bool deferred() const { return defers_.value_or(false); }
+  bool Awaits(int pass) const { return records_pass_ == pass || samples_pass_ == pass; }
 
   void ReadMetadata(const JsonNode& metadata) {
     writer_.SetIdentity(metadata["node"]["hostname"].Text(), metadata["pid"].Integer());
@@ -223,7 +231,8 @@ class Process {
 
   ProcessWriter writer_;
   TableWriter* samples_ = nullptr;
-  std::optional<bool> defers_;
+  std::optional<int> records_pass_;
+  std::optional<int> samples_pass_;
 
   absl::flat_hash_map<int64_t, int64_t> agents_;     // handle to GPU; null for a CPU
   absl::flat_hash_map<int64_t, uint32_t> counters_;  // by handle
@@ -242,7 +251,7 @@ class Process {
 struct Part {
   std::string_view path;  // within a process
   void (Process::*read)(const JsonNode&);
-  bool is_record = false;
+  Stage stage = Stage::kNames;
 };
 
 constexpr auto kParts = std::to_array<Part>({
@@ -255,18 +264,18 @@ constexpr auto kParts = std::to_array<Part>({
     {"strings.pc_sample_instructions[]", &Process::ReadInstruction},
     {"strings.pc_sample_comments[]", &Process::ReadSourceLine},
     {"kernel_symbols[]", &Process::ReadSymbol},
-    {"callback_records.counter_collection[]", &Process::ReadCounters, true},
-    {"buffer_records.kernel_dispatch[]", &Process::ReadDispatch, true},
-    {"buffer_records.hip_api[]", &Process::ReadCall, true},
-    {"buffer_records.hsa_api[]", &Process::ReadCall, true},
-    {"buffer_records.rccl_api[]", &Process::ReadCall, true},
-    {"buffer_records.marker_api[]", &Process::ReadMarker, true},
-    {"buffer_records.memory_copy[]", &Process::ReadCopy, true},
-    {"buffer_records.pc_sample_host_trap[]", &Process::ReadSample, true},
-    {"buffer_records.pc_sample_stochastic[]", &Process::ReadSample, true},
+    {"callback_records.counter_collection[]", &Process::ReadCounters, Stage::kRecords},
+    {"buffer_records.kernel_dispatch[]", &Process::ReadDispatch, Stage::kRecords},
+    {"buffer_records.hip_api[]", &Process::ReadCall, Stage::kRecords},
+    {"buffer_records.hsa_api[]", &Process::ReadCall, Stage::kRecords},
+    {"buffer_records.rccl_api[]", &Process::ReadCall, Stage::kRecords},
+    {"buffer_records.marker_api[]", &Process::ReadMarker, Stage::kRecords},
+    {"buffer_records.memory_copy[]", &Process::ReadCopy, Stage::kRecords},
+    {"buffer_records.pc_sample_host_trap[]", &Process::ReadSample, Stage::kSamples},
+    {"buffer_records.pc_sample_stochastic[]", &Process::ReadSample, Stage::kSamples},
 });
 
-absl::Status ReadPass(ReadContext& context, bool deferred_records, std::deque<Process>& processes,
+absl::Status ReadPass(ReadContext& context, int pass, std::deque<Process>& processes,
                       Skips& skips) {
   size_t current = 0;
   bool started = false;
@@ -278,7 +287,7 @@ absl::Status ReadPass(ReadContext& context, bool deferred_records, std::deque<Pr
       started = true;
       if (processes.size() == current) processes.emplace_back(context);
       Process& process = processes[current];
-      if ((part.is_record && process.DefersRecords()) == deferred_records) {
+      if (process.ReadsNow(part.stage, pass)) {
         (process.*part.read)(JsonNode(value.dom()));
       }
     };
@@ -291,10 +300,12 @@ absl::Status ReadPass(ReadContext& context, bool deferred_records, std::deque<Pr
 absl::Status ReadSdkJson(ReadContext& context) {
   std::deque<Process> processes;
   Skips skips;
-  RETURN_IF_ERROR(ReadPass(context, false, processes, skips));
-  if (std::ranges::any_of(processes, &Process::deferred)) {
+  RETURN_IF_ERROR(ReadPass(context, 0, processes, skips));
+  for (int pass = 1;
+       std::ranges::any_of(processes, [&](const Process& each) { return each.Awaits(pass); });
+       ++pass) {
     Skips repeated;
-    RETURN_IF_ERROR(ReadPass(context, true, processes, repeated));
+    RETURN_IF_ERROR(ReadPass(context, pass, processes, repeated));
   }
   if (processes.empty()) {
     return InvalidArgument("%s",
