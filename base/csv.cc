@@ -61,33 +61,45 @@ bool IsAmbiguous(std::string_view number, char mark) {
          GroupsThousands(number, mark);
 }
 
-// What the numbers of a table show about its decimal mark.
+// What some numbers show about their decimal mark. Each member is a set of the two marks.
 struct DecimalSigns {
+  static constexpr unsigned kPoint = 1;
+  static constexpr unsigned kComma = 2;
+
   void Add(std::string_view field) {
     const size_t last = field.find_last_of(".,");
     if (last == std::string_view::npos ||
         field.find_first_not_of("0123456789.,+-eE") < field.size())
       return;
     const char mark = field[last];
+    const unsigned own = mark == '.' ? kPoint : kComma;
+    const unsigned other = own ^ (kPoint | kComma);
     if (IsAmbiguous(field, mark)) {
-      ambiguous_point |= mark == '.';
+      ambiguous |= own;
     } else if (field.find(mark) == last) {
-      (mark == '.' ? point : comma) = true;
-      groups_by_point |= mark == ',' && GroupsThousands(field, '.');
+      decimal |= own;
+      if (GroupsThousands(field, mark == '.' ? ',' : '.')) grouping |= other;
     } else if (GroupsThousands(field, mark)) {
-      (mark == '.' ? comma : point) = true;
-      groups_by_point |= mark == '.';
+      decimal |= other;
+      grouping |= own;
     }
   }
 
-  bool point = false;            // 0.5 or 1,234,567
-  bool comma = false;            // 0,5 or 1.234.567
-  bool ambiguous_point = false;  // 1.234
-  bool groups_by_point = false;  // 1.234,5 or 1.234.567
+  unsigned decimal = 0;    // the point in 0.5, and so too for 1,234,567
+  unsigned grouping = 0;   // the point in 1.234,5 and 1.234.567
+  unsigned ambiguous = 0;  // the point in 1.234
 };
 
-// Whether a quoted field may be a number with a comma. Profilers write none, and finding that out
-// is much quicker than splitting their rows.
+// These two say whether a field between commas may show a decimal comma. Profilers write none such,
+// and finding that out is much quicker than splitting their rows.
+bool HasTwoPoints(std::string_view rows) {
+  for (size_t at = rows.find('.'); at != std::string_view::npos; at = rows.find('.', at + 1)) {
+    if (at + 5 < rows.size() && rows[at + 4] == '.' && absl::ascii_isdigit(rows[at + 5]))
+      return true;
+  }
+  return false;
+}
+
 bool HasQuotedComma(std::string_view rows) {
   for (size_t at = rows.find('"'); at != std::string_view::npos; at = rows.find('"', at)) {
     const size_t start = ++at;
@@ -97,26 +109,43 @@ bool HasQuotedComma(std::string_view rows) {
   return false;
 }
 
-// The decimal mark that the numbers in `rows` agree on, or 0. They may disagree because one column
-// only looks like numbers, such as the version 6.2 or the list 0,1.
-char FindDecimalMark(std::string_view rows, char delimiter) {
-  // As much as is read of a file to tell its format, so that every reader finds the same mark.
-  constexpr size_t kMaxSearchedBytes = 256 << 10;
-  rows = rows.substr(0, kMaxSearchedBytes);
-  if (delimiter == ',' && !HasQuotedComma(rows)) return '.';
+// `is_cut` if the last field may lack its end.
+std::vector<DecimalSigns> SignsOfColumns(std::string_view rows, bool is_cut, char delimiter) {
   CsvSplitter splitter(delimiter);
   std::vector<std::string_view> fields;
-  DecimalSigns signs;
-  for (const bool may_be_cut = rows.size() == kMaxSearchedBytes; !rows.empty();) {
-    const std::string_view line = TakeLine(rows);
-    if (!splitter.Split(line, fields)) continue;
-    if (rows.empty() && may_be_cut) fields.pop_back();
-    for (const std::string_view field : fields) signs.Add(field);
+  std::vector<DecimalSigns> columns;
+  while (!rows.empty()) {
+    if (!splitter.Split(TakeLine(rows), fields)) continue;
+    if (rows.empty() && is_cut) fields.pop_back();
+    columns.resize(std::max(columns.size(), fields.size()));
+    for (size_t i = 0; i < fields.size(); ++i) columns[i].Add(fields[i]);
   }
-  if (!signs.comma) return signs.point || delimiter == ',' ? '.' : 0;
-  // Between commas 1.234 is nearly always a fraction, so it takes more to make it a thousand.
-  const bool doubtful = delimiter == ',' && signs.ambiguous_point && !signs.groups_by_point;
-  return signs.point || doubtful ? 0 : ',';
+  return columns;
+}
+
+// Finds the mark that the numbers in `rows` agree on. They may disagree, or mislead, because one
+// column only looks like numbers, such as the version 6.2 or the list 0,1.
+void SettleDecimalMark(std::string_view rows, bool is_cut, CsvHeader& header) {
+  constexpr unsigned kPoint = DecimalSigns::kPoint;
+  constexpr unsigned kComma = DecimalSigns::kComma;
+  const bool by_commas = header.delimiter == ',';
+  if (by_commas && !HasQuotedComma(rows) && !HasTwoPoints(rows)) return;
+  DecimalSigns all;
+  bool needs_other_columns = false;
+  for (const DecimalSigns& column : SignsOfColumns(rows, is_cut, header.delimiter)) {
+    all.decimal |= column.decimal;
+    all.grouping |= column.grouping;
+    needs_other_columns |= column.ambiguous != 0 && column.decimal == 0;
+  }
+  if (all.decimal == kPoint || (all.decimal == 0 && by_commas)) return;
+  // Between commas, 1.234 is nearly always a fraction and "1,234" a thousand. It takes more than a
+  // comma in another column to turn that round.
+  const bool doubtful = by_commas && needs_other_columns && all.grouping == 0;
+  header.decimal_mark = all.decimal == kComma && !doubtful ? ',' : 0;
+  if (header.decimal_mark != 0) return;
+  // Semicolons go with decimal commas, and other delimiters with points.
+  if (header.delimiter == ';' || (all.grouping & kPoint) != 0) header.doubtful_marks += '.';
+  if (header.delimiter != ';' || (all.grouping & kComma) != 0) header.doubtful_marks += ',';
 }
 
 }  // namespace
@@ -153,9 +182,9 @@ std::optional<double> CsvHeader::ParseNumber(std::string_view field) const {
   if (decimal_mark == '.') {
     if (const std::optional<double> value = ParseDouble(field)) return value;
   }
-  // Semicolons go with decimal commas, and other delimiters with points.
-  if (decimal_mark == 0 && IsAmbiguous(Trim(field), delimiter == ';' ? '.' : ','))
-    return std::nullopt;
+  for (const char mark : doubtful_marks) {
+    if (IsAmbiguous(Trim(field), mark)) return std::nullopt;
+  }
   return ParseDouble(PlainNumber(field, /*whole=*/false));
 }
 
@@ -173,6 +202,9 @@ std::optional<int64_t> CsvHeader::ParseInteger(std::string_view field) const {
 
 std::optional<CsvHeader> FindCsvHeader(std::string_view text,
                                        const std::function<bool(const CsvHeader&)>& accepts) {
+  // As much as is read of a file to tell its format, so that every reader finds the same mark.
+  constexpr size_t kMaxSearchedBytes = 256 << 10;
+  const std::string_view whole = text;
   std::vector<std::string_view> fields;
   for (int number = 1; number <= kMaxLinesAboveHeader + 1 && !text.empty(); ++number) {
     const std::string_view line = TakeLine(text);
@@ -182,7 +214,9 @@ std::optional<CsvHeader> FindCsvHeader(std::string_view text,
       CsvHeader header = {.delimiter = delimiter, .line = number};
       for (const std::string_view field : fields) header.names.emplace_back(Trim(field));
       if (!accepts(header)) continue;
-      header.decimal_mark = FindDecimalMark(text, delimiter);
+      const size_t first_row = std::min(whole.size() - text.size(), kMaxSearchedBytes);
+      SettleDecimalMark(whole.substr(0, kMaxSearchedBytes).substr(first_row),
+                        /*is_cut=*/whole.size() >= kMaxSearchedBytes, header);
       return header;
     }
   }

@@ -21,14 +21,15 @@ namespace purlin {
 struct CsvHeader {
   std::vector<std::string> names;  // trimmed; UTF-8 for certain only in a CsvDocument
   char delimiter = ',';
-  char decimal_mark = '.';  // 0 if the first rows do not show it
-  int64_t line = 1;         // counted from 1; a title may stand above the header
+  char decimal_mark = '.';     // 0 if the first rows do not show it, or disagree
+  std::string doubtful_marks;  // then, those that could as well group thousands
+  int64_t line = 1;            // counted from 1; a title may stand above the header
 
   // The first column with one of the names. Case, blanks, dashes and underscores are ignored.
   std::optional<size_t> Find(std::initializer_list<std::string_view> spellings) const;
   bool Has(std::string_view name) const { return Find({name}).has_value(); }
 
-  // These accept digit grouping, and a decimal comma where the delimiter is not a comma.
+  // These accept digit grouping, and a decimal comma.
   // ParseInteger also accepts 12.0 and 1.2E+3, but no fraction. ParseNumber refuses 1.234 where
   // it could as well be a thousand.
   std::optional<double> ParseNumber(std::string_view field) const;

@@ -102,6 +102,33 @@ class CsvInputsTest(PurlinTest):
             self.assertIsNone(self.hits(report)["Sum"])
             self.assertRegex(report.warnings[0], f"{NAMES[shape]}.*line.*TCC_HIT_sum")
 
+    def test_a_column_that_only_looks_like_numbers_settles_no_mark(self):
+        for delimiter, misses, hits, note in (
+            ("\t", "1.234.567", "12.345", "6.2"),
+            (",", "1.234.567", "12.345", "6.2"),
+            (";", "1,234,567", "12,345", "0,1"),
+            (",", "3", "12,345", "0,1"),
+        ):
+            launches = [launch(0, "k", 5, {"TCC_MISS_sum": misses, "TCC_HIT_sum": hits, "My note": note})]
+            report = self.read(wide, rewrite(wide(launches), delimiter=delimiter))
+            self.assertIsNone(self.hits(report)["Sum"], (delimiter, hits))
+            self.assertRegex(report.warnings[0], "line.*TCC_HIT_sum")
+
+    def test_a_number_that_the_searched_head_cuts_settles_no_mark(self):
+        launches = [launch(i, "k", 5, {"TCC_MISS_sum": "149.792.458", "TCC_HIT_sum": "1.250"}) for i in range(4000)]
+        text = rewrite(wide(launches), delimiter="\t")
+        start = text.rindex("149.792.458", 0, 2**18 - 20)
+        for kept in ("149.", "149.7"):
+            padded = text.replace("\tk\t", "\t" + "k" * (2**18 - start - len(kept) + 1) + "\t", 1)
+            self.assertTrue(padded[: 2**18].endswith("\t" + kept))
+            self.assertEqual(self.hits(self.read(wide, padded))["Sum"], 1250 * len(launches))
+
+    def test_a_failed_division_in_the_first_row_costs_only_its_value(self):
+        for failed in ("inf", "-nan", "#DIV/0!"):
+            path = self.write("a.csv", wide([launch(0, "k", 5, {"L2CacheHit": failed}), launch(1, "k", 5, {"L2CacheHit": 7.5})]))
+            rows = self.report("sql", path, "--query", "SELECT counter, value FROM counters").tables["sql"]
+            self.assertEqual(rows, [{"counter": "L2CacheHit", "value": 7.5}])
+
     def test_a_file_cut_anywhere_keeps_its_whole_rows(self):
         launches = [launch(i, "k", 5, {"TCC_HIT_sum": "100.0"}) for i in range(4)]
         for shape in NAMES:

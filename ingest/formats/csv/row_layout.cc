@@ -20,6 +20,13 @@ std::string_view WithoutJoinSuffix(std::string_view name) {
   return NumberNamed(suffix) || suffix == "x" || suffix == "y" ? name.substr(0, mark) : name;
 }
 
+// As C prints one, or as a spreadsheet does: #DIV/0!.
+bool IsFailedDivision(std::string_view field) {
+  if (field.starts_with('-')) field.remove_prefix(1);
+  return field.starts_with('#') || EqualsIgnoringCase(field, "nan") ||
+         EqualsIgnoringCase(field, "inf");
+}
+
 // Each column's first field that says whether the column holds numbers or text, or nothing.
 std::vector<std::string> FirstValues(const InputFile& file, const CsvHeader& header,
                                      size_t kernel) {
@@ -30,8 +37,7 @@ std::vector<std::string> FirstValues(const InputFile& file, const CsvHeader& hea
   for (size_t found = 0; found < values.size() && rows.Next();) {
     for (size_t i = 0; i < values.size(); ++i) {
       const std::string_view field = rows.fields()[i];
-      // A spreadsheet's errors start with #, as in #DIV/0!.
-      if (!values[i].empty() || IsUnstatedField(field) || field.starts_with('#')) continue;
+      if (!values[i].empty() || IsUnstatedField(field) || IsFailedDivision(field)) continue;
       values[i] = field;
       ++found;
     }
