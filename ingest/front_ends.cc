@@ -17,6 +17,11 @@
 namespace purlin {
 namespace {
 
+// PyTorch records launch calls only if it is asked for the GPU's activity.
+constexpr std::string_view kAllKernelsLost =
+    "the trace has no kernel at all. Look for an error of CUPTI or roctracer in the program's "
+    "output, and for a second profiler";
+
 class TracedRanks {
  public:
   void Add(const ReadShard& shard) {
@@ -71,14 +76,20 @@ void MarkAsHostOnly(int64_t launch_calls, pb::ShardInfo& info) {
   info.set_role(pb::ShardInfo::LAUNCHES);
   SetProperty(*info.mutable_properties(), schema::kHostOnlyProperty, "1");
   if (launch_calls == 0) return CountSkip(*info.mutable_skips(), skips::kNoKernels);
-  // PyTorch records these calls only if it is asked for the GPU's activity.
   CountSkip(*info.mutable_skips(), skips::kLostKernels,
-            {.count = launch_calls,
-             .detail = "the trace has no kernel at all. Look for an error of CUPTI or roctracer in "
-                       "the program's output, and for a second profiler"});
+            {.count = launch_calls, .detail = kAllKernelsLost});
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> WhyNoGpuEvents(const ReadShard& shard) {
+  if (shard.host_bytes != nullptr) {
+    ASSIGN_OR_RETURN(const int64_t launch_calls, CountLaunchCalls(shard.host_bytes));
+    if (launch_calls > 0) return StrCat("it has launch calls, but ", kAllKernelsLost);
+  }
+  return "this PyTorch trace has no GPU events; record with ProfilerActivity.CUDA among the "
+         "activities";
+}
 
 absl::Status AcceptHostOnlyTraces(std::vector<ReadShard>& shards,
                                   const std::shared_ptr<ScratchSpace>& scratch) {

@@ -11,6 +11,9 @@
 
 namespace purlin {
 
+// Why a shard with `cpu_only` is of no use, and what to do about it.
+absl::StatusOr<std::string> WhyNoGpuEvents(const ReadShard& shard);
+
 // For shards of which none has a launch. Each trace with host events gets the role LAUNCHES, a
 // warning that tells how to record the rest, and schema::kHostOnlyProperty. A front end beside
 // traces that state their ranks is left to DropFrontEnds.

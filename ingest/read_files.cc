@@ -14,6 +14,7 @@
 #include "ingest/file_head.h"
 #include "ingest/formats/application.h"
 #include "ingest/formats/pytorch.h"
+#include "ingest/front_ends.h"
 #include "ingest/packed_copies.h"
 #include "ingest/paths.h"
 #include "shard/shard.h"
@@ -127,13 +128,6 @@ class FileReader {
 
   absl::StatusOr<Outcome> Read(Progress* progress) {
     if (!found_.problem.ok()) return Failed(found_.problem);
-    if (const std::optional<std::string> csv = CsvNameOfWorkbook(file_.name())) {
-      const std::string cause = "it is a spreadsheet's workbook; save it as CSV";
-      const bool replaces_csv =
-          IsProfilerFileName(*csv) && std::ranges::count(folder_.names, *csv) == 0;
-      if (replaces_csv) return Unreadable(cause);
-      return Outcome{Outcome::Kind::kUnknown, cause};
-    }
     absl::StatusOr<std::string> head = ReadHead(file_.location);
     if (!head.ok()) {
       if (IsMachineFailure(head.status()) || HasDataExtension(file_.name())) {
@@ -142,11 +136,19 @@ class FileReader {
       return Foreign(Outcome::Kind::kUnknown, CauseOf(head.status()));
     }
     file_.head = *std::move(head);
+    const Format* format = RecogniseFormat(file_);
+    if (const std::optional<std::string> csv = CsvNameOfWorkbook(file_.name());
+        csv && format == nullptr) {
+      const std::string cause = "it is a spreadsheet's workbook; save it as CSV";
+      const bool replaces_csv =
+          IsProfilerFileName(*csv) && std::ranges::count(folder_.names, *csv) == 0;
+      if (replaces_csv) return Unreadable(cause);
+      return Outcome{Outcome::Kind::kUnknown, cause};
+    }
     if (const std::string_view packing = UnsupportedCompressionOf(file_.head); !packing.empty()) {
       return Foreign(Outcome::Kind::kOpaque,
                      StrCat("it is compressed with ", packing, "; unpack it, or use gzip"));
     }
-    const Format* format = RecogniseFormat(file_);
     if (format == nullptr) {
       if (Trim(file_.head).empty()) return Foreign(Outcome::Kind::kOpaque, "it is empty");
       return Foreign(Outcome::Kind::kUnknown, "it is not in a profiler format that purlin reads");
@@ -192,14 +194,15 @@ class FileReader {
     }
     if (!outcome.shards.empty() && std::ranges::all_of(outcome.shards, &ReadShard::cpu_only)) {
       outcome.kind = Outcome::Kind::kUnreadable;
-      outcome.cause = kNoGpuEvents;
+      ASSIGN_OR_RETURN(outcome.cause, WhyNoGpuEvents(outcome.shards.front()));
     }
     return outcome;
   }
 
   // What the shard says about its process stays, since it tells whether the warning is due.
   absl::Status KeepOnlyWarning(ReadShard& shard) {
-    ASSIGN_OR_RETURN(const Outcome warning, Unreadable(std::string(kNoGpuEvents)));
+    ASSIGN_OR_RETURN(const std::string cause, WhyNoGpuEvents(shard));
+    ASSIGN_OR_RETURN(const Outcome warning, Unreadable(cause));
     shard.bytes = warning.shards.front().bytes;
     shard.format = kUnreadableFormat;
     shard.unreadable = true;

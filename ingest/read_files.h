@@ -24,10 +24,6 @@ namespace purlin {
 // The format of a shard that only carries the warning about its file. Frozen: stored in shards.
 inline constexpr std::string_view kUnreadableFormat = "unreadable";
 
-// Why a trace with ReadShard::cpu_only is of no use.
-inline constexpr std::string_view kNoGpuEvents =
-    "this PyTorch trace has no GPU events; record with ProfilerActivity.CUDA among the activities";
-
 struct ReadShard {
   // As the file states it, or failing that its path.
   std::optional<int> StatedRank() const;

@@ -111,7 +111,8 @@ absl::StatusOr<LocalJob> ReadJob(const FoundFiles& found, const std::string& ran
   const std::vector<std::string> front_ends = DropFrontEnds(read.shards);
   for (const ReadShard& shard : read.shards) {
     if (shard.cpu_only && shard.named && !shard.merged) {
-      return InvalidArgument("%s: %s", shard.path, kNoGpuEvents);
+      ASSIGN_OR_RETURN(const std::string cause, WhyNoGpuEvents(shard));
+      return InvalidArgument("%s: %s", shard.path, cause);
     }
   }
   if (!rank_pattern.empty()) {

@@ -81,6 +81,11 @@ class SavedProfilesTest(PurlinTest):
         got = self.report("report", "job")
         self.assertEqual((got.warnings, got.tables), ([], want))
 
+    def test_text_that_is_named_like_a_workbook_is_read(self):
+        text = rocprof.as_csv(rocprof.solver_run())["app_kernel_trace.csv"]
+        want = self.report("analyze", self.write("a.csv", text)).tables["0.1"]
+        self.assertEqual(self.report("analyze", self.write("b.xls", text)).tables["0.1"], want)
+
     def test_a_workbook_in_place_of_a_csv_file_is_named(self):
         files = rocprof.as_csv(rocprof.solver_run())
         self.write_all(files | {"app_marker_api_trace.xlsx": WORKBOOK})

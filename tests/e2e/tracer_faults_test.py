@@ -3,6 +3,7 @@
 import json
 import unittest
 
+import pytorch_files
 from harness import PurlinTest
 
 GEMM = "gemm_kernel"
@@ -368,6 +369,15 @@ class NoKernelAtAll(TracerTest):
         self.assertNotIn("ProfilerActivity", str([report.warnings, report.tables]))
         for command in ("analyze", "report"):
             self.assertEqual(self.purlin(command, trace, status=2).stderr.count("CUPTI"), 1)
+
+    def test_the_advice_is_the_same_beside_a_rank_that_has_kernels(self):
+        self.write("job/rank_0.json", self.trace(launches=True).read_text())
+        whole = pytorch_files.Trace()
+        whole.gemm(64, 32, 16, 100)
+        self.write("job/rank_1.json", whole.text())
+        warnings = str(self.report("diagnose", "job").warnings)
+        self.assertRegex(warnings, "rank_0.json.*CUPTI")
+        self.assertNotIn("ProfilerActivity", warnings)
 
     def test_without_them_they_did(self):
         report = self.report("diagnose", self.trace(launches=False))

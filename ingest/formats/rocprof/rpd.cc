@@ -1,6 +1,8 @@
 // rocmProfileData's .rpd, in versions 1 to 3 of its schema. Its tables' names begin like rocpd's,
 // but it is another format. An "op" is what a GPU ran, an "api" is a call or a marker on the host,
 // and rocpd_api_ops ties the two. The arguments of calls are never read.
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -17,6 +19,11 @@
 
 namespace purlin {
 namespace {
+
+bool IsCallOfCuda(std::string_view name) {
+  return name.starts_with("cuda") ||
+         (name.starts_with("cu") && name.size() > 2 && absl::ascii_isupper(name[2]));
+}
 
 // Each process that appends to the file has a session, whose number is the upper half of its ids.
 int64_t SessionOfId(int64_t id) { return id >> 32; }
@@ -118,7 +125,7 @@ class RpdReader {
           is_new || session.process_id == row.Integer(1) ? row.Integer(1) : kNullInt;
       const std::string_view name = strings_.Find(row.Integer(2));
       session.uses_sdk |= name.starts_with("RocprofDataSource");
-      session.uses_cuda |= name.starts_with("cu") && !IsIdOfMarker(row.Integer(0));
+      session.uses_cuda |= IsCallOfCuda(name) && !IsIdOfMarker(row.Integer(0));
     });
   }
 
@@ -149,6 +156,7 @@ class RpdReader {
     return processes_.FindOrAdd(entry->second, process_id);
   }
 
+  // A session that used no GPU joins the process of its pid, which it was before an exec.
   ProcessTrace* FindProcess(int64_t session, int64_t process_id) {
     const auto found = process_keys_.find({session, process_id});
     return processes_.Find(found == process_keys_.end() ? process_id : found->second);
