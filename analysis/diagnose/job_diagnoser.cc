@@ -9,6 +9,7 @@
 #include "analysis/diagnose/findings.h"
 #include "analysis/replay/job_replay.h"
 #include "analysis/trace/shape_efficiency.h"
+#include "analysis/wording.h"
 #include "base/parallel.h"
 #include "base/statistics.h"
 #include "base/strings.h"
@@ -125,9 +126,12 @@ absl::Status JobDiagnoser::Add(DiagnosedRank part) {
   world_size_ = std::max(world_size_, part.world_size);
   links_.Add(name_, part.number, part.host, part.gpu);
   if (graph.steps.empty()) return absl::OkStatus();
+  const SteppedRanks::Choice choice = stepped_.Add(part.number, graph);
+  if (choice == SteppedRanks::Choice::kLeaveOut) return absl::OkStatus();
+  if (choice == SteppedRanks::Choice::kTakeInPlaceOfEarlier) ForgetRanks();
   gaps_.no_kernels = gaps_.no_kernels || !graph.has_kernels;
   gaps_.no_calls = gaps_.no_calls || (graph.has_kernels && !graph.has_calls);
-  gaps_.no_steps = gaps_.no_steps || !graph.has_marked_steps;
+  gaps_.no_steps = !stepped_.any_marked();
   gaps_.serves = gaps_.serves || !graph.batches.empty();
   gaps_.under_counters = gaps_.under_counters || part.under_counters;
   for (const ServingBatch& batch : graph.batches) {
@@ -150,6 +154,15 @@ absl::Status JobDiagnoser::Add(DiagnosedRank part) {
   return replay_.Add(part.number, std::move(part.host), std::move(part.graph), part.collectives);
 }
 
+// They had no marked steps, and so no batches or phases either.
+void JobDiagnoser::ForgetRanks() {
+  replay_ = {};
+  gaps_ = {};
+  has_roofline_ = false;
+  steps_.clear();
+  flops_by_peak_.clear();
+}
+
 absl::StatusOr<Diagnosis> JobDiagnoser::Finish(const ShapeEfficiencies& shapes,
                                                Diagnostics& diagnostics) && {
   if (steps_.empty()) {
@@ -160,6 +173,7 @@ absl::StatusOr<Diagnosis> JobDiagnoser::Finish(const ShapeEfficiencies& shapes,
   gaps_.no_shapes = !gaps_.no_kernels && shapes.modelled.empty() && !has_roofline_;
   ASSIGN_OR_RETURN(Diagnosis found, Conclude(rates));
   for (const std::string& warning : replay_.warnings()) diagnostics.AddWarning(warning);
+  if (const auto warning = stepped_.Warning()) diagnostics.AddWarning(JobPrefix(name_) + *warning);
   RETURN_IF_ERROR(DiagnosePhases(rates, found));
   return found;
 }

@@ -22,6 +22,7 @@
 #include "analysis/diagnose/known_rates.h"
 #include "analysis/replay/graph_outline.h"
 #include "analysis/replay/job_replay.h"
+#include "analysis/replay/stepped_ranks.h"
 
 namespace purlin {
 
@@ -72,6 +73,7 @@ class JobDiagnoser {
  private:
   JobDiagnoser() = default;
 
+  void ForgetRanks();
   absl::Status DiagnosePhases(const KnownRates& rates, Diagnosis& job);
   absl::StatusOr<Diagnosis> Conclude(const KnownRates& rates);
 
@@ -79,6 +81,7 @@ class JobDiagnoser {
   int world_size_ = 0;
   bool shape_gains_ = false;
   LinkComparer links_;
+  SteppedRanks stepped_;
   JobReplay replay_;
   SourceGaps gaps_;
   bool has_roofline_ = false;

@@ -9,8 +9,11 @@
 #include "analysis/forecast/rank_work.h"
 #include "analysis/merge/spread_scan.h"
 #include "analysis/replay/job_replay.h"
+#include "analysis/replay/stepped_ranks.h"
 #include "analysis/simulate/chosen_device.h"
+#include "analysis/wording.h"
 #include "base/strings.h"
+#include "gpu/kernel_names.h"
 
 namespace purlin {
 namespace {
@@ -39,8 +42,10 @@ std::vector<double> AskedFactors(const ForecastOptions& options, const Activity&
     double& factor = of_name[event.name];
     if (factor == 0) {
       factor = event.work == KernelWork::kCommunication ? 1 / options.network_factor : 1;
+      const std::string& name = activity.NameOf(event);
       for (const SpeedUp& speed_up : options.speed_ups) {
-        if (!Contains(activity.NameOf(event), speed_up.pattern)) continue;
+        if (!Contains(name, speed_up.pattern) && !Contains(ShortKernelName(name), speed_up.pattern))
+          continue;
         factor /= speed_up.factor;
         matched_patterns.insert(speed_up.pattern);
       }
@@ -182,9 +187,8 @@ class ForecastMerger {
     }
     elapsed_ns_ += rank.elapsed_ns;
     job_parts_.Add(rank.parts, 1);
-    forecast_.no_steps = forecast_.no_steps || !rank.graph.has_marked_steps;
     lacks_calls_ = lacks_calls_ || !rank.graph.has_calls;
-    RETURN_IF_ERROR(replay_.Add(rank.rank, "", std::move(rank.graph), rank.collectives));
+    RETURN_IF_ERROR(AddToReplay(rank));
     if (job_->name.empty()) return absl::OkStatus();
     TimesByKind& kinds = forecast_.jobs.back().by_kind;
     for (size_t i = 0; i < kinds.size(); ++i) kinds[i].Add(rank.parts.by_kind[i], weight);
@@ -197,7 +201,7 @@ class ForecastMerger {
     std::vector<std::string>& warnings = forecast_.warnings;
     for (const auto& [place, ranks] : without_gpu_) {
       const auto& [job, why] = place;
-      const std::string prefix = job.empty() ? "" : job + ": ";
+      const std::string prefix = JobPrefix(job);
       if (forecast_.total.measured_us == 0) return FailedPrecondition("%s%s", prefix, why);
       warnings.push_back(StrCat(prefix, "left out ", ranks.size() > 1 ? "ranks " : "rank ",
                                 ListSome(ranks, 8), ": ", why));
@@ -222,12 +226,24 @@ class ForecastMerger {
   }
 
  private:
+  absl::Status AddToReplay(RankForecast& rank) {
+    if (rank.graph.steps.empty()) return absl::OkStatus();
+    const SteppedRanks::Choice choice = stepped_.Add(rank.rank, rank.graph);
+    if (choice == SteppedRanks::Choice::kLeaveOut) return absl::OkStatus();
+    if (choice == SteppedRanks::Choice::kTakeInPlaceOfEarlier) replay_ = {};
+    return replay_.Add(rank.rank, "", std::move(rank.graph), rank.collectives);
+  }
+
   // Of the ranks that were added since the last call.
   absl::Status ReplayJob() {
     JobReplay replay = std::exchange(replay_, {});
     const double elapsed_ns = std::exchange(elapsed_ns_, 0);
     const TimeBreakdown parts = std::exchange(job_parts_, {});
+    const SteppedRanks stepped = std::exchange(stepped_, {});
     if (replay.ranks().empty()) return absl::OkStatus();
+    if (!stepped.any_marked()) forecast_.without_steps.push_back(job_->name);
+    if (const auto warning = stepped.Warning())
+      forecast_.warnings.push_back(JobPrefix(job_->name) + *warning);
     RETURN_IF_ERROR(replay.Finish());
     const ReplayBaseline& baseline = replay.baseline();
     StepForecast step{.measured_ns = baseline.recorded_ns,
@@ -239,6 +255,9 @@ class ForecastMerger {
                      StepAtEndOfRange(replay, parts, &ForecastTimes::low_us, step.forecast_ns));
     ASSIGN_OR_RETURN(step.high_ns,
                      StepAtEndOfRange(replay, parts, &ForecastTimes::high_us, step.forecast_ns));
+    // A step that kernels do not limit can come out slightly longer with faster ones.
+    std::tie(step.low_ns, step.high_ns) =
+        std::minmax({step.low_ns, step.forecast_ns, step.high_ns});
     step.measured_elapsed_ns = elapsed_ns;
     step.forecast_elapsed_ns =
         step.measured_ns > 0 ? elapsed_ns * (step.forecast_ns / step.measured_ns) : elapsed_ns;
@@ -258,6 +277,7 @@ class ForecastMerger {
   }
 
   Forecast forecast_;
+  SteppedRanks stepped_;
   JobReplay replay_;
   double elapsed_ns_ = 0;    // of the ranks in `replay_`
   TimeBreakdown job_parts_;  // of the same ranks

@@ -74,8 +74,8 @@ struct Forecast {
   std::vector<JobForecast> jobs;               // of a bundle
   std::map<std::string, ForecastBasis> bases;  // by the GPU that ranks ran on
   int64_t unlinked_events = 0;                 // that were left out
-  bool no_steps = false;              // in some rank, whose whole recording then counts as one
-  std::vector<std::string> warnings;  // the ranks that were left out, and the assumptions
+  std::vector<std::string> without_steps;      // the jobs whose whole recording counts as one step
+  std::vector<std::string> warnings;           // the ranks that were left out, and the assumptions
 };
 
 // It is an error if no rank has both kernel times and a known GPU, or if a pattern matches nothing.

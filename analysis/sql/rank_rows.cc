@@ -54,7 +54,8 @@ const RankSteps& RankRows::steps() {
 
 RankDoubts RankRows::Doubts() const {
   return {.activity_skips = activity_ ? activity_->skips : Skips(),
-          .lacks_named_steps = !step_ranges_.empty() && steps_ && steps_->steps.empty()};
+          .lacks_named_steps = !step_ranges_.empty() && steps_ && steps_->steps.empty() &&
+                               !activity_->events.empty()};
 }
 
 int32_t RankRows::EventOfLaunch(size_t launch) {

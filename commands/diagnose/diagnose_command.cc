@@ -44,8 +44,9 @@ absl::StatusOr<Report> AnswerDiagnose(const Workload& workload, const Flags& fla
   ASSIGN_OR_RETURN(const std::vector<Diagnosis> jobs,
                    Diagnose(workload, given.analysis, diagnostics));
   Report report = ReportOfDiagnoses(jobs, diagnostics);
-  if (std::ranges::any_of(jobs, [](const Diagnosis& job) { return job.gaps.no_steps; }))
-    WarnOfMissingSteps(given.analysis.step_ranges, report.warnings);
+  for (const Diagnosis& job : jobs) {
+    if (job.gaps.no_steps) WarnOfMissingSteps(job.job, given.analysis.step_ranges, report.warnings);
+  }
   RETURN_IF_ERROR(AddTimelineIfAsked(workload, flags, given.analysis.step_ranges, report));
   return report;
 }

@@ -113,7 +113,8 @@ absl::StatusOr<Report> AnswerForecast(const Workload& workload, const Flags& fla
               " Here --network also scales the time in which a transfer waits for a late rank, so "
               "judge it by the step.");
   }
-  if (forecasts.front().no_steps) WarnOfMissingSteps(given.analysis.step_ranges, report.warnings);
+  for (const std::string& job : forecasts.front().without_steps)
+    WarnOfMissingSteps(job, given.analysis.step_ranges, report.warnings);
   return report;
 }
 

@@ -90,7 +90,8 @@ SqlTable FindingsOfSource(const Workload& workload, const DiagnosisOptions& opti
       RETURN_IF_ERROR(found.status());
     }
     std::vector<std::string> more = diagnostics.Warnings();
-    if (found.ok() && found->front().gaps.no_steps) WarnOfMissingSteps(options.step_ranges, more);
+    if (found.ok() && found->front().gaps.no_steps)
+      WarnOfMissingSteps(job.name, options.step_ranges, more);
     FindingRows rows(job.name,
                      found.ok() ? std::optional(std::move(found->front())) : std::nullopt);
     SqlBlock block = columns.Fill(rows, request);

@@ -124,13 +124,12 @@ absl::StatusOr<Report> AnswerTimeline(const Workload& workload, const Flags& fla
   ASSIGN_OR_RETURN(Timeline timeline, Timeline::Open(workload, given.analysis));
   Report report = {.warnings = workload.warnings};
   for (std::string& warning : timeline.Warnings()) report.warnings.push_back(std::move(warning));
-  if (given.whole) {
-    RETURN_IF_ERROR(AddWholeTimeline(workload, timeline, report));
-  } else if (!asks) {
+  if (!asks) {
     ASSIGN_OR_RETURN(const TimelineOverview overview, timeline.Overview());
-    AddTimelineOverview(workload, timeline.length_ns(), overview, report);
-    if (overview.steps == 0) WarnOfMissingSteps(given.analysis.step_ranges, report.warnings);
+    if (overview.steps == 0) WarnOfMissingSteps("", given.analysis.step_ranges, report.warnings);
+    if (!given.whole) AddTimelineOverview(workload, timeline.length_ns(), overview, report);
   }
+  if (given.whole) RETURN_IF_ERROR(AddWholeTimeline(workload, timeline, report));
   if (!given.lanes_of.empty()) RETURN_IF_ERROR(AnswerLanes(given, timeline, report));
   if (!given.rows.empty()) RETURN_IF_ERROR(AnswerRows(given, timeline, report));
   if (given.slice || given.find) RETURN_IF_ERROR(AnswerSlice(given, timeline, report));

@@ -1,14 +1,37 @@
 """Gains and forecasts on synthetic programs whose true step is known, from a simulator in ../shared."""
 
+import contextlib
 import sys
 import unittest
 
 from harness import SHARED, PurlinTest, needs_shared
+from pytorch_files import Trace
 
 if SHARED.is_dir():
     sys.path.append(str(SHARED / "tools"))
     import make_steps
     import step_programs as programs
+
+
+class RanksWithoutMarks(PurlinTest):
+    def test_their_whole_recording_is_not_averaged_with_the_steps_of_others(self):
+        for marked in range(3):
+            for rank in range(3):
+                trace = Trace(rank=rank, world_size=3)
+                for step in range(6):
+                    trace.now = 1000 * (step + 1)
+                    with trace.label(f"ProfilerStep#{step}") if rank == marked else contextlib.nullcontext():
+                        trace.gemm(64, 32, 16, 600)
+                        trace.now = 1000 * (step + 2)
+                self.write(f"job/rank_{rank}.json", trace.text())
+            others = ", ".join(str(rank) for rank in range(3) if rank != marked)
+            found, forecast = self.report("diagnose", "job"), self.report("forecast", "job", "--network", 2)
+            (step,) = found.tables["step"]
+            self.assertEqual((step["Steps"], step["Ranks"], step["Marked_Steps"]), (6, 1, True))
+            self.assertAlmostEqual(step["Step(ms)"], 1, 2)
+            self.assertAlmostEqual(forecast.tables["forecast"][0]["Measured_Step(ms)"], 1, 2)
+            for report in (found, forecast):
+                self.assertIn(f"leaves out ranks {others}", str(report.warnings))
 
 
 @needs_shared

@@ -36,6 +36,12 @@ class ForecastTest(PurlinTest):
         for column in ("Measured(ms)", "Forecast(ms)", "Low(ms)", "High(ms)"):
             self.assertAlmostEqual(total[column], 1, 12, column)
 
+    def test_a_speed_up_takes_the_short_name_that_tables_show(self):
+        trace = self.write("t.json", mixed().text())
+        short, full = (self.forecast(trace, "--speed-up", f"{name}=2")[0] for name in ("GEMM", "Cijk"))
+        self.assertEqual(short, full)
+        self.assertLess(short["Forecast(ms)"], short["Measured(ms)"])
+
     def test_each_kind_of_kernel_goes_by_its_own_rule(self):
         total, report = self.forecast(self.write("t.json", mixed().text()), "--to", "MI355X")
         self.assertTrue(0.5 < total["Low(ms)"] < total["Forecast(ms)"] < total["High(ms)"] < 1)
