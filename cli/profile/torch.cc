@@ -89,7 +89,12 @@ absl::StatusOr<int> ProfileTorch(
       .detail = {.shapes = true, .stacks = torch.with_stack},
       .after = torch.after.value_or(Milliseconds(0)),
       .output_as_errors = format == OutputFormat::kJson || format == OutputFormat::kMarkdown,
-      .inspect = [](const JobProcess&, const std::string& path) { return ReadTraceFacts(path); }};
+      .inspect = [](const JobProcess&, const std::string& path) { return ReadTraceFacts(path); },
+      .on_recorded =
+          [](int64_t steps) {
+            PrintNote(StrCat("purlin has recorded ", Counted(steps, "step"),
+                             ". The diagnosis follows when the program ends, or after Ctrl-C"));
+          }};
   const absl::StatusOr<LocalCapture> capture = CaptureLocally(command, folder.absolute(), wanted);
   if (!capture.ok() || !capture->recorded.ok()) folder.ReleaseIfUnused();
   RETURN_IF_ERROR(capture.status());

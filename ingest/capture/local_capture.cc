@@ -59,7 +59,7 @@ class CaptureSeeker {
   void Advance(const TorchProcesses& processes, int64_t now) {
     const TorchProcesses ranks = PossibleRanks(processes);
     polled_ = polled_ || !processes.empty();
-    if (capture_ == nullptr && !HasSteps(best_) && !ranks.empty() && now >= due_) {
+    if (capture_ == nullptr && steps() == 0 && !ranks.empty() && now >= due_) {
       capture_ = std::make_unique<TorchCapture>(TorchCaptureOptions{.steps = options_.steps,
                                                                     .detail = options_.detail,
                                                                     .patience = patience_,
@@ -83,6 +83,7 @@ class CaptureSeeker {
       patience_ = std::max(patience_, Milliseconds((now - process->imported()) * 3 / 1000));
   }
 
+  int64_t steps() const { return best_.empty() ? 0 : best_[0].facts.steps; }
   bool is_busy() const { return capture_ != nullptr; }
 
   absl::StatusOr<std::vector<RecordedRank>> Best() const {
@@ -154,7 +155,9 @@ absl::StatusOr<LocalCapture> CaptureLocally(std::span<const std::string> command
   while (!(status = program->Tend())) {
     AwaitReadable({socket->number(), program->number()}, Milliseconds(seeker.is_busy() ? 50 : 500));
     socket->Serve(NowMicros());
+    const bool had_steps = seeker.steps() > 0;
     seeker.Advance(socket->processes(), NowMicros());
+    if (!had_steps && seeker.steps() > 0) options.on_recorded(seeker.steps());
   }
   // What the command has left running is not waited for.
   for (const auto& process : socket->processes()) process->Abandon(NowMicros());

@@ -1,6 +1,7 @@
 // Runs a PyTorch program and records it, as an agent would, with no agent or server.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 
@@ -14,6 +15,8 @@ struct LocalCaptureOptions {
   Milliseconds after{};           // from the program's start
   bool output_as_errors = false;  // leaves standard output to a report
   InspectTrace inspect;
+  // Called once, if the steps are recorded while the program still runs.
+  std::function<void(int64_t steps)> on_recorded;
 };
 
 struct LocalCapture {

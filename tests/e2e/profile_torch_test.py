@@ -105,6 +105,7 @@ class RealPyTorch(PurlinTest):
             done.stdout.replace("got SIGUSR1\n", ""), alone.stdout + self.purlin("diagnose", "output").stdout
         )
         self.assertTrue(done.stderr.startswith(alone.stderr), done.stderr)
+        self.assertEqual(done.stderr.count("has recorded 5 steps"), 1)
         report = self.report("diagnose", "output")
         self.assertEqual((report.tables["step"][0]["Steps"], report.tables["findings"][0]["Cause"]), (5, "input"))
         # A loaded machine sleeps for longer than it is asked to.
