@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(purlin VERSION 0.1.0 LANGUAGES C CXX)
+project(purlin VERSION 0.2.0 LANGUAGES C CXX)
 
 option(PURLIN_TESTS "Build the tests" ON)
 # Another compiler may have new warnings, which must not stop a user's build.
