@@ -33,7 +33,10 @@ absl::StatusOr<std::vector<pb::JobRecord>> ListBelow(Catalogue& catalogue,
 }
 
 absl::Status NoSuchJob(const std::string& name) {
-  return NotFound("there is no job named '%s'; `purlin jobs` lists them", name);
+  return NotFound(
+      "there is no job named '%s' in this team; `purlin jobs` lists the jobs, and an admin chooses "
+      "the team with --team",
+      name);
 }
 
 }  // namespace
@@ -41,6 +44,12 @@ absl::Status NoSuchJob(const std::string& name) {
 absl::Status CheckMerged(const pb::JobRecord& job) {
   if (job.has_revision()) return absl::OkStatus();
   if (!job.error().empty()) return MergeFailure(job);
+  if (job.open()) {
+    return FailedPrecondition(
+        "job '%s' is still open; it is merged when its last rank has come, or for an agents' job "
+        "after the server's --quiet-time",
+        job.name());
+  }
   return FailedPrecondition("job '%s' is still %s; `purlin push --wait` returns when it is ready",
                             job.name(), StateOf(job));
 }

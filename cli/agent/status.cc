@@ -59,7 +59,10 @@ void AddCaptures(const pb::AgentState& state, const std::string& part, Report& r
     table.rows.push_back({record->job(), ListRanges(ranks), name, reason,
                           FormatMoment(record->since()), record->team(), record->folder()});
   }
-  if (chosen.empty()) {
+  const auto is_chosen = [&](const pb::RunRecord& run) { return Contains(run.job(), part); };
+  if (chosen.empty() && std::ranges::any_of(state.runs(), is_chosen)) {
+    table.note = "There is none yet.";
+  } else if (chosen.empty()) {
     table.note =
         "The agent knows of no such capture. The job ran on other nodes or too long ago, or "
         "nothing wrote to a watched folder: see whether the task prolog is installed for its "

@@ -44,7 +44,7 @@ constexpr auto kLimitWords = std::to_array<LimitWords>({
     {"short launches", "Launches are too short to keep any unit busy",
      "Give each launch more work, or fuse kernels; -b wavefront shows their sizes."},
     {"too little work at once", "Too little work at once",
-     "Launch more or more even workgroups; -b wavefront spi show their sizes."},
+     "Launch more workgroups, or make them more even; -b wavefront spi shows their sizes."},
     {"latency", "Latency: no unit is near its peak, and waves wait for data",
      "Keep more waves or more loads in flight; -b spi memchart show what limits them."},
     {"no unit near its peak", "No unit is near its peak", "-b sol memchart show how the work is spread."},

@@ -73,8 +73,8 @@ std::string_view AdviceOnCopy(std::string_view copy) {
 
 std::string_view AdviceOnHostCode(std::string_view name, const SourceGaps& gaps) {
   if (name.starts_with(kUnnamedCode)) {
-    return "Put ranges around this code, or in PyTorch record with with_stack=True, to see what it "
-           "is.";
+    return "To see what this code is, put ranges around it, or record Python stacks (purlin "
+           "profile --torch --with-stack, or with_stack=True).";
   }
   if (name.starts_with(kSlowCalls) && Contains(name, "Memcpy")) {
     return "The call stages pageable memory. Pin the host memory (pin_memory=True).";

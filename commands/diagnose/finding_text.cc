@@ -174,7 +174,10 @@ std::string VerdictOfDiagnosis(const Diagnosis& diagnosis) {
   switch (diagnosis.verdict) {
     case Diagnosis::Verdict::kHealthy:
       return StrCat("The job is healthy. Kernels are ", kernels, " of its step of ", step,
-                    ", and no fix that this source can show would gain ", notable, " of it.");
+                    ", and no fix that this source can show would gain ", notable, " of it.",
+                    diagnosis.gaps.no_shapes || diagnosis.gaps.unjudged_share > kMaxUnjudgedShare
+                        ? " Most of the kernels' time was not judged, so they may still be slow."
+                        : "");
     case Diagnosis::Verdict::kInconclusive:
       return StrCat(
           "No single fix that this source can show would gain ", notable, " of the step of ", step,

@@ -64,7 +64,7 @@ void ShowPredictionErrors(const PredictionErrors& errors, RowWriter& rows) {
 
 }  // namespace
 
-// The sheets' own columns, and then the results. `times` has one for each sheet.
+// The sheets' own columns, and then the results.
 void AddSheetTimesTable(std::span<const ShapeSheet> sheets, std::span<const SheetTimes> times,
                         Report& report) {
   Table& table = report.AddTable("simulated", "Simulated times", {});

@@ -43,7 +43,7 @@ class DocsTest(ServerTest):
                 with trace.label(f"ProfilerStep#{size // 256}"), trace.label("gemm_naive"):
                     with trace.span("python_function", "nn.Module: Linear_0"), trace.span("python_function", "model.py(7): forward"):
                         trace.gemm(size, 4096, 4096, 20 + size // 14)
-            for folder in ("traces", "before", "after"):
+            for folder in ("traces", "before", "after", "new", "good1", "good2", "good3"):
                 self.write(f"{folder}/rank{rank}.json", trace.text())
         subprocess.run("gzip <traces/rank0.json >trace.json.gz", shell=True, cwd=self.folder, check=True)
         self.write("shapes.csv", "gpu,dtype,m,n,k\nMI300X,bf16,512,512,512\n")
