@@ -68,8 +68,7 @@ class LineReader {
   const absl::Status& status() const { return status_; }
 
   // For parsing on several threads: reads straight into the block, and counts no lines.
-  // The default size stays in a core's L2 cache while it is parsed.
-  bool NextBlock(LineBlock& block, size_t bytes = 128 << 10);
+  bool NextBlock(LineBlock& block, size_t bytes);
 
  private:
   bool RefillAndNext(std::string_view& line);

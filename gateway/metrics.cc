@@ -11,6 +11,7 @@
 
 #include "base/strings.h"
 #include "gateway/series_metrics.h"
+#include "proto/job_filters.h"
 #include "store/jobs.h"
 #include "store/live_workers.h"
 #include "store/quotas.h"
@@ -107,11 +108,9 @@ absl::StatusOr<std::string> ServiceMetrics::Render(const ServerParts& parts, con
   RETURN_IF_ERROR(caller.Require(Right::kMonitor));
   std::vector<prometheus::MetricFamily> families;
   const std::unique_ptr<JobDirectory> directory = DirectoryFor(parts, caller);
-  pb::JobFilter all;
-  all.set_all_teams(true);
   const auto workers = ListLiveWorkers(*parts.store.catalogue);
   absl::StatusOr<std::vector<pb::JobRecord>> jobs = std::vector<pb::JobRecord>();
-  if (with_jobs) jobs = workers.ok() ? directory->ListJobs(all) : workers.status();
+  if (with_jobs) jobs = workers.ok() ? directory->ListJobs(JobsOfAllTeams()) : workers.status();
   if (caller.sees_all_teams) {
     families = calls_->registry.Collect();
     // The process's own figures matter most when the catalogue is away.

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "proto/job_filters.h"
 #include "store/bundles.h"
 #include "store/keys.h"
 #include "worker/partials.h"
@@ -88,9 +89,7 @@ absl::StatusOr<int64_t> DropIdleReplacements(Catalogue& catalogue, std::chrono::
 }
 
 absl::StatusOr<int64_t> RemoveOldJobs(Catalogue& catalogue, std::chrono::milliseconds age) {
-  pb::JobFilter everything;
-  everything.set_all_teams(true);
-  ASSIGN_OR_RETURN(const auto all, TeamJobs(catalogue, "").Matching(everything));
+  ASSIGN_OR_RETURN(const auto all, TeamJobs(catalogue, "").Matching(JobsOfAllTeams()));
   BundleMembers members;
   int64_t removed = 0;
   for (const pb::JobRecord& job : all) {

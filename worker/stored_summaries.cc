@@ -10,6 +10,7 @@
 #include "analysis/summary/summary.h"
 #include "base/cancellation.h"
 #include "base/retry.h"
+#include "proto/job_filters.h"
 #include "store/jobs.h"
 #include "worker/revisions.h"
 #include "worker/stored_shards.h"
@@ -31,9 +32,8 @@ bool ReadKeptSummary(const Store& store, const pb::JobRecord& job, pb::Summary& 
 }  // namespace
 
 absl::StatusOr<std::vector<pb::JobRecord>> ListOutdatedJobs(Catalogue& catalogue) {
-  pb::JobFilter everything;
-  everything.set_all_teams(true);
-  ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs, TeamJobs(catalogue, "").Matching(everything));
+  ASSIGN_OR_RETURN(std::vector<pb::JobRecord> jobs,
+                   TeamJobs(catalogue, "").Matching(JobsOfAllTeams()));
   std::erase_if(jobs, [](const pb::JobRecord& job) { return !IsOutdated(job); });
   jobs.shrink_to_fit();
   return jobs;

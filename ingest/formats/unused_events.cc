@@ -4,13 +4,11 @@
 #include <cstdint>
 #include <cstring>
 
+#include "base/digits.h"
 #include "ingest/formats/pytorch_frames.h"
 
 namespace purlin {
 namespace {
-
-using Word = uint64_t;
-constexpr Word kOnes = 0x0101010101010101;
 
 // Each method takes what it names, and the white space after it, or else returns false. It reads a
 // word at a time, so it gives up shortly before the end of the text.
@@ -44,9 +42,9 @@ class Cursor {
   bool String(std::string_view& contents) {
     if (!Byte('"')) return false;
     const char* const first = at_;
-    TakeUntil([](Word word) {
-      return ((word ^ (kOnes * '"')) - kOnes) | ((word ^ (kOnes * '\\')) - kOnes) |
-             (word - kOnes * ' ') | word;
+    TakeUntil([](uint64_t word) {
+      return ((word ^ EachByte('"')) - EachByte(1)) | ((word ^ EachByte('\\')) - EachByte(1)) |
+             (word - EachByte(' ')) | word;
     });
     contents = {first, at_};
     return Byte('"') && Space();
@@ -64,9 +62,8 @@ class Cursor {
   // `mark` sets the top bit of the first byte to stop at. A borrow or a carry may set later ones.
   template <typename Mark>
   void TakeUntil(Mark mark) {
-    for (Word word = 0; left() >= sizeof word; at_ += sizeof word) {
-      std::memcpy(&word, at_, sizeof word);
-      if (const Word marks = mark(word) & (kOnes << 7)) {
+    for (; left() >= sizeof(uint64_t); at_ += sizeof(uint64_t)) {
+      if (const uint64_t marks = mark(LoadWord(at_)) & EachByte(0x80)) {
         at_ += std::countr_zero(marks) / 8;
         return;
       }
@@ -81,7 +78,7 @@ class Cursor {
   bool Digits() {
     constexpr ptrdiff_t kMostDigits = 15;
     const char* const first = at_;
-    TakeUntil([](Word word) { return (word - kOnes * '0') | (word + kOnes * (127 - '9')) | word; });
+    TakeUntil([](uint64_t word) { return NonDigits(word ^ EachByte('0')); });
     return at_ > first && at_ - first <= kMostDigits;
   }
   bool Integer() {

@@ -56,7 +56,9 @@ S3Message MessageFor(const S3Options& options, const S3Request& request) {
   if (HasBody(request)) {
     message.headers["content-type"] = "application/octet-stream";
     // Deletions need it, and so does every write to a bucket that locks its objects.
-    message.headers["content-md5"] = Md5InBase64(request.body);
+    // Where OpenSSL has no MD5 at all, other writes still work.
+    if (std::string md5 = Md5InBase64(request.body); !md5.empty())
+      message.headers["content-md5"] = std::move(md5);
   }
   return message;
 }

@@ -29,7 +29,6 @@ class FileProcesses {
   // `section` counts the times that the header has come again.
   Place Add(const LaunchRow& launch, const BatchTexts& texts, int64_t section);
 
-  size_t size() const { return processes_.size(); }
   ShardWriter& shard(size_t process) { return processes_[process].shard; }
   size_t rows(size_t process) const { return processes_[process].rows; }
 
