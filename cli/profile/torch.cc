@@ -1,6 +1,7 @@
 #include "cli/profile/torch.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -92,6 +93,8 @@ absl::StatusOr<int> ProfileTorch(
       .inspect = [](const JobProcess&, const std::string& path) { return ReadTraceFacts(path); },
       .on_recorded =
           [](int64_t steps) {
+            // Nobody waits to press Ctrl-C at a log, which holds the program's own output first.
+            if (isatty(STDERR_FILENO) == 0) return;
             PrintNote(StrCat("purlin has recorded ", Counted(steps, "step"),
                              ". The diagnosis follows when the program ends, or after Ctrl-C"));
           }};

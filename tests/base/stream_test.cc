@@ -70,8 +70,9 @@ TEST(Csv, ReadsWhatASpreadsheetSaves) {
 TEST(Csv, AThousandIsToldFromAFractionByAllTheOtherNumbers) {
   const std::pair<std::string, std::optional<double>> cases[] = {
       {"a,b\n\"12,345\",7", 12345},
-      {"a,b\n\"12,345\",\"0,5\"", 12.345},
-      {"a,b\n12.345,\"0,1\"", 12.345},  // a list of GPUs
+      {"a,b\n\"12,345\",7\n\"0,5\",7", 12.345},
+      {"a,b\n\"12,345\",\"0,1\"", std::nullopt},  // a fraction, or a list of GPUs
+      {"a,b\n12.345,\"0,1\"", 12.345},            // a list of GPUs
       {"a,b\n12.345,\"1.234,5\"", 12345},
       {"a,b\n\"12,345\",\"0,5\"\n1,0.5", std::nullopt},
       {"a;b\n12,345;6.2\n0,5;6.2", 12.345},  // a version

@@ -105,7 +105,6 @@ class RealPyTorch(PurlinTest):
             done.stdout.replace("got SIGUSR1\n", ""), alone.stdout + self.purlin("diagnose", "output").stdout
         )
         self.assertTrue(done.stderr.startswith(alone.stderr), done.stderr)
-        self.assertEqual(done.stderr.count("has recorded 5 steps"), 1)
         report = self.report("diagnose", "output")
         self.assertEqual((report.tables["step"][0]["Steps"], report.tables["findings"][0]["Cause"]), (5, "input"))
         # A loaded machine sleeps for longer than it is asked to.
@@ -169,6 +168,16 @@ class StandIn(PurlinTest):
         (step,) = Report(done.stdout).tables["step"]
         self.assertEqual((step["Steps"], round(step["Step(ms)"])), (4, 50))
         self.assertTrue(done.stderr.startswith("training\ndone\n"), done.stderr)
+
+    def test_a_terminal_is_told_when_the_steps_are_recorded(self):
+        screen, terminal = os.openpty()
+        self.addCleanup(os.close, screen)
+        self.addCleanup(os.close, terminal)
+        command = [BINARY, "profile", "--torch", *map(str, until_recorded(1, *STAND_IN, quiet=6))]
+        subprocess.run(
+            command, cwd=self.folder, env=environment(), stdout=subprocess.DEVNULL, stderr=terminal, check=True
+        )
+        self.assertEqual(os.read(screen, 4096).count(b"has recorded 5 steps"), 1)
 
     def test_an_optimiser_that_is_called_in_every_fifth_step_ends_the_step(self):
         done = self.profile("--output-format", "json", *until_recorded(3, *STAND_IN), OPTIMISERS=2, RARE=5)
