@@ -32,9 +32,8 @@ class DispatchKeys {
     const auto at = [&](size_t i) { return WholeIfExact(dispatch.figures->values[i]); };
     const Cell agent = at(figure::kAgent);
     row.Keep(id_head, at(figure::kDispatch));
-    row.Keep("Agent_Id", rocm6_ || agent.is_null()
-                             ? agent
-                             : StrCat("Agent ", static_cast<int64_t>(agent.number())));
+    row.Keep("Agent_Id",
+             rocm6_ || agent.is_null() ? agent : absl::StrFormat("Agent %.0f", agent.number()));
     row.Keep("Grid_Size", at(figure::kGrid));
     row.Show(kernel_head, dispatch.kernel, Style::kName);
     row.Keep({"LDS_Block_Size", suffix}, at(figure::kLds));

@@ -78,6 +78,11 @@ class CsvInputsTest(PurlinTest):
             for id, value in enumerate(VALUES):
                 self.assertEqual(self.hits(self.read(shape, shape(LAUNCHES), "-d", id))["Sum"], value)
 
+    def test_the_largest_id_of_a_gpu_does_not_wrap_round(self):
+        path = self.write("pmc_perf.csv", wide([launch(1, "copy", 1000, {"SQ_WAVES": 10}, gpu=2**63 - 1)]))
+        (row,) = self.report("roofline", path, "--merged-counters").tables["counters"]
+        self.assertEqual(float(row["Agent_Id"].removeprefix("Agent ")), 2.0**63)
+
     def test_a_file_saved_again_gives_the_same_result(self):
         for shape in NAMES:
             text = shape(LAUNCHES[:7] + LAUNCHES[9:])
